@@ -1,0 +1,3 @@
+#pragma once
+
+#define PLAIT_API __attribute__((visibility("default")))

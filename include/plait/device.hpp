@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <iosfwd>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <plait/detail/export.hpp>
+
+namespace plait {
+
+enum class DeviceType : std::uint8_t { cpu, cuda, opencl };
+
+/// Where a tensor's elements lie, and where operations on it run.
+class PLAIT_API Device {
+ public:
+  constexpr Device() noexcept = default;
+  constexpr explicit Device(DeviceType type, int index = 0) noexcept : type_(type), index_(index) {}
+  /// `"cpu"`, `"cuda[:N]"`, `"opencl[:N]"`, or `"gpu"` for the best one present. Throws DeviceError for any other.
+  Device(std::string_view name);
+  Device(const char* name) : Device(std::string_view(name)) {}
+  Device(const std::string& name) : Device(std::string_view(name)) {}
+  Device(std::nullptr_t) = delete;
+
+  [[nodiscard]] constexpr DeviceType type() const noexcept { return type_; }
+  [[nodiscard]] constexpr int index() const noexcept { return index_; }
+  [[nodiscard]] constexpr bool is_cpu() const noexcept { return type_ == DeviceType::cpu; }
+  friend constexpr bool operator==(Device, Device) noexcept = default;
+
+ private:
+  DeviceType type_ = DeviceType::cpu;
+  int index_ = 0;
+};
+
+/// Every device that can be used, the CPU first.
+[[nodiscard]] PLAIT_API std::vector<Device> devices();
+
+/// The hardware behind `device`, as in `NVIDIA H100 80GB HBM3`, or the SIMD target of the CPU, as in `AVX2`.
+[[nodiscard]] PLAIT_API std::string device_name(Device device);
+
+/// Waits for the work that `device` has been given, and throws any error that it met.
+PLAIT_API void synchronize(Device device);
+
+namespace cuda {
+[[nodiscard]] PLAIT_API bool is_available();
+}
+
+/// As in `cpu` or `cuda:0`.
+[[nodiscard]] PLAIT_API std::string to_string(Device device);
+PLAIT_API std::ostream& operator<<(std::ostream& out, Device device);
+
+}  // namespace plait

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+
+#include "kernel/backend.hpp"
+
+namespace plait::cpu {
+
+/// Work on fewer elements than this runs on the calling thread, takes no lock and allocates nothing.
+inline constexpr int64_t kSmallElements = 8192;
+
+/// Never destroyed, so that tensors with static lifetime can be freed at exit.
+Backend& backend();
+
+int thread_count();
+/// `count` is at least 1.
+void set_thread_count(int count);
+
+// The shortcuts below spare a small operation the cost of a Program, and give the same bits as one.
+
+/// `out[i] = op(a[i], b[i])`; a unary operation ignores `b`. Nothing is read or written past `count` elements.
+using DenseLoop = void (*)(void* out, const void* a, const void* b, std::size_t count);
+
+/// Which operand of a DenseLoop points at a single Constant instead of an array.
+enum class Splat : std::uint8_t { none, first, second };
+
+/// The loop for operands and a result that are all `dtype`, or null if that takes more than one.
+DenseLoop dense_loop(Op op, DType dtype, Splat splat) noexcept;
+
+/// Folds `count` (1 to kSmallElements) dense elements into one of the same dtype. Returns false if it has no such loop.
+bool reduce_dense(Reduce kind, DType dtype, const void* in, std::size_t count, void* out) noexcept;
+
+}  // namespace plait::cpu

@@ -1,0 +1,96 @@
+#include "core/dtypes.hpp"
+
+#include <bit>
+#include <cfloat>
+#include <ostream>
+
+#include "core/fail.hpp"
+
+namespace plait {
+
+Float16::Float16(float value) noexcept {
+  const auto word = std::bit_cast<std::uint32_t>(value);
+  const std::uint32_t magnitude = word & 0x7fffffffU;
+  std::uint32_t half = 0;
+  if (std::isnan(value)) {
+    half = 0x7e00;
+  } else if (std::fabs(value) >= 65520.F) {  // halfway from the largest float16 to 2^16
+    half = 0x7c00;
+  } else if (std::fabs(value) < 0x1p-14F) {  // subnormal: a whole number of 2^-24
+    half = static_cast<std::uint32_t>(std::nearbyint(std::fabs(value) * 0x1p24F));
+  } else {
+    const std::uint32_t rebiased = magnitude - ((127U - 15U) << 23);
+    half = (rebiased + 0xfff + ((rebiased >> 13) & 1)) >> 13;
+  }
+  bits = static_cast<std::uint16_t>(half | ((word >> 16) & 0x8000));
+}
+
+Float16::operator float() const noexcept {
+  const std::uint32_t magnitude = bits & 0x7fffU;
+  float value = 0;
+  if (magnitude < 0x400) {
+    value = static_cast<float>(magnitude) * 0x1p-24F;
+  } else {
+    const std::uint32_t rebias = magnitude >= 0x7c00 ? 255U - 31U : 127U - 15U;
+    value = std::bit_cast<float>((magnitude << 13) + (rebias << 23));
+  }
+  return (bits & 0x8000) != 0 ? -value : value;
+}
+
+BFloat16::BFloat16(float value) noexcept {
+  const auto word = std::bit_cast<std::uint32_t>(value);
+  bits = std::isnan(value) ? 0x7fc0 : static_cast<std::uint16_t>((word + 0x7fff + ((word >> 16) & 1)) >> 16);
+}
+
+BFloat16::operator float() const noexcept { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+
+DType promote_types(DType a, DType b) {
+  if (a == b) return a;
+  if (category(a) != category(b)) return category(a) > category(b) ? a : b;
+  if (is_half(a) && is_half(b)) return float32;
+  if (element_size(a) < element_size(b) || (element_size(a) == element_size(b) && is_signed_integer(a)))
+    std::swap(a, b);
+  if (!is_unsigned_integer(a) || is_unsigned_integer(b)) return a;
+  if (a == uint64) fail<TypeError>("no integer dtype holds both uint64 and {}; convert one of them with to()", b);
+  return a == uint8 ? int16 : a == uint16 ? int32 : int64;
+}
+
+FloatInfo finfo(DType dtype) {
+  switch (dtype) {
+    case float16: return {16, 0x1p-10, -65504, 65504, 0x1p-14};
+    case bfloat16: return {16, 0x1p-7, -0x1.fep127, 0x1.fep127, FLT_MIN};
+    case float32: return {32, FLT_EPSILON, -FLT_MAX, FLT_MAX, FLT_MIN};
+    case float64: return {64, DBL_EPSILON, -DBL_MAX, DBL_MAX, DBL_MIN};
+    default: fail<TypeError>("finfo: {} is not a floating dtype; use iinfo", dtype);
+  }
+}
+
+IntegerInfo iinfo(DType dtype) {
+  if (!is_integer(dtype)) fail<TypeError>("iinfo: {} is not an integer dtype", dtype);
+  const int bits = 8 * static_cast<int>(element_size(dtype));
+  const std::uint64_t ones = ~std::uint64_t{0} >> (64 - bits);
+  if (is_unsigned_integer(dtype)) return {bits, 0, ones};
+  return {bits, -static_cast<std::int64_t>(ones >> 1) - 1, ones >> 1};
+}
+
+std::string to_string(DType dtype) {
+  constexpr const char* kNames[kDTypeCount] = {"bool",   "int8",   "int16",   "int32",    "int64",   "uint8",  "uint16",
+                                               "uint32", "uint64", "float16", "bfloat16", "float32", "float64"};
+  return kNames[static_cast<int>(dtype)];
+}
+
+std::ostream& operator<<(std::ostream& out, DType dtype) { return out << to_string(dtype); }
+
+Scalar load_scalar(const void* element, DType dtype) {
+  return visit_dtype(dtype, [&]<class T>(T) { return Scalar(*static_cast<const T*>(element)); });
+}
+
+void store_scalar(void* element, DType dtype, Scalar value) {
+  visit_dtype(dtype, [&]<class T>(T) { *static_cast<T*>(element) = convert<T>(value); });
+}
+
+Scalar round_to(DType dtype, Scalar value) {
+  return visit_dtype(dtype, [&]<class T>(T) { return Scalar(convert<T>(value)); });
+}
+
+}  // namespace plait

@@ -1,0 +1,21 @@
+#include <ostream>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <plait/device.hpp>
+#include <plait/shape.hpp>
+
+namespace plait {
+
+std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape.begin(), shape.end(), ", ")); }
+
+std::string to_string(Device device) {
+  if (device.is_cpu()) return "cpu";
+  return fmt::format("{}:{}", device.type() == DeviceType::cuda ? "cuda" : "opencl", device.index());
+}
+
+std::ostream& operator<<(std::ostream& out, const Shape& shape) { return out << to_string(shape); }
+std::ostream& operator<<(std::ostream& out, Device device) { return out << to_string(device); }
+
+}  // namespace plait

@@ -1,0 +1,15 @@
+find_package(GTest REQUIRED)
+
+# plait_add_test(name SOURCES ... LIBRARIES ...) builds a GoogleTest program, which CTest runs as one test.
+function(plait_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  # The time goes into compiling tests, not into running their own code.
+  target_compile_options(${name} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gtest_main)
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+endfunction()
+
+add_subdirectory(backends/cpu)
+add_subdirectory(backends/gpu)
