@@ -4,3 +4,57 @@ find_package(Threads REQUIRED)
 
 FetchContent_Declare(fmt GIT_REPOSITORY https://github.com/fmtlib/fmt GIT_TAG 9.1.0 SYSTEM FIND_PACKAGE_ARGS)
 FetchContent_MakeAvailable(fmt)
+
+# plait_fetch(name repository tag [OPTION=value...]) builds a dependency from source as a static library.
+function(plait_fetch name repository tag)
+  # Lets plain variables override the dependency's options without touching the cache of a project that embeds plait.
+  set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
+  set(CMAKE_POLICY_DEFAULT_CMP0126 NEW)
+  set(BUILD_SHARED_LIBS OFF)
+  foreach(setting IN LISTS ARGN)
+    string(REPLACE "=" ";" setting ${setting})
+    set(${setting})
+  endforeach()
+  # plait's warning flags are not the dependency's to meet.
+  get_directory_property(options COMPILE_OPTIONS)
+  set_property(DIRECTORY PROPERTY COMPILE_OPTIONS "")
+  FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${tag} SYSTEM)
+  FetchContent_MakeAvailable(${name})
+  set_property(DIRECTORY ${${name}_SOURCE_DIR} PROPERTY EXCLUDE_FROM_ALL ON)
+  set_property(DIRECTORY PROPERTY COMPILE_OPTIONS ${options})
+endfunction()
+
+# plait_import(target name) defines `target` if lib`name` and `name`.h are installed. Debian ships no CMake package
+# for the libraries that need this.
+function(plait_import target name)
+  find_path(${name}_INCLUDE_DIR ${name}.h)
+  find_library(${name}_LIBRARY ${name})
+  if(${name}_INCLUDE_DIR AND ${name}_LIBRARY AND NOT TARGET ${target})
+    add_library(${target} UNKNOWN IMPORTED)
+    set_target_properties(${target} PROPERTIES IMPORTED_LOCATION ${${name}_LIBRARY}
+                                               INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
+  endif()
+endfunction()
+
+find_package(hwy 1.0.3 QUIET)
+if(NOT TARGET hwy::hwy)
+  plait_fetch(hwy https://github.com/google/highway 1.2.0 HWY_ENABLE_CONTRIB=OFF HWY_ENABLE_EXAMPLES=OFF
+              HWY_ENABLE_INSTALL=OFF HWY_ENABLE_TESTS=OFF)
+  add_library(hwy::hwy ALIAS hwy)
+endif()
+
+plait_import(Sleef::sleef sleef)
+if(NOT TARGET Sleef::sleef)
+  plait_fetch(sleef https://github.com/shibatch/sleef 3.6.1 SLEEF_BUILD_GNUABI_LIBS=OFF SLEEF_BUILD_TESTS=OFF)
+  # SLEEF generates its header.
+  FetchContent_GetProperties(sleef)
+  target_include_directories(sleef SYSTEM INTERFACE $<BUILD_INTERFACE:${sleef_BINARY_DIR}/include>)
+  add_library(Sleef::sleef ALIAS sleef)
+endif()
+
+plait_import(pthreadpool::pthreadpool pthreadpool)
+if(NOT TARGET pthreadpool::pthreadpool)
+  plait_fetch(pthreadpool https://github.com/Maratyszcza/pthreadpool 4fe0e1e183925bf8cfa6aae24237e724a96479b8
+              PTHREADPOOL_BUILD_BENCHMARKS=OFF PTHREADPOOL_BUILD_TESTS=OFF)
+  add_library(pthreadpool::pthreadpool ALIAS pthreadpool)
+endif()

@@ -1,0 +1,48 @@
+#include <cstring>
+
+#include "backends/cpu/cpu.hpp"
+#include "backends/cpu/memory.hpp"
+#include "core/fail.hpp"
+
+namespace plait::cpu {
+namespace {
+
+[[noreturn]] void unavailable(const char* what) { fail<DeviceError>("{}: the CPU backend lacks it", what); }
+
+class CpuBackend final : public Backend {
+ public:
+  std::string name() const override { unavailable("name"); }
+
+  void* allocate(std::size_t bytes) override { return cpu::allocate(bytes); }
+  void release(void* memory, std::size_t bytes) noexcept override { cpu::release(memory, bytes); }
+  void empty_cache() override { cpu::empty_cache(); }
+
+  void upload(void* memory, std::size_t byte_offset, const void* host, std::size_t bytes) override {
+    std::memcpy(static_cast<char*>(memory) + byte_offset, host, bytes);
+  }
+  void download(void* host, void* memory, std::size_t byte_offset, std::size_t bytes) override {
+    std::memcpy(host, static_cast<const char*>(memory) + byte_offset, bytes);
+  }
+
+  void run(Program&) override { unavailable("run"); }
+
+  void matmul(Product&) override { unavailable("matmul"); }
+  void gather(Selection&) override { unavailable("gather"); }
+  void scatter(Selection&, Combine) override { unavailable("scatter"); }
+  void scan(const Scan&) override { unavailable("scan"); }
+  void sort(const Sort&) override { unavailable("sort"); }
+  void synchronize() override {}
+};
+
+union Immortal {
+  constexpr Immortal() : backend() {}
+  ~Immortal() {}
+  CpuBackend backend;
+};
+constinit Immortal immortal;
+
+}  // namespace
+
+Backend& backend() { return immortal.backend; }
+
+}  // namespace plait::cpu
