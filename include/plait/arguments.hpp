@@ -1,0 +1,58 @@
+#pragma once
+
+// The parameter types that operations share.
+
+#include <optional>
+#include <vector>
+
+#include <plait/device.hpp>
+#include <plait/dtype.hpp>
+#include <plait/scalar.hpp>
+#include <plait/shape.hpp>
+
+namespace plait {
+
+class Tensor;
+struct ValuesAndIndices;
+
+/// A parameter that takes a tensor or a plain number. Like `std::string_view`, it does not own what it refers to.
+class Operand {
+ public:
+  Operand(const Tensor& tensor) noexcept : tensor_(&tensor) {}
+  Operand(Scalar number) noexcept : number_(number) {}
+  template <Element T>
+  Operand(T number) noexcept : number_(number) {}
+
+  /// Null for a number.
+  [[nodiscard]] const Tensor* tensor() const noexcept { return tensor_; }
+  [[nodiscard]] Scalar number() const noexcept { return number_; }
+
+ private:
+  const Tensor* tensor_ = nullptr;
+  Scalar number_;
+};
+
+/// A single dimension; a negative one counts from the end. A `bool` or a floating number does not convert to it.
+class Dim {
+ public:
+  template <Integer T>
+  constexpr Dim(T dim) noexcept : dim_(static_cast<std::int64_t>(dim)) {}
+  constexpr operator std::int64_t() const noexcept { return dim_; }
+
+ private:
+  std::int64_t dim_;
+};
+
+/// What every factory takes, as in `zeros({3}, {.dtype = float64, .device = "cuda", .requires_grad = true})`.
+struct TensorOptions {
+  std::optional<DType> dtype = {};
+  std::optional<Device> device = {};
+  bool requires_grad = false;
+};
+
+/// The dtype that the input is converted to before the operation.
+struct DTypeOption {
+  std::optional<DType> dtype = {};
+};
+
+}  // namespace plait

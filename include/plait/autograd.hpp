@@ -1,0 +1,146 @@
+#pragma once
+
+#include <any>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <plait/tensor.hpp>
+
+namespace plait {
+
+/// Whether operations on this thread are recorded for gradients; true at the start.
+[[nodiscard]] PLAIT_API bool is_grad_enabled() noexcept;
+PLAIT_API void set_grad_enabled(bool enabled) noexcept;
+
+/// Turns recording on or off on this thread while it lives.
+class GradMode {
+ public:
+  [[nodiscard]] explicit GradMode(bool enabled) noexcept : before_(is_grad_enabled()) { set_grad_enabled(enabled); }
+  GradMode(const GradMode&) = delete;
+  GradMode& operator=(const GradMode&) = delete;
+  ~GradMode() { set_grad_enabled(before_); }
+
+ private:
+  bool before_;
+};
+
+struct NoGrad : GradMode {
+  [[nodiscard]] NoGrad() noexcept : GradMode(false) {}
+};
+
+struct EnableGrad : GradMode {
+  [[nodiscard]] EnableGrad() noexcept : GradMode(true) {}
+};
+
+namespace autograd {
+
+class Node;
+
+/// The recorded operation that made a tensor; false for a leaf.
+class PLAIT_API GradFn {
+ public:
+  GradFn() = default;
+  explicit operator bool() const noexcept { return node_ != nullptr; }
+  /// As in `mul`; empty for a leaf.
+  [[nodiscard]] std::string name() const;
+  /// What made each input.
+  [[nodiscard]] std::vector<GradFn> next_functions() const;
+  friend bool operator==(const GradFn& a, const GradFn& b) noexcept { return a.node_ == b.node_; }
+
+ private:
+  friend class plait::Tensor;
+  explicit GradFn(Node* node);
+  std::shared_ptr<Node> node_;
+};
+
+/// What `register_hook` returns. Dropping it leaves the hook in place.
+class HookHandle {
+ public:
+  void remove() const {
+    if (const auto hook = hook_.lock()) *hook = nullptr;
+  }
+
+ private:
+  friend class plait::Tensor;
+  std::weak_ptr<std::function<Tensor(const Tensor&)>> hook_;
+};
+
+struct GradOptions {
+  /// Where each output's gradient starts; ones if missing or undefined.
+  std::vector<Tensor> grad_outputs = {};
+  /// Keeps the saved values, for another pass; follows `create_graph` unless told.
+  std::optional<bool> retain_graph = {};
+  /// Records the pass itself, so that the gradients can be differentiated.
+  bool create_graph = false;
+  /// Gives an undefined tensor, instead of an AutogradError, for an input that no output depends on.
+  bool allow_unused = false;
+};
+
+/// The gradient of the sum of `outputs` for each of `inputs`. No `grad()` is changed.
+[[nodiscard]] PLAIT_API std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
+                                                 const GradOptions& options = {});
+
+/// What a Function's `forward` leaves for its `backward`.
+class PLAIT_API Context {
+ public:
+  /// Tensors are saved here, so that overwriting one is noticed and an output does not keep itself alive.
+  void save_for_backward(std::vector<Tensor> tensors) { tensors_ = std::move(tensors); }
+  [[nodiscard]] const std::vector<Tensor>& saved_tensors() const noexcept { return tensors_; }
+  /// Whether the gradient of `forward`'s argument number `argument` is wanted.
+  [[nodiscard]] bool needs_input_grad(std::size_t argument) const { return needed_.at(argument); }
+
+  /// Anything that is not a tensor.
+  std::map<std::string, std::any> saved_data;
+
+ private:
+  friend class FunctionNode;
+  std::vector<Tensor> tensors_;
+  std::vector<bool> needed_;
+};
+
+namespace detail {
+using Backward = std::vector<Tensor> (*)(Context&, const std::vector<Tensor>&);
+PLAIT_API std::vector<Tensor> apply(const char* name, const std::vector<Tensor>& arguments,
+                                    const std::function<std::vector<Tensor>(Context&)>& forward, Backward backward);
+}  // namespace detail
+
+/// The base of an operation with a gradient of its own. `Derived` has two static functions:
+///
+///   forward(Context&, arguments...)  returns a Tensor or a std::vector of them, and is not recorded;
+///   backward(Context&, const std::vector<Tensor>& gradients)  is given one gradient for each output, and returns one
+///       for each argument: undefined where there is none.
+///
+/// It may add `static constexpr const char* name`. Call it with `Derived::apply(arguments...)`.
+template <class Derived>
+struct Function {
+  static constexpr const char* name = "Function";
+
+  template <class... Arguments>
+  static auto apply(const Arguments&... arguments) {
+    using Result = decltype(Derived::forward(std::declval<Context&>(), arguments...));
+    const auto forward = [&](Context& context) { return std::vector<Tensor>{Derived::forward(context, arguments...)}; };
+    std::vector<Tensor> outputs = detail::apply(Derived::name, {if_tensor(arguments)...}, forward, &Derived::backward);
+    if constexpr (std::is_base_of_v<Tensor, Result>) {
+      return Tensor(std::move(outputs[0]));
+    } else {
+      return outputs;
+    }
+  }
+
+ private:
+  template <class T>
+  static Tensor if_tensor(const T& argument) {
+    static_assert(!std::is_same_v<T, std::vector<Tensor>>, "plait: pass each tensor as an argument of its own");
+    if constexpr (std::is_base_of_v<Tensor, T>) {
+      return argument;
+    } else {
+      return {};
+    }
+  }
+};
+
+}  // namespace autograd
+}  // namespace plait

@@ -1,0 +1,11 @@
+#pragma once
+
+// The whole library.
+
+#include <plait/autograd.hpp>
+#include <plait/factories.hpp>
+#include <plait/functional.hpp>
+#include <plait/indexing.hpp>
+#include <plait/operators.hpp>
+#include <plait/runtime.hpp>
+#include <plait/tensor.hpp>

@@ -1,0 +1,26 @@
+#pragma once
+
+// Settings of the whole process.
+
+#include <plait/device.hpp>
+#include <plait/dtype.hpp>
+
+namespace plait {
+
+/// The floating dtype that factories use when given none; `float32` at the start. Throws TypeError for any other kind.
+PLAIT_API void set_default_dtype(DType dtype);
+[[nodiscard]] PLAIT_API DType get_default_dtype() noexcept;
+
+/// The device that factories use when given none; the CPU at the start.
+PLAIT_API void set_default_device(Device device);
+[[nodiscard]] PLAIT_API Device get_default_device() noexcept;
+
+/// How many threads a large CPU operation uses; at the start, as many as the process may run on. Results do not
+/// depend on it.
+PLAIT_API void set_num_threads(int count);
+[[nodiscard]] PLAIT_API int get_num_threads();
+
+/// Returns the freed memory that plait keeps for reuse to the system, on every device in use.
+PLAIT_API void empty_cache();
+
+}  // namespace plait

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include <plait/device.hpp>
+#include <plait/dtype.hpp>
+
+namespace plait {
+namespace fusion {
+class Buffer;
+}
+
+/// The run of elements that a tensor and its views share. Copies refer to the same run, and keep it alive.
+class PLAIT_API Storage {
+ public:
+  [[nodiscard]] DType dtype() const noexcept;
+  [[nodiscard]] Device device() const noexcept;
+  /// The number of elements.
+  [[nodiscard]] std::int64_t size() const noexcept;
+  [[nodiscard]] std::int64_t nbytes() const noexcept;
+
+  /// Whether both are the same storage.
+  friend bool operator==(const Storage& a, const Storage& b) noexcept { return a.buffer_ == b.buffer_; }
+
+ private:
+  friend class Tensor;
+  explicit Storage(std::shared_ptr<fusion::Buffer> buffer) noexcept : buffer_(std::move(buffer)) {}
+  std::shared_ptr<fusion::Buffer> buffer_;
+};
+
+}  // namespace plait
