@@ -31,5 +31,7 @@ add_subdirectory(src)
 
 if(PLAIT_BUILD_TESTS)
   enable_testing()
+  find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
   add_subdirectory(tests)
+  add_subdirectory(tests/layers)
 endif()

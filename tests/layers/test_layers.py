@@ -1,0 +1,126 @@
+"""Keeps the include graph in the order of the layers."""
+
+import re
+import tempfile
+import unittest
+from collections.abc import Iterator
+from pathlib import Path
+
+# A file may include those of its own row and of the rows above. It belongs to the longest path that leads to it.
+LAYERS = [
+    ["core"],
+    ["kernel"],
+    ["backends/cpu"],
+    ["backends/gpu", "backends/cuda", "backends/opencl", "backends/plugin.hpp"],
+    ["backends"],
+    ["fusion"],
+    ["autograd"],
+    ["ops"],
+    ["named", "nn", "optim", "io", "distributed"],
+]
+ROWS = {Path(path): row for row, paths in enumerate(LAYERS) for path in paths}
+FIRST_ROW_WITH_TENSORS = ROWS[Path("autograd")]
+
+
+def sources(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.suffix in {".cpp", ".hpp", ".h", ".inc"})
+
+
+def includes(file: Path) -> list[str]:
+    return re.findall(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', file.read_text(encoding="utf-8"), re.MULTILINE)
+
+
+class Tree:
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+        self.src = self.root / "src"
+        self.public = self.root / "include"
+
+    def find(self, name: str, includer: Path) -> Path | None:
+        """The file that `name` stands for, unless it is not plait's."""
+        candidates = (folder / name for folder in (includer.parent, self.src, self.public))
+        return next((path.resolve() for path in candidates if path.is_file()), None)
+
+    def row(self, file: Path) -> int | None:
+        if not file.is_relative_to(self.src):
+            return None
+        path = file.relative_to(self.src)
+        return next((ROWS[owner] for owner in (path, *path.parents) if owner in ROWS), None)
+
+    def brings_tensors(self, header: Path) -> bool:
+        """Whether a public header is, or leads to, that of Tensor or of an operation."""
+        reached = [header]
+        for file in reached:
+            reached += {self.find(name, file) for name in includes(file)} - {None, *reached}
+        plait = self.public / "plait"
+        return any(file == plait / "tensor.hpp" or file.is_relative_to(plait / "ops") for file in reached)
+
+    def source_faults(self, file: Path) -> Iterator[str]:
+        row = self.row(file)
+        if row is None:
+            yield "is in no layer"
+            return
+        for name in includes(file):
+            target = self.find(name, file)
+            if target is None:
+                continue
+            if target.is_relative_to(self.public):
+                if row < FIRST_ROW_WITH_TENSORS and self.brings_tensors(target):
+                    yield f"includes {name}, which declares tensors or their operations"
+            elif (target_row := self.row(target)) is None or target_row > row:
+                yield f"includes {name}, which is not in its layer or an earlier one"
+
+    def public_faults(self, file: Path) -> Iterator[str]:
+        for name in includes(file):
+            target = self.find(name, file)
+            is_standard = re.fullmatch("[a-z_]+", name)
+            if not is_standard and not (target and target.is_relative_to(self.public)):
+                yield f"includes {name}, which is neither public nor standard"
+
+    def faults(self) -> list[str]:
+        return [
+            f"{file.relative_to(self.root)} {fault}"
+            for folder, faults_of in ((self.src, self.source_faults), (self.public, self.public_faults))
+            for file in sources(folder)
+            for fault in faults_of(file)
+        ]
+
+
+class LayersTest(unittest.TestCase):
+    maxDiff = None
+
+    def test_the_library_keeps_its_layers(self) -> None:
+        tree = Tree(Path(__file__).resolve().parents[2])
+        self.assertTrue(sources(tree.src) and sources(tree.public))
+        self.assertEqual(tree.faults(), [])
+
+    def test_each_kind_of_fault_is_found(self) -> None:
+        good = {
+            "include/plait/shape.hpp": "<vector>",
+            "include/plait/tensor.hpp": "<plait/shape.hpp>",
+            "include/plait/ops/sum.hpp": "<plait/shape.hpp>",
+            "include/plait/plait.hpp": "<plait/tensor.hpp>",
+            "src/core/layout.hpp": "<plait/shape.hpp>",
+            "src/backends/registry.hpp": '"core/layout.hpp"',
+            "src/autograd/node.hpp": "<plait/tensor.hpp>",
+        }
+        bad = {
+            "include/plait/third_party.hpp": "<fmt/core.h>",
+            "include/plait/private.hpp": '"core/layout.hpp"',
+            "src/core/later.cpp": '"autograd/node.hpp"',
+            "src/core/relative.cpp": '"../autograd/node.hpp"',
+            "src/backends/cpu/later.cpp": '"backends/registry.hpp"',
+            "src/fusion/operation.cpp": "<plait/ops/sum.hpp>",
+            "src/fusion/indirect.cpp": "<plait/plait.hpp>",
+            "src/unlisted/file.cpp": "<vector>",
+        }
+        with tempfile.TemporaryDirectory() as folder:
+            for name, included in (good | bad).items():
+                file = Path(folder, name)
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_text(f"#include {included}\n")
+            self.assertCountEqual([fault.split()[0] for fault in Tree(Path(folder)).faults()], bad)
+
+
+if __name__ == "__main__":
+    unittest.main()
