@@ -1,4 +1,5 @@
 add_library(plait_cpu OBJECT backend.cpp memory.cpp threads.cpp)
+target_sources(plait_cpu PRIVATE matmul/kernels.cpp matmul/matmul.cpp matmul/plan.cpp scan.cpp selection.cpp sort.cpp)
 target_link_libraries(plait_cpu PUBLIC plait_internal hwy::hwy PRIVATE Sleef::sleef pthreadpool::pthreadpool)
 # Every SIMD target costs a compilation of every kernel. Naming those to keep also holds for Highway versions that
 # know more of them.

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/cpu.hpp"
 #include "backends/cpu/memory.hpp"
+#include "backends/cpu/operations.hpp"
 #include "core/fail.hpp"
 
 namespace plait::cpu {
@@ -26,11 +27,11 @@ class CpuBackend final : public Backend {
 
   void run(Program&) override { unavailable("run"); }
 
-  void matmul(Product&) override { unavailable("matmul"); }
-  void gather(Selection&) override { unavailable("gather"); }
-  void scatter(Selection&, Combine) override { unavailable("scatter"); }
-  void scan(const Scan&) override { unavailable("scan"); }
-  void sort(const Sort&) override { unavailable("sort"); }
+  void matmul(Product& product) override { cpu::matmul(product); }
+  void gather(Selection& selection) override { cpu::gather(selection); }
+  void scatter(Selection& selection, Combine combine) override { cpu::scatter(selection, combine); }
+  void scan(const Scan& scan) override { cpu::scan(scan); }
+  void sort(const Sort& sort) override { cpu::sort(sort); }
   void synchronize() override {}
 };
 

@@ -1,0 +1,99 @@
+// Compiled once for each SIMD target, which is why the include guard toggles.
+#if defined(PLAIT_MATMUL_DOTS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef PLAIT_MATMUL_DOTS_INL
+#undef PLAIT_MATMUL_DOTS_INL
+#else
+#define PLAIT_MATMUL_DOTS_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include "backends/cpu/matmul/tiles-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::cpu::gemm::HWY_NAMESPACE {
+
+// 3 by 4 is 12 accumulators; with 3 for a and 1 for b, that fits 16 registers.
+constexpr int kDotRows = 3;
+constexpr int kDotCols = 4;
+
+/// Adds one vector's worth of k to each of R by C sums. `filter` is applied to everything loaded.
+template <int R, int C, class T, class V, class Filter>
+HWY_INLINE void add_products(const T* a, int64_t a_row, const T* b, int64_t b_row, V (&sums)[R][C], Filter filter) {
+  const hn::ScalableTag<T> d;
+  V a_vectors[R];
+#pragma GCC unroll 8
+  for (int r = 0; r < R; ++r) a_vectors[r] = filter(hn::LoadU(d, a + r * a_row));
+#pragma GCC unroll 8
+  for (int c = 0; c < C; ++c) {
+    const V b_vector = filter(hn::LoadU(d, b + c * b_row));
+#pragma GCC unroll 8
+    for (int r = 0; r < R; ++r) sums[r][c] = multiply_add(a_vectors[r], b_vector, sums[r][c]);
+  }
+}
+
+/// The R by C elements from (`row`, `col`).
+template <int R, int C, class T>
+HWY_NOINLINE void dot_tile(const Block<T>& block, int64_t row, int64_t col) {
+  constexpr int N = kLanes<T>;
+  // Small tiles keep several sums for each element, to hide the latency of the multiply-add.
+  constexpr int kChains = R * C > 4 ? 1 : C == 1 ? 4 : 2;
+  const hn::ScalableTag<T> d;
+  using V = hn::Vec<decltype(d)>;
+  const int64_t k = block.k, a_row = block.a.row, b_row = block.b.row;
+  const T* a = block.a.data + row * a_row;
+  const T* b = block.b.data + col * b_row;
+  V sums[kChains][R][C];
+#pragma GCC unroll 16
+  for (int i = 0; i < kChains * R * C; ++i) sums[i / (R * C)][i / C % R][i % C] = hn::Zero(d);
+
+  const auto whole = [](V v) HWY_ATTR { return v; };
+  int64_t p = 0;
+  for (; p + kChains * N <= k; p += kChains * N) {
+#pragma GCC unroll 8
+    for (int chain = 0; chain < kChains; ++chain)
+      add_products(a + p + chain * N, a_row, b + p + chain * N, b_row, sums[chain], whole);
+  }
+  if constexpr (kChains > 1) {
+    for (; p + N <= k; p += N) add_products(a + p, a_row, b + p, b_row, sums[0], whole);
+  }
+  if (p < k) {
+    // The last vector ends at k. Lanes already counted are zeroed in both operands, since 0 * inf is NaN.
+    const auto counted = hn::FirstN(d, N - (k - p));
+    add_products(a + k - N, a_row, b + k - N, b_row, sums[0],
+                 [&](V v) HWY_ATTR { return hn::IfThenZeroElse(counted, v); });
+  }
+
+#pragma GCC unroll 16
+  for (int i = 0; i < R * C; ++i) {
+    V sum = sums[0][i / C][i % C];
+#pragma GCC unroll 8
+    for (int chain = 1; chain < kChains; ++chain) sum = hn::Add(sum, sums[chain][i / C][i % C]);
+    const T total = hn::GetLane(hn::SumOfLanes(d, sum));
+    T& out = block.c[(row + i / C) * block.c_row + col + i % C];
+    out = block.accumulate ? out + total : total;
+  }
+}
+
+template <int C, class T>
+HWY_INLINE void dot_columns(const Block<T>& block, int64_t col) {
+  int64_t row = 0;
+  if constexpr (std::is_floating_point_v<T>) {
+    for (; row + kDotRows <= block.m; row += kDotRows) dot_tile<kDotRows, C>(block, row, col);
+    if (block.m - row == 2) return dot_tile<2, C>(block, row, col);
+  }
+  for (; row < block.m; ++row) dot_tile<1, C>(block, row, col);
+}
+
+template <class T>
+void multiply_dots(const Block<T>& block) {
+  static_assert(kTileRows % kDotRows == 0 && kPanel<T> % kDotCols == 0 && kLanes<T> <= kMostLanes);
+  int64_t col = 0;
+  for (; col + kDotCols <= block.n; col += kDotCols) dot_columns<kDotCols>(block, col);
+  for (; col < block.n; ++col) dot_columns<1>(block, col);
+}
+
+}  // namespace plait::cpu::gemm::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,42 @@
+#include "backends/cpu/matmul/kernels.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/matmul/kernels.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "backends/cpu/matmul/dots-inl.hpp"
+#include "backends/cpu/matmul/pack-inl.hpp"
+#include "backends/cpu/matmul/tiles-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::cpu::gemm::HWY_NAMESPACE {
+
+template <class T>
+constexpr Kernels<T> kernels_for() {
+  Kernels<T> kernels{{kLanes<T>, kPanel<T>}, multiply_tiles<T>, multiply_dots<T>, pack<T>, nullptr, nullptr};
+  if constexpr (sizeof(T) == 4) {
+    kernels.widen = widen<T>;
+    kernels.narrow = narrow<T>;
+  }
+  return kernels;
+}
+
+const KernelTable* target_table() {
+  static constexpr KernelTable kTable{kernels_for<float>(), kernels_for<double>(), kernels_for<std::uint32_t>(),
+                                      kernels_for<std::uint64_t>()};
+  return &kTable;
+}
+
+}  // namespace plait::cpu::gemm::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace plait::cpu::gemm {
+
+HWY_EXPORT(target_table);
+
+const KernelTable& kernel_table() { return *HWY_DYNAMIC_DISPATCH(target_table)(); }
+
+}  // namespace plait::cpu::gemm
+#endif

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <tuple>
+
+#include "core/dtypes.hpp"
+#include "core/layout.hpp"
+
+namespace plait::cpu::gemm {
+
+/// Element (i, j) is `data[i * row + j * col]`.
+template <class T>
+struct Matrix {
+  const T* data;
+  int64_t row, col;
+
+  Matrix from(int64_t i, int64_t j) const { return {data + i * row + j * col, row, col}; }
+  Matrix transposed() const { return {data, col, row}; }
+};
+
+/// A matrix cut into panels of W = `Geometry::panel` columns: element (i, j) is
+/// `data[j / W * panel + i * row + j % W]`. With `panel` equal to W, that is any row-major matrix.
+template <class T>
+struct Panels {
+  T* data;
+  int64_t row, panel;
+};
+
+/// `c[m, n] = a[m, k] @ b[k, n]`, or `+=`, for operands that are in cache.
+template <class T>
+struct Block {
+  int64_t m, n, k;
+  Matrix<T> a;
+  Panels<const T> b;
+  T* c;
+  int64_t c_row;
+  bool accumulate;
+};
+
+/// Every kernel's tiles divide this many rows, and `Geometry::panel` columns. Blocks that start on such a boundary
+/// are therefore tiled, and rounded, as the whole would be.
+inline constexpr int64_t kTileRows = 6;
+/// The lanes of the widest vector.
+inline constexpr int64_t kMostLanes = 16;
+
+struct Geometry {
+  int64_t lanes;
+  int64_t panel;
+};
+
+/// The SIMD loops for one type of sum. None touches memory outside the elements that it is given.
+template <class T>
+struct Kernels {
+  Geometry geometry;
+  /// Vectorised along n. Takes any strides for `a`.
+  void (*tiles)(const Block<T>& block);
+  /// Vectorised along k, which is at least kMostLanes. `a` is row-major, and `b` is the transposed operand, row-major.
+  void (*dots)(const Block<T>& block);
+  void (*pack)(Matrix<T> from, int64_t rows, int64_t cols, Panels<T> to);
+  /// Converts `count` elements of a `dtype` that is narrower than T and summed in it.
+  void (*widen)(DType dtype, const void* from, int64_t stride, int64_t count, T* to);
+  void (*narrow)(DType dtype, const T* from, int64_t count, void* to);
+};
+
+/// Integers are summed as unsigned, which wraps and has the same low bits.
+using KernelTable = std::tuple<Kernels<float>, Kernels<double>, Kernels<std::uint32_t>, Kernels<std::uint64_t>>;
+
+/// The kernels for this processor.
+const KernelTable& kernel_table();
+
+}  // namespace plait::cpu::gemm

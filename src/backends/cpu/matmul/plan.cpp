@@ -1,0 +1,145 @@
+#include "backends/cpu/matmul/plan.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <limits>
+#include <numeric>
+
+#include "backends/cpu/partition.hpp"
+
+namespace plait::cpu::gemm {
+namespace {
+
+constexpr int64_t kL1Bytes = 32 << 10;
+constexpr int64_t kPackedBytes = 256 << 10;
+constexpr int64_t kTileDepth = 256;
+constexpr int64_t kDotDepth = 2048;
+constexpr int64_t kStreamDepth = 16;
+constexpr int64_t kMostStreamRows = 12;
+constexpr int64_t kStripRows = 48;
+constexpr int64_t kMostRows = 1026;
+constexpr int64_t kWorkPerThread = 150000;
+constexpr int64_t kMoveCost = 8;
+constexpr int64_t kPackPct = 30;
+constexpr int64_t kPartDepth = 256;
+constexpr int64_t kFewResults = 8192;
+constexpr int64_t kLeastDepth = 4 * kMostLanes;
+
+bool has_small_operands(const Problem& p) { return std::max(p.m, p.n) * static_cast<double>(p.k) < kSmallElements; }
+
+/// Compares the two kernels by rough cycles per step of k, at two multiply-adds a cycle.
+bool prefers_dots(const Problem& p, Geometry geometry) {
+  if (p.k < 2 * kMostLanes) return false;
+  if (p.m == 1 && p.n == 1) return true;
+  const double kPack = kPackPct * 0.01;
+  constexpr double kSumOfLanes = 4;
+  const double m = p.m, n = p.n;
+  const double vectors = std::max<int64_t>(divide_up(p.n, geometry.lanes), p.n == geometry.lanes ? 1 : 2);
+  const double tiles = m * vectors / 2 + (p.b_col == 1 ? 0 : n * kPack) + (p.a_col == 1 ? 0 : m * kPack);
+  const double dots = m * n * (0.6 / geometry.lanes + kSumOfLanes / p.k) + (p.b_row == 1 ? 0 : n * kPack) +
+                      (p.a_col == 1 ? 0 : m * kPack);
+  return dots < tiles;
+}
+
+void choose_method(const Problem& p, Geometry geometry, Plan& plan) {
+  plan.dots = prefers_dots(p, geometry);
+  if (plan.dots) {
+    plan.pack_a = p.widens || p.a_col != 1;
+    plan.pack_b = p.widens || p.b_row != 1;
+    plan.depth = kDotDepth;
+    return;
+  }
+  const auto fits_l1 = [&](int64_t stride) {
+    return std::abs(stride) * std::min(p.k, plan.depth) <= kL1Bytes / p.sum_size;
+  };
+  plan.depth = kTileDepth;
+  plan.pack_b = p.widens || p.b_col != 1;
+  if (!plan.pack_b && !fits_l1(p.b_row)) {
+    if (p.m <= kMostStreamRows) {
+      plan.depth = kStreamDepth;
+    } else {
+      plan.pack_b = true;
+    }
+  }
+  plan.pack_a = p.widens || (p.a_col != 1 && !fits_l1(p.a_col));
+}
+
+/// A few results of long sums are shared out along k, which also makes them more accurate.
+int64_t choose_parts(const Problem& p) {
+  constexpr int64_t kMostParts = 256;
+  constexpr int64_t kMostPartialSums = 1 << 20;
+  const int64_t results = p.batch * p.m * p.n;
+  if (results > kFewResults || has_small_operands(p)) return 1;
+  const int64_t least_depth = std::max({kPartDepth, 16 * std::min(p.m, p.n), 2 * kSmallElements / std::max(p.m, p.n)});
+  const int64_t parts = std::min({p.k / least_depth, kMostParts, kMostPartialSums / results});
+  return std::bit_floor(static_cast<std::uint64_t>(parts | 1));
+}
+
+void size_scratch(const Problem& p, Geometry geometry, Plan& plan) {
+  const int64_t packed_cols = plan.dots ? plan.cols : round_up(plan.cols, geometry.panel);
+  plan.a_scratch = plan.pack_a ? std::min(plan.strip_rows, plan.rows) * plan.line() : 0;
+  plan.b_scratch = plan.pack_b ? packed_cols * plan.line() : 0;
+  plan.c_scratch = p.widens ? round_up(plan.rows * plan.cols, kMostLanes) : 0;
+}
+
+/// The largest tasks that suit the caches.
+void choose_blocks(const Problem& p, Geometry geometry, Plan& plan) {
+  plan.depth = std::min(plan.depth, round_up(p.k, kMostLanes));
+  plan.strip_rows = plan.pack_a || plan.dots ? kStripRows : kMostRows;
+  plan.rows = std::min(p.m, p.widens ? 5 * kStripRows : kMostRows);
+  const int64_t panels =
+      kPackedBytes / (std::max(plan.depth, p.widens ? kLeastDepth : 0) * p.sum_size * geometry.panel);
+  plan.cols = std::min(p.n, std::max<int64_t>(panels, 1) * geometry.panel);
+  if (plan.dots && !plan.pack_b && !p.widens && p.m <= plan.strip_rows) plan.cols = p.n;
+  size_scratch(p, geometry, plan);
+  if (!has_small_operands(p) || plan.scratch() * p.sum_size <= kStackBytes) return;
+
+  plan.strip_rows = 2 * kTileRows;
+  if (p.widens) plan.rows = std::min(p.m, 4 * kTileRows);
+  for (size_scratch(p, geometry, plan); plan.scratch() * p.sum_size > kStackBytes; size_scratch(p, geometry, plan)) {
+    if (plan.cols > geometry.panel) {
+      plan.cols = round_up(plan.cols / 2, geometry.panel);
+    } else {
+      plan.depth = std::max(round_up(plan.depth / 2, kMostLanes), kLeastDepth);
+    }
+  }
+}
+
+/// Shrinks the tasks so that they divide evenly among the workers, in the way that moves the least data.
+void share_out(const Problem& p, Geometry geometry, Plan& plan) {
+  const int64_t fewest_down = divide_up(p.m, plan.rows), fewest_across = divide_up(p.n, plan.cols);
+  const int64_t items = p.batch * plan.parts;
+  double best = std::numeric_limits<double>::infinity();
+  for (int64_t across = fewest_across; across < fewest_across + plan.workers; ++across) {
+    const int64_t cols = std::min(p.n, round_up(divide_up(p.n, across), geometry.panel));
+    const int64_t columns_of_tasks = items * divide_up(p.n, cols);
+    const int64_t even = round_up(fewest_down, plan.workers / std::gcd<int64_t>(plan.workers, columns_of_tasks));
+    for (const int64_t down : {fewest_down, even}) {
+      const int64_t rows = std::min(p.m, round_up(divide_up(p.m, down), kTileRows));
+      const double rounds = divide_up(columns_of_tasks * divide_up(p.m, rows), plan.workers);
+      const double time = rounds * (rows * cols + kMoveCost * (rows + cols));
+      if (time >= best) continue;
+      best = time;
+      plan.rows = rows;
+      plan.cols = cols;
+    }
+  }
+  size_scratch(p, geometry, plan);
+}
+
+}  // namespace
+
+Plan make_plan(const Problem& p, Geometry geometry) {
+  Plan plan{};
+  choose_method(p, geometry, plan);
+  plan.parts = choose_parts(p);
+  choose_blocks(p, geometry, plan);
+  const double m = p.m, n = p.n, k = p.k;
+  const double work = p.batch * (m * n * k + kMoveCost * (m * k + k * n + m * n)) * p.sum_size / sizeof(float);
+  plan.workers = workers_for(work, kWorkPerThread);
+  if (plan.workers > 1) share_out(p, geometry, plan);
+  return plan;
+}
+
+}  // namespace plait::cpu::gemm

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backends/cpu/matmul/kernels.hpp"
+
+namespace plait::cpu::gemm {
+
+/// What a plan depends on: `batch` products of [m, k] by [k, n].
+struct Problem {
+  int64_t batch, m, n, k;
+  int64_t a_row, a_col, b_row, b_col;
+  int64_t sum_size;  // bytes
+  bool widens;       // the elements are narrower than their sums
+};
+
+/// Working memory up to this size lies on each thread's stack. Small operands never need more.
+inline constexpr int64_t kStackBytes = 40 << 10;
+
+/// How a product is cut up. A task is `rows` by `cols` of one result, over one of `parts` stretches of k. It takes
+/// `depth` of k at a time: it packs that much of b, which then stays in L2 while strips of a pass through L1.
+/// Tasks share nothing, so threads never wait for each other.
+///
+/// Only `dots`, `depth` and `parts` affect rounding, and they do not depend on the thread count.
+struct Plan {
+  bool dots;
+  bool pack_a, pack_b;
+  int64_t depth, parts;
+  int64_t rows, cols;
+  int64_t strip_rows;  // of a, given to the kernel at a time
+  int workers;
+
+  // One worker's memory, in sums: packed a, packed b, and results that are still to be narrowed.
+  int64_t a_scratch, b_scratch, c_scratch;
+  int64_t scratch() const { return a_scratch + b_scratch + c_scratch; }
+
+  /// The stride of packed lines of k. The padding keeps them out of each other's cache sets.
+  int64_t line() const { return depth + kMostLanes; }
+
+  /// How much of k to take when `left` remains. Halving the last two steps keeps each at kMostLanes or more.
+  int64_t next_depth(int64_t left) const {
+    if (left <= depth) return left;
+    return left >= 2 * depth ? depth : (left / 2 + kMostLanes - 1) / kMostLanes * kMostLanes;
+  }
+};
+
+Plan make_plan(const Problem& problem, Geometry geometry);
+
+}  // namespace plait::cpu::gemm

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+
+#include "backends/cpu/cpu.hpp"
+#include "backends/cpu/threads.hpp"
+
+namespace plait::cpu {
+
+constexpr int64_t divide_up(int64_t value, int64_t step) { return (value + step - 1) / step; }
+constexpr int64_t round_up(int64_t value, int64_t step) { return divide_up(value, step) * step; }
+
+/// How many threads `work` deserves, if waking one pays only for `least_each` of it or more.
+inline int workers_for(double work, double least_each) {
+  if (work < 2 * least_each) return 1;
+  return static_cast<int>(std::min<double>(work / least_each, thread_count()));
+}
+
+/// Covers [0, count) with calls of `f(worker, begin, end)`. Calls that have the same `worker`, which is below
+/// `workers`, never overlap in time, so it can select working memory. `f` must not throw.
+template <class F>
+void parallel_ranges(int workers, int64_t count, const F& f) {
+  if (workers == 1 || count == 1) return f(0, 0, count);
+  // Several ranges each, so that the others make up for a thread that is held back.
+  const int64_t step = std::max<int64_t>(count / (workers * 8), 1);
+  std::atomic<int64_t> next{workers * step};
+  parallel_for(workers, [&](std::size_t worker) {
+    for (int64_t begin = worker * step; begin < count; begin = next.fetch_add(step, std::memory_order_relaxed))
+      f(static_cast<int>(worker), begin, std::min(begin + step, count));
+  });
+}
+
+}  // namespace plait::cpu

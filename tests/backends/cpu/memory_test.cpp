@@ -1,0 +1,108 @@
+#include "backends/cpu/memory.hpp"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include <plait/errors.hpp>
+
+namespace plait::cpu {
+namespace {
+
+constexpr std::size_t kKiB = 1 << 10, kMiB = 1 << 20;
+
+class Memory : public testing::Test {
+  void SetUp() override { empty_cache(); }
+  void TearDown() override { empty_cache(); }
+};
+
+/// Holds `count` buffers at once, without touching them, and releases them all.
+void use(std::size_t count, std::size_t bytes) {
+  std::vector<void*> buffers(count);
+  for (void*& buffer : buffers) buffer = allocate(bytes);
+  for (void* buffer : buffers) release(buffer, bytes);
+}
+
+TEST_F(Memory, IsAlignedAndWritableAtEverySize) {
+  for (std::size_t power = 1; power <= 8 * kMiB; power *= 2) {
+    for (const std::size_t bytes : {power - 1, power, power + 1}) {
+      void* memory = allocate(bytes);
+      EXPECT_EQ(reinterpret_cast<std::uintptr_t>(memory) % kAlignment, 0) << bytes;
+      std::memset(memory, 1, bytes);
+      release(memory, bytes);
+    }
+  }
+}
+
+TEST_F(Memory, ALargeBufferIsReusedForASimilarSize) {
+  for (const std::size_t bytes : {100 * kKiB, 3 * kMiB}) {
+    void* first = allocate(bytes - 100);
+    release(first, bytes - 100);
+    EXPECT_GE(cached_bytes(), bytes);
+    const Scratch<char> second(bytes), third(bytes);
+    EXPECT_EQ(second.data(), first);
+    EXPECT_NE(third.data(), first);
+  }
+  empty_cache();
+  EXPECT_EQ(cached_bytes(), 0);
+}
+
+TEST_F(Memory, TheCacheIsBounded) {
+  use(6, cache_limit() / 4);
+  EXPECT_GT(cached_bytes(), 0);
+  EXPECT_LE(cached_bytes(), cache_limit());
+  use(1, cache_limit() + 1);
+  EXPECT_LE(cached_bytes(), cache_limit());
+  empty_cache();
+  use(1100, 64 * kKiB);
+  EXPECT_LE(cached_bytes(), 1024 * 64 * kKiB);
+}
+
+TEST_F(Memory, SizesNoLongerUsedDoNotPileUp) {
+  for (std::size_t bytes = kMiB; bytes <= 32 * kMiB; bytes += kMiB) use(1, bytes);
+  EXPECT_LE(cached_bytes(), 64 * kMiB);
+}
+
+TEST_F(Memory, AFailureEmptiesTheCacheAndNamesTheSize) {
+  for (const std::size_t bytes : {std::size_t{1} << 60, SIZE_MAX}) {
+    use(1, kMiB);
+    try {
+      allocate(bytes);
+      FAIL() << "nothing was thrown";
+    } catch (const StorageError& error) {
+      EXPECT_NE(std::string(error.what()).find(std::to_string(bytes)), std::string::npos) << error.what();
+    }
+    EXPECT_EQ(cached_bytes(), 0);
+  }
+}
+
+TEST_F(Memory, AChildCanAllocateWhateverAnotherThreadWasDoing) {
+  std::atomic<bool> done{false};
+  std::thread churn([&] {
+    while (!done) const Scratch<char> buffer(2 * kMiB);
+  });
+  for (int trial = 0; trial < 20; ++trial) {
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(60);  // turns a hang into a failure
+      *Scratch<char>(2 * kMiB).data() = 1;
+      _exit(0);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+  }
+  done = true;
+  churn.join();
+}
+
+}  // namespace
+}  // namespace plait::cpu
