@@ -1,18 +1,16 @@
 #include <cstring>
 
 #include "backends/cpu/cpu.hpp"
+#include "backends/cpu/interpreter/interpreter.hpp"
 #include "backends/cpu/memory.hpp"
 #include "backends/cpu/operations.hpp"
-#include "core/fail.hpp"
 
 namespace plait::cpu {
 namespace {
 
-[[noreturn]] void unavailable(const char* what) { fail<DeviceError>("{}: the CPU backend lacks it", what); }
-
 class CpuBackend final : public Backend {
  public:
-  std::string name() const override { unavailable("name"); }
+  std::string name() const override { return std::string("CPU (") + simd_target() + ")"; }
 
   void* allocate(std::size_t bytes) override { return cpu::allocate(bytes); }
   void release(void* memory, std::size_t bytes) noexcept override { cpu::release(memory, bytes); }
@@ -25,7 +23,7 @@ class CpuBackend final : public Backend {
     std::memcpy(host, static_cast<const char*>(memory) + byte_offset, bytes);
   }
 
-  void run(Program&) override { unavailable("run"); }
+  void run(Program& program) override { run_program(program); }
 
   void matmul(Product& product) override { cpu::matmul(product); }
   void gather(Selection& selection) override { cpu::gather(selection); }

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/cpu/interpreter/plan.hpp"
+
+/// `bytes` of stack, aligned to a cache line, until the end of the block. It spares a Program any allocation.
+#define PLAIT_SCRATCH(bytes) static_cast<std::byte*>(__builtin_alloca_with_align((bytes) + 1, 512))
+
+namespace plait::cpu {
+
+/// One thread's means of running a Plan. A tile is a range of places in the row-major order of the Program's shape.
+class Evaluator {
+ public:
+  /// `scratch` has the Plan's `scratch_bytes`.
+  Evaluator(const Plan& plan, std::byte* scratch);
+
+  /// From now on, the last dimension is only its `width` indices from `first`.
+  void narrow(int64_t first, int64_t width);
+
+  /// Runs every step on `count` elements, at most the Plan's `tile`, and stores the outputs.
+  void run(int64_t start, int64_t count);
+
+  /// The elements of the last tile that reduction number `i` folds.
+  const void* folded(std::size_t i) const { return addresses_[plan_.folded[i]]; }
+
+ private:
+  /// What is known of a Port that is not dense.
+  struct Strided {
+    const Port* port;
+    std::byte* buffer;
+    int64_t shift;   // to the first element that `narrow` left
+    int64_t run;     // how many elements at a time are contiguous; 0 if it is never used in place
+    int64_t period;  // after how many elements it repeats, being broadcast over the leading dimensions
+    // The buffer holds `held` elements from `held_from` in that period.
+    int64_t held_from, held;
+    bool moves;  // between memory and the buffer, in this tile
+  };
+
+  std::span<const int64_t> shape() const { return {shape_, plan_.program.shape.size()}; }
+  /// Points each strided port at its tile. Says whether any has to be gathered, and whether any scattered.
+  std::pair<bool, bool> locate(int64_t start, int64_t count);
+  void transfer(int64_t start, int64_t count, bool stores);
+  void execute(int64_t count);
+  void execute_short_chain(const Instruction& chain, int64_t count);
+
+  const Plan& plan_;
+  InlineVector<Strided, Program::kMostInputs + Program::kMostOutputs> strided_;
+  int64_t shape_[max_rank];
+  void* addresses_[Plan::kMostValues];
+};
+
+}  // namespace plait::cpu

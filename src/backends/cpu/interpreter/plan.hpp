@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/cpu/simd/kernels.hpp"
+
+namespace plait::cpu {
+
+/// The number of a Value in its Plan.
+using ValueId = std::uint16_t;
+
+/// The elements of one tile, in their own dtype. A narrow one is widened by the step that reads it, and narrowing it
+/// again is the rounding that the step owes.
+struct Value {
+  enum class Home : std::uint8_t {
+    uniform,    // the same everywhere, and held once in `element`
+    input,      // of a Port
+    output,     // of a Port, to which its instruction writes directly
+    temporary,  // in a buffer that is reused once its last reader has run
+  };
+
+  DType dtype;
+  Home home;
+  std::int16_t buffer = -1;  // -1 if it needs none
+  std::int16_t writer = -1;  // an instruction, as is `last_reader`
+  std::int16_t last_reader = -1;
+  std::uint16_t readers = 0;
+  Constant element{};
+};
+
+/// Where a Value meets memory. A tile that is contiguous there is used in place, and any other goes through a buffer.
+struct Port {
+  enum class Role : std::uint8_t {
+    load,
+    snapshot,  // a load that is never used in place, because an output overwrites it while it is still needed
+    position,
+    store,
+  };
+
+  const Access* access;
+  std::byte* first;  // the element whose indices are all 0
+  ValueId value;
+  std::uint8_t element_size;
+  Role role;
+  bool dense;  // every tile is in place
+};
+
+struct Instruction {
+  enum class Kind : std::uint8_t { map, select, copy, fill, chain, skip };
+
+  Kind kind;
+  Op op;
+  ValueId out;
+  ValueId operands[3];  // unused ones repeat the first
+  std::uint16_t first_link, link_count;
+  union {
+    DenseLoop map;
+    SelectLoop select;
+    CopyLoop copy;
+    ChainLoop chain;
+  };
+};
+
+/// A Program turned into calls of precompiled loops. It lives on the stack, and is shared by the threads that run it.
+struct Plan {
+  /// Tiles are never shorter than a block of a sum.
+  static constexpr int64_t kShortestTile = kBlock;
+  // A step makes at most three conversions and an operation, and an output or a reduction one instruction more.
+  static constexpr std::size_t kMostValues = 4 * Program::kMostSteps + 2 * Program::kMostOutputs;
+
+  /// `program` has had its dimensions arranged, and outlives the Plan. With `narrowed`, Evaluators will see only part
+  /// of the last dimension.
+  explicit Plan(const Program& program, bool narrowed = false);
+
+  std::size_t scratch_bytes() const { return buffers * buffer_bytes; }
+
+  const Program& program;
+  const Kernels& loops;
+  int64_t elements;
+  /// The most elements in a tile: a power of two.
+  int64_t tile = 0;
+  /// Roughly, the processor's cycles for one vector of elements.
+  int cost = 0;
+  int buffers = 0;
+  std::size_t buffer_bytes = 0;
+
+  InlineVector<Port, Program::kMostInputs + Program::kMostOutputs> ports;
+  /// What each of the Program's reductions folds, in its compute type.
+  InlineVector<ValueId, Program::kMostSteps> folded;
+  InlineVector<Link, Program::kMostSteps> links;
+  InlineVector<Instruction, kMostValues> code;
+  InlineVector<Value, kMostValues> values;
+};
+
+/// How many elements the trailing dimensions that `strides` walks densely have.
+inline int64_t dense_run(std::span<const int64_t> shape, const Shape& strides) {
+  int64_t run = 1;
+  for (std::size_t d = shape.size(); d-- > 0 && (strides[d] == run || shape[d] == 1);) run *= shape[d];
+  return run;
+}
+
+inline std::byte* first_element(const Access& access) {
+  return static_cast<std::byte*>(access.memory) + access.offset * static_cast<int64_t>(element_size(access.dtype));
+}
+
+/// Turns the Program's steps into `plan`'s ports, values and code.
+void lower(Plan& plan);
+
+}  // namespace plait::cpu

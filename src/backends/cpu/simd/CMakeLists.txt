@@ -1,0 +1,5 @@
+set(sources arithmetic.cpp chain.cpp compare.cpp convert.cpp copy.cpp folds.cpp integer.cpp kernels.cpp math.cpp)
+target_sources(plait_cpu PRIVATE ${sources})
+# Nobody reads the floating-point status flags, and GCC vectorises no rounding or conditional conversion that has to
+# preserve them.
+set_source_files_properties(${sources} TARGET_DIRECTORY plait_cpu PROPERTIES COMPILE_OPTIONS -fno-trapping-math)

@@ -1,0 +1,144 @@
+// Casts, as `convert` in core/dtypes.hpp defines them, written without branches so that they vectorise.
+
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/convert.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "backends/cpu/simd/loops-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::cpu::HWY_NAMESPACE {
+namespace {
+
+using std::bit_cast;
+using std::uint16_t;
+using std::uint32_t;
+
+HWY_INLINE float from_float16(uint32_t bits) {
+  const uint32_t magnitude = bits & 0x7fffU;
+  const uint32_t normal = (magnitude << 13) + ((magnitude >= 0x7c00 ? 255U - 31U : 127U - 15U) << 23);
+  const auto subnormal = bit_cast<uint32_t>(static_cast<float>(static_cast<std::int32_t>(magnitude)) * 0x1p-24F);
+  return bit_cast<float>((magnitude < 0x400 ? subnormal : normal) | (bits & 0x8000U) << 16);
+}
+
+HWY_INLINE uint16_t to_float16(float value) {
+  const float size = std::fabs(value);
+  const uint32_t rebiased = bit_cast<uint32_t>(size) - ((127U - 15U) << 23);
+  uint32_t half = (rebiased + 0xfff + ((rebiased >> 13) & 1)) >> 13;
+  // The last place of 0.5 is 2^-24, so adding it rounds to a subnormal float16.
+  half = size < 0x1p-14F ? bit_cast<uint32_t>(size + 0.5F) - bit_cast<uint32_t>(0.5F) : half;
+  half = size >= 65520.F ? 0x7c00 : half;
+  half = std::isnan(size) ? 0x7e00 : half;
+  return half | ((bit_cast<uint32_t>(value) >> 16) & 0x8000);
+}
+
+HWY_INLINE uint16_t to_bfloat16(float value) {
+  const auto word = bit_cast<uint32_t>(value);
+  return (std::isnan(value) ? 0x7fc00000U : word + 0x7fff + ((word >> 16) & 1)) >> 16;
+}
+
+template <class To, class From>
+HWY_INLINE To saturate(From value) {
+  using Limits = std::numeric_limits<To>;
+  constexpr auto kLeast = static_cast<From>(Limits::min());
+  constexpr auto kBeyond = static_cast<From>(Limits::max() / 2 + 1) * 2;
+  const auto whole = static_cast<To>(value > kLeast && value < kBeyond ? value : 0);
+  return value >= kBeyond ? Limits::max() : value <= kLeast ? Limits::min() : whole;
+}
+
+/// How an element lies in memory, as a type that compilers vectorise.
+template <class T>
+using Stored =
+    std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, std::conditional_t<std::is_class_v<T>, uint16_t, T>>;
+
+template <class From, class To>
+struct Cast {
+  static constexpr int kArity = 1;
+
+  static HWY_INLINE Stored<To> apply(Stored<From> value, Stored<From>) {
+    if constexpr (std::is_same_v<From, Float16>) {
+      return from_float16(value);
+    } else if constexpr (std::is_same_v<From, BFloat16>) {
+      return bit_cast<float>(uint32_t{value} << 16);
+    } else if constexpr (std::is_same_v<To, Float16>) {
+      return to_float16(value);
+    } else if constexpr (std::is_same_v<To, BFloat16>) {
+      return to_bfloat16(value);
+    } else if constexpr (std::is_same_v<To, bool>) {
+      return value != 0;
+    } else if constexpr (std::is_integral_v<To> && !std::is_integral_v<From>) {
+      return saturate<To>(value);
+    } else {
+      return static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse): int8 is a number
+    }
+  }
+};
+
+template <class From, class To>
+void install_cast(Kernels& table) {
+  if constexpr (!std::is_same_v<From, To>)
+    table.convert[dtype_of<From>][dtype_of<To>] = plain_loop<Cast<From, To>, Stored<From>, Splat::none>;
+}
+
+template <class From, class... To>
+void install_from(Kernels& table) {
+  (install_cast<From, To>(table), ...);
+}
+
+template <class... Compute>
+void install_among(Kernels& table) {
+  (install_from<Compute, bool, Compute...>(table), ...);
+}
+
+template <class... Narrow>
+void install_narrow(Kernels& table) {
+  (install_cast<Narrow, ComputeType<Narrow>>(table), ...);
+  (install_cast<ComputeType<Narrow>, Narrow>(table), ...);
+}
+
+// These targets convert float16 in one instruction. Highway's emulation elsewhere has no infinity or NaN.
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON
+template <class From, class To>
+void float16_loop(void* out, const void* in, const void*, size_t count) {
+  const hn::ScalableTag<float> wide;
+  const hn::Rebind<hwy::float16_t, decltype(wide)> narrow;
+  const hn::Rebind<uint16_t, decltype(wide)> bits;
+  const auto* from = static_cast<const Stored<From>*>(in);
+  auto* to = static_cast<Stored<To>*>(out);
+  size_t i = 0;
+  for (; i + kLanes<float> <= count; i += kLanes<float>) {
+    if constexpr (std::is_same_v<To, float>) {
+      hn::StoreU(hn::PromoteTo(wide, hn::BitCast(narrow, hn::LoadU(bits, from + i))), wide, to + i);
+    } else {
+      hn::StoreU(hn::BitCast(bits, hn::DemoteTo(narrow, hn::LoadU(wide, from + i))), bits, to + i);
+    }
+  }
+  if (i < count) plain_loop<Cast<From, To>, Stored<From>, Splat::none>(to + i, from + i, nullptr, count - i);
+}
+
+void install_float16(Kernels& table) {
+  table.convert[float16][float32] = float16_loop<Float16, float>;
+  table.convert[float32][float16] = float16_loop<float, Float16>;
+}
+#else
+void install_float16(Kernels& table) { install_narrow<Float16>(table); }
+#endif
+
+}  // namespace
+
+void install_conversions(Kernels& table) {
+  install_among<std::int32_t, std::int64_t, std::uint64_t, float, double>(table);
+  install_narrow<bool, std::int8_t, std::int16_t, std::uint8_t, uint16_t, uint32_t, BFloat16>(table);
+  install_float16(table);
+  // Masks that are multiplied by or counted, and images.
+  install_from<bool, float, std::int64_t>(table);
+  install_from<std::uint8_t, float>(table);
+}
+
+}  // namespace plait::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

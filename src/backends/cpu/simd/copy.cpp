@@ -1,0 +1,121 @@
+// Copies between strided blocks: how tiles are gathered and scattered.
+
+#include <algorithm>
+#include <utility>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/copy.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "backends/cpu/simd/loops-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class T, int64_t kStride>
+HWY_INLINE void read_every(T* HWY_RESTRICT out, const T* HWY_RESTRICT in, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) out[i] = in[i * kStride];
+}
+
+/// Copies a row, or repeats one element along it, with a last vector that may overlap the one before.
+template <bool kSplat, class D, class T>
+HWY_INLINE void write_row(D d, T* out, const T* in, int64_t count) {
+  const Operand<T, kSplat> from(in);
+  const int64_t end = count - hn::Lanes(d);
+  for (int64_t i = 0; i < end; i += hn::Lanes(d)) hn::StoreU(from.load(d, i), d, out + i);
+  hn::StoreU(from.load(d, end), d, out + end);
+}
+
+template <class T>
+HWY_INLINE void copy_row(T* out, int64_t out_stride, const T* in, int64_t in_stride, int64_t count) {
+  if (out_stride == 1 && count >= kLanes<T>) {
+    switch (in_stride) {
+      case -1: return read_every<T, -1>(out, in, count);
+      case 0: return write_row<true>(hn::ScalableTag<T>(), out, in, count);
+      case 1: return write_row<false>(hn::ScalableTag<T>(), out, in, count);
+      case 2: return read_every<T, 2>(out, in, count);
+      case 3: return read_every<T, 3>(out, in, count);
+      default: break;
+    }
+  }
+  _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; ++i) out[i * out_stride] = in[i * in_stride];
+}
+
+/// The side of a square that is transposed in registers. Interleaving works within 16 bytes on every target.
+template <class T>
+constexpr int64_t kSide = hn::MaxLanes(hn::CappedTag<T, 16 / sizeof(T)>());
+
+template <class T>
+HWY_INLINE void transpose_square(T* out, int64_t out_stride, const T* in, int64_t in_stride) {
+  constexpr int64_t kN = kSide<T>;
+  const hn::CappedTag<T, kN> d;
+  hn::Vec<decltype(d)> v[kN];
+  PLAIT_UNROLLED
+  for (int64_t i = 0; i < kN; ++i) v[i] = hn::LoadU(d, in + i * in_stride);
+#if HWY_TARGET != HWY_SCALAR
+  // Each perfect shuffle rotates the bits of (row, column) by one.
+  PLAIT_UNROLLED
+  for (int64_t done = 1; done < kN; done *= 2) {
+    hn::Vec<decltype(d)> shuffled[kN];
+    PLAIT_UNROLLED
+    for (int64_t i = 0; i < kN / 2; ++i) {
+      shuffled[2 * i] = hn::InterleaveLower(d, v[i], v[i + kN / 2]);
+      shuffled[2 * i + 1] = hn::InterleaveUpper(d, v[i], v[i + kN / 2]);
+    }
+    PLAIT_UNROLLED
+    for (int64_t i = 0; i < kN; ++i) v[i] = shuffled[i];
+  }
+#endif
+  PLAIT_UNROLLED
+  for (int64_t i = 0; i < kN; ++i) hn::StoreU(v[i], d, out + i * out_stride);
+}
+
+/// `out[r * out_stride + c] = in[c * in_stride + r]`. Squares at the far edges overlap their neighbours.
+template <class T>
+HWY_NOINLINE void transpose(T* out, int64_t out_stride, const T* in, int64_t in_stride, int64_t rows, int64_t columns) {
+  // A cache line's worth of each side is finished at a time: with a stride that is a power of two, few lines can stay.
+  constexpr int64_t kLine = 64 / sizeof(T);
+  for (int64_t band = 0; band < rows; band += kLine) {
+    for (int64_t column = 0; column < columns; column += kSide<T>) {
+      const int64_t c = std::min(column, columns - kSide<T>);
+      for (int64_t row = band; row < std::min(band + kLine, rows); row += kSide<T>) {
+        const int64_t r = std::min(row, rows - kSide<T>);
+        transpose_square(out + r * out_stride + c, out_stride, in + c * in_stride + r, in_stride);
+      }
+    }
+  }
+}
+
+template <class T>
+void copy_loop(void* out, Pitch to, const void* in, Pitch from, int64_t rows, int64_t columns) {
+  T* target = static_cast<T*>(out);
+  const T* source = static_cast<const T*>(in);
+  if (std::min(rows, columns) >= kSide<T>) {
+    if (to.column == 1 && from.row == 1 && from.column > 1)
+      return transpose(target, to.row, source, from.column, rows, columns);
+    if (from.column == 1 && to.row == 1 && to.column > 1)
+      return transpose(target, to.column, source, from.row, columns, rows);
+  }
+  // Rows that are too short for a vector are walked the long way.
+  if (columns < rows && columns < std::min<int64_t>(kLanes<T>, 8)) {
+    std::swap(rows, columns);
+    std::swap(to.row, to.column);
+    std::swap(from.row, from.column);
+  }
+  for (int64_t r = 0; r < rows; ++r)
+    copy_row(target + r * to.row, to.column, source + r * from.row, from.column, columns);
+}
+
+}  // namespace
+
+void install_copies(Kernels& table) {
+  for (const DType dtype : {bool_, int8, uint8}) table.copy[dtype] = copy_loop<std::uint8_t>;
+  for (const DType dtype : {int16, uint16, float16, bfloat16}) table.copy[dtype] = copy_loop<std::uint16_t>;
+  for (const DType dtype : {int32, uint32, float32}) table.copy[dtype] = copy_loop<std::uint32_t>;
+  for (const DType dtype : {int64, uint64, float64}) table.copy[dtype] = copy_loop<std::uint64_t>;
+}
+
+}  // namespace plait::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

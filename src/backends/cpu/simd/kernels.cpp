@@ -1,0 +1,40 @@
+#include "backends/cpu/simd/kernels.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/kernels.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "backends/cpu/simd/loops-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::cpu::HWY_NAMESPACE {
+
+void install_all(Kernels& table) {
+  table.target = hwy::TargetName(HWY_TARGET);
+  install_arithmetic(table);
+  install_chains(table);
+  install_comparisons(table);
+  install_conversions(table);
+  install_copies(table);
+  install_folds(table);
+  install_integers(table);
+  install_math(table);
+}
+
+}  // namespace plait::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace plait::cpu {
+
+HWY_EXPORT(install_all);
+
+Kernels choose_kernels() {
+  Kernels table{};
+  HWY_DYNAMIC_DISPATCH(install_all)(table);
+  return table;
+}
+
+}  // namespace plait::cpu
+#endif

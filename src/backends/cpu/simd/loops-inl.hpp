@@ -1,0 +1,156 @@
+// The loops that turn a function of one or two elements into a DenseLoop. Included once for each SIMD target.
+#if defined(PLAIT_SIMD_LOOPS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef PLAIT_SIMD_LOOPS_INL
+#undef PLAIT_SIMD_LOOPS_INL
+#else
+#define PLAIT_SIMD_LOOPS_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include "backends/cpu/simd/kernels.hpp"
+
+// Says that no iteration of the next loop reads what another writes, which spares the compiler a scalar copy of it.
+#ifdef __clang__
+#define PLAIT_INDEPENDENT
+#else
+#define PLAIT_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+// For a loop over a few vectors, which stay in registers only if it is unrolled.
+#define PLAIT_UNROLLED _Pragma("GCC unroll 16")
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using std::size_t;
+
+// Each is defined in the file of its name.
+void install_arithmetic(Kernels& table);
+void install_chains(Kernels& table);
+void install_comparisons(Kernels& table);
+void install_conversions(Kernels& table);
+void install_copies(Kernels& table);
+void install_folds(Kernels& table);
+void install_integers(Kernels& table);
+void install_math(Kernels& table);
+
+/// Every target that plait compiles has vectors of a fixed size.
+template <class T>
+inline constexpr size_t kLanes = hn::MaxLanes(hn::ScalableTag<T>());
+
+/// An array, or one element that stands for all of them.
+template <class T, bool kSplat>
+class Operand {
+ public:
+  HWY_INLINE explicit Operand(const void* address) : array_(static_cast<const T*>(address)) {
+    if constexpr (kSplat) element_ = *array_;
+  }
+  HWY_INLINE T operator[](size_t i) const { return kSplat ? element_ : array_[i]; }
+  template <class D>
+  HWY_INLINE hn::Vec<D> load(D d, size_t i) const {
+    return kSplat ? hn::Set(d, element_) : hn::LoadU(d, array_ + i);
+  }
+
+ private:
+  const T* array_;
+  T element_{};
+};
+
+/// The smaller or the larger of two vectors, or a NaN if either holds one.
+template <bool kLarger, class V>
+HWY_INLINE V extreme(V a, V b) {
+  if constexpr (std::is_integral_v<hn::TFromV<V>>) {
+    return kLarger ? hn::Max(a, b) : hn::Min(a, b);
+  } else {
+    return hn::IfThenElse(hn::Or(kLarger ? hn::Gt(a, b) : hn::Lt(a, b), hn::IsNaN(a)), a, b);
+  }
+}
+
+/// A DenseLoop over `F::apply(a, b)`, a function of plain numbers that the compiler is left to vectorise.
+template <class F, class T, Splat kSplat>
+void plain_loop(void* out, const void* a, const void* b, size_t count) {
+  const Operand<T, kSplat == Splat::first> x(a);
+  const Operand<T, kSplat == Splat::second> y(F::kArity == 1 ? a : b);
+  auto* to = static_cast<decltype(F::apply(T{}, T{}))*>(out);
+  PLAIT_INDEPENDENT
+  for (size_t i = 0; i < count; ++i) to[i] = F::apply(x[i], y[i]);
+}
+
+/// Runs `loop` on less than a vector's worth, by way of a whole one.
+template <class T, Splat kSplat>
+HWY_NOINLINE void run_padded(DenseLoop loop, void* out, const void* a, const void* b, size_t count) {
+  const Operand<T, kSplat == Splat::first> x(a);
+  const Operand<T, kSplat == Splat::second> y(b);
+  T first[kLanes<T>];
+  T second[kLanes<T>];
+  for (size_t i = 0; i < kLanes<T>; ++i) {
+    first[i] = x[i < count ? i : 0];
+    second[i] = y[i < count ? i : 0];
+  }
+  loop(first, first, second, kLanes<T>);
+  for (size_t i = 0; i < kLanes<T>; ++i)
+    if (i < count) static_cast<T*>(out)[i] = first[i];
+}
+
+/// A DenseLoop over `F::apply(d, a, b)`, a function of vectors. `F::kCheap` says that it is an instruction or so and
+/// takes vectors of any width.
+template <class F, class T, Splat kSplat>
+void vector_loop(void* out, const void* a, const void* b, size_t count) {
+  if constexpr (F::kArity == 1) b = a;
+  const Operand<T, kSplat == Splat::first> x(a);
+  const Operand<T, kSplat == Splat::second> y(b);
+  T* to = static_cast<T*>(out);
+  constexpr size_t kStep = kLanes<T>;
+  if (count < kStep) {
+    if constexpr (F::kCheap) {
+      const hn::CappedTag<T, 1> one;
+      _Pragma("GCC unroll 1") for (size_t i = 0; i < count; ++i) {
+        hn::StoreU(F::apply(one, x.load(one, i), y.load(one, i)), one, to + i);
+      }
+    } else {
+      run_padded<T, kSplat>(vector_loop<F, T, kSplat>, out, a, b, count);
+    }
+    return;
+  }
+  // The last vector may overlap the one before it, so it is computed before `out` can have overwritten its operands.
+  const hn::ScalableTag<T> d;
+  const size_t end = count - kStep;
+  const auto last = F::apply(d, x.load(d, end), y.load(d, end));
+  size_t i = 0;
+  if constexpr (F::kCheap) {
+    for (; i + 3 * kStep < end; i += 4 * kStep) {
+      PLAIT_UNROLLED
+      for (size_t k = 0; k < 4 * kStep; k += kStep)
+        hn::StoreU(F::apply(d, x.load(d, i + k), y.load(d, i + k)), d, to + i + k);
+    }
+  }
+  for (; i < end; i += kStep) hn::StoreU(F::apply(d, x.load(d, i), y.load(d, i)), d, to + i);
+  hn::StoreU(last, d, to + end);
+}
+
+template <class F, class T, Splat kSplat>
+constexpr DenseLoop loop_of() {
+  if constexpr (requires { F::kCheap; }) {
+    return vector_loop<F, T, kSplat>;
+  } else {
+    return plain_loop<F, T, kSplat>;
+  }
+}
+
+/// Enters the loops of `F<op>` on elements of `T`, for each op listed.
+template <template <Op> class F, class T, Op kOp, Op... kRest>
+void install(Kernels& table) {
+  auto& loops = table.map[kOp][dtype_of<T>];
+  loops[Splat::none] = loop_of<F<kOp>, T, Splat::none>();
+  if constexpr (F<kOp>::kArity == 2) {
+    loops[Splat::first] = loop_of<F<kOp>, T, Splat::first>();
+    loops[Splat::second] = loop_of<F<kOp>, T, Splat::second>();
+  }
+  if constexpr (sizeof...(kRest) > 0) install<F, T, kRest...>(table);
+}
+
+}  // namespace plait::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,289 @@
+// Elementwise Programs against the scalar reference. math_test.cpp has the functions that are not exact.
+
+#include <gtest/gtest.h>
+
+#include <cstring>
+
+#include "backends/cpu/cpu.hpp"
+#include "backends/cpu/program_case.hpp"
+#include "backends/cpu/simd_targets.hpp"
+
+namespace plait::test {
+namespace {
+
+std::vector<DType> all_dtypes() {
+  std::vector<DType> dtypes(kDTypeCount);
+  for (int i = 0; i < kDTypeCount; ++i) dtypes[i] = static_cast<DType>(i);
+  return dtypes;
+}
+
+/// The unary and binary operations that take `dtype` and whose results are fixed to the bit.
+std::vector<Op> exact_ops(DType dtype) {
+  std::vector<Op> ops;
+  const bool floating = is_floating_point(dtype);
+  for (int i = static_cast<int>(Op::neg); i < static_cast<int>(Op::where); ++i) {
+    const auto op = static_cast<Op>(i);
+    const bool inexact = (op >= Op::exp && op <= Op::lgamma) || op == Op::pow || op == Op::atan2;
+    if (info(op).domain == (floating ? Domain::integer : Domain::floating) || (floating && inexact)) continue;
+    if (op != Op::philox || dtype == int64) ops.push_back(op);
+  }
+  return ops;
+}
+
+std::uint8_t apply(Case& c, Op op, std::uint8_t a, std::uint8_t b) {
+  return c.program.apply(op, is_comparison(op) ? bool_ : c.program.steps[a].dtype, a, b);
+}
+
+TEST(Interpreter, EveryOperationOnEveryDtype) {
+  for (const DType dtype : all_dtypes()) {
+    for (const Op op : exact_ops(dtype)) {
+      SCOPED_TRACE(testing::Message() << info(op).name << " of " << dtype);
+      Case c({701}, 1);
+      const auto a = c.input(dtype);
+      const auto b = c.input(dtype);
+      c.output(apply(c, op, a, b));
+      for (int i = 0; i < 3; ++i) {
+        const auto single = c.input(dtype, Lie::uniform);
+        c.output(apply(c, op, a, single));
+        c.output(apply(c, op, single, b));
+      }
+      c.output(apply(c, op, c.input(dtype, Lie::uniform), c.input(dtype, Lie::uniform)));
+      c.check();
+    }
+  }
+}
+
+TEST(Interpreter, EveryCast) {
+  for (const DType from : all_dtypes()) {
+    SCOPED_TRACE(to_string(from));
+    for (const Lie lie : {Lie::dense, Lie::uniform}) {
+      Case c({lie == Lie::dense ? 3001 : 5}, 2);
+      const auto x = c.input(from, lie);
+      for (const DType to : all_dtypes()) c.output(c.program.apply(Op::cast, to, x));
+      c.check();
+    }
+  }
+}
+
+TEST(Interpreter, EveryHalfAndEveryTieBetweenTwo) {
+  for (const DType half : {float16, bfloat16}) {
+    Case c({1 << 16}, 3);
+    const Access all = c.operand(half);
+    for (int bits = 0; bits < 1 << 16; ++bits) static_cast<std::uint16_t*>(all.memory)[all.offset + bits] = bits;
+    Access next = all;
+    ++next.offset;
+    Program& p = c.program;
+    const auto wide = p.apply(Op::cast, float32, p.load(all));
+    const auto sum = p.apply(Op::add, float32, wide, p.load(next));
+    c.output(wide);
+    c.output(p.apply(Op::cast, half, wide));
+    c.output(p.apply(Op::mul, half, sum, p.constant(float32, 0.5)));
+    c.check();
+  }
+}
+
+TEST(Interpreter, Where) {
+  for (const DType dtype : all_dtypes()) {
+    SCOPED_TRACE(to_string(dtype));
+    for (int uniform = 0; uniform < 8; ++uniform) {
+      Case c({131}, uniform);
+      const auto input = [&](DType of, int bit) {
+        return c.input(of, (uniform & bit) != 0 ? Lie::uniform : Lie::dense);
+      };
+      const auto condition = input(bool_, 1);
+      const auto a = input(dtype, 2);
+      c.output(c.program.apply(Op::where, dtype, condition, a, input(dtype, 4)));
+      c.output(c.program.apply(Op::where, dtype, condition, a, c.program.constant(compute_type(dtype), 300)));
+      c.output(c.program.apply(Op::where, dtype, c.program.constant(bool_, true), a, a));
+      c.check();
+    }
+  }
+}
+
+TEST(Interpreter, EveryTailLengthInPlace) {
+  for (const DType dtype : {float32, float64, float16, int32, int64, uint8}) {
+    for (int64_t length = 1; length < 270; ++length) {
+      Case c({length}, length);
+      Program& p = c.program;
+      const Access target = c.operand(dtype);
+      const auto x = p.load(target);
+      const auto y = c.input(dtype);
+      c.output(p.apply(Op::where, dtype, apply(c, Op::lt, x, y), apply(c, Op::fmod, x, y), y));
+      const auto product = apply(c, Op::mul, x, y);
+      p.outputs.push_back({target, length % 3 == 0 ? product : apply(c, Op::sub, x, product)});
+      c.check();
+    }
+  }
+}
+
+const Shape kShapes[] = {{},
+                         {1},
+                         {1, 1, 1},
+                         {5},
+                         {2500},
+                         {7, 9},
+                         {700, 2},
+                         {3, 700},
+                         {65, 1, 33},
+                         {3, 1030},
+                         {40, 300},
+                         {4, 5, 6, 7},
+                         {131, 197},
+                         {9, 31, 70},
+                         {5000, 2, 2},
+                         {3, 20000},
+                         {2, 1, 3, 2, 2, 3, 2, 2}};
+
+TEST(Interpreter, CopiesBetweenAnyStrides) {
+  int seed = 0;
+  for (const Shape& shape : kShapes) {
+    for (const DType dtype : {uint8, bfloat16, float32, int64}) {
+      for (int from = 0; from < 7; ++from) {
+        Case c(shape, ++seed);
+        const auto x = c.input(dtype, static_cast<Lie>(from), Numbers::whole);
+        c.output(x, c.pick(2) == 0 ? Lie::dense : c.any_output_lie());
+        c.check();
+      }
+    }
+  }
+}
+
+TEST(Interpreter, PositionsInAnyStrides) {
+  int seed = 0;
+  for (const Shape& shape : kShapes) {
+    for (int lie = 0; lie < 7; ++lie) {
+      Case c(shape, ++seed);
+      Access access = c.operand(uint8, static_cast<Lie>(lie), Numbers::whole);
+      access.memory = nullptr;
+      c.output(c.program.position(access));
+      c.check();
+    }
+  }
+}
+
+/// Adds `count` steps that read any earlier ones, and favour the last so that runs of arithmetic arise.
+void add_random_steps(Case& c, DType dtype, int count) {
+  Program& p = c.program;
+  const auto earlier = [&](DType wanted) -> std::uint8_t {
+    const std::uint8_t step = c.pick(2) == 0 ? p.steps.size() - 1 : c.pick(p.steps.size());
+    return p.steps[step].dtype == wanted ? step : p.apply(Op::cast, wanted, step);
+  };
+  const std::size_t end = p.steps.size() + count;
+  while (p.steps.size() < end) {
+    constexpr Op kOps[] = {Op::add, Op::sub, Op::mul, Op::div, Op::add, Op::sub, Op::mul, Op::abs, Op::lt, Op::where};
+    const Op op = kOps[c.pick(std::size(kOps))];
+    const DType of = c.pick(8) == 0 ? static_cast<DType>(c.pick(kDTypeCount)) : dtype;
+    std::uint8_t a = earlier(of);
+    std::uint8_t b = c.pick(3) == 0 ? p.constant(compute_type(of), 1.5 + c.pick(3)) : earlier(of);
+    if (c.pick(2) == 0) std::swap(a, b);
+    if (op == Op::where) {
+      p.apply(op, of, earlier(bool_), a, b);
+    } else {
+      p.apply(op, op == Op::lt ? bool_ : of, a, b);
+    }
+  }
+}
+
+TEST(Interpreter, RandomPrograms) {
+  for (int seed = 0; seed < 340; ++seed) {
+    SCOPED_TRACE(seed);
+    const Threads threads(seed % 2 == 0 ? 1 : 3);
+    Case c(kShapes[seed % std::size(kShapes)], seed);
+    Program& p = c.program;
+    const DType dtype = std::array{float32, float32, float64, int32, float16}[c.pick(5)];
+    const int64_t writable = 1 + c.pick(2);
+    for (int64_t i = 0; i < writable; ++i) c.input(dtype, c.any_output_lie(), Numbers::real);
+    for (int64_t i = c.pick(3); i > 0; --i) c.input(dtype, c.any_lie(), Numbers::whole);
+    add_random_steps(c, dtype, 1 + c.pick(14));
+    c.output(p.steps.size() - 1, c.any_output_lie());
+    if (c.pick(2) == 0) c.output(c.pick(p.steps.size()), c.any_output_lie());
+    for (int64_t i = 0; i < writable; ++i)
+      if (c.pick(2) == 0) p.outputs.push_back({p.inputs[i], p.apply(Op::cast, dtype, c.pick(p.steps.size()))});
+    c.check();
+  }
+}
+
+TEST(Interpreter, OutputsMaySwapTheirInputs) {
+  for (const Lie lie : {Lie::dense, Lie::padded}) {
+    Case c({5, 1500}, 4);
+    const auto a = c.input(float32, lie);
+    const auto b = c.input(float32, lie);
+    c.program.outputs.push_back({c.program.inputs[0], b});
+    c.program.outputs.push_back({c.program.inputs[1], a});
+    c.check();
+  }
+}
+
+TEST(Interpreter, TheLargestPrograms) {
+  for (const DType dtype : {float64, float16}) {
+    Case c({3, 401}, 5);
+    Program& p = c.program;
+    while (p.inputs.size() < Program::kMostInputs) c.input(dtype, c.any_lie(), Numbers::real);
+    // Every product is alive until all have been made.
+    for (int i = 0; i < 113; ++i) apply(c, Op::mul, c.pick(Program::kMostInputs), c.pick(Program::kMostInputs));
+    for (std::size_t s = Program::kMostInputs; p.steps.size() < Program::kMostSteps; ++s)
+      apply(c, Op::sub, s, p.steps.size() - 1);
+    while (p.outputs.size() < Program::kMostOutputs)
+      c.output(p.steps.size() - 1 - p.outputs.size(), c.any_output_lie());
+    c.check();
+  }
+}
+
+TEST(Interpreter, LargeProgramsOnThreads) {
+  const Threads threads(3);
+  for (int lie = 0; lie < 6; ++lie) {
+    Case copy({517, 389}, lie);
+    copy.output(copy.input(float32, static_cast<Lie>(lie), Numbers::real));
+    copy.check();
+    Case c({517, 389}, lie);
+    const auto a = c.input(float32, static_cast<Lie>(lie), Numbers::real);
+    c.output(apply(c, Op::add, apply(c, Op::mul, a, a), c.input(float32, Lie::dense, Numbers::real)));
+    c.check();
+  }
+}
+
+TEST(Interpreter, PhiloxGivesThePublishedWords) {
+  // Random123's known answer for Philox4x32-10 with a zero counter and key: 6627e8d5 e169c58d bc57ac4c 9b00dbd8.
+  on_every_target([] {
+    Case c({}, 6);
+    const auto zero = c.program.constant(int64, 0);
+    const Access out = c.output(c.program.apply(Op::philox, int64, zero, zero));
+    c.run();
+    EXPECT_EQ(static_cast<const std::uint64_t*>(out.memory)[out.offset], 0xe169c58d6627e8d5U);
+  });
+}
+
+TEST(DenseLoop, HasTheBitsOfAProgram) {
+  on_every_target([] {
+    for (const DType dtype : all_dtypes()) {
+      for (int i = 0; i < kOpCount; ++i) {
+        for (const cpu::Splat splat : {cpu::Splat::none, cpu::Splat::first, cpu::Splat::second}) {
+          const auto op = static_cast<Op>(i);
+          const cpu::DenseLoop loop = cpu::dense_loop(op, dtype, splat);
+          if (loop == nullptr) continue;
+          Case c({3 + i}, i);
+          const auto a = c.input(dtype, splat == cpu::Splat::first ? Lie::uniform : Lie::dense, Numbers::whole);
+          const auto b = c.input(dtype, splat == cpu::Splat::second ? Lie::uniform : Lie::dense, Numbers::whole);
+          const Access out = c.output(c.program.apply(op, dtype, a, b));
+          c.run();
+          const std::size_t size = element_size(dtype);
+          const auto first = [&](const Access& x) { return static_cast<const char*>(x.memory) + x.offset * size; };
+          std::vector<char> direct((3 + i) * size);
+          loop(direct.data(), first(c.program.inputs[0]), info(op).arity == 2 ? first(c.program.inputs[1]) : nullptr,
+               3 + i);
+          EXPECT_EQ(std::memcmp(direct.data(), first(out), direct.size()), 0) << info(op).name << " of " << dtype;
+        }
+      }
+    }
+  });
+}
+
+TEST(DenseLoop, ExistsWhereOneLoopIsEnough) {
+  EXPECT_NE(cpu::dense_loop(Op::add, float32, cpu::Splat::second), nullptr);
+  EXPECT_NE(cpu::dense_loop(Op::tanh, float64, cpu::Splat::none), nullptr);
+  EXPECT_EQ(cpu::dense_loop(Op::add, float16, cpu::Splat::none), nullptr);
+  EXPECT_EQ(cpu::dense_loop(Op::lt, float32, cpu::Splat::none), nullptr);
+}
+
+}  // namespace
+}  // namespace plait::test

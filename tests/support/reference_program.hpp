@@ -1,0 +1,14 @@
+#pragma once
+
+#include "kernel/program.hpp"
+
+namespace plait::test {
+
+/// Runs `program`, whose memory is the host's, one element at a time and as plainly as op.hpp can be read.
+/// Transcendental functions, sums and products are worked out in long double and rounded once.
+void run_reference(const Program& program);
+
+/// A floating primitive before rounding. A unary one ignores `b`.
+long double exact_result(Op op, long double a, long double b);
+
+}  // namespace plait::test
