@@ -12,6 +12,8 @@ namespace {
 // A band of columns is scanned together: wide enough to read whole cache lines, with its totals in L1.
 constexpr int64_t kLeastColumns = 64;
 constexpr int64_t kMostColumns = 1024;
+// So few columns are faster one by one, each with its total in a register.
+constexpr int64_t kMostLines = 4;
 
 /// A running float32 sum would lose a digit for every hundredfold in length, so floating totals are all float64.
 /// Integers are unsigned, so that they wrap.
@@ -25,24 +27,24 @@ struct Scanner {
 
   static Total<T> fold(Total<T> a, Total<T> b) { return kKind == Reduce::prod ? a * b : a + b; }
 
-  static void along_row(const T* in, T* out, int64_t length) {
+  static void along_line(const T* in, T* out, int64_t length, int64_t stride) {
     Total<T> total = kIdentity;
     int64_t i = 0;
     if constexpr (std::is_same_v<T, float> && kKind == Reduce::sum) {
       // Summing four apart from the total leaves one addition in four waiting for the last. No float32 can overflow
       // that way, and the results of non-negative inputs still never decrease.
-      for (; i + 4 <= length; i += 4) {
-        const double one = in[i], two = one + in[i + 1], three = two + in[i + 2], four = three + in[i + 3];
-        out[i] = static_cast<T>(total + one);
-        out[i + 1] = static_cast<T>(total + two);
-        out[i + 2] = static_cast<T>(total + three);
+      for (; i + 4 <= length; i += 4, in += 4 * stride, out += 4 * stride) {
+        const double one = in[0], two = one + in[stride], three = two + in[2 * stride], four = three + in[3 * stride];
+        out[0] = static_cast<T>(total + one);
+        out[stride] = static_cast<T>(total + two);
+        out[2 * stride] = static_cast<T>(total + three);
         total += four;
-        out[i + 3] = static_cast<T>(total);
+        out[3 * stride] = static_cast<T>(total);
       }
     }
-    for (; i < length; ++i) {
-      total = fold(total, in[i]);
-      out[i] = convert<T>(total);
+    for (; i < length; ++i, in += stride, out += stride) {
+      total = fold(total, in[0]);
+      out[0] = convert<T>(total);
     }
   }
 
@@ -61,9 +63,11 @@ struct Scanner {
   static void run(const Scan& scan, int64_t columns, int64_t begin, int64_t end) {
     const T* in = static_cast<const T*>(scan.in.memory) + scan.in.offset;
     T* out = static_cast<T*>(scan.out);
-    if (scan.inner == 1) {
-      for (int64_t row = begin; row < end; ++row)
-        along_row(in + row * scan.length, out + row * scan.length, scan.length);
+    if (scan.inner <= kMostLines) {
+      const int64_t size = scan.length * scan.inner;
+      for (int64_t first = begin * size; first < end * size; first += size) {
+        for (int64_t i = first; i < first + scan.inner; ++i) along_line(in + i, out + i, scan.length, scan.inner);
+      }
       return;
     }
     const int64_t bands = divide_up(scan.inner, columns);

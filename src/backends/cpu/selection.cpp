@@ -1,18 +1,16 @@
 #include <algorithm>
-#include <cstring>
+#include <atomic>
+#include <cstdlib>
 #include <optional>
-#include <type_traits>
+#include <span>
 
-#include "backends/cpu/bits.hpp"
 #include "backends/cpu/operations.hpp"
 #include "backends/cpu/partition.hpp"
+#include "backends/cpu/runs.hpp"
 #include "core/fail.hpp"
 
 namespace plait::cpu {
 namespace {
-
-// Elements that are moved one at a time; a run counts a quarter of its length.
-constexpr double kWorkPerThread = kSmallElements;
 
 /// Steps through the rows of a shape, keeping the offset of each of several operands.
 class Rows {
@@ -46,6 +44,18 @@ class Rows {
   int64_t offsets_[max_rank + 2];  // a lookup for each dimension, the table and the values
 };
 
+/// Whether `count` indices all lie in [least, most].
+bool in_range(const int64_t* indices, int64_t stride, int64_t count, std::uint64_t least, std::uint64_t most) {
+  // Either difference is negative for a bad index. This vectorises even without 64-bit comparisons.
+  std::uint64_t signs = 0;
+  if (stride == 1) {
+    for (int64_t i = 0; i < count; ++i) signs |= (indices[i] - least) | (most - indices[i]);
+  } else {
+    for (int64_t i = 0; i < count; ++i) signs |= (indices[i * stride] - least) | (most - indices[i * stride]);
+  }
+  return signs >> 63 == 0;
+}
+
 void check_indices(const Selection& selection, const Lookup& lookup) {
   // Repeats of an index along a broadcast dimension are checked once.
   Shape shape = selection.shape, strides = lookup.indices.strides;
@@ -57,18 +67,16 @@ void check_indices(const Selection& selection, const Lookup& lookup) {
 
   const int64_t least = selection.wraps ? -lookup.extent : 0, most = lookup.extent - 1;
   const int64_t count = shape.back(), stride = strides.back();
+  const int workers = workers_for(count, 2 * kSmallElements);
   Rows rows(shape.data(), shape.size(), operands);
   do {
     const int64_t* indices =
         static_cast<const int64_t*>(lookup.indices.memory) + lookup.indices.offset + rows.offset(0);
-    // Either difference is negative for a bad index. This vectorises even without 64-bit comparisons.
-    std::uint64_t signs = 0;
-    for (int64_t i = 0; i < count; ++i) {
-      const auto index = static_cast<std::uint64_t>(indices[i * stride]);
-      signs |= (index - least) | (most - index);
-    }
-    if (signs >> 63 == 0) continue;
-    for (int64_t i = 0; i < count; ++i) {
+    std::atomic<bool> good{true};
+    parallel_ranges(workers, count, [&](int, int64_t begin, int64_t end) {
+      if (!in_range(indices + begin * stride, stride, end - begin, least, most)) good = false;
+    });
+    for (int64_t i = 0; !good && i < count; ++i) {
       if (const int64_t index = indices[i * stride]; index < least || index > most)
         fail<IndexError>("{}: index {} is out of range for a dimension of size {}", selection.operation, index,
                          lookup.extent);
@@ -76,70 +84,10 @@ void check_indices(const Selection& selection, const Lookup& lookup) {
   } while (rows.advance());
 }
 
-/// One side of a batch of moves: its `i`th run starts at element `offsets[i]` of `memory`.
-struct Places {
-  static constexpr int64_t kCapacity = 256;
-  void* memory;
-  int64_t stride;  // within a run
-  int64_t offsets[kCapacity];
-};
-
-/// Moves `count` runs of `length` elements, in order.
-using Move = void (*)(const Places& to, const Places& from, int64_t count, int64_t length);
-
-template <class T>
-T add(T a, T b) {
-  if constexpr (std::is_same_v<T, bool>) {
-    return a || b;
-  } else {
-    return static_cast<T>(a + b);
-  }
-}
-
-template <class T, Combine kCombine>
-void move_runs(const Places& to, const Places& from, int64_t count, int64_t length) {
-  T* const target = static_cast<T*>(to.memory);
-  const T* const source = static_cast<const T*>(from.memory);
-  const auto move = [](T& old, T value) { old = kCombine == Combine::add ? add(old, value) : value; };
-  if (length == 1) {
-    for (int64_t i = 0; i < count; ++i) move(target[to.offsets[i]], source[from.offsets[i]]);
-    return;
-  }
-  const int64_t to_stride = to.stride, from_stride = from.stride;
-  const bool copies = kCombine == Combine::replace && to_stride == 1 && from_stride == 1 && length * sizeof(T) >= 32;
-  for (int64_t i = 0; i < count; ++i) {
-    T* __restrict out = target + to.offsets[i];
-    const T* __restrict in = source + from.offsets[i];
-    if (copies) {
-      std::memcpy(out, in, length * sizeof(T));
-    } else {
-      for (int64_t j = 0; j < length; ++j) move(out[j * to_stride], in[j * from_stride]);
-    }
-  }
-}
-
-template <Combine kCombine>
-Move move_bits(DType dtype) {
-  return visit_bits(dtype, []<class Bits>(Bits) -> Move { return move_runs<Bits, kCombine>; });
-}
-
-Move choose_move(DType dtype, Combine combine) {
-  if (combine == Combine::replace) return move_bits<Combine::replace>(dtype);
-  switch (dtype) {
-    case bool_: return move_runs<bool, Combine::add>;
-    case float16: return move_runs<Float16, Combine::add>;
-    case bfloat16: return move_runs<BFloat16, Combine::add>;
-    case float32: return move_runs<float, Combine::add>;
-    case float64: return move_runs<double, Combine::add>;
-    default: return move_bits<Combine::add>(dtype);  // unsigned, so that it wraps
-  }
-}
-
-/// A gather or a scatter. Working out places is the same for every dtype, so it is done apart, a batch at a time.
+/// A gather or a scatter, as rows of runs.
 class Transfer {
  public:
-  Transfer(Selection& selection, bool writes_table, Combine combine)
-      : selection_(selection), writes_table_(writes_table), move_(choose_move(selection.table.dtype, combine)) {
+  Transfer(Selection& selection, Move move) : selection_(selection), move_(move) {
     strides_ = {&selection.table.strides, &selection.values.strides};
     for (Lookup& lookup : selection.lookups) strides_.push_back(&lookup.indices.strides);
     merge_dimensions(selection.shape, {strides_.data(), strides_.size()});
@@ -154,7 +102,8 @@ class Transfer {
 
   void run() const {
     const Shape& shape = selection_.shape;
-    const int workers = workers_for(numel(shape) * (shape.back() < 4 ? 1.0 : 0.25), kWorkPerThread);
+    // An element of a long run costs a fraction of one that is looked up.
+    const int workers = workers_for(numel(shape), shape.back() < 4 ? kSmallElements : 4 * kSmallElements);
     const std::optional<std::size_t> dim = workers == 1 ? std::nullopt : dimension_to_share(workers);
     if (!dim) return run_slice(0, 0, shape[0]);
     // Slices of an inner dimension lie close together in memory, so they are cut as wide as can be.
@@ -189,11 +138,12 @@ class Transfer {
   /// divides well, or else the longest.
   std::optional<std::size_t> dimension_to_share(int workers) const {
     constexpr int64_t kLeastRun = 64;
-    if (writes_table_ && !table_keeps_apart()) return std::nullopt;
+    const bool writes_table = move_ != Move::gather;
+    if (writes_table && !table_keeps_apart()) return std::nullopt;
     const Shape& shape = selection_.shape;
     std::optional<std::size_t> longest;
     for (std::size_t d = 0; d < shape.size(); ++d) {
-      const int64_t stride = (writes_table_ ? selection_.table : selection_.values).strides[d];
+      const int64_t stride = (writes_table ? selection_.table : selection_.values).strides[d];
       // Threads that took turns within a cache line would be slower than one.
       if (shape[d] < 2 || shape[d] * std::abs(stride) < workers * kLeastRun) continue;
       if (shape[d] >= 8 * workers || shape[d] % workers == 0) return d;
@@ -209,61 +159,60 @@ class Transfer {
     std::copy_n(selection_.shape.data(), run + 1, sizes);
     sizes[dim] = end - begin;
 
-    Places table, values;
-    table.memory = selection_.table.memory;
-    table.stride = selection_.table.strides[run];
-    values.memory = selection_.values.memory;
-    values.stride = selection_.values.strides[run];
-    int64_t filled = 0;
-    const auto flush = [&] {
-      move_(writes_table_ ? table : values, writes_table_ ? values : table, filled, sizes[run]);
-      filled = 0;
-    };
+    const Access &table = selection_.table, &values = selection_.values;
+    const int64_t size = element_size(table.dtype);
+    RunRow runs{};
+    runs.table = {nullptr, table.strides[row] * size, table.strides[run] * size};
+    runs.values = {nullptr, values.strides[row] * size, values.strides[run] * size};
+    runs.length = sizes[run];
+    const RunLoop loop = choose_run_loop(move_, table.dtype, runs);
 
+    // One lookup is read in place. Several are first added up, a stretch at a time.
+    constexpr int64_t kStretch = 256;
+    int64_t sums[kStretch];
+    const auto& lookups = selection_.lookups;
     Rows rows(sizes, run, {strides_.data(), strides_.size()});
     do {
-      for (int64_t done = 0; done < sizes[row];) {
+      for (int64_t done = 0; done < sizes[row]; done += runs.count) {
         const auto start = [&](const Access& access, std::size_t operand) {
           return access.offset + begin * access.strides[dim] + rows.offset(operand) + done * access.strides[row];
         };
-        const int64_t count = std::min(sizes[row] - done, Places::kCapacity - filled);
-        count_from(start(selection_.table, 0), selection_.table.strides[row], count, table.offsets + filled);
-        count_from(start(selection_.values, 1), selection_.values.strides[row], count, values.offsets + filled);
-        for (std::size_t i = 0; i < selection_.lookups.size(); ++i) {
-          const Lookup& lookup = selection_.lookups[i];
-          look_up(lookup, start(lookup.indices, 2 + i), lookup.indices.strides[row], count, table.offsets + filled);
+        const auto picks = [&](std::size_t i, int64_t unit) {
+          const auto& [indices, extent, stride] = lookups[i];
+          return Picks{static_cast<const int64_t*>(indices.memory) + start(indices, 2 + i), indices.strides[row],
+                       extent, stride * unit};
+        };
+        runs.table.start = static_cast<char*>(table.memory) + start(table, 0) * size;
+        runs.values.start = static_cast<char*>(values.memory) + start(values, 1) * size;
+        if (lookups.size() == 1) {
+          runs.count = sizes[row];
+          runs.picks = picks(0, size);
+        } else {
+          runs.count = std::min(sizes[row] - done, kStretch);
+          std::fill_n(sums, runs.count, 0);
+          for (std::size_t i = 0; i < lookups.size(); ++i) add_offsets(picks(i, 1), runs.count, sums);
+          runs.picks = {sums, 1, 0, size};
         }
-        done += count;
-        filled += count;
-        if (filled == Places::kCapacity) flush();
+        loop(runs);
       }
     } while (rows.advance());
-    flush();
   }
 
-  static void count_from(int64_t start, int64_t stride, int64_t count, int64_t* offsets) {
-    for (int64_t i = 0; i < count; ++i, start += stride) offsets[i] = start;
-  }
-
-  static void look_up(const Lookup& lookup, int64_t start, int64_t stride, int64_t count, int64_t* offsets) {
-    const int64_t* indices = static_cast<const int64_t*>(lookup.indices.memory) + start;
-    const int64_t extent = lookup.extent, step = lookup.stride;
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t index = indices[i * stride];
-      offsets[i] += (index < 0 ? index + extent : index) * step;
-    }
+  static void add_offsets(Picks picks, int64_t count, int64_t* sums) {
+    for (int64_t i = 0; i < count; ++i) sums[i] += picks.offset(i);
   }
 
   Selection& selection_;
-  bool writes_table_;
   Move move_;
   InlineVector<Shape*, 8> strides_;  // of the table, the values and each lookup
 };
 
 }  // namespace
 
-void gather(Selection& selection) { Transfer(selection, false, Combine::replace).run(); }
+void gather(Selection& selection) { Transfer(selection, Move::gather).run(); }
 
-void scatter(Selection& selection, Combine combine) { Transfer(selection, true, combine).run(); }
+void scatter(Selection& selection, Combine combine) {
+  Transfer(selection, combine == Combine::add ? Move::add : Move::replace).run();
+}
 
 }  // namespace plait::cpu

@@ -1,6 +1,7 @@
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
-#include <string>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -136,15 +137,23 @@ void check(const Case& c) {
 }
 
 // m, n and k that between them take every path: packed, streamed, dots, split along k, several blocks each way.
-constexpr int64_t kShapes[][3] = {{1, 1, 1},      {5, 7, 3},    {32, 32, 32}, {33, 31, 32}, {1, 1, 5003},
-                                  {1, 300, 531},  {301, 1, 70}, {301, 1, 5},  {3, 270, 77}, {70, 3, 300},
-                                  {50, 10, 130},  {55, 70, 1},  {85, 89, 90}, {2, 5, 9001}, {9, 9, 900},
-                                  {14, 290, 270}, {260, 20, 40}};
+constexpr int64_t kShapes[][3] = {{1, 1, 1},     {5, 7, 3},      {32, 32, 32}, {33, 31, 32}, {1, 1, 5003},
+                                  {1, 300, 531}, {301, 1, 70},   {301, 1, 5},  {3, 270, 77}, {7, 130, 91},
+                                  {70, 3, 300},  {50, 10, 130},  {55, 70, 1},  {85, 89, 90}, {2, 5, 9001},
+                                  {9, 9, 900},   {14, 290, 270}, {260, 20, 40}};
+
+TEST(Matmul, EachTargetHasItsOwnKernels) {
+  std::vector<const gemm::KernelTable*> tables;
+  on_each_target([&] {
+    EXPECT_EQ(std::count(tables.begin(), tables.end(), &gemm::kernel_table()), 0);
+    tables.push_back(&gemm::kernel_table());
+  });
+}
 
 TEST(Matmul, EveryTileShape) {
   for (const DType dtype : {float32, float64, int32, int64})
     for (int64_t m = 1; m <= 9; ++m)
-      for (int64_t n = 1; n <= 66; ++n) check({dtype, m, n, 3});
+      for (int64_t n = 1; n <= 66; ++n) check({dtype, m, n, 1 + (m + n) % 9});
 }
 
 TEST(Matmul, RaggedTilesAccumulateAcrossBlocksOfK) {
@@ -251,13 +260,13 @@ TEST(MatmulPlan, SmallOperandsFitTheStackOnEveryTarget) {
   const auto size = [&](int64_t most) { return 1 + static_cast<int64_t>(engine() % most >> engine() % 8); };
   for (int trial = 0; trial < 20'000; ++trial) {
     const int64_t k = size(kSmallElements - 1), m = size((kSmallElements - 1) / k), n = size((kSmallElements - 1) / k);
-    const bool a_rows = engine() % 2 == 0, b_rows = engine() % 2 == 0, widens = engine() % 2 == 0;
-    const int64_t bytes = widens || engine() % 2 == 0 ? 4 : 8;
-    const gemm::Problem problem{1,     m,     n, k, a_rows ? k : 1, a_rows ? 1 : m, b_rows ? n : 1, b_rows ? 1 : k,
-                                bytes, widens};
+    const bool a_rows = engine() % 2 == 0, b_rows = engine() % 2 == 0;
+    const gemm::Problem problem{
+        1, m, n, k, a_rows ? k : 1, a_rows ? 1 : m, b_rows ? n : 1, b_rows ? 1 : k, 1 << engine() % 4};
+    const int64_t bytes = problem.sum_size();
     for (const auto& [vector_bytes, vectors] : {std::pair{16, 2}, {16, 4}, {32, 2}, {64, 4}}) {
       const gemm::Plan plan = gemm::make_plan(problem, {vector_bytes / bytes, vectors * vector_bytes / bytes});
-      ASSERT_LE(plan.scratch() * bytes, gemm::kStackBytes) << m << " " << n << " " << k;
+      ASSERT_TRUE(gemm::fits_stack(problem, plan)) << m << " " << n << " " << k;
       ASSERT_EQ(plan.parts, 1);
     }
   }

@@ -50,7 +50,7 @@ TEST(Scan, MatchesAPlainLoop) {
   for (const DType dtype : kNumberTypes) {
     for (const Reduce kind : {Reduce::sum, Reduce::prod}) {
       for (int64_t length = 1; length <= 9; ++length) check(dtype, kind, 3, length, 1);
-      check(dtype, kind, 2, 50, 3);
+      for (const int64_t inner : {2, 4, 5}) check(dtype, kind, 2, 50, inner);
       check(dtype, kind, 2, 3, 1025);
     }
   }

@@ -26,6 +26,8 @@ std::vector<Case> small_cases() {
           {"flat", {600}, {0}, {{{1}, 50, 1}}},
           {"rows", {300, 19}, {0, 1}, {{{1, 0}, 40, 19}}},
           {"short rows", {300, 2}, {0, 1}, {{{1, 0}, 40, 2}}},
+          {"rows of four", {30, 4}, {0, 1}, {{{1, 0}, 40, 5}}},
+          {"two long lookups", {2, 300}, {0, 0}, {{{0, 1}, 9, -7}, {{1, 2}, 7, 1}}},
           {"rows of a transposed table", {30, 19}, {0, 40}, {{{1, 0}, 40, 1}}},
           {"one row", {33}, {1}, {{{0}, 4, 33}}},
           {"columns", {9, 70}, {30, 0}, {{{0, 1}, 30, 1}}},
@@ -152,7 +154,10 @@ TEST(Selection, ThreadsKeepTheOrderOfRepeatedIndices) {
 
 TEST(Selection, ABadIndexThrowsBeforeAnythingIsWritten) {
   using Limits = std::numeric_limits<int64_t>;
-  for (const Case& c : small_cases()) {
+  const Threads scope(3);
+  std::vector<Case> cases = small_cases();
+  cases.push_back(threaded_cases().front());
+  for (const Case& c : cases) {
     const int64_t extent = c.lookups.back().extent;
     for (const int64_t bad : {extent, -extent - 1, Limits::max(), Limits::min()}) {
       Sample sample(c, float32, dense_strides(c.shape));

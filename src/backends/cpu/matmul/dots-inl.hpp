@@ -6,6 +6,8 @@
 #define PLAIT_MATMUL_DOTS_INL
 #endif
 
+#include <type_traits>
+
 #include <hwy/highway.h>
 
 #include "backends/cpu/matmul/tiles-inl.hpp"
@@ -22,12 +24,12 @@ template <int R, int C, class T, class V, class Filter>
 HWY_INLINE void add_products(const T* a, int64_t a_row, const T* b, int64_t b_row, V (&sums)[R][C], Filter filter) {
   const hn::ScalableTag<T> d;
   V a_vectors[R];
-#pragma GCC unroll 8
+  PLAIT_UNROLLED
   for (int r = 0; r < R; ++r) a_vectors[r] = filter(hn::LoadU(d, a + r * a_row));
-#pragma GCC unroll 8
+  PLAIT_UNROLLED
   for (int c = 0; c < C; ++c) {
     const V b_vector = filter(hn::LoadU(d, b + c * b_row));
-#pragma GCC unroll 8
+    PLAIT_UNROLLED
     for (int r = 0; r < R; ++r) sums[r][c] = multiply_add(a_vectors[r], b_vector, sums[r][c]);
   }
 }
@@ -36,21 +38,21 @@ HWY_INLINE void add_products(const T* a, int64_t a_row, const T* b, int64_t b_ro
 template <int R, int C, class T>
 HWY_NOINLINE void dot_tile(const Block<T>& block, int64_t row, int64_t col) {
   constexpr int N = kLanes<T>;
-  // Small tiles keep several sums for each element, to hide the latency of the multiply-add.
-  constexpr int kChains = R * C > 4 ? 1 : C == 1 ? 4 : 2;
+  // A single column keeps several sums for each element, to hide the latency of the multiply-add.
+  constexpr int kChains = C == 1 ? 4 : 1;
   const hn::ScalableTag<T> d;
   using V = hn::Vec<decltype(d)>;
   const int64_t k = block.k, a_row = block.a.row, b_row = block.b.row;
   const T* a = block.a.data + row * a_row;
   const T* b = block.b.data + col * b_row;
   V sums[kChains][R][C];
-#pragma GCC unroll 16
+  PLAIT_UNROLLED
   for (int i = 0; i < kChains * R * C; ++i) sums[i / (R * C)][i / C % R][i % C] = hn::Zero(d);
 
   const auto whole = [](V v) HWY_ATTR { return v; };
   int64_t p = 0;
   for (; p + kChains * N <= k; p += kChains * N) {
-#pragma GCC unroll 8
+    PLAIT_UNROLLED
     for (int chain = 0; chain < kChains; ++chain)
       add_products(a + p + chain * N, a_row, b + p + chain * N, b_row, sums[chain], whole);
   }
@@ -64,10 +66,10 @@ HWY_NOINLINE void dot_tile(const Block<T>& block, int64_t row, int64_t col) {
                  [&](V v) HWY_ATTR { return hn::IfThenZeroElse(counted, v); });
   }
 
-#pragma GCC unroll 16
+  PLAIT_UNROLLED
   for (int i = 0; i < R * C; ++i) {
     V sum = sums[0][i / C][i % C];
-#pragma GCC unroll 8
+    PLAIT_UNROLLED
     for (int chain = 1; chain < kChains; ++chain) sum = hn::Add(sum, sums[chain][i / C][i % C]);
     const T total = hn::GetLane(hn::SumOfLanes(d, sum));
     T& out = block.c[(row + i / C) * block.c_row + col + i % C];
@@ -87,8 +89,10 @@ HWY_INLINE void dot_columns(const Block<T>& block, int64_t col) {
 
 template <class T>
 void multiply_dots(const Block<T>& block) {
-  static_assert(kTileRows % kDotRows == 0 && kPanel<T> % kDotCols == 0 && kLanes<T> <= kMostLanes);
+  static_assert(kPanel<T> % kDotCols == 0 && kLanes<T> <= kMostLanes);
   int64_t col = 0;
+  // One row has registers to spare, and reading more columns at once draws more from memory.
+  for (; block.m == 1 && col + 2 * kDotCols <= block.n; col += 2 * kDotCols) dot_tile<1, 2 * kDotCols>(block, 0, col);
   for (; col + kDotCols <= block.n; col += kDotCols) dot_columns<kDotCols>(block, col);
   for (; col < block.n; ++col) dot_columns<1>(block, col);
 }

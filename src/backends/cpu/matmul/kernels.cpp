@@ -14,12 +14,7 @@ namespace plait::cpu::gemm::HWY_NAMESPACE {
 
 template <class T>
 constexpr Kernels<T> kernels_for() {
-  Kernels<T> kernels{{kLanes<T>, kPanel<T>}, multiply_tiles<T>, multiply_dots<T>, pack<T>, nullptr, nullptr};
-  if constexpr (sizeof(T) == 4) {
-    kernels.widen = widen<T>;
-    kernels.narrow = narrow<T>;
-  }
-  return kernels;
+  return {{kLanes<T>, kPanel<T>}, multiply_tiles<T>, multiply_dots<T>, pack<T>};
 }
 
 const KernelTable* target_table() {

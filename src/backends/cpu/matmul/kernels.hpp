@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <tuple>
 
-#include "core/dtypes.hpp"
 #include "core/layout.hpp"
 
 namespace plait::cpu::gemm {
@@ -37,14 +36,14 @@ struct Block {
   bool accumulate;
 };
 
-/// Every kernel's tiles divide this many rows, and `Geometry::panel` columns. Blocks that start on such a boundary
-/// are therefore tiled, and rounded, as the whole would be.
+/// The height of the usual tile.
 inline constexpr int64_t kTileRows = 6;
 /// The lanes of the widest vector.
 inline constexpr int64_t kMostLanes = 16;
 
 struct Geometry {
   int64_t lanes;
+  /// The width of the usual tile. Blocks that start at a multiple of it are rounded as the whole would be.
   int64_t panel;
 };
 
@@ -57,9 +56,6 @@ struct Kernels {
   /// Vectorised along k, which is at least kMostLanes. `a` is row-major, and `b` is the transposed operand, row-major.
   void (*dots)(const Block<T>& block);
   void (*pack)(Matrix<T> from, int64_t rows, int64_t cols, Panels<T> to);
-  /// Converts `count` elements of a `dtype` that is narrower than T and summed in it.
-  void (*widen)(DType dtype, const void* from, int64_t stride, int64_t count, T* to);
-  void (*narrow)(DType dtype, const T* from, int64_t count, void* to);
 };
 
 /// Integers are summed as unsigned, which wraps and has the same low bits.

@@ -1,8 +1,9 @@
 #include <algorithm>
-#include <cstdlib>
+#include <cstdint>
 #include <utility>
 
 #include "backends/cpu/matmul/kernels.hpp"
+#include "backends/cpu/matmul/operand.hpp"
 #include "backends/cpu/matmul/plan.hpp"
 #include "backends/cpu/memory.hpp"
 #include "backends/cpu/operations.hpp"
@@ -12,19 +13,28 @@ namespace plait::cpu {
 namespace gemm {
 namespace {
 
-/// A Matrix whose elements may be narrower than their sums.
-struct Operand {
-  const char* data;
-  int64_t row, col;
-  int64_t size;
+/// Splits off the last digit of `number`, sparing small products the division.
+int64_t next_digit(int64_t& number, int64_t base) {
+  if (base == 1) return 0;
+  if (number < base) return std::exchange(number, 0);
+  const int64_t digit = number % base;
+  number /= base;
+  return digit;
+}
 
-  Operand from(int64_t i, int64_t j) const { return {data + (i * row + j * col) * size, row, col, size}; }
-  Operand transposed() const { return {data, col, row, size}; }
-  template <class T>
-  Matrix<T> as() const {
-    return {reinterpret_cast<const T*>(data), row, col};
-  }
-};
+const char* start_of(const Access& access, const Shape& batch, int64_t item, int64_t size) {
+  int64_t offset = access.offset;
+  for (std::size_t d = batch.size(); d-- > 0;) offset += next_digit(item, batch[d]) * access.strides[d];
+  return static_cast<const char*>(access.memory) + offset * size;
+}
+
+Operand left_of(const Product& product, const Problem& p, int64_t item) {
+  return {start_of(product.a, product.batch, item, p.element_size), p.a_row, p.a_col, p.element_size};
+}
+
+Operand right_of(const Product& product, const Problem& p, int64_t item) {
+  return {start_of(product.b, product.batch, item, p.element_size), p.b_row, p.b_col, p.element_size};
+}
 
 /// Merges the batch dimensions and brings the product to the form that the kernels do best.
 Problem simplify(Product& product) {
@@ -33,8 +43,7 @@ Problem simplify(Product& product) {
     operand.strides.pop_back();
     return stride;
   };
-  Problem p{1, product.m, product.n, product.k, 0, 0, 0, 0, 0, element_size(product.a.dtype) < 4};
-  p.sum_size = std::max<int64_t>(element_size(product.a.dtype), 4);
+  Problem p{1, product.m, product.n, product.k, 0, 0, 0, 0, static_cast<int64_t>(element_size(product.a.dtype))};
   p.a_col = pop(product.a);
   p.a_row = pop(product.a);
   p.b_col = pop(product.b);
@@ -73,13 +82,12 @@ class Multiplication {
         p_(problem),
         kernels_(kernels),
         plan_(make_plan(problem, kernels.geometry)),
-        size_(element_size(product.a.dtype)),
         down_(plan_.rows == p_.m ? 1 : divide_up(p_.m, plan_.rows)),
         across_(plan_.cols == p_.n ? 1 : divide_up(p_.n, plan_.cols)),
         partial_sums_(plan_.parts == 1 ? 0 : plan_.parts * results()) {}
 
   void run() const {
-    const bool on_stack = plan_.scratch() * p_.sum_size <= kStackBytes;
+    const bool on_stack = fits_stack(p_, plan_);
     const Scratch<T> heap(on_stack ? 0 : plan_.scratch() * plan_.workers);
     const int64_t tasks = p_.batch * plan_.parts * across_ * down_;
     parallel_ranges(plan_.workers, tasks, [&](int worker, int64_t begin, int64_t end) {
@@ -93,22 +101,6 @@ class Multiplication {
  private:
   int64_t results() const { return p_.batch * p_.m * p_.n; }
 
-  /// Splits off the last digit of `number`, sparing small products the division.
-  static int64_t next_digit(int64_t& number, int64_t base) {
-    if (base == 1) return 0;
-    if (number < base) return std::exchange(number, 0);
-    const int64_t digit = number % base;
-    number /= base;
-    return digit;
-  }
-
-  Operand operand(const Access& access, int64_t item, int64_t row, int64_t col) const {
-    int64_t offset = access.offset;
-    for (std::size_t d = product_.batch.size(); d-- > 0;)
-      offset += next_digit(item, product_.batch[d]) * access.strides[d];
-    return {static_cast<const char*>(access.memory) + offset * size_, row, col, size_};
-  }
-
   void run_task(int64_t task, T* scratch) const {
     const int64_t row = next_digit(task, down_) * plan_.rows;
     const int64_t col = next_digit(task, across_) * plan_.cols;
@@ -117,11 +109,11 @@ class Multiplication {
     const int64_t rows = std::min(plan_.rows, p_.m - row), cols = std::min(plan_.cols, p_.n - col);
     const int64_t stretch = plan_.parts == 1 ? 0 : p_.k / plan_.parts / kMostLanes * kMostLanes;
     const int64_t start = part * stretch, length = part == plan_.parts - 1 ? p_.k - start : stretch;
-    const Operand a = operand(product_.a, item, p_.a_row, p_.a_col).from(row, start);
-    const Operand b = operand(product_.b, item, p_.b_row, p_.b_col).from(start, col);
+    const Operand a = left_of(product_, p_, item).from(row, start);
+    const Operand b = right_of(product_, p_, item).from(start, col);
     const int64_t first = (item * p_.m + row) * p_.n + col;
 
-    if (plan_.parts > 1 || !p_.widens) {
+    if (plan_.parts > 1 || !p_.widens()) {
       T* out = plan_.parts > 1 ? partial_sums_.data() + part * results() : static_cast<T*>(product_.out);
       return multiply(a, b, rows, cols, length, out + first, p_.n, scratch);
     }
@@ -161,39 +153,16 @@ class Multiplication {
   }
 
   void pack(Operand from, int64_t rows, int64_t cols, Panels<T> to) const {
-    if (p_.widens) return widen_and_pack(from, rows, cols, to);
+    if constexpr (sizeof(T) == 4) {
+      if (p_.widens()) return widen_and_pack(kernels_, product_.a.dtype, from, rows, cols, to);
+    }
     kernels_.pack(from.as<T>(), rows, cols, to);
   }
 
-  /// Widens a patch at a time along the grain of `from`, and packs from there.
-  void widen_and_pack(Operand from, int64_t rows, int64_t cols, Panels<T> to) const {
-    constexpr int64_t kPatch = 64;  // a whole number of panels on every target
-    alignas(kAlignment) T patch[kPatch * kPatch];
-    const int64_t panel = kernels_.geometry.panel;
-    const DType dtype = product_.a.dtype;
-    const bool by_rows = rows == 1 || (cols > 1 && std::abs(from.col) <= std::abs(from.row));
-    if (by_rows && to.panel == panel) {
-      for (int64_t i = 0; i < rows; ++i)
-        kernels_.widen(dtype, from.from(i, 0).data, from.col, cols, to.data + i * to.row);
-      return;
-    }
-    for (int64_t i = 0; i < rows; i += kPatch) {
-      for (int64_t j = 0; j < cols; j += kPatch) {
-        const int64_t height = std::min(kPatch, rows - i), width = std::min(kPatch, cols - j);
-        const Operand lines = by_rows ? from.from(i, j) : from.from(i, j).transposed();
-        for (int64_t line = 0; line < (by_rows ? height : width); ++line)
-          kernels_.widen(dtype, lines.from(line, 0).data, lines.col, by_rows ? width : height, patch + line * kPatch);
-        const Matrix<T> wide{patch, kPatch, 1};
-        kernels_.pack(by_rows ? wide : wide.transposed(), height, width,
-                      {to.data + j / panel * to.panel + i * to.row, to.row, to.panel});
-      }
-    }
-  }
-
   void store(const T* sums, int64_t count, int64_t first) const {
-    if (p_.widens)
-      return kernels_.narrow(product_.a.dtype, sums, count, static_cast<char*>(product_.out) + first * size_);
-    std::copy_n(sums, count, static_cast<T*>(product_.out) + first);
+    void* out = static_cast<char*>(product_.out) + first * p_.element_size;
+    if (p_.widens()) return narrow(product_.a.dtype, sums, count, out);
+    std::copy_n(sums, count, static_cast<T*>(out));
   }
 
   /// Pairwise; the number of parts is a power of two.
@@ -209,37 +178,47 @@ class Multiplication {
   const Problem& p_;
   const Kernels<T>& kernels_;
   const Plan plan_;
-  const int64_t size_;
   const int64_t down_, across_;  // tasks per result
   const Scratch<T> partial_sums_;
 };
 
+// Up to this size each way, a plan would take a good part of the time and change nothing.
+constexpr int64_t kTiny = 32;
+
 template <class T>
-[[gnu::noinline]] void multiply_planned(Product& product, const Kernels<T>& kernels) {
-  const Problem problem = simplify(product);
-  Multiplication<T>(product, problem, kernels).run();
+void multiply_tiny(const Kernels<T>& kernels, int64_t m, int64_t n, int64_t k, Matrix<T> a, Matrix<T> b, T* c) {
+  const int64_t panel = kernels.geometry.panel;
+  alignas(kAlignment) T packed[kTiny * kTiny];
+  if (b.col != 1 && n != 1) {
+    kernels.pack(b, k, n, {packed, kTiny, panel});
+    b = {packed, kTiny, 1};
+  }
+  kernels.tiles({m, n, k, a, {b.data, b.row, panel}, c, n, false});
+}
+
+template <class T>
+[[gnu::noinline]] void multiply_in_general(Product& product, const Kernels<T>& kernels) {
+  const Problem p = simplify(product);
+  if (std::max({p.m, p.n, p.k}) > kTiny || p.widens()) return Multiplication<T>(product, p, kernels).run();
+  parallel_ranges(workers_for(p), p.batch, [&](int, int64_t begin, int64_t end) {
+    for (int64_t item = begin; item < end; ++item) {
+      multiply_tiny(kernels, p.m, p.n, p.k, left_of(product, p, item).as<T>(), right_of(product, p, item).as<T>(),
+                    static_cast<T*>(product.out) + item * p.m * p.n);
+    }
+  });
 }
 
 template <class T>
 void multiply(Product& product) {
-  // Up to this size, a plan would take a good part of the time, and would find nothing worth packing or sharing.
-  constexpr int64_t kTiny = 32;
   const auto& kernels = std::get<Kernels<T>>(kernel_table());
-  const Access &a = product.a, &b = product.b;
-  const int64_t m = product.m, n = product.n, k = product.k;
-  if (!product.batch.empty() || std::max({m, n, k}) > kTiny || element_size(a.dtype) != sizeof(T))
-    return multiply_planned(product, kernels);
-
-  const int64_t panel = kernels.geometry.panel;
-  const Matrix<T> left{static_cast<const T*>(a.memory) + a.offset, a.strides[0], a.strides[1]};
-  const Matrix<T> right{static_cast<const T*>(b.memory) + b.offset, b.strides[0], b.strides[1]};
-  Block<T> block{m, n, k, left, {right.data, right.row, panel}, static_cast<T*>(product.out), n, false};
-  alignas(kAlignment) T packed[kTiny * kTiny];
-  if (right.col != 1 && n != 1) {
-    kernels.pack(right, k, n, {packed, kTiny, panel});
-    block.b = {packed, kTiny, panel};
-  }
-  kernels.tiles(block);
+  if (!product.batch.empty() || std::max({product.m, product.n, product.k}) > kTiny ||
+      element_size(product.a.dtype) != sizeof(T))
+    return multiply_in_general(product, kernels);
+  const auto matrix = [](const Access& access) {
+    return Matrix<T>{static_cast<const T*>(access.memory) + access.offset, access.strides[0], access.strides[1]};
+  };
+  multiply_tiny(kernels, product.m, product.n, product.k, matrix(product.a), matrix(product.b),
+                static_cast<T*>(product.out));
 }
 
 }  // namespace

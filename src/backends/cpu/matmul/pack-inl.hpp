@@ -7,7 +7,7 @@
 #endif
 
 #include <algorithm>
-#include <bit>
+#include <cstdint>
 
 #include <hwy/cache_control.h>
 #include <hwy/highway.h>
@@ -34,6 +34,7 @@ int64_t pack_rows(Matrix<T> from, int64_t rows, int64_t cols, Panels<T> to) {
     for (; j + kPanel<T> <= cols; j += kPanel<T>, target += to.panel) {
       // The runs are too short for the processor's own prefetcher.
       hwy::Prefetch(source + 4 * from.row + j);
+      PLAIT_UNROLLED
       for (int v = 0; v < kTileVectors; ++v) hn::StoreU(hn::LoadU(d, source + j + v * N), d, target + v * N);
     }
     for (; j + N <= cols; j += N, target += N) hn::StoreU(hn::LoadU(d, source + j), d, target);
@@ -87,6 +88,7 @@ int64_t pack_columns(Matrix<T> from, int64_t rows, int64_t cols, Panels<T> to) {
     T* target = column_of(to, j);
     for (int64_t next = 0; next < rows; next += kStep) {
       if (next % kLine == 0) {
+        PLAIT_UNROLLED
         for (int line = N; line < 2 * N; ++line) hwy::Prefetch(source + line * from.col + next);
       }
       const int64_t i = std::min(next, rows - kStep);
@@ -113,52 +115,6 @@ void pack(Matrix<T> from, int64_t rows, int64_t cols, Panels<T> to) {
       T* target = column_of(to, j);
       for (int64_t i = band; i < end; ++i) target[i * to.row] = from.data[i * from.row + j * from.col];
     }
-  }
-}
-
-// Without hardware support, Highway 1.0 converts float16 infinities and NaN wrongly.
-constexpr bool kNativeFloat16 = HWY_ARCH_X86 ? HWY_TARGET <= HWY_AVX2 : HWY_ARCH_ARM_A64 && kLanes<float> == 4;
-
-template <class From, class T>
-void widen_from(const void* memory, int64_t stride, int64_t count, T* to) {
-  const auto* from = static_cast<const From*>(memory);
-  int64_t i = 0;
-  if constexpr (std::is_same_v<From, Float16> && kNativeFloat16) {
-    const hn::ScalableTag<T> d;
-    const hn::Rebind<hwy::float16_t, decltype(d)> halves;
-    for (; stride == 1 && i + kLanes<T> <= count; i += kLanes<T>)
-      hn::StoreU(hn::PromoteTo(d, hn::LoadU(halves, static_cast<const hwy::float16_t*>(memory) + i)), d, to + i);
-  }
-  for (; i < count; ++i) {
-    if constexpr (std::is_same_v<From, BFloat16>) {
-      to[i] = std::bit_cast<float>(std::uint32_t{from[i * stride].bits} << 16);
-    } else {
-      to[i] = from[i * stride];
-    }
-  }
-}
-
-template <class To, class T>
-void narrow_to(const T* from, int64_t count, void* memory) {
-  for (int64_t i = 0; i < count; ++i) static_cast<To*>(memory)[i] = static_cast<To>(from[i]);
-}
-
-// Only the low bits of an integer sum are kept, so it does not matter that signed operands are extended with zeros.
-template <class T>
-void widen(DType dtype, const void* from, int64_t stride, int64_t count, T* to) {
-  if constexpr (std::is_same_v<T, float>) {
-    (dtype == float16 ? widen_from<Float16, T> : widen_from<BFloat16, T>)(from, stride, count, to);
-  } else {
-    (element_size(dtype) == 1 ? widen_from<std::uint8_t, T> : widen_from<std::uint16_t, T>)(from, stride, count, to);
-  }
-}
-
-template <class T>
-void narrow(DType dtype, const T* from, int64_t count, void* to) {
-  if constexpr (std::is_same_v<T, float>) {
-    (dtype == float16 ? narrow_to<Float16, T> : narrow_to<BFloat16, T>)(from, count, to);
-  } else {
-    (element_size(dtype) == 1 ? narrow_to<std::uint8_t, T> : narrow_to<std::uint16_t, T>)(from, count, to);
   }
 }
 

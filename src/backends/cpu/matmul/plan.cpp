@@ -12,19 +12,23 @@ namespace plait::cpu::gemm {
 namespace {
 
 constexpr int64_t kL1Bytes = 32 << 10;
+// Half of a small L2, leaving room for a and the results on their way through.
 constexpr int64_t kPackedBytes = 256 << 10;
+// A strip of a and a panel of b this deep share L1. It also bounds the chains of roundings.
 constexpr int64_t kTileDepth = 256;
+// Each lane of a dot product sums only its share of this.
 constexpr int64_t kDotDepth = 2048;
-constexpr int64_t kStreamDepth = 16;
-constexpr int64_t kMostStreamRows = 12;
-constexpr int64_t kStripRows = 48;
-constexpr int64_t kMostRows = 1026;
-constexpr int64_t kWorkPerThread = 150000;
-constexpr int64_t kMoveCost = 8;
-constexpr int64_t kPackPct = 30;
-constexpr int64_t kPartDepth = 256;
-constexpr int64_t kFewResults = 8192;
 constexpr int64_t kLeastDepth = 4 * kMostLanes;
+// Enough rows that a transposed a is read in whole cache lines.
+constexpr int64_t kStripRows = 8 * kTileRows;
+// By this height, packing b again for the next task costs under 1%.
+constexpr int64_t kMostRows = 180 * kTileRows;
+
+// Costs, in float32 multiply-adds: of reading or packing an element, and of a cache line that two tasks both write.
+constexpr int64_t kMoveCost = 8;
+constexpr int64_t kSeamCost = 2000;
+// About 5 us. With less, bringing the operands to another core loses what the core gains.
+constexpr int64_t kWorkPerThread = 300'000;
 
 bool has_small_operands(const Problem& p) { return std::max(p.m, p.n) * static_cast<double>(p.k) < kSmallElements; }
 
@@ -32,12 +36,13 @@ bool has_small_operands(const Problem& p) { return std::max(p.m, p.n) * static_c
 bool prefers_dots(const Problem& p, Geometry geometry) {
   if (p.k < 2 * kMostLanes) return false;
   if (p.m == 1 && p.n == 1) return true;
-  const double kPack = kPackPct * 0.01;
-  constexpr double kSumOfLanes = 4;
+  constexpr double kPack = 0.3;      // an element
+  constexpr double kDotStep = 0.6;   // a vector; loads hold it back a little
+  constexpr double kSumOfLanes = 4;  // a result
   const double m = p.m, n = p.n;
   const double vectors = std::max<int64_t>(divide_up(p.n, geometry.lanes), p.n == geometry.lanes ? 1 : 2);
   const double tiles = m * vectors / 2 + (p.b_col == 1 ? 0 : n * kPack) + (p.a_col == 1 ? 0 : m * kPack);
-  const double dots = m * n * (0.6 / geometry.lanes + kSumOfLanes / p.k) + (p.b_row == 1 ? 0 : n * kPack) +
+  const double dots = m * n * (kDotStep / geometry.lanes + kSumOfLanes / p.k) + (p.b_row == 1 ? 0 : n * kPack) +
                       (p.a_col == 1 ? 0 : m * kPack);
   return dots < tiles;
 }
@@ -45,33 +50,35 @@ bool prefers_dots(const Problem& p, Geometry geometry) {
 void choose_method(const Problem& p, Geometry geometry, Plan& plan) {
   plan.dots = prefers_dots(p, geometry);
   if (plan.dots) {
-    plan.pack_a = p.widens || p.a_col != 1;
-    plan.pack_b = p.widens || p.b_row != 1;
-    plan.depth = kDotDepth;
+    plan.pack_a = p.widens() || p.a_col != 1;
+    plan.pack_b = p.widens() || p.b_row != 1;
+    // One row leaves more room in L1, and a lone result is summed in four chains.
+    plan.depth = p.m > 1 ? kDotDepth : p.n > 1 ? 2 * kDotDepth : 8 * kDotDepth;
     return;
   }
   const auto fits_l1 = [&](int64_t stride) {
-    return std::abs(stride) * std::min(p.k, plan.depth) <= kL1Bytes / p.sum_size;
+    return std::abs(stride) * std::min(p.k, plan.depth) <= kL1Bytes / p.sum_size();
   };
   plan.depth = kTileDepth;
-  plan.pack_b = p.widens || p.b_col != 1;
+  plan.pack_b = p.widens() || p.b_col != 1;
   if (!plan.pack_b && !fits_l1(p.b_row)) {
-    if (p.m <= kMostStreamRows) {
-      plan.depth = kStreamDepth;
-    } else {
-      plan.pack_b = true;
-    }
+    // Few rows cannot repay packing. They take b straight from memory, as few streams as the prefetcher can follow.
+    plan.pack_b = p.m > 2 * kTileRows;
+    if (!plan.pack_b) plan.depth = p.m <= 4 ? 8 : 16;
   }
-  plan.pack_a = p.widens || (p.a_col != 1 && !fits_l1(p.a_col));
+  plan.pack_a = p.widens() || (p.a_col != 1 && !fits_l1(p.a_col));
 }
 
 /// A few results of long sums are shared out along k, which also makes them more accurate.
-int64_t choose_parts(const Problem& p) {
+int64_t choose_parts(const Problem& p, const Plan& plan) {
+  constexpr int64_t kFewResults = 8192;
   constexpr int64_t kMostParts = 256;
   constexpr int64_t kMostPartialSums = 1 << 20;
   const int64_t results = p.batch * p.m * p.n;
   if (results > kFewResults || has_small_operands(p)) return 1;
-  const int64_t least_depth = std::max({kPartDepth, 16 * std::min(p.m, p.n), 2 * kSmallElements / std::max(p.m, p.n)});
+  // A part must dwarf both the adding of its results and the cost of a task.
+  const int64_t least_depth =
+      std::max({plan.depth, kTileDepth, 16 * std::min(p.m, p.n), 2 * kSmallElements / std::max(p.m, p.n)});
   const int64_t parts = std::min({p.k / least_depth, kMostParts, kMostPartialSums / results});
   return std::bit_floor(static_cast<std::uint64_t>(parts | 1));
 }
@@ -80,24 +87,28 @@ void size_scratch(const Problem& p, Geometry geometry, Plan& plan) {
   const int64_t packed_cols = plan.dots ? plan.cols : round_up(plan.cols, geometry.panel);
   plan.a_scratch = plan.pack_a ? std::min(plan.strip_rows, plan.rows) * plan.line() : 0;
   plan.b_scratch = plan.pack_b ? packed_cols * plan.line() : 0;
-  plan.c_scratch = p.widens ? round_up(plan.rows * plan.cols, kMostLanes) : 0;
+  plan.c_scratch = p.widens() ? round_up(plan.rows * plan.cols, kMostLanes) : 0;
 }
 
 /// The largest tasks that suit the caches.
 void choose_blocks(const Problem& p, Geometry geometry, Plan& plan) {
   plan.depth = std::min(plan.depth, round_up(p.k, kMostLanes));
   plan.strip_rows = plan.pack_a || plan.dots ? kStripRows : kMostRows;
-  plan.rows = std::min(p.m, p.widens ? 5 * kStripRows : kMostRows);
-  const int64_t panels =
-      kPackedBytes / (std::max(plan.depth, p.widens ? kLeastDepth : 0) * p.sum_size * geometry.panel);
+  plan.rows = std::min(p.m, p.widens() ? 5 * kStripRows : kMostRows);
+  // Sums that await narrowing need a place too, so such tasks are kept smaller.
+  const int64_t column_bytes = std::max(plan.depth, p.widens() ? plan.rows : 0) * p.sum_size();
+  const int64_t panels = kPackedBytes / (column_bytes * geometry.panel);
   plan.cols = std::min(p.n, std::max<int64_t>(panels, 1) * geometry.panel);
-  if (plan.dots && !plan.pack_b && !p.widens && p.m <= plan.strip_rows) plan.cols = p.n;
+  // With one strip and nothing to pack, no part of b is read twice.
+  if (plan.dots && !plan.pack_b && p.m <= plan.strip_rows) plan.cols = p.n;
   size_scratch(p, geometry, plan);
-  if (!has_small_operands(p) || plan.scratch() * p.sum_size <= kStackBytes) return;
+}
 
+/// At the last, with one panel of kLeastDepth, every geometry fits.
+void shrink_to_stack(const Problem& p, Geometry geometry, Plan& plan) {
   plan.strip_rows = 2 * kTileRows;
-  if (p.widens) plan.rows = std::min(p.m, 4 * kTileRows);
-  for (size_scratch(p, geometry, plan); plan.scratch() * p.sum_size > kStackBytes; size_scratch(p, geometry, plan)) {
+  if (p.widens()) plan.rows = std::min(p.m, 4 * kTileRows);
+  for (size_scratch(p, geometry, plan); !fits_stack(p, plan); size_scratch(p, geometry, plan)) {
     if (plan.cols > geometry.panel) {
       plan.cols = round_up(plan.cols / 2, geometry.panel);
     } else {
@@ -118,7 +129,8 @@ void share_out(const Problem& p, Geometry geometry, Plan& plan) {
     for (const int64_t down : {fewest_down, even}) {
       const int64_t rows = std::min(p.m, round_up(divide_up(p.m, down), kTileRows));
       const double rounds = divide_up(columns_of_tasks * divide_up(p.m, rows), plan.workers);
-      const double time = rounds * (rows * cols + kMoveCost * (rows + cols));
+      const double seams = cols < p.n ? static_cast<double>(kSeamCost) * rows / p.k : 0;
+      const double time = rounds * (rows * cols + kMoveCost * (rows + cols) + seams);
       if (time >= best) continue;
       best = time;
       plan.rows = rows;
@@ -130,14 +142,19 @@ void share_out(const Problem& p, Geometry geometry, Plan& plan) {
 
 }  // namespace
 
+int workers_for(const Problem& p) {
+  const double m = p.m, n = p.n, k = p.k;
+  const double work = p.batch * (m * n * k + kMoveCost * (m * k + k * n + m * n)) * p.sum_size() / sizeof(float);
+  return cpu::workers_for(work, kWorkPerThread);
+}
+
 Plan make_plan(const Problem& p, Geometry geometry) {
   Plan plan{};
   choose_method(p, geometry, plan);
-  plan.parts = choose_parts(p);
+  plan.parts = choose_parts(p, plan);
   choose_blocks(p, geometry, plan);
-  const double m = p.m, n = p.n, k = p.k;
-  const double work = p.batch * (m * n * k + kMoveCost * (m * k + k * n + m * n)) * p.sum_size / sizeof(float);
-  plan.workers = workers_for(work, kWorkPerThread);
+  if (has_small_operands(p) && !fits_stack(p, plan)) shrink_to_stack(p, geometry, plan);
+  plan.workers = workers_for(p);
   if (plan.workers > 1) share_out(p, geometry, plan);
   return plan;
 }

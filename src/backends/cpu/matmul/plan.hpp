@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "backends/cpu/matmul/kernels.hpp"
+#include "backends/cpu/partition.hpp"
 
 namespace plait::cpu::gemm {
 
@@ -10,8 +12,10 @@ namespace plait::cpu::gemm {
 struct Problem {
   int64_t batch, m, n, k;
   int64_t a_row, a_col, b_row, b_col;
-  int64_t sum_size;  // bytes
-  bool widens;       // the elements are narrower than their sums
+  int64_t element_size;
+
+  int64_t sum_size() const { return widens() ? 4 : element_size; }
+  bool widens() const { return element_size < 4; }
 };
 
 /// Working memory up to this size lies on each thread's stack. Small operands never need more.
@@ -37,12 +41,19 @@ struct Plan {
   /// The stride of packed lines of k. The padding keeps them out of each other's cache sets.
   int64_t line() const { return depth + kMostLanes; }
 
-  /// How much of k to take when `left` remains. Halving the last two steps keeps each at kMostLanes or more.
+  /// How much of k to take when `left` remains. Evening out the last two steps keeps dots at kMostLanes or more.
   int64_t next_depth(int64_t left) const {
     if (left <= depth) return left;
-    return left >= 2 * depth ? depth : (left / 2 + kMostLanes - 1) / kMostLanes * kMostLanes;
+    return left >= 2 * depth ? depth : std::min(round_up(left / 2, kMostLanes), depth);
   }
 };
+
+inline bool fits_stack(const Problem& problem, const Plan& plan) {
+  return plan.scratch() * problem.sum_size() <= kStackBytes;
+}
+
+/// How many threads the product deserves.
+int workers_for(const Problem& problem);
 
 Plan make_plan(const Problem& problem, Geometry geometry);
 

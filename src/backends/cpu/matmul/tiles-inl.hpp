@@ -8,11 +8,13 @@
 
 #include <algorithm>
 #include <type_traits>
+#include <utility>
 
 #include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 #include "backends/cpu/matmul/kernels.hpp"
+#include "backends/cpu/simd/loops-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::gemm::HWY_NAMESPACE {
@@ -21,18 +23,20 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 template <class D>
 constexpr int kLanesOf = hn::MaxLanes(D());
-template <class T>
-constexpr int kLanes = kLanesOf<hn::ScalableTag<T>>;
+using cpu::HWY_NAMESPACE::kLanes;
 
 // A tile of 6 rows by 2 vectors has 12 accumulators; with 2 for b and 1 for a, that fits 16 registers. AVX-512 and NEON
 // have 32, which hold 6 by 4. The scalar target needs 4 for its panel to be a whole number of dot-product tiles.
 constexpr int kTileVectors = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 || HWY_TARGET == HWY_SCALAR ? 4 : 2;
 template <class T>
-constexpr int kPanel = kTileVectors* kLanes<T>;
+constexpr int kPanel = kLanesOf<hn::ScalableTag<T>>* kTileVectors;
 
-// Integer products are bound by their slow multiplication, so taller tiles would only lengthen the build.
+// Integer products are bound by their slow multiplication, so taller tiles would only lengthen the build. The
+// scalar target has registers for 3 by 4.
 template <class T>
-constexpr int kRows = std::is_integral_v<T> ? 2 : kTileRows;
+constexpr int kRows = std::is_integral_v<T>      ? 2
+                      : HWY_TARGET == HWY_SCALAR ? 3
+                                                 : kTileRows;
 
 template <class V>
 HWY_INLINE V multiply_add(V a, V b, V sum) {
@@ -43,94 +47,124 @@ HWY_INLINE V multiply_add(V a, V b, V sum) {
   }
 }
 
-/// Computes R rows from `row`, in `count` panels from `first`, each `width` columns wide. The last of the V vectors
-/// ends at `width`, overlapping the one before it if need be, so that ragged edges need neither masks nor padding.
+/// One step of k. The last vector of `b` starts at column `last`.
 template <int R, int V, class D, class T>
-HWY_NOINLINE void multiply_panels(const Block<T>& block, int64_t row, int64_t first, int64_t count, int64_t width) {
-  constexpr int N = kLanesOf<D>;
-  const D d;
-  const int64_t last = width - N;
-  const int64_t a_row = block.a.row, a_col = block.a.col, b_row = block.b.row, c_row = block.c_row;
-  for (int64_t panel = first; panel < first + count; ++panel) {
-    const T* a = block.a.data + row * a_row;
-    const T* b = block.b.data + panel * block.b.panel;
-    T* c = block.c + row * c_row + panel * kPanel<T>;
-    hn::Vec<D> sums[R][V];
-#pragma GCC unroll 8
-    for (int r = 0; r < R; ++r) {
-#pragma GCC unroll 8
-      for (int v = 0; v < V; ++v) sums[r][v] = hn::Zero(d);
-    }
-    if (R == kTileRows && block.k >= 64) {
-#pragma GCC unroll 8
-      for (int r = 0; r < R; ++r) {
-        hwy::Prefetch(c + r * c_row + last);
-        hwy::Prefetch(a + (R + r) * a_row + panel * (64 / sizeof(T)));
-      }
-    }
-    int64_t left = block.k;
-    do {
-      hn::Vec<D> b_vectors[V];
-#pragma GCC unroll 8
-      for (int v = 0; v < V; ++v) b_vectors[v] = hn::LoadU(d, b + (v == V - 1 ? last : v * N));
-#pragma GCC unroll 8
-      for (int r = 0; r < R; ++r) {
-        const auto a_value = hn::Set(d, a[r * a_row]);
-#pragma GCC unroll 8
-        for (int v = 0; v < V; ++v) sums[r][v] = multiply_add(a_value, b_vectors[v], sums[r][v]);
-      }
-      a += a_col;
-      b += b_row;
-    } while (--left != 0);
-    // Every load comes before any store, because vectors may overlap.
-    if (block.accumulate) {
-#pragma GCC unroll 8
-      for (int r = 0; r < R; ++r) {
-#pragma GCC unroll 8
-        for (int v = 0; v < V; ++v)
-          sums[r][v] = hn::Add(sums[r][v], hn::LoadU(d, c + r * c_row + (v == V - 1 ? last : v * N)));
-      }
-    }
-#pragma GCC unroll 8
-    for (int r = 0; r < R; ++r) {
-#pragma GCC unroll 8
-      for (int v = 0; v < V; ++v) hn::StoreU(sums[r][v], d, c + r * c_row + (v == V - 1 ? last : v * N));
-    }
+HWY_INLINE void add_outer_product(D d, const T* a, int64_t a_row, const T* b, int64_t last, hn::Vec<D> (&sums)[R][V]) {
+  hn::Vec<D> b_vectors[V];
+  PLAIT_UNROLLED
+  for (int v = 0; v < V; ++v) b_vectors[v] = hn::LoadU(d, b + (v == V - 1 ? last : v * kLanesOf<D>));
+  PLAIT_UNROLLED
+  for (int r = 0; r < R; ++r) {
+    const auto a_value = hn::Set(d, a[r * a_row]);
+    PLAIT_UNROLLED
+    for (int v = 0; v < V; ++v) sums[r][v] = multiply_add(a_value, b_vectors[v], sums[r][v]);
   }
 }
 
-/// The last, partial panel, with the fewest and widest vectors that fit: at most V of N lanes.
-template <int R, int V, int N, class T>
-HWY_INLINE void multiply_edge(const Block<T>& block, int64_t row, int64_t panel, int64_t width) {
+/// Computes R rows by `width` columns, in V vectors of N lanes. The last vector ends at `width`, overlapping the one
+/// before it if need be, so that ragged edges need neither masks nor padding.
+template <class T, int R, int V, int N>
+void multiply_tile(const Block<T>& block, const T* a, const T* b, T* c, int64_t width) {
+  const hn::CappedTag<T, N> d;
+  const int64_t last = V == 1 ? 0 : width - N;
+  const auto column = [last](int v) { return v == V - 1 ? last : v * N; };
+  const int64_t a_row = block.a.row, a_col = block.a.col, b_row = block.b.row;
+  hn::Vec<decltype(d)> sums[R][V];
+  PLAIT_UNROLLED
+  for (int r = 0; r < R; ++r) {
+    PLAIT_UNROLLED
+    for (int v = 0; v < V; ++v) sums[r][v] = hn::Zero(d);
+  }
+
+  int64_t left = block.k;
+  // Unrolling gains 5% when a sibling thread competes for the core. Only the usual tile is worth the code, and
+  // without a fused multiply-add it would run out of registers.
+  if constexpr (HWY_NATIVE_FMA && R == kTileRows && V == kTileVectors && N == kLanes<T>) {
+    for (; left >= 4; left -= 4) {
+      PLAIT_UNROLLED
+      for (int i = 0; i < 4; ++i, a += a_col, b += b_row) add_outer_product(d, a, a_row, b, last, sums);
+    }
+  }
+  for (; left != 0; --left, a += a_col, b += b_row) add_outer_product(d, a, a_row, b, last, sums);
+
+  const int64_t c_row = block.c_row;
+  // Every load comes before any store, because vectors may overlap.
+  if (block.accumulate) {
+    PLAIT_UNROLLED
+    for (int r = 0; r < R; ++r) {
+      PLAIT_UNROLLED
+      for (int v = 0; v < V; ++v) sums[r][v] = hn::Add(sums[r][v], hn::LoadU(d, c + r * c_row + column(v)));
+    }
+  }
+  PLAIT_UNROLLED
+  for (int r = 0; r < R; ++r, c += c_row) {
+    PLAIT_UNROLLED
+    for (int v = 0; v < V; ++v) hn::StoreU(sums[r][v], d, c + column(v));
+  }
+}
+
+template <class T>
+using Tile = void (*)(const Block<T>& block, const T* a, const T* b, T* c, int64_t width);
+
+/// The tile with the fewest and widest vectors that `width` allows, from at most V of N lanes.
+template <class T, int R, int V = kTileVectors, int N = kLanes<T>>
+constexpr Tile<T> tile_for(int width) {
   if constexpr (V > 1) {
-    if (width <= (V - 1) * N) return multiply_edge<R, V - 1, N>(block, row, panel, width);
+    if (width <= (V - 1) * N) return tile_for<T, R, V - 1, N>(width);
   } else if constexpr (N > 1) {
-    if (width < N) return multiply_edge < R, N == 2 ? 1 : 2, N / 2 > (block, row, panel, width);
+    if (width < N) return tile_for < T, R, N == 2 ? 1 : 2, N / 2 > (width);
   }
-  multiply_panels<R, V, hn::CappedTag<T, N>>(block, row, panel, 1, width);
+  return multiply_tile<T, R, V, N>;
 }
 
-/// `rows` rows, which is at most R, across the whole block.
-template <int R, class T>
-HWY_INLINE void multiply_strip(const Block<T>& block, int64_t row, int64_t rows) {
-  if constexpr (R > 1) {
-    if (rows < R) return multiply_strip<R - 1>(block, row, rows);
+/// `tiles[rows - 1][width - 1]`.
+template <class T>
+struct TileTable {
+  Tile<T> tiles[kRows<T>][kPanel<T>];
+
+  template <int... R>
+  constexpr explicit TileTable(std::integer_sequence<int, R...>) : tiles() {
+    for (int i = 0; i < kPanel<T>; ++i) ((tiles[R][i] = tile_for<T, R + 1>(i + 1)), ...);
   }
-  const int64_t panels = static_cast<std::uint64_t>(block.n) / kPanel<T>;
-  const int64_t rest = block.n - panels * kPanel<T>;
-  if (panels != 0) multiply_panels<R, kTileVectors, hn::CappedTag<T, kLanes<T>>>(block, row, 0, panels, kPanel<T>);
-  if (rest != 0) multiply_edge<R, kTileVectors, kLanes<T>>(block, row, panels, rest);
+};
+
+/// Takes each strip of rows across every panel. With `kPrefetches`, each tile first asks for its results, and for a
+/// share of the next strip, whose rows are too short for the processor's own prefetcher.
+template <class T, bool kPrefetches>
+HWY_NOINLINE void multiply_strips(const Block<T>& block) {
+  static constexpr TileTable<T> kTable{std::make_integer_sequence<int, kRows<T>>()};
+  constexpr int64_t kLine = 64 / sizeof(T);
+  const int64_t share = kPrefetches ? block.k * kPanel<T> / block.n / kLine * kLine + kLine : 0;
+  const T* a = block.a.data;
+  T* c = block.c;
+  for (int64_t left = block.m; left > 0;) {
+    // A strip of one or two rows has too few sums to hide their latency, so the last two strips are evened out.
+    const int64_t rows = left <= kRows<T> ? left : left <= kRows<T> + 2 ? (left + 1) / 2 : kRows<T>;
+    const T* const next = a + rows * block.a.row;
+    left -= rows;
+    const T* b = block.b.data;
+    for (int64_t col = 0, fetched = 0; col < block.n; col += kPanel<T>, b += block.b.panel) {
+      const int64_t width = std::min<int64_t>(block.n - col, kPanel<T>);
+      if constexpr (kPrefetches) {
+        for (int r = 0; r < rows; ++r) hwy::Prefetch(c + r * block.c_row + col + width - 1);
+        for (const int64_t end = std::min(fetched + share, block.k); left > 0 && fetched < end; fetched += kLine) {
+          PLAIT_UNROLLED
+          for (int r = 0; r < kRows<T>; ++r) hwy::Prefetch(next + r * block.a.row + fetched);
+        }
+      }
+      kTable.tiles[rows - 1][width - 1](block, a, b, c + col, width);
+    }
+    a = next;
+    c += rows * block.c_row;
+  }
 }
 
 /// Each element is one chain of multiply-adds in order of k, whatever tile it falls in.
 template <class T>
 void multiply_tiles(const Block<T>& block) {
-  for (int64_t row = 0, rows = 0; row < block.m; row += rows) {
-    const int64_t left = block.m - row;
-    // A strip of one or two rows has too few sums to hide their latency, so the last two strips are evened out.
-    rows = left <= kRows<T> ? left : left <= kRows<T> + 2 ? (left + 1) / 2 : kRows<T>;
-    multiply_strip<kRows<T>>(block, row, rows);
-  }
+  constexpr int64_t kLeastPrefetched = 128;  // shorter tiles do not repay the instructions
+  if (block.k >= kLeastPrefetched && block.a.col == 1) return multiply_strips<T, true>(block);
+  multiply_strips<T, false>(block);
 }
 
 }  // namespace plait::cpu::gemm::HWY_NAMESPACE

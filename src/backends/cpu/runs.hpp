@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/dtypes.hpp"
+#include "core/layout.hpp"
+
+// The innermost loops of gather and scatter. A run is a line of elements along which no index changes.
+
+namespace plait::cpu {
+
+enum class Move : std::uint8_t { gather, replace, add };
+
+/// Indices that have been checked, and how far each one leads.
+struct Picks {
+  const int64_t* indices;
+  int64_t step;
+  int64_t extent;  // added to a negative index
+  int64_t stride;
+
+  int64_t offset(int64_t i) const {
+    const int64_t index = indices[i * step];
+    return (index + (index < 0 ? extent : 0)) * stride;
+  }
+};
+
+/// `count` runs of `length` elements. The table's `i`th lies a further `picks.offset(i)` bytes on.
+struct RunRow {
+  struct Side {
+    char* start;
+    int64_t between, within;  // bytes from run to run, and from element to element
+  };
+
+  Side table, values;
+  Picks picks;
+  int64_t count, length;
+};
+
+/// Moves the runs in order.
+using RunLoop = void (*)(const RunRow& row);
+
+/// The loop for rows with the length and strides of `row`. It may restate those in `row`, for wider elements.
+RunLoop choose_run_loop(Move move, DType dtype, RunRow& row);
+
+}  // namespace plait::cpu
