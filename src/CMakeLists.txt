@@ -10,3 +10,27 @@ target_link_libraries(plait_base PUBLIC plait_internal)
 
 add_subdirectory(backends/cpu)
 add_subdirectory(backends/gpu)
+
+add_library(plait_front OBJECT
+  backends/registry.cpp backends/settings.cpp
+  fusion/buffer.cpp fusion/emit.cpp fusion/graph.cpp fusion/map.cpp fusion/pass.cpp fusion/primitives.cpp
+  fusion/write.cpp
+  autograd/engine.cpp autograd/function.cpp autograd/node.cpp autograd/tensor.cpp autograd/views.cpp
+  ops/arithmetic.cpp ops/attention.cpp ops/blend.cpp ops/common.cpp ops/copy.cpp ops/creation.cpp ops/fold.cpp
+  ops/generator.cpp ops/host.cpp ops/indexing.cpp ops/join.cpp ops/logic.cpp ops/loss.cpp ops/order.cpp ops/pick.cpp
+  ops/print.cpp ops/product.cpp ops/random.cpp ops/reduction.cpp ops/reshape.cpp ops/selection.cpp ops/softmax.cpp
+  ops/special.cpp ops/statistics.cpp ops/unary.cpp ops/view.cpp ops/write.cpp)
+# -O3 would unroll and vectorise loops over a handful of dimensions, which makes them larger and no faster.
+target_compile_options(plait_front PRIVATE $<$<CONFIG:Release>:-O2>)
+target_link_libraries(plait_front PUBLIC plait_internal ${CMAKE_DL_LIBS})
+
+add_library(plait SHARED)
+add_library(plait::plait ALIAS plait)
+target_link_libraries(plait PRIVATE plait_base plait_cpu plait_front)
+target_include_directories(plait PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(plait PUBLIC cxx_std_20)
+set_target_properties(plait PROPERTIES VERSION ${PROJECT_VERSION}
+                                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+# Calls between plait's own functions skip the dynamic linker's table.
+target_link_options(plait PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic-functions>)

@@ -37,8 +37,6 @@ struct EnableGrad : GradMode {
 
 namespace autograd {
 
-class Node;
-
 /// The recorded operation that made a tensor; false for a leaf.
 class PLAIT_API GradFn {
  public:
@@ -96,16 +94,15 @@ class PLAIT_API Context {
   std::map<std::string, std::any> saved_data;
 
  private:
-  friend class FunctionNode;
+  template <class>
+  friend struct Function;
+  using Rule = std::vector<Tensor> (*)(Context&, const std::vector<Tensor>&);
+  static std::vector<Tensor> call(const char* name, const std::vector<Tensor>& arguments,
+                                  const std::function<std::vector<Tensor>(Context&)>& forward, Rule backward);
+
   std::vector<Tensor> tensors_;
   std::vector<bool> needed_;
 };
-
-namespace detail {
-using Backward = std::vector<Tensor> (*)(Context&, const std::vector<Tensor>&);
-PLAIT_API std::vector<Tensor> apply(const char* name, const std::vector<Tensor>& arguments,
-                                    const std::function<std::vector<Tensor>(Context&)>& forward, Backward backward);
-}  // namespace detail
 
 /// The base of an operation with a gradient of its own. `Derived` has two static functions:
 ///
@@ -122,7 +119,7 @@ struct Function {
   static auto apply(const Arguments&... arguments) {
     using Result = decltype(Derived::forward(std::declval<Context&>(), arguments...));
     const auto forward = [&](Context& context) { return std::vector<Tensor>{Derived::forward(context, arguments...)}; };
-    std::vector<Tensor> outputs = detail::apply(Derived::name, {if_tensor(arguments)...}, forward, &Derived::backward);
+    std::vector<Tensor> outputs = Context::call(Derived::name, {if_tensor(arguments)...}, forward, &Derived::backward);
     if constexpr (std::is_base_of_v<Tensor, Result>) {
       return Tensor(std::move(outputs[0]));
     } else {

@@ -30,6 +30,7 @@ class RowIterator;
 namespace autograd {
 class GradFn;
 class HookHandle;
+class Node;
 }  // namespace autograd
 
 namespace detail {
@@ -148,7 +149,7 @@ class PLAIT_API Tensor {
 
   [[nodiscard]] Tensor to(DType dtype) const;
   [[nodiscard]] Tensor to(Device device) const;
-  [[nodiscard]] Tensor to(Device device, DType dtype) const { return to(dtype).to(device); }
+  [[nodiscard]] Tensor to(Device device, DType dtype) const;
   [[nodiscard]] Tensor to(const Tensor& other) const { return to(other.device(), other.dtype()); }
   [[nodiscard]] Tensor type_as(const Tensor& other) const { return to(other); }
   [[nodiscard]] Tensor cpu() const { return to(Device()); }

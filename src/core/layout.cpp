@@ -119,6 +119,24 @@ std::optional<Layout> Layout::reshaped(const Shape& target) const {
   return result;
 }
 
+void check_within(const char* operation, const Layout& layout, int64_t size) {
+  check_shape(operation, layout.shape);
+  if (layout.strides.size() != layout.rank())
+    fail<DimensionError>("{}: shape {} and strides {} differ in length", operation, layout.shape, layout.strides);
+  bool fits = layout.offset >= 0 && layout.offset <= size;
+  // Summed with care, since the strides are the caller's.
+  Layout::Reach reach{layout.offset, layout.offset};
+  for (std::size_t d = 0; d < layout.rank() && fits && layout.numel() > 0; ++d) {
+    int64_t step = 0;
+    int64_t& end = layout.strides[d] < 0 ? reach.first : reach.last;
+    fits = !__builtin_mul_overflow(layout.strides[d], layout.shape[d] - 1, &step) &&
+           !__builtin_add_overflow(end, step, &end);
+  }
+  if (!fits || (layout.numel() > 0 && (reach.first < 0 || reach.last >= size)))
+    fail<StorageError>("{}: shape {} with strides {} and offset {} reaches outside a storage of {} elements", operation,
+                       layout.shape, layout.strides, layout.offset, size);
+}
+
 DimSet merge_dimensions(Shape& shape, std::span<Shape* const> strides, DimSet marked) {
   std::size_t rank = 0;
   DimSet merged_marks = 0;

@@ -76,6 +76,9 @@ struct Layout {
   friend bool operator==(const Layout&, const Layout&) = default;
 };
 
+/// Throws unless `layout` is well formed, and StorageError unless it lies within a storage of `size` elements.
+void check_within(const char* operation, const Layout& layout, int64_t size);
+
 /// Drops dimensions of size 1, and joins neighbours that every one of `strides` walks as one, so that kernels meet few
 /// cases. Row-major order is kept, and dimensions in `marked` join only each other. Returns the new `marked`.
 DimSet merge_dimensions(Shape& shape, std::span<Shape* const> strides, DimSet marked = 0);

@@ -1,0 +1,239 @@
+// The backward pass.
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <unordered_set>
+
+#include <plait/autograd.hpp>
+
+#include "autograd/tensor_impl.hpp"
+#include "core/fail.hpp"
+
+namespace plait::autograd {
+namespace {
+
+/// A node or a leaf. Later ones sort first, so that each is reached after everything that uses it.
+struct Stop {
+  std::uint64_t order;
+  const void* identity;
+
+  explicit Stop(const Edge& edge)
+      : order(edge.node ? edge.node->order() : 0),
+        identity(edge.node ? static_cast<const void*>(edge.node.get()) : &impl_of(edge.leaf)) {}
+  friend bool operator<(const Stop& a, const Stop& b) {
+    return a.order != b.order ? a.order > b.order : std::less()(a.identity, b.identity);
+  }
+};
+
+/// Undoes the broadcasting and conversion that an operand went through.
+Tensor conform(Tensor gradient, const Node::Input& input, const Node& node) {
+  const Shape& shape = array_of(gradient).shape();
+  if (shape != input.shape) {
+    if (!broadcasts_to(input.shape, shape))
+      fail<AutogradError>("backward: {} gave a gradient of shape {} for an input of shape {}", node.name(), shape,
+                          input.shape);
+    const std::size_t lead = shape.size() - input.shape.size();
+    Dims dims;
+    for (std::size_t d = 0; d < shape.size(); ++d)
+      if (shape[d] != (d < lead ? 1 : input.shape[d - lead])) dims.push_back(d);
+    if (!dims.empty()) gradient = gradient.sum(dims);
+    if (gradient.shape() != input.shape) gradient = gradient.reshape(input.shape);
+  }
+  const fusion::Array& array = array_of(gradient);
+  if (array.dtype() == input.dtype && array.device() == input.device) return gradient;
+  return gradient.to(input.device, input.dtype);
+}
+
+void call_hooks(const Listeners& listeners, Tensor& gradient) {
+  // Copies, because a hook may add or remove hooks.
+  for (const std::shared_ptr<Hook>& registered : std::vector(listeners.hooks)) {
+    const Hook hook = *registered;
+    Tensor replacement = hook ? hook(gradient) : Tensor();
+    if (!replacement.defined()) continue;
+    if (replacement.shape() != gradient.shape())
+      fail<AutogradError>("backward: a hook replaced a gradient of shape {} by one of shape {}", gradient.shape(),
+                          replacement.shape());
+    gradient = replacement.to(gradient);
+  }
+}
+
+/// `gradient`, on a dense storage that nothing else shares, so that the user may write to it.
+Tensor unshared(Tensor gradient) {
+  const auto is_sole_handle = [](const Tensor& x) { return impl_of(x).references.load() == 1; };
+  const detail::TensorImpl& impl = impl_of(gradient);
+  const bool is_view = impl.base.defined();
+  const bool is_private = is_sole_handle(gradient) && (!is_view || is_sole_handle(impl.base)) &&
+                          impl.array.buffer->references() == (is_view ? 2 : 1) && impl.array.buffer->exports == 0;
+  if (!is_private || !impl.array.is_whole() || impl.requires_grad) return gradient.clone();
+  if (is_view) return gradient.detach();
+  return gradient;
+}
+
+void accumulate(Tensor& total, Tensor gradient) {
+  if (!total.defined()) {
+    total = unshared(std::move(gradient));
+  } else if (is_grad_enabled() || total.requires_grad() || array_of(total).layout.may_overlap_itself()) {
+    total = total.add(gradient);
+  } else {
+    total.add_(gradient);
+  }
+}
+
+class BackwardPass {
+ public:
+  /// With `targets`, only their gradients are computed, and no `grad()` changes.
+  BackwardPass(bool retain_graph, const std::vector<Tensor>* targets) : retain_graph_(retain_graph) {
+    if (targets == nullptr) return;
+    targets_.emplace();
+    for (const Tensor& target : *targets) {
+      const Edge edge = edge_of(target);
+      if (!edge) fail<AutogradError>("grad: input {} does not require a gradient", targets_->size());
+      targets_->insert({Stop(edge).identity, {edge.output, targets_->size()}});
+    }
+    found_.resize(targets->size());
+  }
+
+  void seed(const char* operation, const Tensor& output, const Tensor& gradient) {
+    const Edge edge = edge_of(output);
+    if (!edge) fail<AutogradError>("{}: the output does not depend on any tensor that requires a gradient", operation);
+    if (gradient.defined() && gradient.shape() != output.shape())
+      fail<ShapeError>("{}: the output has shape {} and its gradient {}", operation, output.shape(), gradient.shape());
+    send(edge, gradient.defined() ? gradient.to(output) : ones_like(output));
+  }
+
+  std::vector<Tensor> run() {
+    if (targets_) find_useful_nodes();
+    while (!arrivals_.empty()) {
+      const auto next = arrivals_.extract(arrivals_.begin());
+      Arrival& arrival = next.mapped();
+      if (arrival.edge.node) {
+        visit_node(*arrival.edge.node, arrival.gradients);
+      } else {
+        visit_leaf(impl_of(arrival.edge.leaf), arrival.gradients);
+      }
+    }
+    return std::move(found_);
+  }
+
+ private:
+  struct Arrival {
+    Edge edge;
+    Gradients gradients;
+  };
+  struct Target {
+    std::uint32_t output;
+    std::size_t place;
+  };
+
+  void send(const Edge& edge, Tensor gradient) {
+    const auto [place, is_first] = arrivals_.try_emplace(Stop(edge));
+    Arrival& arrival = place->second;
+    if (is_first) {
+      arrival.edge = edge;
+      arrival.gradients.resize(edge.node ? edge.node->output_count() : 1);
+    }
+    Tensor& total = arrival.gradients[edge.output];
+    total = total.defined() ? total.add(gradient) : std::move(gradient);
+  }
+
+  bool is_wanted(const Edge& edge) const {
+    if (!edge || !targets_) return static_cast<bool>(edge);
+    return targets_->contains(Stop(edge).identity) || useful_.contains(edge.node.get());
+  }
+
+  /// Finds the nodes that have a target behind them.
+  void find_useful_nodes() {
+    std::vector<const Node*> nodes;
+    std::unordered_set<const Node*> seen;
+    const auto reach = [&](const Edge& edge) {
+      if (edge.node && seen.insert(edge.node.get()).second) nodes.push_back(edge.node.get());
+    };
+    for (const auto& [stop, arrival] : arrivals_) reach(arrival.edge);
+    for (std::size_t i = 0; i < nodes.size(); ++i)
+      for (const Node::Input& input : nodes[i]->inputs()) reach(input.edge);
+    std::sort(nodes.begin(), nodes.end(), [](const Node* a, const Node* b) { return a->order() < b->order(); });
+    for (const Node* node : nodes)
+      for (const Node::Input& input : node->inputs())
+        if (is_wanted(input.edge)) useful_.insert(node);
+  }
+
+  void collect(const void* identity, const Gradients& gradients) {
+    for (auto [target, end] = targets_->equal_range(identity); target != end; ++target)
+      found_[target->second.place] = gradients[target->second.output];
+  }
+
+  void visit_leaf(detail::TensorImpl& leaf, Gradients& gradients) {
+    std::unique_lock lock(leaf);
+    if (const Listeners& listeners = leaf.extras().listeners; !listeners.hooks.empty()) {
+      lock.unlock();
+      call_hooks(listeners, gradients[0]);
+      lock.lock();
+    }
+    if (targets_) {
+      collect(&leaf, gradients);
+    } else if (leaf.requires_grad) {
+      accumulate(*leaf.extras().grad, std::move(gradients[0]));
+    }
+  }
+
+  void visit_node(Node& node, Gradients& gradients) {
+    for (std::uint32_t i = 0; i < gradients.size(); ++i) {
+      const Listeners* listeners = node.find_listeners(i);
+      if (listeners == nullptr || !gradients[i].defined()) continue;
+      call_hooks(*listeners, gradients[i]);
+      if (const auto retained = listeners->retained.lock(); retained && !targets_) accumulate(*retained, gradients[i]);
+    }
+    if (targets_) {
+      collect(&node, gradients);
+      if (!useful_.contains(&node)) return;
+    }
+    const std::span<const Node::Input> inputs = node.inputs();
+    InlineVector<bool, 8> wanted;
+    for (const Node::Input& input : inputs) wanted.push_back(is_wanted(input.edge));
+    Gradients results;
+    results.resize(inputs.size());
+    node.backward(gradients, wanted, results);
+    // Letting go of these first lets pending gradients be computed without storing what they were made from.
+    gradients.clear();
+    if (!retain_graph_) node.free_saved();
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      if (wanted[i] && results[i].defined()) send(inputs[i].edge, conform(std::move(results[i]), inputs[i], node));
+  }
+
+  bool retain_graph_;
+  std::map<Stop, Arrival> arrivals_;
+  std::optional<std::multimap<const void*, Target>> targets_;
+  std::unordered_set<const Node*> useful_;
+  std::vector<Tensor> found_;
+};
+
+}  // namespace
+
+std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
+                         const GradOptions& options) {
+  const std::vector<Tensor>& starts = options.grad_outputs;
+  if (!starts.empty() && starts.size() != outputs.size())
+    fail<ValueError>("grad: there are {} outputs and {} grad_outputs", outputs.size(), starts.size());
+  const GradMode mode(options.create_graph);
+  BackwardPass pass(options.retain_graph.value_or(options.create_graph), &inputs);
+  for (std::size_t i = 0; i < outputs.size(); ++i) pass.seed("grad", outputs[i], starts.empty() ? Tensor() : starts[i]);
+  std::vector<Tensor> gradients = pass.run();
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    if (gradients[i].defined()) {
+      gradients[i] = unshared(std::move(gradients[i]));
+    } else if (!options.allow_unused) {
+      fail<AutogradError>("grad: no output depends on input {}; set allow_unused to accept that", i);
+    }
+  }
+  return gradients;
+}
+
+}  // namespace plait::autograd
+
+void plait::Tensor::backward(const Tensor& gradient, const BackwardOptions& options) const {
+  const GradMode mode(options.create_graph);
+  autograd::BackwardPass pass(options.retain_graph.value_or(options.create_graph), nullptr);
+  pass.seed("backward", *this, gradient);
+  pass.run();
+}

@@ -1,0 +1,111 @@
+#include "autograd/node.hpp"
+
+#include <algorithm>
+
+#include <plait/autograd.hpp>
+
+#include "autograd/tensor_impl.hpp"
+#include "core/fail.hpp"
+
+namespace plait::autograd {
+
+bool Node::add_input(const Operand& operand) {
+  Input& input = inputs_.emplace_back();
+  const Tensor* x = operand.tensor();
+  if (x == nullptr || !x->defined()) return false;
+  input.edge = edge_of(*x);
+  if (!input.edge) return false;
+  const fusion::Array& array = array_of(*x);
+  input.shape = array.shape();
+  input.dtype = array.dtype();
+  input.device = array.device();
+  if (input.edge.node) order_ = std::max(order_, input.edge.node->order_);
+  return true;
+}
+
+void Node::save(const Operand& value, std::span<const Tensor> outputs) {
+  Saved& saved = saved_.emplace_back();
+  const Tensor* x = value.tensor();
+  if (x == nullptr) {
+    saved.kind = Saved::Kind::number;
+    saved.number = value.number();
+    return;
+  }
+  if (!x->defined()) return;
+  saved.array = array_of(*x);
+  saved.version = saved.array.buffer->version.load(std::memory_order_relaxed);
+  const auto output = std::find_if(outputs.begin(), outputs.end(), [&](const Tensor& y) { return y.is_same(*x); });
+  if (output != outputs.end() && x->is_floating_point()) {
+    saved.kind = Saved::Kind::output;
+    saved.edge.output = output - outputs.begin();
+  } else {
+    saved.kind = Saved::Kind::input;
+    saved.edge = edge_of(*x);
+  }
+}
+
+void Node::set_outputs(std::span<const Tensor> outputs) {
+  // A clock for each thread needs no atomics, and still runs the backward pass in the reverse of program order.
+  thread_local std::uint64_t clock = 0;
+  order_ = clock = std::max(clock, order_) + 1;
+  output_count_ = outputs.size();
+  for (std::uint32_t i = 0; i < output_count_; ++i)
+    if (outputs[i].defined() && is_floating_point(array_of(outputs[i]).dtype()))
+      impl_of(outputs[i]).set_history(Ref(this), i);
+}
+
+Tensor Node::saved(std::size_t i, const Tensor& gradient) {
+  const Saved& saved = saved_[i];
+  switch (saved.kind) {
+    case Saved::Kind::undefined: return {};
+    case Saved::Kind::number: return wrap(fusion::full({}, saved.number, compute_type(gradient.dtype()), Device()));
+    case Saved::Kind::freed:
+      fail<AutogradError>(
+          "backward: the values that {} saved were freed by an earlier pass; give that pass retain_graph = true",
+          name_);
+    default: break;
+  }
+  if (saved.array.buffer->version.load(std::memory_order_relaxed) != saved.version)
+    fail<AutogradError>(
+        "backward: a {} tensor of shape {} that {} saved for its gradient has been overwritten; write to a clone() "
+        "instead",
+        saved.array.dtype(), saved.array.shape(), name_);
+  if (saved.edge.leaf.defined()) return saved.edge.leaf;
+  Tensor value = wrap(fusion::Array(saved.array));
+  if (is_grad_enabled()) {
+    Ref<Node> node = saved.kind == Saved::Kind::output ? Ref(this) : saved.edge.node;
+    if (node) impl_of(value).set_history(std::move(node), saved.edge.output);
+  }
+  return value;
+}
+
+void Node::free_saved() {
+  for (Saved& saved : saved_) {
+    if (saved.kind != Saved::Kind::input && saved.kind != Saved::Kind::output) continue;
+    saved.kind = Saved::Kind::freed;
+    saved.array.buffer = {};
+    saved.edge = {};
+  }
+}
+
+Listeners& Node::listeners(std::uint32_t output) {
+  if (!listeners_) listeners_ = std::make_unique<Listeners[]>(output_count_);
+  return listeners_[output];
+}
+
+void Node::release() noexcept {
+  if (references_.load(std::memory_order_acquire) != 1 && references_.fetch_sub(1, std::memory_order_acq_rel) != 1)
+    return;
+  // Deleting a node releases those behind it. They queue here, so that the stack does not grow with the graph.
+  thread_local struct {
+    Node* first = nullptr;
+    bool draining = false;
+  } queue;
+  auto& doomed = queue;
+  next_to_delete_ = std::exchange(doomed.first, this);
+  if (std::exchange(doomed.draining, true)) return;
+  while (doomed.first != nullptr) delete std::exchange(doomed.first, doomed.first->next_to_delete_);
+  doomed.draining = false;
+}
+
+}  // namespace plait::autograd

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include <plait/tensor.hpp>
+
+#include "core/ref.hpp"
+#include "fusion/array.hpp"
+
+namespace plait::autograd {
+
+/// Where a tensor's gradient goes: to an output of a recorded operation, to a leaf, or nowhere.
+struct Edge {
+  Ref<Node> node;
+  std::uint32_t output = 0;
+  Tensor leaf;
+
+  explicit operator bool() const { return node || leaf.defined(); }
+};
+
+using Hook = std::function<Tensor(const Tensor&)>;
+
+/// Those who want to see one gradient.
+struct Listeners {
+  std::vector<std::shared_ptr<Hook>> hooks;
+  /// The `grad()` of a tensor that retains it.
+  std::weak_ptr<Tensor> retained;
+};
+
+using Gradients = InlineVector<Tensor, 3>;
+
+/// A recorded operation.
+class Node {
+ public:
+  /// An operand. The backward pass brings its gradient to this shape, dtype and device.
+  struct Input {
+    Edge edge;
+    Shape shape;
+    DType dtype = float32;
+    Device device;
+  };
+
+  explicit Node(const char* name) : name_(name) {}
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+  virtual ~Node() = default;
+
+  /// Given the gradient of each output (undefined for zero, but never all of them), sets that of each input that is
+  /// `wanted`. One left undefined is zero.
+  virtual void backward(std::span<const Tensor> gradients, std::span<const bool> wanted, std::span<Tensor> results) = 0;
+
+  // Recording: first the inputs and saved values, then the outputs.
+
+  /// Returns whether a gradient goes to it.
+  bool add_input(const Operand& operand);
+  /// Keeps `value` for `backward`. It may be one of the `outputs`.
+  void save(const Operand& value, std::span<const Tensor> outputs);
+  /// Makes this the history of the floating ones among `outputs`.
+  void set_outputs(std::span<const Tensor> outputs);
+
+  /// Saved value number `i`; a number comes back as a 0-d tensor fit to go with `gradient`. Throws AutogradError if it
+  /// has been freed or overwritten.
+  Tensor saved(std::size_t i, const Tensor& gradient);
+  std::size_t saved_count() const { return saved_.size(); }
+  void free_saved();
+
+  const char* name() const { return name_; }
+  std::span<const Input> inputs() const { return inputs_; }
+  std::uint32_t output_count() const { return output_count_; }
+  /// Greater than that of every node behind this one.
+  std::uint64_t order() const { return order_; }
+
+  Listeners& listeners(std::uint32_t output);
+  /// Null if there are none.
+  const Listeners* find_listeners(std::uint32_t output) const { return listeners_ ? &listeners_[output] : nullptr; }
+
+  void retain() noexcept { references_.fetch_add(1, std::memory_order_relaxed); }
+  void release() noexcept;
+
+ private:
+  // Not a Tensor: a later in-place write could point that at this node, and the two would keep each other alive.
+  struct Saved {
+    enum class Kind : std::uint8_t { undefined, number, input, output, freed };
+    Kind kind = Kind::undefined;
+    Scalar number;
+    fusion::Array array;
+    std::uint64_t version = 0;
+    Edge edge;
+  };
+
+  std::atomic<std::uint32_t> references_ = 1;
+  std::uint32_t output_count_ = 0;
+  const char* name_;
+  std::uint64_t order_ = 0;
+  InlineVector<Input, 2> inputs_;
+  InlineVector<Saved, 2> saved_;
+  std::unique_ptr<Listeners[]> listeners_;
+  Node* next_to_delete_ = nullptr;
+};
+
+}  // namespace plait::autograd

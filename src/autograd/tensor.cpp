@@ -1,0 +1,154 @@
+// A Tensor's lifetime, properties and gradient record.
+
+#include <mutex>
+
+#include <plait/autograd.hpp>
+
+#include "autograd/tensor_impl.hpp"
+#include "core/fail.hpp"
+
+namespace plait {
+namespace {
+
+thread_local bool grad_enabled = true;
+
+detail::TensorImpl& requiring_grad(const char* operation, const Tensor& x) {
+  detail::TensorImpl& impl = autograd::current(x);
+  if (!impl.requires_grad) fail<AutogradError>("{}: this tensor does not require a gradient", operation);
+  return impl;
+}
+
+}  // namespace
+
+bool is_grad_enabled() noexcept { return grad_enabled; }
+void set_grad_enabled(bool enabled) noexcept { grad_enabled = enabled; }
+
+void detail::fail_undefined() {
+  fail<ValueError>("this tensor is undefined, as is a default-constructed one or a missing grad(); test defined()");
+}
+
+void detail::retain(TensorImpl* impl) noexcept { impl->references.fetch_add(1, std::memory_order_relaxed); }
+
+void detail::release(TensorImpl* impl) noexcept {
+  if (impl->references.load(std::memory_order_acquire) != 1 &&
+      impl->references.fetch_sub(1, std::memory_order_acq_rel) != 1)
+    return;
+  const Ref<fusion::Buffer> host = std::move(impl->array.buffer);  // outlives its guest
+  const bool is_guest = impl->is_guest;
+  impl->~TensorImpl();
+  if (!is_guest) ::operator delete(impl);
+}
+
+void detail::TensorImpl::set_history(Ref<autograd::Node> node, std::uint32_t node_output) {
+  grad_fn = std::move(node);
+  output = node_output;
+  requires_grad = true;
+  if (extras_if_any && extras_if_any->retains_grad) {
+    // A new cell, so that the old node no longer adds to it.
+    extras_if_any->grad = std::make_shared<Tensor>(*extras_if_any->grad);
+    grad_fn->listeners(output).retained = extras_if_any->grad;
+  }
+}
+
+DType Storage::dtype() const noexcept { return buffer_->dtype(); }
+Device Storage::device() const noexcept { return buffer_->device(); }
+int64_t Storage::size() const noexcept { return buffer_->size(); }
+int64_t Storage::nbytes() const noexcept { return buffer_->bytes(); }
+
+Tensor::Tensor(const Storage& storage, const Shape& shape, const Shape& strides, int64_t offset) {
+  Layout layout{shape, strides, offset};
+  check_within("Tensor", layout, storage.size());
+  *this = wrap({Ref(storage.buffer_.get()), std::move(layout)});
+}
+
+Storage Tensor::storage() const {
+  return Storage({Ref(array_of(*this).buffer).leak(), [](fusion::Buffer* buffer) { buffer->release(); }});
+}
+
+const Shape& Tensor::shape() const& { return array_of(*this).shape(); }
+const Shape& Tensor::strides() const& { return array_of(*this).layout.strides; }
+int64_t Tensor::offset() const { return array_of(*this).layout.offset; }
+DType Tensor::dtype() const { return array_of(*this).dtype(); }
+Device Tensor::device() const { return array_of(*this).device(); }
+int64_t Tensor::numel() const { return array_of(*this).numel(); }
+bool Tensor::is_contiguous() const { return array_of(*this).layout.is_contiguous(); }
+
+bool Tensor::requires_grad() const { return autograd::current(*this).requires_grad; }
+bool Tensor::is_leaf() const { return !autograd::current(*this).grad_fn; }
+autograd::GradFn Tensor::grad_fn() const { return autograd::GradFn(autograd::current(*this).grad_fn.get()); }
+
+const Tensor& Tensor::requires_grad_(Flag requires_grad) const {
+  detail::TensorImpl& impl = autograd::current(*this);
+  if (impl.grad_fn) {
+    if (requires_grad) return *this;
+    fail<AutogradError>("requires_grad_: only a leaf can stop requiring a gradient, and {} made this; use detach()",
+                        impl.grad_fn->name());
+  }
+  if (requires_grad && !is_floating_point())
+    fail<TypeError>("requires_grad_: only a floating tensor can have a gradient, and this is {}", dtype());
+  impl.requires_grad = requires_grad;
+  if (requires_grad) {
+    // From here on it is a root of its own, whatever it was a view of.
+    impl.base = Tensor();
+    impl.is_untracked_view = false;
+  }
+  return *this;
+}
+
+Tensor Tensor::grad() const {
+  detail::TensorImpl& impl = impl_of(*this);
+  const std::lock_guard lock(impl);
+  return impl.extras_if_any ? *impl.extras_if_any->grad : Tensor();
+}
+
+void Tensor::set_grad(const Tensor& gradient) const {
+  if (gradient.defined()) {
+    if (gradient.is_same(*this)) fail<ValueError>("set_grad: a tensor cannot be its own gradient");
+    if (gradient.shape() != shape())
+      fail<ShapeError>("set_grad: the tensor has shape {} and the gradient {}", shape(), gradient.shape());
+    if (gradient.dtype() != dtype())
+      fail<TypeError>("set_grad: the tensor is {} and the gradient {}", dtype(), gradient.dtype());
+    if (gradient.device() != device())
+      fail<DeviceError>("set_grad: the tensor is on {} and the gradient on {}", device(), gradient.device());
+  }
+  detail::TensorImpl& impl = impl_of(*this);
+  const std::lock_guard lock(impl);
+  if (impl.extras_if_any || gradient.defined()) *impl.extras().grad = gradient;
+}
+
+void Tensor::retain_grad() const {
+  detail::TensorImpl& impl = requiring_grad("retain_grad", *this);
+  if (!impl.grad_fn) return;
+  impl.extras().retains_grad = true;
+  impl.grad_fn->listeners(impl.output).retained = impl.extras().grad;
+}
+
+autograd::HookHandle Tensor::register_hook(autograd::Hook hook) const {
+  detail::TensorImpl& impl = requiring_grad("register_hook", *this);
+  auto& hooks = (impl.grad_fn ? impl.grad_fn->listeners(impl.output) : impl.extras().listeners).hooks;
+  std::erase_if(hooks, [](const auto& registered) { return !*registered; });
+  autograd::HookHandle handle;
+  handle.hook_ = hooks.emplace_back(std::make_shared<autograd::Hook>(std::move(hook)));
+  return handle;
+}
+
+autograd::GradFn::GradFn(Node* node) {
+  if (node != nullptr) node_ = {Ref(node).leak(), [](Node* held) { held->release(); }};
+}
+
+std::string autograd::GradFn::name() const { return node_ ? node_->name() : ""; }
+
+std::vector<autograd::GradFn> autograd::GradFn::next_functions() const {
+  std::vector<GradFn> next;
+  if (node_)
+    for (const Node::Input& input : node_->inputs()) next.push_back(GradFn(input.edge.node.get()));
+  return next;
+}
+
+void eval(const Tensor& tensor) { fusion::evaluate(*array_of(tensor).buffer); }
+
+void eval(const std::vector<Tensor>& tensors) {
+  for (const Tensor& tensor : tensors) eval(tensor);
+}
+
+}  // namespace plait

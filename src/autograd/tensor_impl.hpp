@@ -1,0 +1,109 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <thread>
+
+#include <plait/tensor.hpp>
+
+#include "autograd/node.hpp"
+#include "fusion/array.hpp"
+
+namespace plait {
+namespace detail {
+
+/// What a Tensor refers to: an Array and its gradient record.
+struct TensorImpl {
+  /// What few tensors have.
+  struct Extras {
+    /// Shared so that a node can fill it in without keeping this tensor alive.
+    std::shared_ptr<Tensor> grad = std::make_shared<Tensor>();
+    bool retains_grad = false;
+    /// Of a leaf; any other tensor's are on its node.
+    autograd::Listeners listeners;
+  };
+
+  explicit TensorImpl(fusion::Array&& array) noexcept : array(std::move(array)) {}
+
+  Extras& extras() {
+    if (!extras_if_any) extras_if_any = std::make_unique<Extras>();
+    return *extras_if_any;
+  }
+
+  void set_history(Ref<autograd::Node> node, std::uint32_t node_output);
+
+  // Guards what threads that only read this tensor may still change: its gradient, and a view's stale history.
+  void lock() {
+    while (locked.test_and_set(std::memory_order_acquire)) std::this_thread::yield();
+  }
+  void unlock() { locked.clear(std::memory_order_release); }
+
+  std::atomic<std::uint32_t> references = 1;
+  /// Whether this lives in the guest room of its own Buffer.
+  bool is_guest = false;
+  bool requires_grad = false;
+  /// A view made while recording was off takes no part in its base's history.
+  bool is_untracked_view = false;
+  std::atomic_flag locked;
+  fusion::Array array;
+
+  Ref<autograd::Node> grad_fn;
+  std::uint32_t output = 0;
+  /// Of a floating view: the tensor at the root of its chain of views.
+  Tensor base;
+  /// Counts the recorded writes to a base; a view holds the count that its `grad_fn` accounts for.
+  std::atomic<std::uint64_t> rewrites = 0;
+  std::unique_ptr<Extras> extras_if_any;
+};
+
+struct Internals {
+  static TensorImpl* impl(const Tensor& x) noexcept { return x.impl_; }
+  static Tensor adopt(TensorImpl* impl) noexcept {
+    Tensor x;
+    x.impl_ = impl;
+    return x;
+  }
+};
+
+[[noreturn]] void fail_undefined();
+
+}  // namespace detail
+
+inline detail::TensorImpl& impl_of(const Tensor& x) {
+  if (!x.defined()) detail::fail_undefined();
+  return *detail::Internals::impl(x);
+}
+
+inline const fusion::Array& array_of(const Tensor& x) { return impl_of(x).array; }
+
+/// A tensor with no history.
+inline Tensor wrap(fusion::Array&& array) {
+  static_assert(sizeof(detail::TensorImpl) <= fusion::Buffer::kGuestBytes);
+  void* room = array.buffer->claim_guest_room();
+  auto* impl =
+      new (room != nullptr ? room : ::operator new(sizeof(detail::TensorImpl))) detail::TensorImpl(std::move(array));
+  impl->is_guest = room != nullptr;
+  return detail::Internals::adopt(impl);
+}
+
+namespace autograd {
+
+/// Rebuilds the history of a view whose base has been written since.
+void refresh_view(const Tensor& view);
+
+/// The record of `x`, brought up to date.
+inline detail::TensorImpl& current(const Tensor& x) {
+  detail::TensorImpl& impl = impl_of(x);
+  if (impl.base.defined() && impl.rewrites.load(std::memory_order_acquire) != impl_of(impl.base).rewrites)
+    refresh_view(x);
+  return impl;
+}
+
+inline Edge edge_of(const Tensor& x) {
+  const detail::TensorImpl& impl = current(x);
+  if (impl.grad_fn) return {impl.grad_fn, impl.output, {}};
+  return {{}, 0, impl.requires_grad ? x : Tensor()};
+}
+
+}  // namespace autograd
+}  // namespace plait

@@ -1,0 +1,137 @@
+#include "backends/registry.hpp"
+
+#include <dlfcn.h>
+
+#include <array>
+#include <atomic>
+#include <charconv>
+#include <mutex>
+
+#include <plait/runtime.hpp>
+
+#include "backends/cpu/cpu.hpp"
+#include "backends/plugin.hpp"
+#include "core/fail.hpp"
+
+namespace plait {
+namespace {
+
+/// The devices of one GPU backend.
+class Family {
+ public:
+  Family(DeviceType type, const char* name, const char* needs) : type_(type) {
+    const std::string file = fmt::format("libplait_{}.so", name);
+    void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (library != nullptr) plugin_ = static_cast<const Plugin*>(dlsym(library, "plait_plugin"));
+    if (plugin_ == nullptr) {
+      why_none_ = fmt::format("{}; it needs {}, and plait built where that is installed", dlerror(), needs);
+    } else if (plugin_->version != kPluginVersion) {
+      why_none_ = fmt::format("{} has interface version {}, and this library needs {}; build them together", file,
+                              plugin_->version, kPluginVersion);
+    } else {
+      count_ = std::min(plugin_->device_count(why_none_), kMostDevices);
+    }
+  }
+
+  int count() const { return count_; }
+  bool is_gpu(int index) const { return plugin_->is_gpu(index); }
+  const std::string& why_none() const { return why_none_; }
+
+  Backend& open(int index);
+
+ private:
+  static constexpr int kMostDevices = 64;
+
+  DeviceType type_;
+  const Plugin* plugin_ = nullptr;
+  int count_ = 0;
+  std::string why_none_;
+  std::array<std::atomic<Backend*>, kMostDevices> backends_{};
+};
+
+// Like the backends, these are never destroyed, so that tensors with static lifetime can be freed at exit.
+struct Opened {
+  std::mutex mutex;
+  std::vector<Backend*> backends;
+};
+
+Opened& opened() {
+  static auto* const state = new Opened;
+  return *state;
+}
+
+Family& family(DeviceType type) {
+  if (type == DeviceType::cuda) {
+    static auto* const cuda = new Family(type, "cuda", "an NVIDIA driver and the CUDA toolkit");
+    return *cuda;
+  }
+  static auto* const opencl = new Family(type, "opencl", "an OpenCL driver and CLBlast");
+  return *opencl;
+}
+
+Backend& Family::open(int index) {
+  const Device device(type_, index);
+  if (count_ == 0) fail<DeviceError>("{} is not available: {}", device, why_none_);
+  if (index < 0 || index >= count_) fail<DeviceError>("there is no {}: the last is number {}", device, count_ - 1);
+  std::atomic<Backend*>& slot = backends_[index];
+  if (slot.load(std::memory_order_acquire) == nullptr) {
+    const std::lock_guard lock(opened().mutex);
+    if (slot == nullptr) slot = opened().backends.emplace_back(plugin_->open(index));
+  }
+  return *slot;
+}
+
+Device best_gpu() {
+  if (cuda::is_available()) return Device(DeviceType::cuda);
+  const Family& opencl = family(DeviceType::opencl);
+  if (opencl.count() == 0)
+    fail<DeviceError>("there is no GPU. CUDA: {}. OpenCL: {}", family(DeviceType::cuda).why_none(), opencl.why_none());
+  for (int index = 0; index < opencl.count(); ++index)
+    if (opencl.is_gpu(index)) return Device(DeviceType::opencl, index);
+  return Device(DeviceType::opencl);
+}
+
+Device parse_device(std::string_view name) {
+  if (name == "cpu") return {};
+  if (name == "gpu") return best_gpu();
+  const std::string_view kind = name.substr(0, name.find(':'));
+  if (kind == "metal" || kind == "mps") fail<DeviceError>(R"(there is no Metal backend yet; use "opencl")");
+  int index = 0;
+  bool valid = kind == "cuda" || kind == "opencl";
+  if (kind != name) {
+    const char* end = name.data() + name.size();
+    const auto [stop, error] = std::from_chars(name.data() + kind.size() + 1, end, index);
+    valid = valid && error == std::errc() && stop == end && index >= 0;
+  }
+  if (!valid) fail<DeviceError>(R"("{}" is not a device; expected "cpu", "gpu", "cuda[:N]" or "opencl[:N]")", name);
+  return Device(kind == "cuda" ? DeviceType::cuda : DeviceType::opencl, index);
+}
+
+}  // namespace
+
+Backend& backend_of(Device device) {
+  if (device == Device()) return cpu::backend();
+  if (device.is_cpu()) fail<DeviceError>("there is no CPU device number {}", device.index());
+  return family(device.type()).open(device.index());
+}
+
+Device::Device(std::string_view name) : Device(parse_device(name)) {}
+
+std::vector<Device> devices() {
+  std::vector<Device> all{Device()};
+  for (const DeviceType type : {DeviceType::cuda, DeviceType::opencl})
+    for (int index = 0; index < family(type).count(); ++index) all.emplace_back(type, index);
+  return all;
+}
+
+std::string device_name(Device device) { return backend_of(device).name(); }
+void synchronize(Device device) { backend_of(device).synchronize(); }
+bool cuda::is_available() { return family(DeviceType::cuda).count() > 0; }
+
+void empty_cache() {
+  cpu::backend().empty_cache();
+  const std::lock_guard lock(opened().mutex);
+  for (Backend* backend : opened().backends) backend->empty_cache();
+}
+
+}  // namespace plait

@@ -1,0 +1,40 @@
+#include <atomic>
+
+#include <plait/runtime.hpp>
+
+#include "backends/cpu/cpu.hpp"
+#include "backends/registry.hpp"
+#include "core/fail.hpp"
+
+namespace plait {
+namespace {
+
+std::atomic<DType> default_dtype = float32;
+alignas(8) std::atomic<Device> default_device;
+
+}  // namespace
+
+void set_default_dtype(DType dtype) {
+  if (!is_floating_point(dtype)) fail<TypeError>("set_default_dtype: {} is not a floating dtype", dtype);
+  default_dtype = dtype;
+}
+
+DType get_default_dtype() noexcept { return default_dtype.load(std::memory_order_relaxed); }
+
+void set_default_device(Device device) {
+  backend_of(device);  // throws if it is missing
+  default_device = device;
+}
+
+Device get_default_device() noexcept { return default_device.load(std::memory_order_relaxed); }
+
+void set_num_threads(int count) {
+  constexpr int kMostThreads = 4096;
+  if (count < 1 || count > kMostThreads)
+    fail<ValueError>("set_num_threads: the count must be from 1 to {}, not {}", kMostThreads, count);
+  cpu::set_thread_count(count);
+}
+
+int get_num_threads() { return cpu::thread_count(); }
+
+}  // namespace plait

@@ -1,0 +1,127 @@
+#include "fusion/graph.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+
+namespace plait::fusion {
+namespace {
+
+bool same_but_for_ones(const Shape& a, const Shape& b) {
+  const auto squeezed = [](Shape shape) {
+    shape.resize(std::remove(shape.begin(), shape.end(), 1) - shape.begin());
+    return shape;
+  };
+  return a == b || squeezed(a) == squeezed(b);
+}
+
+bool is_filled_array(const Input& input) { return input.array.buffer && !input.array.buffer->is_pending(); }
+
+}  // namespace
+
+Graph& graph() {
+  // Never destroyed, so that tensors with static lifetime can be freed at exit.
+  static Graph* const instance = [] {
+    pthread_atfork([] { graph().mutex.lock(); }, [] { graph().mutex.unlock(); },
+                   [] {
+                     ++graph().era;
+                     new (&graph().pass_ended) std::condition_variable;  // forgets the parent's waiters
+                     graph().mutex.unlock();
+                   });
+    return new Graph;
+  }();
+  return *instance;
+}
+
+void attach(Buffer& node, std::unique_ptr<Pending> work) {
+  for (Input& input : work->inputs) {
+    if (!input.array.buffer) continue;
+    input.reader = &node;
+    input.next = input.array.buffer->readers.load(std::memory_order_relaxed);
+    if (input.next != nullptr) input.next->previous = &input;
+    input.array.buffer->readers.store(&input, std::memory_order_release);
+  }
+  node.pending.store(work.release(), std::memory_order_release);
+}
+
+std::unique_ptr<Pending> retire(Buffer& node) {
+  std::unique_ptr<Pending> work(&work_of(node));
+  for (Input& input : work->inputs) {
+    if (!input.array.buffer) continue;
+    if (input.next != nullptr) input.next->previous = input.previous;
+    if (input.previous != nullptr) {
+      input.previous->next = input.next;
+    } else {
+      input.array.buffer->readers.store(input.next, std::memory_order_release);
+    }
+  }
+  node.pending.store(nullptr, std::memory_order_release);
+  return work;
+}
+
+Nodes nodes_under(Buffer& root) {
+  const std::uint64_t walk = ++graph().walks;
+  const auto is_new = [&](const Input& input) {
+    return input.array.buffer && input.array.buffer->is_pending() && work_of(*input.array.buffer).walk != walk;
+  };
+  Nodes order;
+  Nodes path{&root};
+  while (!path.empty()) {
+    Pending& work = work_of(*path.back());
+    work.walk = walk;
+    if (const Input* next = std::find_if(work.inputs.begin(), work.inputs.end(), is_new); next != work.inputs.end()) {
+      path.push_back(next->array.buffer.get());
+    } else {
+      work.place = order.size();
+      order.push_back(path.back());
+      path.pop_back();
+    }
+  }
+  return order;
+}
+
+Cost own_cost(const Pending& work) {
+  const Formula& formula = work.formula;
+  Cost cost{.steps = formula.operands == formula.result ? 1 : 2, .inputs = formula.op == Op::position ? 1 : 0};
+  for (const Input& input : work.inputs) {
+    if (!input.array.buffer) ++cost.steps;
+    if (input.array.buffer && input.array.dtype() != formula.operands) ++cost.steps;
+    if (is_filled_array(input)) {
+      ++cost.steps;
+      ++cost.inputs;
+      cost.bytes += input.array.buffer->bytes();
+    }
+  }
+  return cost;
+}
+
+Cost exact_cost(const Nodes& nodes) {
+  Cost cost;
+  InlineVector<const Array*, 32> seen;
+  for (const Buffer* node : nodes) {
+    const Pending& work = work_of(*node);
+    const Cost own = own_cost(work);
+    cost = {cost.steps + own.steps, cost.inputs + own.inputs, cost.bytes + own.bytes};
+    for (const Input& input : work.inputs) {
+      if (!is_filled_array(input)) continue;
+      const Array& array = input.array;
+      const auto same_buffer = [&](const Array* other) { return other->buffer == array.buffer; };
+      const auto same_array = [&](const Array* other) { return same_buffer(other) && other->layout == array.layout; };
+      if (std::any_of(seen.begin(), seen.end(), same_buffer)) cost.bytes -= array.buffer->bytes();
+      if (std::any_of(seen.begin(), seen.end(), same_array)) {
+        --cost.steps;
+        --cost.inputs;
+      } else {
+        seen.push_back(&array);
+      }
+    }
+  }
+  return cost;
+}
+
+bool can_inline(const Array& x, const Shape& shape) {
+  const Pending& work = work_of(*x.buffer);
+  return x.is_whole() && x.numel() == numel(shape) && (work.flat || same_but_for_ones(work.shape, shape));
+}
+
+}  // namespace plait::fusion

@@ -1,0 +1,90 @@
+#pragma once
+
+// The graph of pending work. Every pending operand of a node runs in the same pass as that node: any other is
+// evaluated when the node is made. Unless said otherwise, these functions need the graph's lock. A Buffer must not be
+// released under it, since destroying one takes it.
+
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+
+#include "fusion/array.hpp"
+
+namespace plait::fusion {
+
+/// An operand of pending work: an array, or if that has no buffer a number. It is also a link in the array's list of
+/// readers.
+struct Input {
+  Array array;
+  Scalar number;
+  Buffer* reader = nullptr;
+  Input* previous = nullptr;
+  Input* next = nullptr;
+};
+
+/// What running a node and all that is pending under it takes.
+struct Cost {
+  int64_t steps = 0;
+  int64_t inputs = 0;
+  /// Of the filled storages that it keeps alive.
+  int64_t bytes = 0;
+};
+
+/// How to compute a Buffer, densely in `shape`. A `constant` has its value, and a `position` its layout, in a single
+/// Input without a buffer.
+struct Pending {
+  Formula formula;
+  Shape shape;
+  InlineVector<Input, 3> inputs;
+  /// No less than the true cost when the node was made.
+  Cost cost;
+  /// Whether each element depends only on operands' elements at its own row-major place, so that any shape will do.
+  bool flat = true;
+  /// Whether a pass has computed this without storing it.
+  bool computed = false;
+  /// Equals the graph's `era` while a pass is using this node.
+  std::uint64_t busy_in = 0;
+  /// Scratch for `nodes_under`.
+  std::uint64_t walk = 0;
+  std::size_t place = 0;
+};
+
+struct Graph {
+  std::mutex mutex;
+  /// Signalled when a pass ends.
+  std::condition_variable pass_ended;
+  /// Advances in a forked child, where the passes of other threads will never end.
+  std::uint64_t era = 1;
+  std::uint64_t walks = 0;
+};
+
+/// Needs no lock.
+Graph& graph();
+
+inline Pending& work_of(const Buffer& node) { return *node.pending.load(std::memory_order_relaxed); }
+
+/// Makes `node` pending.
+void attach(Buffer& node, std::unique_ptr<Pending> work);
+/// Makes `node` no longer pending. The work holds references, so destroy it after unlocking.
+std::unique_ptr<Pending> retire(Buffer& node);
+
+using Nodes = InlineVector<Buffer*, 32>;
+
+/// `root` and the pending buffers under it, each after its operands, and each knowing its `place` in the list.
+Nodes nodes_under(Buffer& root);
+
+/// The cost of one node, with each filled operand counted as if nothing else read it.
+Cost own_cost(const Pending& work);
+/// The cost of `nodes` together.
+Cost exact_cost(const Nodes& nodes);
+
+/// Whether a pass over `shape` can compute the pending `x` as it goes.
+bool can_inline(const Array& x, const Shape& shape);
+
+/// Whether `layout`, broadcast to `count` elements, is one element or all of them in order. Needs no lock.
+inline bool is_flat(const Layout& layout, int64_t count) {
+  const int64_t own = layout.numel();
+  return own == 1 || (own == count && layout.is_contiguous());
+}
+
+}  // namespace plait::fusion

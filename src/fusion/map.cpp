@@ -1,0 +1,230 @@
+// Elementwise operations: run at once when small, and otherwise added to the graph of pending work.
+
+#include <algorithm>
+#include <cstdlib>
+#include <string_view>
+
+#include "backends/cpu/cpu.hpp"
+#include "core/fail.hpp"
+#include "fusion/emit.hpp"
+#include "fusion/graph.hpp"
+
+namespace plait::fusion {
+namespace {
+
+// A node past one of these bounds is evaluated as soon as it is made. A longer chain would save little, since memory
+// traffic is by then a small part of its time.
+constexpr int64_t kMostSteps = 120;
+constexpr int64_t kMostInputs = 16;
+// It may keep alive the larger of these: a few times its own size, or an amount too small to matter.
+constexpr int64_t kKeptBytesPerElement = 48;
+constexpr int64_t kKeptBytes = int64_t{16} << 20;
+
+std::atomic<bool> enabled = [] {
+  const char* setting = std::getenv("PLAIT_FUSION");
+  return setting == nullptr || std::string_view(setting) != "0";
+}();
+
+// On a GPU a launch costs more than deferring, whatever the size.
+bool should_defer(int64_t count, Device device) {
+  return count >= (device.is_cpu() ? cpu::kSmallElements : 1) && is_enabled();
+}
+
+bool is_host_scalar(const Array& x) { return x.rank() == 0 && x.device().is_cpu(); }
+
+/// `argument`, with a 0-d CPU array replaced by its value.
+Argument read_scalar(const Formula& formula, std::size_t i, const Argument& argument) {
+  if (argument.array == nullptr || !is_host_scalar(*argument.array)) return argument;
+  evaluate(*argument.array->buffer);
+  const Scalar value = load_scalar(argument.array->address(), argument.array->dtype());
+  return {.number = round_to(argument_dtype(formula, i), value)};
+}
+
+void store(Program& program, std::uint8_t step, const Array& result) {
+  program.outputs.push_back({{result.buffer->memory(), result.dtype(), 0, result.layout.strides}, step});
+  launch(result.device(), program);
+}
+
+/// Runs a formula on dense CPU operands of its own dtype as one loop, if there is such a loop.
+bool run_dense(const Formula& formula, std::span<const Argument> arguments, const Array& result) {
+  if (formula.operands != formula.result || arguments.size() > 2) return false;
+  const int64_t count = result.buffer->size();
+  const void* operands[2] = {};
+  auto splat = cpu::Splat::none;
+  Constant constant;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const Array* x = arguments[i].array;
+    if (x != nullptr && x->dtype() == formula.operands && x->numel() == count && x->layout.is_contiguous()) {
+      evaluate(*x->buffer);
+      operands[i] = x->address();
+      continue;
+    }
+    const Argument argument = read_scalar(formula, i, arguments[i]);
+    if (argument.array != nullptr || splat != cpu::Splat::none || arguments.size() == 1) return false;
+    constant = make_constant(compute_type(formula.operands), argument.number);
+    operands[i] = &constant;
+    splat = i == 0 ? cpu::Splat::first : cpu::Splat::second;
+  }
+  const cpu::DenseLoop loop = cpu::dense_loop(formula.op, formula.operands, splat);
+  if (loop != nullptr) loop(result.buffer->memory(), operands[0], operands[1], count);
+  return loop != nullptr;
+}
+
+void run_program(const Formula& formula, std::span<const Argument> arguments, const Array& result) {
+  Program program;
+  program.shape = result.shape();
+  std::array<std::uint8_t, 3> steps{};
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const auto [x, number] = read_scalar(formula, i, arguments[i]);
+    if (x != nullptr) evaluate(*x->buffer);
+    steps[i] = x != nullptr ? emit_argument(program, formula, i, emit_load(program, x->access(program.shape)))
+                            : emit_number(program, formula, i, number);
+  }
+  store(program, emit_formula(program, formula, steps), result);
+}
+
+Array run_now(const Formula& formula, std::span<const Argument> arguments, const Shape& shape, Device device) {
+  Array result = empty(shape, formula.result, device);
+  const int64_t count = result.buffer->size();
+  const bool is_small = device.is_cpu() && count < cpu::kSmallElements;
+  if (count > 0 && !(is_small && run_dense(formula, arguments, result))) run_program(formula, arguments, result);
+  return result;
+}
+
+std::unique_ptr<Pending> new_work(const Formula& formula, const Shape& shape) {
+  std::unique_ptr<Pending> work(new Pending);
+  work->formula = formula;
+  work->shape = shape;
+  return work;
+}
+
+Array defer(std::unique_ptr<Pending> work, Device device) {
+  const int64_t count = numel(work->shape);
+  Array result{Buffer::unfilled(work->formula.result, count, device), Layout::dense(work->shape)};
+  const auto is_too_costly = [&](const Cost& cost) {
+    return cost.steps > kMostSteps || cost.inputs > kMostInputs ||
+           (cost.bytes > kKeptBytes && cost.bytes / kKeptBytesPerElement > count);
+  };
+
+  std::unique_lock lock(graph().mutex);
+  bool run_at_once = false;
+  Cost cost = own_cost(*work);
+  for (const Input& input : work->inputs) {
+    const Buffer* operand = input.array.buffer.get();
+    if (operand == nullptr) continue;
+    run_at_once |= operand->exports > 0;
+    work->flat &= is_flat(input.array.layout, count);
+    if (!operand->is_pending()) continue;
+    const Pending& below = work_of(*operand);
+    work->flat &= below.flat;
+    cost = {cost.steps + below.cost.steps, cost.inputs + below.cost.inputs, cost.bytes + below.cost.bytes};
+  }
+  attach(*result.buffer, std::move(work));
+  // The quick sum counts shared operands each time they are used.
+  if (is_too_costly(cost)) cost = exact_cost(nodes_under(*result.buffer));
+  work_of(*result.buffer).cost = cost;
+  lock.unlock();
+
+  if (run_at_once || is_too_costly(cost)) evaluate(*result.buffer);
+  return result;
+}
+
+/// `argument` as an operand of pending work over `shape`: a number, a filled array, or one that can be inlined.
+Input prepare(const Formula& formula, std::size_t i, const Argument& argument, const Shape& shape) {
+  const auto [x, number] = read_scalar(formula, i, argument);
+  if (x == nullptr) return {.array = {}, .number = number};
+  if (x->buffer->is_pending()) {
+    std::unique_lock lock(graph().mutex);
+    if (x->buffer->is_pending()) {
+      const Pending& work = work_of(*x->buffer);
+      if (work.formula.op == Op::constant)
+        return {.array = {}, .number = round_to(argument_dtype(formula, i), work.inputs[0].number)};
+      const bool inlined = can_inline(*x, shape);
+      lock.unlock();
+      if (!inlined) evaluate(*x->buffer);
+    }
+  }
+  return {.array = *x, .number = {}};
+}
+
+Array map_later(const Formula& formula, std::span<const Argument> arguments, const Shape& shape, Device device) {
+  std::unique_ptr<Pending> work = new_work(formula, shape);
+  InlineVector<Argument, 3> numbers;
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const Input& input = work->inputs.emplace_back(prepare(formula, i, arguments[i], shape));
+    if (!input.array.buffer) numbers.push_back({.number = input.number});
+  }
+  if (numbers.size() < arguments.size()) return defer(std::move(work), device);
+  const Array folded = run_now(formula, numbers, {}, Device());
+  return full(shape, load_scalar(folded.address(), formula.result), formula.result, device);
+}
+
+}  // namespace
+
+bool is_enabled() { return enabled.load(std::memory_order_relaxed); }
+void set_enabled(bool on) { enabled = on; }
+
+Array map(const char* operation, const Formula& formula, std::span<const Argument> arguments) {
+  static const Shape kNoDimensions;
+  const Shape* shape = &kNoDimensions;
+  Shape broadcast;
+  const Array* placed = nullptr;
+  for (const Argument& argument : arguments) {
+    const Array* x = argument.array;
+    if (x == nullptr || is_host_scalar(*x)) continue;
+    if (placed == nullptr) {
+      placed = x;
+      shape = &x->shape();
+      continue;
+    }
+    if (x->device() != placed->device())
+      fail<DeviceError>("{}: the operands are on {} and {}; move one with to()", operation, placed->device(),
+                        x->device());
+    if (x->shape() != *shape) shape = &(broadcast = broadcast_shapes(operation, *shape, x->shape()));
+  }
+  const Device device = placed != nullptr ? placed->device() : Device();
+  if (!device.is_cpu()) check_supported(device, formula.operands);
+  return should_defer(numel(*shape), device) ? map_later(formula, arguments, *shape, device)
+                                             : run_now(formula, arguments, *shape, device);
+}
+
+Array cast(const Array& x, DType dtype) {
+  const Argument argument{&x, {}};
+  return map("to", {Op::cast, x.dtype(), dtype}, {&argument, 1});
+}
+
+Array contiguous(const Array& x) { return x.layout.is_contiguous() ? x : cast(x, x.dtype()); }
+
+Array full(const Shape& shape, Scalar value, DType dtype, Device device) {
+  const Formula formula{Op::constant, dtype, dtype};
+  const Argument argument{.number = round_to(dtype, value)};
+  if (should_defer(numel(shape), device)) {
+    std::unique_ptr<Pending> work = new_work(formula, shape);
+    work->inputs.push_back({.array = {}, .number = argument.number});
+    return defer(std::move(work), device);
+  }
+  Array result = empty(shape, dtype, device);
+  if (device.is_cpu() && result.numel() == 1) {
+    store_scalar(result.address(), dtype, value);
+  } else if (result.numel() > 0) {
+    run_program(formula, {&argument, 1}, result);
+  }
+  return result;
+}
+
+Array positions(const Layout& layout, Device device) {
+  if (should_defer(layout.numel(), device)) {
+    std::unique_ptr<Pending> work = new_work({Op::position, int64, int64}, layout.shape);
+    work->inputs.push_back({.array = {{}, layout}, .number = {}});
+    work->flat = is_flat(layout, layout.numel());
+    return defer(std::move(work), device);
+  }
+  Array result = empty(layout.shape, int64, device);
+  if (result.numel() == 0) return result;
+  Program program;
+  program.shape = layout.shape;
+  store(program, program.position({nullptr, int64, layout.offset, layout.strides}), result);
+  return result;
+}
+
+}  // namespace plait::fusion

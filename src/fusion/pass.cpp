@@ -1,0 +1,201 @@
+#include "fusion/pass.hpp"
+
+#include <algorithm>
+
+#include "backends/registry.hpp"
+#include "fusion/emit.hpp"
+
+namespace plait::fusion {
+namespace {
+
+/// The strides with which a pass over `shape` reads `layout`, an operand of a node of `node_shape`.
+Shape strides_in_pass(const Layout& layout, const Shape& node_shape, const Shape& shape) {
+  if (node_shape == shape) return layout.broadcast_strides(shape);
+  if (layout.numel() > 1 && is_flat(layout, numel(shape))) return dense_strides(shape);
+  Shape strides;
+  strides.resize(shape.size(), 0);
+  if (layout.numel() == 1) return strides;
+  // The two shapes differ only in dimensions of size 1.
+  const Shape own = layout.broadcast_strides(node_shape);
+  for (std::size_t d = 0, from = 0; d < shape.size(); ++d) {
+    if (shape[d] == 1) continue;
+    while (node_shape[from] == 1) ++from;
+    strides[d] = own[from++];
+  }
+  return strides;
+}
+
+/// Pending work that reads `buffer` and is not among `except`, or null.
+Ref<Buffer> find_reader(const Buffer& buffer, const Nodes& except) {
+  for (const Input* input = buffer.readers; input != nullptr; input = input->next) {
+    Buffer* reader = input->reader;
+    if (std::find(except.begin(), except.end(), reader) != except.end()) continue;
+    // A value that only feeds one other need not be stored: evaluating that one disposes of both.
+    while (reader->references() == 1 && reader->readers != nullptr) reader = reader->readers.load()->reader;
+    if (reader->try_retain()) return Ref<Buffer>::adopt(reader);
+  }
+  return {};
+}
+
+bool reads(const Pending& work, const Buffer* buffer) {
+  return buffer != nullptr && std::any_of(work.inputs.begin(), work.inputs.end(),
+                                          [&](const Input& input) { return input.array.buffer.get() == buffer; });
+}
+
+}  // namespace
+
+Pass::Pass(const Array& source, const Shape& shape, Purpose purpose, Buffer* target) : device_(source.device()) {
+  program.shape = shape;
+  while (source.buffer->is_pending() || (target != nullptr && target->readers != nullptr)) {
+    lock_ = std::unique_lock(graph().mutex);
+    const Ref<Buffer> first = plan(source, purpose, target);
+    if (!first && !nodes_.empty()) {
+      emit_nodes();
+      return;
+    }
+    lock_.unlock();
+    if (!first) break;
+    evaluate(*first);
+  }
+  nodes_.clear();
+  stored_.clear();
+  if (purpose != Purpose::store) value = program.load(source.access(shape));
+}
+
+Ref<Buffer> Pass::plan(const Array& source, Purpose purpose, Buffer* target) {
+  Buffer& root = *source.buffer;
+  const auto is_busy = [](const Buffer* node) { return work_of(*node).busy_in == graph().era; };
+  graph().pass_ended.wait(lock_, [&] {
+    nodes_ = root.is_pending() ? nodes_under(root) : Nodes();
+    return std::none_of(nodes_.begin(), nodes_.end(), is_busy);
+  });
+
+  if (!nodes_.empty() && !can_inline(source, program.shape)) return source.buffer;
+  if (target != nullptr)
+    if (Ref<Buffer> reader = find_reader(*target, nodes_)) return reader;
+  if (nodes_.empty()) return {};
+
+  choose_stored(purpose, target);
+  // Nodes are bounded when they are made, but each one stored since may have become an input of its own.
+  const Cost cost = exact_cost(nodes_);
+  if (cost.steps < Program::kMostSteps && cost.inputs <= Program::kMostInputs && stored_.size() < Program::kMostOutputs)
+    return {};
+  return Ref(nodes_[(nodes_.size() - 1) / 2]);
+}
+
+// A node outlives the pass unless all its references come from nodes that are stored or die. One that does is stored
+// if this is its second computation, or if it reads what is about to be overwritten.
+void Pass::choose_stored(Purpose purpose, const Buffer* target) {
+  stored_.clear();
+  InlineVector<std::uint32_t, 32> dropped;
+  dropped.resize(nodes_.size(), 0);
+  dropped.back() = purpose == Purpose::consume ? 1 : 0;
+  for (std::size_t i = nodes_.size(); i-- > 0;) {
+    Buffer* node = nodes_[i];
+    const Pending& work = work_of(*node);
+    const bool outlives = node->references() > dropped[i];
+    const bool is_goal = purpose == Purpose::store && node == nodes_.back();
+    if (is_goal || (outlives && (work.computed || reads(work, target)))) {
+      stored_.push_back(node);
+    } else if (outlives) {
+      continue;
+    }
+    for (const Input& input : work.inputs)
+      if (input.array.buffer && input.array.buffer->is_pending()) ++dropped[work_of(*input.array.buffer).place];
+  }
+}
+
+void Pass::emit_nodes() {
+  InlineVector<std::uint8_t, 32> steps;
+  for (const Buffer* node : nodes_) {
+    const Pending& work = work_of(*node);
+    const auto access = [&](const Layout& layout, void* memory, DType dtype) {
+      return Access{memory, dtype, layout.offset, strides_in_pass(layout, work.shape, program.shape)};
+    };
+    if (work.formula.op == Op::position) {
+      steps.push_back(program.position(access(work.inputs[0].array.layout, nullptr, int64)));
+      continue;
+    }
+    std::array<std::uint8_t, 3> arguments{};
+    for (std::size_t i = 0; i < work.inputs.size(); ++i) {
+      const auto& [buffer, layout] = work.inputs[i].array;
+      if (!buffer) {
+        arguments[i] = emit_number(program, work.formula, i, work.inputs[i].number);
+        continue;
+      }
+      const std::uint8_t step = buffer->is_pending()
+                                    ? steps[work_of(*buffer).place]
+                                    : emit_load(program, access(layout, buffer->memory(), buffer->dtype()));
+      arguments[i] = emit_argument(program, work.formula, i, step);
+    }
+    steps.push_back(emit_formula(program, work.formula, arguments));
+  }
+  value = steps.back();
+  for (const Buffer* node : stored_)
+    program.outputs.push_back({{nullptr, node->dtype(), 0, dense_strides(program.shape)}, steps[work_of(*node).place]});
+}
+
+void Pass::run() {
+  if (nodes_.empty()) {
+    if (!program.steps.empty()) launch(device_, program);
+    return;
+  }
+  for (const Buffer* node : nodes_) work_of(*node).busy_in = graph().era;
+  lock_.unlock();
+  try {
+    for (std::size_t i = 0; i < stored_.size(); ++i) {
+      // Memory from a failed attempt is kept for the next.
+      if (stored_[i]->memory() == nullptr) stored_[i]->fill(backend_of(device_).allocate(stored_[i]->bytes()));
+      program.outputs[i].target.memory = stored_[i]->memory();
+    }
+    launch(device_, program);
+  } catch (...) {
+    finish(false);
+    throw;
+  }
+  finish(true);
+}
+
+void Pass::finish(bool succeeded) noexcept {
+  InlineVector<std::unique_ptr<Pending>, Program::kMostOutputs> retired;
+  lock_.lock();
+  for (const Buffer* node : nodes_) {
+    work_of(*node).busy_in = 0;
+    work_of(*node).computed |= succeeded;
+  }
+  if (succeeded)
+    for (Buffer* node : stored_) retired.push_back(retire(*node));
+  lock_.unlock();
+  graph().pass_ended.notify_all();
+}
+
+void evaluate_pending(Buffer& buffer) {
+  std::unique_lock lock(graph().mutex);
+  if (!buffer.is_pending()) return;
+  const Layout layout = Layout::dense(work_of(buffer).shape);
+  lock.unlock();
+  Pass({Ref(&buffer), layout}, layout.shape, Pass::Purpose::store).run();
+}
+
+void settle_readers(Buffer& buffer) {
+  while (true) {
+    std::unique_lock lock(graph().mutex);
+    const Ref<Buffer> reader = find_reader(buffer, {});
+    lock.unlock();
+    if (!reader) return;
+    evaluate(*reader);
+  }
+}
+
+void begin_export(Buffer& buffer) {
+  evaluate(buffer);
+  ++buffer.exports;
+  try {
+    settle_readers(buffer);
+  } catch (...) {
+    --buffer.exports;
+    throw;
+  }
+}
+
+}  // namespace plait::fusion

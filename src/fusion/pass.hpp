@@ -1,0 +1,53 @@
+#pragma once
+
+#include <mutex>
+
+#include "fusion/graph.hpp"
+
+namespace plait::fusion {
+
+/// One Program that computes an array, with all that is pending under it, for some purpose: to store it, to reduce it
+/// or to write it elsewhere. The owner adds that purpose to `program` and calls `run`.
+///
+/// It holds the graph's lock from construction until `run`, if the source is pending. Whatever cannot be part of the
+/// pass is evaluated first.
+class Pass {
+ public:
+  enum class Purpose : std::uint8_t {
+    /// The source is a whole storage, to be filled.
+    store,
+    /// The caller keeps its reference to the source.
+    read,
+    /// The caller is about to drop its reference to the source.
+    consume
+  };
+
+  /// `source` broadcasts to `shape`. If the pass is to overwrite a filled storage, `target` names it, and no pending
+  /// work that anyone can reach reads it afterwards.
+  Pass(const Array& source, const Shape& shape, Purpose purpose, Buffer* target = nullptr);
+
+  /// Does nothing if `program` has nothing to store.
+  void run();
+
+  Program program;
+  /// The step that yields the source.
+  std::uint8_t value = 0;
+
+ private:
+  /// Sets `nodes_` and `stored_`, or returns what has to be evaluated first.
+  Ref<Buffer> plan(const Array& source, Purpose purpose, Buffer* target);
+  void choose_stored(Purpose purpose, const Buffer* target);
+  void emit_nodes();
+  void finish(bool succeeded) noexcept;
+
+  Device device_;
+  std::unique_lock<std::mutex> lock_;
+  Nodes nodes_;
+  /// The first outputs of `program`.
+  InlineVector<Buffer*, 8> stored_;
+};
+
+/// Evaluates all pending work that reads `buffer`. Takes the graph's lock.
+void settle_readers(Buffer& buffer);
+
+}  // namespace plait::fusion

@@ -1,0 +1,123 @@
+// The operations that are not elementwise. Each runs at the call.
+
+#include "backends/cpu/cpu.hpp"
+#include "backends/registry.hpp"
+#include "fusion/emit.hpp"
+#include "fusion/pass.hpp"
+#include "fusion/selection.hpp"
+
+namespace plait::fusion {
+namespace {
+
+Array filled_contiguous(const Array& x) {
+  Array dense = contiguous(x);
+  evaluate(*dense.buffer);
+  return dense;
+}
+
+Access start_of(const Array& x) { return {x.buffer->memory(), x.dtype(), x.layout.offset, {}}; }
+
+Access matrices(const Array& x, const Shape& batch) {
+  evaluate(*x.buffer);
+  if (batch.empty()) return {x.buffer->memory(), x.dtype(), x.layout.offset, x.layout.strides};
+  Shape shape = batch;
+  shape.push_back(x.shape()[x.rank() - 2]);
+  shape.push_back(x.shape().back());
+  return x.access(shape);
+}
+
+}  // namespace
+
+Array reduce(Reduce kind, const Array& x, DimSet dims, const Shape& shape, DType accumulator, DType dtype) {
+  Array result = empty(shape, dtype, x.device());
+  const int64_t count = x.numel();
+  const bool is_small_and_dense = x.device().is_cpu() && count < cpu::kSmallElements && result.buffer->size() == 1 &&
+                                  x.layout.is_contiguous() && !x.buffer->is_pending();
+  if (is_small_and_dense && !is_arg(kind) && x.dtype() == dtype && accumulator == dtype &&
+      cpu::reduce_dense(kind, dtype, x.address(), count, result.address()))
+    return result;
+
+  Pass pass(x, x.shape(), Pass::Purpose::read);
+  pass.program.reduced = dims;
+  pass.program.reductions.push_back(
+      {kind, emit_cast(pass.program, pass.value, accumulator), dtype, result.buffer->memory()});
+  pass.run();
+  return result;
+}
+
+Array matmul(const Array& a, const Array& b, const Shape& batch) {
+  const int64_t m = a.shape()[a.rank() - 2];
+  const int64_t k = a.shape().back();
+  const int64_t n = b.shape().back();
+  Shape shape = batch;
+  shape.push_back(m);
+  shape.push_back(n);
+  check_shape("matmul", shape);
+  if (k == 0 || numel(shape) == 0) return full(shape, 0, a.dtype(), a.device());
+  Product product{batch, m, n, k, matrices(a, batch), matrices(b, batch), nullptr};
+  Array result = empty(shape, a.dtype(), a.device());
+  product.out = result.buffer->memory();
+  backend_of(a.device()).matmul(product);
+  return result;
+}
+
+Array scan(Reduce kind, const Array& x, std::size_t dim) {
+  Array result = empty(x.shape(), x.dtype(), x.device());
+  if (x.numel() == 0) return result;
+  const Array dense = filled_contiguous(x);
+  const int64_t length = x.rank() == 0 ? 1 : x.shape()[dim];
+  const int64_t inner = x.rank() == 0 ? 1 : result.layout.strides[dim];
+  backend_of(x.device())
+      .scan({kind, x.numel() / (length * inner), length, inner, start_of(dense), result.buffer->memory()});
+  return result;
+}
+
+std::pair<Array, Array> sort(const Array& x, bool descending) {
+  Array values = empty(x.shape(), x.dtype(), x.device());
+  Array indices = empty(x.shape(), int64, x.device());
+  if (x.numel() > 0) {
+    const Array dense = filled_contiguous(x);
+    const int64_t length = x.rank() == 0 ? 1 : x.shape().back();
+    backend_of(x.device())
+        .sort({x.numel() / length, length, descending, start_of(dense), values.buffer->memory(),
+               indices.buffer->memory()});
+  }
+  return {std::move(values), std::move(indices)};
+}
+
+Array gather(const Array& table, const Picks& picks) {
+  check_shape(picks.operation, picks.shape);
+  Array result = empty(picks.shape, table.dtype(), table.device());
+  if (result.numel() == 0) return result;
+  evaluate(*table.buffer);
+  Selection selection = describe(table, picks, result);
+  backend_of(table.device()).gather(selection);
+  return result;
+}
+
+Array from_host(const void* elements, const Shape& shape, DType dtype, Device device) {
+  Array result = empty(shape, dtype, device);
+  if (result.numel() > 0) backend_of(device).upload(result.buffer->memory(), 0, elements, result.buffer->bytes());
+  return result;
+}
+
+void to_host(const Array& x, void* elements) {
+  if (x.numel() == 0) return;
+  const Array dense = filled_contiguous(x);
+  const std::size_t size = element_size(x.dtype());
+  if (!x.device().is_cpu()) ++statistics().downloads;
+  backend_of(x.device()).download(elements, dense.buffer->memory(), dense.layout.offset * size, x.numel() * size);
+}
+
+Array to_device(const Array& x, Device device) {
+  if (x.device().is_cpu()) {
+    const Array dense = filled_contiguous(x);
+    return from_host(dense.address(), x.shape(), x.dtype(), device);
+  }
+  Array host = empty(x.shape(), x.dtype(), Device());
+  to_host(x, host.address());
+  if (device == Device()) return host;
+  return to_device(host, device);
+}
+
+}  // namespace plait::fusion

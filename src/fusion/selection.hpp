@@ -1,0 +1,27 @@
+#pragma once
+
+#include "core/fail.hpp"
+#include "fusion/array.hpp"
+
+namespace plait::fusion {
+
+/// What a backend needs to gather or scatter. `table` and `values` are filled, and `picks` is not empty.
+inline Selection describe(const Array& table, const Picks& picks, const Array& values) {
+  Selection selection{picks.operation, picks.shape, {}, values.access(picks.shape), {}, picks.wraps};
+  selection.table = {table.buffer->memory(), table.dtype(), table.layout.offset, {}};
+  selection.table.strides.resize(picks.shape.size(), 0);
+  for (std::size_t d = 0; d < table.rank(); ++d) {
+    if (picks.follows[d] != Picks::kIndexed) {
+      selection.table.strides[picks.follows[d]] = table.layout.strides[d];
+      continue;
+    }
+    if (table.shape()[d] == 0)
+      fail<IndexError>("{}: every index is out of range for dimension {}, which has size 0", picks.operation, d);
+    const Array& indices = picks.indices[selection.lookups.size()];
+    evaluate(*indices.buffer);
+    selection.lookups.push_back({indices.access(picks.shape), table.shape()[d], table.layout.strides[d]});
+  }
+  return selection;
+}
+
+}  // namespace plait::fusion

@@ -1,0 +1,231 @@
+// Arithmetic on two operands.
+
+#include <cmath>
+
+#include "ops/common.hpp"
+
+namespace plait {
+namespace {
+
+using Of = const Operand&;
+
+Tensor combine(const char* name, Op op, DType dtype, Of a, Of b) {
+  // Wrapping commutes with these three, so integers need no room for a wide number.
+  const bool wraps = is_integer(dtype) && (op == Op::add || op == Op::sub || op == Op::mul);
+  return apply(name, {op, wraps ? dtype : operand_type(name, dtype, {a, b}), dtype}, {a, b});
+}
+
+DType number_type(const char* name, Of a, Of b) {
+  const DType dtype = result_type({a, b});
+  check_not_bool(name, dtype);
+  return dtype;
+}
+
+bool is_one(Scalar number) { return number.to<double>() == 1; }
+
+/// `a op alpha * b`, rounded once for half precision.
+Tensor with_alpha(const char* name, Tensor (*op)(Of, Of, AlphaOption), Of a, Of b, Scalar alpha) {
+  const DType dtype = result_type({a, b});
+  if (alpha.dtype() == float64 && !is_floating_point(dtype))
+    fail<TypeError>("{}: alpha must be an integer for {} operands", name, dtype);
+  const DType working = working_type(dtype);
+  const Tensor scaled =
+      mul(to_tensor(b, working, Device()).to(working), dtype == bool_ ? round_to(bool_, alpha) : alpha);
+  return op(to_tensor(a, working, Device()).to(working), scaled, {}).to(dtype);
+}
+
+/// Both operands of a division as tensors of one dtype, after checking an integer divisor.
+struct Division {
+  Division(const char* name, Of dividend, Of divisor) : name(name), dtype(number_type(name, dividend, divisor)) {
+    const DType working = compute_type(operand_type(name, dtype, {dividend, divisor}));
+    a = to_tensor(dividend, working, Device()).to(working);
+    b = to_tensor(divisor, working, Device()).to(working);
+    const bool is_empty = numel(broadcast_shapes(name, a.shape(), b.shape())) == 0;
+    if (is_integer(dtype) && !is_empty && (b == 0).any()) fail<ValueError>("{}: integer division by zero", name);
+  }
+
+  /// C's quotient, for integers, and C's remainder.
+  Tensor quotient() const { return apply(name, {Op::div, a.dtype(), a.dtype()}, {a, b}); }
+  Tensor rest() const { return apply(name, {Op::fmod, a.dtype(), a.dtype()}, {a, b}); }
+  /// Where rounding down differs from rounding towards zero.
+  Tensor is_below(In rest) const { return (rest != 0) & ((rest < 0) != (b < 0)); }
+
+  const char* name;
+  DType dtype;
+  Tensor a, b;
+};
+
+Tensor floor_of_quotient(const Division& division) {
+  const Tensor rest = division.rest();
+  const Tensor below = division.is_below(rest);
+  if (is_integer(division.dtype)) return division.quotient() - below.to(rest.dtype());
+  // floor(a / b) would be wrong wherever the quotient rounds up to a whole number.
+  const Tensor whole = round((division.a - rest) / division.b - below.to(rest.dtype()));
+  const Tensor plain = division.quotient();
+  return where(division.b == 0, plain, where(whole == 0, plain * 0, whole));
+}
+
+Tensor trunc_divide(Of a, Of b) {
+  if (is_floating_point(result_type({a, b}))) return trunc(div(a, b));
+  const Division division("div", a, b);
+  return division.quotient().to(division.dtype);
+}
+
+/// The powers that arithmetic gives faster than `pow` does; undefined for any other.
+Tensor simple_power(In x, double exponent) {
+  if (exponent == 0) return ones_like(x);
+  if (exponent == 1) return x.clone();
+  if (exponent == 2) return x * x;
+  if (exponent == 3) return x * x * x;
+  if (!x.is_floating_point()) return {};
+  if (exponent == 0.5) return sqrt(x);
+  if (exponent == -0.5) return rsqrt(x);
+  if (exponent == -1) return reciprocal(x);
+  if (exponent == -2) return reciprocal(x * x);
+  return {};
+}
+
+Tensor power_of_number(In x, Scalar exponent, DType dtype) {
+  const auto p = exponent.to<double>();
+  if (is_integer(dtype) && p < 0)
+    fail<ValueError>("pow: an integer cannot be raised to the negative power {}; convert it with to(float32)", p);
+  Tensor y = unrecorded([&] {
+    const Tensor simple = simple_power(x.to(working_type(dtype)), p);
+    return simple.defined() ? simple.to(dtype) : combine("pow", Op::pow, dtype, x, exponent);
+  });
+  record("pow", y,
+         wrt(
+             x, [p](In g, In x) { return p == 0 ? zeros_like(g) : g * (p * pow(x, p - 1)); }, x));
+  return y;
+}
+
+/// The share of the gradient that goes to `own`, which `loses` or not to `other`.
+Tensor share(In g, In own, In other, In loses) { return where(loses, 0, where(own == other, g / 2, g)); }
+
+}  // namespace
+
+Tensor add(Of a, Of b, AlphaOption options) {
+  if (!is_one(options.alpha)) return with_alpha("add", add, a, b, options.alpha);
+  Tensor y = combine("add", Op::add, result_type({a, b}), a, b);
+  record("add", y, wrt(a, pass_through), wrt(b, pass_through));
+  return y;
+}
+
+Tensor sub(Of a, Of b, AlphaOption options) {
+  if (!is_one(options.alpha)) return with_alpha("sub", sub, a, b, options.alpha);
+  Tensor y = combine("sub", Op::sub, number_type("sub", a, b), a, b);
+  record("sub", y, wrt(a, pass_through), wrt(b, [](In g) { return -g; }));
+  return y;
+}
+
+Tensor mul(Of a, Of b) {
+  Tensor y = combine("mul", Op::mul, result_type({a, b}), a, b);
+  const auto times = [](In g, In other) { return g * other; };
+  record("mul", y, wrt(a, times, b), wrt(b, times, a));
+  return y;
+}
+
+Tensor scale(In x, Scalar factor) { return mul(x, factor); }
+Tensor add_scalar(In x, Scalar term) { return add(x, term); }
+
+Tensor div(Of a, Of b, DivOptions options) {
+  if (options.rounding_mode == "floor") return floor_divide(a, b);
+  if (options.rounding_mode == "trunc") return trunc_divide(a, b);
+  if (!options.rounding_mode.empty())
+    fail<ValueError>(R"(div: rounding_mode must be empty, "floor" or "trunc", not "{}")", options.rounding_mode);
+  Tensor y = combine("div", Op::div, real_type(result_type({a, b})), a, b);
+  record("div", y,
+         wrt(
+             a, [](In g, In b) { return g / b; }, b),
+         wrt(
+             b, [](In g, In a, In b) { return -g * (a / b / b); }, a, b));
+  return y;
+}
+
+Tensor floor_divide(Of a, Of b) {
+  Tensor y = unrecorded([&] {
+    const Division division("floor_divide", a, b);
+    return floor_of_quotient(division).to(division.dtype);
+  });
+  record("floor_divide", y, wrt(a, zero_gradient), wrt(b, zero_gradient));
+  return y;
+}
+
+Tensor remainder(Of a, Of b) {
+  Tensor y = unrecorded([&] {
+    const Division division("remainder", a, b);
+    const Tensor rest = division.rest();
+    return where(division.is_below(rest), rest + division.b, rest).to(division.dtype);
+  });
+  record("remainder", y, wrt(a, pass_through),
+         wrt(
+             b, [](In g, In a, In b) { return -g * floor_divide(a, b); }, a, b));
+  return y;
+}
+
+Tensor fmod(Of a, Of b) {
+  Tensor y = unrecorded([&] {
+    const Division division("fmod", a, b);
+    return division.rest().to(division.dtype);
+  });
+  record("fmod", y, wrt(a, pass_through),
+         wrt(
+             b, [](In g, In a, In b) { return -g * trunc(a / b); }, a, b));
+  return y;
+}
+
+Tensor pow(Of a, Of b) {
+  const DType dtype = number_type("pow", a, b);
+  if (a.tensor() != nullptr && b.tensor() == nullptr) return power_of_number(*a.tensor(), b.number(), dtype);
+  Tensor y = combine("pow", Op::pow, dtype, a, b);
+  // At a base of 0 the formulas give NaN where the slope is 0. The stand-in keeps it out of second derivatives too.
+  const auto by_base = [](In g, In a, In b) { return g * (b * pow(where((a == 0) & (b == 0), 1, a), b - 1)); };
+  const auto by_exponent = [](In g, In a, In b, In y) {
+    return g * (y * log(where((a == 0) & (b >= 0), 1, a).to(compute_type(y.dtype()))));
+  };
+  record("pow", y, wrt(a, by_base, a, b), wrt(b, by_exponent, a, b, y));
+  return y;
+}
+
+Tensor atan2(Of a, Of b) {
+  Tensor y = combine("atan2", Op::atan2, real_type(result_type({a, b})), a, b);
+  const auto over_radius = [](In g, In a, In b) {
+    const DType dtype = compute_type(g.dtype());
+    return g / (square(a.to(dtype)) + square(b.to(dtype)));
+  };
+  record("atan2", y,
+         wrt(
+             a, [=](In g, In a, In b) { return over_radius(g, a, b) * b; }, a, b),
+         wrt(
+             b, [=](In g, In a, In b) { return -over_radius(g, a, b) * a; }, a, b));
+  return y;
+}
+
+Tensor logaddexp(Of a, Of b) {
+  const DType dtype = real_type(result_type({a, b}));
+  Tensor y = unrecorded([&] {
+    const Tensor p = to_tensor(a, working_type(dtype), Device()).to(working_type(dtype));
+    const Tensor q = to_tensor(b, working_type(dtype), Device()).to(working_type(dtype));
+    // Equal infinities have no difference.
+    return (maximum(p, q) + log1p(exp(where(p == q, 0, -abs(p - q))))).to(dtype);
+  });
+  const auto weight = [](In g, In own, In other) { return g * sigmoid(own - other); };
+  record("logaddexp", y, wrt(a, weight, a, b), wrt(b, weight, b, a));
+  return y;
+}
+
+Tensor minimum(Of a, Of b) {
+  Tensor y = combine("minimum", Op::minimum, result_type({a, b}), a, b);
+  const auto rule = [](In g, In own, In other) { return share(g, own, other, own > other); };
+  record("minimum", y, wrt(a, rule, a, b), wrt(b, rule, b, a));
+  return y;
+}
+
+Tensor maximum(Of a, Of b) {
+  Tensor y = combine("maximum", Op::maximum, result_type({a, b}), a, b);
+  const auto rule = [](In g, In own, In other) { return share(g, own, other, own < other); };
+  record("maximum", y, wrt(a, rule, a, b), wrt(b, rule, b, a));
+  return y;
+}
+
+}  // namespace plait

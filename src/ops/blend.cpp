@@ -1,0 +1,107 @@
+// Elementwise operations that choose between, bound or mix their operands.
+
+#include <cmath>
+
+#include "ops/common.hpp"
+
+namespace plait {
+namespace {
+
+Tensor choose(const char* name, In condition, const Operand& a, const Operand& b, DType dtype) {
+  check_mask(name, condition);
+  check_fits(name, a, dtype);
+  check_fits(name, b, dtype);
+  const auto value = [&](const Operand& x) -> Operand { return x.tensor() ? x : round_to(dtype, x.number()); };
+  Tensor y = apply(name, {Op::where, dtype, dtype}, {condition, value(a), value(b)});
+  record(name, y,
+         wrt(
+             a, [](In g, In condition) { return where(condition, g, 0); }, condition),
+         wrt(
+             b, [](In g, In condition) { return where(condition, 0, g); }, condition));
+  return y;
+}
+
+/// `x + value * term(a, b)`.
+Tensor add_term(const char* name, In x, In a, In b, Scalar value, Tensor (*term)(In, In)) {
+  const DType dtype = result_type({x, a, b});
+  check_not_bool(name, dtype);
+  broadcast_shapes(name, x.shape(), broadcast_shapes(name, a.shape(), b.shape()));
+  const DType working = working_type(dtype);
+  const Tensor scaled = value.to<double>() == 1 ? a.to(working) : a.to(working) * round_to(working, value);
+  return (x.to(working) + term(scaled, b.to(working))).to(dtype);
+}
+
+Tensor triangle(const char* name, In x, int64_t diagonal, bool upper) {
+  const std::size_t rank = x.ndim();
+  if (rank < 2) fail<DimensionError>("{}: needs at least 2 dimensions, not shape {}", name, x.shape());
+  const Tensor above = coordinates(x.shape(), rank - 1, x.device()) - coordinates(x.shape(), rank - 2, x.device());
+  return choose(name, upper ? above >= diagonal : above <= diagonal, x, 0, x.dtype());
+}
+
+}  // namespace
+
+Tensor where(In condition, const Operand& a, const Operand& b) {
+  return choose("where", condition, a, b, result_type({a, b}));
+}
+
+Tensor masked_fill(In x, In mask, const Operand& value) {
+  if (value.tensor() != nullptr) check_rank("masked_fill", "the value", *value.tensor(), 0);
+  return choose("masked_fill", mask, value, x, x.dtype());
+}
+
+Tensor triu(In x, int64_t diagonal) { return triangle("triu", x, diagonal, true); }
+Tensor tril(In x, int64_t diagonal) { return triangle("tril", x, diagonal, false); }
+
+Tensor clamp(In x, const Bound& min, const Bound& max) {
+  if (!min && !max) fail<ValueError>("clamp: give min, max or both");
+  const DType dtype = result_type({x, min.value_or(false), max.value_or(false)});
+  check_not_bool("clamp", dtype);
+  const DType wide = operand_type("clamp", dtype, {min.value_or(false), max.value_or(false)});
+  Tensor y = x;
+  if (min) y = apply("clamp", {Op::maximum, wide, max ? compute_type(wide) : dtype}, {y, *min});
+  if (max) y = apply("clamp", {Op::minimum, min ? compute_type(wide) : wide, dtype}, {y, *max});
+  const Operand low = min.value_or(-kInfinity);
+  const Operand high = max.value_or(kInfinity);
+  record("clamp", y,
+         wrt(
+             x, [](In g, In x, In low, In high) { return where((x >= low) & (x <= high), g, 0); }, x, low, high),
+         wrt(
+             low, [](In g, In x, In low, In high) { return where((x < low) & (low < high), g, 0); }, x, low, high),
+         wrt(
+             high, [](In g, In x, In low, In high) { return where((x > high) | (high < low), g, 0); }, x, low, high));
+  return y;
+}
+
+Tensor clip(In x, const Bound& min, const Bound& max) { return clamp(x, min, max); }
+
+Tensor lerp(In start, In end, const Operand& weight) {
+  check_floating("lerp", start.dtype());
+  check_same_dtype("lerp", start, end);
+  const DType working = working_type(start.dtype());
+  const Tensor w = to_tensor(weight, working, Device()).to(working);
+  broadcast_shapes("lerp", w.shape(), broadcast_shapes("lerp", start.shape(), end.shape()));
+  const Tensor gap = widened(end) - widened(start);
+  // Stepping from the nearer end makes both ends exact.
+  const auto from_start = [&] { return widened(start) + w * gap; };
+  const auto from_end = [&] { return widened(end) - gap * (1 - w); };
+  if (weight.tensor() != nullptr) return where(abs(w) < 0.5, from_start(), from_end()).to(start.dtype());
+  return (std::abs(weight.number().to<double>()) < 0.5 ? from_start() : from_end()).to(start.dtype());
+}
+
+Tensor addcmul(In x, In a, In b, ValueOption options) {
+  return add_term("addcmul", x, a, b, options.value, [](In a, In b) { return a * b; });
+}
+
+Tensor addcdiv(In x, In a, In b, ValueOption options) {
+  check_floating("addcdiv", result_type({a, b}));
+  return add_term("addcdiv", x, a, b, options.value, [](In a, In b) { return a / b; });
+}
+
+Tensor nan_to_num(In x, const NanToNumOptions& options) {
+  if (!x.is_floating_point()) return x.clone();
+  const FloatInfo limits = finfo(x.dtype());
+  const Tensor finite_above = where(x == kInfinity, options.posinf.value_or(limits.max), x);
+  return where(isnan(x), options.nan, where(x == -kInfinity, options.neginf.value_or(limits.min), finite_above));
+}
+
+}  // namespace plait

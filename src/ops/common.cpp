@@ -1,0 +1,118 @@
+#include "ops/common.hpp"
+
+#include <cmath>
+#include <optional>
+
+#include "backends/registry.hpp"
+
+namespace plait {
+namespace {
+
+bool holds(DType dtype, Scalar integer) {
+  const IntegerInfo limits = iinfo(dtype);
+  if (integer.dtype() == uint64) return integer.to<std::uint64_t>() <= limits.max;
+  const auto value = integer.to<int64_t>();
+  return value < 0 ? value >= limits.min : static_cast<std::uint64_t>(value) <= limits.max;
+}
+
+[[noreturn]] void fail_to_fit(const char* operation, Scalar number, DType dtype) {
+  const std::string text = number.dtype() == float64  ? fmt::format("{}", number.to<double>())
+                           : number.dtype() == uint64 ? fmt::format("{}", number.to<std::uint64_t>())
+                                                      : fmt::format("{}", number.to<int64_t>());
+  fail<ValueError>("{}: {} is outside the range of {}", operation, text, dtype);
+}
+
+}  // namespace
+
+Tensor coordinates(const Shape& shape, std::size_t dim, Device device) {
+  Layout layout{shape, {}, 0};
+  layout.strides.resize(shape.size(), 0);
+  if (!shape.empty()) layout.strides[dim] = 1;
+  return wrap(fusion::positions(layout, device));
+}
+
+Tensor to_tensor(const Operand& x, DType dtype, Device device) {
+  return x.tensor() != nullptr ? *x.tensor() : wrap(fusion::full({}, x.number(), dtype, device));
+}
+
+DType result_type(Operands operands) {
+  std::optional<DType> tiers[3];
+  for (const Operand& x : operands) {
+    DType dtype = x.number().dtype();
+    int tier = 2;
+    if (x.tensor() != nullptr) {
+      const Array& array = array_of(*x.tensor());
+      dtype = array.dtype();
+      tier = array.rank() > 0 ? 0 : 1;
+    } else if (dtype == float64) {
+      dtype = get_default_dtype();
+    }
+    tiers[tier] = !tiers[tier] || *tiers[tier] == dtype ? dtype : promote_types(*tiers[tier], dtype);
+  }
+  std::optional<DType> result;
+  for (const std::optional<DType>& tier : tiers)
+    if (tier && (!result || category(*tier) > category(*result))) result = tier;
+  return result.value_or(bool_);
+}
+
+DType operand_type(const char* operation, DType dtype, Operands operands) {
+  if (!is_half(dtype) && !is_integer(dtype)) return dtype;
+  for (const Operand& x : operands) {
+    if (x.tensor() != nullptr) {
+      const Array& array = array_of(*x.tensor());
+      if (array.rank() > 0 || array.dtype() == dtype) continue;
+      dtype = is_floating_point(dtype) ? float32 : promote_types(dtype, array.dtype());
+    } else if (is_integer(dtype) && !holds(compute_type(dtype), x.number())) {
+      if (dtype == uint64 || !holds(int64, x.number())) fail_to_fit(operation, x.number(), dtype);
+      dtype = int64;
+    }
+  }
+  return dtype;
+}
+
+DType widest_float(Device device) { return backend_of(device).supports(float64) ? float64 : float32; }
+
+void check_fits(const char* operation, const Operand& value, DType dtype) {
+  if (value.tensor() != nullptr || !is_integer(dtype)) return;
+  const Scalar number = value.number();
+  if (number.dtype() == float64) {
+    const IntegerInfo limits = iinfo(dtype);
+    const double whole = std::trunc(number.to<double>());
+    if (whole >= static_cast<double>(limits.min) && whole < static_cast<double>(limits.max) + 1) return;
+  } else if (holds(dtype, number)) {
+    return;
+  }
+  fail_to_fit(operation, number, dtype);
+}
+
+void check_floating(const char* operation, DType dtype) {
+  if (!is_floating_point(dtype))
+    fail<TypeError>("{}: needs a floating dtype, not {}; convert with to(float32)", operation, dtype);
+}
+
+void check_not_bool(const char* operation, DType dtype) {
+  if (dtype == bool_)
+    fail<TypeError>("{}: does not take bool; convert with to(), or use a logical operation", operation);
+}
+
+void check_mask(const char* operation, const Tensor& mask) {
+  if (mask.dtype() != bool_) fail<TypeError>("{}: the mask must be bool, not {}", operation, mask.dtype());
+}
+
+void check_same_dtype(const char* operation, const Tensor& a, const Tensor& b) {
+  if (array_of(a).dtype() != array_of(b).dtype())
+    fail<TypeError>("{}: the operands are {} and {}; convert one with to()", operation, a.dtype(), b.dtype());
+}
+
+void check_same_device(const char* operation, const Tensor& a, const Tensor& b) {
+  if (array_of(a).device() != array_of(b).device())
+    fail<DeviceError>("{}: the operands are on {} and {}; move one with to()", operation, a.device(), b.device());
+}
+
+void check_rank(const char* operation, const char* what, const Tensor& x, int64_t rank) {
+  if (x.ndim() != rank)
+    fail<DimensionError>("{}: {} must have {} dimension{}, but has shape {}", operation, what, rank,
+                         rank == 1 ? "" : "s", x.shape());
+}
+
+}  // namespace plait

@@ -1,0 +1,86 @@
+#pragma once
+
+// What the files of operations share.
+
+#include <initializer_list>
+#include <limits>
+
+#include <plait/plait.hpp>
+
+#include "autograd/record.hpp"
+#include "core/dtypes.hpp"
+#include "core/fail.hpp"
+
+namespace plait {
+
+using autograd::is_recorded;
+using autograd::pass_through;
+using autograd::record;
+using autograd::record_many;
+using autograd::wrt;
+using autograd::zero_gradient;
+using fusion::Array;
+using fusion::Formula;
+
+/// Keeps gradient rules to a line.
+using In = const Tensor&;
+using Operands = std::initializer_list<Operand>;
+
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+
+/// Runs one elementwise primitive, and records nothing.
+inline Tensor apply(const char* operation, const Formula& formula, Operands operands) {
+  std::array<fusion::Argument, 3> arguments;
+  std::size_t count = 0;
+  for (const Operand& x : operands)
+    arguments[count++] = {x.tensor() != nullptr ? &array_of(*x.tensor()) : nullptr, x.number()};
+  return wrap(fusion::map(operation, formula, {arguments.data(), count}));
+}
+
+/// Returns `compute()`, with recording off, for an operation that gives its own gradient.
+template <class F>
+auto unrecorded(const F& compute) {
+  const NoGrad guard;
+  auto result = compute();
+  // A view made with recording off could not be written to later.
+  if (impl_of(result).base.defined()) result = result.detach();
+  return result;
+}
+
+/// Each element's place along `dim`, as int64. It costs no memory when it is fused.
+Tensor coordinates(const Shape& shape, std::size_t dim, Device device);
+
+/// A number as a 0-d tensor of `dtype` on `device`; a tensor as it is.
+Tensor to_tensor(const Operand& x, DType dtype, Device device);
+
+// Choosing dtypes.
+
+/// PyTorch's promotion: tensors decide, then 0-d tensors, then numbers, each only by being of a higher category.
+DType result_type(Operands operands);
+
+/// A dtype in which to combine `operands` into `dtype` without clipping a number or 0-d tensor that is wider.
+DType operand_type(const char* operation, DType dtype, Operands operands);
+
+/// What a function of real numbers gives for `dtype`.
+inline DType real_type(DType dtype) { return is_floating_point(dtype) ? dtype : get_default_dtype(); }
+
+/// What an operation of several steps works in, so that it rounds to half precision only once.
+inline DType working_type(DType dtype) { return is_half(dtype) ? float32 : dtype; }
+inline Tensor widened(const Tensor& x) { return x.to(working_type(x.dtype())); }
+
+/// float64, or float32 on a device without it.
+DType widest_float(Device device);
+
+// Checking arguments.
+
+/// Throws ValueError if `value` is a number that the integer `dtype` cannot hold.
+void check_fits(const char* operation, const Operand& value, DType dtype);
+void check_floating(const char* operation, DType dtype);
+void check_not_bool(const char* operation, DType dtype);
+void check_mask(const char* operation, const Tensor& mask);
+void check_same_dtype(const char* operation, const Tensor& a, const Tensor& b);
+void check_same_device(const char* operation, const Tensor& a, const Tensor& b);
+void check_rank(const char* operation, const char* what, const Tensor& x, int64_t rank);
+
+}  // namespace plait

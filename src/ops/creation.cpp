@@ -1,0 +1,156 @@
+// Tensors made from a rule: constants, ranges and grids.
+
+#include "ops/creation.hpp"
+
+#include <cmath>
+
+namespace plait {
+namespace {
+
+Device device_of(const TensorOptions& options) { return options.device.value_or(get_default_device()); }
+
+Tensor filled(const char* name, const Shape& shape, Scalar value, DType natural, const TensorOptions& options) {
+  check_shape(name, shape);
+  const DType dtype = options.dtype.value_or(natural);
+  check_fits(name, value, dtype);
+  return as_leaf(wrap(fusion::full(shape, value, dtype, device_of(options))), options.requires_grad);
+}
+
+/// 0, 1, ... in the most precise floating dtype that the device has.
+Tensor counting(const char* name, int64_t count, Device device) {
+  check_shape(name, {count});
+  return coordinates({count}, 0, device).to(widest_float(device));
+}
+
+Tensor integer_range(int64_t start, int64_t end, int64_t step, DType dtype, Device device) {
+  // Unsigned, because the distance may be beyond int64.
+  const auto distance = step > 0 ? static_cast<std::uint64_t>(end) - start : static_cast<std::uint64_t>(start) - end;
+  const auto stride = step > 0 ? static_cast<std::uint64_t>(step) : -static_cast<std::uint64_t>(step);
+  const auto count =
+      static_cast<int64_t>(std::min<std::uint64_t>(distance / stride + (distance % stride != 0), INT64_MAX));
+  check_shape("arange", {count});
+  if (count > 0) {
+    check_fits("arange", start, dtype);
+    check_fits("arange", static_cast<int64_t>(start + static_cast<std::uint64_t>(step) * (count - 1)), dtype);
+  }
+  Tensor values = coordinates({count}, 0, device);
+  if (step != 1) values = values * step;
+  return (start != 0 ? values + start : values).to(dtype);
+}
+
+Tensor evenly_spaced(const char* name, double start, double end, int64_t steps, Device device) {
+  if (steps < 0) fail<ValueError>("{}: the number of steps must not be negative, but is {}", name, steps);
+  const Tensor place = counting(name, steps, device);
+  if (steps <= 1) return full_like(place, start);
+  // Each half counts from its own end, so that both ends are exact.
+  const auto last = static_cast<double>(steps - 1);
+  const double step = end / last - start / last;
+  return where(place < last / 2, start + place * step, end - (last - place) * step);
+}
+
+}  // namespace
+
+Tensor empty(const Shape& shape, const TensorOptions& options) {
+  check_shape("empty", shape);
+  const DType dtype = options.dtype.value_or(get_default_dtype());
+  return as_leaf(wrap(fusion::empty(shape, dtype, device_of(options))), options.requires_grad);
+}
+
+Tensor zeros(const Shape& shape, const TensorOptions& options) {
+  return filled("zeros", shape, 0, get_default_dtype(), options);
+}
+
+Tensor ones(const Shape& shape, const TensorOptions& options) {
+  return filled("ones", shape, 1, get_default_dtype(), options);
+}
+
+Tensor full(const Shape& shape, Scalar value, const TensorOptions& options) {
+  return filled("full", shape, value, result_type({value}), options);
+}
+
+Tensor empty_like(In x, const TensorOptions& options) { return x.new_empty(x.shape(), options); }
+Tensor zeros_like(In x, const TensorOptions& options) { return x.new_zeros(x.shape(), options); }
+Tensor ones_like(In x, const TensorOptions& options) { return x.new_ones(x.shape(), options); }
+Tensor full_like(In x, Scalar value, const TensorOptions& options) { return x.new_full(x.shape(), value, options); }
+
+Tensor Tensor::new_empty(const Shape& shape, const TensorOptions& options) const {
+  return empty(shape, like(*this, options));
+}
+Tensor Tensor::new_zeros(const Shape& shape, const TensorOptions& options) const {
+  return zeros(shape, like(*this, options));
+}
+Tensor Tensor::new_ones(const Shape& shape, const TensorOptions& options) const {
+  return ones(shape, like(*this, options));
+}
+Tensor Tensor::new_full(const Shape& shape, Scalar value, const TensorOptions& options) const {
+  return full(shape, value, like(*this, options));
+}
+
+Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& options) {
+  const auto from = start.to<double>();
+  const auto to = end.to<double>();
+  const auto by = step.to<double>();
+  const bool is_whole = start.dtype() != float64 && end.dtype() != float64 && step.dtype() != float64;
+  const DType dtype = options.dtype.value_or(is_whole ? int64 : get_default_dtype());
+  check_not_bool("arange", dtype);
+  const bool ascends = is_whole ? end.to<int64_t>() > start.to<int64_t>() : to > from;
+  const bool descends = is_whole ? end.to<int64_t>() < start.to<int64_t>() : to < from;
+  if (!std::isfinite(from) || !std::isfinite(to) || !(by > 0 ? !descends : by < 0 && !ascends))
+    fail<ValueError>("arange: steps of {} do not lead from {} to {}", by, from, to);
+
+  if (is_whole) {
+    for (const Scalar number : {start, end, step}) check_fits("arange", number, int64);
+    return as_leaf(integer_range(start.to<int64_t>(), end.to<int64_t>(), step.to<int64_t>(), dtype, device_of(options)),
+                   options.requires_grad);
+  }
+  const Tensor place = counting("arange", convert<int64_t>(std::ceil((to - from) / by)), device_of(options));
+  return as_leaf((from + place * by).to(dtype), options.requires_grad);
+}
+
+Tensor arange(Scalar start, Scalar end, const TensorOptions& options) { return arange(start, end, 1, options); }
+Tensor arange(Scalar end, const TensorOptions& options) { return arange(0, end, 1, options); }
+
+Tensor linspace(double start, double end, int64_t steps, const TensorOptions& options) {
+  const Tensor values = evenly_spaced("linspace", start, end, steps, device_of(options));
+  return as_leaf(values.to(options.dtype.value_or(get_default_dtype())), options.requires_grad);
+}
+
+Tensor logspace(double start, double end, int64_t steps, double base, const TensorOptions& options) {
+  const Tensor values = pow(base, evenly_spaced("logspace", start, end, steps, device_of(options)));
+  return as_leaf(values.to(options.dtype.value_or(get_default_dtype())), options.requires_grad);
+}
+
+Tensor eye(int64_t size, const TensorOptions& options) { return eye(size, size, options); }
+
+Tensor eye(int64_t rows, int64_t columns, const TensorOptions& options) {
+  const Shape shape{rows, columns};
+  check_shape("eye", shape);
+  const Tensor diagonal = coordinates(shape, 0, device_of(options)) == coordinates(shape, 1, device_of(options));
+  return as_leaf(diagonal.to(options.dtype.value_or(get_default_dtype())), options.requires_grad);
+}
+
+std::vector<Tensor> meshgrid(const std::vector<Tensor>& vectors, MeshgridOptions options) {
+  if (options.indexing != "ij" && options.indexing != "xy")
+    fail<ValueError>(R"(meshgrid: indexing must be "ij" or "xy", not "{}")", options.indexing);
+  if (vectors.empty()) fail<ValueError>("meshgrid: needs at least one tensor");
+  const bool swaps = options.indexing == "xy" && vectors.size() > 1;
+  const auto dim_of = [&](std::size_t i) { return swaps && i < 2 ? 1 - i : i; };
+  Shape shape;
+  for (std::size_t d = 0; d < vectors.size(); ++d) {
+    const Tensor& vector = vectors[dim_of(d)];
+    if (vector.ndim() > 0) check_rank("meshgrid", "each tensor", vector, 1);
+    check_same_dtype("meshgrid", vectors[0], vector);
+    check_same_device("meshgrid", vectors[0], vector);
+    shape.push_back(vector.numel());
+  }
+  std::vector<Tensor> grids;
+  for (const Tensor& vector : vectors) {
+    Shape along;
+    along.resize(shape.size(), 1);
+    along[dim_of(grids.size())] = vector.numel();
+    grids.push_back(vector.view(along).expand(shape));
+  }
+  return grids;
+}
+
+}  // namespace plait

@@ -1,0 +1,200 @@
+// NumPy's indexing. Integers, slices and new axes cut a view, from which masks and index tensors then pick.
+
+#include <algorithm>
+
+#include "ops/pick.hpp"
+#include "ops/view.hpp"
+#include "ops/write.hpp"
+
+namespace plait {
+namespace {
+
+using Key = std::span<const Index>;
+using Kind = Index::Kind;
+
+bool is_mask(const Index& index) { return index.kind() == Kind::tensor && index.tensor().dtype() == bool_; }
+
+bool has_tensors(Key key) {
+  return std::any_of(key.begin(), key.end(), [](const Index& index) { return index.kind() == Kind::tensor; });
+}
+
+/// How many dimensions the ellipsis stands for, or would at the end of a key without one.
+std::size_t spare_dims(In x, Key key) {
+  int64_t used = 0;
+  int ellipses = 0;
+  for (const Index& index : key) {
+    ellipses += index.kind() == Kind::ellipsis ? 1 : 0;
+    if (index.kind() != Kind::ellipsis && index.kind() != Kind::newaxis)
+      used += is_mask(index) ? index.tensor().ndim() : 1;
+  }
+  if (ellipses > 1) fail<IndexError>("index: a key may have only one ellipsis");
+  if (used > x.ndim()) fail<DimensionError>("index: {} indices are too many for shape {}", used, x.shape());
+  return x.ndim() - used;
+}
+
+void take_slice(Layout& layout, std::size_t dim, const Slice& slice) {
+  if (slice.step == 0) fail<ValueError>("index: the step of a slice must not be 0");
+  const int64_t size = layout.shape[dim];
+  const bool forward = slice.step > 0;
+  const int64_t lowest = forward ? 0 : -1;
+  const int64_t highest = forward ? size : size - 1;
+  const auto place = [&](std::optional<int64_t> bound, int64_t otherwise) {
+    return bound ? std::clamp(*bound < 0 ? *bound + size : *bound, lowest, highest) : otherwise;
+  };
+  const int64_t start = place(slice.start, forward ? lowest : highest);
+  const int64_t distance = place(slice.stop, forward ? highest : lowest) - start;
+  const bool is_empty = forward ? distance <= 0 : distance >= 0;
+  take_range(layout, dim, start, is_empty ? 0 : (distance - (forward ? 1 : -1)) / slice.step + 1, slice.step);
+}
+
+/// The view that the basic entries of `key` cut. Calls `at(entry, dimension of the view)` for each entry.
+template <class F>
+Tensor basic_view(In x, Key key, const F& at) {
+  const std::size_t spare = spare_dims(x, key);
+  return cut_view("index", x, [&](Layout& layout) {
+    std::size_t dim = 0;
+    for (std::size_t i = 0; i < key.size(); ++i) {
+      const Index& index = key[i];
+      at(i, dim);
+      switch (index.kind()) {
+        case Kind::integer: take_place("index", layout, dim, index.place()); break;
+        case Kind::slice: take_slice(layout, dim++, index.slice()); break;
+        case Kind::ellipsis: dim += spare; break;
+        case Kind::newaxis: insert_dim("index", layout, dim++); break;
+        case Kind::tensor:
+          // A 0-d mask picks from a new dimension of size 1.
+          if (is_mask(index) && index.tensor().ndim() == 0) insert_dim("index", layout, dim);
+          dim += is_mask(index) ? std::max<int64_t>(index.tensor().ndim(), 1) : 1;
+      }
+    }
+  });
+}
+
+Tensor basic_view(In x, Key key) {
+  return basic_view(x, key, [](std::size_t, std::size_t) {});
+}
+
+/// Checks that `mask` has the sizes of `x` from `dim` on, and returns it on the device of `x`.
+Tensor fitted_mask(In x, std::size_t dim, In mask) {
+  if (!std::equal(mask.shape().begin(), mask.shape().end(), x.shape().begin() + dim))
+    fail<IndexError>("index: a mask of shape {} does not match shape {} from dimension {}", mask.shape(), x.shape(),
+                     dim);
+  if (!mask.device().is_cpu()) check_same_device("index", x, mask);
+  return mask.to(x.device());
+}
+
+/// What a key with tensors selects: elements of a view.
+struct Selected {
+  Selected(const char* name, In x, Key key) : picks{name, {}, {}, {}, true} {
+    Shape dims;
+    dims.resize(key.size());
+    table = basic_view(x, key, [&](std::size_t entry, std::size_t dim) { dims[entry] = dim; });
+
+    picks.follows.resize(table.ndim(), 0);
+    std::vector<Tensor> indices;
+    Shape block;
+    for (std::size_t i = 0; i < key.size(); ++i) {
+      if (key[i].kind() != Kind::tensor) continue;
+      const Tensor& given = key[i].tensor();
+      std::size_t dim = dims[i];
+      for (const Tensor& index : is_mask(key[i]) ? where(fitted_mask(table, dim, given)) : std::vector{given}) {
+        picks.follows[dim++] = Picks::kIndexed;
+        indices.push_back(as_indices(name, table, index));
+        block = broadcast_shapes(name, block, index.shape());
+      }
+    }
+
+    // The indices' dimensions stand where they did if they are neighbours in the key, integers included, else first.
+    const auto is_advanced = [](const Index& index) {
+      return index.kind() == Kind::tensor || index.kind() == Kind::integer;
+    };
+    const auto first = std::find_if(key.begin(), key.end(), is_advanced);
+    const bool are_neighbours = std::none_of(std::find_if_not(first, key.end(), is_advanced), key.end(), is_advanced);
+    const std::size_t block_start = are_neighbours ? dims[first - key.begin()] : 0;
+
+    for (std::size_t d = 0; d < picks.follows.size(); ++d) {
+      if (d == block_start)
+        for (const int64_t size : block) picks.shape.push_back(size);
+      if (picks.follows[d] == Picks::kIndexed) continue;
+      picks.follows[d] = picks.shape.size();
+      picks.shape.push_back(table.shape()[d]);
+    }
+    for (const Tensor& index : indices) {
+      Array& aligned = picks.indices.emplace_back(array_of(index));
+      for (std::size_t d = block_start + block.size(); d < picks.shape.size(); ++d)
+        insert_dim(name, aligned.layout, aligned.rank());
+    }
+  }
+
+  Tensor table;
+  Picks picks;
+};
+
+bool is_one_mask(In x, Key key) {
+  return key.size() == 1 && is_mask(key[0]) && key[0].tensor().ndim() > 0 && key[0].tensor().ndim() <= x.ndim();
+}
+
+Tensor read(In x, Key key) {
+  if (!has_tensors(key)) return basic_view(x, key);
+  if (is_one_mask(x, key) && x.is_contiguous()) {
+    // Flattening spares splitting each place into coordinates.
+    const Tensor mask = fitted_mask(x, 0, key[0].tensor());
+    return x.flatten(0, mask.ndim() - 1).index_select(0, nonzero_places(mask));
+  }
+  const Selected selected("index", x, key);
+  return take(selected.table, selected.picks);
+}
+
+void write_selected(const char* name, In x, Key key, const Operand& values, Combine combine) {
+  if (combine == Combine::replace && is_one_mask(x, key) && values.tensor() == nullptr) {
+    Tensor mask = fitted_mask(x, 0, key[0].tensor());
+    while (mask.ndim() < x.ndim()) mask = mask.unsqueeze(-1);
+    x.masked_fill_(mask, values);
+    return;
+  }
+  const Selected selected(name, x, key);
+  put(selected.table, selected.picks, values, combine);
+}
+
+}  // namespace
+
+Indexed::Indexed(In base, Key key) : Tensor(read(base, key)) {
+  if (!has_tensors(key)) return;
+  base_ = base;
+  key_.assign(key.begin(), key.end());
+}
+
+void Indexed::operator=(const Operand& source) && {
+  if (base_.defined()) {
+    write_selected("index", base_, key_, source, Combine::replace);
+  } else if (source.tensor() == nullptr) {
+    fill_(source);
+  } else {
+    write("index", *this, without_extra_ones(*source.tensor(), ndim()));
+  }
+}
+
+void Indexed::write_back() const {
+  if (base_.defined()) write_selected("index", base_, key_, *this, Combine::replace);
+}
+
+Tensor Tensor::element(const Shape& index) const {
+  if (std::ssize(index) != ndim())
+    fail<DimensionError>("index {} does not have one number for each dimension of shape {}", index, shape());
+  return cut_view("index", *this, [&](Layout& layout) {
+    for (const int64_t place : index) take_place("index", layout, 0, place);
+  });
+}
+
+In Tensor::index_put_(const std::vector<Tensor>& indices, const Operand& values, Flag accumulate) const {
+  if (indices.empty()) fail<ValueError>("index_put: needs at least one index tensor");
+  const std::vector<Index> key(indices.begin(), indices.end());
+  write_selected("index_put", *this, key, values, accumulate ? Combine::add : Combine::replace);
+  return *this;
+}
+
+Tensor index_put(In x, const std::vector<Tensor>& indices, const Operand& values, Flag accumulate) {
+  return x.clone().index_put_(indices, values, accumulate);
+}
+
+}  // namespace plait

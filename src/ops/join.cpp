@@ -1,0 +1,166 @@
+// Copies that join, repeat or rearrange tensors.
+
+#include <algorithm>
+
+#include "ops/view.hpp"
+
+namespace plait {
+namespace {
+
+void check_not_empty(const char* name, const std::vector<Tensor>& parts) {
+  if (parts.empty()) fail<ValueError>("{}: needs at least one tensor", name);
+}
+
+Tensor join(const char* name, std::vector<Tensor> parts, int64_t dim) {
+  check_not_empty(name, parts);
+  DType dtype = parts[0].dtype();
+  for (const Tensor& part : parts) {
+    check_same_device(name, parts[0], part);
+    dtype = promote_types(dtype, part.dtype());
+  }
+  // As in PyTorch, an empty vector joins anything, so that a loop can start from one.
+  const auto is_empty_vector = [](In part) { return part.shape() == Shape{0}; };
+  if (std::any_of(parts.begin(), parts.end(), [](In part) { return part.ndim() > 1; }))
+    std::erase_if(parts, is_empty_vector);
+
+  const std::size_t d = existing_dim(name, parts[0], dim);
+  Shape shape = parts[0].shape();
+  Shape sizes;
+  shape[d] = 0;
+  for (const Tensor& part : parts) {
+    if (part.shape().size() != shape.size())
+      fail<DimensionError>("{}: shapes {} and {} differ in rank", name, parts[0].shape(), part.shape());
+    Shape others = part.shape();
+    sizes.push_back(std::exchange(others[d], shape[d]));
+    if (others != shape)
+      fail<ShapeError>("{}: shapes {} and {} differ outside dimension {}", name, parts[0].shape(), part.shape(), d);
+    shape[d] += sizes.back();
+    check_shape(name, shape);
+  }
+
+  Tensor joined = wrap(fusion::empty(shape, dtype, parts[0].device()));
+  for (int64_t start = 0; const Tensor& part : parts) {
+    Array place = array_of(joined);
+    take_range(place.layout, d, start, part.shape()[d]);
+    fusion::write(place, array_of(part));
+    start += part.shape()[d];
+  }
+  record_many(name, {&joined, 1}, parts, {},
+              [sizes, d](autograd::Backward& given) { return given.gradients[0].split(sizes, d); });
+  return joined;
+}
+
+Tensor at_least(In x, int64_t rank) {
+  Tensor result = x;
+  while (result.ndim() < rank) result = result.unsqueeze(0);
+  return result;
+}
+
+std::vector<Tensor> at_least(std::vector<Tensor> parts, int64_t rank) {
+  for (Tensor& part : parts) part = at_least(part, rank);
+  return parts;
+}
+
+/// `counts[d]` copies along each dimension: of the whole dimension, or of each place if `interleaved`.
+Tensor copies(const char* name, In x, const Shape& counts, bool interleaved) {
+  Shape single;
+  Shape several;
+  for (std::size_t d = 0; d < counts.size(); ++d) {
+    if (counts[d] < 0) fail<ValueError>("{}: the count {} is negative", name, counts[d]);
+    single.push_back(x.shape()[d]);
+    several.push_back(x.shape()[d]);
+    if (counts[d] == 1) continue;
+    const std::size_t place = single.size() - (interleaved ? 0 : 1);
+    single.insert_at(place, 1);
+    several.insert_at(place, counts[d]);
+  }
+  check_shape(name, several);
+  Shape shape = x.shape();
+  for (std::size_t d = 0; d < counts.size(); ++d) shape[d] *= counts[d];
+  return x.view(single).expand(several).clone().view(shape);
+}
+
+}  // namespace
+
+Tensor cat(const std::vector<Tensor>& parts, Dim dim) { return join("cat", parts, dim); }
+
+Tensor stack(const std::vector<Tensor>& parts, Dim dim) {
+  check_not_empty("stack", parts);
+  const std::size_t d = wrap_dim("stack", dim, parts[0].ndim() + 1);
+  std::vector<Tensor> layers;
+  for (const Tensor& part : parts) {
+    if (part.shape() != parts[0].shape())
+      fail<ShapeError>("stack: shapes {} and {} differ", parts[0].shape(), part.shape());
+    layers.push_back(part.unsqueeze(d));
+  }
+  return join("stack", std::move(layers), d);
+}
+
+Tensor hstack(const std::vector<Tensor>& parts) {
+  check_not_empty("hstack", parts);
+  return join("hstack", at_least(parts, 1), parts[0].ndim() <= 1 ? 0 : 1);
+}
+
+Tensor vstack(const std::vector<Tensor>& parts) { return join("vstack", at_least(parts, 2), 0); }
+
+Tensor repeat(In x, const Shape& counts) {
+  if (std::ssize(counts) < x.ndim())
+    fail<DimensionError>("repeat: {} has fewer counts than shape {} has dimensions; see tile", counts, x.shape());
+  return copies("repeat", at_least(x, std::ssize(counts)), counts, false);
+}
+
+Tensor tile(In x, const Shape& counts) {
+  Shape padded = counts;
+  while (std::ssize(padded) < x.ndim()) padded.insert_at(0, 1);
+  return copies("tile", at_least(x, std::ssize(padded)), padded, false);
+}
+
+Tensor repeat_interleave(In x, const Operand& repeats, std::optional<Dim> dim) {
+  constexpr const char* kName = "repeat_interleave";
+  if (!dim) return repeat_interleave(x.flatten(), repeats, 0);
+  const std::size_t d = existing_dim(kName, x, *dim);
+  const Tensor counts = to_tensor(repeats, repeats.number().dtype(), Device());
+  if (!is_integer(counts.dtype())) fail<TypeError>("{}: the counts must be integers, not {}", kName, counts.dtype());
+  if (counts.ndim() <= 1 && counts.numel() == 1) {
+    Shape each;
+    each.resize(x.ndim(), 1);
+    each[d] = counts.item<int64_t>();
+    return copies(kName, x, each, true);
+  }
+  if (counts.shape() != Shape{x.shape()[d]})
+    fail<ShapeError>("{}: needs one count, or {} of them, not shape {}", kName, x.shape()[d], counts.shape());
+  const Tensor ends = counts.to(x.device(), int64).cumsum(0);
+  if ((counts < 0).any() || (ends < 0).any())
+    fail<ValueError>("{}: a count is negative, or their sum overflows", kName);
+  // The place that an element comes from is the number of runs that have ended before it.
+  const auto total = counts.sum().item<int64_t>();
+  const Tensor endings = ends.new_zeros({total + 1}).index_put_({ends}, 1, true);
+  return x.index_select(d, endings.narrow(0, 0, total).cumsum(0));
+}
+
+Tensor roll(In x, const Dims& shifts, const Dims& dims) {
+  if (dims.empty() && shifts.size() == 1) return roll(x.flatten(), shifts, 0).view(x.shape());
+  if (shifts.empty() || shifts.size() != dims.size())
+    fail<ValueError>("roll: needs one shift for each dimension, but has shifts {} and dimensions {}", shifts, dims);
+  Tensor result = x;
+  for (std::size_t i = 0; i < dims.size(); ++i) {
+    const std::size_t d = existing_dim("roll", x, dims[i]);
+    const int64_t size = x.shape()[d];
+    const int64_t shift = size == 0 ? 0 : (shifts[i] % size + size) % size;
+    const std::vector<Tensor> halves = result.split({size - shift, shift}, d);
+    result = join("roll", {halves[1], halves[0]}, d);
+  }
+  return result;
+}
+
+Tensor flip(In x, const Dims& dims) {
+  Array reversed = array_of(x);
+  const DimSet flipped = wrap_dims("flip", dims, reversed.rank());
+  for (std::size_t d = 0; d < reversed.rank(); ++d)
+    if (contains(flipped, d)) take_range(reversed.layout, d, x.shape()[d] - 1, x.shape()[d], -1);
+  Tensor y = wrap(fusion::cast(reversed, x.dtype()));
+  record("flip", y, wrt(x, [dims](In g) { return g.flip(dims); }));
+  return y;
+}
+
+}  // namespace plait

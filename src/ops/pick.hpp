@@ -1,0 +1,22 @@
+#pragma once
+
+// Reading and writing the elements that index tensors pick, with gradients. Every selection goes through these.
+
+#include "ops/common.hpp"
+
+namespace plait {
+
+using fusion::Picks;
+
+Tensor take(const Tensor& table, const Picks& picks);
+
+/// Writes or adds `values`, broadcast to the shape of `picks` and converted, in place. Returns `table`.
+const Tensor& put(const Tensor& table, const Picks& picks, const Operand& values, Combine combine);
+
+/// `index` as int64 on the device of `table`, to which it is moved from the CPU if need be.
+Tensor as_indices(const char* operation, const Tensor& table, const Tensor& index);
+
+/// The row-major places of the non-zero elements.
+Tensor nonzero_places(const Tensor& x);
+
+}  // namespace plait

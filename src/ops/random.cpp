@@ -1,0 +1,205 @@
+// Random tensors. Each element is a function of the seed and its own place in the stream, so it is elementwise work
+// like any other.
+
+#include <bit>
+#include <cmath>
+#include <numbers>
+
+#include "ops/creation.hpp"
+#include "ops/write.hpp"
+
+namespace plait {
+namespace {
+
+/// Draws tensors of one shape and device.
+class Source {
+ public:
+  Source(const char* name, const Shape& shape, Device device, const std::optional<Generator>& generator)
+      : name_(name), shape_(shape), device_(device), generator_(generator ? *generator : default_generator()) {
+    check_shape(name, shape);
+  }
+  Source(const char* name, const Shape& shape, const RandomOptions& options)
+      : Source(name, shape, options.device.value_or(get_default_device()), options.generator) {}
+
+  /// 64 random bits for each element, as int64.
+  Tensor bits() const {
+    const Generator::State state = generator_.advance(numel(shape_));
+    const Tensor counter = wrap(fusion::positions(Layout::dense(shape_), device_)) + static_cast<int64_t>(state.drawn);
+    return apply(name_, {Op::philox, int64, int64}, {counter, static_cast<int64_t>(state.seed)});
+  }
+
+  /// In [0, 1), with no more digits than `dtype` has, so that none rounds up to 1.
+  Tensor uniform(DType dtype) const {
+    check_floating(name_, dtype);
+    const int digits = 1 - std::ilogb(finfo(dtype).eps);
+    return fraction(bits(), digits, working_type(dtype)).to(dtype);
+  }
+
+  Tensor uniform(DType dtype, double low, double high) const {
+    check_floating(name_, dtype);
+    const double largest = finfo(dtype).max;
+    if (!(low <= high && low >= -largest && high <= largest && high - low <= finfo(working_type(dtype)).max))
+      fail<ValueError>("{}: [{}, {}) is not a range of {}", name_, low, high, dtype);
+    const Tensor values = (low + uniform(working_type(dtype)) * (high - low)).to(dtype);
+    return where(values < high, values, low);
+  }
+
+  /// By Box and Muller's transform, in the working type of `dtype`.
+  Tensor normal(DType dtype) const {
+    check_floating(name_, dtype);
+    const auto transform = [](In above_zero, In turn) {
+      return sqrt(-2 * log(above_zero)) * cos(2 * std::numbers::pi * turn);
+    };
+    const Tensor first = bits();
+    if (dtype == float64) return transform(1 - fraction(first, 53, float64), uniform(float64));
+    return transform(fraction(first | 1, 31, float32), fraction(first >> 32, 24, float32));
+  }
+
+  Tensor normal(DType dtype, double mean, double deviation) const {
+    if (!(deviation >= 0))
+      fail<ValueError>("{}: the standard deviation must not be negative, but is {}", name_, deviation);
+    return (normal(dtype) * deviation + mean).to(dtype);
+  }
+
+ private:
+  /// The low `digits` bits as a binary fraction.
+  static Tensor fraction(In bits, int digits, DType dtype) {
+    const Tensor word = digits < 32 ? bits.to(int32) : bits;
+    return (word & ((int64_t{1} << digits) - 1)).to(dtype) * std::ldexp(1.0, -digits);
+  }
+
+  const char* name_;
+  const Shape& shape_;
+  Device device_;
+  const Generator& generator_;
+};
+
+DType real_dtype(const RandomOptions& options) { return options.dtype.value_or(get_default_dtype()); }
+
+/// Throws unless `dtype` holds every integer from `low` to `last`.
+void check_exact(const char* name, int64_t low, int64_t last, DType dtype) {
+  for (const int64_t end : {low, last}) {
+    check_fits(name, end, dtype);
+    const bool is_exact = dtype == bool_
+                              ? end == 0 || end == 1
+                              : is_integer(dtype) || std::abs(static_cast<double>(end)) <= 2 / finfo(dtype).eps;
+    if (!is_exact) fail<ValueError>("{}: {} does not hold every integer from {} to {}", name, dtype, low, last);
+  }
+}
+
+/// For each of `values`, how many of the ascending `bounds` in its row are no larger.
+Tensor count_at_most(In bounds, In values) {
+  const int64_t length = bounds.size(-1);
+  Tensor count = zeros_like(values, {int64});
+  for (int64_t step = std::bit_floor(static_cast<std::uint64_t>(length)); step > 0; step /= 2) {
+    const Tensor further = minimum(count + step, length);
+    count = where(bounds.gather(-1, further - 1) <= values, further, count);
+  }
+  return count;
+}
+
+}  // namespace
+
+Tensor rand(const Shape& shape, const RandomOptions& options) {
+  return as_leaf(Source("rand", shape, options).uniform(real_dtype(options)), options.requires_grad);
+}
+
+Tensor randn(const Shape& shape, const RandomOptions& options) {
+  const DType dtype = real_dtype(options);
+  return as_leaf(Source("randn", shape, options).normal(dtype).to(dtype), options.requires_grad);
+}
+
+Tensor rand_like(In x, const RandomOptions& options) { return rand(x.shape(), like(x, options)); }
+Tensor randn_like(In x, const RandomOptions& options) { return randn(x.shape(), like(x, options)); }
+
+Tensor normal(const Shape& shape, double mean, double std, const RandomOptions& options) {
+  return as_leaf(Source("normal", shape, options).normal(real_dtype(options), mean, std), options.requires_grad);
+}
+
+Tensor normal(const Operand& mean, const Operand& std, const GeneratorOption& options) {
+  const NoGrad guard;
+  const DType dtype = mean.tensor() || std.tensor() ? result_type({mean, std}) : get_default_dtype();
+  const Tensor centre = to_tensor(mean, working_type(dtype), Device());
+  const Tensor spread = to_tensor(std, working_type(dtype), Device());
+  const Shape shape = broadcast_shapes("normal", centre.shape(), spread.shape());
+  if (!(spread >= 0).all()) fail<ValueError>("normal: a standard deviation is negative or NaN");
+  const Device device = centre.device().is_cpu() ? spread.device() : centre.device();
+  return (Source("normal", shape, device, options.generator).normal(dtype) * spread + centre).to(dtype);
+}
+
+Tensor he_normal(const Shape& shape, const RandomOptions& options) {
+  if (shape.empty()) fail<DimensionError>("he_normal: needs at least 1 dimension");
+  const Source source("he_normal", shape, options);
+  const double deviation = std::sqrt(2.0 / static_cast<double>(std::max<int64_t>(shape.back(), 1)));
+  return as_leaf(source.normal(real_dtype(options), 0, deviation), options.requires_grad);
+}
+
+Tensor xavier_uniform(const Shape& shape, const RandomOptions& options) {
+  if (shape.size() < 2) fail<DimensionError>("xavier_uniform: needs at least 2 dimensions, not shape {}", shape);
+  const Source source("xavier_uniform", shape, options);
+  const int64_t fans = (shape[0] + shape[1]) * numel(Shape(shape.begin() + 2, shape.end()));
+  const double bound = std::sqrt(6.0 / static_cast<double>(std::max<int64_t>(fans, 1)));
+  return as_leaf(source.uniform(real_dtype(options), -bound, bound), options.requires_grad);
+}
+
+const Tensor& Tensor::uniform_(double low, double high, const GeneratorOption& options) const {
+  return write("uniform_", *this, Source("uniform_", shape(), device(), options.generator).uniform(dtype(), low, high));
+}
+
+const Tensor& Tensor::normal_(double mean, double std, const GeneratorOption& options) const {
+  return write("normal_", *this, Source("normal_", shape(), device(), options.generator).normal(dtype(), mean, std));
+}
+
+Tensor randint(int64_t low, int64_t high, const Shape& shape, const RandomOptions& options) {
+  if (low >= high) fail<ValueError>("randint: low must be less than high, but they are {} and {}", low, high);
+  const DType dtype = options.dtype.value_or(int64);
+  check_exact("randint", low, high - 1, dtype);
+  const std::uint64_t range = static_cast<std::uint64_t>(high) - low;
+  const Tensor offsets = apply("randint", {Op::fmod, uint64, int64}, {Source("randint", shape, options).bits(), range});
+  return as_leaf((offsets + low).to(dtype), options.requires_grad);
+}
+
+Tensor randint(int64_t high, const Shape& shape, const RandomOptions& options) {
+  return randint(0, high, shape, options);
+}
+
+Tensor randperm(int64_t count, const RandomOptions& options) {
+  const Shape shape{count};
+  const Source source("randperm", shape, options);
+  const DType dtype = options.dtype.value_or(int64);
+  check_exact("randperm", 0, std::max<int64_t>(count - 1, 0), dtype);
+  return as_leaf(argsort(source.bits()).to(dtype), options.requires_grad);
+}
+
+Tensor bernoulli(In probabilities, const GeneratorOption& options) {
+  check_floating("bernoulli", probabilities.dtype());
+  const Tensor p = widened(probabilities.detach());
+  if (!((p >= 0) & (p <= 1)).all()) fail<ValueError>("bernoulli: a probability is outside [0, 1]");
+  return (Source("bernoulli", p.shape(), p.device(), options.generator).uniform(p.dtype()) < p)
+      .to(probabilities.dtype());
+}
+
+Tensor multinomial(In weights, int64_t samples, Flag replacement, const GeneratorOption& options) {
+  check_floating("multinomial", weights.dtype());
+  if (weights.ndim() != 1) check_rank("multinomial", "a batch of weights", weights, 2);
+  if (samples < 1) fail<ValueError>("multinomial: the number of samples must be positive, not {}", samples);
+  const Tensor w = weights.detach().to(widest_float(weights.device()));
+  if (!((w >= 0) & (w < kInfinity)).all()) fail<ValueError>("multinomial: a weight is negative, infinite or NaN");
+  const int64_t needed = replacement ? 1 : samples;
+  if ((count_nonzero(w, -1) < needed).any() || w.size(-1) < needed)
+    fail<ValueError>("multinomial: each row needs at least {} positive weights to draw {} samples", needed, samples);
+
+  if (!replacement) {
+    // A race of exponential clocks, each running at its weight.
+    const Tensor waits = -log1p(-Source("multinomial", w.shape(), w.device(), options.generator).uniform(w.dtype()));
+    const Tensor speed = where(w > 0, log(w) - log(waits), -kInfinity);
+    return samples == 1 ? speed.argmax(-1, true) : speed.topk(samples).indices;
+  }
+  Shape shape = w.shape();
+  shape.back() = samples;
+  const Tensor totals = cumsum(w / w.amax(-1, true), -1);
+  const Tensor draws = Source("multinomial", shape, w.device(), options.generator).uniform(w.dtype());
+  return count_at_most(totals, draws * totals.narrow(-1, -1, 1));
+}
+
+}  // namespace plait

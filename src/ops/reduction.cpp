@@ -1,0 +1,135 @@
+// The reductions that are one primitive each.
+
+#include "ops/reduction.hpp"
+
+namespace plait {
+namespace {
+
+DType total_type(DType dtype) { return is_floating_point(dtype) ? dtype : int64; }
+
+Tensor total(Reduce kind, const Fold& fold, In x, const DTypeOption& options) {
+  if (options.dtype) return fold.run(kind, x.to(*options.dtype), total_type(*options.dtype), *options.dtype);
+  const DType dtype = total_type(array_of(x).dtype());
+  return fold.run(kind, x, dtype, dtype);
+}
+
+Tensor extreme(const char* name, Reduce kind, In x, const Dims& dims, bool keepdim) {
+  const Fold fold(name, x, dims, keepdim);
+  Tensor y = fold.run(kind, x);
+  record(name, y,
+         wrt(
+             x, [fold](In g, In x, In y) { return share_among_ties(fold, g, x, y); }, x, y));
+  return y;
+}
+
+Reduce arg_of(Reduce kind) { return kind == Reduce::max ? Reduce::argmax : Reduce::argmin; }
+
+/// The gradient of a result that is the element at `index` along the one folded dimension.
+Tensor give_to_place(const Fold& fold, In g, In index) {
+  const Tensor wanted = fold.spread(index);
+  const std::size_t dim = wanted.ndim() == 0 ? 0 : fold.dims()[0];
+  return where(coordinates(wanted.shape(), dim, g.device()) == wanted, fold.kept(g), 0);
+}
+
+Tensor first_extreme(const char* name, Reduce kind, In x, const Dims& dims, bool keepdim) {
+  if (dims.size() != 1) return extreme(name, kind, x, dims, keepdim);
+  const Fold fold(name, x, dims, keepdim);
+  Tensor y = fold.run(kind, x);
+  record(name, y,
+         wrt(
+             x, [fold, kind](In g, In x) { return give_to_place(fold, g, fold.run(arg_of(kind), x)); }, x));
+  return y;
+}
+
+ValuesAndIndices extreme_with_indices(const char* name, Reduce kind, In x, Dim dim, bool keepdim) {
+  const Fold fold(name, x, int64_t{dim}, keepdim);
+  const Tensor indices = fold.run(arg_of(kind), x);
+  const Tensor values = unrecorded([&] { return x.gather(dim, fold.kept(indices)).view(indices.shape()); });
+  record(name, values,
+         wrt(
+             x, [fold](In g, In indices) { return give_to_place(fold, g, indices); }, indices));
+  return {values, indices};
+}
+
+Dims dims_of(std::optional<Dim> dim) { return dim ? Dims(int64_t{*dim}) : Dims(); }
+
+Tensor truth(const char* name, Reduce kind, In x, const Dims& dims, bool keepdim) {
+  const Fold fold(name, x, dims, keepdim);
+  if (fold.count() == 0) return x.new_full(fold.result_shape(), kind == Reduce::min, {bool_});
+  return fold.run(kind, x, bool_, bool_);
+}
+
+}  // namespace
+
+Tensor as_total(In x, const DTypeOption& options) { return x.to(options.dtype.value_or(total_type(x.dtype()))); }
+
+Tensor share_among_ties(const Fold& fold, In g, In x, In y) {
+  const Tensor tied = (x == fold.kept(y)) | isnan(x);
+  return where(tied, widened(fold.kept(g)) / fold.sum_kept(tied), 0);
+}
+
+Tensor sum(In x, const Dims& dims, Flag keepdim, DTypeOption options) {
+  const Fold fold("sum", x, dims, keepdim);
+  Tensor y = total(Reduce::sum, fold, x, options);
+  if (is_recorded(x)) record("sum", y, wrt(x, [fold](In g) { return fold.spread(g); }));
+  return y;
+}
+
+Tensor mean(In x, const Dims& dims, Flag keepdim, DTypeOption options) {
+  const DType dtype = options.dtype.value_or(x.dtype());
+  check_floating("mean", dtype);
+  const Fold fold("mean", x, dims, keepdim);
+  const DType working = working_type(dtype);
+  Tensor y = apply("mean", {Op::div, working, dtype}, {fold.run(Reduce::sum, x, working, working), fold.count()});
+  record("mean", y, wrt(x, [fold](In g) { return fold.spread(g / fold.count()); }));
+  return y;
+}
+
+Tensor prod(In x, const Dims& dims, Flag keepdim, DTypeOption options) {
+  const Fold fold("prod", x, dims, keepdim);
+  Tensor y = total(Reduce::prod, fold, x, options);
+  // The product of the others, found without dividing, so that zeros are no special case.
+  const auto rule = [fold](In g, In x) {
+    const Tensor rows = fold.to_rows(widened(x));
+    return fold.kept(g) * fold.from_rows(product_before(rows) * product_before(rows.flip(-1)).flip(-1));
+  };
+  record("prod", y, wrt(x, rule, x));
+  return y;
+}
+
+Tensor amax(In x, const Dims& dims, Flag keepdim) { return extreme("amax", Reduce::max, x, dims, keepdim); }
+Tensor amin(In x, const Dims& dims, Flag keepdim) { return extreme("amin", Reduce::min, x, dims, keepdim); }
+Tensor max(In x, const Dims& dims, Flag keepdim) { return first_extreme("max", Reduce::max, x, dims, keepdim); }
+Tensor min(In x, const Dims& dims, Flag keepdim) { return first_extreme("min", Reduce::min, x, dims, keepdim); }
+Tensor max(In a, In b) { return maximum(a, b); }
+Tensor min(In a, In b) { return minimum(a, b); }
+
+Tensor argmax(In x, std::optional<Dim> dim, Flag keepdim) {
+  return Fold("argmax", x, dims_of(dim), keepdim).run(Reduce::argmax, x);
+}
+
+Tensor argmin(In x, std::optional<Dim> dim, Flag keepdim) {
+  return Fold("argmin", x, dims_of(dim), keepdim).run(Reduce::argmin, x);
+}
+
+ValuesAndIndices max_with_indices(In x, Dim dim, Flag keepdim) {
+  return extreme_with_indices("max_with_indices", Reduce::max, x, dim, keepdim);
+}
+
+ValuesAndIndices min_with_indices(In x, Dim dim, Flag keepdim) {
+  return extreme_with_indices("min_with_indices", Reduce::min, x, dim, keepdim);
+}
+
+Tensor Tensor::all(const Dims& dims, Flag keepdim) const { return truth("all", Reduce::min, *this, dims, keepdim); }
+Tensor Tensor::any(const Dims& dims, Flag keepdim) const { return truth("any", Reduce::max, *this, dims, keepdim); }
+
+Tensor count_nonzero(In x, const Dims& dims) {
+  return Fold("count_nonzero", x, dims, false).run(Reduce::sum, x.to(bool_), int64, int64);
+}
+
+Tensor trace(In x) {
+  check_rank("trace", "the tensor", x, 2);
+  return x.diagonal().sum();
+}
+
+}  // namespace plait

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "ops/common.hpp"
+
+namespace plait {
+
+/// Which dimensions of a shape a reduction folds, and the shapes that follow from that.
+class Fold {
+ public:
+  Fold(const char* operation, const Tensor& x, const Dims& dims, bool keepdim);
+
+  /// Runs the primitive, on a tensor of this shape, and records nothing. Folding no elements gives the identity, or
+  /// for the kinds that have none a ShapeError.
+  Tensor run(Reduce kind, const Tensor& x, DType accumulator, DType dtype) const;
+  Tensor run(Reduce kind, const Tensor& x) const { return run(kind, x, x.dtype(), is_arg(kind) ? int64 : x.dtype()); }
+
+  /// A result with each folded dimension back in place, with size 1.
+  Tensor kept(const Tensor& result) const;
+  /// A result repeated to the whole shape.
+  Tensor spread(const Tensor& result) const;
+  /// `x` with the folded dimensions moved to the end and made one.
+  Tensor to_rows(const Tensor& x) const;
+  Tensor from_rows(const Tensor& rows) const;
+
+  /// Sums a tensor of this shape, keeping the dimensions.
+  Tensor sum_kept(const Tensor& x) const { return x.sum(dims(), true); }
+
+  /// How many elements go into each result.
+  int64_t count() const;
+  Dims dims() const;
+  Shape result_shape() const { return reduced_shape(keepdim_); }
+
+ private:
+  Shape reduced_shape(bool keepdim) const;
+  Dims trailing_dims() const;
+
+  const char* operation_;
+  Shape shape_;
+  DimSet set_;
+  bool keepdim_;
+};
+
+/// The gradient of a result `y` that is one of the elements of `x`, shared evenly among those equal to it.
+Tensor share_among_ties(const Fold& fold, const Tensor& gradient, const Tensor& x, const Tensor& y);
+
+/// `x` as the dtype that its sums and products have.
+Tensor as_total(const Tensor& x, const DTypeOption& options);
+
+/// For each element, the product of those before it in the last dimension.
+Tensor product_before(const Tensor& x);
+
+}  // namespace plait

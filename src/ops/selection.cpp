@@ -1,0 +1,149 @@
+// Selection along one dimension, and by masks.
+
+#include <numeric>
+
+#include "ops/pick.hpp"
+
+namespace plait {
+namespace {
+
+Tensor at_least_1d(In x) { return x.ndim() == 0 ? x.unsqueeze(0) : x; }
+
+/// Picks that follow `shape` in every dimension but `dim`.
+Picks along(const char* name, const Shape& shape, std::size_t dim, In indices) {
+  Shape follows = shape;
+  std::iota(follows.begin(), follows.end(), 0);
+  follows[dim] = Picks::kIndexed;
+  return {name, shape, follows, {array_of(indices)}, false};
+}
+
+/// The picks of `gather` and `scatter`, for a table of at least one dimension.
+Picks by_element(const char* name, In table, int64_t dim, In index) {
+  const Tensor indices = at_least_1d(as_indices(name, table, index));
+  const std::size_t d = wrap_dim(name, dim, table.ndim());
+  if (indices.ndim() != table.ndim())
+    fail<DimensionError>("{}: the index has shape {}, which differs in rank from {}", name, index.shape(),
+                         table.shape());
+  for (int64_t other = 0; other < table.ndim(); ++other)
+    if (other != static_cast<int64_t>(d) && indices.size(other) > table.size(other))
+      fail<ShapeError>("{}: the index has shape {}, which exceeds {} in dimension {}", name, index.shape(),
+                       table.shape(), other);
+  return along(name, indices.shape(), d, indices);
+}
+
+/// The picks of `index_select` and `index_add`, for a table of at least one dimension.
+Picks by_slice(const char* name, In table, int64_t dim, In index) {
+  if (index.ndim() > 0) check_rank(name, "the index", index, 1);
+  const std::size_t d = wrap_dim(name, dim, table.ndim());
+  Shape shape = table.shape();
+  shape[d] = index.numel();
+  Shape column{index.numel()};
+  column.resize(shape.size() - d, 1);
+  return along(name, shape, d, as_indices(name, table, index).view(column));
+}
+
+void check_source(const char* name, In x, In source) {
+  check_same_dtype(name, x, source);
+  check_same_device(name, x, source);
+}
+
+In scatter_into(const char* name, In x, int64_t dim, In index, const Operand& source, Combine combine) {
+  const Tensor table = at_least_1d(x);
+  const Picks picks = by_element(name, table, dim, index);
+  if (source.tensor() == nullptr) {
+    put(table, picks, source, combine);
+    return x;
+  }
+  // The source may be larger than the index.
+  Tensor used = at_least_1d(*source.tensor());
+  check_source(name, x, used);
+  check_rank(name, "the source", used, table.ndim());
+  for (int64_t d = 0; d < used.ndim(); ++d) {
+    if (used.size(d) < picks.shape[d])
+      fail<ShapeError>("{}: the index has shape {}, which exceeds the source's {}", name, index.shape(),
+                       source.tensor()->shape());
+    if (used.size(d) > picks.shape[d]) used = used.narrow(d, 0, picks.shape[d]);
+  }
+  put(table, picks, used, combine);
+  return x;
+}
+
+}  // namespace
+
+Tensor gather(In x, Dim dim, In index) {
+  const Tensor table = at_least_1d(x);
+  const Tensor values = take(table, by_element("gather", table, dim, index));
+  return index.ndim() == 0 ? values.view({}) : values;
+}
+
+Tensor take_along_dim(In x, In index, std::optional<Dim> dim) {
+  constexpr const char* kName = "take_along_dim";
+  if (!dim) return take_along_dim(x.flatten(), index.flatten(), 0);
+  check_rank(kName, "the index", index, x.ndim());
+  if (x.ndim() == 0) return gather(x, *dim, index);
+  const std::size_t d = wrap_dim(kName, *dim, x.ndim());
+  Shape shape = x.shape();
+  shape[d] = index.size(d);
+  shape = broadcast_shapes(kName, shape, index.shape());
+  Picks picks = along(kName, shape, d, as_indices(kName, x, index));
+  picks.wraps = true;
+  shape[d] = x.size(d);
+  return take(x.expand(shape), picks);
+}
+
+Tensor index_select(In x, Dim dim, In index) {
+  const Tensor table = at_least_1d(x);
+  if (x.ndim() == 0 && index.numel() != 1)
+    fail<ShapeError>("index_select: a 0-d tensor takes one index, not {}", index.numel());
+  const Tensor values = take(table, by_slice("index_select", table, dim, index));
+  return x.ndim() == 0 ? values.view({}) : values;
+}
+
+In Tensor::scatter_(Dim dim, In index, const Operand& source) const {
+  return scatter_into("scatter", *this, dim, index, source, Combine::replace);
+}
+
+In Tensor::scatter_add_(Dim dim, In index, In source) const {
+  return scatter_into("scatter_add", *this, dim, index, source, Combine::add);
+}
+
+In Tensor::index_add_(Dim dim, In index, In source, IndexAddOptions options) const {
+  check_source("index_add", *this, source);
+  const Tensor table = at_least_1d(*this);
+  const Picks picks = by_slice("index_add", table, dim, index);
+  if (at_least_1d(source).shape() != picks.shape)
+    fail<ShapeError>("index_add: the source must have shape {}, not {}", picks.shape, source.shape());
+  const bool is_scaled = options.alpha.to<double>() != 1;
+  put(table, picks, is_scaled ? source * round_to(working_type(dtype()), options.alpha) : source, Combine::add);
+  return *this;
+}
+
+Tensor scatter(In x, Dim dim, In index, const Operand& source) { return x.clone().scatter_(dim, index, source); }
+Tensor scatter_add(In x, Dim dim, In index, In source) { return x.clone().scatter_add_(dim, index, source); }
+
+Tensor index_add(In x, Dim dim, In index, In source, IndexAddOptions options) {
+  return x.clone().index_add_(dim, index, source, options);
+}
+
+Tensor masked_select(In x, In mask) {
+  check_mask("masked_select", mask);
+  check_same_device("masked_select", x, mask);
+  const Shape shape = broadcast_shapes("masked_select", x.shape(), mask.shape());
+  return x.expand(shape).flatten().index_select(0, nonzero_places(mask.expand(shape)));
+}
+
+std::vector<Tensor> where(In condition) {
+  Tensor rest = nonzero_places(condition);
+  std::vector<Tensor> columns(std::max<int64_t>(condition.ndim(), 1));
+  for (std::size_t d = columns.size() - 1; d > 0; --d) {
+    const Tensor above = apply("nonzero", {Op::div, int64, int64}, {rest, condition.size(d)});
+    columns[d] = rest - above * condition.size(d);
+    rest = above;
+  }
+  columns[0] = rest;
+  return columns;
+}
+
+Tensor nonzero(In x) { return stack(where(x), 1).narrow(1, 0, x.ndim()); }
+
+}  // namespace plait

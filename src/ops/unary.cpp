@@ -1,0 +1,142 @@
+// Functions of one tensor, each with its gradient.
+
+#include <cmath>
+#include <numbers>
+
+#include "ops/common.hpp"
+#include "ops/special.hpp"
+
+namespace plait {
+namespace {
+
+constexpr double kErfSlope = 2 * std::numbers::inv_sqrtpi;
+
+/// Which value a gradient rule is given.
+enum class Keep : std::uint8_t { input, output };
+using Rule = Tensor (*)(In gradient, In kept);
+
+Tensor with_rule(const char* name, In x, Tensor y, Keep keep, Rule rule) {
+  record(name, y, wrt(x, rule, keep == Keep::input ? x : y));
+  return y;
+}
+
+/// A function of real numbers that is a primitive.
+Tensor real(Op op, In x, Keep keep, Rule rule) {
+  const DType dtype = real_type(array_of(x).dtype());
+  return with_rule(info(op).name, x, apply(info(op).name, {op, dtype, dtype}, {x}), keep, rule);
+}
+
+/// A function of real numbers that is composed, but has a simpler gradient than its parts.
+Tensor composed(const char* name, In x, Tensor (*compute)(In), Keep keep, Rule rule) {
+  const DType dtype = real_type(x.dtype());
+  return with_rule(name, x, unrecorded([&] { return compute(x.to(working_type(dtype))).to(dtype); }), keep, rule);
+}
+
+Tensor rounding(Op op, In x) {
+  check_not_bool(info(op).name, x.dtype());
+  if (!x.is_floating_point()) return x.clone();
+  Tensor y = apply(info(op).name, {op, x.dtype(), x.dtype()}, {x});
+  record(info(op).name, y, wrt(x, zero_gradient));
+  return y;
+}
+
+}  // namespace
+
+// clang-format off
+Tensor sqrt(In x)    { return real(Op::sqrt,    x, Keep::output, [](In g, In y) { return g / (2 * y); }); }
+Tensor exp(In x)     { return real(Op::exp,     x, Keep::output, [](In g, In y) { return g * y; }); }
+Tensor expm1(In x)   { return real(Op::expm1,   x, Keep::output, [](In g, In y) { return g * (y + 1); }); }
+Tensor log(In x)     { return real(Op::log,     x, Keep::input,  [](In g, In x) { return g / x; }); }
+Tensor log2(In x)    { return real(Op::log2,    x, Keep::input,  [](In g, In x) { return g / (x * std::numbers::ln2); }); }
+Tensor log10(In x)   { return real(Op::log10,   x, Keep::input,  [](In g, In x) { return g / (x * std::numbers::ln10); }); }
+Tensor log1p(In x)   { return real(Op::log1p,   x, Keep::input,  [](In g, In x) { return g / (x + 1); }); }
+Tensor sin(In x)     { return real(Op::sin,     x, Keep::input,  [](In g, In x) { return g * cos(x); }); }
+Tensor cos(In x)     { return real(Op::cos,     x, Keep::input,  [](In g, In x) { return g * -sin(x); }); }
+Tensor tan(In x)     { return real(Op::tan,     x, Keep::output, [](In g, In y) { return g * (1 + y * y); }); }
+Tensor asin(In x)    { return real(Op::asin,    x, Keep::input,  [](In g, In x) { return g * rsqrt(1 - x * x); }); }
+Tensor acos(In x)    { return real(Op::acos,    x, Keep::input,  [](In g, In x) { return g * -rsqrt(1 - x * x); }); }
+Tensor atan(In x)    { return real(Op::atan,    x, Keep::input,  [](In g, In x) { return g / (1 + x * x); }); }
+Tensor sinh(In x)    { return real(Op::sinh,    x, Keep::input,  [](In g, In x) { return g * cosh(x); }); }
+Tensor cosh(In x)    { return real(Op::cosh,    x, Keep::input,  [](In g, In x) { return g * sinh(x); }); }
+Tensor tanh(In x)    { return real(Op::tanh,    x, Keep::output, [](In g, In y) { return g * (1 - y * y); }); }
+Tensor sigmoid(In x) { return real(Op::sigmoid, x, Keep::output, [](In g, In y) { return g * (1 - y) * y; }); }
+Tensor erf(In x)     { return real(Op::erf,     x, Keep::input,  [](In g, In x) { return g * kErfSlope * exp(-(x * x)); }); }
+Tensor erfc(In x)    { return real(Op::erfc,    x, Keep::input,  [](In g, In x) { return g * -kErfSlope * exp(-(x * x)); }); }
+Tensor lgamma(In x)  { return real(Op::lgamma,  x, Keep::input,  [](In g, In x) { return g * digamma(widened(x)); }); }
+// clang-format on
+
+Tensor floor(In x) { return rounding(Op::floor, x); }
+Tensor ceil(In x) { return rounding(Op::ceil, x); }
+Tensor trunc(In x) { return rounding(Op::trunc, x); }
+
+Tensor round(In x, RoundOptions options) {
+  if (options.decimals == 0) return rounding(Op::round, x);
+  check_floating("round", x.dtype());
+  const double unit = std::pow(10.0, std::abs(static_cast<double>(options.decimals)));
+  const Tensor wide = widened(x);
+  if (options.decimals < 0) return (round(wide / unit) * unit).to(x.dtype());
+  // A number too large to scale has no digits there to round.
+  const Tensor scaled = wide * unit;
+  Tensor y = unrecorded([&] { return where(isfinite(scaled), round(scaled) / unit, wide).to(x.dtype()); });
+  record("round", y, wrt(x, zero_gradient));
+  return y;
+}
+
+Tensor reciprocal(In x) {
+  const DType dtype = real_type(x.dtype());
+  return with_rule("reciprocal", x, apply("reciprocal", {Op::div, dtype, dtype}, {1, x}), Keep::output,
+                   [](In g, In y) { return -g * (y * y); });
+}
+
+Tensor rsqrt(In x) {
+  return composed(
+      "rsqrt", x, [](In x) { return 1 / sqrt(x); }, Keep::output, [](In g, In y) { return g * -0.5 * (y * y * y); });
+}
+
+Tensor erfinv(In x) {
+  return composed("erfinv", x, inverse_erf, Keep::output, [](In g, In y) { return g * (1 / kErfSlope) * exp(y * y); });
+}
+
+Tensor neg(In x) {
+  const DType dtype = array_of(x).dtype();
+  check_not_bool("neg", dtype);
+  Tensor y = apply("neg", {Op::neg, dtype, dtype}, {x});
+  record("neg", y, wrt(x, [](In g) { return -g; }));
+  return y;
+}
+
+Tensor negate(In x) { return neg(x); }
+
+Tensor abs(In x) {
+  return with_rule("abs", x, apply("abs", {Op::abs, x.dtype(), x.dtype()}, {x}), Keep::input,
+                   [](In g, In x) { return g * sign(x); });
+}
+
+Tensor sign(In x) {
+  Tensor y = apply("sign", {Op::sub, x.dtype(), x.dtype()}, {x > 0, x < 0});
+  record("sign", y, wrt(x, zero_gradient));
+  return y;
+}
+
+Tensor square(In x) {
+  const DType dtype = x.dtype() == bool_ ? int64 : x.dtype();
+  return with_rule("square", x, apply("square", {Op::mul, dtype, dtype}, {x, x}), Keep::input,
+                   [](In g, In x) { return g * (2 * x); });
+}
+
+Tensor relu(In x) {
+  const DType dtype = array_of(x).dtype();
+  check_not_bool("relu", dtype);
+  return with_rule("relu", x, apply("relu", {Op::maximum, dtype, dtype}, {x, 0}), Keep::output,
+                   [](In g, In y) { return where(y <= 0, 0, g); });
+}
+
+Tensor leaky_relu(In x, double negative_slope) {
+  check_floating("leaky_relu", x.dtype());
+  const auto leak = [negative_slope](In value, In x) { return where(x > 0, value, value * negative_slope); };
+  Tensor y = unrecorded([&] { return leak(x, x); });
+  record("leaky_relu", y, wrt(x, leak, x));
+  return y;
+}
+
+}  // namespace plait

@@ -1,0 +1,140 @@
+// Writes, and the in-place form of every elementwise operation: its ordinary form followed by a write. Deferral makes
+// the two one pass.
+
+#include "ops/write.hpp"
+
+#include "autograd/views.hpp"
+
+namespace plait {
+namespace {
+
+/// Writes `source`, whose own history describes the target's new value if `has_history`.
+void store(const char* operation, In target, Tensor source, bool has_history) {
+  const bool recorded = autograd::check_write(operation, target, autograd::requires_grad(source));
+  Tensor after;
+  if (recorded) {
+    after = target.detach();
+    if (has_history && source.dtype() == target.dtype() && !source.is_leaf()) {
+      impl_of(after).set_history(impl_of(source).grad_fn, impl_of(source).output);
+    } else {
+      autograd::record_always(operation, after, wrt(source, pass_through), wrt(target, zero_gradient));
+    }
+  }
+  Array values = array_of(source);
+  source = Tensor();
+  fusion::write(array_of(target), std::move(values));
+  if (recorded) autograd::record_write(target, after);
+}
+
+/// Stands clones in for the operands that are about to be overwritten, since a gradient may need their old values. A
+/// large clone that no gradient saves is never computed.
+class Originals {
+ public:
+  Originals(In target, bool recorded) : buffer_(recorded ? array_of(target).buffer.get() : nullptr) {}
+
+  In operator()(In x) { return array_of(x).buffer.get() == buffer_ ? clones_[count_++] = x.clone() : x; }
+  Operand operator()(const Operand& x) { return x.tensor() != nullptr ? (*this)(*x.tensor()) : x; }
+  Bound operator()(const Bound& x) { return x ? (*this)(*x) : x; }
+
+ private:
+  const fusion::Buffer* buffer_;
+  std::array<Tensor, 3> clones_;
+  std::size_t count_ = 0;
+};
+
+Operand as_operand(In x) { return x; }
+Operand as_operand(const Operand& x) { return x; }
+Operand as_operand(const Bound& x) { return x.value_or(0); }
+
+In update(const char* name, In x, Tensor result) {
+  if (array_of(result).shape() != array_of(x).shape())
+    fail<ShapeError>("{}: the result has shape {}, which does not fit in place in {}", name, result.shape(), x.shape());
+  if (category(result.dtype()) > category(x.dtype()))
+    fail<TypeError>("{}: the result is {}, which cannot be stored in place in {}", name, result.dtype(), x.dtype());
+  check_same_device(name, x, result);
+  check_distinct_elements(name, x);
+  store(name, x, std::move(result), true);
+  return x;
+}
+
+template <class F, class... Arguments>
+In in_place(const char* name, In x, const F& compute, const Arguments&... arguments) {
+  Tensor result;
+  {
+    Originals original(x, is_recorded(x, as_operand(arguments)...));
+    result = compute(original(x), original(arguments)...);
+  }
+  return update(name, x, std::move(result));
+}
+
+}  // namespace
+
+void check_distinct_elements(const char* operation, In target) {
+  if (array_of(target).layout.may_overlap_itself())
+    fail<ValueError>("{}: elements of the target (shape {}, strides {}) may share memory; clone() it first", operation,
+                     target.shape(), target.strides());
+}
+
+In write(const char* operation, In target, Tensor source) {
+  if (!broadcasts_to(source.shape(), target.shape()))
+    fail<ShapeError>("{}: cannot write shape {} to shape {}", operation, source.shape(), target.shape());
+  // One value can go to shared elements, but its gradient would be counted for each.
+  if (source.ndim() > 0 || is_recorded(source)) check_distinct_elements(operation, target);
+  if (source.device() != target.device()) source = source.to(target);
+  store(operation, target, std::move(source), false);
+  return target;
+}
+
+Tensor source_for(const char* operation, In target, const Operand& value) {
+  check_fits(operation, value, target.dtype());
+  const Tensor source = to_tensor(value, target.dtype(), target.device());
+  return source.device() == target.device() ? source : source.to(target);
+}
+
+Tensor without_extra_ones(Tensor source, std::size_t rank) {
+  while (source.shape().size() > rank && source.size(0) == 1) source = source.squeeze(0);
+  return source;
+}
+
+In Tensor::copy_(In source) const { return write("copy_", *this, source); }
+
+In Tensor::fill_(const Operand& value) const {
+  if (value.tensor() != nullptr) {
+    check_rank("fill_", "the value", *value.tensor(), 0);
+    return write("fill_", *this, *value.tensor());
+  }
+  check_fits("fill_", value, dtype());
+  // A GPU takes a constant of the target's shape as a kernel argument; a 0-d one would be stored first.
+  const Shape constant_shape = device().is_cpu() ? Shape() : shape();
+  store("fill_", *this, wrap(fusion::full(constant_shape, value.number(), dtype(), device())), false);
+  return *this;
+}
+
+// IN_PLACE(name, (parameters), (operands), options...) defines `name_`.
+#define PLAIT_EXPAND(...) __VA_OPT__(, ) __VA_ARGS__
+#define PLAIT_IN_PLACE(name, parameters, operands, ...)                                                     \
+  In Tensor::name##_ parameters const {                                                                     \
+    const auto compute = [&](const auto&... all) { return plait::name(all... PLAIT_EXPAND(__VA_ARGS__)); }; \
+    return in_place(#name "_", *this, compute PLAIT_EXPAND operands);                                       \
+  }
+#define PLAIT_UNARY(name) PLAIT_IN_PLACE(name, (), ())
+#define PLAIT_BINARY(name) PLAIT_IN_PLACE(name, (const Operand& b), (b))
+
+PLAIT_UNARY_FUNCTIONS(PLAIT_UNARY)
+PLAIT_BINARY_FUNCTIONS(PLAIT_BINARY)
+PLAIT_IN_PLACE(add, (const Operand& b, AlphaOption options), (b), options)
+PLAIT_IN_PLACE(sub, (const Operand& b, AlphaOption options), (b), options)
+PLAIT_IN_PLACE(div, (const Operand& b, DivOptions options), (b), options)
+PLAIT_IN_PLACE(round, (RoundOptions options), (), options)
+PLAIT_IN_PLACE(clamp, (const Bound& min, const Bound& max), (min, max))
+PLAIT_IN_PLACE(clip, (const Bound& min, const Bound& max), (min, max))
+PLAIT_IN_PLACE(lerp, (In end, const Operand& weight), (end, weight))
+PLAIT_IN_PLACE(addcmul, (In a, In b, ValueOption options), (a, b), options)
+PLAIT_IN_PLACE(addcdiv, (In a, In b, ValueOption options), (a, b), options)
+PLAIT_IN_PLACE(nan_to_num, (const NanToNumOptions& options), (), options)
+PLAIT_IN_PLACE(leaky_relu, (double negative_slope), (), negative_slope)
+PLAIT_IN_PLACE(masked_fill, (In mask, const Operand& value), (mask, value))
+PLAIT_IN_PLACE(triu, (int64_t diagonal), (), diagonal)
+PLAIT_IN_PLACE(tril, (int64_t diagonal), (), diagonal)
+
+}  // namespace plait
