@@ -1,0 +1,149 @@
+#include "backends/plugin.hpp"
+
+#include <optional>
+
+#include "backends/cuda/api.hpp"
+#include "backends/cuda/cublas.hpp"
+#include "backends/cuda/nvrtc.hpp"
+#include "backends/cuda/uploader.hpp"
+#include "backends/gpu/driver.hpp"
+#include "core/fail.hpp"
+
+namespace plait::cuda {
+namespace {
+
+/// Works in the device's primary context, on its legacy default stream. So does PyTorch unless told otherwise, and
+/// memory shared with it therefore needs no events.
+class CudaDriver final : public gpu::Driver {
+ public:
+  explicit CudaDriver(int index) {
+    check(api().cuDeviceGet(&device_, index), "find the device");
+    check(api().cuDevicePrimaryCtxRetain(&context_, device_), "open the device");
+    architecture_ = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                    attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  }
+
+  gpu::DeviceFacts facts() const override {
+    char name[256] = {};
+    int version = 0;
+    std::size_t memory_bytes = 0;
+    check(api().cuDeviceGetName(name, sizeof name - 1, device_), "name the device");
+    check(api().cuDriverGetVersion(&version), "read the driver's version");
+    check(api().cuDeviceTotalMem(&memory_bytes, device_), "measure the device's memory");
+    return {.name = name,
+            .identity = fmt::format("{}; sm_{}; driver {}; {}", name, architecture_, version, compiler_identity()),
+            .dialect = gpu::Dialect::cuda,
+            .has_float64 = true,
+            .compute_units = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+            .memory_bytes = memory_bytes,
+            .argument_bytes = 4096};
+  }
+
+  void* allocate(std::size_t bytes) override {
+    const ContextScope scope(context_);
+    CUdeviceptr memory = 0;
+    const CUresult result = api().cuMemAlloc(&memory, bytes);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
+    check(result, "allocate");
+    return reinterpret_cast<void*>(memory);  // NOLINT(performance-no-int-to-ptr): the host never follows it
+  }
+
+  void free(void* memory, std::size_t /*bytes*/) override {
+    const ContextScope scope(context_);
+    check(api().cuMemFree(address(memory)), "free memory");
+  }
+
+  void upload(void* memory, std::size_t byte_offset, const void* host, std::size_t bytes) override {
+    const ContextScope scope(context_);
+    if (!uploader_) uploader_.emplace();
+    uploader_->upload(address(memory, byte_offset), host, bytes);
+  }
+
+  void download(void* host, void* memory, std::size_t byte_offset, std::size_t bytes) override {
+    const ContextScope scope(context_);
+    check(api().cuMemcpyDtoH(host, address(memory, byte_offset), bytes), "download");
+  }
+
+  void synchronize() override {
+    const ContextScope scope(context_);
+    check(api().cuStreamSynchronize(CU_STREAM_LEGACY), "finish its work");
+  }
+
+  Kernel compile(const char* name, const std::string& source, std::string& binary) override {
+    binary = cuda::compile(source, architecture_);
+    CUfunction function = nullptr;
+    check(load_function(&function, name, binary), "load a kernel");
+    return function;
+  }
+
+  Kernel load(const char* name, const std::string& binary) override {
+    CUfunction function = nullptr;
+    return load_function(&function, name, binary) == CUDA_SUCCESS ? function : nullptr;
+  }
+
+  void launch(Kernel kernel, int64_t blocks, std::span<void*> buffers, std::span<std::byte> scalars) override {
+    InlineVector<void*, 64> arguments;
+    for (void*& buffer : buffers) arguments.push_back(&buffer);
+    if (!scalars.empty()) arguments.push_back(scalars.data());
+    const ContextScope scope(context_);
+    check(api().cuLaunchKernel(static_cast<CUfunction>(kernel), blocks, 1, 1, gpu::kThreads, 1, 1, 0, CU_STREAM_LEGACY,
+                               arguments.data(), nullptr),
+          "launch a kernel");
+  }
+
+  bool has_gemm(DType dtype, bool /*batched*/) const override { return is_floating_point(dtype); }
+
+  bool gemm(const gpu::Gemm& gemm) override {
+    const ContextScope scope(context_);
+    return cublas_.gemm(gemm);
+  }
+
+ private:
+  int attribute(CUdevice_attribute which) const {
+    int value = 0;
+    check(api().cuDeviceGetAttribute(&value, which, device_), "describe the device");
+    return value;
+  }
+
+  CUresult load_function(CUfunction* function, const char* name, const std::string& binary) {
+    const ContextScope scope(context_);
+    CUmodule loaded = nullptr;
+    const CUresult result = api().cuModuleLoadData(&loaded, binary.data());
+    return result == CUDA_SUCCESS ? api().cuModuleGetFunction(function, loaded, name) : result;
+  }
+
+  CUdevice device_ = 0;
+  CUcontext context_ = nullptr;
+  int architecture_ = 0;
+  std::optional<Uploader> uploader_;
+  Cublas cublas_;
+};
+
+int device_count(std::string& why_none) {
+  try {
+    int count = 0;
+    int version = 0;
+    check(api().cuInit(0), "start");
+    check(api().cuDeviceGetCount(&count), "count the devices");
+    check(api().cuDriverGetVersion(&version), "read the driver's version");
+    if (count == 0) fail<DeviceError>("NVIDIA's driver finds no GPU");
+    if (version / 1000 < CUDA_VERSION / 1000)
+      fail<DeviceError>("NVIDIA's driver serves CUDA {}, and plait was built for CUDA {}; install a newer driver",
+                        version / 1000, CUDA_VERSION / 1000);
+    compiler_identity();  // a device is of no use without the compiler
+    return count;
+  } catch (const Error& error) {
+    why_none = error.what();
+    return 0;
+  }
+}
+
+bool is_gpu(int /*index*/) { return true; }
+
+Backend* open(int index) { return gpu::make_backend(std::make_unique<CudaDriver>(index)).release(); }
+
+}  // namespace
+}  // namespace plait::cuda
+
+extern "C" PLAIT_API const plait::Plugin plait_plugin = {plait::kPluginVersion, plait::cuda::device_count,
+                                                         plait::cuda::is_gpu, plait::cuda::open};

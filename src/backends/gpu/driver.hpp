@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "backends/gpu/dialect.hpp"
+#include "kernel/backend.hpp"
+
+namespace plait::gpu {
+
+struct DeviceFacts {
+  std::string name;
+  /// Everything besides its source that a compiled kernel depends on: device, driver, compiler and options.
+  std::string identity;
+  Dialect dialect;
+  bool has_float64;
+  int64_t compute_units;
+  std::size_t memory_bytes;
+  std::size_t argument_bytes;  // the most that a kernel's arguments may take
+};
+
+/// `batch` row-major products in the form that a BLAS takes. Every size fits an `int`, and `out` is dense.
+struct Gemm {
+  struct Matrix {
+    void* memory;
+    int64_t offset;
+    bool transposed;
+    int64_t leading;
+    int64_t batch_stride;
+  };
+
+  DType dtype;
+  int64_t batch, m, n, k;
+  Matrix a, b;
+  void* out;
+};
+
+/// All that a GPU interface has to supply. Calls come from any thread, but one at a time, and their work takes effect
+/// in order. A failure is a StorageError if memory ran out, and otherwise a DeviceError.
+class Driver {
+ public:
+  using Kernel = void*;
+
+  virtual ~Driver() = default;
+
+  virtual DeviceFacts facts() const = 0;
+
+  /// Null if memory has run out.
+  virtual void* allocate(std::size_t bytes) = 0;
+  /// No work still uses `memory`.
+  virtual void free(void* memory, std::size_t bytes) = 0;
+  virtual void upload(void* memory, std::size_t byte_offset, const void* host, std::size_t bytes) = 0;
+  virtual void download(void* host, void* memory, std::size_t byte_offset, std::size_t bytes) = 0;
+  virtual void synchronize() = 0;
+
+  /// Leaves in `binary` what `load` needs to make the same kernel, or nothing if the device cannot say.
+  virtual Kernel compile(const char* name, const std::string& source, std::string& binary) = 0;
+  /// Null if the device rejects `binary`.
+  virtual Kernel load(const char* name, const std::string& binary) = 0;
+  /// The kernel's arguments are `buffers` and then, unless it is empty, the struct in `scalars`.
+  virtual void launch(Kernel kernel, int64_t blocks, std::span<void*> buffers, std::span<std::byte> scalars) = 0;
+
+  virtual bool has_gemm(DType dtype, bool batched) const = 0;
+  /// Returns false, having done nothing, if the BLAS cannot take this product after all.
+  virtual bool gemm(const Gemm& gemm) = 0;
+};
+
+std::unique_ptr<Backend> make_backend(std::unique_ptr<Driver> driver);
+
+}  // namespace plait::gpu

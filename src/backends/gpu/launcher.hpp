@@ -1,0 +1,98 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include <plait/errors.hpp>
+
+#include "backends/gpu/arguments.hpp"
+#include "backends/gpu/disk_cache.hpp"
+#include "backends/gpu/driver.hpp"
+#include "backends/gpu/memory_pool.hpp"
+
+namespace plait::gpu {
+
+/// A few bytes that determine a kernel's source, so that a launch can find the kernel without generating it.
+class Variant {
+ public:
+  Variant(const char* name, const Format& format) : name_(name), format_(format) {
+    for (const char* c = name; *c != '\0'; ++c) add(*c);
+    add('\0', format.wide, format.rank, format.operands, format.lanes);
+  }
+
+  /// Each part must fit in a byte.
+  template <class... Parts>
+  void add(Parts... parts) {
+    (bytes_.push_back(static_cast<char>(parts)), ...);
+  }
+
+  const char* name() const { return name_; }
+  const Format& format() const { return format_; }
+  std::string_view key() const { return {bytes_.data(), bytes_.size()}; }
+
+ private:
+  const char* name_;
+  Format format_;
+  InlineVector<char, 256> bytes_;
+};
+
+/// The statements of a kernel, and the definitions of its own that they need.
+struct Code {
+  std::string body;
+  std::string functions = {};
+};
+
+/// Runs kernels on one device, building each on first use. Not for two threads at once.
+class Launcher {
+ public:
+  explicit Launcher(std::unique_ptr<Driver> driver);
+
+  Driver& driver() { return *driver_; }
+  MemoryPool& pool() { return pool_; }
+  const DeviceFacts& facts() const { return facts_; }
+  int64_t kernels_built() const { return static_cast<int64_t>(kernels_.size()); }
+
+  /// `bind(Arguments&)` gives the arguments, and `write()`, which is called only if the variant is new, the Code. With
+  /// no blocks the kernel is only built.
+  template <class Bind, class Write>
+  void launch(const Variant& variant, int64_t blocks, const Bind& bind, const Write& write) {
+    auto kernel = kernels_.find(variant.key());
+    Arguments::Declarations declarations;
+    Arguments arguments(variant.format(), kernel == kernels_.end() ? &declarations : nullptr);
+    bind(arguments);
+    if (kernel == kernels_.end())
+      kernel = kernels_.emplace(variant.key(), build(variant, declarations, spills(arguments), write())).first;
+    if (blocks > 0) enqueue(kernel->second, blocks, arguments);
+  }
+
+  /// Calls `f`, in which the driver may need memory of its own, and calls it again with the pool emptied if it ran out.
+  template <class F>
+  auto making_room(const F& f) {
+    try {
+      return f();
+    } catch (const StorageError&) {
+      pool_.empty();
+      return f();
+    }
+  }
+
+ private:
+  struct KeyHash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
+  bool spills(Arguments& arguments) const;
+  Driver::Kernel build(const Variant& variant, const Arguments::Declarations& declarations, bool spilled,
+                       const Code& code);
+  void enqueue(Driver::Kernel kernel, int64_t blocks, Arguments& arguments);
+
+  std::unique_ptr<Driver> driver_;
+  DeviceFacts facts_;
+  MemoryPool pool_;
+  DiskCache disk_cache_;
+  std::unordered_map<std::string, Driver::Kernel, KeyHash, std::equal_to<>> kernels_;
+};
+
+}  // namespace plait::gpu

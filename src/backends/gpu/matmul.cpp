@@ -1,0 +1,183 @@
+#include <limits>
+#include <optional>
+
+#include "backends/gpu/algorithms.hpp"
+#include "backends/gpu/expressions.hpp"
+#include "backends/gpu/text.hpp"
+
+namespace plait::gpu {
+namespace {
+
+constexpr int64_t kMostInt = std::numeric_limits<std::int32_t>::max();
+constexpr int64_t kTile = 64;
+
+// The operands are the three matrices, and the row and column at which a tile begins.
+constexpr int kOperands = 5;
+constexpr std::size_t kA = 0;
+constexpr std::size_t kB = 1;
+
+constexpr const char* kFunctions = R"(
+#define TILE $tile
+#define DEPTH 16
+#define SIDE 16
+#define EACH (TILE / SIDE)
+enum { A, B, OUT, ROW };
+FUNCTION $T multiply_add($T x, $T y, $T z) { return $fma; }
+FUNCTION void stage(IN_SHARED $T* to, GLOBAL const $B* from, Size lines, Size line_stride, Size depth, Size depth_stride) {
+  for (u32 i = THREAD; i < TILE * DEPTH; i += THREADS) {
+    const u32 line = depth_stride == 1 ? i / DEPTH : i % TILE, k = depth_stride == 1 ? i % DEPTH : i / TILE;
+    const $B bits = line < lines && k < depth ? from[(Offset)(line * line_stride + k * depth_stride)] : 0;
+    to[k * (TILE + 1) + line] = $element;
+  }
+}
+)";
+
+// A block computes a tile of the result from panels staged in shared memory, and each thread EACH by EACH of it. A
+// panel is summed apart from the total, which keeps the serial sums short.
+constexpr const char* kKernel = R"(
+  SHARED $T rows[DEPTH * (TILE + 1)], columns[DEPTH * (TILE + 1)];
+  Size at[OPERANDS] = {0};
+  LOCATE(at, a.space, (Size)BLOCK);
+  const u32 x = THREAD % SIDE, y = THREAD / SIDE;
+  $T total[EACH * EACH] = {0};
+  for (Size k = 0; k < a.k; k += DEPTH) {
+    stage(rows, left + a.left_offset + (Offset)(at[A] + k * a.left_depth), a.m - at[ROW], a.left_line, a.k - k, a.left_depth);
+    stage(columns, right + a.right_offset + (Offset)(at[B] + k * a.right_depth), a.n - at[COLUMN], a.right_line, a.k - k, a.right_depth);
+    BARRIER;
+    $T panel[EACH * EACH] = {0};
+    UNROLL for (int d = 0; d < DEPTH; ++d) {
+      UNROLL for (int i = 0; i < EACH * EACH; ++i)
+        panel[i] = multiply_add(rows[d * (TILE + 1) + y + i / EACH * SIDE], columns[d * (TILE + 1) + x + i % EACH * SIDE], panel[i]);
+    }
+    UNROLL for (int i = 0; i < EACH * EACH; ++i) total[i] = $sum;
+    BARRIER;
+  }
+  UNROLL for (int i = 0; i < EACH * EACH; ++i) {
+    const u32 row = y + i / EACH * SIDE, column = x + i % EACH * SIDE;
+    if (at[ROW] + row < a.m && at[COLUMN] + column < a.n) out[at[OUT] + row * a.n + column] = $result;
+  }
+)";
+
+Code write_kernel(DType dtype) {
+  const std::string type = value_type(dtype);
+  const std::string fma =
+      is_floating_point(dtype) ? "fma(x, y, z)" : apply(Op::add, dtype, apply(Op::mul, dtype, "x", "y"), "z");
+  return {fill(kKernel, {{"T", type},
+                         {"sum", apply(Op::add, dtype, "total[i]", "panel[i]")},
+                         {"result", encode(dtype, "total[i]")}}),
+          fill(kFunctions, {{"tile", std::to_string(kTile)},
+                            {"T", type},
+                            {"B", bits_type(dtype)},
+                            {"fma", fma},
+                            {"element", decode(dtype, "bits")}})};
+}
+
+int64_t row_stride(const Access& matrix) { return matrix.strides[matrix.strides.size() - 2]; }
+int64_t column_stride(const Access& matrix) { return matrix.strides.back(); }
+
+Axes batch_axes(const Product& product) {
+  Axes axes;
+  int64_t out_stride = numel(product.batch) * product.m * product.n;
+  for (std::size_t d = 0; d < product.batch.size(); ++d) {
+    out_stride /= product.batch[d];
+    axes.emplace_back(product.batch[d], PerOperand{product.a.strides[d], product.b.strides[d], out_stride, 0, 0});
+  }
+  merge(axes);
+  return axes;
+}
+
+void multiply_in_tiles(Launcher& launcher, const Product& product) {
+  const DType dtype = product.a.dtype;
+  Axes axes = batch_axes(product);
+  axes.emplace_back(divide_up(product.m, kTile),
+                    PerOperand{kTile * row_stride(product.a), 0, kTile * product.n, kTile, 0});
+  axes.emplace_back(divide_up(product.n, kTile), PerOperand{0, kTile * column_stride(product.b), kTile, 0, kTile});
+  Variant variant("plait_matmul", {.rank = rank_class(product.batch.size() + 2, axes.size()), .operands = kOperands});
+  variant.add(dtype);
+  const auto bind = [&](Arguments& arguments) {
+    arguments.access("left", product.a);
+    arguments.access("right", product.b);
+    arguments.buffer("out", dtype, product.out);
+    arguments.size("m", product.m);
+    arguments.size("n", product.n);
+    arguments.size("k", product.k);
+    arguments.size("left_line", row_stride(product.a));
+    arguments.size("left_depth", column_stride(product.a));
+    arguments.size("right_line", column_stride(product.b));
+    arguments.size("right_depth", row_stride(product.b));
+    arguments.space("space", axes);
+  };
+  launcher.launch(variant, count(axes), bind, [&] { return write_kernel(dtype); });
+}
+
+/// `operand` as a BLAS takes it, if it can: rows or columns dense and apart, and one stride through the whole batch.
+std::optional<Gemm::Matrix> as_matrix(const Access& operand, const Shape& batch, int64_t rows, int64_t columns) {
+  Axes axes;
+  for (std::size_t d = 0; d < batch.size(); ++d) axes.emplace_back(batch[d], 1).strides[0] = operand.strides[d];
+  merge(axes);
+  const int64_t batch_stride = axes.empty() ? 0 : axes[0].strides[0];
+  if (axes.size() > 1 || batch_stride < 0) return std::nullopt;
+  for (const bool transposed : {false, true}) {
+    const int64_t length = transposed ? rows : columns;
+    const int64_t lines = transposed ? columns : rows;
+    const int64_t step = transposed ? row_stride(operand) : column_stride(operand);
+    const int64_t leading = lines == 1 ? length : transposed ? column_stride(operand) : row_stride(operand);
+    if ((length == 1 || step == 1) && leading >= length && leading <= kMostInt)
+      return Gemm::Matrix{operand.memory, operand.offset, transposed, leading, batch_stride};
+  }
+  return std::nullopt;
+}
+
+/// As `as_matrix`, but where that fails, a dense copy in `copy`: copying costs far less than a slower product.
+Gemm::Matrix matrix_or_copy(Launcher& launcher, const Access& operand, const Shape& batch, int64_t rows,
+                            int64_t columns, Scratch& copy) {
+  if (const auto matrix = as_matrix(operand, batch, rows, columns)) return *matrix;
+  const bool shared = std::all_of(operand.strides.begin(), operand.strides.end() - 2, [](int64_t s) { return s == 0; });
+  Program program;
+  for (const int64_t size : batch) program.shape.push_back(shared ? 1 : size);
+  program.shape.push_back(rows);
+  program.shape.push_back(columns);
+  copy = Scratch(launcher.pool(), numel(program.shape) * element_size(operand.dtype));
+  const Access target{copy.get(), operand.dtype, 0, dense_strides(program.shape)};
+  program.outputs.push_back({target, program.load(operand)});
+  map(launcher, program);
+  return {copy.get(), 0, false, columns, shared ? 0 : rows * columns};
+}
+
+/// Makes a batch whose matrices all meet one `b`, and whose rows follow evenly, into one taller product.
+void stack_rows(Product& product) {
+  const Axes axes = batch_axes(product);
+  if (axes.size() != 1 || axes[0].strides[kB] != 0) return;
+  const int64_t stride = product.m == 1 ? axes[0].strides[kA] : row_stride(product.a);
+  if (axes[0].strides[kA] != product.m * stride) return;
+  product.m *= axes[0].size;
+  product.batch.clear();
+  product.a.strides = {stride, column_stride(product.a)};
+  product.b.strides = {row_stride(product.b), column_stride(product.b)};
+}
+
+bool multiply_with_blas(Launcher& launcher, const Product& product) {
+  const int64_t batch = numel(product.batch);
+  if (!launcher.driver().has_gemm(product.a.dtype, !product.batch.empty())) return false;
+  if (std::max({batch, product.m, product.n, product.k}) > kMostInt) return false;
+  Scratch a_copy;
+  Scratch b_copy;
+  const Gemm gemm{product.a.dtype,
+                  batch,
+                  product.m,
+                  product.n,
+                  product.k,
+                  matrix_or_copy(launcher, product.a, product.batch, product.m, product.k, a_copy),
+                  matrix_or_copy(launcher, product.b, product.batch, product.k, product.n, b_copy),
+                  product.out};
+  return launcher.making_room([&] { return launcher.driver().gemm(gemm); });
+}
+
+}  // namespace
+
+void matmul(Launcher& launcher, Product& product) {
+  stack_rows(product);
+  if (!multiply_with_blas(launcher, product)) multiply_in_tiles(launcher, product);
+}
+
+}  // namespace plait::gpu
