@@ -60,12 +60,11 @@ void choose_method(const Problem& p, Geometry geometry, Plan& plan) {
     return std::abs(stride) * std::min(p.k, plan.depth) <= kL1Bytes / p.sum_size();
   };
   plan.depth = kTileDepth;
-  plan.pack_b = p.widens() || p.b_col != 1;
-  if (!plan.pack_b && !fits_l1(p.b_row)) {
-    // Few rows cannot repay packing. They take b straight from memory, as few streams as the prefetcher can follow.
-    plan.pack_b = p.m > 2 * kTileRows;
-    if (!plan.pack_b) plan.depth = p.m <= 4 ? 8 : 16;
-  }
+  const bool far_rows = p.b_col == 1 && !fits_l1(p.b_row);
+  // Few rows of a cannot repay a deep block. They take b from memory in as few streams as the prefetcher can follow.
+  const bool streams = far_rows && p.m <= 2 * kTileRows;
+  if (streams) plan.depth = p.m <= 4 ? 8 : 16;
+  plan.pack_b = p.widens() || p.b_col != 1 || (far_rows && !streams);
   plan.pack_a = p.widens() || (p.a_col != 1 && !fits_l1(p.a_col));
 }
 

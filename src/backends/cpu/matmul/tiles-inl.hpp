@@ -76,16 +76,15 @@ void multiply_tile(const Block<T>& block, const T* a, const T* b, T* c, int64_t 
     for (int v = 0; v < V; ++v) sums[r][v] = hn::Zero(d);
   }
 
-  int64_t left = block.k;
-  // Unrolling gains 5% when a sibling thread competes for the core. Only the usual tile is worth the code, and
-  // without a fused multiply-add it would run out of registers.
+  const int64_t k = block.k;
   if constexpr (HWY_NATIVE_FMA && R == kTileRows && V == kTileVectors && N == kLanes<T>) {
-    for (; left >= 4; left -= 4) {
-      PLAIT_UNROLLED
-      for (int i = 0; i < 4; ++i, a += a_col, b += b_row) add_outer_product(d, a, a_row, b, last, sums);
-    }
+    // Worth 5%, and the code only for the usual tile. Unrolled by hand, GCC would give each step its own addresses
+    // and run out of registers.
+#pragma GCC unroll 4
+    for (int64_t p = 0; p < k; ++p, a += a_col, b += b_row) add_outer_product(d, a, a_row, b, last, sums);
+  } else {
+    for (int64_t p = 0; p < k; ++p, a += a_col, b += b_row) add_outer_product(d, a, a_row, b, last, sums);
   }
-  for (; left != 0; --left, a += a_col, b += b_row) add_outer_product(d, a, a_row, b, last, sums);
 
   const int64_t c_row = block.c_row;
   // Every load comes before any store, because vectors may overlap.
