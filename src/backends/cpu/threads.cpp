@@ -13,6 +13,9 @@
 namespace plait::cpu {
 namespace {
 
+// pthreadpool waits for ever for a thread that the system refuses to start, so an absurd count is not passed on.
+constexpr int kMostThreads = 1024;
+
 // None of this is destroyed at exit, when another thread may still be working.
 std::atomic<int> wanted_threads{0};  // 0 until first asked for
 std::atomic<bool> busy{false};
@@ -56,7 +59,7 @@ int thread_count() {
 void set_thread_count(int count) { wanted_threads.store(count); }
 
 void parallel_for(std::size_t tasks, void (*call)(const void* context, std::size_t task), const void* context) {
-  const std::size_t threads = thread_count();
+  const std::size_t threads = std::min(thread_count(), kMostThreads);
   if (tasks < 2 || threads == 1 || busy.load(std::memory_order_relaxed) ||
       busy.exchange(true, std::memory_order_acquire)) {
     for (std::size_t task = 0; task < tasks; ++task) call(context, task);

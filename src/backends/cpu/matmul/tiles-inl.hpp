@@ -67,7 +67,7 @@ template <class T, int R, int V, int N>
 void multiply_tile(const Block<T>& block, const T* a, const T* b, T* c, int64_t width) {
   const hn::CappedTag<T, N> d;
   const int64_t last = V == 1 ? 0 : width - N;
-  const auto column = [last](int v) { return v == V - 1 ? last : v * N; };
+  const auto column = [=](int v) { return v == V - 1 ? last : v * N; };
   const int64_t a_row = block.a.row, a_col = block.a.col, b_row = block.b.row;
   hn::Vec<decltype(d)> sums[R][V];
   PLAIT_UNROLLED
