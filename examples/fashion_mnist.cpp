@@ -1,0 +1,157 @@
+// Trains a multilayer perceptron to tell Fashion-MNIST's ten kinds of clothing apart.
+
+#include <fmt/core.h>
+
+#include <chrono>
+#include <cmath>
+#include <cstdio>
+#include <cxxopts.hpp>
+#include <plait/plait.hpp>
+
+#include "dataset.hpp"
+
+using namespace plait;
+
+namespace {
+
+constexpr std::int64_t kBatchSize = 128;
+constexpr double kLearningRate = 2e-3;
+
+struct Data {
+  Tensor images;
+  Tensor labels;
+};
+
+Data load(const std::string& folder, const std::string& part) {
+  const dataset::Images data = dataset::read(folder, part);
+  const Tensor pixels = tensor(data.pixels).view({-1, dataset::kPixels});
+  // The mean and standard deviation are those of the training images.
+  return {(pixels / 255.0 - 0.286) / 0.353, tensor(data.labels).to(int64)};
+}
+
+struct Linear {
+  Linear(std::int64_t in, std::int64_t out)
+      : weight(he_normal({out, in}, {.requires_grad = true})), bias(zeros({out}, {.requires_grad = true})) {}
+
+  Tensor operator()(const Tensor& x) const { return x.matmul(weight.t()) + bias; }
+
+  Tensor weight;
+  Tensor bias;
+};
+
+struct Mlp {
+  Tensor operator()(const Tensor& x) const { return fc3(relu(fc2(relu(fc1(x))))); }
+
+  [[nodiscard]] std::vector<Tensor> parameters() const {
+    return {fc1.weight, fc1.bias, fc2.weight, fc2.bias, fc3.weight, fc3.bias};
+  }
+
+  Linear fc1{dataset::kPixels, 256};
+  Linear fc2{256, 128};
+  Linear fc3{128, dataset::kClasses};
+};
+
+class Adam {
+ public:
+  explicit Adam(const std::vector<Tensor>& parameters) {
+    for (const Tensor& p : parameters) states_.push_back({p, zeros_like(p), zeros_like(p)});
+  }
+
+  /// Moves each parameter against its gradient, and drops the gradient.
+  void step(double learning_rate) {
+    const NoGrad guard;
+    ++steps_;
+    const double mean_correction = 1 - std::pow(kBeta1, steps_);
+    const double square_correction = 1 - std::pow(kBeta2, steps_);
+    for (auto& [p, mean, square] : states_) {
+      const Tensor g = p.grad();
+      mean = kBeta1 * mean + (1 - kBeta1) * g;
+      square = kBeta2 * square + (1 - kBeta2) * g * g;
+      p -= learning_rate / mean_correction * mean / (sqrt(square / square_correction) + kEpsilon);
+      p.zero_grad();
+    }
+  }
+
+ private:
+  static constexpr double kBeta1 = 0.9;
+  static constexpr double kBeta2 = 0.999;
+  static constexpr double kEpsilon = 1e-8;
+
+  struct State {
+    Tensor parameter;
+    Tensor mean;
+    Tensor square;
+  };
+  std::vector<State> states_;
+  int steps_ = 0;
+};
+
+/// One pass over the data in a random order; returns the mean loss.
+double train_epoch(const Mlp& model, Adam& optimizer, const Data& data, double learning_rate) {
+  const std::int64_t count = data.labels.size(0);
+  // The total stays on the device, so that no step waits for a GPU.
+  const Tensor total = zeros({});
+  for (const Tensor& batch : randperm(count).split(kBatchSize)) {
+    const Tensor loss = cross_entropy(model(data.images[batch]), data.labels[batch]);
+    loss.backward();
+    optimizer.step(learning_rate);
+    total += loss.detach() * batch.size(0);
+  }
+  return total.item<double>() / count;
+}
+
+double accuracy(const Mlp& model, const Data& data) {
+  const NoGrad guard;
+  return (model(data.images).argmax(1) == data.labels).to(float32).mean().item<double>();
+}
+
+void run(const std::string& folder, Device device, int epochs) {
+  set_default_device(device);
+  const Data train = load(folder, "train");
+  const Data test = load(folder, "t10k");
+  fmt::print("{}, {} threads\n", device_name(Device()), get_num_threads());
+  if (!device.is_cpu()) fmt::print("{}: {}\n", to_string(device), device_name(device));
+  fmt::print("training on {} images, testing on {}\n", train.labels.size(0), test.labels.size(0));
+
+  const Mlp model;
+  Adam optimizer(model.parameters());
+  const auto start = std::chrono::steady_clock::now();
+  for (int epoch = 0; epoch < epochs; ++epoch) {
+    std::fflush(stdout);
+    const double loss = train_epoch(model, optimizer, train, kLearningRate * (epochs - epoch) / epochs);
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    fmt::print("epoch {:2}/{}  loss {:.4f}  {:5.1f} s\n", epoch + 1, epochs, loss, elapsed.count());
+  }
+  fmt::print("test accuracy: {:.3f}\n", accuracy(model, test));
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  cxxopts::Options options("fashion_mnist", "Trains a multilayer perceptron on Fashion-MNIST.");
+  auto add = options.add_options();
+  add("data", "The folder of the four IDX files, gzipped or not",
+      cxxopts::value<std::string>()->default_value("/usr/share/datasets/fashion-mnist"), "FOLDER");
+  add("device", "cpu, cuda[:N], opencl[:N] or gpu", cxxopts::value<std::string>()->default_value("cpu"), "NAME");
+  add("epochs", "Passes over the training images", cxxopts::value<int>()->default_value("10"), "N");
+  add("seed", "Decides the first weights and the batches", cxxopts::value<std::uint64_t>()->default_value("0"), "N");
+  add("h,help", "Show this help");
+
+  const cxxopts::ParseResult arguments = options.parse(argc, argv);
+  if (arguments.count("help") != 0) {
+    fmt::print("{}", options.help());
+    return 0;
+  }
+  if (!arguments.unmatched().empty()) {
+    throw std::invalid_argument(fmt::format("unexpected argument '{}'; see --help", arguments.unmatched().front()));
+  }
+  const int epochs = arguments["epochs"].as<int>();
+  if (epochs < 1) throw std::invalid_argument(fmt::format("--epochs must be at least 1, not {}", epochs));
+
+  manual_seed(arguments["seed"].as<std::uint64_t>());
+  run(arguments["data"].as<std::string>(), arguments["device"].as<std::string>(), epochs);
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "fashion_mnist: %s\n", error.what());
+  return 1;
+}
