@@ -1,0 +1,16 @@
+add_executable(bench_plait sides/plait.cpp sides/plait_train.cpp)
+target_link_libraries(bench_plait PRIVATE plait::plait)
+
+# Torch's own CMake package would put the whole environment, with its other fmt and SLEEF, on the search path.
+set(PLAIT_PEERS "" CACHE PATH "The conda environment that holds libtorch")
+if(EXISTS ${PLAIT_PEERS}/lib/libtorch_cpu.so)
+  add_executable(bench_libtorch EXCLUDE_FROM_ALL sides/libtorch.cpp)
+  target_include_directories(bench_libtorch SYSTEM PRIVATE ${PLAIT_PEERS}/include)
+  target_link_directories(bench_libtorch PRIVATE ${PLAIT_PEERS}/lib)
+  target_link_libraries(bench_libtorch PRIVATE torch_cpu c10)
+endif()
+
+if(PLAIT_BUILD_TESTS)
+  add_test(NAME bench_smoke
+           COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/smoke.py $<TARGET_FILE:bench_plait>)
+endif()

@@ -1,0 +1,23 @@
+"""What plait costs a project that uses it."""
+
+import os
+import subprocess
+import tempfile
+import timeit
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def compile_seconds() -> float:
+    compiler = os.environ.get("CXX", "c++")
+    command = [compiler, "-std=c++20", "-O2", "-I", "include", "-c", "examples/fit_line.cpp", "-o", os.devnull]
+    environment = os.environ | {"CCACHE_DISABLE": "1"}
+    return min(timeit.repeat(lambda: subprocess.check_call(command, cwd=ROOT, env=environment), number=1, repeat=3))
+
+
+def stripped_megabytes(library: Path) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        stripped = Path(folder, library.name)
+        subprocess.check_call(["strip", "-o", stripped, library])
+        return stripped.stat().st_size / 1e6

@@ -1,0 +1,80 @@
+"""What is measured, and the targets. A new kind of work also needs a function of its name on each side."""
+
+from dataclasses import dataclass, field
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Row:
+    label: str
+    work: str
+    shapes: list[Shape]
+    dtype: str = "float32"
+
+
+@dataclass(frozen=True)
+class Group:
+    title: str
+    peers: list[str]
+    mean_target: float
+    worst_target: float
+    rows: list[Row]
+    on_gpu: bool = False
+    # Results are compared after this many calls.
+    calls_before_check: int = 1
+    # The largest difference between two sides, as a share of the largest element.
+    tolerance: dict[str, float] = field(default_factory=lambda: {"float32": 1e-5, "float64": 1e-13})
+
+
+def chains(sizes: dict[str, int]) -> list[Row]:
+    return [
+        row
+        for name, n in sizes.items()
+        for row in [
+            Row(f"GELU written out, {name}", "gelu", [(n,)]),
+            Row(f"polynomial, {name}", "polynomial", [(n,)]),
+            Row(f"broadcast formula, {name}", "broadcast", [(n // 512, 512), (n // 512, 1), (512,), (512,)]),
+            Row(f"chain ending in a sum, {name}", "chain_sum", [(n,), (n,)]),
+        ]
+    ]
+
+
+SMALL = [
+    Row("add, 16 elements", "add", [(16,), (16,)]),
+    Row("scale, 16 elements", "scale", [(16,)]),
+    Row("view, 16 elements", "view", [(16,)]),
+    Row("sum, 16 elements", "sum", [(16,)]),
+    Row("matmul, 8×8", "matmul", [(8, 8), (8, 8)]),
+    Row("three operations and backward", "backward", [(16,), (16,)]),
+]
+
+MATMUL = [
+    *(Row(f"{n}³", "matmul", [(n, n), (n, n)]) for n in (16, 64, 128, 256, 512, 1024, 2048)),
+    Row("67×45 by 45×93", "matmul", [(67, 45), (45, 93)]),
+    Row("1001×517 by 517×771", "matmul", [(1001, 517), (517, 771)]),
+    Row("512³, left transposed", "matmul_tn", [(512, 512), (512, 512)]),
+    Row("512³, right transposed", "matmul_nt", [(512, 512), (512, 512)]),
+    Row("one row by 768×3072", "matmul", [(1, 768), (768, 3072)]),
+    Row("one row by 768×3072, transposed", "matmul_nt", [(1, 768), (3072, 768)]),
+    Row("1024 products of 8³", "matmul", [(1024, 8, 8), (1024, 8, 8)]),
+    Row("48 products of 128×64 by 64×128", "matmul", [(48, 128, 64), (48, 64, 128)]),
+    Row("512³, float64", "matmul", [(512, 512), (512, 512)], "float64"),
+]
+
+TRAIN = [
+    Row("MLP, batch 1024", "mlp", [(1024, 784)]),
+    Row("transformer, 32×128 tokens", "transformer", [(32, 128)]),
+    Row("convnet with batch norm, 128 images of 32×32", "convnet", [(128, 3, 32, 32)]),
+]
+
+GROUPS = {
+    "small": Group("small, C++", ["libtorch"], 8, 4, SMALL),
+    "chains": Group("chains", ["PyTorch", "NumPy"], 4, 2, chains({"64K": 1 << 16, "1M": 1 << 20, "16M": 1 << 24})),
+    "matmul": Group("matmul", ["PyTorch", "NumPy"], 1.1, 0.9, MATMUL),
+    "gpu-chains": Group("GPU chains", ["PyTorch"], 2.5, 1, chains({"1M": 1 << 20, "64M": 1 << 26}), on_gpu=True),
+    # The loss after four updates depends on every gradient. The tolerance allows for cuDNN, which convolves in TF32.
+    "gpu-train": Group(
+        "GPU train", ["PyTorch"], 1, 0.7, TRAIN, on_gpu=True, calls_before_check=4, tolerance={"float32": 2e-3}
+    ),
+}
