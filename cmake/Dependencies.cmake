@@ -51,10 +51,3 @@ if(NOT TARGET Sleef::sleef)
   target_include_directories(sleef SYSTEM INTERFACE $<BUILD_INTERFACE:${sleef_BINARY_DIR}/include>)
   add_library(Sleef::sleef ALIAS sleef)
 endif()
-
-plait_import(pthreadpool::pthreadpool pthreadpool)
-if(NOT TARGET pthreadpool::pthreadpool)
-  plait_fetch(pthreadpool https://github.com/Maratyszcza/pthreadpool 4fe0e1e183925bf8cfa6aae24237e724a96479b8
-              PTHREADPOOL_BUILD_BENCHMARKS=OFF PTHREADPOOL_BUILD_TESTS=OFF)
-  add_library(pthreadpool::pthreadpool ALIAS pthreadpool)
-endif()

@@ -1,5 +1,5 @@
 add_library(plait_cpu OBJECT backend.cpp memory.cpp runs.cpp scan.cpp selection.cpp sort.cpp threads.cpp)
-target_link_libraries(plait_cpu PUBLIC plait_internal hwy::hwy PRIVATE Sleef::sleef pthreadpool::pthreadpool)
+target_link_libraries(plait_cpu PUBLIC plait_internal hwy::hwy PRIVATE Sleef::sleef)
 # Every SIMD target costs a compilation of every kernel. Naming those to keep also holds for Highway versions that
 # know more of them.
 target_compile_definitions(plait_cpu PUBLIC
