@@ -23,16 +23,9 @@ Scalar visit_compute_type(DType dtype, const F& f) {
 }
 
 uint64_t philox(uint64_t counter, uint64_t key) {
-  std::array<uint32_t, 4> c{static_cast<uint32_t>(counter), static_cast<uint32_t>(counter >> 32), 0, 0};
-  auto low_key = static_cast<uint32_t>(key);
-  auto high_key = static_cast<uint32_t>(key >> 32);
-  for (int round = 0; round < 10; ++round, low_key += 0x9e3779b9, high_key += 0xbb67ae85) {
-    const uint64_t p = uint64_t{0xd2511f53} * c[0];
-    const uint64_t q = uint64_t{0xcd9e8d57} * c[2];
-    c = {static_cast<uint32_t>(q >> 32) ^ c[1] ^ low_key, static_cast<uint32_t>(q),
-         static_cast<uint32_t>(p >> 32) ^ c[3] ^ high_key, static_cast<uint32_t>(p)};
-  }
-  return c[0] | uint64_t{c[1]} << 32;
+  const auto words = philox4x32({static_cast<uint32_t>(counter), static_cast<uint32_t>(counter >> 32), 0, 0},
+                                {static_cast<uint32_t>(key), static_cast<uint32_t>(key >> 32)});
+  return words[0] | uint64_t{words[1]} << 32;
 }
 
 uint64_t power(uint64_t base, uint64_t exponent) {
@@ -154,6 +147,16 @@ class Fold {
 };
 
 }  // namespace
+
+std::array<uint32_t, 4> philox4x32(std::array<uint32_t, 4> counter, std::array<uint32_t, 2> key) {
+  for (int round = 0; round < 10; ++round, key[0] += 0x9e3779b9, key[1] += 0xbb67ae85) {
+    const uint64_t p = uint64_t{0xd2511f53} * counter[0];
+    const uint64_t q = uint64_t{0xcd9e8d57} * counter[2];
+    counter = {static_cast<uint32_t>(q >> 32) ^ counter[1] ^ key[0], static_cast<uint32_t>(q),
+               static_cast<uint32_t>(p >> 32) ^ counter[3] ^ key[1], static_cast<uint32_t>(p)};
+  }
+  return counter;
+}
 
 long double exact_result(Op op, long double a, long double b) {
   switch (op) {

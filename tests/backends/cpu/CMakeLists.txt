@@ -5,3 +5,4 @@ plait_add_test(interpreter_test
                SOURCES interpreter_test.cpp program_case.cpp reduction_test.cpp ../../support/reference_program.cpp
                LIBRARIES plait_cpu plait_base)
 plait_add_test(math_test SOURCES math_test.cpp ../../support/reference_program.cpp LIBRARIES plait_cpu plait_base)
+plait_add_test(small_program_test SOURCES small_program_test.cpp LIBRARIES plait_cpu plait_base)

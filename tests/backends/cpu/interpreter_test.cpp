@@ -3,10 +3,12 @@
 #include <gtest/gtest.h>
 
 #include <cstring>
+#include <numeric>
 
 #include "backends/cpu/cpu.hpp"
 #include "backends/cpu/program_case.hpp"
 #include "backends/cpu/simd_targets.hpp"
+#include "support/reference_program.hpp"
 
 namespace plait::test {
 namespace {
@@ -111,6 +113,25 @@ TEST(Interpreter, EveryTailLengthInPlace) {
       c.output(p.apply(Op::where, dtype, apply(c, Op::lt, x, y), apply(c, Op::fmod, x, y), y));
       const auto product = apply(c, Op::mul, x, y);
       p.outputs.push_back({target, length % 3 == 0 ? product : apply(c, Op::sub, x, product)});
+      c.check();
+    }
+  }
+}
+
+TEST(Interpreter, EveryPairOfArithmeticRoundsTwice) {
+  constexpr Op kArithmetic[] = {Op::add, Op::sub, Op::mul, Op::div};
+  // Each half has an operation, the side that the running value is on, and an array or a splat on the other.
+  constexpr int kHalves = 16;
+  for (const DType dtype : {float32, float64}) {
+    for (int pair = 0; pair < kHalves * kHalves; ++pair) {
+      Case c({pair % 8 == 0 ? 1030 : 260 + pair % 67}, pair);
+      std::uint8_t running = c.input(dtype);
+      for (const int half : {pair / kHalves, pair % kHalves}) {
+        const auto other = (half & 1) != 0 ? c.program.constant(dtype, 0.3) : c.input(dtype);
+        running = (half & 2) != 0 ? apply(c, kArithmetic[half / 4], running, other)
+                                  : apply(c, kArithmetic[half / 4], other, running);
+      }
+      c.output(running);
       c.check();
     }
   }
@@ -242,8 +263,41 @@ TEST(Interpreter, LargeProgramsOnThreads) {
   }
 }
 
+TEST(Interpreter, OperandsLargerThanAnyCache) {
+  const int64_t length = 7'000'003;
+  std::vector<int64_t> numbers(length);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  Case c({length}, 8, 1);
+  Program& p = c.program;
+  const auto x = p.load({numbers.data(), int64, 0, {1}});
+  const auto odd = p.apply(Op::add, int64, p.apply(Op::add, int64, x, x), p.constant(int64, 1));
+  p.outputs.push_back({p.inputs[0], odd});
+  const auto* sum = static_cast<const int64_t*>(c.reduce(Reduce::sum, odd, int64));
+  c.run();
+  EXPECT_EQ(*sum, length * length);
+  EXPECT_EQ(std::accumulate(numbers.begin(), numbers.end(), int64_t{0}), length * length);
+}
+
+TEST(Interpreter, SeveralTransposedInputs) {
+  const Threads threads(3);
+  for (const Shape& shape : {Shape{70, 90}, Shape{19, 2100}, Shape{3, 21, 300}}) {
+    for (const DType dtype : {uint8, float16, float32, float64}) {
+      Case c(shape, 7);
+      std::uint8_t sum = c.input(dtype, Lie::dense, Numbers::whole);
+      for (int i = 0; i < 3; ++i) sum = apply(c, Op::add, sum, c.input(dtype, Lie::permuted, Numbers::whole));
+      c.output(sum);
+      c.check();
+    }
+  }
+}
+
 TEST(Interpreter, PhiloxGivesThePublishedWords) {
-  // Random123's known answer for Philox4x32-10 with a zero counter and key: 6627e8d5 e169c58d bc57ac4c 9b00dbd8.
+  // Random123's known answers. A Program can ask only for the first; the others vouch for the reference.
+  using Words = std::array<std::uint32_t, 4>;
+  EXPECT_EQ(philox4x32({}, {}), (Words{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}));
+  EXPECT_EQ(philox4x32({~0U, ~0U, ~0U, ~0U}, {~0U, ~0U}), (Words{0x408f276d, 0x41c83b0e, 0xa20bc7c6, 0x6d5451fd}));
+  EXPECT_EQ(philox4x32({0x243f6a88, 0x85a308d3, 0x13198a2e, 0x03707344}, {0xa4093822, 0x299f31d0}),
+            (Words{0xd16cfe09, 0x94fdcceb, 0x5001e420, 0x24126ea1}));
   on_every_target([] {
     Case c({}, 6);
     const auto zero = c.program.constant(int64, 0);

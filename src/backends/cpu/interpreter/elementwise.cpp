@@ -11,9 +11,6 @@
 namespace plait::cpu {
 namespace {
 
-// With a transposed operand, the last dimension is taken this many indices at a time. A tile then spans enough rows to
-// use every cache line that it reads in full.
-constexpr int64_t kStripWidth = 64;
 // Tiles start on cache lines where they can.
 constexpr int64_t kTileUnit = 64;
 
@@ -50,16 +47,14 @@ bool face_transposed_input(Program& program) {
 /// Cuts the last dimension into strips, and each strip, in row-major order, into tiles.
 class Tiling {
  public:
-  Tiling(const Shape& shape, int64_t longest, bool in_strips) : width_(shape.empty() ? 1 : shape.back()) {
-    rows_ = 1;
-    for (std::size_t d = 0; d + 1 < shape.size(); ++d) rows_ *= shape[d];
-    strip_ =
-        in_strips ? even_piece(width_, std::max(kStripWidth, longest / shape[shape.size() - 2] / 16 * 16), 16) : width_;
+  /// `widest_strip` is at most `longest`, or else the whole width.
+  Tiling(const Shape& shape, int64_t longest, int64_t widest_strip)
+      : width_(shape.back()), rows_(numel(shape) / width_) {
+    strip_ = even_piece(width_, widest_strip, kTileUnit);
     // A tile is either whole rows or part of one, so that as many operands as possible are contiguous in it.
     piece_ = even_piece(strip_, longest, kTileUnit);
     pieces_ = divide_up(strip_, piece_);
-    tile_rows_ = longest / piece_;
-    if (pieces_ > 1) tile_rows_ = 1;
+    tile_rows_ = pieces_ > 1 ? 1 : longest / piece_;
     strip_tiles_ = divide_up(rows_, tile_rows_) * pieces_;
   }
 
@@ -90,13 +85,15 @@ class Tiling {
 
 /// A load and a store need no buffer between them.
 void run_copy(const Program& program, int64_t elements, bool in_strips) {
+  // A transposed tile is 16 rows of this strip: a cache line of float32 from each column.
   constexpr int64_t kLongestTile = 4096;
+  constexpr int64_t kStrip = 256;
   const Access& from = program.inputs[program.steps[0].args[0]];
   const Access& to = program.outputs[0].target;
   if (first_element(from) == first_element(to) && from.strides == to.strides) return;
   const auto size = static_cast<int64_t>(element_size(to.dtype));
   const CopyLoop copy = kernels().copy[to.dtype];
-  const Tiling tiling(program.shape, kLongestTile, in_strips);
+  const Tiling tiling(program.shape, kLongestTile, in_strips ? kStrip : program.shape.back());
   share_work(tiling.tiles(), elements, in_strips ? 6 : 3, [&](int64_t begin, int64_t end) {
     int64_t sizes[max_rank];
     const std::span shape(sizes, std::copy(program.shape.begin(), program.shape.end(), sizes));
@@ -127,7 +124,7 @@ void run_elementwise(Program& program) {
   if (program.outputs.empty()) return;
   if (program.shape.size() > 1) follow_output(program);
   const int64_t elements = numel(program.shape);
-  const bool in_strips = face_transposed_input(program) && elements > kLongestRow && program.shape.back() > kStripWidth;
+  const bool in_strips = face_transposed_input(program) && program.shape.back() > Plan::kShortestTile;
   if (is_copy(program) && !program.shape.empty()) return run_copy(program, elements, in_strips);
 
   const Plan plan(program, in_strips);
@@ -135,7 +132,7 @@ void run_elementwise(Program& program) {
     std::byte* scratch = PLAIT_SCRATCH(plan.scratch_bytes());
     return Evaluator(plan, scratch).run(0, elements);
   }
-  const Tiling tiling(program.shape, plan.tile, in_strips);
+  const Tiling tiling(program.shape, plan.tile, in_strips ? plan.tile : program.shape.back());
   share_work(tiling.tiles(), elements, plan.cost, [&](int64_t begin, int64_t end) {
     std::byte* scratch = PLAIT_SCRATCH(plan.scratch_bytes());
     Evaluator evaluator(plan, scratch);

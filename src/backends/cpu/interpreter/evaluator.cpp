@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "backends/cpu/interpreter/cursor.hpp"
 
@@ -18,15 +19,20 @@ void write_positions(int64_t* out, int64_t first, Pitch pitch, int64_t rows, int
 
 }  // namespace
 
-Evaluator::Evaluator(const Plan& plan, std::byte* scratch) : plan_(plan) {
+Evaluator::Evaluator(const Plan& plan, std::byte* scratch)
+    : plan_(plan), addresses_(reinterpret_cast<void**>(scratch + plan.buffer_space())) {
   for (std::size_t v = 0; v < plan.values.size(); ++v) {
     const Value& value = plan.values[v];
     // Nothing writes to a uniform value.
     addresses_[v] = value.buffer >= 0 ? static_cast<void*>(scratch + value.buffer * plan.buffer_bytes)
                                       : const_cast<Constant*>(&value.element);
   }
-  for (const Port& port : plan.ports)
-    if (!port.dense) strided_.push_back({&port, static_cast<std::byte*>(addresses_[port.value]), 0, 0, 0, 0, 0, false});
+  std::byte* panel = scratch + plan.buffers * plan.buffer_bytes;
+  for (const Port& port : plan.ports) {
+    if (port.dense) continue;
+    strided_.push_back({&port, static_cast<std::byte*>(addresses_[port.value]), panel, 0, 0, 0, 0, 0, 0, false});
+    if (port.role == Role::panel) panel += Plan::kPanelBytes;
+  }
   if (strided_.empty()) return;
   std::copy(plan.program.shape.begin(), plan.program.shape.end(), shape_);
   narrow(0, shape().back());
@@ -44,16 +50,20 @@ void Evaluator::narrow(int64_t first, int64_t width) {
     for (std::size_t d = 0; d < rank; ++d)
       if (strides[d] != 0 || state.period > 1) state.period *= shape_[d];
     state.held = 0;
+    if (role != Role::panel) continue;
+    const int64_t rows = std::min<int64_t>(kCacheLine, Plan::kPanelBytes / width) / state.port->element_size;
+    // Any tile has to fit after the start of its first row.
+    state.panel_size = rows >= 4 && (rows - 1) * width >= plan_.tile ? rows * width : 0;
   }
 }
 
 void Evaluator::run(int64_t start, int64_t count) {
   for (const Port& port : plan_.ports)
     if (port.dense) addresses_[port.value] = port.first + start * port.element_size;
-  if (strided_.empty()) return execute(count);
+  if (strided_.empty()) return execute(start, count);
   const auto [gathers, scatters] = locate(start, count);
   if (gathers) transfer(start, count, false);
-  execute(count);
+  execute(start, count);
   if (scatters) transfer(start, count, true);
 }
 
@@ -63,6 +73,11 @@ std::pair<bool, bool> Evaluator::locate(int64_t start, int64_t count) {
   bool scatters = false;
   for (Strided& state : strided_) {
     const Port& port = *state.port;
+    if (state.panel_size > 0) {
+      addresses_[port.value] = find_in_panel(state, start, count);
+      state.moves = false;
+      continue;
+    }
     const bool in_place = count <= state.run && start % state.run + count <= state.run;
     addresses_[port.value] =
         in_place ? port.first + (state.shift + cursor.offset(port.access->strides)) * port.element_size : state.buffer;
@@ -80,6 +95,23 @@ std::pair<bool, bool> Evaluator::locate(int64_t start, int64_t count) {
     gathers = true;
   }
   return {gathers, scatters};
+}
+
+std::byte* Evaluator::find_in_panel(Strided& state, int64_t start, int64_t count) {
+  const Port& port = *state.port;
+  if (start < state.held_from || start + count > state.held_from + state.held) {
+    const Access& access = *port.access;
+    const int64_t elements = plan_.elements / plan_.program.shape.back() * shape().back();
+    state.held_from = start - start % shape().back();
+    state.held = std::min(state.panel_size, elements - state.held_from);
+    Cursor cursor(shape(), state.held_from);
+    cursor.walk(state.held, [&](int64_t done, int64_t rows, int64_t columns) {
+      const std::byte* from = port.first + (state.shift + cursor.offset(access.strides)) * port.element_size;
+      plan_.loops.copy[access.dtype](state.panel + done * port.element_size, {columns, 1}, from,
+                                     cursor.pitch(access.strides), rows, columns);
+    });
+  }
+  return state.panel + (start - state.held_from) * port.element_size;
 }
 
 void Evaluator::transfer(int64_t start, int64_t count, bool stores) {
@@ -105,44 +137,32 @@ void Evaluator::transfer(int64_t start, int64_t count, bool stores) {
   });
 }
 
-void Evaluator::execute(int64_t count) {
+void Evaluator::prefetch(int64_t start, int64_t count) const {
+  for (const Port& port : plan_.ports) {
+    if (!port.dense) continue;
+    const int64_t end = std::min(start + count, plan_.elements) * port.element_size;
+    for (int64_t at = start * port.element_size; at < end; at += kCacheLine) __builtin_prefetch(port.first + at);
+  }
+}
+
+void Evaluator::execute(int64_t start, int64_t count) {
+  // Memory would stand idle while the loops work in cache, so each first asks for its share of the next tile.
+  const bool looks_ahead = std::exchange(next_start_, start + count) == start && plan_.streams;
+  const int64_t share = looks_ahead ? count / plan_.calls + 1 : 0;
+  int64_t ahead = start + count;
   for (const Instruction& step : plan_.code) {
+    if (step.kind == Kind::skip) continue;
+    if (looks_ahead) prefetch(std::exchange(ahead, ahead + share), share);
     void* out = addresses_[step.out];
     const void* a = addresses_[step.operands[0]];
     const void* b = addresses_[step.operands[1]];
     switch (step.kind) {
       case Kind::map: step.map(out, a, b, count); break;
-      case Kind::select: step.select(out, a, b, addresses_[step.operands[2]], count); break;
+      case Kind::ternary: step.ternary(out, a, b, addresses_[step.operands[2]], count); break;
       case Kind::copy: std::memmove(out, a, count * element_size(plan_.values[step.out].dtype)); break;
-      case Kind::fill: step.copy(out, {0, 1}, a, {0, 0}, 1, count); break;
-      case Kind::chain:
-        if (count < kShortestChain) {
-          execute_short_chain(step, count);
-        } else {
-          step.chain(out, a, {&plan_.links[step.first_link], step.link_count}, addresses_, count);
-        }
-        break;
+      case Kind::fill: step.fill(out, {0, 1}, a, {0, 0}, 1, count); break;
       case Kind::skip: break;
     }
-  }
-}
-
-void Evaluator::execute_short_chain(const Instruction& chain, int64_t count) {
-  constexpr Table<LinkOp, 6, Op> kOpOf{{Op::add, Op::sub, Op::sub, Op::mul, Op::div, Op::div}};
-  const DType dtype = plan_.values[chain.out].dtype;
-  // The chain's output may lie on an operand of a later link.
-  Constant between[kShortestChain];
-  const void* running = addresses_[chain.operands[0]];
-  for (int i = 0; i < chain.link_count; ++i) {
-    const Link link = plan_.links[chain.first_link + i];
-    const auto& loops = plan_.loops.map[kOpOf[link.op]][dtype];
-    void* out = i + 1 < chain.link_count ? between : addresses_[chain.out];
-    if (link.op == LinkOp::sub_from || link.op == LinkOp::div_into) {
-      loops[link.splat ? Splat::first : Splat::none](out, addresses_[link.operand], running, count);
-    } else {
-      loops[link.splat ? Splat::second : Splat::none](out, running, addresses_[link.operand], count);
-    }
-    running = out;
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
+#include <utility>
 
 #include "backends/cpu/interpreter/plan.hpp"
 
@@ -30,10 +32,12 @@ class Evaluator {
   struct Strided {
     const Port* port;
     std::byte* buffer;
-    int64_t shift;   // to the first element that `narrow` left
-    int64_t run;     // how many elements at a time are contiguous; 0 if it is never used in place
-    int64_t period;  // after how many elements it repeats, being broadcast over the leading dimensions
-    // The buffer holds `held` elements from `held_from` in that period.
+    std::byte* panel;
+    int64_t panel_size;  // in elements: whole rows, or 0 if a panel would not help
+    int64_t shift;       // to the first element that `narrow` left
+    int64_t run;         // how many elements at a time are contiguous; 0 if it is never used in place
+    int64_t period;      // after how many elements it repeats, being broadcast over the leading dimensions
+    // The buffer holds `held` elements from `held_from` in that period, or the panel those from `held_from`.
     int64_t held_from, held;
     bool moves;  // between memory and the buffer, in this tile
   };
@@ -41,14 +45,17 @@ class Evaluator {
   std::span<const int64_t> shape() const { return {shape_, plan_.program.shape.size()}; }
   /// Points each strided port at its tile. Says whether any has to be gathered, and whether any scattered.
   std::pair<bool, bool> locate(int64_t start, int64_t count);
+  /// Where the tile lies in the panel of `state`, which is first moved there if need be.
+  std::byte* find_in_panel(Strided& state, int64_t start, int64_t count);
   void transfer(int64_t start, int64_t count, bool stores);
-  void execute(int64_t count);
-  void execute_short_chain(const Instruction& chain, int64_t count);
+  void prefetch(int64_t start, int64_t count) const;
+  void execute(int64_t start, int64_t count);
 
   const Plan& plan_;
+  void** addresses_;        // of each value's current tile
+  int64_t next_start_ = 0;  // where the last tile ended
   InlineVector<Strided, Program::kMostInputs + Program::kMostOutputs> strided_;
   int64_t shape_[max_rank];
-  void* addresses_[Plan::kMostValues];
 };
 
 }  // namespace plait::cpu

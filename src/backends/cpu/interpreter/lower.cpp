@@ -1,4 +1,4 @@
-// The first half of planning: choosing a loop for each step, with the conversions around it.
+// Chooses a loop for each step, with the conversions around it.
 
 #include <algorithm>
 #include <cstring>
@@ -38,7 +38,9 @@ class Lowering {
   }
 
   Instruction& emit(Kind kind, Op op, DType dtype, ValueId a, ValueId b, ValueId c) {
-    return plan_.code.emplace_back(Instruction{kind, op, make(dtype, Home::temporary), {a, b, c}, 0, 0, {}});
+    const ValueId out = make(dtype, Home::temporary);
+    values_[out].writer = plan_.code.size();
+    return plan_.code.emplace_back(Instruction{kind, op, out, {a, b, c}, {}});
   }
 
   void add_port(const Access& access, ValueId value, Role role) {
@@ -112,15 +114,15 @@ class Lowering {
     if (is_uniform(condition)) return *reinterpret_cast<const std::uint8_t*>(element(condition)) != 0 ? a : b;
     a = widen(a);
     b = widen(b);
-    Instruction& instruction = emit(Kind::select, Op::where, dtype_of(a), condition, a, b);
-    instruction.select = loops_.select[dtype_of(a)][is_uniform(a)][is_uniform(b)];
+    Instruction& instruction = emit(Kind::ternary, Op::where, dtype_of(a), condition, a, b);
+    instruction.ternary = loops_.select[dtype_of(a)][is_uniform(a)][is_uniform(b)];
     return instruction.out;
   }
 
   ValueId copy(ValueId value) {
     Instruction& instruction =
         emit(is_uniform(value) ? Kind::fill : Kind::copy, Op::load, dtype_of(value), value, value, value);
-    instruction.copy = loops_.copy[dtype_of(value)];
+    instruction.fill = loops_.copy[dtype_of(value)];
     return instruction.out;
   }
 

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
+#include <span>
 
 #include "backends/cpu/simd/kernels.hpp"
 
@@ -34,6 +37,7 @@ struct Port {
   enum class Role : std::uint8_t {
     load,
     snapshot,  // a load that is never used in place, because an output overwrites it while it is still needed
+    panel,     // a transposed load, of which several tiles' worth are gathered at a time
     position,
     store,
   };
@@ -47,18 +51,16 @@ struct Port {
 };
 
 struct Instruction {
-  enum class Kind : std::uint8_t { map, select, copy, fill, chain, skip };
+  enum class Kind : std::uint8_t { map, ternary, copy, fill, skip };
 
   Kind kind;
   Op op;
   ValueId out;
-  ValueId operands[3];  // unused ones repeat the first
-  std::uint16_t first_link, link_count;
+  std::array<ValueId, 3> operands;  // unused ones repeat the first
   union {
     DenseLoop map;
-    SelectLoop select;
-    CopyLoop copy;
-    ChainLoop chain;
+    TernaryLoop ternary;
+    CopyLoop fill;
   };
 };
 
@@ -66,29 +68,38 @@ struct Instruction {
 struct Plan {
   /// Tiles are never shorter than a block of a sum.
   static constexpr int64_t kShortestTile = kBlock;
-  // A step makes at most three conversions and an operation, and an output or a reduction one instruction more.
+  /// A panel is as many rows as a cache line has elements, if they fit in this.
+  static constexpr std::size_t kPanelBytes = 64 * 1024;
+  // A step makes at most three conversions and an operation, and an output one instruction more.
   static constexpr std::size_t kMostValues = 4 * Program::kMostSteps + 2 * Program::kMostOutputs;
 
   /// `program` has had its dimensions arranged, and outlives the Plan. With `narrowed`, Evaluators will see only part
   /// of the last dimension.
   explicit Plan(const Program& program, bool narrowed = false);
 
-  std::size_t scratch_bytes() const { return buffers * buffer_bytes; }
+  /// An Evaluator's scratch holds the buffers, the panels and then an address for each value.
+  std::size_t buffer_space() const { return buffers * buffer_bytes + panels * kPanelBytes; }
+  std::size_t scratch_bytes() const { return buffer_space() + values.size() * sizeof(void*); }
 
   const Program& program;
   const Kernels& loops;
+  bool narrowed;
   int64_t elements;
   /// The most elements in a tile: a power of two.
   int64_t tile = 0;
   /// Roughly, the processor's cycles for one vector of elements.
   int cost = 0;
+  /// The instructions that are not skipped.
+  int calls = 0;
+  /// Whether its operands are too large for any cache, and are worth prefetching.
+  bool streams = false;
   int buffers = 0;
+  int panels = 0;
   std::size_t buffer_bytes = 0;
 
   InlineVector<Port, Program::kMostInputs + Program::kMostOutputs> ports;
   /// What each of the Program's reductions folds, in its compute type.
   InlineVector<ValueId, Program::kMostSteps> folded;
-  InlineVector<Link, Program::kMostSteps> links;
   InlineVector<Instruction, kMostValues> code;
   InlineVector<Value, kMostValues> values;
 };
@@ -100,11 +111,19 @@ inline int64_t dense_run(std::span<const int64_t> shape, const Shape& strides) {
   return run;
 }
 
+/// Whether `access` is contiguous along the last dimension but one, and takes steps along the last.
+inline bool is_transposed(const Access& access) {
+  const std::size_t rank = access.strides.size();
+  return rank >= 2 && access.strides[rank - 2] == 1 && std::abs(access.strides[rank - 1]) > 1;
+}
+
 inline std::byte* first_element(const Access& access) {
   return static_cast<std::byte*>(access.memory) + access.offset * static_cast<int64_t>(element_size(access.dtype));
 }
 
 /// Turns the Program's steps into `plan`'s ports, values and code.
 void lower(Plan& plan);
+/// Joins arithmetic instructions two by two, where the first has no other reader.
+void pair_up(Plan& plan);
 
 }  // namespace plait::cpu

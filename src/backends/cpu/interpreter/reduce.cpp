@@ -2,6 +2,9 @@
 
 #include "backends/cpu/interpreter/reduce.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "backends/cpu/interpreter/passes.hpp"
 
 namespace plait::cpu {
@@ -47,7 +50,9 @@ void run_reductions(Program& program) {
     if (!is_reduced(d)) order[placed++] = d;
   rearrange(program, {order, rank});
 
-  const Plan plan(program);
+  // A transposed input is gathered in panels, which have to be as narrow as the strips of columns that read them.
+  const Plan plan(program, inner > kMostColumns && shape.back() == inner &&
+                               std::any_of(program.inputs.begin(), program.inputs.end(), is_transposed));
   if (inner == 1) return reduce_rows(plan, outer, length);
   reduce_columns(plan, outer, length, inner);
 }

@@ -12,9 +12,8 @@ namespace plait::cpu {
 namespace {
 
 constexpr int64_t kLeafRows = 32;
-// The columns that are folded together: few enough that their running results stay in the first-level cache.
-constexpr int64_t kWidestStrip = 1024;
-// Chunks are cut until there are about this many pieces of work, as long as each keeps kLongestRow elements.
+// Chunks are cut until there are about this many pieces of work, as long as each keeps two leaves and
+// kLongestRow elements.
 constexpr int64_t kEnoughPieces = 128;
 // What a thread's running results may take of its stack before strips are made narrower.
 constexpr std::size_t kMostRoom = 128 * 1024;
@@ -27,15 +26,15 @@ struct Cuts {
     rows = length / group;
     chunk_rows = rows;
     if (plan.elements > kLongestRow) {
-      const int64_t wanted = divide_up(kEnoughPieces, outer * divide_up(width, kWidestStrip));
-      const int64_t least = divide_up(kLongestRow, std::min(width, kWidestStrip));
+      const int64_t wanted = divide_up(kEnoughPieces, outer * divide_up(width, kMostColumns));
+      const int64_t least = std::max(divide_up(kLongestRow, width), 2 * kLeafRows);
       chunk_rows = round_up(std::max(divide_up(rows, wanted), least), kLeafRows);
     }
     chunks = divide_up(rows, chunk_rows);
     depth = std::bit_width(static_cast<std::uint64_t>(divide_up(std::min(rows, chunk_rows), kLeafRows)));
 
     // Only this may depend on the Plan, as columns do not affect each other.
-    int64_t widest = std::min(plan.tile, kWidestStrip);
+    int64_t widest = std::min(plan.tile, kMostColumns);
     while (widest > Plan::kShortestTile && Accumulators::bytes(plan, depth * widest) > kMostRoom) widest /= 2;
     strip = even_piece(width, widest, 16);
     strips = divide_up(width, strip);
@@ -58,7 +57,9 @@ class ColumnFolder {
   void fold(const Results& results, int64_t outer, int64_t chunk, int64_t strip) {
     const int64_t column = strip * cuts_.strip;
     const int64_t width = std::min(cuts_.strip, cuts_.width - column);
-    const int64_t origin = outer * cuts_.length * cuts_.inner + column;
+    if (plan_.narrowed) evaluator_.narrow(column, width);
+    pitch_ = plan_.narrowed ? width : cuts_.width;
+    origin_ = plan_.narrowed ? outer * cuts_.length * width : outer * cuts_.length * cuts_.inner + column;
     const int64_t end = std::min((chunk + 1) * cuts_.chunk_rows, cuts_.rows);
 
     // The stack holds a result for each bit that is set in the count of leaves.
@@ -67,7 +68,7 @@ class ColumnFolder {
     for (int64_t leaf = chunk * cuts_.chunk_rows; leaf < end; leaf += kLeafRows) {
       const int64_t leaf_end = std::min(leaf + kLeafRows, end);
       for (int64_t row = leaf; row < leaf_end; row += cuts_.tile_rows)
-        fold_tile(top, origin, row, std::min(cuts_.tile_rows, leaf_end - row), width, row == leaf);
+        fold_tile(top, row, std::min(cuts_.tile_rows, leaf_end - row), width, row == leaf);
       ++top;
       for (int64_t bits = ++leaves; bits % 2 == 0; bits /= 2) merge_down(--top, width);
     }
@@ -75,14 +76,14 @@ class ColumnFolder {
 
     if (cuts_.group == 1) return results.put(stack_, 0, width, chunk, outer * cuts_.inner + column);
     const int64_t left_over = cuts_.length % cuts_.group;
-    if (end == cuts_.rows && left_over > 0) fold_tile(0, origin, end, 1, left_over * cuts_.inner, false);
+    if (end == cuts_.rows && left_over > 0) fold_tile(0, end, 1, left_over * cuts_.inner, false);
     ungroup();
     results.put(stack_, 0, cuts_.inner, chunk, outer * cuts_.inner);
   }
 
  private:
-  void fold_tile(int64_t level, int64_t origin, int64_t row, int64_t rows, int64_t width, bool fresh) {
-    evaluator_.run(origin + row * cuts_.width, rows * width);
+  void fold_tile(int64_t level, int64_t row, int64_t rows, int64_t width, bool fresh) {
+    evaluator_.run(origin_ + row * pitch_, rows * width);
     for (std::size_t i = 0; i < plan_.folded.size(); ++i)
       stack_.loops(i).columns(stack_.at(i, level * cuts_.strip), evaluator_.folded(i), rows, width, row, fresh);
   }
@@ -104,6 +105,8 @@ class ColumnFolder {
   const Cuts& cuts_;
   Evaluator evaluator_;
   Accumulators stack_;
+  // Where the strip starts among the places that the Evaluator sees, and how far apart its rows are.
+  int64_t origin_ = 0, pitch_ = 0;
 };
 
 }  // namespace

@@ -37,7 +37,7 @@ void select_loop(void* out, const void* condition, const void* a, const void* b,
 }
 
 template <class Bits>
-void install_selects(SelectLoop (&loops)[2][2]) {
+void install_selects(TernaryLoop (&loops)[2][2]) {
   loops[0][0] = select_loop<Bits, false, false>;
   loops[0][1] = select_loop<Bits, false, true>;
   loops[1][0] = select_loop<Bits, true, false>;

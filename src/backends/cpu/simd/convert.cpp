@@ -1,5 +1,6 @@
 // Casts, as `convert` in core/dtypes.hpp defines them, written without branches so that they vectorise.
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -79,10 +80,32 @@ struct Cast {
   }
 };
 
+/// Before AVX-512, x86 has vector conversions to int32 only. That holds nearly every number that is ever cast.
+template <class From>
+void to_int64(void* out, const void* in, const void*, size_t count) {
+  const auto* from = static_cast<const From*>(in);
+  auto* to = static_cast<int64_t*>(out);
+  for (size_t done = 0; done < count; done += kBlock) {
+    const size_t size = std::min<size_t>(kBlock, count - done);
+    int misfits = 0;
+    for (size_t i = 0; i < size; ++i) misfits |= !(std::fabs(from[done + i]) < From{0x1p31});
+    if (misfits != 0) {
+      plain_loop<Cast<From, int64_t>, From, Splat::none>(to + done, from + done, nullptr, size);
+      continue;
+    }
+    PLAIT_INDEPENDENT
+    for (size_t i = 0; i < size; ++i) to[done + i] = static_cast<std::int32_t>(from[done + i]);
+  }
+}
+
 template <class From, class To>
 void install_cast(Kernels& table) {
-  if constexpr (!std::is_same_v<From, To>)
-    table.convert[dtype_of<From>][dtype_of<To>] = plain_loop<Cast<From, To>, Stored<From>, Splat::none>;
+  DenseLoop& loop = table.convert[dtype_of<From>][dtype_of<To>];
+  if constexpr (std::is_floating_point_v<From> && std::is_same_v<To, int64_t>) {
+    loop = to_int64<From>;
+  } else if constexpr (!std::is_same_v<From, To>) {
+    loop = plain_loop<Cast<From, To>, Stored<From>, Splat::none>;
+  }
 }
 
 template <class From, class... To>

@@ -74,16 +74,30 @@ HWY_INLINE void transpose_square(T* out, int64_t out_stride, const T* in, int64_
 
 /// `out[r * out_stride + c] = in[c * in_stride + r]`. Squares at the far edges overlap their neighbours.
 template <class T>
+HWY_INLINE void transpose_squares(T* out, int64_t out_stride, const T* in, int64_t in_stride, int64_t rows,
+                                  int64_t columns) {
+  for (int64_t column = 0; column < columns; column += kSide<T>) {
+    const int64_t c = std::min(column, columns - kSide<T>);
+    for (int64_t row = 0; row < rows; row += kSide<T>) {
+      const int64_t r = std::min(row, rows - kSide<T>);
+      transpose_square(out + r * out_stride + c, out_stride, in + c * in_stride + r, in_stride);
+    }
+  }
+}
+
+template <class T>
 HWY_NOINLINE void transpose(T* out, int64_t out_stride, const T* in, int64_t in_stride, int64_t rows, int64_t columns) {
-  // A cache line's worth of each side is finished at a time: with a stride that is a power of two, few lines can stay.
-  constexpr int64_t kLine = 64 / sizeof(T);
-  for (int64_t band = 0; band < rows; band += kLine) {
-    for (int64_t column = 0; column < columns; column += kSide<T>) {
-      const int64_t c = std::min(column, columns - kSide<T>);
-      for (int64_t row = band; row < std::min(band + kLine, rows); row += kSide<T>) {
-        const int64_t r = std::min(row, rows - kSide<T>);
-        transpose_square(out + r * out_stride + c, out_stride, in + c * in_stride + r, in_stride);
-      }
+  constexpr int64_t kLine = kCacheLine / sizeof(T);
+  if (std::min(rows, columns) < kLine) return transpose_squares(out, out_stride, in, in_stride, rows, columns);
+  // Lines that are a power of two apart evict each other, so each is read, and written, all at once.
+  for (int64_t row = 0; row < rows; row += kLine) {
+    const int64_t r = std::min(row, rows - kLine);
+    for (int64_t column = 0; column < columns; column += kLine) {
+      const int64_t c = std::min(column, columns - kLine);
+      alignas(kCacheLine) T lines[kLine * kLine];
+      transpose_squares(lines, kLine, in + c * in_stride + r, in_stride, kLine, kLine);
+      for (int64_t i = 0; i < kLine; ++i)
+        write_row<false>(hn::ScalableTag<T>(), out + (r + i) * out_stride + c, lines + i * kLine, kLine);
     }
   }
 }

@@ -23,6 +23,13 @@ HWY_INLINE bool is_nan(T value) {
   return false;
 }
 
+/// A choice that no compiler turns into a branch.
+template <class Int>
+HWY_INLINE Int choose(bool first, Int a, Int b) {
+  const Int mask = -static_cast<Int>(first);
+  return (a & mask) | (b & ~mask);
+}
+
 /// Whether `a` displaces `b`, which came before it.
 template <Reduce kKind, class T>
 HWY_INLINE bool beats(T a, T b) {
@@ -146,25 +153,38 @@ void arg_rows(Folded out, const void* in, int64_t rows, int64_t length) {
     out.places[r] = find(static_cast<const T*>(in) + r * length, length, reinterpret_cast<T*>(out.values)[r]);
 }
 
+/// Folds `kRows` rows into `before`, and writes that to `results`.
+template <Reduce kKind, int kRows, class T>
+HWY_INLINE void fold_down(T* results, const T* before, const T* row, int64_t width) {
+  int64_t c = 0;
+  if constexpr (std::is_floating_point_v<T>) {
+    const hn::ScalableTag<T> d;
+    for (; c + kLanes<T> <= width; c += kLanes<T>) {
+      auto total = hn::LoadU(d, before + c);
+      PLAIT_UNROLLED
+      for (int r = 0; r < kRows; ++r) total = combine_vectors<kKind>(total, hn::LoadU(d, row + r * width + c));
+      hn::StoreU(total, d, results + c);
+    }
+  }
+  PLAIT_INDEPENDENT
+  for (; c < width; ++c) {
+    T total = before[c];
+    PLAIT_UNROLLED
+    for (int r = 0; r < kRows; ++r) total = combine<kKind>(total, row[r * width + c]);
+    results[c] = total;
+  }
+}
+
 template <Reduce kKind, class T>
-void fold_columns(Folded out, const void* in, int64_t rows, int64_t width, int64_t, bool fresh) {
+HWY_NOINLINE void fold_columns(Folded out, const void* in, int64_t rows, int64_t width, int64_t, bool fresh) {
   T* results = reinterpret_cast<T*>(out.values);
   const T* row = static_cast<const T*>(in);
   const T* const end = row + rows * width;
   const T* before = fresh ? row : results;
   if (fresh) row += width;
-  // Four rows to a store.
-  for (; end - row >= 4 * width; row += 4 * width, before = results) {
-    PLAIT_INDEPENDENT
-    for (int64_t c = 0; c < width; ++c) {
-      const T half = combine<kKind>(combine<kKind>(before[c], row[c]), row[c + width]);
-      results[c] = combine<kKind>(combine<kKind>(half, row[c + 2 * width]), row[c + 3 * width]);
-    }
-  }
-  for (; row != end; row += width, before = results) {
-    PLAIT_INDEPENDENT
-    for (int64_t c = 0; c < width; ++c) results[c] = combine<kKind>(before[c], row[c]);
-  }
+  if constexpr (std::is_floating_point_v<T>)
+    for (; end - row >= 4 * width; row += 4 * width, before = results) fold_down<kKind, 4>(results, before, row, width);
+  for (; row != end; row += width, before = results) fold_down<kKind, 1>(results, before, row, width);
   if (before != results) std::copy_n(before, width, results);
 }
 
@@ -172,18 +192,23 @@ template <Reduce kKind, class T>
 void arg_columns(Folded out, const void* in, int64_t rows, int64_t width, int64_t place, bool fresh) {
   T* best = reinterpret_cast<T*>(out.values);
   const T* row = static_cast<const T*>(in);
-  if (fresh) {
-    std::copy_n(row, width, best);
-    std::fill_n(out.places, width, place);
-  }
-  for (int64_t r = fresh ? 1 : 0; r < rows; ++r) {
+  // The row that holds each column's best, or -1 for an earlier call's, in lanes as wide as the values'.
+  hwy::MakeSigned<T> winners[kMostColumns];
+  std::fill_n(winners, width, fresh ? 0 : -1);
+  if (fresh) std::copy_n(row, width, best);
+  for (hwy::MakeSigned<T> r = fresh ? 1 : 0; r < rows; ++r) {
     PLAIT_INDEPENDENT
     for (int64_t c = 0; c < width; ++c) {
       const T value = row[r * width + c];
-      const int64_t wins = -static_cast<int64_t>(beats<kKind>(value, best[c]));
-      out.places[c] = (out.places[c] & ~wins) | ((place + r) & wins);
-      best[c] = combine<kKind>(best[c], value);
+      const T old = best[c];
+      winners[c] = choose(beats<kKind>(value, old), r, winners[c]);
+      best[c] = combine<kKind>(old, value);
     }
+  }
+  if (fresh) {
+    for (int64_t c = 0; c < width; ++c) out.places[c] = place + winners[c];
+  } else {
+    for (int64_t c = 0; c < width; ++c) out.places[c] = choose(winners[c] >= 0, place + winners[c], out.places[c]);
   }
 }
 
@@ -196,11 +221,12 @@ template <Reduce kKind, class T>
 void arg_merge(Folded out, Folded other, int64_t count) {
   T* best = reinterpret_cast<T*>(out.values);
   const T* values = reinterpret_cast<const T*>(other.values);
+  PLAIT_INDEPENDENT
   for (int64_t i = 0; i < count; ++i) {
-    const bool later = other.places[i] > out.places[i];
-    if (later ? !beats<kKind>(values[i], best[i]) : beats<kKind>(best[i], values[i])) continue;
-    best[i] = values[i];
-    out.places[i] = other.places[i];
+    const int64_t earlier = std::min(out.places[i], other.places[i]);
+    const int64_t unless_beaten = choose(beats<kKind>(best[i], values[i]), out.places[i], earlier);
+    out.places[i] = choose(beats<kKind>(values[i], best[i]), other.places[i], unless_beaten);
+    best[i] = combine<kKind>(best[i], values[i]);
   }
 }
 

@@ -13,13 +13,13 @@ namespace plait::cpu::HWY_NAMESPACE {
 void install_all(Kernels& table) {
   table.target = hwy::TargetName(HWY_TARGET);
   install_arithmetic(table);
-  install_chains(table);
   install_comparisons(table);
   install_conversions(table);
   install_copies(table);
   install_folds(table);
   install_integers(table);
   install_math(table);
+  install_pairs(table);
 }
 
 }  // namespace plait::cpu::HWY_NAMESPACE

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 
 #include "backends/cpu/cpu.hpp"
 
@@ -11,8 +10,9 @@
 
 namespace plait::cpu {
 
-/// `out[i] = condition[i] ? a[i] : b[i]`, for a condition of bytes.
-using SelectLoop = void (*)(void* out, const void* condition, const void* a, const void* b, std::size_t count);
+inline constexpr int64_t kCacheLine = 64;
+
+using TernaryLoop = void (*)(void* out, const void* a, const void* b, const void* c, std::size_t count);
 
 /// Strides, in elements, of a two-dimensional block.
 struct Pitch {
@@ -22,21 +22,8 @@ struct Pitch {
 /// Copies a block between places that do not overlap.
 using CopyLoop = void (*)(void* out, Pitch out_pitch, const void* in, Pitch in_pitch, int64_t rows, int64_t columns);
 
-/// What one link of a chain does to the running value `v`, with an operand `x`.
-enum class LinkOp : std::uint8_t { add, sub, sub_from, mul, div, div_into };
-
-struct Link {
-  LinkOp op;
-  bool splat;             // `x` is one element
-  std::uint16_t operand;  // where `x` is, as an index into a table of addresses
-};
-
-/// The least count that a ChainLoop takes.
-inline constexpr std::size_t kShortestChain = 128;
-
-/// Takes `first` through `links`, each rounded by itself, without leaving the processor's registers.
-using ChainLoop = void (*)(void* out, const void* first, std::span<const Link> links, void* const* addresses,
-                           std::size_t count);
+/// Half of a pair of steps: what it does to the running value with one more operand, an array or a single element.
+enum class Link : std::uint8_t { add, add_splat, mul, mul_splat, sub, sub_from, sub_from_splat, div, div_splat, none };
 
 /// Results of folding, in a compute type. Only the `arg` kinds use `places`.
 struct Folded {
@@ -48,6 +35,8 @@ struct Folded {
 inline constexpr int64_t kBlock = 256;
 inline constexpr int64_t kMostBlocks = 64;
 inline constexpr int64_t kLongestRow = kBlock * kMostBlocks;
+/// The most columns that are folded together: few enough that their running results stay in the first-level cache.
+inline constexpr int64_t kMostColumns = 1024;
 
 struct FoldLoops {
   /// Folds each row of the dense `[rows, length]`; `length` is at most kLongestRow. Places count from the row's start.
@@ -67,6 +56,8 @@ struct Table {
 };
 template <class T>
 using ByDType = Table<DType, kDTypeCount, T>;
+template <class T>
+using ByLink = Table<Link, static_cast<std::size_t>(Link::none) + 1, T>;
 
 /// The loops of one SIMD target.
 struct Kernels {
@@ -76,11 +67,11 @@ struct Kernels {
   Table<Op, kOpCount, ByDType<Table<Splat, 3, DenseLoop>>> map;
   /// `[from][to]`: between compute types, between a dtype and its compute type, and a few shortcuts.
   ByDType<ByDType<DenseLoop>> convert;
-  /// By compute type. The last two indices say whether `a` and `b` are single elements.
-  ByDType<SelectLoop[2][2]> select;
+  /// `a[i] ? b[i] : c[i]` for bytes `a`, by compute type. The last two indices say whether `b` and `c` are splats.
+  ByDType<TernaryLoop[2][2]> select;
+  /// Takes `a` through one link with `b` and another with `c`. Null for a pair that has no loop.
+  ByDType<ByLink<ByLink<TernaryLoop>>> pair;
   ByDType<CopyLoop> copy;
-  /// For float32 and float64.
-  ByDType<ChainLoop> chain;
   /// By compute type.
   Table<Reduce, static_cast<std::size_t>(Reduce::argmax) + 1, ByDType<FoldLoops>> fold;
 

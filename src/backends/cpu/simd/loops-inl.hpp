@@ -18,6 +18,8 @@
 #endif
 // For a loop over a few vectors, which stay in registers only if it is unrolled.
 #define PLAIT_UNROLLED _Pragma("GCC unroll 16")
+// For a loop over what is left at the end, which is not worth more code.
+#define PLAIT_ROLLED _Pragma("GCC unroll 1")
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::HWY_NAMESPACE {
@@ -27,13 +29,13 @@ using std::size_t;
 
 // Each is defined in the file of its name.
 void install_arithmetic(Kernels& table);
-void install_chains(Kernels& table);
 void install_comparisons(Kernels& table);
 void install_conversions(Kernels& table);
 void install_copies(Kernels& table);
 void install_folds(Kernels& table);
 void install_integers(Kernels& table);
 void install_math(Kernels& table);
+void install_pairs(Kernels& table);
 
 /// Every target that plait compiles has vectors of a fixed size.
 template <class T>
@@ -43,7 +45,7 @@ inline constexpr size_t kLanes = hn::MaxLanes(hn::ScalableTag<T>());
 template <class T, bool kSplat>
 class Operand {
  public:
-  HWY_INLINE explicit Operand(const void* address) : array_(static_cast<const T*>(address)) {
+  HWY_INLINE Operand(const void* address) : array_(static_cast<const T*>(address)) {
     if constexpr (kSplat) element_ = *array_;
   }
   HWY_INLINE T operator[](size_t i) const { return kSplat ? element_ : array_[i]; }
@@ -93,40 +95,54 @@ HWY_NOINLINE void run_padded(DenseLoop loop, void* out, const void* a, const voi
     if (i < count) static_cast<T*>(out)[i] = first[i];
 }
 
-/// A DenseLoop over `F::apply(d, a, b)`, a function of vectors. `F::kCheap` says that it is an instruction or so and
-/// takes vectors of any width.
-template <class F, class T, Splat kSplat>
-void vector_loop(void* out, const void* a, const void* b, size_t count) {
-  if constexpr (F::kArity == 1) b = a;
-  const Operand<T, kSplat == Splat::first> x(a);
-  const Operand<T, kSplat == Splat::second> y(b);
-  T* to = static_cast<T*>(out);
+/// Stores `source.at(d, i)` over `count` elements. `Source::kCheap` says that it is an instruction or two, on vectors
+/// of any width; if it is not, `count` is at least a vector's worth.
+template <class T, class Source>
+HWY_INLINE void write_vectors(T* out, size_t count, const Source& source) {
   constexpr size_t kStep = kLanes<T>;
-  if (count < kStep) {
-    if constexpr (F::kCheap) {
+  if constexpr (Source::kCheap) {
+    if (count < kStep) {
       const hn::CappedTag<T, 1> one;
-      _Pragma("GCC unroll 1") for (size_t i = 0; i < count; ++i) {
-        hn::StoreU(F::apply(one, x.load(one, i), y.load(one, i)), one, to + i);
-      }
-    } else {
-      run_padded<T, kSplat>(vector_loop<F, T, kSplat>, out, a, b, count);
+      PLAIT_ROLLED
+      for (size_t i = 0; i < count; ++i) hn::StoreU(source.at(one, i), one, out + i);
+      return;
     }
-    return;
   }
   // The last vector may overlap the one before it, so it is computed before `out` can have overwritten its operands.
   const hn::ScalableTag<T> d;
   const size_t end = count - kStep;
-  const auto last = F::apply(d, x.load(d, end), y.load(d, end));
+  const auto last = source.at(d, end);
   size_t i = 0;
-  if constexpr (F::kCheap) {
+  if constexpr (Source::kCheap) {
     for (; i + 3 * kStep < end; i += 4 * kStep) {
       PLAIT_UNROLLED
-      for (size_t k = 0; k < 4 * kStep; k += kStep)
-        hn::StoreU(F::apply(d, x.load(d, i + k), y.load(d, i + k)), d, to + i + k);
+      for (size_t k = 0; k < 4 * kStep; k += kStep) hn::StoreU(source.at(d, i + k), d, out + i + k);
     }
   }
-  for (; i < end; i += kStep) hn::StoreU(F::apply(d, x.load(d, i), y.load(d, i)), d, to + i);
-  hn::StoreU(last, d, to + end);
+  PLAIT_ROLLED
+  for (; i < end; i += kStep) hn::StoreU(source.at(d, i), d, out + i);
+  hn::StoreU(last, d, out + end);
+}
+
+template <class F, class T, Splat kSplat>
+struct Applied {
+  static constexpr bool kCheap = F::kCheap;
+
+  template <class D>
+  HWY_INLINE hn::Vec<D> at(D d, size_t i) const {
+    return F::apply(d, a.load(d, i), b.load(d, i));
+  }
+
+  Operand<T, kSplat == Splat::first> a;
+  Operand<T, kSplat == Splat::second> b;
+};
+
+/// A DenseLoop over `F::apply(d, a, b)`, a function of vectors.
+template <class F, class T, Splat kSplat>
+void vector_loop(void* out, const void* a, const void* b, size_t count) {
+  if constexpr (F::kArity == 1) b = a;
+  if (!F::kCheap && count < kLanes<T>) return run_padded<T, kSplat>(vector_loop<F, T, kSplat>, out, a, b, count);
+  write_vectors(static_cast<T*>(out), count, Applied<F, T, kSplat>{a, b});
 }
 
 template <class F, class T, Splat kSplat>
