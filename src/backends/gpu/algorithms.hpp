@@ -17,6 +17,7 @@ void matmul(Launcher& launcher, Product& product);
 void gather(Launcher& launcher, IndexCheck& check, const Selection& selection);
 void scatter(Launcher& launcher, IndexCheck& check, const Selection& selection, Combine combine);
 void scan(Launcher& launcher, const Scan& scan);
+/// With no rows it only builds its kernels.
 void sort(Launcher& launcher, const Sort& sort);
 
 }  // namespace plait::gpu

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cassert>
+#include <cstring>
 
 #include <fmt/core.h>
 
@@ -53,7 +54,18 @@ KERNEL void $name($buffers$last) {$body}
 // Division by an invariant (Granlund and Montgomery, 1994). The sum cannot overflow, because n has only 31 bits.
 constexpr const char* kDivideByMultiplying = "((high_product(n, axis.multiplier) + n) >> axis.shift)";
 
-std::string spelled(Name name) { return name.number < 0 ? name.text : fmt::format("{}{}", name.text, name.number); }
+// Out of line, so that the calls around it stay cheap for a launch that declares nothing.
+[[gnu::noinline]] void append(std::string& to, const char* pattern, const char* type, Name name, const char* suffix) {
+  const std::string spelled = name.number < 0 ? name.text : fmt::format("{}{}", name.text, name.number);
+  to += fmt::format(fmt::runtime(pattern), type, spelled, suffix);
+}
+
+/// Writes `values` in 64 or 32 bits each, and returns their end.
+std::uint32_t* put(std::uint32_t* to, bool wide, std::span<const int64_t> values) {
+  if (!wide) return std::copy(values.begin(), values.end(), to);
+  std::memcpy(to, values.data(), values.size_bytes());
+  return to + 2 * values.size();
+}
 
 }  // namespace
 
@@ -63,7 +75,7 @@ int rank_class(std::size_t unmerged, std::size_t merged) {
 }
 
 void Arguments::buffer(Name name, const char* type, void* memory) {
-  if (declarations_ != nullptr) declarations_->buffers += fmt::format("GLOBAL {}* {}, ", type, spelled(name));
+  if (declarations_ != nullptr) append(declarations_->buffers, "GLOBAL {}* {}{}, ", type, name, "");
   buffers_.push_back(memory);
 }
 
@@ -78,70 +90,64 @@ void Arguments::access(Name name, const Access& access) {
 
 void Arguments::offset(Name name, int64_t offset) {
   declare("i64", name, "_offset");
-  put64(offset);
+  put(extend(1, true), true, {&offset, 1});
 }
 
 void Arguments::constant(Name name, DType compute, Constant value) {
   if (declarations_ != nullptr) declare(value_type(compute).c_str(), name);
-  if (element_size(compute) == 8) return put64(value.u64);
-  words_.push_back(value.i32);
+  std::memcpy(extend(1, element_size(compute) == 8), &value, element_size(compute));
 }
 
 void Arguments::number(Name name, std::uint32_t value) {
   declare("u32", name);
-  words_.push_back(value);
+  *extend(1, false) = value;
 }
 
 void Arguments::size(Name name, int64_t value) {
   declare("Size", name);
-  put_size(value);
+  put(extend(1, format_.wide), format_.wide, {&value, 1});
 }
 
 void Arguments::pack(const Pack& pack) {
   size("columns", pack.columns);
   declare("Size", "step", "[OPERANDS]");
-  for (const int64_t step : pack.steps) put_size(step);
+  put(extend(format_.operands, format_.wide), format_.wide, pack.steps);
 }
 
 void Arguments::space(Name name, const Axes& axes) {
   assert(axes.size() <= format_.rank);
   declare("Space", name);
-  put_size(axes.empty() ? 0 : axes.size() - 1);
-  const std::size_t sizes = format_.operands + (format_.rank - 1) * (3 + format_.operands);
-  const std::size_t end = words_.size() + sizes * (format_.wide ? 2 : 1);
-  if (!axes.empty())
-    for (const int64_t stride : axes[0].strides) put_size(stride);
-  for (std::size_t d = axes.size(); d-- > 1;) {
-    const std::uint64_t size = axes[d].size;
-    const int shift = static_cast<int>(std::bit_width(size - 1));
-    put_size(axes[d].size);
-    put_size(format_.wide ? 0 : (((std::uint64_t{1} << shift) - size) << 32) / size + 1);
-    put_size(shift);
-    for (const int64_t stride : axes[d].strides) put_size(stride);
+  const bool wide = format_.wide;
+  const std::size_t sizes = 1 + format_.operands + (format_.rank - 1) * (3 + format_.operands);
+  std::uint32_t* next = extend(sizes, wide);
+  std::fill_n(next, wide ? 2 * sizes : sizes, 0);
+  if (axes.empty()) return;
+  const int64_t inner_rank = static_cast<int64_t>(axes.size()) - 1;
+  next = put(put(next, wide, {&inner_rank, 1}), wide, axes[0].strides);
+  for (std::size_t d = inner_rank; d > 0; --d) {
+    const int64_t size = axes[d].size;
+    const auto shift = static_cast<int64_t>(std::bit_width<std::uint64_t>(size - 1));
+    const int64_t divisor[] = {size, wide ? 0 : (((int64_t{1} << shift) - size) << 32) / size + 1, shift};
+    next = put(put(next, wide, divisor), wide, axes[d].strides);
   }
-  words_.resize(end);
 }
 
 std::span<std::byte> Arguments::scalars() {
-  if (has_64_bits_ && words_.size() % 2 != 0) words_.push_back(0);
-  return std::as_writable_bytes(std::span(words_.data(), words_.size()));
+  extend(0, has_64_bits_);
+  return std::as_writable_bytes(std::span(words_.data(), used_));
 }
 
 void Arguments::declare(const char* type, Name name, const char* suffix) {
-  if (declarations_ != nullptr) declarations_->scalars += fmt::format("  {} {}{};\n", type, spelled(name), suffix);
+  if (declarations_ != nullptr) append(declarations_->scalars, "  {} {}{};\n", type, name, suffix);
 }
 
-void Arguments::put64(std::uint64_t value) {
-  static_assert(std::endian::native == std::endian::little);
-  has_64_bits_ = true;
-  if (words_.size() % 2 != 0) words_.push_back(0);
-  words_.push_back(static_cast<std::uint32_t>(value));
-  words_.push_back(static_cast<std::uint32_t>(value >> 32));
-}
-
-void Arguments::put_size(int64_t value) {
-  if (format_.wide) return put64(value);
-  words_.push_back(static_cast<std::uint32_t>(value));
+std::uint32_t* Arguments::extend(std::size_t count, bool wide) {
+  const std::size_t first = wide ? used_ + used_ % 2 : used_;
+  const std::size_t end = first + (wide ? 2 * count : count);
+  if (end > words_.size()) words_.resize(end);
+  used_ = end;
+  has_64_bits_ |= wide;
+  return words_.data() + first;
 }
 
 std::string portable_source(const char* name, const Format& format, const Arguments::Declarations& declarations,

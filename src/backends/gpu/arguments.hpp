@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "backends/gpu/axes.hpp"
 #include "kernel/program.hpp"
@@ -41,8 +42,9 @@ class Arguments {
     std::string scalars;
   };
 
-  explicit Arguments(const Format& format, Declarations* declarations = nullptr)
-      : format_(format), declarations_(declarations) {}
+  /// The struct is packed into `words`, which can serve one launch after another. `declarations` may be null.
+  Arguments(const Format& format, std::vector<std::uint32_t>& words, Declarations* declarations)
+      : format_(format), declarations_(declarations), words_(words) {}
 
   /// A pointer to `type`, which may be null if the kernel will not follow it.
   void buffer(Name name, const char* type, void* memory);
@@ -66,13 +68,14 @@ class Arguments {
 
  private:
   void declare(const char* type, Name name, const char* suffix = "");
-  void put64(std::uint64_t value);
-  void put_size(int64_t value);
+  /// Appends room for `count` numbers of 64 or 32 bits, aligned as in a struct.
+  std::uint32_t* extend(std::size_t count, bool wide);
 
   Format format_;
   Declarations* declarations_;
   InlineVector<void*, 16> buffers_;
-  InlineVector<std::uint32_t, 256> words_;
+  std::vector<std::uint32_t>& words_;
+  std::size_t used_ = 0;
   bool has_64_bits_ = false;
 };
 

@@ -40,9 +40,9 @@ FUNCTION unsigned short f16_bits(float x) {
 #if __CUDA_ARCH__ >= 800
 #define HAS_BF16_BITS
 FUNCTION unsigned short bf16_bits(float x) {
-  unsigned short bits;
-  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x));
-  return bits;
+  unsigned pair;  // converting a pair is faster than converting one number
+  asm("cvt.rn.bf16x2.f32 %0, %1, 0f00000000;" : "=r"(pair) : "f"(x));
+  return pair >> 16;
 }
 #endif
 )",

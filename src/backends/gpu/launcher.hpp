@@ -1,9 +1,12 @@
 #pragma once
 
+#include <cassert>
+#include <cstring>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <unordered_map>
+#include <vector>
 
 #include <plait/errors.hpp>
 
@@ -18,24 +21,28 @@ namespace plait::gpu {
 class Variant {
  public:
   Variant(const char* name, const Format& format) : name_(name), format_(format) {
-    for (const char* c = name; *c != '\0'; ++c) add(*c);
+    size_ = std::string_view(name).copy(bytes_, sizeof bytes_);
     add('\0', format.wide, format.rank, format.operands, format.lanes);
   }
 
   /// Each part must fit in a byte.
   template <class... Parts>
   void add(Parts... parts) {
-    (bytes_.push_back(static_cast<char>(parts)), ...);
+    const char bytes[] = {static_cast<char>(parts)...};
+    assert(size_ + sizeof bytes <= sizeof bytes_);
+    std::memcpy(bytes_ + size_, bytes, sizeof bytes);
+    size_ += sizeof bytes;
   }
 
   const char* name() const { return name_; }
   const Format& format() const { return format_; }
-  std::string_view key() const { return {bytes_.data(), bytes_.size()}; }
+  std::string_view key() const { return {bytes_, size_}; }
 
  private:
   const char* name_;
   Format format_;
-  InlineVector<char, 256> bytes_;
+  std::size_t size_;
+  char bytes_[8 * Program::kMostSteps];  // a step takes five, and all the rest less than three for each
 };
 
 /// The statements of a kernel, and the definitions of its own that they need.
@@ -60,7 +67,7 @@ class Launcher {
   void launch(const Variant& variant, int64_t blocks, const Bind& bind, const Write& write) {
     auto kernel = kernels_.find(variant.key());
     Arguments::Declarations declarations;
-    Arguments arguments(variant.format(), kernel == kernels_.end() ? &declarations : nullptr);
+    Arguments arguments(variant.format(), argument_words_, kernel == kernels_.end() ? &declarations : nullptr);
     bind(arguments);
     if (kernel == kernels_.end())
       kernel = kernels_.emplace(variant.key(), build(variant, declarations, spills(arguments), write())).first;
@@ -92,6 +99,7 @@ class Launcher {
   DeviceFacts facts_;
   MemoryPool pool_;
   DiskCache disk_cache_;
+  std::vector<std::uint32_t> argument_words_;
   std::unordered_map<std::string, Driver::Kernel, KeyHash, std::equal_to<>> kernels_;
 };
 

@@ -23,10 +23,10 @@ constexpr const char* kFunctions = R"(
 #define EACH (TILE / SIDE)
 enum { A, B, OUT, ROW };
 FUNCTION $T multiply_add($T x, $T y, $T z) { return $fma; }
-FUNCTION void stage(IN_SHARED $T* to, GLOBAL const $B* from, Size lines, Size line_stride, Size depth, Size depth_stride) {
+FUNCTION void stage(IN_SHARED $T* to, GLOBAL const $B* from, Size lines, Size depth, Size line_step, Size depth_step) {
   for (u32 i = THREAD; i < TILE * DEPTH; i += THREADS) {
-    const u32 line = depth_stride == 1 ? i / DEPTH : i % TILE, k = depth_stride == 1 ? i % DEPTH : i / TILE;
-    const $B bits = line < lines && k < depth ? from[(Offset)(line * line_stride + k * depth_stride)] : 0;
+    const u32 line = depth_step == 1 ? i / DEPTH : i % TILE, k = depth_step == 1 ? i % DEPTH : i / TILE;
+    const $B bits = line < lines && k < depth ? from[(Offset)(line * line_step + k * depth_step)] : 0;
     to[k * (TILE + 1) + line] = $element;
   }
 }
@@ -41,13 +41,16 @@ constexpr const char* kKernel = R"(
   const u32 x = THREAD % SIDE, y = THREAD / SIDE;
   $T total[EACH * EACH] = {0};
   for (Size k = 0; k < a.k; k += DEPTH) {
-    stage(rows, left + a.left_offset + (Offset)(at[A] + k * a.left_depth), a.m - at[ROW], a.left_line, a.k - k, a.left_depth);
-    stage(columns, right + a.right_offset + (Offset)(at[B] + k * a.right_depth), a.n - at[COLUMN], a.right_line, a.k - k, a.right_depth);
+    stage(rows, left + a.left_offset + (Offset)(at[A] + k * a.left_depth), a.m - at[ROW], a.k - k,
+          a.left_line, a.left_depth);
+    stage(columns, right + a.right_offset + (Offset)(at[B] + k * a.right_depth), a.n - at[COLUMN], a.k - k,
+          a.right_line, a.right_depth);
     BARRIER;
     $T panel[EACH * EACH] = {0};
     UNROLL for (int d = 0; d < DEPTH; ++d) {
       UNROLL for (int i = 0; i < EACH * EACH; ++i)
-        panel[i] = multiply_add(rows[d * (TILE + 1) + y + i / EACH * SIDE], columns[d * (TILE + 1) + x + i % EACH * SIDE], panel[i]);
+        panel[i] = multiply_add(rows[d * (TILE + 1) + y + i / EACH * SIDE],
+                                columns[d * (TILE + 1) + x + i % EACH * SIDE], panel[i]);
     }
     UNROLL for (int i = 0; i < EACH * EACH; ++i) total[i] = $sum;
     BARRIER;
@@ -158,7 +161,7 @@ void stack_rows(Product& product) {
 
 bool multiply_with_blas(Launcher& launcher, const Product& product) {
   const int64_t batch = numel(product.batch);
-  if (!launcher.driver().has_gemm(product.a.dtype, !product.batch.empty())) return false;
+  if (!launcher.driver().has_gemm(product.a.dtype, batch > 1)) return false;
   if (std::max({batch, product.m, product.n, product.k}) > kMostInt) return false;
   Scratch a_copy;
   Scratch b_copy;

@@ -42,9 +42,7 @@ class Scratch {
       : pool_(&pool), bytes_(bytes), memory_(bytes > 0 ? pool.allocate(bytes) : nullptr) {}
   Scratch(const Scratch&) = delete;
   Scratch& operator=(Scratch&& other) noexcept {
-    std::swap(pool_, other.pool_);
-    std::swap(bytes_, other.bytes_);
-    std::swap(memory_, other.memory_);
+    swap(other);
     return *this;
   }
   ~Scratch() {
@@ -52,6 +50,12 @@ class Scratch {
   }
 
   void* get() const { return memory_; }
+
+  void swap(Scratch& other) noexcept {
+    std::swap(pool_, other.pool_);
+    std::swap(bytes_, other.bytes_);
+    std::swap(memory_, other.memory_);
+  }
 
  private:
   MemoryPool* pool_ = nullptr;

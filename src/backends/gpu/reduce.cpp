@@ -13,8 +13,9 @@
 namespace plait::gpu {
 namespace {
 
-// Rounding error grows with the length of a serial sum, and only with the depth of a tree.
-constexpr int64_t kMostRounds = 64;
+// Rounding error grows with the length of a serial sum, and only with the depth of a tree. Short runs also make many
+// blocks, so that the last of them do not leave most of the device idle.
+constexpr int64_t kMostRounds = 16;
 // What a thread's accumulators may take over all its lanes: a block then needs 24 of the 32 KiB of shared memory that
 // OpenCL promises. A Program with more reductions gets fewer lanes, and failing that, more launches.
 constexpr std::size_t kStateBytes = 96;
@@ -215,6 +216,7 @@ void reduce_together(Launcher& launcher, const Program& program, std::size_t sta
   for (const Reduction& reduction : program.reductions) variant.add(reduction.kind, reduction.step, reduction.dtype);
 
   Scratch earlier;
+  Scratch later;
   int64_t earlier_count = 0;
   while (true) {
     const Pack pack = pack_innermost(pass.lanes_are_reduced ? pass.reduced : pass.kept, operands, format.lanes);
@@ -222,7 +224,13 @@ void reduce_together(Launcher& launcher, const Program& program, std::size_t sta
     const int64_t adjacent = pass.lanes_are_reduced ? 1 : std::min(pass.kept.back().size, kAdjacentPacks);
     const Teams teams(launcher.facts(), count(pass.kept), length, adjacent, kMostRounds);
     const int64_t later_count = teams.splits() > 1 ? teams.splits() * results : 0;
-    Scratch later(launcher.pool(), later_count * program.reductions.size() * 2 * sizeof(std::uint64_t));
+    // Passes take turns with two buffers, and each leaves at most half as much as the one before. Both are allocated
+    // before anything is stored, so that running out of memory leaves the outputs untouched.
+    if (earlier_count == 0 && later_count > 0) {
+      const std::size_t split_bytes = results * program.reductions.size() * 2 * sizeof(std::uint64_t);
+      later = Scratch(launcher.pool(), teams.splits() * split_bytes);
+      earlier = Scratch(launcher.pool(), teams.splits() / 2 * split_bytes);
+    }
     const auto bind = [&](Arguments& arguments) {
       steps.bind(arguments);
       for (std::size_t r = 0; r < program.reductions.size(); ++r)
@@ -242,7 +250,7 @@ void reduce_together(Launcher& launcher, const Program& program, std::size_t sta
     launcher.launch(variant, teams.blocks(), bind, [&] { return write_kernel(program, steps); });
     if (teams.splits() == 1) return;
     pass = further_pass(format, teams.splits(), results);
-    earlier = std::move(later);
+    earlier.swap(later);
     earlier_count = later_count;
   }
 }

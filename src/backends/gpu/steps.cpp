@@ -37,10 +37,10 @@ void Steps::describe(Variant& variant) const {
   variant.add(program_.inputs.size(), program_.steps.size(), program_.outputs.size());
   for (const Access& input : program_.inputs) variant.add(input.dtype);
   for (const Step& step : program_.steps) {
-    variant.add(step.op, step.dtype);
     // A constant is bound under its step's number, so its place in the Program makes no difference.
-    if (step.op == Op::load || step.op == Op::position) variant.add(step.args[0]);
-    for (int i = 0; i < info(step.op).arity; ++i) variant.add(step.args[i]);
+    const int used = step.op == Op::load || step.op == Op::position ? 1 : info(step.op).arity;
+    variant.add(step.op, step.dtype, used > 0 ? step.args[0] : 0, used > 1 ? step.args[1] : 0,
+                used > 2 ? step.args[2] : 0);
   }
   for (const Output& output : program_.outputs) variant.add(output.step, output.target.dtype);
 }

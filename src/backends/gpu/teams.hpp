@@ -22,7 +22,8 @@ class Teams {
   static constexpr const char* kSource = R"(
   const u32 team = 1u << a.team_shift;
   const u32 member = THREAD >> a.member_shift & (team - 1);
-  const u32 seat = THREAD >> (a.member_shift + a.team_shift) << a.member_shift | (THREAD & ((1u << a.member_shift) - 1));
+  const u32 neighbour = THREAD & ((1u << a.member_shift) - 1);
+  const u32 seat = (THREAD >> (a.member_shift + a.team_shift) << a.member_shift) + neighbour;
   const Size split = a.splits == 1 ? 0 : (Size)BLOCK / a.groups;
   const Size item = ((Size)BLOCK - split * a.groups) * (THREADS >> a.team_shift) + seat;)";
 

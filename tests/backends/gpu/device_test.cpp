@@ -34,7 +34,7 @@ void DeviceTest::SetUp() {
   std::string why_none;
   if (plugin->device_count(why_none) == 0) {
     ASSERT_FALSE(why_none.empty());
-    GTEST_SKIP();
+    GTEST_SKIP() << why_none;
   }
   static auto& opened = *new std::map<std::string, Backend*>;
   if (!opened.contains(GetParam())) opened[GetParam()] = plugin->open(0);

@@ -85,7 +85,7 @@ TEST_P(DeviceTest, LongSumsAreAccurateAndRepeatable) {
     program.reductions = {{Reduce::sum, third, float32, sums}, {Reduce::sum, x, bfloat16, blank(bfloat16, {4}).memory}};
     on_both(program);
     const Elements first = fetch(sums);
-    // No element goes through more than about 128 additions, each of which is off by half an ULP at most.
+    // No element goes through more than 128 additions, each of which is off by half an ULP at most.
     for (int i = 0; i < 4; ++i)
       EXPECT_NEAR(first.real(i) / kLength / (static_cast<float>(tenths.real(i)) / 3), 1, 64 * finfo(float32).eps);
     expect_same(program.reductions[1].memory, {.ulps = 1});

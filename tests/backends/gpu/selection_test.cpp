@@ -55,7 +55,7 @@ TEST_P(DeviceTest, ScatterAddsRowsOfEveryDType) {
 TEST_P(DeviceTest, ScatterHandlesLongRunsAndCompilesNothingMoreForThem) {
   for (const Combine combine : {Combine::add, Combine::replace}) {
     int64_t built = 0;
-    for (const int64_t count : {2, 64, 65, 4097, 300001}) {
+    for (const int64_t count : {1, 64, 65, 4097, 300001}) {
       for (const int64_t extent : {1, 5, 3000}) {
         const Shape shape = {count};
         const Access table{keep(whole(float32, extent, 0, 9)).memory, float32, 0, {0}};
@@ -66,6 +66,19 @@ TEST_P(DeviceTest, ScatterHandlesLongRunsAndCompilesNothingMoreForThem) {
       }
     }
     EXPECT_EQ(device().kernels_built(), built);
+  }
+}
+
+TEST_P(DeviceTest, ScatterKeepsRowsApartHoweverLong) {
+  for (const Combine combine : {Combine::add, Combine::replace}) {
+    for (const int64_t length : {1, 63, 130, 5000}) {
+      const Shape shape = {length, 7};
+      const Access table{keep(whole(float32, 7 * 2, 0, 9)).memory, float32, 0, {0, 2}};
+      const Lookup lookup{keep(whole(int64, numel(shape), 0, 1), shape), 2, 1};
+      scatter_on_both({"test", shape, table, keep(whole(float32, numel(shape), 0, 50), shape), {lookup}, false},
+                      combine);
+      expect_all_same();
+    }
   }
 }
 
