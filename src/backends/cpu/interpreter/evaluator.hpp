@@ -8,7 +8,7 @@
 #include "backends/cpu/interpreter/plan.hpp"
 
 /// `bytes` of stack, aligned to a cache line, until the end of the block. It spares a Program any allocation.
-#define PLAIT_SCRATCH(bytes) static_cast<std::byte*>(__builtin_alloca_with_align((bytes) + 1, 512))
+#define PLAIT_SCRATCH(bytes) (static_cast<std::byte*>(__builtin_alloca_with_align((bytes) + 1, 512)))
 
 namespace plait::cpu {
 

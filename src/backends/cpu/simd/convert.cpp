@@ -47,7 +47,7 @@ template <class To, class From>
 HWY_INLINE To saturate(From value) {
   using Limits = std::numeric_limits<To>;
   constexpr auto kLeast = static_cast<From>(Limits::min());
-  constexpr auto kBeyond = static_cast<From>(Limits::max() / 2 + 1) * 2;
+  constexpr auto kBeyond = static_cast<From>(To{1} << (Limits::digits - 1)) * 2;
   const auto whole = static_cast<To>(value > kLeast && value < kBeyond ? value : 0);
   return value >= kBeyond ? Limits::max() : value <= kLeast ? Limits::min() : whole;
 }
@@ -125,7 +125,7 @@ void install_narrow(Kernels& table) {
 }
 
 // These targets convert float16 in one instruction. Highway's emulation elsewhere has no infinity or NaN.
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON
+#if PLAIT_AVX2_OR_BETTER || PLAIT_NEON
 template <class From, class To>
 void float16_loop(void* out, const void* in, const void*, size_t count) {
   const hn::ScalableTag<float> wide;

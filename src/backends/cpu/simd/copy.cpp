@@ -72,14 +72,15 @@ HWY_INLINE void transpose_square(T* out, int64_t out_stride, const T* in, int64_
   for (int64_t i = 0; i < kN; ++i) hn::StoreU(v[i], d, out + i * out_stride);
 }
 
-/// `out[r * out_stride + c] = in[c * in_stride + r]`. Squares at the far edges overlap their neighbours.
-template <class T>
+/// `out[r * out_stride + c] = in[c * in_stride + r]`, a few rows of `out` at a time or a few of `in`. Squares at the
+/// far edges overlap their neighbours.
+template <bool kByRows, class T>
 HWY_INLINE void transpose_squares(T* out, int64_t out_stride, const T* in, int64_t in_stride, int64_t rows,
                                   int64_t columns) {
-  for (int64_t column = 0; column < columns; column += kSide<T>) {
-    const int64_t c = std::min(column, columns - kSide<T>);
-    for (int64_t row = 0; row < rows; row += kSide<T>) {
-      const int64_t r = std::min(row, rows - kSide<T>);
+  for (int64_t i = 0; i < (kByRows ? rows : columns); i += kSide<T>) {
+    for (int64_t j = 0; j < (kByRows ? columns : rows); j += kSide<T>) {
+      const int64_t r = std::min(kByRows ? i : j, rows - kSide<T>);
+      const int64_t c = std::min(kByRows ? j : i, columns - kSide<T>);
       transpose_square(out + r * out_stride + c, out_stride, in + c * in_stride + r, in_stride);
     }
   }
@@ -88,14 +89,15 @@ HWY_INLINE void transpose_squares(T* out, int64_t out_stride, const T* in, int64
 template <class T>
 HWY_NOINLINE void transpose(T* out, int64_t out_stride, const T* in, int64_t in_stride, int64_t rows, int64_t columns) {
   constexpr int64_t kLine = kCacheLine / sizeof(T);
-  if (std::min(rows, columns) < kLine) return transpose_squares(out, out_stride, in, in_stride, rows, columns);
-  // Lines that are a power of two apart evict each other, so each is read, and written, all at once.
+  // Lines that are a power of two apart evict each other, so few are ever left half read or half written.
+  if (rows < kLine) return transpose_squares<true>(out, out_stride, in, in_stride, rows, columns);
+  if (columns < kLine) return transpose_squares<false>(out, out_stride, in, in_stride, rows, columns);
   for (int64_t row = 0; row < rows; row += kLine) {
     const int64_t r = std::min(row, rows - kLine);
     for (int64_t column = 0; column < columns; column += kLine) {
       const int64_t c = std::min(column, columns - kLine);
       alignas(kCacheLine) T lines[kLine * kLine];
-      transpose_squares(lines, kLine, in + c * in_stride + r, in_stride, kLine, kLine);
+      transpose_squares<false>(lines, kLine, in + c * in_stride + r, in_stride, kLine, kLine);
       for (int64_t i = 0; i < kLine; ++i)
         write_row<false>(hn::ScalableTag<T>(), out + (r + i) * out_stride + c, lines + i * kLine, kLine);
     }

@@ -23,7 +23,9 @@ HWY_INLINE bool is_nan(T value) {
   return false;
 }
 
-/// A choice that no compiler turns into a branch.
+// `||` and `?:` without the branches that would keep a loop from being vectorised.
+HWY_INLINE bool either(bool a, bool b) { return a | b; }
+
 template <class Int>
 HWY_INLINE Int choose(bool first, Int a, Int b) {
   const Int mask = -static_cast<Int>(first);
@@ -33,14 +35,14 @@ HWY_INLINE Int choose(bool first, Int a, Int b) {
 /// Whether `a` displaces `b`, which came before it.
 template <Reduce kKind, class T>
 HWY_INLINE bool beats(T a, T b) {
-  return !(kLarger<kKind> ? a <= b : a >= b) & !is_nan(b);
+  return !either(kLarger<kKind> ? a <= b : a >= b, is_nan(b));
 }
 
 template <Reduce kKind, class T>
 HWY_INLINE T combine(T a, T b) {
   if constexpr (kKind == Reduce::sum) return a + b;
   if constexpr (kKind == Reduce::prod) return a * b;
-  return (kLarger<kKind> ? a > b : a < b) | is_nan(a) ? a : b;
+  return either(kLarger<kKind> ? a > b : a < b, is_nan(a)) ? a : b;
 }
 
 template <Reduce kKind, class V>

@@ -10,6 +10,10 @@
 
 #include "backends/cpu/simd/kernels.hpp"
 
+// The targets that are built for speed. Better ones have lower numbers; compiler flags can make one the baseline.
+#define PLAIT_AVX2_OR_BETTER (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2)
+#define PLAIT_NEON (HWY_ARCH_ARM_A64 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128)
+
 // Says that no iteration of the next loop reads what another writes, which spares the compiler a scalar copy of it.
 #ifdef __clang__
 #define PLAIT_INDEPENDENT

@@ -9,6 +9,9 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::HWY_NAMESPACE {
+
+// Each loop costs build time and size, so only the targets that are built for speed have them.
+#if PLAIT_AVX2_OR_BETTER || PLAIT_NEON
 namespace {
 
 constexpr bool takes_splat(Link link) {
@@ -57,14 +60,14 @@ void install_firsts(Kernels& table) {
 
 }  // namespace
 
-void install_pairs([[maybe_unused]] Kernels& table) {
-  // Each loop costs build time and size, so only the targets that are built for speed have them.
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64
+void install_pairs(Kernels& table) {
   using enum Link;
   install_firsts<float, add, add_splat, mul, mul_splat, sub, sub_from_splat>(table);
   install_firsts<double, add, add_splat, mul, mul_splat, sub, sub_from_splat>(table);
-#endif
 }
+#else
+void install_pairs(Kernels&) {}
+#endif
 
 }  // namespace plait::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

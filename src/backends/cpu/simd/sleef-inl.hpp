@@ -65,7 +65,7 @@ HWY_NOINLINE V mend(D d, V result, hn::Mask<D> trusted, V a, V b) {
 // SLEEF's `finz` and `cinz` functions (with and without fused multiply-add) are the deterministic ones. The others
 // choose a method by looking at every lane, which would let an element's neighbours change its last bit.
 #undef PLAIT_SLEEF
-#if HWY_TARGET == HWY_AVX3
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
 #define PLAIT_SLEEF(name, bound) \
   PLAIT_SLEEF_PAIR(name, Sleef_finz_##name##f16_##bound##avx512f, Sleef_finz_##name##d8_##bound##avx512f)
 #elif HWY_TARGET == HWY_AVX2
@@ -74,7 +74,7 @@ HWY_NOINLINE V mend(D d, V result, hn::Mask<D> trusted, V a, V b) {
 #elif HWY_TARGET == HWY_SSE4
 #define PLAIT_SLEEF(name, bound) \
   PLAIT_SLEEF_PAIR(name, Sleef_cinz_##name##f4_##bound##sse4, Sleef_cinz_##name##d2_##bound##sse4)
-#elif HWY_ARCH_ARM_A64 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+#elif PLAIT_NEON
 #define PLAIT_SLEEF(name, bound) \
   PLAIT_SLEEF_PAIR(name, Sleef_finz_##name##f4_##bound##advsimd, Sleef_finz_##name##d2_##bound##advsimd)
 #endif
