@@ -287,3 +287,7 @@ void eval(const Tensor& first, const Tensor& second, const More&... more) {
 PLAIT_API std::ostream& operator<<(std::ostream& out, const Tensor& x);
 
 }  // namespace plait
+
+// `size()` counts elements, while the range is over rows.
+template <std::derived_from<plait::Tensor> T>
+inline constexpr bool std::ranges::disable_sized_range<T> = true;

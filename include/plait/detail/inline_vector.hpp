@@ -103,6 +103,8 @@ class InlineVector {
   bool is_local() const noexcept { return capacity_ == N; }
 
   void copy(const InlineVector& other) {
+    // GCC would warn the user of an uninitialised read if it saw the space of an empty vector copied.
+    if (other.empty()) return;
     if (kCopyWhole && is_local() && other.is_local()) {
       std::memcpy(space_, other.space_, sizeof space_);
       size_ = other.size_;
