@@ -26,8 +26,7 @@ bool is_one(Scalar number) { return number.to<double>() == 1; }
 /// `a op alpha * b`, rounded once for half precision.
 Tensor with_alpha(const char* name, Tensor (*op)(Of, Of, AlphaOption), Of a, Of b, Scalar alpha) {
   const DType dtype = result_type({a, b});
-  if (alpha.dtype() == float64 && !is_floating_point(dtype))
-    fail<TypeError>("{}: alpha must be an integer for {} operands", name, dtype);
+  check_factor(name, alpha, dtype);
   const DType working = working_type(dtype);
   const Tensor scaled =
       mul(to_tensor(b, working, Device()).to(working), dtype == bool_ ? round_to(bool_, alpha) : alpha);
@@ -65,10 +64,17 @@ Tensor floor_of_quotient(const Division& division) {
   return where(division.b == 0, plain, where(whole == 0, plain * 0, whole));
 }
 
-Tensor trunc_divide(Of a, Of b) {
-  if (is_floating_point(result_type({a, b}))) return trunc(div(a, b));
-  const Division division("div", a, b);
-  return division.quotient().to(division.dtype);
+Tensor truncated_quotient(const Division& division) {
+  return is_integer(division.dtype) ? division.quotient() : trunc(division.quotient());
+}
+
+Tensor whole_quotient(const char* name, Of a, Of b, Tensor (*rounded)(const Division&)) {
+  Tensor y = unrecorded([&] {
+    const Division division(name, a, b);
+    return rounded(division).to(division.dtype);
+  });
+  record(name, y, wrt(a, zero_gradient), wrt(b, zero_gradient));
+  return y;
 }
 
 /// The powers that arithmetic gives faster than `pow` does; undefined for any other.
@@ -97,6 +103,14 @@ Tensor power_of_number(In x, Scalar exponent, DType dtype) {
          wrt(
              x, [p](In g, In x) { return p == 0 ? zeros_like(g) : g * (p * pow(x, p - 1)); }, x));
   return y;
+}
+
+/// The result may be a number itself, which therefore must not wrap.
+Tensor one_of(const char* name, Op op, Of a, Of b) {
+  const DType dtype = result_type({a, b});
+  check_fits(name, a, dtype);
+  check_fits(name, b, dtype);
+  return combine(name, op, dtype, a, b);
 }
 
 /// The share of the gradient that goes to `own`, which `loses` or not to `other`.
@@ -129,8 +143,8 @@ Tensor scale(In x, Scalar factor) { return mul(x, factor); }
 Tensor add_scalar(In x, Scalar term) { return add(x, term); }
 
 Tensor div(Of a, Of b, DivOptions options) {
-  if (options.rounding_mode == "floor") return floor_divide(a, b);
-  if (options.rounding_mode == "trunc") return trunc_divide(a, b);
+  if (options.rounding_mode == "floor") return whole_quotient("div", a, b, floor_of_quotient);
+  if (options.rounding_mode == "trunc") return whole_quotient("div", a, b, truncated_quotient);
   if (!options.rounding_mode.empty())
     fail<ValueError>(R"(div: rounding_mode must be empty, "floor" or "trunc", not "{}")", options.rounding_mode);
   Tensor y = combine("div", Op::div, real_type(result_type({a, b})), a, b);
@@ -142,14 +156,7 @@ Tensor div(Of a, Of b, DivOptions options) {
   return y;
 }
 
-Tensor floor_divide(Of a, Of b) {
-  Tensor y = unrecorded([&] {
-    const Division division("floor_divide", a, b);
-    return floor_of_quotient(division).to(division.dtype);
-  });
-  record("floor_divide", y, wrt(a, zero_gradient), wrt(b, zero_gradient));
-  return y;
-}
+Tensor floor_divide(Of a, Of b) { return whole_quotient("floor_divide", a, b, floor_of_quotient); }
 
 Tensor remainder(Of a, Of b) {
   Tensor y = unrecorded([&] {
@@ -159,7 +166,7 @@ Tensor remainder(Of a, Of b) {
   });
   record("remainder", y, wrt(a, pass_through),
          wrt(
-             b, [](In g, In a, In b) { return -g * floor_divide(a, b); }, a, b));
+             b, [](In g, In a, In b) { return -g * floor_divide(widened(a), widened(b)); }, a, b));
   return y;
 }
 
@@ -170,7 +177,7 @@ Tensor fmod(Of a, Of b) {
   });
   record("fmod", y, wrt(a, pass_through),
          wrt(
-             b, [](In g, In a, In b) { return -g * trunc(a / b); }, a, b));
+             b, [](In g, In a, In b) { return -g * trunc(widened(a) / widened(b)); }, a, b));
   return y;
 }
 
@@ -179,7 +186,10 @@ Tensor pow(Of a, Of b) {
   if (a.tensor() != nullptr && b.tensor() == nullptr) return power_of_number(*a.tensor(), b.number(), dtype);
   Tensor y = combine("pow", Op::pow, dtype, a, b);
   // At a base of 0 the formulas give NaN where the slope is 0. The stand-in keeps it out of second derivatives too.
-  const auto by_base = [](In g, In a, In b) { return g * (b * pow(where((a == 0) & (b == 0), 1, a), b - 1)); };
+  const auto by_base = [](In g, In a, In b) {
+    const Tensor exponent = b.to(working_type(g.dtype()));  // an unsigned 0 would wrap below
+    return g * (exponent * pow(where((a == 0) & (b == 0), 1, a), exponent - 1));
+  };
   const auto by_exponent = [](In g, In a, In b, In y) {
     return g * (y * log(where((a == 0) & (b >= 0), 1, a).to(compute_type(y.dtype()))));
   };
@@ -215,14 +225,14 @@ Tensor logaddexp(Of a, Of b) {
 }
 
 Tensor minimum(Of a, Of b) {
-  Tensor y = combine("minimum", Op::minimum, result_type({a, b}), a, b);
+  Tensor y = one_of("minimum", Op::minimum, a, b);
   const auto rule = [](In g, In own, In other) { return share(g, own, other, own > other); };
   record("minimum", y, wrt(a, rule, a, b), wrt(b, rule, b, a));
   return y;
 }
 
 Tensor maximum(Of a, Of b) {
-  Tensor y = combine("maximum", Op::maximum, result_type({a, b}), a, b);
+  Tensor y = one_of("maximum", Op::maximum, a, b);
   const auto rule = [](In g, In own, In other) { return share(g, own, other, own < other); };
   record("maximum", y, wrt(a, rule, a, b), wrt(b, rule, b, a));
   return y;

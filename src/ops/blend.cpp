@@ -25,6 +25,7 @@ Tensor choose(const char* name, In condition, const Operand& a, const Operand& b
 Tensor add_term(const char* name, In x, In a, In b, Scalar value, Tensor (*term)(In, In)) {
   const DType dtype = result_type({x, a, b});
   check_not_bool(name, dtype);
+  check_factor(name, value, dtype);
   broadcast_shapes(name, x.shape(), broadcast_shapes(name, a.shape(), b.shape()));
   const DType working = working_type(dtype);
   const Tensor scaled = value.to<double>() == 1 ? a.to(working) : a.to(working) * round_to(working, value);
@@ -56,6 +57,7 @@ Tensor clamp(In x, const Bound& min, const Bound& max) {
   if (!min && !max) fail<ValueError>("clamp: give min, max or both");
   const DType dtype = result_type({x, min.value_or(false), max.value_or(false)});
   check_not_bool("clamp", dtype);
+  for (const Bound& bound : {min, max}) check_fits("clamp", bound.value_or(false), dtype);
   const DType wide = operand_type("clamp", dtype, {min.value_or(false), max.value_or(false)});
   Tensor y = x;
   if (min) y = apply("clamp", {Op::maximum, wide, max ? compute_type(wide) : dtype}, {y, *min});

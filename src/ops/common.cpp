@@ -85,6 +85,17 @@ void check_fits(const char* operation, const Operand& value, DType dtype) {
   fail_to_fit(operation, number, dtype);
 }
 
+void check_factor(const char* operation, Scalar factor, DType dtype) {
+  if (factor.dtype() == float64 && factor.to<double>() != 1 && !is_floating_point(dtype))
+    fail<TypeError>("{}: the factor must be an integer for {} operands, not {}", operation, dtype, factor.to<double>());
+}
+
+void check_each(const char* operation, const Tensor& values, const Tensor& is_valid, const char* rule) {
+  if (is_valid.all()) return;
+  const auto first = is_valid.argmin().item<int64_t>();
+  fail<ValueError>("{}: {}, not {:.9g}", operation, rule, values.flatten()[first].item<double>());
+}
+
 void check_floating(const char* operation, DType dtype) {
   if (!is_floating_point(dtype))
     fail<TypeError>("{}: needs a floating dtype, not {}; convert with to(float32)", operation, dtype);

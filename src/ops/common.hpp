@@ -38,6 +38,15 @@ inline Tensor apply(const char* operation, const Formula& formula, Operands oper
   return wrap(fusion::map(operation, formula, {arguments.data(), count}));
 }
 
+/// A view of a tensor that no one else holds, as a tensor in its own right. Left as a view, it would refuse a recorded
+/// write if it had been made with recording off.
+inline Tensor standalone(Tensor view) {
+  detail::TensorImpl& impl = autograd::current(view);
+  impl.base = Tensor();
+  impl.is_untracked_view = false;
+  return view;
+}
+
 /// Returns `compute()`, with recording off, for an operation that gives its own gradient.
 template <class F>
 auto unrecorded(const F& compute) {
@@ -76,6 +85,10 @@ DType widest_float(Device device);
 
 /// Throws ValueError if `value` is a number that the integer `dtype` cannot hold.
 void check_fits(const char* operation, const Operand& value, DType dtype);
+/// Throws TypeError if `factor` is a floating number and `dtype` is not floating.
+void check_factor(const char* operation, Scalar factor, DType dtype);
+/// Throws ValueError, with the first of `values` for which `is_valid` does not hold.
+void check_each(const char* operation, const Tensor& values, const Tensor& is_valid, const char* rule);
 void check_floating(const char* operation, DType dtype);
 void check_not_bool(const char* operation, DType dtype);
 void check_mask(const char* operation, const Tensor& mask);

@@ -44,7 +44,7 @@ Tensor evenly_spaced(const char* name, double start, double end, int64_t steps, 
   if (steps <= 1) return full_like(place, start);
   // Each half counts from its own end, so that both ends are exact.
   const auto last = static_cast<double>(steps - 1);
-  const double step = end / last - start / last;
+  const double step = std::isinf(end - start) ? end / last - start / last : (end - start) / last;
   return where(place < last / 2, start + place * step, end - (last - place) * step);
 }
 

@@ -77,7 +77,7 @@ Tensor copies(const char* name, In x, const Shape& counts, bool interleaved) {
   check_shape(name, several);
   Shape shape = x.shape();
   for (std::size_t d = 0; d < counts.size(); ++d) shape[d] *= counts[d];
-  return x.view(single).expand(several).clone().view(shape);
+  return standalone(x.view(single).expand(several).clone().view(shape));
 }
 
 }  // namespace
@@ -139,7 +139,7 @@ Tensor repeat_interleave(In x, const Operand& repeats, std::optional<Dim> dim) {
 }
 
 Tensor roll(In x, const Dims& shifts, const Dims& dims) {
-  if (dims.empty() && shifts.size() == 1) return roll(x.flatten(), shifts, 0).view(x.shape());
+  if (dims.empty() && shifts.size() == 1) return standalone(roll(x.flatten(), shifts, 0).view(x.shape()));
   if (shifts.empty() || shifts.size() != dims.size())
     fail<ValueError>("roll: needs one shift for each dimension, but has shifts {} and dimensions {}", shifts, dims);
   Tensor result = x;

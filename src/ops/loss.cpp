@@ -1,4 +1,4 @@
-#include "ops/common.hpp"
+#include "ops/pick.hpp"
 
 namespace plait::nn::functional {
 namespace {
@@ -60,7 +60,8 @@ class ClassLoss {
  private:
   /// Each target's own class. The gradient is a formula instead of a scatter, so that it fuses with what follows.
   Tensor pick(In values, In classes) const {
-    Tensor picked = unrecorded([&] { return values.gather(dim_, classes.unsqueeze(dim_)).squeeze(dim_); });
+    const Tensor index = classes.unsqueeze(dim_);
+    Tensor picked = unrecorded([&] { return take(values, along(name_, index.shape(), dim_, index)).squeeze(dim_); });
     const auto rule = [dim = dim_, shape = values.shape()](In g, In classes) {
       return where(coordinates(shape, dim, g.device()) == classes.unsqueeze(dim), g.unsqueeze(dim), 0);
     };

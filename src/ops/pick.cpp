@@ -1,5 +1,7 @@
 #include "ops/pick.hpp"
 
+#include <numeric>
+
 #include "autograd/views.hpp"
 #include "ops/write.hpp"
 
@@ -25,6 +27,14 @@ Tensor is_last_write(In table, const Picks& picks) {
   return take(put(empty_like(table, {int64}), picks, order, Combine::replace), picks) == order;
 }
 
+void scatter_elements(const Array& table, const Picks& picks, const Array& values, Combine combine) {
+  if (combine == Combine::replace || !is_half(table.dtype())) return fusion::scatter(table, picks, values, combine);
+  // Added one at a time in half precision, a count of ones would stall at 256 or 2048.
+  Array sums = fusion::cast(table, float32);
+  fusion::scatter(sums, picks, fusion::cast(values, float32), combine);
+  fusion::write(table, std::move(sums));
+}
+
 void record_put(In table, Picks picks, In values, Combine combine) {
   const std::vector<Tensor> indices = take_indices(picks);
   const Tensor after = table.detach();
@@ -41,6 +51,13 @@ void record_put(In table, Picks picks, In values, Combine combine) {
 }
 
 }  // namespace
+
+Picks along(const char* operation, const Shape& shape, std::size_t dim, In indices) {
+  Shape follows = shape;
+  std::iota(follows.begin(), follows.end(), 0);
+  follows[dim] = Picks::kIndexed;
+  return {operation, shape, follows, {array_of(indices)}, false};
+}
 
 Tensor take(In table, const Picks& picks) {
   Tensor values = wrap(fusion::gather(array_of(table), picks));
@@ -63,7 +80,7 @@ In put(In table, const Picks& picks, const Operand& values, Combine combine) {
     fail<ShapeError>("{}: cannot write shape {} to the selected shape {}", name, source.shape(), picks.shape);
   check_distinct_elements(name, table);
   const bool recorded = autograd::check_write(name, table, autograd::requires_grad(source));
-  fusion::scatter(array_of(table), picks, array_of(source), combine);
+  scatter_elements(array_of(table), picks, array_of(source), combine);
   if (recorded) record_put(table, picks, source, combine);
   return table;
 }

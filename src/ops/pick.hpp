@@ -8,6 +8,9 @@ namespace plait {
 
 using fusion::Picks;
 
+/// Picks that follow `shape` in every dimension but `dim`, which the int64 `indices` choose.
+Picks along(const char* operation, const Shape& shape, std::size_t dim, const Tensor& indices);
+
 Tensor take(const Tensor& table, const Picks& picks);
 
 /// Writes or adds `values`, broadcast to the shape of `picks` and converted, in place. Returns `table`.

@@ -43,13 +43,13 @@ Tensor product(const char* name, In a, In b) {
         "it",
         name, left, right, left.back(), inner);
 
-  if (right.size() == 1) return product(name, a, b.unsqueeze(1)).squeeze(-1);
-  if (left.size() == 1) return product(name, a.unsqueeze(0), b).squeeze(-2);
+  if (right.size() == 1) return standalone(product(name, a, b.unsqueeze(1)).squeeze(-1));
+  if (left.size() == 1) return standalone(product(name, a.unsqueeze(0), b).squeeze(-2));
   if (left.size() == 2 || right.size() > 2) return multiply(name, a, b);
   // One tall product is faster than a batch, and its gradient needs no sum over the batch.
   Shape shape = left;
   shape.back() = right.back();
-  return multiply(name, a.flatten(0, -2), b).view(shape);
+  return standalone(multiply(name, a.flatten(0, -2), b).view(shape));
 }
 
 }  // namespace

@@ -28,6 +28,17 @@ class Source {
     return apply(name_, {Op::philox, int64, int64}, {counter, static_cast<int64_t>(state.seed)});
   }
 
+  /// In [0, `range`), wrapped into int64.
+  Tensor below(std::uint64_t range) const {
+    // Words under `excess` would make the low remainders likelier. They are drawn again until the chance of one being
+    // left is negligible, which a range below 2^32 meets at once.
+    const std::uint64_t excess = -range % range;
+    const double chance = std::ldexp(static_cast<double>(excess), -64);
+    Tensor words = bits();
+    for (double left = chance; left > 0x1p-32; left *= chance) words = where(words.to(uint64) < excess, bits(), words);
+    return apply(name_, {Op::fmod, uint64, int64}, {words, range});
+  }
+
   /// In [0, 1), with no more digits than `dtype` has, so that none rounds up to 1.
   Tensor uniform(DType dtype) const {
     check_floating(name_, dtype);
@@ -122,7 +133,7 @@ Tensor normal(const Operand& mean, const Operand& std, const GeneratorOption& op
   const Tensor centre = to_tensor(mean, working_type(dtype), Device());
   const Tensor spread = to_tensor(std, working_type(dtype), Device());
   const Shape shape = broadcast_shapes("normal", centre.shape(), spread.shape());
-  if (!(spread >= 0).all()) fail<ValueError>("normal: a standard deviation is negative or NaN");
+  check_each("normal", spread, spread >= 0, "a standard deviation must be at least 0");
   const Device device = centre.device().is_cpu() ? spread.device() : centre.device();
   return (Source("normal", shape, device, options.generator).normal(dtype) * spread + centre).to(dtype);
 }
@@ -154,8 +165,7 @@ Tensor randint(int64_t low, int64_t high, const Shape& shape, const RandomOption
   if (low >= high) fail<ValueError>("randint: low must be less than high, but they are {} and {}", low, high);
   const DType dtype = options.dtype.value_or(int64);
   check_exact("randint", low, high - 1, dtype);
-  const std::uint64_t range = static_cast<std::uint64_t>(high) - low;
-  const Tensor offsets = apply("randint", {Op::fmod, uint64, int64}, {Source("randint", shape, options).bits(), range});
+  const Tensor offsets = Source("randint", shape, options).below(static_cast<std::uint64_t>(high) - low);
   return as_leaf((offsets + low).to(dtype), options.requires_grad);
 }
 
@@ -174,7 +184,7 @@ Tensor randperm(int64_t count, const RandomOptions& options) {
 Tensor bernoulli(In probabilities, const GeneratorOption& options) {
   check_floating("bernoulli", probabilities.dtype());
   const Tensor p = widened(probabilities.detach());
-  if (!((p >= 0) & (p <= 1)).all()) fail<ValueError>("bernoulli: a probability is outside [0, 1]");
+  check_each("bernoulli", p, (p >= 0) & (p <= 1), "a probability must be within [0, 1]");
   return (Source("bernoulli", p.shape(), p.device(), options.generator).uniform(p.dtype()) < p)
       .to(probabilities.dtype());
 }
@@ -184,7 +194,7 @@ Tensor multinomial(In weights, int64_t samples, Flag replacement, const Generato
   if (weights.ndim() != 1) check_rank("multinomial", "a batch of weights", weights, 2);
   if (samples < 1) fail<ValueError>("multinomial: the number of samples must be positive, not {}", samples);
   const Tensor w = weights.detach().to(widest_float(weights.device()));
-  if (!((w >= 0) & (w < kInfinity)).all()) fail<ValueError>("multinomial: a weight is negative, infinite or NaN");
+  check_each("multinomial", w, (w >= 0) & (w < kInfinity), "a weight must be finite and at least 0");
   const int64_t needed = replacement ? 1 : samples;
   if ((count_nonzero(w, -1) < needed).any() || w.size(-1) < needed)
     fail<ValueError>("multinomial: each row needs at least {} positive weights to draw {} samples", needed, samples);

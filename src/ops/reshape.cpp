@@ -8,8 +8,9 @@
 namespace plait {
 namespace {
 
-/// `shape` with its -1, if it has one, worked out so that it has `count` elements.
-Shape resolve(const char* name, const Shape& shape, int64_t count) {
+/// `shape` with its -1, if it has one, worked out so that it has as many elements as `from`.
+Shape resolve(const char* name, const Shape& shape, const Shape& from) {
+  const int64_t count = numel(from);
   Shape result = shape;
   int64_t* unknown = std::find(result.begin(), result.end(), -1);
   if (unknown != result.end()) {
@@ -23,7 +24,8 @@ Shape resolve(const char* name, const Shape& shape, int64_t count) {
     if (known == 0) fail<ShapeError>("{}: the -1 in shape {} could be any size", name, shape);
     *unknown = count / known;
   }
-  if (numel(result) != count) fail<ShapeError>("{}: shape {} does not fit {} elements", name, shape, count);
+  if (numel(result) != count)
+    fail<ShapeError>("{}: shape {} does not fit the {} elements of {}", name, shape, count, from);
   return result;
 }
 
@@ -35,7 +37,7 @@ Tensor reshaped_view(const char* name, In x, Layout&& layout) {
 
 Tensor reshape_as(const char* name, In x, const Shape& shape, bool may_copy) {
   const Layout& layout = array_of(x).layout;
-  const Shape resolved = resolve(name, shape, layout.numel());
+  const Shape resolved = resolve(name, shape, layout.shape);
   if (std::optional<Layout> viewed = layout.reshaped(resolved)) return reshaped_view(name, x, std::move(*viewed));
   if (!may_copy)
     fail<ShapeError>("{}: shape {} with strides {} cannot be seen as {} without a copy; use reshape", name,
@@ -90,7 +92,7 @@ Tensor flatten(In x, Dim first, Dim last) {
 Tensor unflatten(In x, Dim dim, const Shape& sizes) {
   const std::size_t d = existing_dim("unflatten", x, dim);
   if (sizes.empty()) fail<ShapeError>("unflatten: needs at least one size");
-  const Shape parts = resolve("unflatten", sizes, x.shape()[d]);
+  const Shape parts = resolve("unflatten", sizes, {x.shape()[d]});
   Shape shape = x.shape();
   shape.erase_at(d);
   for (std::size_t i = 0; i < parts.size(); ++i) shape.insert_at(d + i, parts[i]);

@@ -1,21 +1,11 @@
 // Selection along one dimension, and by masks.
 
-#include <numeric>
-
 #include "ops/pick.hpp"
 
 namespace plait {
 namespace {
 
 Tensor at_least_1d(In x) { return x.ndim() == 0 ? x.unsqueeze(0) : x; }
-
-/// Picks that follow `shape` in every dimension but `dim`.
-Picks along(const char* name, const Shape& shape, std::size_t dim, In indices) {
-  Shape follows = shape;
-  std::iota(follows.begin(), follows.end(), 0);
-  follows[dim] = Picks::kIndexed;
-  return {name, shape, follows, {array_of(indices)}, false};
-}
 
 /// The picks of `gather` and `scatter`, for a table of at least one dimension.
 Picks by_element(const char* name, In table, int64_t dim, In index) {
@@ -73,7 +63,7 @@ In scatter_into(const char* name, In x, int64_t dim, In index, const Operand& so
 Tensor gather(In x, Dim dim, In index) {
   const Tensor table = at_least_1d(x);
   const Tensor values = take(table, by_element("gather", table, dim, index));
-  return index.ndim() == 0 ? values.view({}) : values;
+  return index.ndim() == 0 ? standalone(values.view({})) : values;
 }
 
 Tensor take_along_dim(In x, In index, std::optional<Dim> dim) {
@@ -96,7 +86,7 @@ Tensor index_select(In x, Dim dim, In index) {
   if (x.ndim() == 0 && index.numel() != 1)
     fail<ShapeError>("index_select: a 0-d tensor takes one index, not {}", index.numel());
   const Tensor values = take(table, by_slice("index_select", table, dim, index));
-  return x.ndim() == 0 ? values.view({}) : values;
+  return x.ndim() == 0 ? standalone(values.view({})) : values;
 }
 
 In Tensor::scatter_(Dim dim, In index, const Operand& source) const {
@@ -113,6 +103,7 @@ In Tensor::index_add_(Dim dim, In index, In source, IndexAddOptions options) con
   const Picks picks = by_slice("index_add", table, dim, index);
   if (at_least_1d(source).shape() != picks.shape)
     fail<ShapeError>("index_add: the source must have shape {}, not {}", picks.shape, source.shape());
+  check_factor("index_add", options.alpha, dtype());
   const bool is_scaled = options.alpha.to<double>() != 1;
   put(table, picks, is_scaled ? source * round_to(working_type(dtype()), options.alpha) : source, Combine::add);
   return *this;

@@ -39,7 +39,10 @@ Tensor power_norm(const Fold& fold, In x, double p) {
 /// The places in each sorted row for the fractions `q`; the last place, where NaN sorts, if the row has one.
 Tensor quantile_ranks(In sorted, In q) {
   const int64_t last = sorted.size(-1) - 1;
-  return where(isnan(sorted.narrow(-1, last, 1)), last, q * last);
+  // A product wider than `q` would keep its rounding error, and put 0.7f of 10 short of place 7. But float32 cannot
+  // tell the places of a long row apart.
+  const Tensor fractions = last < (1 << 24) ? widened(q) : q.to(widest_float(q.device()));
+  return where(isnan(sorted.narrow(-1, last, 1)), last, fractions * last);
 }
 
 }  // namespace
@@ -61,8 +64,9 @@ Tensor norm(In x, double p, const Dims& dims, Flag keepdim, DTypeOption options)
   const Fold fold("norm", x, dims, keepdim);
   const Tensor wide = widened(x.to(dtype));
   if (p == 0) return sum(where(isnan(wide), 1, sign(abs(wide))), dims, keepdim).to(dtype);
+  if (fold.count() == 0 && (p < 0 || std::isinf(p)))
+    fail<ShapeError>("norm: a p of {} needs elements, but shape {} has none", p, x.shape());
   if (std::isfinite(p)) return power_norm(fold, wide, p).to(dtype);
-  if (fold.count() == 0) fail<ShapeError>("norm: an infinite p needs elements, but shape {} has none", x.shape());
   return (p > 0 ? amax(abs(wide), dims, keepdim) : amin(abs(wide), dims, keepdim)).to(dtype);
 }
 
@@ -73,7 +77,7 @@ ValuesAndIndices median(In x, Dim dim, Flag keepdim) {
   const Tensor largest = fold.run(Reduce::argmax, x).reshape(Shape(rows.shape().begin(), rows.shape().end() - 1));
   const auto [sorted, order] = rows.detach().sort();
   const Tensor index = where(isnan(sorted.select(-1, -1)), largest, order.select(-1, (fold.count() - 1) / 2));
-  return {rows.gather(-1, index.unsqueeze(-1)).view(fold.result_shape()), index.view(fold.result_shape())};
+  return {standalone(rows.gather(-1, index.unsqueeze(-1)).view(fold.result_shape())), index.view(fold.result_shape())};
 }
 
 Tensor median(In x) {
@@ -93,14 +97,13 @@ Tensor quantile(In x, const Operand& q, std::optional<Dim> dim, Flag keepdim, Qu
     fail<ValueError>(R"(quantile: "{}" is not "linear", "lower", "higher", "midpoint" or "nearest")", method);
   const Fold fold("quantile", x, dim ? Dims(int64_t{*dim}) : Dims(), keepdim);
   if (fold.count() == 0) fail<ShapeError>("quantile: there are no elements to choose from in shape {}", x.shape());
-  // float32 could not tell the places of a long row apart.
-  const DType precise = widest_float(x.device());
-  const Tensor fractions = to_tensor(q, precise, Device());
+  const Tensor fractions = to_tensor(q, widest_float(x.device()), Device());
+  check_floating("quantile", fractions.dtype());
   if (fractions.ndim() > 0) check_rank("quantile", "q", fractions, 1);
-  if (!((fractions >= 0) & (fractions <= 1)).all()) fail<ValueError>("quantile: q must be within [0, 1]");
+  check_each("quantile", fractions, (fractions >= 0) & (fractions <= 1), "q must be within [0, 1]");
 
   const Tensor sorted = widened(fold.to_rows(x)).sort().values;
-  const Tensor ranks = quantile_ranks(sorted, fractions.to(x.device(), precise).flatten());
+  const Tensor ranks = quantile_ranks(sorted, fractions.to(x.device()).flatten());
   const auto at = [&](In places) { return sorted.gather(-1, places.to(int64)); };
   Tensor values = at(method == "higher" ? ceil(ranks) : method == "nearest" ? round(ranks) : floor(ranks));
   if (method == "linear" || method == "midpoint") {
@@ -111,7 +114,7 @@ Tensor quantile(In x, const Operand& q, std::optional<Dim> dim, Flag keepdim, Qu
   }
   Shape shape = fold.result_shape();
   if (fractions.ndim() > 0) shape.insert_at(0, fractions.numel());
-  return values.movedim(-1, 0).reshape(shape).to(x.dtype());
+  return standalone(values.movedim(-1, 0).contiguous().view(shape).to(x.dtype()));
 }
 
 }  // namespace plait

@@ -40,6 +40,14 @@ Tensor rounding(Op op, In x) {
   return y;
 }
 
+Tensor negated(const char* name, In x) {
+  const DType dtype = array_of(x).dtype();
+  check_not_bool(name, dtype);
+  Tensor y = apply(name, {Op::neg, dtype, dtype}, {x});
+  record(name, y, wrt(x, [](In g) { return -g; }));
+  return y;
+}
+
 }  // namespace
 
 // clang-format off
@@ -97,15 +105,8 @@ Tensor erfinv(In x) {
   return composed("erfinv", x, inverse_erf, Keep::output, [](In g, In y) { return g * (1 / kErfSlope) * exp(y * y); });
 }
 
-Tensor neg(In x) {
-  const DType dtype = array_of(x).dtype();
-  check_not_bool("neg", dtype);
-  Tensor y = apply("neg", {Op::neg, dtype, dtype}, {x});
-  record("neg", y, wrt(x, [](In g) { return -g; }));
-  return y;
-}
-
-Tensor negate(In x) { return neg(x); }
+Tensor neg(In x) { return negated("neg", x); }
+Tensor negate(In x) { return negated("negate", x); }
 
 Tensor abs(In x) {
   return with_rule("abs", x, apply("abs", {Op::abs, x.dtype(), x.dtype()}, {x}), Keep::input,
