@@ -13,3 +13,5 @@ endfunction()
 
 add_subdirectory(backends/cpu)
 add_subdirectory(backends/gpu)
+add_subdirectory(support)
+add_subdirectory(ops)

@@ -1,0 +1,6 @@
+# What the tests of the public interface share, `main` included.
+add_library(plait_test_support STATIC
+  cases.cpp environment.cpp expect.cpp gradients.cpp main.cpp reference.cpp samples.cpp values.cpp)
+target_include_directories(plait_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_compile_options(plait_test_support PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+target_link_libraries(plait_test_support PUBLIC plait::plait GTest::gtest)
