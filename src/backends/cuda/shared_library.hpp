@@ -28,4 +28,5 @@ class SharedLibrary {
 
 /// Declares a member that points to the function `name` in the member `library`. NVIDIA's headers rename some functions
 /// by macro, as cuMemAlloc to cuMemAlloc_v2; the name is quoted after that, so the symbol matches the declared type.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a name being declared
 #define PLAIT_IMPORT(name) decltype(&::name) name = reinterpret_cast<decltype(&::name)>(library.find(PLAIT_QUOTE(name)))

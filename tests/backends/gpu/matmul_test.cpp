@@ -12,7 +12,9 @@ Shape with_matrix(Shape batch, int64_t rows, int64_t columns) {
 // The operands are small whole numbers, so that every sum is exact in the compute type, and in no narrower one.
 TEST_P(DeviceTest, ProductsAgreeInEveryLayout) {
   for (const DType dtype : {float32, float64, float16, bfloat16, int8, uint64}) {
-    for (int trial = 0; trial < 40 && !HasFailure(); ++trial) {
+    // On a processor CLBlast spends seconds compiling each layout, and float32 has already tried them all.
+    const int trials = dtype == float64 && !is_gpu() ? 6 : 40;
+    for (int trial = 0; trial < trials && !HasFailure(); ++trial) {
       const auto size = [&] { return pick(0, 3) == 0 ? 1 : pick(2, 90); };
       Product product{{}, size(), size(), size(), {}, {}, nullptr};
       for (int64_t d = trial % 3; d > 0; --d) product.batch.push_back(pick(1, 3));

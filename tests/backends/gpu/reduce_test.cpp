@@ -56,7 +56,7 @@ TEST_P(DeviceTest, EveryReductionAgreesOnAwkwardNumbers) {
       const auto x = program.load(keep(drawn, program.shape));
       const auto add = [&](Reduce kind, std::uint8_t step) {
         const DType result = is_arg(kind) ? int64 : dtype;
-        program.reductions.push_back({kind, step, result, blank(result, {rows}).memory});
+        program.reductions.push_back({kind, step, result, blank(result, kept_shape(program)).memory});
       };
       for (const Reduce kind : {Reduce::min, Reduce::max, Reduce::argmin, Reduce::argmax}) add(kind, x);
       // A floating product is the same in any order only while nothing is rounded. Odd integers never reach zero.
