@@ -86,18 +86,41 @@ using Doubles = hn::Vec<hn::ScalableTag<double>>;
 using RawFloats = decltype(Floats::raw);
 using RawDoubles = decltype(Doubles::raw);
 
+#if defined(__clang__) && PLAIT_AVX2_OR_BETTER
+// Clang passes wide vectors in memory unless the whole file is compiled for them, whatever a function's own target.
+// SLEEF expects them in registers, so they are put there by hand. Both return theirs in a register.
+template <class Raw, class Function>
+[[gnu::naked, gnu::noinline]] Raw call_in_registers(Function*, const Raw*, const Raw*) {
+#if HWY_TARGET == HWY_AVX2
+  asm("vmovups (%rsi), %ymm0; vmovups (%rdx), %ymm1; jmp *%rdi");
+#else
+  asm("vmovups (%rsi), %zmm0; vmovups (%rdx), %zmm1; jmp *%rdi");
+#endif
+}
+#endif
+
+template <class V, class Result, class... Parameters>
+HWY_INLINE V call_sleef(Result (*function)(Parameters...), V a, [[maybe_unused]] V b) {
+#if defined(__clang__) && PLAIT_AVX2_OR_BETTER
+  return V{call_in_registers(function, &a.raw, &b.raw)};
+#else
+  if constexpr (sizeof...(Parameters) == 1) return V{function(a.raw)};
+  if constexpr (sizeof...(Parameters) == 2) return V{function(a.raw, b.raw)};
+#endif
+}
+
 template <Op kOp>
 struct Sleef;
 
 // They are declared here because sleef.h declares only those that the compiler's own flags allow.
 #undef PLAIT_SLEEF_PAIR
-#define PLAIT_SLEEF_PAIR(name, floats, doubles)                                 \
-  extern "C" RawFloats floats(RawFloats);                                       \
-  extern "C" RawDoubles doubles(RawDoubles);                                    \
-  template <>                                                                   \
-  struct Sleef<Op::name> {                                                      \
-    static Floats call(Floats a, Floats) { return Floats{floats(a.raw)}; }      \
-    static Doubles call(Doubles a, Doubles) { return Doubles{doubles(a.raw)}; } \
+#define PLAIT_SLEEF_PAIR(name, floats, doubles)                                     \
+  extern "C" RawFloats floats(RawFloats);                                           \
+  extern "C" RawDoubles doubles(RawDoubles);                                        \
+  template <>                                                                       \
+  struct Sleef<Op::name> {                                                          \
+    static Floats call(Floats a, Floats b) { return call_sleef(floats, a, b); }     \
+    static Doubles call(Doubles a, Doubles b) { return call_sleef(doubles, a, b); } \
   };
 // The suffix is the bound on the error, in tenths of a unit in the last place.
 PLAIT_SLEEF(exp, u10)
@@ -120,13 +143,13 @@ PLAIT_SLEEF(erfc, u15)
 PLAIT_SLEEF(lgamma, u10)
 
 #undef PLAIT_SLEEF_PAIR
-#define PLAIT_SLEEF_PAIR(name, floats, doubles)                                          \
-  extern "C" RawFloats floats(RawFloats, RawFloats);                                     \
-  extern "C" RawDoubles doubles(RawDoubles, RawDoubles);                                 \
-  template <>                                                                            \
-  struct Sleef<Op::name> {                                                               \
-    static Floats call(Floats a, Floats b) { return Floats{floats(a.raw, b.raw)}; }      \
-    static Doubles call(Doubles a, Doubles b) { return Doubles{doubles(a.raw, b.raw)}; } \
+#define PLAIT_SLEEF_PAIR(name, floats, doubles)                                     \
+  extern "C" RawFloats floats(RawFloats, RawFloats);                                \
+  extern "C" RawDoubles doubles(RawDoubles, RawDoubles);                            \
+  template <>                                                                       \
+  struct Sleef<Op::name> {                                                          \
+    static Floats call(Floats a, Floats b) { return call_sleef(floats, a, b); }     \
+    static Doubles call(Doubles a, Doubles b) { return call_sleef(doubles, a, b); } \
   };
 PLAIT_SLEEF(fmod, )
 PLAIT_SLEEF(pow, u10)
