@@ -67,17 +67,17 @@ TEST(InPlace, AnOverlappingWriteReadsTheSourceAsItWas) {
 TEST(InPlace, GradientsFlowThroughOverlappingWritesAndOlderViews) {
   Rng rng;
   const std::vector<Values> inputs = {draw(rng, float64, {3, 3}), draw(rng, float64, {3})};
-#define WRITES(...)                \
-  [](In x) -> Tensor {             \
-    const Tensor m = x[0].clone(); \
-    __VA_ARGS__;                   \
+#define WRITES(...)          \
+  [](In x) -> Tensor {       \
+    Tensor m = x[0].clone(); \
+    __VA_ARGS__;             \
   }
   const Operation programs[] = {
     WRITES(return m.mul_(m)),
     WRITES(return m.add_(m.t())),
     WRITES(m[0] *= m[1].clone(); m(all, 1) = x[1].sin(); return m),
     WRITES(const Tensor column = m(all, 2); m *= x[1]; return column * column),
-    WRITES(const Tensor flat = m.view({-1}); m.diagonal().exp_(); return flat),
+    WRITES(Tensor flat = m.view({-1}); m.diagonal().exp_(); return flat),
     WRITES(m.t()[slice({}, {}, -2)][1].copy_(x[1]); return m.square()),
     WRITES(m.unbind(1)[2].mul_(x[1]); return m),
     WRITES(m[m > 0] *= 3; return m.square()),

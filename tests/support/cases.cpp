@@ -96,7 +96,7 @@ std::string value_difference(const Case& c, DType dtype, Layout layout, uint64_t
 // Writes to a reversed view of a copy, so that the gradient has to find its way through the base.
 Tensor write_through_view(const Case& c, Tensors x) {
   const bool has_rows = x[0].ndim() > 0;
-  const Tensor base = has_rows ? x[0].flip(0) : x[0].clone();
+  Tensor base = has_rows ? x[0].flip(0) : x[0].clone();
   x[0] = has_rows ? base(slice({}, {}, -1)) : base.view(Shape{});
   c.in_place(x);
   return base;
