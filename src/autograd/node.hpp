@@ -38,6 +38,8 @@ class Node {
  public:
   /// An operand. The backward pass brings its gradient to this shape, dtype and device.
   struct Input {
+    Input() noexcept {}
+
     Edge edge;
     Shape shape;
     DType dtype = float32;
@@ -85,6 +87,9 @@ class Node {
   // Not a Tensor: a later in-place write could point that at this node, and the two would keep each other alive.
   struct Saved {
     enum class Kind : std::uint8_t { undefined, number, input, output, freed };
+
+    Saved() noexcept {}
+
     Kind kind = Kind::undefined;
     Scalar number;
     fusion::Array array;

@@ -24,6 +24,7 @@ struct TensorImpl {
   };
 
   explicit TensorImpl(fusion::Array&& array) noexcept : array(std::move(array)) {}
+  TensorImpl(const Ref<fusion::Buffer>& buffer, Layout&& layout) noexcept : array(buffer, std::move(layout)) {}
 
   Extras& extras() {
     if (!extras_if_any) extras_if_any = std::make_unique<Extras>();

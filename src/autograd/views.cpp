@@ -50,7 +50,7 @@ void take_history(detail::TensorImpl& impl, const Tensor& from) {
 
 Tensor make_view(const Tensor& x, Layout&& layout) {
   const detail::TensorImpl& source = impl_of(x);
-  Tensor view = detail::Internals::adopt(new detail::TensorImpl({source.array.buffer, std::move(layout)}));
+  Tensor view = detail::Internals::adopt(new detail::TensorImpl(source.array.buffer, std::move(layout)));
   if (!is_floating_point(source.array.dtype())) return view;
   detail::TensorImpl& impl = impl_of(view);
   impl.base = source.base.defined() ? source.base : x;

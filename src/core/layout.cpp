@@ -60,16 +60,6 @@ bool broadcasts_to(const Shape& from, const Shape& to) {
                     [](int64_t size, int64_t target) { return size == 1 || size == target; });
 }
 
-bool Layout::is_contiguous() const {
-  int64_t expected = 1;
-  bool contiguous = true;
-  for (std::size_t d = rank(); d-- > 0;) {
-    contiguous &= shape[d] == 1 || strides[d] == expected;
-    expected *= shape[d];
-  }
-  return contiguous || expected == 0;
-}
-
 bool Layout::may_overlap_itself() const {
   if (is_contiguous()) return false;
   InlineVector<std::pair<int64_t, int64_t>, 6> steps;
@@ -99,7 +89,11 @@ Shape Layout::broadcast_strides(const Shape& target) const {
 }
 
 std::optional<Layout> Layout::reshaped(const Shape& target) const {
-  if (is_contiguous()) return Layout{target, dense_strides(target), offset};
+  if (is_contiguous()) {
+    std::optional<Layout> result(std::in_place, target, target, offset);
+    make_dense(result->strides);
+    return result;
+  }
   // After merging, each dimension is a run that cannot be extended, and the target may only cut runs up.
   Layout runs = *this;
   Shape* const run_strides[] = {&runs.strides};

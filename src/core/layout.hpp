@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -37,13 +38,15 @@ DimSet wrap_dims(const char* operation, const Dims& dims, std::size_t rank);
 Shape broadcast_shapes(const char* operation, const Shape& a, const Shape& b);
 bool broadcasts_to(const Shape& from, const Shape& to);
 
+/// Turns sizes into their row-major strides.
+inline void make_dense(Shape& sizes) {
+  int64_t stride = 1;
+  for (std::size_t d = sizes.size(); d-- > 0;) stride *= std::max<int64_t>(std::exchange(sizes[d], stride), 1);
+}
+
 inline Shape dense_strides(const Shape& shape) {
   Shape strides = shape;
-  int64_t stride = 1;
-  for (std::size_t d = shape.size(); d-- > 0;) {
-    strides[d] = stride;
-    stride *= shape[d] > 1 ? shape[d] : 1;
-  }
+  make_dense(strides);
   return strides;
 }
 
@@ -59,11 +62,28 @@ struct Layout {
     int64_t last;
   };
 
-  static Layout dense(const Shape& shape) { return {shape, dense_strides(shape), 0}; }
+  // Not an aggregate, because GCC zeroes the whole of one before filling it, which costs a small operation a tenth of
+  // its time. The same goes for other structs that hold a Layout.
+  Layout() noexcept {}
+  Layout(const Shape& shape, const Shape& strides, int64_t offset) : shape(shape), strides(strides), offset(offset) {}
+
+  static Layout dense(const Shape& shape) {
+    Layout layout(shape, shape, 0);
+    make_dense(layout.strides);
+    return layout;
+  }
 
   std::size_t rank() const { return shape.size(); }
   int64_t numel() const { return plait::numel(shape); }
-  bool is_contiguous() const;
+  bool is_contiguous() const {
+    int64_t expected = 1;
+    bool contiguous = true;
+    for (std::size_t d = rank(); d-- > 0;) {
+      contiguous &= shape[d] == 1 || strides[d] == expected;
+      expected *= shape[d];
+    }
+    return contiguous || expected == 0;
+  }
   /// False only if no two elements share a position.
   bool may_overlap_itself() const;
   /// Needs at least one element.

@@ -16,6 +16,12 @@ struct Array {
   Ref<Buffer> buffer;
   Layout layout;
 
+  Array() noexcept {}
+  Array(Ref<Buffer> buffer, Layout&& layout) noexcept : buffer(std::move(buffer)), layout(std::move(layout)) {}
+  Array(Ref<Buffer> buffer, const Layout& layout) : buffer(std::move(buffer)), layout(layout) {}
+  /// Row-major, from the start of `buffer`.
+  Array(Ref<Buffer> buffer, const Shape& shape) : buffer(std::move(buffer)), layout(Layout::dense(shape)) {}
+
   const Shape& shape() const { return layout.shape; }
   std::size_t rank() const { return layout.rank(); }
   int64_t numel() const { return layout.numel(); }
@@ -50,7 +56,7 @@ struct Formula {
 // Making arrays. Each result is dense.
 
 inline Array empty(const Shape& shape, DType dtype, Device device) {
-  return {Buffer::allocate(dtype, numel(shape), device), Layout::dense(shape)};
+  return {Buffer::allocate(dtype, numel(shape), device), shape};
 }
 Array full(const Shape& shape, Scalar value, DType dtype, Device device);
 /// The position that `layout` gives each element, as int64.

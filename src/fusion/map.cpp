@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <string_view>
 
 #include "backends/cpu/cpu.hpp"
@@ -32,9 +33,15 @@ bool should_defer(int64_t count, Device device) {
 
 bool is_host_scalar(const Array& x) { return x.rank() == 0 && x.device().is_cpu(); }
 
-/// `argument`, with a 0-d CPU array replaced by its value.
+/// Whether every element of `x` is the same one, as in a 0-d array or the gradient of a sum.
+bool is_one_host_element(const Array& x) {
+  const Shape& strides = x.layout.strides;
+  return x.device().is_cpu() && std::all_of(strides.begin(), strides.end(), [](int64_t stride) { return stride == 0; });
+}
+
+/// `argument`, which has elements, with such an array replaced by its value.
 Argument read_scalar(const Formula& formula, std::size_t i, const Argument& argument) {
-  if (argument.array == nullptr || !is_host_scalar(*argument.array)) return argument;
+  if (argument.array == nullptr || !is_one_host_element(*argument.array)) return argument;
   evaluate(*argument.array->buffer);
   const Scalar value = load_scalar(argument.array->address(), argument.array->dtype());
   return {.number = round_to(argument_dtype(formula, i), value)};
@@ -49,6 +56,11 @@ void store(Program& program, std::uint8_t step, const Array& result) {
 bool run_dense(const Formula& formula, std::span<const Argument> arguments, const Array& result) {
   if (formula.operands != formula.result || arguments.size() > 2) return false;
   const int64_t count = result.buffer->size();
+  if (const Array* x = arguments[0].array; formula.op == Op::cast && x != nullptr && x->layout.is_contiguous()) {
+    evaluate(*x->buffer);
+    std::memcpy(result.buffer->memory(), x->address(), result.buffer->bytes());
+    return true;
+  }
   const void* operands[2] = {};
   auto splat = cpu::Splat::none;
   Constant constant;
@@ -100,7 +112,7 @@ std::unique_ptr<Pending> new_work(const Formula& formula, const Shape& shape) {
 
 Array defer(std::unique_ptr<Pending> work, Device device) {
   const int64_t count = numel(work->shape);
-  Array result{Buffer::unfilled(work->formula.result, count, device), Layout::dense(work->shape)};
+  Array result{Buffer::unfilled(work->formula.result, count, device), work->shape};
   const auto is_too_costly = [&](const Cost& cost) {
     return cost.steps > kMostSteps || cost.inputs > kMostInputs ||
            (cost.bytes > kKeptBytes && cost.bytes / kKeptBytesPerElement > count);
@@ -165,9 +177,8 @@ bool is_enabled() { return enabled.load(std::memory_order_relaxed); }
 void set_enabled(bool on) { enabled = on; }
 
 Array map(const char* operation, const Formula& formula, std::span<const Argument> arguments) {
-  static const Shape kNoDimensions;
-  const Shape* shape = &kNoDimensions;
   Shape broadcast;
+  const Shape* shape = &broadcast;
   const Array* placed = nullptr;
   for (const Argument& argument : arguments) {
     const Array* x = argument.array;

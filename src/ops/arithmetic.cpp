@@ -12,7 +12,9 @@ using Of = const Operand&;
 Tensor combine(const char* name, Op op, DType dtype, Of a, Of b) {
   // Wrapping commutes with these three, so integers need no room for a wide number.
   const bool wraps = is_integer(dtype) && (op == Op::add || op == Op::sub || op == Op::mul);
-  return apply(name, {op, wraps ? dtype : operand_type(name, dtype, {a, b}), dtype}, {a, b});
+  const Operands operands{a, b};
+  const bool is_wide = dtype == float32 || dtype == float64;
+  return apply(name, {op, wraps || is_wide ? dtype : operand_type(name, dtype, operands), dtype}, operands);
 }
 
 DType number_type(const char* name, Of a, Of b) {

@@ -35,15 +35,14 @@ Tensor to_tensor(const Operand& x, DType dtype, Device device) {
   return x.tensor() != nullptr ? *x.tensor() : wrap(fusion::full({}, x.number(), dtype, device));
 }
 
-DType result_type(Operands operands) {
+DType mixed_result_type(const Operands& operands) {
   std::optional<DType> tiers[3];
-  for (const Operand& x : operands) {
-    DType dtype = x.number().dtype();
+  for (const auto& [array, number] : operands) {
+    DType dtype = number.dtype();
     int tier = 2;
-    if (x.tensor() != nullptr) {
-      const Array& array = array_of(*x.tensor());
-      dtype = array.dtype();
-      tier = array.rank() > 0 ? 0 : 1;
+    if (array != nullptr) {
+      dtype = array->dtype();
+      tier = array->rank() > 0 ? 0 : 1;
     } else if (dtype == float64) {
       dtype = get_default_dtype();
     }
@@ -55,15 +54,14 @@ DType result_type(Operands operands) {
   return result.value_or(bool_);
 }
 
-DType operand_type(const char* operation, DType dtype, Operands operands) {
+DType operand_type(const char* operation, DType dtype, const Operands& operands) {
   if (!is_half(dtype) && !is_integer(dtype)) return dtype;
-  for (const Operand& x : operands) {
-    if (x.tensor() != nullptr) {
-      const Array& array = array_of(*x.tensor());
-      if (array.rank() > 0 || array.dtype() == dtype) continue;
-      dtype = is_floating_point(dtype) ? float32 : promote_types(dtype, array.dtype());
-    } else if (is_integer(dtype) && !holds(compute_type(dtype), x.number())) {
-      if (dtype == uint64 || !holds(int64, x.number())) fail_to_fit(operation, x.number(), dtype);
+  for (const auto& [array, number] : operands) {
+    if (array != nullptr) {
+      if (array->rank() > 0 || array->dtype() == dtype) continue;
+      dtype = is_floating_point(dtype) ? float32 : promote_types(dtype, array->dtype());
+    } else if (is_integer(dtype) && !holds(compute_type(dtype), number)) {
+      if (dtype == uint64 || !holds(int64, number)) fail_to_fit(operation, number, dtype);
       dtype = int64;
     }
   }

@@ -2,7 +2,7 @@
 
 // What the files of operations share.
 
-#include <initializer_list>
+#include <array>
 #include <limits>
 
 #include <plait/plait.hpp>
@@ -24,18 +24,31 @@ using fusion::Formula;
 
 /// Keeps gradient rules to a line.
 using In = const Tensor&;
-using Operands = std::initializer_list<Operand>;
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
+/// The tensors and numbers of one elementwise operation, written as a braced list.
+class Operands {
+ public:
+  template <class... Values>
+  Operands(const Values&... values) : arguments_{argument(values)...}, count_(sizeof...(values)) {}
+
+  const fusion::Argument* begin() const { return arguments_; }
+  const fusion::Argument* end() const { return arguments_ + count_; }
+
+ private:
+  static fusion::Argument argument(const Operand& x) {
+    return x.tensor() != nullptr ? fusion::Argument{&array_of(*x.tensor()), {}} : fusion::Argument{nullptr, x.number()};
+  }
+
+  fusion::Argument arguments_[3];
+  std::size_t count_;
+};
+
 /// Runs one elementwise primitive, and records nothing.
-inline Tensor apply(const char* operation, const Formula& formula, Operands operands) {
-  std::array<fusion::Argument, 3> arguments;
-  std::size_t count = 0;
-  for (const Operand& x : operands)
-    arguments[count++] = {x.tensor() != nullptr ? &array_of(*x.tensor()) : nullptr, x.number()};
-  return wrap(fusion::map(operation, formula, {arguments.data(), count}));
+inline Tensor apply(const char* operation, const Formula& formula, const Operands& operands) {
+  return wrap(fusion::map(operation, formula, {operands.begin(), operands.end()}));
 }
 
 /// A view of a tensor that no one else holds, as a tensor in its own right. Left as a view, it would refuse a recorded
@@ -66,10 +79,22 @@ Tensor to_tensor(const Operand& x, DType dtype, Device device);
 // Choosing dtypes.
 
 /// PyTorch's promotion: tensors decide, then 0-d tensors, then numbers, each only by being of a higher category.
-DType result_type(Operands operands);
+DType mixed_result_type(const Operands& operands);
+inline DType result_type(const Operands& operands) {
+  // Most operations are on one dtype, or on floating tensors and numbers.
+  const Array* first = nullptr;
+  bool has_number = false;
+  for (const auto& [array, number] : operands) {
+    if (first == nullptr) first = array;
+    has_number |= array == nullptr;
+    if (array != nullptr && array->dtype() != first->dtype()) return mixed_result_type(operands);
+  }
+  const bool is_plain = first != nullptr && (!has_number || is_floating_point(first->dtype()));
+  return is_plain ? first->dtype() : mixed_result_type(operands);
+}
 
 /// A dtype in which to combine `operands` into `dtype` without clipping a number or 0-d tensor that is wider.
-DType operand_type(const char* operation, DType dtype, Operands operands);
+DType operand_type(const char* operation, DType dtype, const Operands& operands);
 
 /// What a function of real numbers gives for `dtype`.
 inline DType real_type(DType dtype) { return is_floating_point(dtype) ? dtype : get_default_dtype(); }

@@ -30,7 +30,7 @@ Tensor logical(const char* name, Op op, Of a, Of b) {
   return apply(name, {op, bool_, bool_}, {truth(a), truth(b)});
 }
 
-DType bits_type(const char* name, Operands operands) {
+DType bits_type(const char* name, const Operands& operands) {
   const DType dtype = result_type(operands);
   if (is_floating_point(dtype)) fail<TypeError>("{}: needs integers or bools, not {}", name, dtype);
   return dtype;

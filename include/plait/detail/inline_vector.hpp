@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <initializer_list>
 #include <iterator>
 #include <new>
@@ -69,6 +68,7 @@ class InlineVector {
   void push_back(T item) { emplace_back(std::move(item)); }
   void pop_back() noexcept { data_[--size_].~T(); }
   void clear() noexcept {
+    if constexpr (std::is_trivially_destructible_v<T>) size_ = 0;
     while (size_ > 0) pop_back();
   }
   void reserve(size_type count) {
@@ -96,38 +96,30 @@ class InlineVector {
   }
 
  private:
-  // A copy of fixed size is a few vector moves, where one of `size_` elements is a call.
-  static constexpr bool kCopyWhole = std::is_trivially_copyable_v<T> && sizeof(T[N]) <= 64;
-
   T* local() noexcept { return reinterpret_cast<T*>(space_); }
   bool is_local() const noexcept { return capacity_ == N; }
 
+  // Both of these go element by element. A block copy of a shape that has only just been written stalls the processor,
+  // which cannot forward several small stores to one wide load.
   void copy(const InlineVector& other) {
-    // GCC would warn the user of an uninitialised read if it saw the space of an empty vector copied.
-    if (other.empty()) return;
-    if (kCopyWhole && is_local() && other.is_local()) {
-      std::memcpy(space_, other.space_, sizeof space_);
-      size_ = other.size_;
-    } else {
-      for (const T& item : other) emplace_back(item);
-    }
+    reserve(other.size_);
+    T* const items = data_;
+    const T* const from = other.data_;
+    for (std::uint32_t i = 0, count = other.size_; i < count; size_ = ++i) new (items + i) T(from[i]);
   }
   void take(InlineVector& other) noexcept {
     size_ = std::exchange(other.size_, 0);
-    capacity_ = std::exchange(other.capacity_, N);
-    if (!is_local()) {
-      data_ = std::exchange(other.data_, other.local());
-      return;
-    }
-    data_ = local();
-    if constexpr (kCopyWhole) {
-      std::memcpy(space_, other.space_, sizeof space_);
-    } else {
+    capacity_ = other.capacity_;
+    if (is_local()) {
+      data_ = local();
       relocate(other.data_, data_);
+    } else {
+      data_ = std::exchange(other.data_, other.local());
+      other.capacity_ = N;
     }
   }
   void relocate(T* from, T* to) noexcept {
-    for (size_type i = 0; i < size_; ++i) {
+    for (std::uint32_t i = 0, count = size_; i < count; ++i) {
       new (to + i) T(std::move(from[i]));
       from[i].~T();
     }
