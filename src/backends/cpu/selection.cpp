@@ -137,14 +137,14 @@ class Transfer {
   /// A dimension whose slices write to different places, so that their order does not matter: the outermost that
   /// divides well, or else the longest.
   std::optional<std::size_t> dimension_to_share(int workers) const {
-    constexpr int64_t kLeastRun = 64;
+    constexpr int64_t kLeastRun = 2048;
     const bool writes_table = move_ != Move::gather;
     if (writes_table && !table_keeps_apart()) return std::nullopt;
     const Shape& shape = selection_.shape;
     std::optional<std::size_t> longest;
     for (std::size_t d = 0; d < shape.size(); ++d) {
       const int64_t stride = (writes_table ? selection_.table : selection_.values).strides[d];
-      // Threads that took turns within a cache line would be slower than one.
+      // Threads that write within the same pages prefetch lines away from each other, and are slower than one.
       if (shape[d] < 2 || shape[d] * std::abs(stride) < workers * kLeastRun) continue;
       if (shape[d] >= 8 * workers || shape[d] % workers == 0) return d;
       if (!longest || shape[d] > shape[*longest]) longest = d;

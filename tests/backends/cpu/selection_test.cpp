@@ -41,9 +41,10 @@ std::vector<Case> small_cases() {
 std::vector<Case> threaded_cases() {
   return {{"flat", {40'000}, {0}, {{{1}, 500, 1}}},
           {"rows", {300, 401}, {0, 1}, {{{1, 0}, 40, 401}}},
+          {"long rows", {15, 7001}, {0, 1}, {{{1, 0}, 4, 7001}}},
           {"along the last", {301, 100}, {64, 0}, {{{100, 1}, 64, 1}}},
-          {"along the first", {100, 301}, {0, 1}, {{{301, 1}, 9, 301}}},
-          {"windows that overlap", {301, 100}, {1, 0}, {{{100, 1}, 400, 1}}}};
+          {"along the first", {5, 7001}, {0, 1}, {{{7001, 1}, 3, 7001}}},
+          {"windows that overlap", {7001, 5}, {1, 0}, {{{5, 1}, 9000, 1}}}};
 }
 
 /// Storage for a layout, and the offset that keeps it inside.
