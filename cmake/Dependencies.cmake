@@ -51,3 +51,8 @@ if(NOT TARGET Sleef::sleef)
   target_include_directories(sleef SYSTEM INTERFACE $<BUILD_INTERFACE:${sleef_BINARY_DIR}/include>)
   add_library(Sleef::sleef ALIAS sleef)
 endif()
+
+find_package(dlpack QUIET)
+if(NOT TARGET dlpack::dlpack)
+  plait_fetch(dlpack https://github.com/dmlc/dlpack v1.0 BUILD_MOCK=OFF)
+endif()

@@ -17,7 +17,7 @@ add_library(plait_front OBJECT
   fusion/write.cpp
   autograd/engine.cpp autograd/function.cpp autograd/node.cpp autograd/tensor.cpp autograd/views.cpp
   ops/arithmetic.cpp ops/attention.cpp ops/blend.cpp ops/common.cpp ops/copy.cpp ops/creation.cpp ops/fold.cpp
-  ops/generator.cpp ops/host.cpp ops/indexing.cpp ops/join.cpp ops/logic.cpp ops/loss.cpp ops/order.cpp ops/pick.cpp
+  ops/foreign.cpp ops/generator.cpp ops/host.cpp ops/indexing.cpp ops/join.cpp ops/logic.cpp ops/loss.cpp ops/order.cpp ops/pick.cpp
   ops/print.cpp ops/product.cpp ops/random.cpp ops/reduction.cpp ops/reshape.cpp ops/selection.cpp ops/softmax.cpp
   ops/special.cpp ops/statistics.cpp ops/unary.cpp ops/view.cpp ops/write.cpp)
 # Loops here run over a handful of dimensions. Vectorising them, or turning them into calls of memcpy, only slows them.
@@ -25,7 +25,7 @@ target_compile_options(plait_front PRIVATE $<$<CONFIG:Release>:-O2> -fno-tree-ve
                                            $<$<CXX_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
 # These files are small beside the headers that they share.
 set_target_properties(plait_front PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14)
-target_link_libraries(plait_front PUBLIC plait_internal ${CMAKE_DL_LIBS})
+target_link_libraries(plait_front PUBLIC plait_internal ${CMAKE_DL_LIBS} PRIVATE dlpack::dlpack)
 
 add_library(plait SHARED)
 add_library(plait::plait ALIAS plait)

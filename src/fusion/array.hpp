@@ -29,7 +29,7 @@ struct Array {
   Device device() const { return buffer->device(); }
   /// Whether this is all of its storage, in order.
   bool is_whole() const { return layout.offset == 0 && numel() == buffer->size() && layout.is_contiguous(); }
-  /// Of the first element of a filled CPU array.
+  /// Of the first element of a filled array, on the CPU or CUDA.
   void* address() const {
     return static_cast<char*>(buffer->memory()) + layout.offset * static_cast<int64_t>(element_size(dtype()));
   }

@@ -11,7 +11,7 @@
 namespace plait::fusion {
 namespace {
 
-using Deleter = std::function<void(void*)>;
+using Deleter = std::function<void()>;
 
 // A vector that straddles two cache lines costs two loads.
 constexpr std::size_t kAlignment = 64;
@@ -47,8 +47,8 @@ Ref<Buffer> Buffer::allocate(DType dtype, std::int64_t size, Device device) {
   return buffer;
 }
 
-Ref<Buffer> Buffer::foreign(DType dtype, std::int64_t size, void* memory, Deleter deleter) {
-  Ref<Buffer> buffer = make(dtype, size, Device(), Owner::foreign, sizeof(Deleter));
+Ref<Buffer> Buffer::foreign(DType dtype, std::int64_t size, Device device, void* memory, Deleter deleter) {
+  Ref<Buffer> buffer = make(dtype, size, device, Owner::foreign, sizeof(Deleter));
   new (static_cast<void*>(buffer.get() + 1)) Deleter(std::move(deleter));
   buffer->memory_ = memory;
   buffer->exports = 1;
@@ -85,7 +85,7 @@ void Buffer::free() noexcept {
     backend_of(device_).release(memory_, bytes());
   } else if (owner_ == Owner::foreign) {
     auto* deleter = std::launder(reinterpret_cast<Deleter*>(this + 1));
-    if (*deleter) (*deleter)(memory_);
+    (*deleter)();
     deleter->~Deleter();
   }
   this->~Buffer();

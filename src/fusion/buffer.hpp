@@ -26,8 +26,9 @@ class Buffer {
   static Ref<Buffer> allocate(DType dtype, std::int64_t size, Device device);
   /// Has no memory until `fill` gives it some.
   static Ref<Buffer> unfilled(DType dtype, std::int64_t size, Device device);
-  /// Over CPU memory that its owner may write at any time.
-  static Ref<Buffer> foreign(DType dtype, std::int64_t size, void* memory, std::function<void(void*)> deleter);
+  /// Over memory that its owner may write at any time, and that `deleter` gives back.
+  static Ref<Buffer> foreign(DType dtype, std::int64_t size, Device device, void* memory,
+                             std::function<void()> deleter);
 
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;

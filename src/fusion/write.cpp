@@ -10,10 +10,11 @@
 namespace plait::fusion {
 namespace {
 
-/// Whether the two may touch the same bytes. On the CPU that is judged by address, since two storages can wrap the same
-/// foreign memory.
+/// Whether the two may touch the same bytes. Where there are addresses it is judged by them, since two storages can
+/// wrap the same foreign memory.
 bool may_overlap(Device device, const Access& a, const Shape& a_shape, const Access& b, const Shape& b_shape) {
-  if (a.memory == nullptr || b.memory == nullptr || (!device.is_cpu() && a.memory != b.memory)) return false;
+  if (a.memory == nullptr || b.memory == nullptr) return false;
+  if (device.type() == DeviceType::opencl && a.memory != b.memory) return false;
   const auto bytes = [](const Access& access, const Shape& shape) {
     const auto [first, last] = Layout{shape, access.strides, access.offset}.reach();
     const auto start = reinterpret_cast<std::uintptr_t>(access.memory);

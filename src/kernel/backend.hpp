@@ -87,6 +87,12 @@ class Backend {
   virtual void sort(const Sort& sort) = 0;
   virtual void synchronize() = 0;
 
+  // For memory that is shared with other libraries, on a device that has streams.
+  /// Makes work that another library later gives to its `stream` wait for all that this device has been given.
+  virtual void order_before(void* /*stream*/) {}
+  /// Waits for other libraries' work too. An error is left for the next call to find.
+  virtual void wait_for_all_streams() noexcept {}
+
   /// How many kernels this process has had to compile or load for the device.
   virtual int64_t kernels_built() const { return 0; }
 };

@@ -10,7 +10,7 @@
 namespace plait {
 
 /// How a kernel reaches a tensor: element `i...` lies `offset + sum(i * strides)` elements into `memory`. That is
-/// an address on the CPU, and elsewhere a handle from `Backend::allocate` that allows no arithmetic.
+/// an address on the CPU and on CUDA, and elsewhere a handle from `Backend::allocate` that allows no arithmetic.
 struct Access {
   void* memory = nullptr;
   DType dtype = float32;

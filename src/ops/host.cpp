@@ -1,7 +1,5 @@
 // Elements that come from, or go to, the caller's own memory.
 
-#include <cstdint>
-
 #include "ops/creation.hpp"
 
 namespace plait {
@@ -109,26 +107,6 @@ Tensor detail::from_fn(const Shape& shape, DType natural, const TensorOptions& o
     for (std::size_t d = shape.size(); d-- > 0 && ++index[d] == shape[d];) index[d] = 0;
   }
   return builder.finish();
-}
-
-Tensor from_blob(void* data, const Shape& shape, DType dtype, BlobOptions options) {
-  check_shape("from_blob", shape);
-  // The caller's memory has no stated length: checking against a vast one catches strides that overflow.
-  constexpr int64_t kVast = int64_t{1} << 59;
-  Layout layout{shape, options.strides ? *options.strides : dense_strides(shape), kVast / 2};
-  check_within("from_blob", layout, kVast);
-  layout.offset = 0;
-  const auto size = static_cast<int64_t>(element_size(dtype));
-  if (data == nullptr && layout.numel() > 0) fail<ValueError>("from_blob: the pointer is null");
-  if (reinterpret_cast<std::uintptr_t>(data) % size != 0)
-    fail<ValueError>("from_blob: the pointer is not aligned for {}", dtype);
-
-  const auto [first, last] = layout.numel() > 0 ? layout.reach() : Layout::Reach{0, -1};
-  layout.offset = -first;
-  std::function<void(void*)> deleter;
-  if (options.deleter) deleter = [data, given = std::move(options.deleter)](void*) { given(data); };
-  void* start = static_cast<char*>(data) + first * size;
-  return wrap({fusion::Buffer::foreign(dtype, last - first + 1, start, std::move(deleter)), std::move(layout)});
 }
 
 Scalar Tensor::item() const {

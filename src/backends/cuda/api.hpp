@@ -23,6 +23,7 @@ struct Api {
   PLAIT_IMPORT(cuCtxGetCurrent);
   PLAIT_IMPORT(cuCtxPushCurrent);
   PLAIT_IMPORT(cuCtxPopCurrent);
+  PLAIT_IMPORT(cuCtxSynchronize);
   PLAIT_IMPORT(cuMemAlloc);
   PLAIT_IMPORT(cuMemFree);
   PLAIT_IMPORT(cuMemHostAlloc);
@@ -32,6 +33,7 @@ struct Api {
   PLAIT_IMPORT(cuEventRecord);
   PLAIT_IMPORT(cuEventSynchronize);
   PLAIT_IMPORT(cuStreamSynchronize);
+  PLAIT_IMPORT(cuStreamWaitEvent);
   PLAIT_IMPORT(cuModuleLoadData);
   PLAIT_IMPORT(cuModuleGetFunction);
   PLAIT_IMPORT(cuLaunchKernel);

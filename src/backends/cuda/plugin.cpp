@@ -69,6 +69,23 @@ class CudaDriver final : public gpu::Driver {
     check(api().cuStreamSynchronize(CU_STREAM_LEGACY), "finish its work");
   }
 
+  void order_before(void* stream) override {
+    const ContextScope scope(context_);
+    if (handover_ == nullptr) check(api().cuEventCreate(&handover_, CU_EVENT_DISABLE_TIMING), "create an event");
+    // A wait is for the event as last recorded, so one event serves every call.
+    check(api().cuEventRecord(handover_, CU_STREAM_LEGACY), "record an event");
+    check(api().cuStreamWaitEvent(static_cast<CUstream>(stream), handover_, 0), "order a stream");
+  }
+
+  void wait_for_all_streams() noexcept override {
+    try {
+      const ContextScope scope(context_);
+      api().cuCtxSynchronize();
+    } catch (const Error&) {
+      // The driver has shut down, as it does at exit, and no work is left to wait for.
+    }
+  }
+
   Kernel compile(const char* name, const std::string& source, std::string& binary) override {
     binary = cuda::compile(source, architecture_);
     CUfunction function = nullptr;
@@ -114,6 +131,7 @@ class CudaDriver final : public gpu::Driver {
 
   CUdevice device_ = 0;
   CUcontext context_ = nullptr;
+  CUevent handover_ = nullptr;
   int architecture_ = 0;
   std::optional<Uploader> uploader_;
   Cublas cublas_;

@@ -75,6 +75,13 @@ class GpuBackend final : public Backend {
     index_check_.report();
   }
 
+  void order_before(void* stream) override {
+    const std::lock_guard lock(mutex_);
+    launcher_.driver().order_before(stream);
+  }
+
+  void wait_for_all_streams() noexcept override { launcher_.driver().wait_for_all_streams(); }
+
   int64_t kernels_built() const override {
     const std::lock_guard lock(mutex_);
     return launcher_.kernels_built();

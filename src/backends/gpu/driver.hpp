@@ -55,6 +55,9 @@ class Driver {
   virtual void upload(void* memory, std::size_t byte_offset, const void* host, std::size_t bytes) = 0;
   virtual void download(void* host, void* memory, std::size_t byte_offset, std::size_t bytes) = 0;
   virtual void synchronize() = 0;
+  // As those of Backend. The second may be called at the same time as any other.
+  virtual void order_before(void* /*stream*/) {}
+  virtual void wait_for_all_streams() noexcept {}
 
   /// Leaves in `binary` what `load` needs to make the same kernel, or nothing if the device cannot say.
   virtual Kernel compile(const char* name, const std::string& source, std::string& binary) = 0;
