@@ -1,0 +1,115 @@
+// What is fused, checked by counting, on the device under test.
+
+#include <gtest/gtest.h>
+
+#include "backends/registry.hpp"
+#include "fusion/support.hpp"
+
+namespace plait::test {
+namespace {
+
+class Passes : public testing::Test {
+  Settings settings_{true};
+};
+
+Tensor gelu(const Tensor& x) { return 0.5 * x * (1 + tanh(0.7978845608 * (x + 0.044715 * x * x * x))); }
+
+TEST_F(Passes, AChainIsOnePass) {
+  const Tensor x = wholes();
+  const auto used = count([&] { eval(gelu(x)); });
+  EXPECT_EQ(used.programs, 1);
+  EXPECT_EQ(used.operations, 9);
+}
+
+TEST_F(Passes, WithoutFusionEachOperationIsAPass) {
+  const Settings unfused(false);
+  const Tensor x = wholes();
+  EXPECT_EQ(count([&] { eval(gelu(x)); }).programs, 9);
+}
+
+TEST_F(Passes, BroadcastsStridesCastsAndConstantsJoinTheChain) {
+  const Tensor grid = wholes(300 * 200).view({300, 200});
+  const Tensor row = wholes(300);
+  Tensor y;
+  EXPECT_EQ(count([&] {
+              eval(y = where(grid.t() > row, ones({200, 300}), row).to(int32).unsqueeze(0) * 2);
+            }).programs,
+            1);
+  EXPECT_TRUE(
+      holds(y, [](int64_t i) { return whole(i % 300 * 200 + i / 300) > whole(i % 300) ? 2 : 2 * whole(i % 300); }));
+}
+
+TEST_F(Passes, AReshapeOfDenseOperandsDoesNotEndTheChain) {
+  const Tensor x = wholes(300 * 200);
+  const Tensor row = wholes(200);
+  Tensor y;
+  EXPECT_EQ(count([&] { eval(y = (x * 2).view({300, 200}) + row); }).programs, 1);
+  EXPECT_TRUE(holds(y, [](int64_t i) { return whole(i) * 2 + whole(i % 200); }));
+}
+
+TEST_F(Passes, AReductionConsumesItsChain) {
+  const Tensor x = wholes();
+  EXPECT_EQ(count([&] { (void)sum(gelu(x) * x); }).programs, 1);
+}
+
+TEST_F(Passes, AnUpdateInPlaceIsOnePass) {
+  const Tensor w = wholes();
+  const Tensor g = wholes();
+  EXPECT_EQ(count([&] { w -= 0.5 * g; }).programs, 1);
+  EXPECT_EQ(count([&] { w.lerp_(g * g, 0.25); }).programs, 1);
+  EXPECT_TRUE(holds(w, [](int64_t i) { return 0.375F * whole(i) + 0.25F * whole(i) * whole(i); }));
+}
+
+TEST_F(Passes, RandomNumbersJoinTheChain) {
+  const Tensor x = wholes();
+  EXPECT_EQ(count([&] { eval(where(rand_like(x) < 0.1, 0, x / 0.9) + randn_like(x)); }).programs, 1);
+}
+
+TEST_F(Passes, ASummaryComputesNothing) {
+  const Tensor y = wholes() + 1;
+  EXPECT_NE(y.summary().find("300007"), std::string::npos);
+  EXPECT_TRUE(is_pending(y));
+}
+
+TEST_F(Passes, AChainWhoseSharedPartsWereStoredSinceStillRuns) {
+  // Storing each term turns a chain with one input into one with more than a Program takes.
+  const Tensor x = wholes();
+  std::vector<Tensor> terms;
+  Tensor total = x;
+  for (int i = 0; i < 40; ++i) total = total + terms.emplace_back(-x);
+  ASSERT_TRUE(is_pending(total));
+  eval(terms);
+  EXPECT_TRUE(holds(total, [](int64_t i) { return -39 * whole(i); }));
+}
+
+TEST_F(Passes, ATrainingLoopStaysOnItsDeviceAndStopsCompiling) {
+  manual_seed(0);
+  const std::vector<Tensor> parameters{(randn({32, 48}) * 0.2).requires_grad_(), zeros({48}).requires_grad_(),
+                                       (randn({48, 4}) * 0.2).requires_grad_()};
+  const auto step = [&](int64_t batch, double rate) {
+    const Tensor x = randn({batch, 32});
+    const Tensor logits = relu(x.matmul(parameters[0]) + parameters[1]).matmul(parameters[2]);
+    Tensor loss = cross_entropy(logits, x.narrow(1, 0, 4).argmax(1));
+    loss.backward();
+    const NoGrad guard;
+    for (const Tensor& p : parameters) {
+      p -= rate * p.grad();
+      p.zero_grad();
+    }
+    return loss;
+  };
+  const Tensor first = step(64, 0.5);
+  step(64, 0.5);
+  const Backend& backend = backend_of(first.device());
+  const int64_t built = backend.kernels_built();
+  Tensor last;
+  const auto used = count([&] {
+    for (int i = 0; i < 60; ++i) last = step(3 + i * i, 0.5 - 0.001 * i);
+  });
+  EXPECT_EQ(used.downloads, 0);
+  EXPECT_EQ(backend.kernels_built(), built);
+  EXPECT_LT(last.item<float>(), first.item<float>() / 2);
+}
+
+}  // namespace
+}  // namespace plait::test
