@@ -67,7 +67,7 @@ Access Case::operand(DType dtype, Lie lie, Numbers numbers) {
     std::swap(inside_out[0], inside_out[1 + pick(shape.size() - 1)]);
     std::shuffle(inside_out.begin() + 1, inside_out.end(), random_);
   }
-  Layout layout{shape, shape};
+  Layout layout{shape, shape, 0};
   int64_t stride = lie == Lie::stepped ? 2 + pick(3) : 1;
   for (const std::size_t d : inside_out) {
     const bool repeats = lie == Lie::uniform || (lie == Lie::broadcast && pick(2) == 0);
