@@ -222,7 +222,7 @@ TEST(Indexing, RefusesBadKeys) {
   EXPECT_ERROR(TypeError, x[tensor({0.})], "float32");
   EXPECT_ERROR(ValueError, x[slice(0, 1, 0)], "step");
   EXPECT_ERROR(ShapeError, x[0] = ones({2}), "[2]", "[3]");
-  EXPECT_ERROR(ShapeError, x[x == 0] = ones({2}), "[2]", "[6]");
+  EXPECT_ERROR(ShapeError, x[x < 9] = ones({2}), "[2]", "[6]");
   if (!on_gpu()) expect_filled(x, float32, {2, 3}, 0);
 }
 
