@@ -45,19 +45,6 @@ Tensor conform(Tensor gradient, const Node::Input& input, const Node& node) {
   return gradient.to(input.device, input.dtype);
 }
 
-void call_hooks(const Listeners& listeners, Tensor& gradient) {
-  // Copies, because a hook may add or remove hooks.
-  for (const std::shared_ptr<Hook>& registered : std::vector(listeners.hooks)) {
-    const Hook hook = *registered;
-    Tensor replacement = hook ? hook(gradient) : Tensor();
-    if (!replacement.defined()) continue;
-    if (replacement.shape() != gradient.shape())
-      fail<AutogradError>("backward: a hook replaced a gradient of shape {} by one of shape {}", gradient.shape(),
-                          replacement.shape());
-    gradient = replacement.to(gradient);
-  }
-}
-
 /// `gradient`, on a dense storage that nothing else shares, so that the user may write to it.
 Tensor unshared(Tensor gradient) {
   const auto is_sole_handle = [](const Tensor& x) { return impl_of(x).references.load() == 1; };
@@ -68,6 +55,23 @@ Tensor unshared(Tensor gradient) {
   if (!is_private || !impl.array.is_whole() || impl.requires_grad) return gradient.clone();
   if (is_view) return gradient.detach();
   return gradient;
+}
+
+void call_hooks(const Listeners& listeners, Tensor& gradient) {
+  // Copies, because a hook may add or remove hooks.
+  for (const std::shared_ptr<Hook>& registered : std::vector(listeners.hooks)) {
+    const Hook hook = *registered;
+    if (!hook) continue;
+    // The hook may write to it, and one tensor can be the gradient of several.
+    gradient = unshared(std::move(gradient));
+    Tensor replacement = hook(gradient);
+    if (!replacement.defined()) continue;
+    if (replacement.shape() != gradient.shape())
+      fail<AutogradError>("backward: a hook replaced a gradient of shape {} by one of shape {}", gradient.shape(),
+                          replacement.shape());
+    gradient = std::exchange(replacement, {}).to(gradient);
+    gradient = unshared(std::move(gradient));
+  }
 }
 
 void accumulate(Tensor& total, Tensor gradient) {
@@ -99,7 +103,8 @@ class BackwardPass {
     if (!edge) fail<AutogradError>("{}: the output does not depend on any tensor that requires a gradient", operation);
     if (gradient.defined() && gradient.shape() != output.shape())
       fail<ShapeError>("{}: the output has shape {} and its gradient {}", operation, output.shape(), gradient.shape());
-    send(edge, gradient.defined() ? gradient.to(output) : ones_like(output));
+    // A copy, since the caller's tensor may be a `grad()` that this pass adds to.
+    send(edge, gradient.defined() ? gradient.to(output).clone() : ones_like(output));
   }
 
   std::vector<Tensor> run() {

@@ -59,21 +59,25 @@ std::vector<Tensor> Context::call(const char* name, const std::vector<Tensor>& a
   }
   std::vector<Tensor> saved = std::exchange(context.tensors_, {});
   for (Tensor& output : outputs) {
-    // The history goes on a new tensor, since `forward` may have returned one that others hold. An argument's storage
-    // is not shared either: a later write through the output would bypass that argument's history.
+    // The history goes on a new tensor, since `forward` may have returned one that others hold. The storage of an
+    // argument or another output is not shared either: a later write through this one would bypass that one's history.
     const auto shares_storage = [&](const Tensor& x) {
       return x.defined() && array_of(x).buffer == array_of(output).buffer;
     };
-    const bool is_alias = std::any_of(arguments.begin(), arguments.end(), shares_storage);
+    const bool is_alias = std::any_of(arguments.begin(), arguments.end(), shares_storage) ||
+                          std::any_of(outputs.data(), &output, shares_storage);
     const Tensor fresh = is_alias ? output.detach().clone() : output.detach();
-    for (Tensor& value : saved)
-      if (!is_alias && value.is_same(output)) value = fresh;
+    if (std::none_of(arguments.begin(), arguments.end(), [&](const Tensor& x) { return x.is_same(output); }))
+      for (Tensor& value : saved)
+        if (value.is_same(output)) value = fresh;
     output = fresh;
   }
   record_many(name, outputs, arguments, saved, [context, backward](Backward& given) {
     Context filled = context;
     filled.tensors_ = std::move(given.saved);
     filled.needed_.assign(given.wanted.begin(), given.wanted.end());
+    // `backward` may write to these, and one tensor can be the gradient of several.
+    for (Tensor& gradient : given.gradients) gradient = gradient.clone();
     return backward(filled, given.gradients);
   });
   return outputs;

@@ -203,7 +203,8 @@ Tensor atan2(Of a, Of b) {
   Tensor y = combine("atan2", Op::atan2, real_type(result_type({a, b})), a, b);
   const auto over_radius = [](In g, In a, In b) {
     const DType dtype = compute_type(g.dtype());
-    return g / (square(a.to(dtype)) + square(b.to(dtype)));
+    // As in PyTorch, the slope at the origin is zero.
+    return g / where((a == 0) & (b == 0), 1, square(a.to(dtype)) + square(b.to(dtype)));
   };
   record("atan2", y,
          wrt(

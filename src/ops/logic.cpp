@@ -79,7 +79,9 @@ Tensor isclose(In a, In b, const CloseOptions& options) {
   const NoGrad guard;
   const DType dtype = a.is_floating_point() ? working_type(a.dtype()) : widest_float(a.device());
   const Tensor same = compare("isclose", Op::eq, a, b);
-  const Tensor gap = abs(a.to(dtype) - b.to(dtype));
+  // Integers are subtracted first, since large ones that differ may round to the same floating number.
+  const Tensor gap = a.is_floating_point() ? abs(a.to(dtype) - b.to(dtype))
+                                           : (maximum(a, b).to(uint64) - minimum(a, b).to(uint64)).to(dtype);
   const Tensor close = same | (isfinite(gap) & (gap <= options.atol + options.rtol * abs(b.to(dtype))));
   return options.equal_nan ? close | (isnan(a) & isnan(b)) : close;
 }

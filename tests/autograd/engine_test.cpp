@@ -54,6 +54,20 @@ TEST(Backward, GivesEachLeafAGradientOfItsOwn) {
   EXPECT_EQ(values(a.grad()), (Values{7, 1}));
 }
 
+TEST(Backward, MayStartFromAGradientThatItAddsTo) {
+  const Tensor a = leaf({1, 2});
+  const Tensor b = leaf({3, 4});
+  for (const Tensor& own : {a, b}) {
+    for (const bool through_hook : {false, true}) {
+      for (const Tensor& x : {a, b}) x.set_grad(ones({2}));
+      const Tensor y = a + b;
+      if (through_hook) y.register_hook([&](const Tensor&) { return own.grad(); });
+      y.backward(own.grad());
+      EXPECT_EQ(values(cat({a.grad(), b.grad()})), (Values{2, 2, 2, 2}));
+    }
+  }
+}
+
 TEST(Backward, NeedsARetainedGraphToRunAgain) {
   const Tensor x = leaf({2, -5});
   const Tensor loss = (x * x).sum();
@@ -199,6 +213,17 @@ TEST(Hooks, ReplaceAGradientUntilRemoved) {
   x.zero_grad();
   y.backward();
   EXPECT_EQ(values(x.grad()), (Values{3, 3}));
+}
+
+TEST(Hooks, MayWriteToTheGradientThatTheyAreGiven) {
+  const Tensor x = leaf({1, 2});
+  const Tensor other = x * 1;
+  const Tensor y = x * 1;
+  y.register_hook([](const Tensor& g) { return g *= 2; });
+  (y + other).backward();
+  EXPECT_EQ(values(x.grad()), (Values{3, 3}));
+  y.sum().backward();
+  EXPECT_EQ(values(x.grad()), (Values{5, 5}));
 }
 
 TEST(Writes, ReachEveryViewOfTheirBase) {
@@ -396,6 +421,36 @@ struct TwoOutputs : autograd::Function<TwoOutputs> {
     return results;
   }
 };
+
+/// Returns `exp(x)` twice on one storage, and works in place on its gradients.
+struct ExpTwice : autograd::Function<ExpTwice> {
+  static std::vector<Tensor> forward(autograd::Context& context, const Tensor& x) {
+    const Tensor y = x.exp();
+    const Tensor alias = y.view_as(y);
+    context.save_for_backward({alias});
+    return {y, alias};
+  }
+  static std::vector<Tensor> backward(autograd::Context& context, const std::vector<Tensor>& gradients) {
+    return {gradients[0].add_(gradients[1]).mul_(context.saved_tensors()[0])};
+  }
+};
+
+TEST(Function, KeepsItsOutputsApart) {
+  const Tensor x = leaf({0, 0});
+  const std::vector<Tensor> outputs = ExpTwice::apply(x);
+  outputs[0] *= 3;
+  EXPECT_EQ(values(outputs[1]), (Values{1, 1}));
+  const Tensor slope = autograd::grad(outputs, {x}, {.create_graph = true})[0];
+  EXPECT_EQ(values(slope), (Values{4, 4}));
+  EXPECT_EQ(values(autograd::grad({slope}, {x})[0]), (Values{4, 4}));
+}
+
+TEST(Function, MayWriteToTheGradientsThatItIsGiven) {
+  const Tensor x = leaf({0, 0});
+  const std::vector<Tensor> outputs = ExpTwice::apply(x);
+  (outputs[0] + outputs[1] + x).backward();
+  EXPECT_EQ(values(x.grad()), (Values{3, 3}));
+}
 
 TEST(Function, HasFirstAndSecondDerivatives) {
   const Tensor x = leaf({1, 2});

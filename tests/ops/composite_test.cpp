@@ -91,6 +91,20 @@ TEST(Composite, ClampPassesNaNAndPrefersItsUpperBound) {
   EXPECT_ERROR(ValueError, clamp(ones({1}), {}, {}), "clamp");
 }
 
+TEST(Composite, IscloseTellsLargeIntegersApart) {
+  const Tensor a = tensor({INT64_MAX, INT64_MIN, INT64_MIN});
+  const Tensor b = tensor({INT64_MAX - 2, INT64_MIN + 1, INT64_MAX});
+  expect_elements(isclose(a, b, {.rtol = 0, .atol = 1}), {0, 1, 0});
+  expect_elements(isclose(tensor({-1, -128}, {int8}), tensor({1, 127}, {int8}), {.atol = 2}), {1, 0});
+}
+
+TEST(Composite, Atan2HasNoSlopeAtTheOrigin) {
+  const Tensor a = tensor({0., 1.}, {.requires_grad = true});
+  const Tensor b = tensor({0., 1.}, {.requires_grad = true});
+  atan2(a, b).backward();
+  expect_elements(cat({a.grad(), b.grad()}), {0, 0.5, 0, -0.5});
+}
+
 TEST(Composite, ClampPassesTheGradientOnItsBounds) {
   const Tensor x = tensor({-1., 0., 1., 2., 3.}, {.requires_grad = true});
   clamp(x, 0, 2).backward();
