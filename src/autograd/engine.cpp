@@ -187,7 +187,10 @@ class BackwardPass {
       const Listeners* listeners = node.find_listeners(i);
       if (listeners == nullptr || !gradients[i].defined()) continue;
       call_hooks(*listeners, gradients[i]);
-      if (const auto retained = listeners->retained.lock(); retained && !targets_) accumulate(*retained, gradients[i]);
+      if (const auto retained = listeners->retained.lock(); retained && !targets_) {
+        const std::lock_guard lock(listeners->retained_mutex);
+        accumulate(*retained, gradients[i]);
+      }
     }
     if (targets_) {
       collect(&node, gradients);

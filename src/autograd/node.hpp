@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -29,6 +30,8 @@ struct Listeners {
   std::vector<std::shared_ptr<Hook>> hooks;
   /// The `grad()` of a tensor that retains it.
   std::weak_ptr<Tensor> retained;
+  /// Passes on several threads may add to `retained`.
+  mutable std::mutex retained_mutex;
 };
 
 using Gradients = InlineVector<Tensor, 3>;

@@ -136,6 +136,23 @@ TEST(Backward, AddsToASharedLeafFromManyThreads) {
   EXPECT_EQ(values(w.grad()), (Values{1600, 3200}));
 }
 
+TEST(Backward, AddsToARetainedGradientFromManyThreads) {
+  for (const int64_t size : {2, 9000}) {
+    const Tensor base = ones({size}, {.requires_grad = true}) * 1;
+    const Tensor stale = base.view({1, size});
+    base *= 2;
+    base.retain_grad();
+    {
+      std::vector<std::jthread> threads(4);
+      for (std::jthread& thread : threads)
+        thread = std::jthread([&] {
+          for (int i = 0; i < 200; ++i) (stale * stale).sum().backward({.retain_graph = true});
+        });
+    }
+    EXPECT_EQ(values(base.grad()), Values(size, 3200));
+  }
+}
+
 TEST(Recording, StopsAtNoGradAndDetach) {
   const Tensor x = leaf({1, 2});
   {
