@@ -9,9 +9,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 
 
-def compile_seconds() -> float:
+def compile_seconds(example: str) -> float:
     compiler = os.environ.get("CXX", "c++")
-    command = [compiler, "-std=c++20", "-O2", "-I", "include", "-c", "examples/fit_line.cpp", "-o", os.devnull]
+    command = [compiler, "-std=c++20", "-O2", "-I", "include", "-c", f"examples/{example}", "-o", os.devnull]
     environment = os.environ | {"CCACHE_DISABLE": "1"}
     return min(timeit.repeat(lambda: subprocess.check_call(command, cwd=ROOT, env=environment), number=1, repeat=3))
 

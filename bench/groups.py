@@ -68,10 +68,22 @@ TRAIN = [
     Row("convnet with batch norm, 128 images of 32×32", "convnet", [(128, 3, 32, 32)]),
 ]
 
+# The shapes are the tokens' (batch, length, embedding) and a projection's (embedding, heads, width).
+NAMED = [
+    Row(f"attention, {size}{passes}", work, shapes)
+    for size, shapes in {
+        "2×16 tokens of 64": [(2, 16, 64), (64, 4, 16)],
+        "8×128 tokens of 256": [(8, 128, 256), (256, 8, 32)],
+    }.items()
+    for work, passes in {"attention": "", "attention_backward": ", with backward"}.items()
+]
+
 GROUPS = {
     "small": Group("small, C++", ["libtorch"], 8, 4, SMALL),
     "chains": Group("chains", ["PyTorch", "NumPy"], 4, 2, chains({"64K": 1 << 16, "1M": 1 << 20, "16M": 1 << 24})),
     "matmul": Group("matmul", ["PyTorch", "NumPy"], 1.1, 0.9, MATMUL),
+    # Named axes may take 1.05 times as long as the same work on plain tensors, and must give the same bits.
+    "named": Group("named axes", ["plain tensors"], 0.953, 0.953, NAMED, tolerance={"float32": 0}),
     "gpu-chains": Group("GPU chains", ["PyTorch"], 2.5, 1, chains({"1M": 1 << 20, "64M": 1 << 26}), on_gpu=True),
     # The loss after four updates depends on every gradient. The tolerance allows for cuDNN, which convolves in TF32.
     "gpu-train": Group(

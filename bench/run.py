@@ -45,6 +45,7 @@ def report_group(group: Group, options: argparse.Namespace) -> None:
     peer = [*tuning, options.python, ROOT / "bench/sides/peer.py"]
     programs = {
         "plait": [options.bin / "bench_plait"],
+        "plain tensors": ["env", "BENCH_PLAIN_TENSORS=1", options.bin / "bench_plait"],
         "libtorch": [*tuning, options.bin / "bench_libtorch"],
         "PyTorch": [*peer, "torch"],
         "NumPy": [*peer, "numpy"],
@@ -72,7 +73,8 @@ def report_footprint(options: argparse.Namespace) -> None:
     print("### footprint\n")
     print_header("cost", "plait", "target")
     for label, value, target, unit in [
-        ("compile a one-file program, `-O2`", compile_seconds(), 2, "s"),
+        ("compile a one-file program, `-O2`", compile_seconds("fit_line.cpp"), 2, "s"),
+        ("compile attention with named axes, `-O2`", compile_seconds("attention.cpp"), 5, "s"),
         ("the stripped core library", stripped_megabytes(options.bin / "libplait.so"), 10, "MB"),
     ]:
         print_row(label, f"{value:.2f} {unit}", f"{target} {unit}: {verdict(value <= target)}")

@@ -27,9 +27,16 @@ target_compile_options(plait_front PRIVATE $<$<CONFIG:Release>:-O2> -fno-tree-ve
 set_target_properties(plait_front PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14)
 target_link_libraries(plait_front PUBLIC plait_internal ${CMAKE_DL_LIBS} PRIVATE dlpack::dlpack)
 
+add_library(plait_named OBJECT
+  named/arithmetic.cpp named/contraction.cpp named/creation.cpp named/extents.cpp named/host.cpp named/layout.cpp
+  named/print.cpp named/reduction.cpp named/selection.cpp named/shape.cpp)
+target_compile_options(plait_named PRIVATE $<$<CONFIG:Release>:-O2> -fno-tree-vectorize)
+set_target_properties(plait_named PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_link_libraries(plait_named PUBLIC plait_internal)
+
 add_library(plait SHARED)
 add_library(plait::plait ALIAS plait)
-target_link_libraries(plait PRIVATE plait_base plait_cpu plait_front)
+target_link_libraries(plait PRIVATE plait_base plait_cpu plait_front plait_named)
 target_include_directories(plait PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(plait PUBLIC cxx_std_20)

@@ -1,6 +1,7 @@
 #include <map>
 #include <plait/plait.hpp>
 
+#include "plait_attention.hpp"
 #include "plait_train.hpp"
 #include "serve.hpp"
 
@@ -60,6 +61,10 @@ class Plait {
 
   void prepare(const bench::Row& row) {
     bench::Noise noise;
+    if (row.work.starts_with("attention")) {
+      step_ = bench::attention_step(row, noise);
+      return;
+    }
     const auto formula = kFormulas.find(row.work);
     if (formula == kFormulas.end()) {
       step_ = bench::training_step(row.work, row.shapes.at(0), noise);

@@ -1,0 +1,17 @@
+plait_add_test(named_test
+  SOURCES errors_test.cpp examples_test.cpp gradients_test.cpp members_test.cpp properties_test.cpp
+  LIBRARIES plait_test_support)
+# Parsing the headers is much of the cost of each file, and optimising the templates would be most of the rest.
+set_target_properties(named_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(named_test PRIVATE -O0)
+
+find_program(PLAIT_GCC g++)
+find_program(PLAIT_CLANG clang++)
+foreach(compiler GCC CLANG)
+  string(TOLOWER named_misuse_${compiler} name)
+  add_test(NAME ${name} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_misuse.py)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT CXX=${PLAIT_${compiler}})
+  if(NOT PLAIT_${compiler})
+    set_tests_properties(${name} PROPERTIES DISABLED ON)
+  endif()
+endforeach()

@@ -1,0 +1,97 @@
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "named/axes.hpp"
+#include "support/expect.hpp"
+
+namespace plait::test {
+namespace {
+
+using Tiled = Named<float, pad(Col, 3) / 3, Row, pad(Col, 3) % 3>;
+
+/// Compares two forms of one function of a 2×4 matrix, in value and in gradient.
+void expect_same(const std::function<Tensor(const Tiled&)>& named, const std::function<Tensor(const Tensor&)>& plain,
+                 Here here = {}) {
+  const Tensor matrix = one_to_eight().requires_grad_().tensor();
+  const Tensor slots = tensor({{{1.f, 2.f, 3.f}, {5.f, 6.f, 7.f}}, {{4.f, NAN, 0.f}, {8.f, INFINITY, -1.f}}});
+  slots.requires_grad_();
+  const Tensor got = named(Tiled::from_physical(slots));
+  const Tensor want = plain(matrix);
+  ASSERT_EQ(got.shape(), want.shape()) << "line " << here.line;
+  expect(allclose(got, want), here);
+  const Tensor weights = arange(1, want.numel() + 1).view(want.shape());
+  (got * weights).sum().backward();
+  (want * weights).sum().backward();
+  // The gradient of the padding is zero.
+  expect(allclose(slots.grad(), Tiled(matrix.grad().t()).physical()), here);
+}
+
+TEST(NamedGradients, PaddingHasNoEffect) {
+  using T = const Tensor&;
+  using X = const Tiled&;
+  expect_same([](X x) { return transpose<Row, pad(Col, 5)>(x).tensor(); }, [](T t) { return t; });
+  expect_same([](X x) { return log(x).tensor(); }, [](T t) { return log(t).t(); });
+  expect_same([](X x) { return (1 / x).tensor(); }, [](T t) { return 1 / t.t(); });
+  expect_same([](X x) { return (x * max<Col>(x)).tensor(); }, [](T t) { return t.t() * t.max(1); });
+  expect_same([](X x) { return (mean<Col>(x) / x).tensor(); }, [](T t) { return t.mean(1, true) / t; });
+  expect_same([](X x) { return softmax<Col>(x).tensor(); }, [](T t) { return softmax(t, 1).t(); });
+  expect_same([](X x) { return contract<Col>(x, x).tensor(); }, [](T t) { return (t * t).sum(1); });
+  expect_same([](X x) { return reshape<Side, Row, Lane>(x).tensor(); },
+              [](T t) {
+                return t.view({2, 2, 2}).transpose(0, 1);
+              });
+  expect_same([](X x) { return sum_broadcast_to<Side, Row>(x).tensor(); }, [](T t) { return t.sum(1).expand({2, 2}); });
+  expect_same([](X x) { return gather<Col>(x, Places::full(3, Batch(2))).tensor(); },
+              [](T t) {
+                return t.select(1, 3).expand({2, 2});
+              });
+  expect_same([](X x) { return tile<Row, Batch>(x, 1, Batch(1)).tensor(); }, [](T t) { return t.narrow(0, 1, 1).t(); });
+}
+
+TEST(NamedGradients, PassThroughWrites) {
+  expect_same(
+      [](const Tiled& x) {
+        Tiled y = x.clone();
+        y *= y;
+        y /= 2;
+        return y.tensor();
+      },
+      [](const Tensor& t) { return (t * t / 2).t(); });
+  expect_same(
+      [](const Tiled& x) {
+        Tiled y = x.clone();
+        scatter<Col>(y, sum<Col>(x), Named<int>::full(3));
+        return y.tensor();
+      },
+      [](const Tensor& t) {
+        return cat({t.narrow(1, 0, 3), t.sum(1, true)}, 1).t();
+      });
+}
+
+TEST(NamedGradients, UndefinedElementsHaveNoEffect) {
+  auto x = Named<float, Row>::from_buffer({2, 4}).requires_grad_();
+  auto holes = Named<Maybe, Side, Row>::from_buffer({1, 2, 0, NAN});
+  tile<Side, Batch>(holes.defined().view_mut(), 1, Batch(1)).fill(false);
+  sum<Row, Side>((x / holes).value_or(0)).backward();
+  expect(x.grad().to_vector() == Floats{1, 0.5});
+  x.tensor().zero_grad();
+  sum<Side>(contract<Row>(x, holes).value_or(0)).backward();
+  expect(x.grad().to_vector() == Floats{1, 2});
+}
+
+TEST(NamedGradients, AParameterOfAnyLayoutCanBeTrained) {
+  Tiled w = Tiled::from_fn([](std::int64_t col, std::int64_t row) { return col + row; });
+  w.requires_grad_();
+  expect(!w.grad().tensor().defined());
+  sum<Row, Col>(w * w).backward();
+  expect(w.grad().to_vector() == (2 * w).to_vector());
+  expect(!w.detach().physical().requires_grad());
+  EXPECT_ERROR(AutogradError, w -= w.grad());
+  const NoGrad guard;
+  w -= 0.5 * w.grad();
+  expect(w.to_vector() == Floats(8, 0));
+}
+
+}  // namespace
+}  // namespace plait::test
