@@ -19,3 +19,13 @@ add_subdirectory(fusion)
 add_subdirectory(autograd)
 add_subdirectory(dlpack)
 add_subdirectory(named)
+
+# A seeded sample of the tests that take a device, since PoCL compiles slowly. `./dev device opencl` runs them all.
+if(TARGET plait_opencl)
+  foreach(program_and_sample IN ITEMS "ops_test;200" "fusion_test;8" "autograd_test;1" "named_test;1")
+    list(POP_FRONT program_and_sample program one_in)
+    add_test(NAME ${program}_opencl COMMAND ${program} --gtest_brief=1)
+    set_tests_properties(${program}_opencl PROPERTIES ENVIRONMENT "PLAIT_TEST_DEVICE=opencl;PLAIT_TEST_SAMPLE=${one_in}")
+    plait_collect_kernels(${program}_opencl)
+  endforeach()
+endif()

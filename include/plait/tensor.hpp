@@ -189,7 +189,7 @@ class PLAIT_API Tensor {
   void backward(const Tensor& gradient, const BackwardOptions& options = {}) const;
 
   // Writes. They work on views and under autograd, and a source may overlap its target. One that throws has written
-  // nothing.
+  // nothing, except that on a GPU the valid indices beside one that is out of range take effect.
 
   /// Writes `source`, broadcast and converted, from any device.
   const Tensor& copy_(const Tensor& source) const;

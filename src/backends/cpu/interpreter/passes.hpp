@@ -4,6 +4,7 @@
 #include <span>
 
 #include "backends/cpu/cpu.hpp"
+#include "backends/cpu/partition.hpp"
 #include "backends/cpu/threads.hpp"
 
 // The two ways through a Program's elements, and what they share.
@@ -12,9 +13,6 @@ namespace plait::cpu {
 
 void run_elementwise(Program& program);
 void run_reductions(Program& program);
-
-constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
-constexpr int64_t round_up(int64_t a, int64_t b) { return divide_up(a, b) * b; }
 
 /// The size of the fewest pieces, of at most `most` and about equal, that `length` can be cut into. Both `most` and
 /// any size short of `length` are multiples of `unit`.
