@@ -21,8 +21,7 @@ add_library(plait_front OBJECT
   ops/print.cpp ops/product.cpp ops/random.cpp ops/reduction.cpp ops/reshape.cpp ops/selection.cpp ops/softmax.cpp
   ops/special.cpp ops/statistics.cpp ops/unary.cpp ops/view.cpp ops/write.cpp)
 # Loops here run over a handful of dimensions. Vectorising them, or turning them into calls of memcpy, only slows them.
-target_compile_options(plait_front PRIVATE $<$<CONFIG:Release>:-O2> -fno-tree-vectorize
-                                           $<$<CXX_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
+target_compile_options(plait_front PRIVATE $<$<CONFIG:Release>:-O2> -fno-tree-vectorize -fno-builtin)
 # These files are small beside the headers that they share.
 set_target_properties(plait_front PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14)
 target_link_libraries(plait_front PUBLIC plait_internal ${CMAKE_DL_LIBS} PRIVATE dlpack::dlpack)

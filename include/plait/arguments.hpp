@@ -43,6 +43,18 @@ class Dim {
   std::int64_t dim_;
 };
 
+/// A `double` that a `bool` does not convert to, so that `var(1, {true})` is refused instead of misread.
+class Number {
+ public:
+  template <class T>
+  requires Integer<T> || std::floating_point<T>
+  constexpr Number(T value) noexcept : value_(static_cast<double>(value)) {}
+  constexpr operator double() const noexcept { return value_; }
+
+ private:
+  double value_;
+};
+
 /// What every factory takes, as in `zeros({3}, {.dtype = float64, .device = "cuda", .requires_grad = true})`.
 struct TensorOptions {
   std::optional<DType> dtype = {};

@@ -177,7 +177,7 @@ class BackwardPass {
     }
     if (targets_) {
       collect(&leaf, gradients);
-    } else if (leaf.requires_grad) {
+    } else if (leaf.requires_grad && !leaf.grad_fn) {
       accumulate(*leaf.extras().grad, std::move(gradients[0]));
     }
   }

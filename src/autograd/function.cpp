@@ -52,11 +52,20 @@ std::vector<Tensor> Context::call(const char* name, const std::vector<Tensor>& a
                                   const std::function<std::vector<Tensor>(Context&)>& forward, Rule backward) {
   Context context;
   for (const Tensor& argument : arguments) context.needed_.push_back(is_recorded(argument));
+  const auto writes_to_recorded_arguments = [&] {
+    std::uint64_t writes = 0;
+    for (const Tensor& argument : arguments)
+      writes += is_recorded(argument) ? array_of(argument).buffer->version.load() : 0;
+    return writes;
+  };
+  const std::uint64_t writes_before = writes_to_recorded_arguments();
   std::vector<Tensor> outputs;
   {
     const NoGrad unrecorded;
     outputs = forward(context);
   }
+  if (writes_to_recorded_arguments() != writes_before)
+    fail<AutogradError>("{}: forward wrote to an argument that requires a gradient; write to a clone()", name);
   std::vector<Tensor> saved = std::exchange(context.tensors_, {});
   for (Tensor& output : outputs) {
     // The history goes on a new tensor, since `forward` may have returned one that others hold. The storage of an

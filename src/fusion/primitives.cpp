@@ -85,10 +85,24 @@ std::pair<Array, Array> sort(const Array& x, bool descending) {
   return {std::move(values), std::move(indices)};
 }
 
+void check_indices(const Array& table, const Picks& picks) {
+  const Array* indices = picks.indices.begin();
+  for (std::size_t d = 0; d < table.rank(); ++d) {
+    if (picks.follows[d] != Picks::kIndexed) continue;
+    const Array stand_in{Buffer::allocate(uint8, 1, table.device()), Layout({table.shape()[d]}, {0}, 0)};
+    if (indices->numel() > 0)
+      gather(stand_in, {picks.operation, indices->shape(), {Picks::kIndexed}, {*indices}, picks.wraps});
+    ++indices;
+  }
+}
+
 Array gather(const Array& table, const Picks& picks) {
   check_shape(picks.operation, picks.shape);
   Array result = empty(picks.shape, table.dtype(), table.device());
-  if (result.numel() == 0) return result;
+  if (result.numel() == 0) {
+    check_indices(table, picks);
+    return result;
+  }
   evaluate(*table.buffer);
   Selection selection = describe(table, picks, result);
   backend_of(table.device()).gather(selection);

@@ -5,6 +5,9 @@
 
 namespace plait::fusion {
 
+/// For picks of no elements, whose indices no gather or scatter would look at.
+void check_indices(const Array& table, const Picks& picks);
+
 /// What a backend needs to gather or scatter. `table` and `values` are filled, and `picks` is not empty.
 inline Selection describe(const Array& table, const Picks& picks, const Array& values) {
   Selection selection{picks.operation, picks.shape, {}, values.access(picks.shape), {}, picks.wraps};

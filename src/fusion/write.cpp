@@ -69,7 +69,7 @@ void write(const Array& target, Array source) {
 }
 
 void scatter(const Array& table, const Picks& picks, const Array& values, Combine combine) {
-  if (numel(picks.shape) == 0) return;
+  if (numel(picks.shape) == 0) return check_indices(table, picks);
   evaluate(*table.buffer);
   const auto apart_from_table = [&](const Array& x) {
     evaluate(*x.buffer);

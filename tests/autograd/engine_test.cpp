@@ -487,6 +487,16 @@ TEST(Function, UsesItsOwnBackwardAndZerosForAnUnusedOutput) {
   EXPECT_EQ(values(autograd::grad({TwoOutputs::apply(x, 2)[1]}, {x})[0]), (Values{4, 9}));
 }
 
+struct Overwrites : autograd::Function<Overwrites> {
+  static Tensor forward(autograd::Context&, const Tensor& x) { return x.mul_(2); }
+  static std::vector<Tensor> backward(autograd::Context&, const std::vector<Tensor>& gradients) { return gradients; }
+};
+
+TEST(Function, MayNotWriteToAnArgumentThatRequiresAGradient) {
+  EXPECT_AUTOGRAD_ERROR(Overwrites::apply(leaf({1}) + 1), "clone");
+  EXPECT_EQ(values(Overwrites::apply(ones({1}))), (Values{2}));
+}
+
 TEST(Function, IsCheckedLikeAnyOperation) {
   const Tensor x = leaf({2, 3});
   EXPECT_AUTOGRAD_ERROR(TwoOutputs::apply(x, 1)[0].backward(), "1 gradients for 2 arguments");

@@ -52,6 +52,8 @@ TEST_F(Deferral, Rule1ErrorsComeFromTheCallThatCausesThem) {
   EXPECT_THROW((void)floor_divide(arange(kLarge), divisor), ValueError);
   EXPECT_THROW((void)(arange(kLarge) % 0), ValueError);
   EXPECT_THROW((void)x.index_select(0, arange(kLarge) + 1), IndexError);
+  EXPECT_THROW((void)zeros({3, 0}).index_select(0, tensor({5})), IndexError);
+  EXPECT_THROW(zeros({3, 0})[tensor({5})] = 1, IndexError);
   EXPECT_THROW(x[arange(kLarge) + 1] = 0, IndexError);
   EXPECT_TRUE(holds(x, [](int64_t i) { return whole(i) * 2; }));
 }
@@ -246,7 +248,7 @@ TEST_F(Deferral, Rule7RandomNumbersAreReservedAtTheCall) {
     manual_seed(41);
     const Tensor first = rand({kLarge});
     const Tensor second = randn({kLarge});
-    const Tensor cancelled = first - first;
+    const Tensor cancelled = first + -first;
     manual_seed(99);
     eval(second, cancelled);
     return cat({first, second, cancelled});
@@ -290,6 +292,7 @@ TEST_F(Deferral, Rule9ManyThreadsMayReadOnePendingTensor) {
     std::atomic<int> right = 0;
     {
       std::vector<std::jthread> threads;
+      threads.reserve(6);
       for (int k = 0; k < 6; ++k)
         threads.emplace_back([&, k] {
           const bool is_right = k % 2 == 0 ? holds(shared + k, [k](int64_t i) { return whole(i) * 2 + 1 + k; })

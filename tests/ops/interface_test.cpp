@@ -45,6 +45,11 @@ REFUSES(x[1.0]);
 REFUSES(x[true]);
 REFUSES(x.add(x, 2, 3));
 
+REFUSES(x.norm({0}));
+REFUSES(x.var(1, {true}));
+REFUSES(eye(x.numel(), {}));
+REFUSES(logspace(0, 2, x.numel(), {}));
+REFUSES(randint(x.numel(), {5}, {}));
 static_assert(!std::is_convertible_v<Tensor, bool> && !std::is_convertible_v<Tensor, double>);
 static_assert(!std::is_convertible_v<int, Tensor> && !std::is_convertible_v<int, Shape>);
 static_assert(std::ranges::input_range<Tensor> && std::ranges::contiguous_range<Shape>);

@@ -206,6 +206,7 @@ const Tensor& tril_(std::int64_t diagonal = 0) const;
 [[nodiscard]] Tensor norm(double p = 2, const Dims& dims = {}, Flag keepdim = false, DTypeOption options = {}) const {
   return plait::norm(*this, p, dims, keepdim, options);
 }
+void norm(std::initializer_list<int> dims, Flag keepdim = false) const = delete;
 [[nodiscard]] Tensor count_nonzero(const Dims& dims = {}) const { return plait::count_nonzero(*this, dims); }
 [[nodiscard]] Tensor trace() const { return plait::trace(*this); }
 [[nodiscard]] Tensor median() const { return plait::median(*this); }

@@ -72,6 +72,10 @@ struct BlobOptions {
 [[nodiscard]] PLAIT_API Tensor eye(std::int64_t size, const TensorOptions& options = {});
 [[nodiscard]] PLAIT_API Tensor eye(std::int64_t rows, std::int64_t columns, const TensorOptions& options = {});
 
+// Refused, because `{}` looks like the options and would be the number 0.
+void eye(std::int64_t, std::initializer_list<std::nullptr_t>) = delete;
+void logspace(double, double, std::int64_t, std::initializer_list<std::nullptr_t>) = delete;
+
 struct MeshgridOptions {
   /// `"ij"`, or `"xy"` to swap the first two dimensions.
   std::string_view indexing = "ij";

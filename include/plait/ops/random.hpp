@@ -35,6 +35,8 @@ struct GeneratorOption {
 [[nodiscard]] PLAIT_API Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape,
                                        const RandomOptions& options = {});
 [[nodiscard]] PLAIT_API Tensor randint(std::int64_t high, const Shape& shape, const RandomOptions& options = {});
+/// Refused, because `randint(2, {5}, {})` looks like a shape and the options, and would be `high` and a shape.
+void randint(std::int64_t, std::initializer_list<int>, std::initializer_list<std::nullptr_t>) = delete;
 /// The integers below `count` in a random order.
 [[nodiscard]] PLAIT_API Tensor randperm(std::int64_t count, const RandomOptions& options = {});
 

@@ -17,7 +17,7 @@ namespace plait {
 
 struct VarianceOptions {
   /// Taken from the count before dividing by it.
-  double correction = 1;
+  Number correction = 1;
   bool keepdim = false;
 };
 [[nodiscard]] PLAIT_API Tensor var(const Tensor& x, const Dims& dims = {}, VarianceOptions options = {});
@@ -44,6 +44,8 @@ struct VarianceOptions {
 /// The `p`-norm of the elements, for any `p`: 0 counts non-zeros, and an infinity takes the largest or least magnitude.
 [[nodiscard]] PLAIT_API Tensor norm(const Tensor& x, double p = 2, const Dims& dims = {}, Flag keepdim = false,
                                     DTypeOption = {});
+/// Refused, because `norm(x, {0})` looks like a dimension and would be `p`.
+void norm(const Tensor& x, std::initializer_list<int> dims, Flag keepdim = false) = delete;
 /// `log(sum(exp(x)))` without overflow.
 [[nodiscard]] PLAIT_API Tensor logsumexp(const Tensor& x, const Dims& dims = {}, Flag keepdim = false);
 [[nodiscard]] PLAIT_API Tensor count_nonzero(const Tensor& x, const Dims& dims = {});
