@@ -37,7 +37,7 @@ bool has_idle_slots(Source x) { return x.layout.is_padded || x.data.mask.defined
 
 /// `x` with a harmless value wherever the result is undefined, if a gradient will pass there.
 Tensor guarded(Tensor x, const Tensor& mask, bool recorded) {
-  return recorded && mask.defined() ? where(mask, x, 1) : std::move(x);
+  return recorded && mask.defined() ? defined_or(mask, x, 1) : std::move(x);
 }
 
 template <class F>

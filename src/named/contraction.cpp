@@ -20,12 +20,20 @@ ContractionPlan::Factor plan_factor(Axes axes, const std::array<Axes, 3>& groups
   return factor;
 }
 
+/// Whether all the elements of `x` that feed an element of `to` are defined, aligned with `frame`.
+Tensor defined_lines(Source x, const Layout& to, const Layout& frame) {
+  LayoutBuilder kept;
+  kept.add_if(x.layout.axes, to.axes, true);
+  const Data all = reduced(Reduction::min, {x.layout, {x.data.mask, {}, x.data.extents}}, kept.layout());
+  return aligned(all.values, kept.layout(), all.extents, frame);
+}
+
 /// The values of `x` as a batch of matrices.
-Tensor matrices(Source x, const ContractionPlan::Factor& factor, Source other) {
+Tensor matrices(Source x, const ContractionPlan::Factor& factor, const Layout& to, bool recorded) {
   Tensor values = logical(x.data.values, x.layout, x.data.extents);
-  // The other side's gradient multiplies undefined elements by zero, so they must be finite.
-  if (x.data.mask.defined() && is_recorded(other.data))
-    values = where(logical(x.data.mask, x.layout, x.data.extents), values, 0);
+  // The gradient multiplies all that feeds an undefined result by zero, which would turn an infinity into NaN.
+  if (recorded && x.data.mask.defined() && values.numel() > 0)
+    values = defined_or(defined_lines(x, to, plain(x.layout.axes)), values, 0);
   if (!factor.summed.empty()) values = values.sum(factor.summed).to(values.dtype());
   values = permuted(std::move(values), factor.order);
   if (factor.rows == 1 && factor.columns == 1) return values;
@@ -39,11 +47,7 @@ Tensor matrices(Source x, const ContractionPlan::Factor& factor, Source other) {
 
 /// Clears `mask` wherever an undefined element of `x` feeds the result.
 void clear_undefined(const Tensor& mask, Source x, const Layout& to) {
-  if (!x.data.mask.defined()) return;
-  LayoutBuilder kept;
-  kept.add_if(x.layout.axes, to.axes, true);
-  const Data all = reduced(Reduction::min, {x.layout, {x.data.mask, {}, x.data.extents}}, kept.layout());
-  mask.logical_and_(aligned(all.values, kept.layout(), all.extents, to));
+  if (x.data.mask.defined()) mask.logical_and_(defined_lines(x, to, to));
 }
 
 }  // namespace
@@ -74,8 +78,9 @@ ContractionPlan plan_contraction(const Layout& a, const Layout& b, const Layout&
 
 Data contracted(Source a, Source b, const Layout& to, const ContractionPlan& plan) {
   Data result{{}, {}, resolve("contract", to, {a, b})};
-  const Tensor left = matrices(plan.is_swapped ? b : a, plan.left, plan.is_swapped ? a : b);
-  const Tensor right = matrices(plan.is_swapped ? a : b, plan.right, plan.is_swapped ? b : a);
+  const bool recorded = is_recorded(a.data) || is_recorded(b.data);
+  const Tensor left = matrices(plan.is_swapped ? b : a, plan.left, to, recorded);
+  const Tensor right = matrices(plan.is_swapped ? a : b, plan.right, to, recorded);
   Shape shape;
   for (const Int axis : plan.result) shape.push_back(result.extents[axis]);
   result.values = with_shape(plan.left.columns == 0 ? mul(left, right) : matmul(left, right), shape);

@@ -49,6 +49,12 @@ std::string describe(Axes axes, const Shape& extents);
 
 inline bool is_recorded(const Data& x) { return is_grad_enabled() && x.values.requires_grad(); }
 
+/// `values` where `mask` is true, and `fallback` elsewhere. A gradient keeps a copy of the mask, because any later
+/// write to the elements also writes their mask.
+inline Tensor defined_or(const Tensor& mask, const Tensor& values, Scalar fallback) {
+  return where(is_grad_enabled() && values.requires_grad() ? mask.clone() : mask, values, fallback);
+}
+
 /// Applies `f` to the values and to any mask.
 template <class F>
 Data each(const Data& x, const Shape& extents, const F& f) {

@@ -80,6 +80,39 @@ TEST(NamedGradients, UndefinedElementsHaveNoEffect) {
   expect(x.grad().to_vector() == Floats{1, 2});
 }
 
+TEST(NamedGradients, SurviveWritesToOptionalElements) {
+  using Vector = Named<float, Row>;
+  using Optional = Named<Maybe, Row>;
+  const auto gradient = [](const std::function<Optional(Optional, const Vector&)>& f) {
+    const Vector x = Vector::from_buffer({2, 4}).requires_grad_();
+    Optional operand = x.as_optional();
+    Optional result = f(operand, x);
+    const Vector values = result.value_or(0);
+    operand.fill(std::nullopt);
+    result.defined().fill(false);
+    sum<Row>(values).backward();
+    return x.grad().to_vector();
+  };
+  expect(gradient([](Optional y, const Vector&) { return y *= 2; }) == Floats{2, 2});
+  expect(gradient([](Optional y, const Vector&) { return -y; }) == Floats{-1, -1});
+  expect(gradient([](Optional y, const Vector& x) { return (y * x) += x; }) == Floats{5, 9});
+  expect(gradient([](Optional y, const Vector&) { return softmax<Row>(y * 0); }) == Floats{0, 0});
+  expect(gradient([](Optional y, const Vector&) { return contract<>(y, y); }) == Floats{4, 8});
+}
+
+TEST(NamedGradients, AnInfinityThatFeedsOnlyUndefinedResultsHasNoEffect) {
+  const auto x = Named<float, Row>::from_buffer({2, 4}).requires_grad_();
+  const auto holes = Named<Maybe, Side, Row>::from_buffer({1, 2, INFINITY, {}});
+  sum<Side>(contract<Row>(x, holes).value_or(0)).backward();
+  expect(x.grad().to_vector() == Floats{1, 2});
+
+  x.tensor().zero_grad();
+  auto partial = x.as_optional();
+  partial.defined().set(false, Row(1));
+  contract<Row>(partial, Named<float, Row>::full(INFINITY)).value_or(0).backward();
+  expect(x.grad().to_vector() == Floats{0, 0});
+}
+
 TEST(NamedGradients, AParameterOfAnyLayoutCanBeTrained) {
   Tiled w = Tiled::from_fn([](std::int64_t col, std::int64_t row) { return col + row; });
   w.requires_grad_();
