@@ -30,6 +30,17 @@ TEST(NamedMembers, FactoriesWorkInLogicalOrder) {
   expect(Named<Float16, Row>::from_fn([](std::int64_t row) { return row; }).at(Row(1)) == 1);
 }
 
+TEST(NamedMembers, AnOptionalResultConvertsByItsValue) {
+  using Flag = std::optional<bool>;
+  using Flags = std::vector<Flag>;
+  const std::vector<std::optional<int>> numbers{{}, 0, 2, 0};
+  const auto x =
+      Named<Flag, Side, Row>::from_fn([&](std::int64_t side, std::int64_t row) { return numbers[2 * side + row]; });
+  expect(x.to_vector() == Flags{{}, false, true, false});
+  const auto both = [](Flag a, Flag b) { return a && b ? std::optional<int>(*a & *b) : std::nullopt; };
+  expect(reduce<Row>(x, both, true).to_vector() == Flags{{}, false});
+}
+
 template <class V>
 void expect_every_bit_drawn() {
   Generator generator(1);

@@ -72,6 +72,7 @@ MISUSES = {
         "row.copy_from(sparse)",
         "sparse.tensor()",
         "map(x, [](float) { return nullptr; })",
+        "Named<bool>::from_fn([] { return std::optional<bool>(false); })",
     ],
     "this view is read-only": [
         "x.view().fill(0)",

@@ -19,7 +19,7 @@ auto fold_to(const X& x, F& f, const ElementOf<X>& identity, Labels given) {
   const Int length = rows.data().values.size(-1);
   const Data results = generate<T>(rows.data().extents, [&](Int row) {
     T total = identity;
-    for (Int i = row * length; i < (row + 1) * length; ++i) total = static_cast<T>(f(total, rows[i]));
+    for (Int i = row * length; i < (row + 1) * length; ++i) total = to_element<T>(f(total, rows[i]));
     return total;
   });
   return make<T>(To{}, from_results(results, source.layout, to, extents));

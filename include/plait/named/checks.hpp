@@ -3,6 +3,8 @@
 // The misuses that do not compile. Each check returns `auto`, which makes the compiler instantiate it at the call, so
 // that its message comes before any error that follows from the misuse.
 
+#include <utility>
+
 #include <plait/named/elements.hpp>
 
 namespace plait::detail::named {
@@ -107,6 +109,19 @@ constexpr auto require_not_optional() {
 template <bool is_writable>
 constexpr auto require_writable() {
   static_assert(is_writable, "plait: this view is read-only; write through view_mut() of a tensor that is not const");
+}
+
+/// A callable's result as an element. A plain cast of a `std::optional` to a `bool`, optional or not, would tell
+/// whether it is defined.
+template <class T, class Result>
+constexpr auto to_element(Result&& result) {
+  using From = std::remove_cvref_t<Result>;
+  if constexpr (is_optional<From>) {
+    require_storable<T, std::optional<ValueOf<T>>>();
+    return result ? T(static_cast<ValueOf<T>>(*result)) : T();
+  } else {
+    return static_cast<T>(std::forward<Result>(result));
+  }
 }
 
 }  // namespace plait::detail::named

@@ -147,7 +147,7 @@ class Named : public detail::named::Window<T, true, Ts...> {
   }
   template <class F, std::size_t... axis>
   static T call(F& f, const std::array<std::int64_t, sizeof...(axis)>& index, std::index_sequence<axis...>) {
-    return static_cast<T>(f(std::int64_t{index[axis]}...));
+    return detail::named::to_element<T>(f(std::int64_t{index[axis]}...));
   }
   template <class Slot>
   [[nodiscard]] std::span<Slot> slots() const {
