@@ -1,4 +1,4 @@
-"""Shares CUDA memory with PyTorch. It needs both, so `./dev gpu` runs it: with_pytorch.py libdlpack_bridge.so"""
+"""Shares CUDA memory with PyTorch. The folder that `./dev bundle` makes runs it, given libdlpack_bridge.so."""
 
 import ctypes
 import sys
