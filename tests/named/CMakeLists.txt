@@ -5,6 +5,9 @@ plait_add_test(named_test
 set_target_properties(named_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(named_test PRIVATE -O0)
 
+add_test(NAME named_test_unfused COMMAND named_test --gtest_brief=1)
+set_tests_properties(named_test_unfused PROPERTIES ENVIRONMENT PLAIT_FUSION=0)
+
 find_program(PLAIT_GCC g++)
 find_program(PLAIT_CLANG clang++)
 foreach(compiler GCC CLANG)

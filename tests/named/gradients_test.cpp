@@ -94,10 +94,10 @@ TEST(NamedGradients, SurviveWritesToOptionalElements) {
     return x.grad().to_vector();
   };
   expect(gradient([](Optional y, const Vector&) { return y *= 2; }) == Floats{2, 2});
-  expect(gradient([](Optional y, const Vector&) { return -y; }) == Floats{-1, -1});
-  expect(gradient([](Optional y, const Vector& x) { return (y * x) += x; }) == Floats{5, 9});
-  expect(gradient([](Optional y, const Vector&) { return softmax<Row>(y * 0); }) == Floats{0, 0});
-  expect(gradient([](Optional y, const Vector&) { return contract<>(y, y); }) == Floats{4, 8});
+  expect(gradient([](const Optional& y, const Vector&) { return -y; }) == Floats{-1, -1});
+  expect(gradient([](const Optional& y, const Vector& x) { return (y * x) += x; }) == Floats{5, 9});
+  expect(gradient([](const Optional& y, const Vector&) { return softmax<Row>(y * 0); }) == Floats{0, 0});
+  expect(gradient([](const Optional& y, const Vector&) { return contract<>(y, y); }) == Floats{4, 8});
 }
 
 TEST(NamedGradients, AnInfinityThatFeedsOnlyUndefinedResultsHasNoEffect) {
