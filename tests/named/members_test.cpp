@@ -38,7 +38,7 @@ TEST(NamedMembers, AnOptionalResultConvertsByItsValue) {
       Named<Flag, Side, Row>::from_fn([&](std::int64_t side, std::int64_t row) { return numbers[2 * side + row]; });
   expect(x.to_vector() == Flags{{}, false, true, false});
   const auto both = [](Flag a, Flag b) { return a && b ? std::optional<int>(*a && *b) : std::nullopt; };
-  expect(reduce<Row>(x, both, true).to_vector() == Flags{{}, false});
+  expect(reduce<Row>(x.to("cpu"), both, true).to_vector() == Flags{{}, false});
 }
 
 template <class V>
