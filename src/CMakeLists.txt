@@ -15,11 +15,8 @@ add_library(plait_front OBJECT
   backends/registry.cpp backends/settings.cpp
   fusion/buffer.cpp fusion/emit.cpp fusion/graph.cpp fusion/map.cpp fusion/pass.cpp fusion/primitives.cpp
   fusion/write.cpp
-  autograd/engine.cpp autograd/function.cpp autograd/node.cpp autograd/tensor.cpp autograd/views.cpp
-  ops/arithmetic.cpp ops/attention.cpp ops/blend.cpp ops/common.cpp ops/copy.cpp ops/creation.cpp ops/fold.cpp
-  ops/foreign.cpp ops/generator.cpp ops/host.cpp ops/indexing.cpp ops/join.cpp ops/logic.cpp ops/loss.cpp ops/order.cpp ops/pick.cpp
-  ops/print.cpp ops/product.cpp ops/random.cpp ops/reduction.cpp ops/reshape.cpp ops/selection.cpp ops/softmax.cpp
-  ops/special.cpp ops/statistics.cpp ops/unary.cpp ops/view.cpp ops/write.cpp)
+  autograd/engine.cpp autograd/function.cpp autograd/node.cpp autograd/tensor.cpp autograd/views.cpp)
+add_subdirectory(ops)
 # Loops here run over a handful of dimensions. Vectorising them, or turning them into calls of memcpy, only slows them.
 target_compile_options(plait_front PRIVATE $<$<CONFIG:Release>:-O2> -fno-tree-vectorize -fno-builtin)
 # These files are small beside the headers that they share.
@@ -43,3 +40,6 @@ set_target_properties(plait PROPERTIES VERSION ${PROJECT_VERSION}
                                        SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 # Calls between plait's own functions skip the dynamic linker's table.
 target_link_options(plait PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic-functions>)
+
+add_subdirectory(nn)
+add_subdirectory(io)

@@ -11,6 +11,17 @@ function(plait_add_test name)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
+# plait_test_on_opencl(program one_in) runs a seeded sample of a program's cases on OpenCL, since PoCL compiles slowly.
+# `./dev device opencl` runs them all.
+function(plait_test_on_opencl program one_in)
+  if(TARGET plait_opencl)
+    add_test(NAME ${program}_opencl COMMAND ${program} --gtest_brief=1)
+    set_tests_properties(${program}_opencl PROPERTIES ENVIRONMENT "PLAIT_TEST_DEVICE=opencl;PLAIT_TEST_SAMPLE=${one_in}"
+                                                      COST ${one_in})
+    plait_collect_kernels(${program}_opencl)
+  endif()
+endfunction()
+
 add_subdirectory(backends/cpu)
 add_subdirectory(backends/gpu)
 add_subdirectory(support)
@@ -19,13 +30,5 @@ add_subdirectory(fusion)
 add_subdirectory(autograd)
 add_subdirectory(dlpack)
 add_subdirectory(named)
-
-# A seeded sample of the tests that take a device, since PoCL compiles slowly. `./dev device opencl` runs them all.
-if(TARGET plait_opencl)
-  foreach(program_and_sample IN ITEMS "ops_test;200" "fusion_test;8" "autograd_test;1" "named_test;1")
-    list(POP_FRONT program_and_sample program one_in)
-    add_test(NAME ${program}_opencl COMMAND ${program} --gtest_brief=1)
-    set_tests_properties(${program}_opencl PROPERTIES ENVIRONMENT "PLAIT_TEST_DEVICE=opencl;PLAIT_TEST_SAMPLE=${one_in}")
-    plait_collect_kernels(${program}_opencl)
-  endforeach()
-endif()
+add_subdirectory(nn)
+add_subdirectory(io)

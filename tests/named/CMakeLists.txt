@@ -18,3 +18,5 @@ foreach(compiler GCC CLANG)
     set_tests_properties(${name} PROPERTIES DISABLED ON)
   endif()
 endforeach()
+
+plait_test_on_opencl(named_test 1)

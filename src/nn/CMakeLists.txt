@@ -1,0 +1,5 @@
+add_library(plait_nn OBJECT attention.cpp loss.cpp)
+target_compile_options(plait_nn PRIVATE $<$<CONFIG:Release>:-O2> -fno-tree-vectorize)
+set_target_properties(plait_nn PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_link_libraries(plait_nn PUBLIC plait_internal)
+target_link_libraries(plait PRIVATE plait_nn)
