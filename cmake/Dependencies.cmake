@@ -56,3 +56,17 @@ find_package(dlpack QUIET)
 if(NOT TARGET dlpack::dlpack)
   plait_fetch(dlpack https://github.com/dmlc/dlpack v1.0 BUILD_MOCK=OFF)
 endif()
+
+find_package(nlohmann_json 3.11 QUIET)
+if(NOT TARGET nlohmann_json::nlohmann_json)
+  plait_fetch(nlohmann_json https://github.com/nlohmann/json v3.11.3)
+endif()
+
+# Debian's CMake package for libzip fails unless its command-line tools are installed too.
+plait_import(libzip::zip zip)
+if(NOT TARGET libzip::zip)
+  # It needs the system's zlib, and nothing else once ciphers and the other compressors are off.
+  plait_fetch(libzip https://github.com/nih-at/libzip v1.11.3 BUILD_DOC=OFF BUILD_EXAMPLES=OFF BUILD_OSSFUZZ=OFF
+              BUILD_REGRESS=OFF BUILD_TOOLS=OFF LIBZIP_DO_INSTALL=OFF ENABLE_BZIP2=OFF ENABLE_COMMONCRYPTO=OFF
+              ENABLE_GNUTLS=OFF ENABLE_LZMA=OFF ENABLE_MBEDTLS=OFF ENABLE_OPENSSL=OFF ENABLE_ZSTD=OFF)
+endif()

@@ -5,6 +5,7 @@
 #include <plait/autograd.hpp>
 #include <plait/dlpack.hpp>
 #include <plait/factories.hpp>
+#include <plait/files.hpp>
 #include <plait/functional.hpp>
 #include <plait/indexing.hpp>
 #include <plait/operators.hpp>

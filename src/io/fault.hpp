@@ -1,0 +1,22 @@
+#pragma once
+
+// The code of a format throws the cause alone. files.cpp adds the operation and the path.
+
+#include <cerrno>
+#include <stdexcept>
+#include <system_error>
+
+#include "core/fail.hpp"
+
+namespace plait::io {
+
+/// What is wrong with a file.
+struct Fault : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+[[noreturn]] inline void fail_with_errno(const char* step, int number = errno) {
+  throw std::system_error(number, std::generic_category(), step);
+}
+
+}  // namespace plait::io

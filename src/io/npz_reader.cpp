@@ -1,0 +1,137 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "io/fault.hpp"
+#include "io/npz.hpp"
+
+namespace plait::io {
+namespace {
+
+[[noreturn]] void fail_to_unzip(zip_error_t* error) {
+  if (zip_error_code_zip(error) == ZIP_ER_MEMORY) throw std::bad_alloc();
+  fail<Fault>("it is damaged: {}", zip_error_strerror(error));
+}
+
+Archive open_archive(InputFile& file) {
+  const int descriptor = fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0);
+  if (descriptor < 0) fail_with_errno("cannot open the file");
+  int code = ZIP_ER_OK;
+  // libzip takes the descriptor over only if it succeeds.
+  if (Archive archive{zip_fdopen(descriptor, 0, &code)}) return archive;
+  close(descriptor);
+  if (code == ZIP_ER_MEMORY) throw std::bad_alloc();
+  const std::string start = read_npy_start(file);
+  if (!std::string_view("PK").starts_with(start.substr(0, 2)))
+    fail_as_foreign(start, "a .npz file", "it is not a zip archive");
+  fail<Fault>("it is cut off or damaged: the directory at the end of the archive is missing or inconsistent");
+}
+
+/// The archive's directory, once it is known that the file can hold all that it claims.
+std::vector<zip_stat_t> list_members(zip_t* archive, std::uint64_t file_size) {
+  // At best, deflate spends two bits on a run of 258 bytes.
+  constexpr std::uint64_t kBestDeflateRatio = 1032;
+  std::vector<zip_stat_t> members(zip_get_num_entries(archive, 0));
+  std::uint64_t unclaimed = file_size;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    zip_stat_t& member = members[i];
+    if (zip_stat_index(archive, i, 0, &member) != 0) fail_to_unzip(zip_get_error(archive));
+    if (member.encryption_method != ZIP_EM_NONE) fail<Fault>("member '{}' is encrypted", member.name);
+    const bool is_stored = member.comp_method == ZIP_CM_STORE;
+    if (!is_stored && member.comp_method != ZIP_CM_DEFLATE)
+      fail<Fault>("member '{}' is compressed by zip method {}; zip it again with deflate, as NumPy does", member.name,
+                  member.comp_method);
+    if (member.comp_size > unclaimed)
+      fail<Fault>("member '{}' claims {} bytes of the archive, but only {} are left for it", member.name,
+                  member.comp_size, unclaimed);
+    unclaimed -= member.comp_size;
+    if (is_stored ? member.size != member.comp_size : member.size / kBestDeflateRatio > member.comp_size)
+      fail<Fault>("member '{}' claims {} bytes, which its {} in the archive cannot give", member.name, member.size,
+                  member.comp_size);
+  }
+  return members;
+}
+
+class MemberInput final : public Input {
+ public:
+  MemberInput(zip_t* archive, const zip_stat_t& member)
+      : Input(member.size), file_(zip_fopen_index(archive, member.index, 0)) {
+    if (file_ == nullptr) fail_to_unzip(zip_get_error(archive));
+  }
+  ~MemberInput() override { zip_fclose(file_); }
+
+  void skip_rest() {
+    while (remaining() > 0) read_text(std::min<std::uint64_t>(remaining(), kPiece), "elements");
+  }
+
+  /// libzip compares the checksum only when it is asked for more than there is.
+  void check_end() {
+    char extra = 0;
+    if (unzip({&extra, 1}) != 0) fail<Fault>("it holds more than the {} bytes that it claims", size_);
+  }
+
+ private:
+  std::size_t unzip(std::span<char> bytes) {
+    const zip_int64_t count = zip_fread(file_, bytes.data(), bytes.size());
+    if (count < 0) fail_to_unzip(zip_file_get_error(file_));
+    return count;
+  }
+
+  void fill(std::span<char> bytes, Decoder decode) override {
+    for (std::size_t begin = 0; begin < bytes.size(); begin += kPiece) {
+      const std::span<char> piece = bytes.subspan(begin, std::min(kPiece, bytes.size() - begin));
+      if (unzip(piece) != piece.size()) fail<Fault>("it is cut off: it holds less than the {} bytes it claims", size_);
+      if (decode != nullptr) decode(piece);
+    }
+  }
+
+  zip_file_t* file_;
+};
+
+/// Nothing for what else an archive may hold: folders, notes, and the `._` files in which macOS keeps attributes.
+std::optional<Tensor> read_member(zip_t* archive, const zip_stat_t& member, Device device) {
+  const std::string_view name = member.name;
+  MemberInput input(archive, member);
+  const std::string start = read_npy_start(input);
+  if (!start.starts_with(kNpyMagic)) {
+    if (name.ends_with(".pkl")) fail<Fault>("it is a pickle, which is refused because loading one can run any code");
+    if (!name.ends_with(kMemberSuffix) || name.substr(name.rfind('/') + 1).starts_with("._")) return std::nullopt;
+  }
+  try {
+    Tensor tensor = read_npy(input, start, device);
+    input.check_end();
+    return tensor;
+  } catch (const StorageError&) {
+    // Only inflating a member shows whether its size is true, and a false one is the file's fault.
+    input.skip_rest();
+    throw;
+  }
+}
+
+}  // namespace
+
+TensorDict read_npz(InputFile& file, Device device) {
+  const Archive archive = open_archive(file);
+  const std::vector<zip_stat_t> members = list_members(archive.get(), file.remaining());
+  TensorDict tensors;
+  for (const zip_stat_t& member : members) {
+    std::optional<Tensor> tensor;
+    try {
+      tensor = read_member(archive.get(), member, device);
+    } catch (const Fault& fault) {
+      fail<Fault>("member '{}': {}", member.name, fault.what());
+    }
+    if (!tensor) continue;
+    std::string name = member.name;
+    if (name.ends_with(kMemberSuffix)) name.resize(name.size() - kMemberSuffix.size());
+    if (tensors.contains(name)) fail<Fault>("the name '{}' appears twice", name);
+    tensors.set(std::move(name), std::move(*tensor));
+  }
+  if (tensors.empty() && !members.empty())
+    fail<Fault>("the archive holds no array, only other files such as '{}'", members.back().name);
+  return tensors;
+}
+
+}  // namespace plait::io

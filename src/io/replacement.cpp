@@ -1,0 +1,117 @@
+#include "io/replacement.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <optional>
+#include <utility>
+
+#include "io/fault.hpp"
+
+namespace plait::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kCannotWrite = "cannot write the file";
+
+/// Where `path` leads, even if nothing is there yet.
+fs::path follow_links(const fs::path& path) {
+  constexpr int kMostLinks = 40;
+  // Absolute, in case another thread changes the working directory.
+  fs::path target = fs::absolute(path);
+  for (int links = 0; links < kMostLinks; ++links) {
+    std::error_code not_a_link;
+    const fs::path next = fs::read_symlink(target, not_a_link);
+    if (not_a_link) return target;
+    target = target.parent_path() / next;
+  }
+  fail_with_errno(kCannotWrite, ELOOP);
+}
+
+/// The status of the file to be replaced, if there is one.
+std::optional<struct stat> replaceable(const fs::path& target) {
+  struct stat status {};
+  if (stat(target.c_str(), &status) != 0) {
+    if (errno != ENOENT) fail_with_errno(kCannotWrite);
+    return std::nullopt;
+  }
+  if (S_ISDIR(status.st_mode)) fail_with_errno(kCannotWrite, EISDIR);
+  if (!S_ISREG(status.st_mode)) fail<Fault>("it is a pipe or a device, not a regular file");
+  // Renaming asks only the folder's permission, and would replace a file that its owner has made read-only.
+  if (faccessat(AT_FDCWD, target.c_str(), W_OK, AT_EACCESS) != 0) fail_with_errno(kCannotWrite);
+  return status;
+}
+
+/// Keeps what it may: only root can give a file away, and some file systems have no permissions.
+void inherit_access(int descriptor, const struct stat& old) {
+  const bool has_group =
+      fchown(descriptor, old.st_uid, old.st_gid) == 0 || fchown(descriptor, static_cast<uid_t>(-1), old.st_gid) == 0;
+  // Another group gets no more than everyone had.
+  const mode_t group = has_group ? old.st_mode & S_IRWXG : (old.st_mode & S_IRWXO) << 3;
+  fchmod(descriptor, (old.st_mode & (S_IRWXU | S_IRWXO)) | group);
+}
+
+/// Makes a rename last. It has already taken effect, so a failure here is not a failed save.
+void sync_folder(const fs::path& folder) {
+  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  fsync(descriptor);
+  close(descriptor);
+}
+
+}  // namespace
+
+Replacement::Replacement(const fs::path& path) : target_(follow_links(path)), buffer_(std::size_t{256} << 10) {
+  static std::atomic<std::uint64_t> serial = 0;
+  const std::optional<struct stat> old = replaceable(target_);
+  int descriptor = -1;
+  while (descriptor < 0) {
+    temporary_ = target_.parent_path() / fmt::format(".plait-{}-{}.tmp", getpid(), serial++);
+    descriptor = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
+    if (descriptor < 0 && errno != EEXIST) fail_with_errno("cannot create a file in its folder");
+  }
+  if (old) inherit_access(descriptor, *old);
+  stream_ = fdopen(descriptor, "wb");
+  if (stream_ == nullptr) {
+    const int error = errno;
+    close(descriptor);
+    discard();
+    fail_with_errno(kCannotWrite, error);
+  }
+  std::setvbuf(stream_, buffer_.data(), _IOFBF, buffer_.size());
+}
+
+void Replacement::write(std::span<const char> bytes) {
+  if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), stream_) != bytes.size())
+    fail_with_errno(kCannotWrite);
+}
+
+void Replacement::seek(std::int64_t offset, int whence) {
+  if (fseeko(stream_, offset, whence) != 0) fail_with_errno(kCannotWrite);
+}
+
+std::int64_t Replacement::position() const {
+  const off_t position = ftello(stream_);
+  if (position < 0) fail_with_errno(kCannotWrite);
+  return position;
+}
+
+void Replacement::commit() {
+  if (std::fflush(stream_) != 0) fail_with_errno(kCannotWrite);
+  // EINVAL is from a file system that has no way to synchronise.
+  if (fsync(fileno(stream_)) != 0 && errno != EINVAL) fail_with_errno(kCannotWrite);
+  if (std::fclose(std::exchange(stream_, nullptr)) != 0) fail_with_errno(kCannotWrite);
+  if (std::rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno("cannot replace the file");
+  temporary_.clear();
+  sync_folder(target_.parent_path());
+}
+
+void Replacement::discard() noexcept {
+  if (stream_ != nullptr) std::fclose(stream_);
+  if (!temporary_.empty()) unlink(temporary_.c_str());
+}
+
+}  // namespace plait::io

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <span>
+#include <vector>
+
+namespace plait::io {
+
+/// A new file that takes the place of another in one step, or else leaves no trace. It is written beside the file that
+/// the path leads to, so a symbolic link stays one.
+class Replacement {
+ public:
+  explicit Replacement(const std::filesystem::path& path);
+  Replacement(const Replacement&) = delete;
+  Replacement& operator=(const Replacement&) = delete;
+  ~Replacement() { discard(); }
+
+  void write(std::span<const char> bytes);
+  /// As `fseek`.
+  void seek(std::int64_t offset, int whence);
+  std::int64_t position() const;
+  /// Waits until the contents are on the disk, then renames.
+  void commit();
+
+ private:
+  void discard() noexcept;
+
+  std::filesystem::path target_;
+  std::filesystem::path temporary_;
+  std::vector<char> buffer_;
+  std::FILE* stream_ = nullptr;
+};
+
+}  // namespace plait::io

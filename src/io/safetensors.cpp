@@ -1,0 +1,119 @@
+#include "io/safetensors.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "core/dtypes.hpp"
+#include "io/fault.hpp"
+
+namespace plait::io {
+namespace {
+
+using Entry = SafetensorsHeader::Entry;
+
+constexpr std::size_t kLengthBytes = 8;
+// The limit that the format sets.
+constexpr std::uint64_t kLongestJson = 100'000'000;
+
+// In the order of DType.
+constexpr std::array<std::string_view, kDTypeCount> kDTypeCodes = {"BOOL", "I8",  "I16", "I32",  "I64", "U8", "U16",
+                                                                   "U32",  "U64", "F16", "BF16", "F32", "F64"};
+static_assert(!kDTypeCodes.back().empty());
+
+Encoding encoding_of(const Entry& entry) {
+  const auto* code = std::ranges::find(kDTypeCodes, entry.dtype);
+  if (code == kDTypeCodes.end()) fail<Fault>("plait has no dtype for '{}'", entry.dtype);
+  return {static_cast<DType>(code - kDTypeCodes.begin()), entry.shape};
+}
+
+void check_size(const Entry& entry) {
+  try {
+    const Encoding encoding = encoding_of(entry);
+    if (encoding.bytes() != entry.end - entry.begin)
+      fail<Fault>("{} of shape {} takes {} bytes, but its offsets span {}", encoding.dtype, encoding.shape,
+                  encoding.bytes(), entry.end - entry.begin);
+  } catch (const Fault& fault) {
+    fail<Fault>("tensor '{}': {}", entry.name, fault.what());
+  }
+}
+
+/// The places of `count` items when they are sorted by `key`, ties staying as they are.
+template <class Key>
+std::vector<std::size_t> order_by(std::size_t count, const Key& key) {
+  std::vector<std::size_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, key);
+  return order;
+}
+
+std::vector<std::size_t> order_in_file(const std::vector<Entry>& entries) {
+  return order_by(entries.size(), [&](std::size_t i) { return std::pair(entries[i].begin, entries[i].end); });
+}
+
+void check_coverage(const std::vector<Entry>& entries, const Input& elements) {
+  std::uint64_t covered = 0;
+  for (const std::size_t i : order_in_file(entries)) {
+    const Entry& entry = entries[i];
+    if (entry.end < entry.begin)
+      fail<Fault>("tensor '{}' ends at offset {}, before it begins at {}", entry.name, entry.end, entry.begin);
+    if (entry.begin != covered)
+      fail<Fault>("tensor '{}' {}: it begins at offset {}, not {}", entry.name,
+                  entry.begin < covered ? "overlaps another" : "follows a gap", entry.begin, covered);
+    covered = entry.end;
+  }
+  elements.require(covered, "elements");
+  if (elements.remaining() > covered)
+    fail<Fault>("the tensors take {} bytes, but {} follow the header", covered, elements.remaining());
+}
+
+}  // namespace
+
+SafetensorsHeader read_safetensors_header(InputFile& file) {
+  const std::uint64_t length = file.read_unsigned(kLengthBytes, "header length");
+  if (length > kLongestJson)
+    fail_as_foreign({reinterpret_cast<const char*>(&length), kLengthBytes}, "a .safetensors file",
+                    fmt::format("its header claims {} bytes, over the limit of {}", length, kLongestJson));
+  SafetensorsHeader header = parse_safetensors_header(file.read_text(length, "header"));
+  check_coverage(header.entries, file);
+  return header;
+}
+
+TensorDict read_safetensors(InputFile& file, Device device) {
+  const std::vector<Entry> entries = read_safetensors_header(file).entries;
+  TensorDict tensors;
+  for (const Entry& entry : entries) {
+    check_size(entry);
+    if (tensors.contains(entry.name)) fail<Fault>("the name '{}' appears twice", entry.name);
+    tensors.set(entry.name, {});
+  }
+  for (const std::size_t i : order_in_file(entries))
+    tensors.set(entries[i].name, read_elements(file, encoding_of(entries[i]), device));
+  return tensors;
+}
+
+void write_safetensors(Replacement& file, const TensorDict& tensors, const Metadata& metadata) {
+  const auto items = tensors.begin();
+  // With the widest elements first, every tensor is aligned for readers that map the file.
+  const std::vector<std::size_t> order =
+      order_by(tensors.size(), [&](std::size_t i) { return -static_cast<int>(items[i].second.element_size()); });
+  SafetensorsHeader header{std::vector<Entry>(tensors.size()), metadata};
+  std::uint64_t offset = 0;
+  for (const std::size_t i : order) {
+    const auto& [name, tensor] = items[i];
+    const std::uint64_t end = offset + tensor.numel() * tensor.element_size();
+    header.entries[i] = {name, std::string(kDTypeCodes[static_cast<int>(tensor.dtype())]), tensor.shape(), offset, end};
+    offset = end;
+  }
+
+  std::string json = format_safetensors_header(header);
+  json.append(-json.size() % kLengthBytes, ' ');
+  const std::uint64_t length = json.size();
+  if (length > kLongestJson)
+    fail<ValueError>("save: the names and metadata take {} bytes, over the format's limit of {}", length, kLongestJson);
+  file.write({reinterpret_cast<const char*>(&length), kLengthBytes});
+  file.write(json);
+  for (const std::size_t i : order) write_elements(file, items[i].second);
+}
+
+}  // namespace plait::io

@@ -1,0 +1,39 @@
+#pragma once
+
+// The safetensors format: the length of a header, the header in JSON, then each tensor's elements, little-endian and in
+// row-major order, with no gap between them.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <plait/files.hpp>
+
+#include "io/elements.hpp"
+
+namespace plait::io {
+
+struct SafetensorsHeader {
+  struct Entry {
+    std::string name;
+    /// As in `F32`.
+    std::string dtype;
+    Shape shape;
+    /// In bytes from the end of the header.
+    std::uint64_t begin = 0;
+    std::uint64_t end = 0;
+  };
+
+  std::vector<Entry> entries;
+  Metadata metadata;
+};
+
+SafetensorsHeader parse_safetensors_header(std::string_view json);
+std::string format_safetensors_header(const SafetensorsHeader& header);
+
+/// Also checks that the entries cover the rest of the file exactly.
+SafetensorsHeader read_safetensors_header(InputFile& file);
+TensorDict read_safetensors(InputFile& file, Device device);
+void write_safetensors(Replacement& file, const TensorDict& tensors, const Metadata& metadata);
+
+}  // namespace plait::io
