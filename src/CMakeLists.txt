@@ -12,7 +12,7 @@ add_subdirectory(backends/cpu)
 add_subdirectory(backends/gpu)
 
 add_library(plait_front OBJECT
-  backends/registry.cpp backends/settings.cpp
+  core/long_work.cpp backends/registry.cpp backends/settings.cpp
   fusion/buffer.cpp fusion/emit.cpp fusion/graph.cpp fusion/map.cpp fusion/pass.cpp fusion/primitives.cpp
   fusion/write.cpp
   autograd/engine.cpp autograd/function.cpp autograd/node.cpp autograd/tensor.cpp autograd/views.cpp)

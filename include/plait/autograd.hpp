@@ -35,6 +35,13 @@ struct EnableGrad : GradMode {
   [[nodiscard]] EnableGrad() noexcept : GradMode(true) {}
 };
 
+/// The same thing here: plait has no bookkeeping that a stricter mode could spare.
+using InferenceMode = NoGrad;
+
+namespace detail {
+struct ScriptedFunction;
+}
+
 namespace autograd {
 
 /// The recorded operation that made a tensor; false for a leaf.
@@ -75,11 +82,25 @@ struct GradOptions {
   bool create_graph = false;
   /// Gives an undefined tensor, instead of an AutogradError, for an input that no output depends on.
   bool allow_unused = false;
+  /// Gives zeros for such an input.
+  bool materialize_grads = false;
 };
 
 /// The gradient of the sum of `outputs` for each of `inputs`. No `grad()` is changed.
 [[nodiscard]] PLAIT_API std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
                                                  const GradOptions& options = {});
+
+struct PassOptions {
+  /// Where each output's gradient starts; ones if missing or undefined.
+  std::vector<Tensor> grad_tensors = {};
+  std::optional<bool> retain_graph = {};
+  bool create_graph = false;
+  /// If there are any, only their `grad()` is added to.
+  std::vector<Tensor> inputs = {};
+};
+
+/// `Tensor::backward` from several outputs, in one pass.
+PLAIT_API void backward(const std::vector<Tensor>& outputs, const PassOptions& options = {});
 
 /// What a Function's `forward` leaves for its `backward`.
 class PLAIT_API Context {
@@ -96,6 +117,7 @@ class PLAIT_API Context {
  private:
   template <class>
   friend struct Function;
+  friend struct detail::ScriptedFunction;
   using Rule = std::vector<Tensor> (*)(Context&, const std::vector<Tensor>&);
   static std::vector<Tensor> call(const char* name, const std::vector<Tensor>& arguments,
                                   const std::function<std::vector<Tensor>(Context&)>& forward, Rule backward);

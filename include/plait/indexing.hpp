@@ -108,6 +108,9 @@ class PLAIT_API Indexed : public Tensor {
   std::vector<Index> key_;
 };
 
+/// `x.index(key) = source`, without first reading the elements that it replaces.
+PLAIT_API void assign(const Tensor& x, std::span<const Index> key, const Operand& source);
+
 inline Indexed Tensor::operator[](const Index& index) const { return {*this, {&index, 1}}; }
 
 template <class... Indices>

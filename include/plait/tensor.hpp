@@ -144,6 +144,8 @@ class PLAIT_API Tensor {
   }
   /// `detach()`.
   [[nodiscard]] Tensor data() const { return detach(); }
+  /// Points this leaf, in all its handles, at the elements of `data`, which may differ in shape, dtype and device.
+  void set_data(const Tensor& data) const;
 
   // Conversions. Each returns this tensor if nothing would change, and passes gradients back.
 

@@ -107,9 +107,17 @@ class BackwardPass {
     send(edge, gradient.defined() ? gradient.to(output).clone() : ones_like(output));
   }
 
+  void seed(const char* operation, const std::vector<Tensor>& outputs, const std::vector<Tensor>& starts) {
+    if (!starts.empty() && starts.size() != outputs.size())
+      fail<ValueError>("{}: there are {} outputs and {} gradients to start from", operation, outputs.size(),
+                       starts.size());
+    for (std::size_t i = 0; i < outputs.size(); ++i) seed(operation, outputs[i], starts.empty() ? Tensor() : starts[i]);
+  }
+
   std::vector<Tensor> run() {
     if (targets_) find_useful_nodes();
-    while (!arrivals_.empty()) {
+    for (int64_t visits = 1; !arrivals_.empty(); ++visits) {
+      if (visits == kManyNodes) detail::announce_long_work();
       const auto next = arrivals_.extract(arrivals_.begin());
       Arrival& arrival = next.mapped();
       if (arrival.edge.node) {
@@ -122,6 +130,8 @@ class BackwardPass {
   }
 
  private:
+  static constexpr int kManyNodes = 64;
+
   struct Arrival {
     Edge edge;
     Gradients gradients;
@@ -178,6 +188,10 @@ class BackwardPass {
     if (targets_) {
       collect(&leaf, gradients);
     } else if (leaf.requires_grad && !leaf.grad_fn) {
+      const fusion::Array& gradient = array_of(gradients[0]);
+      if (gradient.shape() != leaf.array.shape() || gradient.dtype() != leaf.array.dtype() ||
+          gradient.device() != leaf.array.device())
+        fail<AutogradError>("backward: a leaf has been given data of another shape, dtype or device since it was used");
       accumulate(*leaf.extras().grad, std::move(gradients[0]));
     }
   }
@@ -220,21 +234,35 @@ class BackwardPass {
 
 std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
                          const GradOptions& options) {
-  const std::vector<Tensor>& starts = options.grad_outputs;
-  if (!starts.empty() && starts.size() != outputs.size())
-    fail<ValueError>("grad: there are {} outputs and {} grad_outputs", outputs.size(), starts.size());
   const GradMode mode(options.create_graph);
   BackwardPass pass(options.retain_graph.value_or(options.create_graph), &inputs);
-  for (std::size_t i = 0; i < outputs.size(); ++i) pass.seed("grad", outputs[i], starts.empty() ? Tensor() : starts[i]);
+  pass.seed("grad", outputs, options.grad_outputs);
   std::vector<Tensor> gradients = pass.run();
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     if (gradients[i].defined()) {
       gradients[i] = unshared(std::move(gradients[i]));
+    } else if (options.materialize_grads) {
+      gradients[i] = zeros_like(inputs[i]).requires_grad_(options.create_graph);
     } else if (!options.allow_unused) {
       fail<AutogradError>("grad: no output depends on input {}; set allow_unused to accept that", i);
     }
   }
   return gradients;
+}
+
+void backward(const std::vector<Tensor>& outputs, const PassOptions& options) {
+  const std::vector<Tensor>& inputs = options.inputs;
+  const GradMode mode(options.create_graph);
+  BackwardPass pass(options.retain_graph.value_or(options.create_graph), inputs.empty() ? nullptr : &inputs);
+  pass.seed("backward", outputs, options.grad_tensors);
+  std::vector<Tensor> gradients = pass.run();
+  std::unordered_set<const detail::TensorImpl*> done;
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    detail::TensorImpl& input = impl_of(inputs[i]);
+    if (!gradients[i].defined() || !done.insert(&input).second) continue;
+    const std::lock_guard lock(input);
+    accumulate(*input.extras().grad, std::move(gradients[i]));
+  }
 }
 
 }  // namespace plait::autograd

@@ -65,7 +65,9 @@ Tensor Node::saved(std::size_t i, const Tensor& gradient) {
           name_);
     default: break;
   }
-  if (saved.array.buffer->version.load(std::memory_order_relaxed) != saved.version)
+  const fusion::Array& now = saved.edge.leaf.defined() ? array_of(saved.edge.leaf) : saved.array;
+  if (now.buffer != saved.array.buffer || now.layout != saved.array.layout ||
+      now.buffer->version.load(std::memory_order_relaxed) != saved.version)
     fail<AutogradError>(
         "backward: a {} tensor of shape {} that {} saved for its gradient has been overwritten; write to a clone() "
         "instead",

@@ -83,6 +83,7 @@ class Node {
   /// Null if there are none.
   const Listeners* find_listeners(std::uint32_t output) const { return listeners_ ? &listeners_[output] : nullptr; }
 
+  bool is_shared() const { return references_.load(std::memory_order_acquire) > 1; }
   void retain() noexcept { references_.fetch_add(1, std::memory_order_relaxed); }
   void release() noexcept;
 

@@ -33,7 +33,9 @@ void detail::release(TensorImpl* impl) noexcept {
   if (impl->references.load(std::memory_order_acquire) != 1 &&
       impl->references.fetch_sub(1, std::memory_order_acq_rel) != 1)
     return;
-  const Ref<fusion::Buffer> host = std::move(impl->array.buffer);  // outlives its guest
+  const bool has_moved = impl->extras_if_any && impl->extras_if_any->host;
+  const Ref<fusion::Buffer> host =
+      std::move(has_moved ? impl->extras_if_any->host : impl->array.buffer);  // outlives its guest
   const bool is_guest = impl->is_guest;
   impl->~TensorImpl();
   if (!is_guest) ::operator delete(impl);
@@ -93,6 +95,20 @@ const Tensor& Tensor::requires_grad_(Flag requires_grad) const {
     impl.is_untracked_view = false;
   }
   return *this;
+}
+
+void Tensor::set_data(const Tensor& data) const {
+  detail::TensorImpl& impl = autograd::current(*this);
+  fusion::Array array = array_of(data);
+  if (impl.grad_fn)
+    fail<AutogradError>("set_data: only a leaf can take other data, and {} made this", impl.grad_fn->name());
+  if (impl.requires_grad && !data.is_floating_point())
+    fail<TypeError>("set_data: only a floating tensor can have a gradient, and the data is {}", data.dtype());
+  if (impl.is_guest && !impl.extras().host) impl.extras().host = impl.array.buffer;
+  impl.array = std::move(array);
+  impl.base = Tensor();
+  impl.is_untracked_view = false;
+  ++impl.rewrites;  // so that its views notice
 }
 
 Tensor Tensor::grad() const {

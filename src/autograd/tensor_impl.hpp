@@ -7,6 +7,7 @@
 #include <plait/tensor.hpp>
 
 #include "autograd/node.hpp"
+#include "core/long_work.hpp"
 #include "fusion/array.hpp"
 
 namespace plait {
@@ -21,6 +22,8 @@ struct TensorImpl {
     bool retains_grad = false;
     /// Of a leaf; any other tensor's are on its node.
     autograd::Listeners listeners;
+    /// The Buffer that this tensor lives in, once `set_data` has given it another.
+    Ref<fusion::Buffer> host;
   };
 
   explicit TensorImpl(fusion::Array&& array) noexcept : array(std::move(array)) {}
@@ -35,7 +38,10 @@ struct TensorImpl {
 
   // Guards what threads that only read this tensor may still change: its gradient, and a view's stale history.
   void lock() {
-    while (locked.test_and_set(std::memory_order_acquire)) std::this_thread::yield();
+    while (locked.test_and_set(std::memory_order_acquire)) {
+      announce_long_work();
+      std::this_thread::yield();
+    }
   }
   void unlock() { locked.clear(std::memory_order_release); }
 
@@ -55,6 +61,8 @@ struct TensorImpl {
   /// Counts the recorded writes to a base; a view holds the count that its `grad_fn` accounts for.
   std::atomic<std::uint64_t> rewrites = 0;
   std::unique_ptr<Extras> extras_if_any;
+  /// The Python object that stands for this tensor, while there is one.
+  void* wrapper = nullptr;
 };
 
 struct Internals {

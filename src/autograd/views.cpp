@@ -49,7 +49,7 @@ void take_history(detail::TensorImpl& impl, const Tensor& from) {
 }  // namespace
 
 Tensor make_view(const Tensor& x, Layout&& layout) {
-  const detail::TensorImpl& source = impl_of(x);
+  const detail::TensorImpl& source = current(x);
   Tensor view = detail::Internals::adopt(new detail::TensorImpl(source.array.buffer, std::move(layout)));
   if (!is_floating_point(source.array.dtype())) return view;
   detail::TensorImpl& impl = impl_of(view);
@@ -74,7 +74,11 @@ void refresh_view(const Tensor& view) {
   const std::lock_guard lock(impl);
   const std::uint64_t rewrites = impl_of(impl.base).rewrites;
   if (impl.rewrites == rewrites) return;
-  if (!impl.is_untracked_view) {
+  if (array_of(impl.base).buffer != impl.array.buffer) {  // `set_data` has taken the base elsewhere
+    impl.base = Tensor();
+    return;
+  }
+  if (!impl.is_untracked_view && impl_of(impl.base).requires_grad) {
     const Tensor fresh = view.detach();
     record_always("as_strided", fresh,
                   wrt(impl.base, [base = array_of(impl.base).layout, own = impl.array.layout](const Tensor& g) {

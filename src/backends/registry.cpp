@@ -12,6 +12,7 @@
 #include "backends/cpu/cpu.hpp"
 #include "backends/plugin.hpp"
 #include "core/fail.hpp"
+#include "core/long_work.hpp"
 
 namespace plait {
 namespace {
@@ -115,6 +116,12 @@ Backend& backend_of(Device device) {
   return family(device.type()).open(device.index());
 }
 
+Backend& backend_for(Device device, double elements) {
+  // Any call to a GPU may have to compile a kernel or wait for earlier ones.
+  if (elements >= cpu::kSmallElements || !device.is_cpu()) detail::announce_long_work();
+  return backend_of(device);
+}
+
 Device::Device(std::string_view name) : Device(parse_device(name)) {}
 
 std::vector<Device> devices() {
@@ -125,7 +132,7 @@ std::vector<Device> devices() {
 }
 
 std::string device_name(Device device) { return backend_of(device).name(); }
-void synchronize(Device device) { backend_of(device).synchronize(); }
+void synchronize(Device device) { backend_for(device, 0).synchronize(); }
 bool cuda::is_available() { return family(DeviceType::cuda).count() > 0; }
 
 void empty_cache() {

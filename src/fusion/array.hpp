@@ -93,6 +93,8 @@ Array gather(const Array& table, const Picks& picks);
 // Writing. Each first settles the pending work that reads the target, which must not overlap itself. A source has the
 // target's device, broadcasts, and may overlap it.
 
+/// Throws ValueError for memory that was lent only to be read.
+void check_writable(const Buffer& buffer);
 /// Casts `source`. Moving in the last reference to a pending one saves it from ever being stored.
 void write(const Array& target, Array source);
 void scatter(const Array& table, const Picks& picks, const Array& values, Combine combine);

@@ -20,7 +20,7 @@ class Buffer {
  public:
   /// Each Buffer has this much room for the tensor that first wraps it. Small CPU elements follow in the same block, so
   /// that a small operation costs one allocation.
-  static constexpr std::size_t kGuestBytes = 208;
+  static constexpr std::size_t kGuestBytes = 224;
 
   /// Filled, with unspecified elements.
   static Ref<Buffer> allocate(DType dtype, std::int64_t size, Device device);
@@ -44,8 +44,11 @@ class Buffer {
   /// Takes over `memory`, which came from the device's backend.
   void fill(void* memory) { memory_ = memory; }
 
-  /// The guest room, if the caller holds the only reference and nobody has had it.
-  void* claim_guest_room() { return references() == 1 && !std::exchange(guest_taken_, true) ? guest_ : nullptr; }
+  /// The guest room, if the caller holds the only reference and nobody has had it. A guest keeps its host alive even
+  /// after moving to other data, so only a small Buffer takes one.
+  void* claim_guest_room() {
+    return owner_ == Owner::block && references() == 1 && !std::exchange(guest_taken_, true) ? guest_ : nullptr;
+  }
 
   std::uint32_t references() const { return references_.load(std::memory_order_acquire); }
   void retain() noexcept { references_.fetch_add(1, std::memory_order_relaxed); }
@@ -59,6 +62,9 @@ class Buffer {
   std::atomic<std::uint64_t> version = 0;
   /// How many others may write to the memory behind plait's back.
   std::atomic<std::int64_t> exports = 0;
+
+  /// Of foreign memory; set before the Buffer is shared.
+  bool read_only = false;
 
   // These two change only under the graph's lock.
   std::atomic<Pending*> pending = nullptr;

@@ -51,7 +51,7 @@ void launch(Device device, Program& program) {
   Statistics& counts = statistics();
   ++counts.programs;
   counts.operations += program.steps.size() - program.inputs.size() - program.constants.size();
-  backend_of(device).run(program);
+  backend_for(device, numel(program.shape)).run(program);
 }
 
 }  // namespace plait::fusion

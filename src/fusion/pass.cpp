@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/registry.hpp"
+#include "core/long_work.hpp"
 #include "fusion/emit.hpp"
 
 namespace plait::fusion {
@@ -47,6 +48,7 @@ bool reads(const Pending& work, const Buffer* buffer) {
 Pass::Pass(const Array& source, const Shape& shape, Purpose purpose, Buffer* target) : device_(source.device()) {
   program.shape = shape;
   while (source.buffer->is_pending() || (target != nullptr && target->readers != nullptr)) {
+    detail::announce_long_work();  // another thread may be computing what this pass needs
     lock_ = std::unique_lock(graph().mutex);
     const Ref<Buffer> first = plan(source, purpose, target);
     if (!first && !nodes_.empty()) {

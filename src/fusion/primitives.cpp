@@ -57,7 +57,8 @@ Array matmul(const Array& a, const Array& b, const Shape& batch) {
   Product product{batch, m, n, k, matrices(a, batch), matrices(b, batch), nullptr};
   Array result = empty(shape, a.dtype(), a.device());
   product.out = result.buffer->memory();
-  backend_of(a.device()).matmul(product);
+  // A product does some tens of multiplications in the time that other work takes for an element.
+  backend_for(a.device(), static_cast<double>(result.buffer->size()) * k / 16).matmul(product);
   return result;
 }
 
@@ -67,7 +68,7 @@ Array scan(Reduce kind, const Array& x, std::size_t dim) {
   const Array dense = filled_contiguous(x);
   const int64_t length = x.rank() == 0 ? 1 : x.shape()[dim];
   const int64_t inner = x.rank() == 0 ? 1 : result.layout.strides[dim];
-  backend_of(x.device())
+  backend_for(x.device(), x.numel())
       .scan({kind, x.numel() / (length * inner), length, inner, start_of(dense), result.buffer->memory()});
   return result;
 }
@@ -78,7 +79,7 @@ std::pair<Array, Array> sort(const Array& x, bool descending) {
   if (x.numel() > 0) {
     const Array dense = filled_contiguous(x);
     const int64_t length = x.rank() == 0 ? 1 : x.shape().back();
-    backend_of(x.device())
+    backend_for(x.device(), x.numel())
         .sort({x.numel() / length, length, descending, start_of(dense), values.buffer->memory(),
                indices.buffer->memory()});
   }
@@ -105,13 +106,14 @@ Array gather(const Array& table, const Picks& picks) {
   }
   evaluate(*table.buffer);
   Selection selection = describe(table, picks, result);
-  backend_of(table.device()).gather(selection);
+  backend_for(table.device(), result.numel()).gather(selection);
   return result;
 }
 
 Array from_host(const void* elements, const Shape& shape, DType dtype, Device device) {
   Array result = empty(shape, dtype, device);
-  if (result.numel() > 0) backend_of(device).upload(result.buffer->memory(), 0, elements, result.buffer->bytes());
+  if (result.numel() > 0)
+    backend_for(device, result.numel()).upload(result.buffer->memory(), 0, elements, result.buffer->bytes());
   return result;
 }
 
@@ -120,7 +122,8 @@ void to_host(const Array& x, void* elements) {
   const Array dense = filled_contiguous(x);
   const std::size_t size = element_size(x.dtype());
   if (!x.device().is_cpu()) ++statistics().downloads;
-  backend_of(x.device()).download(elements, dense.buffer->memory(), dense.layout.offset * size, x.numel() * size);
+  backend_for(x.device(), x.numel())
+      .download(elements, dense.buffer->memory(), dense.layout.offset * size, x.numel() * size);
 }
 
 Array to_device(const Array& x, Device device) {

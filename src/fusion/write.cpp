@@ -3,6 +3,7 @@
 
 #include "backends/cpu/cpu.hpp"
 #include "backends/registry.hpp"
+#include "core/fail.hpp"
 #include "fusion/emit.hpp"
 #include "fusion/pass.hpp"
 #include "fusion/selection.hpp"
@@ -52,7 +53,12 @@ bool try_write(const Array& target, const Array& source) {
 
 }  // namespace
 
+void check_writable(const Buffer& buffer) {
+  if (buffer.read_only) fail<ValueError>("cannot write to a tensor on read-only memory; write to a clone() of it");
+}
+
 void write(const Array& target, Array source) {
+  check_writable(*target.buffer);
   if (target.numel() == 0) return;
   evaluate(*target.buffer);
   if (is_small_dense_copy(target, source)) {
@@ -69,6 +75,7 @@ void write(const Array& target, Array source) {
 }
 
 void scatter(const Array& table, const Picks& picks, const Array& values, Combine combine) {
+  check_writable(*table.buffer);
   if (numel(picks.shape) == 0) return check_indices(table, picks);
   evaluate(*table.buffer);
   const auto apart_from_table = [&](const Array& x) {
@@ -82,7 +89,7 @@ void scatter(const Array& table, const Picks& picks, const Array& values, Combin
   for (Array& indices : safe.indices) indices = apart_from_table(indices);
   if (table.buffer->readers != nullptr) settle_readers(*table.buffer);
   Selection selection = describe(table, safe, source);
-  backend_of(table.device()).scatter(selection, combine);
+  backend_for(table.device(), numel(picks.shape)).scatter(selection, combine);
   ++table.buffer->version;
 }
 

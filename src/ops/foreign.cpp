@@ -74,10 +74,12 @@ void end_loan(DLManagedTensor* managed) {
 }  // namespace
 
 Tensor from_blob(void* data, const Shape& shape, DType dtype, BlobOptions options) {
-  return borrow("from_blob", data, shape, options.strides, dtype, Device(),
-                [data, deleter = std::move(options.deleter)] {
-                  if (deleter) deleter(data);
-                });
+  Tensor x =
+      borrow("from_blob", data, shape, options.strides, dtype, Device(), [data, deleter = std::move(options.deleter)] {
+        if (deleter) deleter(data);
+      });
+  array_of(x).buffer->read_only = options.read_only;
+  return x;
 }
 
 Tensor from_dlpack(DLManagedTensor* managed) {

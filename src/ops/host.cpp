@@ -131,7 +131,10 @@ void Tensor::read_all(void* values, DType dtype) const {
 
 void* Tensor::address(DType dtype, bool writable) const {
   const Array& array = host_elements(*this, dtype);
-  if (writable) fusion::begin_export(*array.buffer);
+  if (writable) {
+    fusion::check_writable(*array.buffer);
+    fusion::begin_export(*array.buffer);
+  }
   return array.address();
 }
 

@@ -156,6 +156,14 @@ void write_selected(const char* name, In x, Key key, const Operand& values, Comb
   put(selected.table, selected.picks, values, combine);
 }
 
+void write_view(In view, const Operand& source) {
+  if (source.tensor() == nullptr) {
+    view.fill_(source);
+  } else {
+    write("index", view, without_extra_ones(*source.tensor(), view.ndim()));
+  }
+}
+
 }  // namespace
 
 Indexed::Indexed(In base, Key key) : Tensor(read(base, key)) {
@@ -164,14 +172,14 @@ Indexed::Indexed(In base, Key key) : Tensor(read(base, key)) {
   key_.assign(key.begin(), key.end());
 }
 
+void assign(In x, Key key, const Operand& source) {
+  if (has_tensors(key)) return write_selected("index", x, key, source, Combine::replace);
+  write_view(basic_view(x, key), source);
+}
+
 void Indexed::operator=(const Operand& source) && {
-  if (base_.defined()) {
-    write_selected("index", base_, key_, source, Combine::replace);
-  } else if (source.tensor() == nullptr) {
-    fill_(source);
-  } else {
-    write("index", *this, without_extra_ones(*source.tensor(), ndim()));
-  }
+  if (base_.defined()) return assign(base_, key_, source);
+  write_view(*this, source);
 }
 
 void Indexed::write_back() const {

@@ -41,6 +41,8 @@ struct BlobOptions {
   std::optional<Shape> strides = {};
   /// Called with the pointer when the last tensor that uses the memory has gone; not if `from_blob` throws.
   std::function<void(void*)> deleter = {};
+  /// Makes every write to the tensor, or to a view of it, a ValueError.
+  bool read_only = false;
 };
 
 /// A CPU tensor over the caller's memory, which must outlive it. Operations on it read it at the call.
