@@ -1,0 +1,44 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+# The whole package is laid out here, so that it can be imported from the build.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/plait)
+
+nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE
+  src/casters.cpp src/define.cpp src/gil.cpp src/module.cpp src/wrapper.cpp
+  src/devices.cpp src/dtypes.cpp src/errors.cpp
+  src/autograd.cpp src/dlpack.cpp src/indexing.cpp src/lists.cpp src/numpy.cpp src/operators.cpp src/pickling.cpp
+  src/properties.cpp src/protocols.cpp
+  src/creation.cpp src/elementwise.cpp src/random.cpp src/reduction.cpp src/selection.cpp src/shape.cpp
+  src/order.cpp src/product.cpp
+  src/functional.cpp)
+set_target_properties(plait_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
+                                              UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
+target_compile_definitions(plait_python PRIVATE PLAIT_VERSION="${PROJECT_VERSION}")
+target_compile_options(plait_python PRIVATE $<$<CONFIG:Release>:-O2>)
+target_link_libraries(plait_python PRIVATE plait plait_internal dlpack::dlpack)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} plait/*.py plait/py.typed)
+foreach(source IN LISTS sources)
+  add_custom_command(OUTPUT ${source} DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${source}
+                     COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${source})
+  list(APPEND copies ${CMAKE_CURRENT_BINARY_DIR}/${source})
+endforeach()
+
+add_custom_command(OUTPUT ${package}/_core/__init__.pyi DEPENDS plait_python ${copies} write_stubs.py
+                   COMMAND ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/write_stubs.py ${CMAKE_CURRENT_BINARY_DIR})
+add_custom_target(python_package ALL DEPENDS ${package}/_core/__init__.pyi)
+
+# A wheel is this component alone. It holds the library and its GPU backends beside the module.
+if(SKBUILD)
+  set_property(TARGET plait PROPERTY VERSION)
+  set_property(TARGET plait PROPERTY SOVERSION)
+  foreach(target IN ITEMS plait_python plait plait_cuda plait_opencl)
+    if(TARGET ${target})
+      install(TARGETS ${target} LIBRARY DESTINATION plait COMPONENT python)
+    endif()
+  endforeach()
+  install(DIRECTORY ${package}/_core DESTINATION plait COMPONENT python)
+endif()

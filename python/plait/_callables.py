@@ -1,0 +1,47 @@
+"""Values that can also be called, so that both `t.numel` and `t.numel()` work."""
+
+import operator
+from typing import SupportsIndex, overload
+
+import plait
+
+
+class Count(int):
+    __slots__ = ()
+
+    def __call__(self) -> int:
+        return int(self)
+
+    def __reduce__(self) -> tuple[type[int], tuple[int]]:
+        return int, (int(self),)
+
+
+class Strides(tuple[int, ...]):
+    __slots__ = ()
+
+    def __call__(self) -> tuple[int, ...]:
+        return tuple(self)
+
+    def __reduce__(self) -> tuple[type[tuple[int, ...]], tuple[tuple[int, ...]]]:
+        return tuple, (tuple(self),)
+
+
+class Size(int):
+    """The element count, as in NumPy; called, the shape or one size, as in PyTorch."""
+
+    shape: tuple[int, ...]
+
+    @overload
+    def __call__(self) -> tuple[int, ...]: ...
+    @overload
+    def __call__(self, dim: SupportsIndex) -> int: ...
+    def __call__(self, dim: SupportsIndex | None = None) -> tuple[int, ...] | int:
+        if dim is None:
+            return self.shape
+        try:
+            return self.shape[operator.index(dim)]
+        except IndexError:
+            raise plait.DimensionError(f"size: dimension {dim} is out of range for shape {self.shape}") from None
+
+    def __reduce__(self) -> tuple[type[int], tuple[int]]:
+        return int, (int(self),)

@@ -1,0 +1,7 @@
+"""Gradients."""
+
+from .._core.autograd import *
+from .._grad_mode import enable_grad as enable_grad
+from .._grad_mode import no_grad as no_grad
+from .._grad_mode import set_grad_enabled as set_grad_enabled
+from .function import Function as Function

@@ -1,0 +1,97 @@
+"""Operations with a gradient of their own."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .._core import AutogradError, Tensor
+from .._core.autograd import _call_function
+
+Tensors = Sequence[Tensor | None]
+
+
+class FunctionCtx:
+    """What `forward` leaves for `backward`. Anything that is not a tensor can be kept as an attribute."""
+
+    needs_input_grad: tuple[bool, ...]
+    """For each argument, whether its gradient is wanted."""
+
+    def __init__(self) -> None:
+        self._saved: Tensors | None = ()
+        self._constants: Sequence[Tensor] = ()
+
+    def save_for_backward(self, *tensors: Tensor | None) -> None:
+        """Tensors are saved here, so that overwriting one is noticed and it is freed after the backward pass."""
+        self._saved = tensors
+
+    @property
+    def saved_tensors(self) -> tuple[Any, ...]:
+        if self._saved is None:
+            raise AutogradError("saved_tensors can be read only inside forward and backward")
+        return tuple(self._saved)
+
+    def mark_non_differentiable(self, *outputs: Tensor) -> None:
+        """Says that no gradient flows through these outputs."""
+        self._constants = outputs
+
+
+def _as_tuple(results: object) -> tuple[Any, ...]:
+    return results if isinstance(results, tuple) else (results,)
+
+
+def _tensors_among(values: Sequence[object]) -> list[Tensor]:
+    return [value for value in values if isinstance(value, Tensor)]
+
+
+class Function:
+    """The base of an operation with a gradient of its own, which is called with `apply`.
+
+    A subclass has two static methods. `forward(ctx, *arguments)` is not recorded. `backward(ctx, *gradients)` is given
+    a gradient for each output and returns one, or None, for each argument. With a third,
+    `setup_context(ctx, inputs, output)`, `forward` takes no `ctx`.
+    """
+
+    forward: Callable[..., Any]
+    backward: Callable[..., Any]
+
+    @classmethod
+    def apply(cls, *arguments: object) -> Any:
+        """Calls `forward`, and records `backward` as its gradient."""
+        ctx = FunctionCtx()
+        returned: list[Any] = []
+
+        def forward(needed: Sequence[bool]) -> tuple[Tensors, Tensors | None, Callable[..., Tensors]]:
+            ctx.needs_input_grad = tuple(needed)
+            if hasattr(cls, "setup_context"):
+                returned.append(cls.forward(*arguments))
+                cls.setup_context(ctx, arguments, returned[0])
+            else:
+                returned.append(cls.forward(ctx, *arguments))
+            outputs = _as_tuple(returned[0])
+            saved, ctx._saved = ctx._saved, None
+            return _tensors_among(outputs), saved, cls._rule(ctx, [isinstance(y, Tensor) for y in outputs])
+
+        recorded = iter(
+            _call_function(cls.__name__, [x if isinstance(x, Tensor) else None for x in arguments], forward)
+        )
+        constants, ctx._constants = {id(y) for y in ctx._constants}, ()
+        outputs = []
+        for y in _as_tuple(returned[0]):
+            with_history = next(recorded) if isinstance(y, Tensor) else y
+            outputs.append(with_history.detach() if id(y) in constants else with_history)
+        return tuple(outputs) if isinstance(returned[0], tuple) else outputs[0]
+
+    @classmethod
+    def _rule(cls, ctx: FunctionCtx, is_tensor: Sequence[bool]) -> Callable[..., Tensors]:
+        """Made apart from `apply`, so that the graph does not keep its arguments and outputs alive."""
+
+        def backward(gradients: Sequence[Tensor], saved: Tensors, needed: Sequence[bool]) -> Tensors:
+            ctx._saved, ctx.needs_input_grad = saved, tuple(needed)
+            remaining = iter(gradients)
+            try:
+                results = _as_tuple(cls.backward(ctx, *(next(remaining) if flag else None for flag in is_tensor)))
+            finally:
+                ctx._saved = None
+            # Nones may trail for arguments that `forward` has defaults for.
+            return results[: len(needed)] if all(extra is None for extra in results[len(needed) :]) else results
+
+        return backward

@@ -1,0 +1,19 @@
+"""The part of `torch.cuda` that device-agnostic programs call."""
+
+from . import _core
+from ._core import empty_cache as empty_cache
+
+
+def is_available() -> bool:
+    """Whether there is a CUDA device."""
+    return _core._has_cuda()
+
+
+def device_count() -> int:
+    """How many CUDA devices there are."""
+    return sum(device.type == "cuda" for device in _core.devices())
+
+
+def synchronize(device: _core.device | str = "cuda") -> None:
+    """Waits for the device's work, and raises any error that it met."""
+    _core.synchronize(device)

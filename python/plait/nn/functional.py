@@ -1,0 +1,3 @@
+"""The layers and losses of neural networks, as functions."""
+
+from .._core.functional import *

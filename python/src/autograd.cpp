@@ -1,0 +1,144 @@
+#include <set>
+
+#include <nanobind/stl/vector.h>
+
+#include "core/fail.hpp"
+#include "define.hpp"
+
+namespace plait {
+
+/// Runs an `autograd.Function` written in Python. `forward(needed)` returns the outputs, the tensors to save and the
+/// function `backward(gradients, saved, needed)`.
+struct detail::ScriptedFunction {
+  using Context = autograd::Context;
+  using Callable = std::shared_ptr<nanobind::object>;
+
+  static std::vector<Tensor> tensors_in(const char* what, nanobind::handle list) {
+    auto tensors = python::read<python::Tensors>(list, {});
+    if (!tensors) fail<TypeError>("autograd.Function: {} must be tensors or None", what);
+    return std::move(*tensors);
+  }
+
+  static std::vector<Tensor> backward(Context& context, const std::vector<Tensor>& gradients) {
+    const python::HoldGil gil;
+    const nanobind::object& rule = *std::any_cast<const Callable&>(context.saved_data.at("backward"));
+    return tensors_in("the gradients", rule(gradients, context.saved_tensors(), context.needed_));
+  }
+
+  static std::vector<Tensor> call(const std::string& name, const python::Tensors& arguments,
+                                  const nanobind::callable& forward) {
+    // A graph keeps only a pointer to the name, and may outlive the class.
+    static auto* const names = new std::set<std::string>;
+    const auto run = [&](Context& context) {
+      const nanobind::object results = forward(context.needed_);
+      context.save_for_backward(tensors_in("the saved values", nanobind::object(results[1])));
+      context.saved_data["backward"] = python::share_with_library(nanobind::object(results[2]));
+      return tensors_in("the outputs", nanobind::object(results[0]));
+    };
+    return Context::call(names->insert(name).first->c_str(), arguments, run, backward);
+  }
+};
+
+namespace python {
+namespace {
+
+using autograd::GradFn;
+
+std::optional<GradFn> unless_leaf(const GradFn& node) { return node ? std::optional(node) : std::nullopt; }
+
+std::vector<Tensor> listed(Maybe<Tensors> tensors) { return tensors.value_or(Tensors()); }
+
+void run_backward(const Tensors& outputs, Maybe<Tensors> starts, Maybe<bool> retain_graph, bool create_graph,
+                  Maybe<Tensors> inputs) {
+  if (inputs && inputs->empty()) fail<ValueError>("backward: inputs must not be empty");
+  autograd::backward(outputs, {listed(starts), retain_graph, create_graph, listed(inputs)});
+}
+
+void bind_record(TensorClass& type, Operations& operations) {
+  type.def_prop_rw(
+      "requires_grad", [](In x) { return x.requires_grad(); }, [](In x, bool on) { x.requires_grad_(on); },
+      "Whether operations on this tensor are recorded for gradients.");
+  type.def_prop_rw(
+      "grad", [](In x) { return x.grad(); },
+      [](In x, Maybe<Tensor> gradient) { x.set_grad(gradient.value_or(Tensor())); },
+      nb::for_getter(nb::sig("def grad(self, /) -> Tensor | None")), nb::for_setter(nb::arg().none()),
+      nb::call_guard<MayReleaseGil>(), "What `backward` has added up, or None.");
+  type.def_prop_rw(
+      "data", [](In x) { return x.detach(); }, [](In x, In data) { x.set_data(data); },
+      "`detach()`. Assigning to it points this leaf at other elements.");
+  type.def_prop_ro(
+      "is_leaf", [](In x) { return x.is_leaf(); }, "Whether no recorded operation made this tensor.");
+  type.def_prop_ro(
+      "grad_fn", [](In x) { return unless_leaf(x.grad_fn()); }, "The recorded operation that made this tensor.");
+  operations.method(
+      "requires_grad_", "Sets `requires_grad`.", +[](In x, bool on) -> In { return x.requires_grad_(on); }, "input"_a,
+      "requires_grad"_a = true);
+  operations.method(
+      "retain_grad", "Makes `backward` fill in `grad` though this is not a leaf.", +[](In x) { x.retain_grad(); },
+      "input"_a);
+  operations.method(
+      "zero_grad", "Drops the gradient.", +[](In x) { x.zero_grad(); }, "input"_a);
+  operations.method(
+      "register_hook", "Calls `hook` with each gradient; what it returns, unless None, replaces that gradient.",
+      +[](In x, const nb::typed<nb::callable, std::optional<Tensor>(Tensor)>& hook) {
+        return x.register_hook(PythonHook{share_with_library(nb::object(hook))});
+      },
+      "input"_a, "hook"_a);
+  operations.method(
+      "backward", "Adds this tensor's derivative to the `grad` of the leaves behind it, from `gradient` or from ones.",
+      +[](In x, Maybe<Tensor> gradient, Maybe<bool> retain_graph, bool create_graph, Maybe<Tensors> inputs) {
+        if (!inputs) return x.backward(gradient.value_or(Tensor()), {retain_graph, create_graph});
+        run_backward({{x}}, Tensors{{gradient.value_or(Tensor())}}, retain_graph, create_graph, inputs);
+      },
+      "input"_a, "gradient"_a = nb::none(), "retain_graph"_a = nb::none(), "create_graph"_a = false,
+      "inputs"_a = nb::none());
+}
+
+void bind_passes(Operations& operations) {
+  nb::class_<GradFn>(operations.module(), "Node", "A recorded operation.")
+      .def("name", &GradFn::name, "As in `mul`.")
+      .def_prop_ro(
+          "next_functions",
+          [](const GradFn& node) {
+            nb::list next;
+            for (const GradFn& input : node.next_functions()) next.append(nb::make_tuple(unless_leaf(input), 0));
+            return nb::tuple(next);
+          },
+          "For each input, a pair that starts with what made it, or with None.")
+      .def(
+          "__eq__", [](const GradFn& a, const GradFn& b) { return a == b; }, nb::is_operator())
+      .def("__hash__", [](const GradFn& node) { return nb::hash(nb::cast(node.name())); })
+      .def("__repr__", [](const GradFn& node) { return "<gradient of " + node.name() + ">"; });
+  nb::class_<autograd::HookHandle>(operations.module(), "HookHandle", "What `register_hook` returns.")
+      .def("remove", &autograd::HookHandle::remove, "Takes the hook away.");
+
+  operations.function("backward", "`Tensor.backward` from several tensors, in one pass.", &run_backward, "tensors"_a,
+                      "grad_tensors"_a = nb::none(), "retain_graph"_a = nb::none(), "create_graph"_a = false,
+                      nb::kw_only(), "inputs"_a = nb::none());
+  operations.function(
+      "grad", "The gradient of the sum of `outputs` for each of `inputs`. No `grad` is changed.",
+      +[](const Tensors& outputs, const Tensors& inputs, Maybe<Tensors> starts, Maybe<bool> retain_graph,
+          bool create_graph, bool only_inputs, Maybe<bool> allow_unused, bool materialize_grads) {
+        if (!only_inputs) fail<ValueError>("grad: only_inputs must be true; use backward() to fill in grad");
+        return autograd::grad(
+            outputs, inputs,
+            {listed(starts), retain_graph, create_graph, allow_unused.value_or(false), materialize_grads});
+      },
+      "outputs"_a, "inputs"_a, "grad_outputs"_a = nb::none(), "retain_graph"_a = nb::none(), "create_graph"_a = false,
+      "only_inputs"_a = true, "allow_unused"_a = nb::none(), nb::kw_only(), "materialize_grads"_a = false);
+  operations.module().def("_set_grad_enabled", &set_grad_enabled);
+  operations.module().def("_call_function", &detail::ScriptedFunction::call);
+}
+
+}  // namespace
+
+void bind_autograd(TensorClass& type, Operations& operations) {
+  Operations passes = operations.submodule("autograd", "plait.autograd");
+  bind_passes(passes);
+  bind_record(type, operations);
+  operations.module().def("is_grad_enabled", &is_grad_enabled,
+                          "Whether operations on this thread are recorded for gradients.");
+}
+
+}  // namespace python
+}  // namespace plait

@@ -1,0 +1,112 @@
+#include "core/fail.hpp"
+#include "define.hpp"
+
+namespace plait::python {
+namespace {
+
+template <Tensor (*make)(const Shape&, const TensorOptions&), Tensor (*make_like)(In, const TensorOptions&),
+          Tensor (Tensor::*make_new)(const Shape&, const TensorOptions&) const>
+void bind_filled(Operations& operations, const std::string& name, const char* doc) {
+  operations.function(
+      name.c_str(), doc,
+      +[](const Several& size, PLAIT_FACTORY_PARAMETERS) {
+        return make(size, {dtype, device, requires_grad});
+      },
+      "size"_a, nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
+  operations.function(
+      (name + "_like").c_str(),
+      fmt::format("`{}`, with the shape of `input`, and its dtype and device unless told.", name).c_str(),
+      +[](In x, PLAIT_FACTORY_PARAMETERS) {
+        return make_like(x, {dtype, device, requires_grad});
+      },
+      "input"_a, nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
+  operations.method(("new_" + name).c_str(),
+                    fmt::format("`{}`, with this tensor's dtype and device unless told.", name).c_str(),
+                    +[](In x, const Several& size, PLAIT_FACTORY_PARAMETERS) {
+                      return (x.*make_new)(size, {dtype, device, requires_grad});
+                    },
+                    "input"_a, "size"_a, nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
+}
+
+Tensor from_function(const Shape& size, const nb::callable& f, PLAIT_FACTORY_PARAMETERS) {
+  return detail::from_fn(
+      size, get_default_dtype(), {dtype, device, requires_grad}, [&](std::span<const std::int64_t> index) {
+        const nb::object value = f(Shape(index.begin(), index.end()));
+        const std::optional<Scalar> number = read<Scalar>(value, {.is_lenient = true});
+        if (!number)
+          fail<TypeError>("from_fn: the function must return a number, not {}", nb::inst_name(value).c_str());
+        return *number;
+      });
+}
+
+std::vector<Tensor> grid(const nb::args& tensors, Maybe<std::string> indexing) {
+  const bool is_list = tensors.size() == 1 && tensor_in(tensors[0]) == nullptr;
+  const auto vectors =
+      read<std::vector<Tensor>>(is_list ? nb::object(tensors[0]) : nb::object(tensors), {.is_lenient = true});
+  if (!vectors) fail<TypeError>("meshgrid: expected tensors, or one list of them");
+  return meshgrid(*vectors, {indexing.value_or("ij")});
+}
+
+}  // namespace
+
+void bind_creation(Operations& operations) {
+  bind_filled<empty, empty_like, &Tensor::new_empty>(operations, "empty", "A tensor whose elements are unspecified.");
+  bind_filled<zeros, zeros_like, &Tensor::new_zeros>(operations, "zeros", "A tensor of zeros.");
+  bind_filled<ones, ones_like, &Tensor::new_ones>(operations, "ones", "A tensor of ones.");
+  operations.function(
+      "full", "A tensor of one value, which sets the dtype unless told.",
+      +[](const Shape& size, Scalar value, PLAIT_FACTORY_PARAMETERS) {
+        return full(size, value, {dtype, device, requires_grad});
+      },
+      "size"_a, "fill_value"_a, nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
+  operations.function(
+      "full_like", "`full`, with the shape of `input`, and its dtype and device unless told.",
+      +[](In x, Scalar value, PLAIT_FACTORY_PARAMETERS) {
+        return full_like(x, value, {dtype, device, requires_grad});
+      },
+      "input"_a, "fill_value"_a, nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
+  operations.method(
+      "new_full", "`full`, with this tensor's dtype and device unless told.",
+      +[](In x, const Shape& size, Scalar value, PLAIT_FACTORY_PARAMETERS) {
+        return x.new_full(size, value, {dtype, device, requires_grad});
+      },
+      "input"_a, "size"_a, "fill_value"_a, nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
+
+  const char* range_doc = "`start`, `start + step`, ... short of `end`; int64 if all three are integers.";
+  operations.function(
+      "arange", range_doc,
+      +[](Scalar end, Scalar step, PLAIT_FACTORY_PARAMETERS) {
+        return arange(0, end, step, {dtype, device, requires_grad});
+      },
+      "end"_a, nb::kw_only(), "step"_a = 1, PLAIT_FACTORY_KEYWORDS);
+  operations.function(
+      "arange", range_doc,
+      +[](Scalar start, Scalar end, Scalar step, PLAIT_FACTORY_PARAMETERS) {
+        return arange(start, end, step, {dtype, device, requires_grad});
+      },
+      "start"_a, "end"_a, "step"_a = 1, nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
+  operations.function(
+      "linspace", "`steps` evenly spaced numbers, both ends included.",
+      +[](Number start, Number end, Dim steps, PLAIT_FACTORY_PARAMETERS) {
+        return linspace(start, end, steps, {dtype, device, requires_grad});
+      },
+      "start"_a, "end"_a, "steps"_a, nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
+  operations.function(
+      "logspace", "`base` to the power of `linspace(start, end, steps)`.",
+      +[](Number start, Number end, Dim steps, Number base, PLAIT_FACTORY_PARAMETERS) {
+        return logspace(start, end, steps, base, {dtype, device, requires_grad});
+      },
+      "start"_a, "end"_a, "steps"_a, "base"_a = 10.0, nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
+  operations.function(
+      "eye", "A matrix of `n` rows and `m` (or `n`) columns, with ones on its diagonal.",
+      +[](Dim n, Maybe<Dim> m, PLAIT_FACTORY_PARAMETERS) {
+        return eye(n, m.value_or(n), {dtype, device, requires_grad});
+      },
+      "n"_a, "m"_a = nb::none(), nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
+  operations.function("meshgrid", "Views of each vector, repeated along the dimensions of the others.", &grid,
+                      "tensors"_a, "indexing"_a = nb::none());
+  operations.function("from_fn", "Calls `fn` with the index of each element, as a tuple, in row-major order.",
+                      &from_function, "size"_a, "fn"_a, nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
+}
+
+}  // namespace plait::python

@@ -1,0 +1,36 @@
+// Each of plait's errors is also the built-in ones that a PyTorch or NumPy user would catch.
+
+#include "define.hpp"
+
+namespace plait::python {
+namespace {
+
+template <class E, class... Bases>
+nb::handle bind_error(nb::module_& module, const char* name, const char* doc, Bases... bases) {
+  const nb::exception<E> type(module, name, nb::make_tuple(nb::handle(bases)...));
+  type.attr("__doc__") = doc;
+  return type.inc_ref();
+}
+
+}  // namespace
+
+void bind_errors(nb::module_& module) {
+  PyObject* runtime = PyExc_RuntimeError;
+  const nb::handle error =
+      bind_error<Error>(module, "Error", "The base of every error that plait raises.", PyExc_Exception);
+  bind_error<ShapeError>(module, "ShapeError", "Shapes that do not fit.", error, PyExc_ValueError, runtime);
+  bind_error<DimensionError>(module, "DimensionError", "A wrong rank, or a dimension out of range.", error,
+                             PyExc_IndexError, runtime);
+  bind_error<IndexError>(module, "IndexError", "An index out of range.", error, PyExc_IndexError);
+  bind_error<TypeError>(module, "TypeError", "A type or dtype that the operation does not take.", error,
+                        PyExc_TypeError, runtime);
+  bind_error<ValueError>(module, "ValueError", "Any other bad argument, or integer division by zero.", error,
+                         PyExc_ValueError, runtime);
+  bind_error<StorageError>(module, "StorageError", "Out of memory, or a view outside its storage.", error, runtime);
+  bind_error<DeviceError>(module, "DeviceError", "A missing device, or operands on two devices.", error, runtime);
+  bind_error<AutogradError>(module, "AutogradError", "A freed graph, or a saved value that was overwritten.", error,
+                            runtime);
+  bind_error<FileError>(module, "FileError", "A file that cannot be read or written.", error, PyExc_OSError);
+}
+
+}  // namespace plait::python

@@ -1,0 +1,61 @@
+#pragma once
+
+// Giving up the GIL costs more than a small operation, and deferral hides from a call's arguments how long it will
+// take. So a call keeps the GIL until the library announces long work, and takes it back only when it returns, by which
+// time it holds none of plait's locks.
+
+#include <memory>
+
+#include <nanobind/nanobind.h>
+
+namespace plait::python {
+
+namespace nb = nanobind;
+
+/// While this lives, the thread may lose the GIL, and must not touch a Python object.
+class MayReleaseGil {
+ public:
+  MayReleaseGil() noexcept;
+  MayReleaseGil(const MayReleaseGil&) = delete;
+  MayReleaseGil& operator=(const MayReleaseGil&) = delete;
+  ~MayReleaseGil();
+
+  /// Has the library call the innermost of these before long work.
+  static void listen();
+
+ private:
+  MayReleaseGil** innermost_;
+  MayReleaseGil* outer_;
+  PyThreadState* released_ = nullptr;
+};
+
+/// Holds the GIL, on any thread, for Python code that the library calls.
+class HoldGil {
+ public:
+  HoldGil() noexcept;
+  HoldGil(const HoldGil&) = delete;
+  HoldGil& operator=(const HoldGil&) = delete;
+  ~HoldGil();
+
+ private:
+  nb::gil_scoped_acquire acquired_;
+  MayReleaseGil* outer_;
+};
+
+template <class F>
+decltype(auto) without_python(const F& work) {
+  const MayReleaseGil guard;
+  return work();
+}
+
+/// Shares a Python object, or something that holds one, in a way that the library may copy and drop without the GIL.
+template <class T>
+std::shared_ptr<T> share_with_library(T value) {
+  return {new T(std::move(value)), [](T* held) {
+            if (!nb::is_alive()) return;
+            const HoldGil gil;
+            delete held;
+          }};
+}
+
+}  // namespace plait::python

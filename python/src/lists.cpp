@@ -1,0 +1,178 @@
+// Tensors to and from Python's nested lists.
+
+#include "lists.hpp"
+
+#include <numeric>
+
+#include "core/dtypes.hpp"
+#include "core/fail.hpp"
+#include "define.hpp"
+#include "numpy.hpp"
+
+namespace plait::python {
+namespace {
+
+bool is_sequence(nb::handle data) {
+  PyObject* object = data.ptr();
+  return PySequence_Check(object) != 0 && !PyUnicode_Check(object) && !PyBytes_Check(object) &&
+         tensor_in(data) == nullptr && !is_numpy_array(data) && !is_numpy_scalar(data);
+}
+
+/// The numbers of nested sequences, in row-major order.
+class Gathered {
+ public:
+  explicit Gathered(nb::handle data) {
+    find_shape(nb::borrow(data));
+    // A few lists that repeat each other can stand for more numbers than there is memory or time for.
+    const double count = std::accumulate(shape.begin(), shape.end(), 1.0, [](double n, std::int64_t size) {
+      return n * std::max<std::int64_t>(size, 1);
+    });
+    try {
+      numbers.reserve(std::min(count, 1e18));
+    } catch (const std::exception&) {
+      fail<StorageError>("tensor: there is no memory for a list of shape {}", shape);
+    }
+    gather(data, 0);
+  }
+
+  Shape shape;
+  std::vector<Scalar> numbers;
+  /// As in PyTorch, the promotion of each entry's own dtype.
+  std::optional<DType> dtype;
+
+ private:
+  void find_shape(nb::object data) {
+    while (is_sequence(data)) {
+      if (shape.size() == max_rank)
+        fail<DimensionError>("tensor: the list is nested more than {} deep, or contains itself", max_rank);
+      shape.push_back(nb::len(data));
+      if (shape.back() == 0) return;
+      data = data[0];
+    }
+    if (is_numpy_array(data))
+      for (const nb::handle size : data.attr("shape")) shape.push_back(nb::cast<std::int64_t>(size));
+  }
+
+  void note(DType own) { dtype = !dtype || *dtype == own ? own : promote_types(*dtype, own); }
+
+  [[noreturn]] void fail_ragged(std::size_t depth) const {
+    fail<ShapeError>("tensor: the list is ragged: its first entries give shape {}, which fails at depth {}", shape,
+                     depth);
+  }
+
+  void gather(nb::handle data, std::size_t depth, bool has_dtype = false) {
+    const bool is_plain = PyFloat_CheckExact(data.ptr()) || PyLong_Check(data.ptr());
+    if (!is_plain && (is_numpy_array(data) || is_numpy_scalar(data))) {
+      note(dtype_of_numpy(data));
+      return gather(data.attr("tolist")(), depth, true);
+    }
+    if (is_plain || !is_sequence(data)) {
+      numbers.push_back(number_in(data, has_dtype));
+      if (depth != shape.size()) fail_ragged(depth);
+      return;
+    }
+    if (depth == shape.size() || nb::len(data) != shape[depth]) fail_ragged(depth);
+    const nb::tuple items(data);
+    if (items.size() != shape[depth]) fail_ragged(depth);
+    for (const nb::handle item : items) gather(item, depth + 1, has_dtype);
+  }
+
+  Scalar number_in(nb::handle data, bool has_dtype) {
+    if (const Tensor* x = tensor_in(data)) {
+      if (x->numel() != 1)
+        fail<ShapeError>("tensor: a tensor in a list must have one element, not shape {}; join tensors with stack()",
+                         x->shape());
+      note(x->dtype());
+      return x->item();
+    }
+    const std::optional<Scalar> number = read<Scalar>(data, {});
+    if (!number) fail<TypeError>("tensor: expected numbers, but found {}", nb::inst_name(data).c_str());
+    // An integer beyond int64 is left for the dtype that the others settle on to refuse.
+    if (!has_dtype) note(number->dtype() == float64 ? get_default_dtype() : number->dtype() == bool_ ? bool_ : int64);
+    return *number;
+  }
+};
+
+template <class T>
+nb::object nest(const std::vector<T>& numbers, std::span<const std::int64_t> shape, std::size_t& next) {
+  if (shape.empty()) return nb::cast(T{numbers[next++]});
+  nb::object list = nb::steal(PyList_New(shape[0]));
+  if (!list.is_valid()) throw nb::python_error();
+  for (std::int64_t i = 0; i < shape[0]; ++i)
+    PyList_SET_ITEM(list.ptr(), i, nest(numbers, shape.subspan(1), next).release().ptr());
+  return list;
+}
+
+template <class T>
+nb::object list_of(In x) {
+  std::size_t next = 0;
+  return nest(without_python([&] { return x.to_vector<T>(); }), Shape(x.shape()), next);
+}
+
+nb::typed<nb::object, Scalar> tolist(In x) {
+  if (x.is_floating_point()) return list_of<double>(x);
+  if (x.dtype() == bool_) return list_of<bool>(x);
+  return x.dtype() == uint64 ? list_of<std::uint64_t>(x) : list_of<std::int64_t>(x);
+}
+
+Tensor as_tensor_from(nb::handle data, Maybe<DType> dtype, Maybe<Device> device) {
+  const Tensor* own = tensor_in(data);
+  if (own == nullptr && !is_numpy_array(data)) return tensor_from(data, {dtype, device});
+  const Tensor x = own != nullptr ? *own : from_numpy(data);
+  return without_python([&] {
+    return as_tensor(x, {dtype, own != nullptr ? device : device.value_or(get_default_device())});
+  });
+}
+
+/// As PyTorch's: sizes give unspecified elements, and data takes the default dtype unless it is a tensor.
+Tensor constructed(const nb::args& arguments) {
+  if (arguments.size() == 0) return empty({0});
+  if (const auto sizes = read<Shape>(arguments, {})) return empty(*sizes);
+  if (arguments.size() > 1) fail<TypeError>("Tensor: expected several sizes, or one list, array or tensor");
+  if (const Tensor* x = tensor_in(arguments[0])) return x->view_as(*x);
+  return tensor_from(arguments[0], {get_default_dtype()});
+}
+
+}  // namespace
+
+Tensor tensor_from(nb::handle data, const TensorOptions& options, DType if_empty) {
+  if (const Tensor* x = tensor_in(data)) return without_python([&] { return tensor(*x, options); });
+  if (is_numpy_array(data)) {
+    const Tensor borrowed = from_numpy(data);
+    return without_python([&] {
+      return tensor(borrowed, {options.dtype, options.device.value_or(get_default_device()), options.requires_grad});
+    });
+  }
+  const Gathered list(data);
+  auto next = list.numbers.begin();
+  return without_python([&] {
+    return detail::from_fn(list.shape, list.dtype.value_or(if_empty), options, [&](auto) { return *next++; });
+  });
+}
+
+void bind_lists(TensorClass& type, Operations& operations) {
+  operations.function(
+      "tensor", "A new tensor with a copy of a number, nested lists, a NumPy array or a tensor.",
+      +[](nb::handle data, PLAIT_FACTORY_PARAMETERS) {
+        return tensor_from(data, {dtype, device, requires_grad});
+      },
+      "data"_a, nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
+  operations.method(
+      "new_tensor", "`tensor(data)`, with this tensor's dtype and device unless told.",
+      +[](In x, nb::handle data, PLAIT_FACTORY_PARAMETERS) {
+        return tensor_from(data, {dtype.value_or(x.dtype()), device.value_or(x.device()), requires_grad});
+      },
+      "input"_a, "data"_a, nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
+  operations.function("as_tensor",
+                      "As `tensor`, but shares a tensor's or a NumPy array's memory unless it must convert.",
+                      &as_tensor_from, "data"_a, "dtype"_a = nb::none(), "device"_a = nb::none());
+  operations.method("tolist", "The elements as nested lists; a number if there are no dimensions.", &tolist, "input"_a);
+  type.def(
+      "__init__",
+      [](nb::pointer_and_handle<Wrapper> self, const nb::args& arguments) {
+        new (self.p) Wrapper(self.h, constructed(arguments));
+      },
+      "data"_a, "A tensor of the default dtype, from a list or array, or with the given sizes; or a view of a tensor.");
+}
+
+}  // namespace plait::python

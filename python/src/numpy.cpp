@@ -1,0 +1,157 @@
+#include "numpy.hpp"
+
+#include "core/dtypes.hpp"
+#include "core/fail.hpp"
+#include "define.hpp"
+#include "dlpack.hpp"
+
+namespace plait::python {
+namespace {
+
+/// `cached` is filled in once the program has imported NumPy, before which nothing can be of one of its classes.
+bool is_numpy(nb::handle object, const char* class_name, nb::handle& cached) {
+  if (!cached) {
+    const nb::handle numpy = PyDict_GetItemString(PyImport_GetModuleDict(), "numpy");
+    if (!numpy || !nb::hasattr(numpy, class_name)) return false;
+    cached = nb::getattr(numpy, class_name).release();
+  }
+  return PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(cached.ptr()));
+}
+
+/// Holds an object's memory through Python's buffer protocol.
+class Memory {
+ public:
+  explicit Memory(nb::handle object) : view_(new Py_buffer{}) {
+    if (PyObject_GetBuffer(object.ptr(), view_.get(), PyBUF_STRIDES) != 0) throw nb::python_error();
+  }
+  const Py_buffer* operator->() const { return view_.get(); }
+
+ private:
+  struct Release {
+    void operator()(Py_buffer* view) const {
+      PyBuffer_Release(view);
+      delete view;
+    }
+  };
+  std::unique_ptr<Py_buffer, Release> view_;
+};
+
+nb::object to_numpy(In x, bool force) {
+  if (!force && x.requires_grad()) fail<AutogradError>("numpy: the tensor requires a gradient; call detach() first");
+  if (!force && !x.device().is_cpu()) fail<DeviceError>("numpy: the tensor is on {}; call cpu() first", x.device());
+  if (x.dtype() == bfloat16) fail<TypeError>("numpy: NumPy has no bfloat16; call float() first");
+  const nb::module_ numpy = nb::module_::import_("numpy");
+  return numpy.attr("asarray")(lend(without_python([&] { return x.detach().cpu(); })));
+}
+
+nb::object as_array(In x, nb::handle dtype, Maybe<bool> copy) {
+  const nb::object shared = to_numpy(x, false);
+  nb::object array = dtype.is_none() ? shared : shared.attr("astype")(dtype, "copy"_a = false);
+  if (copy == false && !array.is(shared))
+    fail<ValueError>("__array__: a tensor of {} cannot change dtype without a copy", x.dtype());
+  return copy == true && array.is(shared) ? array.attr("copy")() : array;
+}
+
+/// NumPy's operators call its functions, so this makes `array + tensor` a tensor. Any other use sees tensors as arrays.
+nb::object apply_ufunc(nb::handle self, nb::handle ufunc, const nb::str& method, const nb::args& inputs,
+                       const nb::kwargs& options) {
+  static constexpr std::pair<std::string_view, const char*> kReflected[] = {{"add", "__radd__"},
+                                                                            {"subtract", "__rsub__"},
+                                                                            {"multiply", "__rmul__"},
+                                                                            {"divide", "__rtruediv__"},
+                                                                            {"floor_divide", "__rfloordiv__"},
+                                                                            {"remainder", "__rmod__"},
+                                                                            {"power", "__rpow__"},
+                                                                            {"matmul", "__rmatmul__"},
+                                                                            {"bitwise_and", "__rand__"},
+                                                                            {"bitwise_or", "__ror__"},
+                                                                            {"bitwise_xor", "__rxor__"},
+                                                                            {"left_shift", "__rlshift__"},
+                                                                            {"right_shift", "__rrshift__"},
+                                                                            {"equal", "__eq__"},
+                                                                            {"not_equal", "__ne__"},
+                                                                            {"less", "__gt__"},
+                                                                            {"less_equal", "__ge__"},
+                                                                            {"greater", "__lt__"},
+                                                                            {"greater_equal", "__le__"}};
+  if (method.equal(nb::str("__call__")) && inputs.size() == 2 && self.is(inputs[1]) &&
+      tensor_in(inputs[0]) == nullptr && options.size() == 0)
+    for (const auto& [name, reflected] : kReflected)
+      if (name == nb::cast<std::string>(ufunc.attr("__name__"))) return self.attr(reflected)(inputs[0]);
+
+  const auto as_arrays = [](nb::handle values) {
+    nb::list arrays;
+    for (const nb::handle value : values)
+      arrays.append(tensor_in(value) != nullptr ? to_numpy(*tensor_in(value), false) : nb::borrow(value));
+    return nb::tuple(arrays);
+  };
+  if (options.contains("out")) options["out"] = as_arrays(options["out"]);
+  if (options.contains("where")) options["where"] = as_arrays(nb::make_tuple(options["where"]))[0];
+  return ufunc.attr(method)(*as_arrays(inputs), **options);
+}
+
+}  // namespace
+
+bool is_numpy_array(nb::handle object) {
+  static nb::handle type;
+  return is_numpy(object, "ndarray", type);
+}
+
+bool is_numpy_scalar(nb::handle object) {
+  static nb::handle type;
+  return is_numpy(object, "generic", type);
+}
+
+DType dtype_of_numpy(nb::handle object) {
+  const nb::object dtype = object.attr("dtype");
+  const char kind = nb::cast<char>(dtype.attr("kind"));
+  const auto size = nb::cast<std::size_t>(dtype.attr("itemsize"));
+  for (int i = 0; i < kDTypeCount; ++i) {
+    const auto own = static_cast<DType>(i);
+    const char own_kind = own == bool_ ? 'b' : is_floating_point(own) ? 'f' : is_signed_integer(own) ? 'i' : 'u';
+    if (kind == own_kind && size == element_size(own)) return own;
+  }
+  const auto name = nb::cast<std::string>(dtype.attr("name"));
+  if (name == "bfloat16") return bfloat16;  // of the ml_dtypes package
+  fail<TypeError>("plait has no dtype for NumPy's {}", name);
+}
+
+Tensor from_numpy(nb::handle given) {
+  if (!is_numpy_array(given))
+    fail<TypeError>("from_numpy: expected a NumPy array, not {}", nb::inst_name(given).c_str());
+  if (nb::hasattr(given, "mask") && nb::hasattr(given, "filled"))
+    fail<TypeError>("from_numpy: a tensor cannot hold a masked array's mask; call filled() first");
+  const DType dtype = dtype_of_numpy(given);
+  const auto size = static_cast<std::int64_t>(element_size(dtype));
+  nb::object array = nb::borrow(given);
+  if (!nb::cast<bool>(array.attr("dtype").attr("isnative")) || !nb::cast<bool>(array.attr("flags").attr("aligned")))
+    array = array.attr("astype")(array.attr("dtype").attr("newbyteorder")("="));
+  const auto memory = share_with_library(Memory(array));
+  const Memory& view = *memory;
+  const Shape shape(view->shape, view->shape + view->ndim);
+  if (view->len == 0) return empty(shape, {dtype, Device()});
+  Shape strides;
+  for (int d = 0; d < view->ndim; ++d) strides.push_back(view->strides[d] / size);
+  return from_blob(view->buf, shape, dtype, {strides, [memory](void*) {}, view->readonly != 0});
+}
+
+Tensor copy_of_numpy(nb::handle source) {
+  if (is_numpy_scalar(source)) return copy_of_numpy(source.attr("__array__")());
+  if (!is_numpy_array(source)) return {};
+  const Tensor borrowed = from_numpy(source);
+  return without_python([&] { return borrowed.clone(); });
+}
+
+void bind_numpy(TensorClass& type, Operations& operations) {
+  operations.module().def(
+      "from_numpy", &from_numpy, "ndarray"_a,
+      "A tensor on the array's memory, read-only if that is. A byte-swapped or unaligned array is copied.");
+  type.def("numpy", &to_numpy, nb::kw_only(), "force"_a = false,
+           nb::sig("def numpy(self, *, force: bool = False) -> typing.Any"),
+           "An array on this tensor's memory. `force` first detaches it and moves it to the CPU.");
+  type.def("__array__", &as_array, "dtype"_a = nb::none(), "copy"_a = nb::none(),
+           nb::sig("def __array__(self, dtype: object = None, copy: bool | None = None) -> typing.Any"));
+  type.def("__array_ufunc__", &apply_ufunc);
+}
+
+}  // namespace plait::python

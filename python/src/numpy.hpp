@@ -1,0 +1,16 @@
+#pragma once
+
+// plait does not depend on NumPy, and imports it only to make an array.
+
+#include "casters.hpp"
+
+namespace plait::python {
+
+bool is_numpy_array(nb::handle object);
+bool is_numpy_scalar(nb::handle object);
+/// Of an array or scalar. Throws TypeError if plait has no such dtype.
+DType dtype_of_numpy(nb::handle object);
+/// On the array's own memory, unless that is byte-swapped or unaligned.
+Tensor from_numpy(nb::handle array);
+
+}  // namespace plait::python

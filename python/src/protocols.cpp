@@ -1,0 +1,54 @@
+// A tensor as Python's built-in functions see it.
+
+#include "core/fail.hpp"
+#include "define.hpp"
+
+namespace plait::python {
+namespace {
+
+nb::object item(In x) {
+  return to_python(without_python([&] { return x.item(); }));
+}
+
+std::int64_t length(In x) {
+  if (x.ndim() == 0) fail<TypeError>("a 0-d tensor has no length, and cannot be iterated; use item()");
+  return x.size(0);
+}
+
+nb::object builtin(const char* name) { return nb::module_::import_("builtins").attr(name); }
+
+}  // namespace
+
+void bind_protocols(TensorClass& type, Operations& operations) {
+  const nb::call_guard<MayReleaseGil> guard;
+  operations.method(
+      "item", "The only element, as a Python number.", +[](In x) { return x.item(); }, "input"_a);
+  type.def(
+      "__bool__", [](In x) { return x.item<bool>(); }, guard);
+  type.def(
+      "__float__", [](In x) { return x.item<double>(); }, guard);
+  type.def("__int__", [](In x) { return nb::int_(item(x)); });
+  type.def("__index__", [](In x) {
+    if (x.is_floating_point() || x.numel() != 1)
+      fail<TypeError>("only an integer tensor of one element can be an index, not {}", x.summary());
+    return nb::int_(item(x));
+  });
+  type.def("__len__", &length);
+  type.def(
+      "__iter__", [](In x) { return builtin("map")(to_python(x).attr("__getitem__"), builtin("range")(length(x))); },
+      nb::sig("def __iter__(self, /) -> collections.abc.Iterator[Tensor]"));
+  type.def(
+      "__contains__", [](In x, const Operand& value) { return x.eq(value).any().item<bool>(); }, guard);
+  type.def(
+      "__repr__", [](In x) { return to_string(x); }, guard);
+  type.def("__format__", [](In x, const nb::str& spec) {
+    if (x.ndim() == 0 || (nb::len(spec) > 0 && x.numel() == 1)) return nb::str(builtin("format")(item(x), spec));
+    if (nb::len(spec) > 0)
+      fail<TypeError>("format: '{}' needs a tensor of one element, not of shape {}", spec.c_str(), x.shape());
+    return nb::str(to_python(x));
+  });
+  // Python drops the inherited hash from a class that defines `==`.
+  type.attr("__hash__") = builtin("object").attr("__hash__");
+}
+
+}  // namespace plait::python

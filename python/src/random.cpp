@@ -1,0 +1,159 @@
+#include <random>
+
+#include "core/fail.hpp"
+#include "define.hpp"
+
+#define PLAIT_RANDOM_PARAMETERS Maybe<Generator> generator, PLAIT_FACTORY_PARAMETERS
+#define PLAIT_RANDOM_KEYWORDS nb::kw_only(), "generator"_a = nb::none(), PLAIT_FACTORY_KEYWORDS
+#define PLAIT_RANDOM_OPTIONS \
+  RandomOptions { dtype, device, requires_grad, generator }
+
+namespace plait::python {
+namespace {
+
+void set_seed(const Generator& generator, Scalar seed) {
+  if (seed.dtype() == float64) fail<TypeError>("manual_seed: the seed must be an integer, not {}", seed.to<double>());
+  generator.manual_seed(seed.to<std::uint64_t>());
+}
+
+Tensor state_of(const Generator& generator) {
+  const Generator::State state = generator.get_state();
+  return tensor(std::vector{state.seed, state.drawn}, {.device = Device()});
+}
+
+void set_state(const Generator& generator, In state) {
+  if (state.dtype() != uint64 || state.shape() != Shape{2})
+    fail<ValueError>("set_state: expected what get_state returns, not {}", state.summary());
+  generator.set_state({state.get<std::uint64_t>({0}), state.get<std::uint64_t>({1})});
+}
+
+void bind_generator(nb::module_& module) {
+  using Self = nb::pointer_and_handle<Generator>;
+  using Itself = nb::typed<nb::handle, Generator>;
+  nb::class_<Generator>(module, "Generator",
+                        "A stream of random numbers, the same whatever the device or thread count.")
+      .def(
+          "__init__", [](Generator* self, Maybe<Device>) { new (self) Generator(); }, "device"_a = nb::none(),
+          "Any generator serves every device.")
+      .def(
+          "manual_seed", [](Self self, Scalar seed) -> Itself { return set_seed(*self.p, seed), self.h; }, "seed"_a,
+          "Starts the stream of `seed` from its beginning.")
+      .def(
+          "seed",
+          [](const Generator& self) {
+            std::random_device entropy;
+            self.manual_seed(std::uniform_int_distribution<std::uint64_t>()(entropy));
+            return self.initial_seed();
+          },
+          "Takes a seed from the system, and returns it.")
+      .def("initial_seed", &Generator::initial_seed, "The seed.")
+      .def("get_state", &state_of, "The seed and the count of numbers drawn, as a tensor.")
+      .def(
+          "set_state", [](Self self, In state) -> Itself { return set_state(*self.p, state), self.h; }, "new_state"_a,
+          "Goes back to what `get_state` returned.")
+      .def("__getstate__", [](const Generator& self) { return nb::make_tuple(state_of(self)); })
+      .def("__setstate__", [](Generator* self, const nb::tuple& state) {
+        set_state(*new (self) Generator(), nb::cast<Tensor>(state[0]));
+      });
+
+  static const nb::handle shared = nb::cast(Generator(default_generator())).release();
+  module.attr("default_generator") = shared;
+  module.def(
+      "manual_seed", [](Scalar seed) -> Itself { return set_seed(default_generator(), seed), shared; }, "seed"_a,
+      "Seeds the default generator, and returns it.");
+  module.def(
+      "initial_seed", [] { return default_generator().initial_seed(); }, "The seed of the default generator.");
+  module.def(
+      "get_rng_state", [] { return state_of(default_generator()); }, "The state of the default generator.");
+  module.def(
+      "set_rng_state", [](In state) { set_state(default_generator(), state); }, "new_state"_a,
+      "Sets the state of the default generator.");
+}
+
+template <Tensor (*draw)(const Shape&, const RandomOptions&)>
+void bind_draw(Operations& operations, const char* name, const char* doc) {
+  operations.function(
+      name, doc, +[](const Several& size, PLAIT_RANDOM_PARAMETERS) { return draw(size, PLAIT_RANDOM_OPTIONS); },
+      "size"_a, PLAIT_RANDOM_KEYWORDS);
+}
+
+template <Tensor (*draw)(In, const RandomOptions&)>
+void bind_draw_like(Operations& operations, const char* name, const char* doc) {
+  operations.function(
+      name, doc, +[](In x, PLAIT_RANDOM_PARAMETERS) { return draw(x, PLAIT_RANDOM_OPTIONS); }, "input"_a,
+      PLAIT_RANDOM_KEYWORDS);
+}
+
+}  // namespace
+
+void bind_random(Operations& operations) {
+  bind_generator(operations.module());
+  bind_draw<rand>(operations, "rand", "Uniform in [0, 1), with the same bits on every device.");
+  bind_draw<randn>(operations, "randn", "Normal with mean 0 and standard deviation 1.");
+  bind_draw<he_normal>(operations, "he_normal", "Normal with variance 2 / fan-in, where fan-in is the last dimension.");
+  bind_draw<xavier_uniform>(
+      operations, "xavier_uniform",
+      "Uniform within sqrt(6 / (fan-in + fan-out)) of 0, for a weight of shape [out, in, kernel...].");
+  bind_draw_like<rand_like>(operations, "rand_like",
+                            "`rand`, with the shape of `input`, and its dtype and device unless told.");
+  bind_draw_like<randn_like>(operations, "randn_like",
+                             "`randn`, with the shape of `input`, and its dtype and device unless told.");
+
+  const char* doc = "Integers in [low, high); int64 unless told.";
+  operations.function(
+      "randint", doc,
+      +[](Dim high, const Shape& size, PLAIT_RANDOM_PARAMETERS) { return randint(high, size, PLAIT_RANDOM_OPTIONS); },
+      "high"_a, "size"_a, PLAIT_RANDOM_KEYWORDS);
+  operations.function(
+      "randint", doc,
+      +[](Dim low, Dim high, const Shape& size, PLAIT_RANDOM_PARAMETERS) {
+        return randint(low, high, size, PLAIT_RANDOM_OPTIONS);
+      },
+      "low"_a, "high"_a, "size"_a, PLAIT_RANDOM_KEYWORDS);
+  operations.function(
+      "randperm", "The integers below `n` in a random order.",
+      +[](Dim n, PLAIT_RANDOM_PARAMETERS) { return randperm(n, PLAIT_RANDOM_OPTIONS); }, "n"_a, PLAIT_RANDOM_KEYWORDS);
+
+  const auto generator = "generator"_a = nb::none();
+  operations.function(
+      "normal", "One draw for each element of `mean` and `std`, which broadcast.",
+      +[](const Operand& mean, const Operand& std, Maybe<Generator> generator) {
+        return normal(mean, std, {generator});
+      },
+      "mean"_a = 0.0, "std"_a = 1.0, nb::kw_only(), generator);
+  operations.function(
+      "normal", "Draws of the given size.",
+      +[](Number mean, Number std, const Shape& size, PLAIT_RANDOM_PARAMETERS) {
+        return normal(size, mean, std, PLAIT_RANDOM_OPTIONS);
+      },
+      "mean"_a, "std"_a, "size"_a, PLAIT_RANDOM_KEYWORDS);
+  doc = "1 with each element's probability, or with the probability `p`; else 0.";
+  operations.both(
+      "bernoulli", doc,
+      +[](In x, Maybe<Number> p, Maybe<Generator> generator) {
+        return p ? bernoulli(full_like(x, double{*p}, {float32}), {generator}).to(x.dtype())
+                 : bernoulli(x, {generator});
+      },
+      "input"_a, "p"_a = nb::none(), nb::kw_only(), generator);
+  operations.both(
+      "multinomial", "Draws places from a vector, or from each row of a matrix, of weights that need not add up to 1.",
+      +[](In x, Dim samples, bool replacement, Maybe<Generator> generator) {
+        return multinomial(x, samples, replacement, {generator});
+      },
+      "input"_a, "num_samples"_a, "replacement"_a = false, nb::kw_only(), generator);
+  // PyTorch calls the lower bound `from`, which only `**` can pass.
+  operations.method(
+      "uniform_", "Fills this tensor with draws from [low, to).",
+      +[](In x, Number low, Number high, Maybe<Generator> generator) -> In {
+        return x.uniform_(low, high, {generator});
+      },
+      "input"_a, "from"_a = 0.0, "to"_a = 1.0, nb::kw_only(), generator);
+  operations.method(
+      "normal_", "Fills this tensor with normal draws.",
+      +[](In x, Number mean, Number std, Maybe<Generator> generator) -> In {
+        return x.normal_(mean, std, {generator});
+      },
+      "input"_a, "mean"_a = 0.0, "std"_a = 1.0, nb::kw_only(), generator);
+}
+
+}  // namespace plait::python

@@ -1,0 +1,42 @@
+#pragma once
+
+// The Python object that stands for a tensor. There is at most one for each, so `is` and hashing mean the same as
+// `Tensor::is_same`.
+
+#include <nanobind/nanobind.h>
+
+#include <plait/tensor.hpp>
+
+namespace plait::python {
+
+namespace nb = nanobind;
+
+class Wrapper {
+ public:
+  /// `self` is the object that this lies in, and `tensor` has no other.
+  Wrapper(nb::handle self, Tensor tensor) noexcept;
+  Wrapper(const Wrapper&) = delete;
+  Wrapper& operator=(const Wrapper&) = delete;
+  ~Wrapper();
+
+  [[nodiscard]] const Tensor& tensor() const { return tensor_; }
+
+ private:
+  Tensor tensor_;
+};
+
+using TensorClass = nb::class_<Wrapper>;
+TensorClass make_tensor_class(nb::module_& module);
+
+/// Null unless `object` is a tensor.
+const Tensor* tensor_in(nb::handle object) noexcept;
+/// None for an undefined tensor.
+nb::object to_python(Tensor tensor);
+
+/// A gradient hook written in Python. Having its own type lets the garbage collector find it.
+struct PythonHook {
+  std::shared_ptr<nb::object> function;
+  Tensor operator()(const Tensor& gradient) const;
+};
+
+}  // namespace plait::python

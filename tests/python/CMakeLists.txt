@@ -1,0 +1,5 @@
+foreach(name_and_fusion IN ITEMS "python;1" "python_unfused;0")
+  list(POP_FRONT name_and_fusion name fusion)
+  add_test(NAME ${name} COMMAND ${Python_EXECUTABLE} -B -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "PYTHONPATH=${PROJECT_BINARY_DIR}/python;PLAIT_FUSION=${fusion}")
+endforeach()
