@@ -41,5 +41,6 @@ set_target_properties(plait PROPERTIES VERSION ${PROJECT_VERSION}
 # Calls between plait's own functions skip the dynamic linker's table.
 target_link_options(plait PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic-functions>)
 
+add_subdirectory(differentiation)
 add_subdirectory(nn)
 add_subdirectory(io)

@@ -3,6 +3,7 @@
 // The whole library.
 
 #include <plait/autograd.hpp>
+#include <plait/differentiation.hpp>
 #include <plait/dlpack.hpp>
 #include <plait/factories.hpp>
 #include <plait/files.hpp>

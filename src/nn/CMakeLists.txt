@@ -1,4 +1,5 @@
-add_library(plait_nn OBJECT attention.cpp loss.cpp)
+add_library(plait_nn OBJECT
+  activation.cpp attention.cpp class_loss.cpp elementwise_loss.cpp linear.cpp normalization.cpp padding.cpp)
 target_compile_options(plait_nn PRIVATE $<$<CONFIG:Release>:-O2> -fno-tree-vectorize)
 set_target_properties(plait_nn PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(plait_nn PUBLIC plait_internal)

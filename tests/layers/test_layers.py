@@ -16,7 +16,7 @@ LAYERS = [
     ["fusion"],
     ["autograd"],
     ["ops"],
-    ["named", "nn", "optim", "io", "distributed"],
+    ["differentiation", "named", "nn", "optim", "io", "distributed"],
 ]
 ROWS = {Path(path): row for row, paths in enumerate(LAYERS) for path in paths}
 FIRST_ROW_WITH_TENSORS = ROWS[Path("autograd")]

@@ -1,6 +1,11 @@
-plait_add_test(nn_test SOURCES functional_test.cpp LIBRARIES plait_test_support)
+plait_add_test(nn_test SOURCES elementwise_test.cpp functional_test.cpp layers_test.cpp LIBRARIES plait_test_support)
 
 add_test(NAME nn_test_unfused COMMAND nn_test --gtest_brief=1)
 set_tests_properties(nn_test_unfused PROPERTIES ENVIRONMENT PLAIT_FUSION=0)
 
-plait_test_on_opencl(nn_test 200)
+plait_test_on_opencl(nn_test 800)
+if(TEST nn_test_opencl)
+  # The other tests are not sampled, and would double the number of kernels.
+  set_property(TEST nn_test_opencl APPEND
+               PROPERTY ENVIRONMENT GTEST_FILTER=*.MatchesTheReference:Activation.*:Attention.*)
+endif()

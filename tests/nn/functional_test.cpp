@@ -1,4 +1,4 @@
-// The losses and attention.
+// The losses over classes, and attention.
 
 #include <gtest/gtest.h>
 
@@ -173,6 +173,24 @@ TEST(Attention, MatchesTheReference) {
     check_attention("masked", {query, key, value, mask({queries, keys})}, false, {});
     check_attention("biased", {query, key, value, {{2, 1, keys}}}, false, {});
   }
+}
+
+TEST(Attention, AKeyOrValueHeadServesARunOfQueryHeads) {
+  const auto reference = [](Ref given) {
+    std::vector<Values> x = given;
+    for (const int i : {1, 2}) {
+      const int64_t run = 6 / given[i].shape[0];
+      x[i] = remap(given[i], {6, 3, given[i].shape[2]}, [&](const Shape& p) { return Shape{p[0] / run, p[1], p[2]}; });
+    }
+    return attention_reference(x, true, 0.5);
+  };
+  const auto run = [](In x) {
+    return scaled_dot_product_attention(x[0], x[1], x[2], {.is_causal = true, .enable_gqa = true});
+  };
+  const std::vector<Argument> arguments = {{{6, 2, 4}, {-1, 1}}, {{2, 3, 4}, {-1, 1}}, {{3, 3, 2}}};
+  check({"scaled_dot_product_attention grouped", arguments, run, reference, {}, Takes::floats});
+  EXPECT_ERROR(ShapeError, run({zeros({3, 1, 1}), zeros({2, 1, 1}), zeros({1, 1, 1})}), "attention", "3 heads", "2");
+  EXPECT_ERROR(DimensionError, run({eye(2), eye(2), eye(2)}), "attention", "3 dimensions");
 }
 
 TEST(Attention, AQueryThatSeesNoKeyGivesZerosAndNoGradient) {

@@ -1,3 +1,6 @@
+// The losses that choose among classes.
+
+#include "nn/reduction.hpp"
 #include "ops/pick.hpp"
 
 namespace plait::nn::functional {
@@ -7,11 +10,9 @@ namespace {
 class ClassLoss {
  public:
   ClassLoss(const char* name, In input, In target, In weight, std::string_view reduction)
-      : name_(name), reduction_(reduction), dtype_(input.dtype()), dim_(input.ndim() == 1 ? 0 : 1) {
+      : name_(name), reduction_(name, reduction), dtype_(input.dtype()), dim_(input.ndim() == 1 ? 0 : 1) {
     check_floating(name, dtype_);
     if (input.ndim() == 0) fail<DimensionError>("{}: the input needs a dimension of classes", name);
-    if (reduction != "mean" && reduction != "sum" && reduction != "none")
-      fail<ValueError>(R"({}: reduction must be "mean", "sum" or "none", not "{}")", name, reduction);
     check_same_device(name, input, target);
     if (!weight.defined()) return;
     check_same_device(name, input, weight);
@@ -44,7 +45,7 @@ class ClassLoss {
       const double share = smoothing / static_cast<double>(log_probabilities.size(dim_));
       losses = losses * (1 - smoothing) - weighted(log_probabilities).sum(dim_) * share;
     }
-    return reduce(where(counts, losses, 0), weights);
+    return reduction_(where(counts, losses, 0), dtype_, weights);
   }
 
   /// With a probability for each class.
@@ -54,7 +55,7 @@ class ClassLoss {
                        log_probabilities.shape(), target.shape());
     Tensor shares = target.to(working_type(dtype_));
     if (smoothing > 0) shares = shares * (1 - smoothing) + smoothing / static_cast<double>(target.size(dim_));
-    return reduce(-(weighted(log_probabilities) * shares).sum(dim_), {});
+    return reduction_(-(weighted(log_probabilities) * shares).sum(dim_), dtype_);
   }
 
  private:
@@ -76,15 +77,8 @@ class ClassLoss {
     return values * weight_.view(column);
   }
 
-  /// A mean divides by the sum of `weights`, or if those are undefined by the count.
-  Tensor reduce(In losses, In weights) const {
-    if (reduction_ == "none") return losses.to(dtype_);
-    if (reduction_ == "sum") return losses.sum().to(dtype_);
-    return (weights.defined() ? losses.sum() / weights.sum() : losses.mean()).to(dtype_);
-  }
-
   const char* name_;
-  std::string_view reduction_;
+  LossReduction reduction_;
   DType dtype_;
   int64_t dim_;
   Tensor weight_;

@@ -1,0 +1,135 @@
+#include <numbers>
+#include <span>
+
+#include "ops/common.hpp"
+
+namespace plait::nn::functional {
+namespace {
+
+constexpr double kInverseRootTwo = std::numbers::sqrt2 / 2;
+/// The standard normal density at zero.
+constexpr double kNormalPeak = std::numbers::inv_sqrtpi * kInverseRootTwo;
+
+/// `value(x)`, with the derivative `slope(x)`. Only `x` is saved, and both are computed in the working type.
+template <class Value, class Slope>
+Tensor activation(const char* name, In x, const Value& value, const Slope& slope) {
+  check_floating(name, x.dtype());
+  Tensor y = unrecorded([&] { return value(widened(x)).to(x.dtype()); });
+  const auto rule = [slope](In g, In x) { return widened(g) * slope(widened(x)); };
+  record(name, y, wrt(x, rule, x));
+  return y;
+}
+
+/// The standard normal density, over its peak.
+Tensor bell_curve(In x) { return exp(x * x * -0.5); }
+
+/// The chance that a standard normal number exceeds the float32 `size`, in a quarter of the time that `erfc` takes.
+/// Over `bell` it is a polynomial in 3 / (3 + size): a minimax fit of the relative error, good to 3 ULP as evaluated
+/// here.
+Tensor normal_tail(In size, In bell) {
+  constexpr double kCoefficients[] = {-0.022381093, 0.12778412,  -0.2676546, 0.21495947, -0.050726153,
+                                      0.118842945,  0.112677604, 0.13354099, 0.13295674};
+  const Tensor t = 3 / (size + 3);
+  Tensor sum = t * kCoefficients[0];
+  for (const double coefficient : std::span(kCoefficients).subspan(1)) sum = (sum + coefficient) * t;
+  return sum * bell;
+}
+
+/// The chance that a standard normal number is below `x`. `1 + erf` would cancel in the lower tail.
+Tensor normal_below(In x, In bell) {
+  if (x.dtype() == float64) return erfc(x * -kInverseRootTwo) * 0.5;
+  Tensor y = unrecorded([&] {
+    const Tensor tail = normal_tail(abs(x), bell);
+    return where(x < 0, tail, 1 - tail);
+  });
+  const auto rule = [](In g, In bell) { return g * kNormalPeak * bell; };
+  record("gelu", y, wrt(x, rule, bell));
+  return y;
+}
+
+Tensor exact_gelu(In x) {
+  const auto slope = [](In x) {
+    const Tensor bell = bell_curve(x);
+    return normal_below(x, bell) + x * kNormalPeak * bell;
+  };
+  return activation(
+      "gelu", x, [](In x) { return x * normal_below(x, bell_curve(x)); }, slope);
+}
+
+Tensor tanh_gelu(In x) {
+  // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel in the lower tail.
+  static constexpr double kLinear = 4 * kNormalPeak;
+  static constexpr double kCubic = kLinear * 0.044715;
+  const auto gate = [](In x) { return sigmoid((x * x * kCubic + kLinear) * x); };
+  const auto slope = [gate](In x) {
+    const Tensor open = gate(x);
+    // This vanishes long before the cube of x overflows, so it is multiplied first.
+    const Tensor change = open * (1 - open) * x;
+    return open + change * kLinear + change * x * x * (3 * kCubic);
+  };
+  return activation(
+      "gelu", x, [gate](In x) { return x * gate(x); }, slope);
+}
+
+}  // namespace
+
+Tensor elu(In x, Number alpha) {
+  const double depth = alpha;
+  return activation(
+      "elu", x, [depth](In x) { return where(x > 0, x, expm1(x) * depth); },
+      // The stand-in keeps an overflow in the unused branch out of the second derivative.
+      [depth](In x) { return where(x <= 0, exp(where(x < 0, x, 0)) * depth, 1); });
+}
+
+Tensor gelu(In x, GeluOptions options) {
+  if (options.approximate == "none") return exact_gelu(x);
+  if (options.approximate == "tanh") return tanh_gelu(x);
+  fail<ValueError>(R"(gelu: approximate must be "none" or "tanh", not "{}")", options.approximate);
+}
+
+Tensor silu(In x) {
+  const auto slope = [](In x) {
+    const Tensor open = sigmoid(x);
+    return open * (1 + x * (1 - open));
+  };
+  return activation(
+      "silu", x, [](In x) { return x * sigmoid(x); }, slope);
+}
+
+Tensor softplus(In x, SoftplusOptions options) {
+  const auto value = [options](In x) {
+    const Tensor scaled = x * options.beta;
+    return where(scaled > options.threshold, x, logsigmoid(-scaled) / -options.beta);
+  };
+  const auto slope = [options](In x) {
+    const Tensor scaled = x * options.beta;
+    return where(scaled > options.threshold, 1, sigmoid(scaled));
+  };
+  return activation("softplus", x, value, slope);
+}
+
+Tensor logsigmoid(In x) {
+  return activation(
+      "logsigmoid", x, [](In x) { return minimum(x, 0) - log1p(exp(-abs(x))); }, [](In x) { return sigmoid(-x); });
+}
+
+Tensor dropout(In x, Number p, Flag training) {
+  const double chance = p;
+  if (!(chance >= 0 && chance <= 1)) fail<ValueError>("dropout: p must be within [0, 1], not {}", chance);
+  const DType dtype = x.dtype();
+  if (!training || chance == 0) return x;
+  check_floating("dropout", dtype);
+  // Half precision has too few values below 1 to give each probability.
+  const Tensor is_kept = rand_like(x, {.dtype = float32}) >= chance;
+  // Storing it is far cheaper than drawing it again for the gradient.
+  if (is_recorded(x)) eval(is_kept);
+  // A product instead of a choice, so that a NaN is not hidden.
+  const auto thin = [gain = chance < 1 ? 1 / (1 - chance) : 0](In values, In is_kept) {
+    return widened(values) * is_kept * gain;
+  };
+  Tensor y = unrecorded([&] { return thin(x, is_kept).to(dtype); });
+  record("dropout", y, wrt(x, thin, is_kept));
+  return y;
+}
+
+}  // namespace plait::nn::functional

@@ -1,0 +1,112 @@
+// Layers with a matrix of weights.
+
+#include "ops/pick.hpp"
+
+namespace plait::nn::functional {
+namespace {
+
+void check_linear(In x, In weight, In bias) {
+  check_same_dtype("linear", x, weight);
+  check_same_device("linear", x, weight);
+  check_not_bool("linear", x.dtype());
+  if (x.ndim() == 0 || weight.ndim() == 0 || weight.ndim() > 2)
+    fail<DimensionError>("linear: input {} and weight {} are not [..., in] and [out, in]", x.shape(), weight.shape());
+  if (x.size(-1) != weight.size(-1))
+    fail<ShapeError>("linear: input {} has {} features, but weight {} is [out, in] and takes {}", x.shape(), x.size(-1),
+                     weight.shape(), weight.size(-1));
+  if (!bias.defined()) return;
+  check_same_dtype("linear", x, bias);
+  check_same_device("linear", x, bias);
+  Shape shape = x.shape();
+  shape.back() = weight.size(0);
+  if (weight.ndim() == 1) shape.erase_at(shape.size() - 1);
+  if (!broadcasts_to(bias.shape(), shape))
+    fail<ShapeError>("linear: a bias of shape {} does not broadcast to the result's {}", bias.shape(), shape);
+}
+
+Tensor as_matrix(In x) { return x.ndim() == 1 ? x.unsqueeze(0) : x.flatten(0, -2); }
+
+/// The picks of a row of `width` elements for each of `indices`.
+Picks rows_at(In indices, int64_t width) {
+  Shape shape = indices.shape();
+  shape.push_back(width);
+  check_shape("embedding", shape);
+  return {"embedding", shape, {Picks::kIndexed, indices.ndim()}, {array_of(indices.unsqueeze(-1))}, false};
+}
+
+void limit_norms(In weight, const Picks& picks, double most, double p) {
+  check_floating("embedding", weight.dtype());
+  // PyTorch's margin, which leaves a scaled row just short of the limit.
+  constexpr double kMargin = 1e-7;
+  const NoGrad guard;
+  const Tensor rows = widened(take(weight, picks));
+  const Tensor lengths = norm(rows, p, -1, true);
+  put(weight, picks, rows * where(lengths > most, most / (lengths + kMargin), 1), Combine::replace);
+}
+
+/// How many times each of `indices`, which are below `rows`, occurs among them; with a last dimension of size 1.
+Tensor frequencies(In indices, int64_t rows) {
+  const Picks picks = rows_at(indices, 1);
+  return take(put(indices.new_zeros({rows, 1}), picks, 1, Combine::add), picks);
+}
+
+}  // namespace
+
+Tensor linear(In x, In weight, In bias) {
+  check_linear(x, weight, bias);
+  if (weight.ndim() == 1) {
+    const Tensor column = linear(x, weight.unsqueeze(0), bias.defined() ? bias.unsqueeze(-1) : bias);
+    return standalone(column.squeeze(-1));
+  }
+  Tensor y = unrecorded([&] {
+    if (!bias.defined()) return matmul(x, weight.t());
+    // The CPU multiplies half precision in float32 anyway, so it can round just once. A GPU would lose its fast
+    // product.
+    const DType working = x.device().is_cpu() ? working_type(x.dtype()) : x.dtype();
+    return (matmul(x.to(working), weight.to(working).t()) + bias).to(x.dtype());
+  });
+  const auto for_input = [](In g, In weight) { return matmul(g, weight); };
+  const auto for_weight = [](In g, In x) { return matmul(as_matrix(g).t(), as_matrix(x)); };
+  record("linear", y, wrt(x, for_input, weight), wrt(weight, for_weight, x), wrt(bias, pass_through));
+  return y;
+}
+
+Tensor embedding(In indices, In weight, const EmbeddingOptions& options) {
+  check_rank("embedding", "the weight", weight, 2);
+  const int64_t rows = weight.size(0);
+  const std::optional<int64_t> padding = options.padding_idx;
+  if (padding && (*padding < -rows || *padding >= rows))
+    fail<IndexError>("embedding: padding_idx {} is out of range for {} rows", *padding, rows);
+  const Tensor places = as_indices("embedding", weight, indices);
+  const Picks picks = rows_at(places, weight.size(1));
+  if (options.max_norm) limit_norms(weight, picks, *options.max_norm, options.norm_type);
+
+  Tensor y = unrecorded([&] { return take(weight, picks); });
+  const auto rule = [rows, padding, is_scaled = options.scale_grad_by_freq](In g, In places) {
+    const Tensor shares = is_scaled ? widened(g) / frequencies(places, rows) : g;
+    Tensor sums = put(shares.new_zeros({rows, g.size(-1)}), rows_at(places, g.size(-1)), shares, Combine::add);
+    if (padding) sums.select(0, *padding).zero_();
+    return sums;
+  };
+  record("embedding", y, wrt(weight, rule, places));
+  return y;
+}
+
+Tensor one_hot(In classes, int64_t num_classes) {
+  const Tensor places = as_indices("one_hot", classes, classes);
+  if (num_classes == -1) {
+    if (places.numel() == 0)
+      fail<ValueError>("one_hot: shape {} has no classes to count; give num_classes", places.shape());
+    num_classes = std::min(places.max().item<int64_t>(), INT64_MAX - 1) + 1;
+  } else if (num_classes < 1) {
+    fail<ValueError>("one_hot: num_classes must be positive or -1, not {}", num_classes);
+  }
+  check_each("one_hot", places, (places >= 0) & (places < num_classes),
+             fmt::format("a class must be within [0, {})", num_classes).c_str());
+  Shape shape = places.shape();
+  shape.push_back(num_classes);
+  check_shape("one_hot", shape);
+  return (coordinates(shape, places.ndim(), places.device()) == places.unsqueeze(-1)).to(int64);
+}
+
+}  // namespace plait::nn::functional

@@ -1,0 +1,1 @@
+plait_add_test(differentiation_test SOURCES differentiation_test.cpp LIBRARIES plait_test_support)
