@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import Any
 
 HEADER = """\
-# mypy: disable-error-code="overload-overlap, overload-cannot-match, override, misc"
+# mypy: disable-error-code="overload-overlap, overload-cannot-match, override, misc, type-arg"
 import builtins
 import collections.abc
 import os
@@ -80,6 +80,8 @@ def overloads(name: str, value: Any, is_method: bool) -> Iterator[ast.FunctionDe
             for node in ast.walk(function):
                 if isinstance(node, ast.arg) and node.annotation:
                     node.annotation = annotation(ast.unparse(node.annotation))
+                elif isinstance(node, ast.arg) and node.arg != "self":
+                    node.annotation = annotation("typing.Any")
             if function.returns:
                 # Which member of a union comes back depends on a flag, and a caller should not have to narrow it.
                 result = ast.unparse(function.returns)

@@ -1,5 +1,6 @@
 """A small, fast tensor library with autograd, whose names and arguments are PyTorch's."""
 
+import typing as _typing
 from math import e as e
 from math import inf as inf
 from math import nan as nan
@@ -18,3 +19,7 @@ from ._grad_mode import no_grad as no_grad
 from ._grad_mode import set_grad_enabled as set_grad_enabled
 
 newaxis = None
+
+# A star import must not hide the built-in errors, or handlers for them would stop working.
+if not _typing.TYPE_CHECKING:
+    __all__ = [name for name in dir() if name[0] != "_" and name not in {"IndexError", "TypeError", "ValueError"}]

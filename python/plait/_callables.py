@@ -1,6 +1,5 @@
 """Values that can also be called, so that both `t.numel` and `t.numel()` work."""
 
-import operator
 from typing import SupportsIndex, overload
 
 import plait
@@ -29,7 +28,7 @@ class Strides(tuple[int, ...]):
 class Size(int):
     """The element count, as in NumPy; called, the shape or one size, as in PyTorch."""
 
-    shape: tuple[int, ...]
+    _shape: tuple[int, ...]
 
     @overload
     def __call__(self) -> tuple[int, ...]: ...
@@ -37,11 +36,11 @@ class Size(int):
     def __call__(self, dim: SupportsIndex) -> int: ...
     def __call__(self, dim: SupportsIndex | None = None) -> tuple[int, ...] | int:
         if dim is None:
-            return self.shape
+            return self._shape
         try:
-            return self.shape[operator.index(dim)]
+            return self._shape[dim]
         except IndexError:
-            raise plait.DimensionError(f"size: dimension {dim} is out of range for shape {self.shape}") from None
+            raise plait.DimensionError(f"size: dimension {dim} is out of range for shape {self._shape}") from None
 
     def __reduce__(self) -> tuple[type[int], tuple[int]]:
         return int, (int(self),)

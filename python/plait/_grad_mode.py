@@ -65,7 +65,7 @@ class _Fixed(_GradMode):
     _records: bool
 
     @overload
-    def __new__(cls) -> Self: ...
+    def __new__(cls, /) -> Self: ...
     @overload
     def __new__(cls, function: Callable[P, R], /) -> Callable[P, R]: ...  # type: ignore[misc]
     def __new__(cls, function: Any = None, /) -> Any:
@@ -93,7 +93,7 @@ def inference_mode(mode: bool = True) -> _GradMode: ...
 def inference_mode(mode: Callable[P, R]) -> Callable[P, R]: ...
 def inference_mode(mode: Any = True) -> Any:
     """`no_grad`, or with a false `mode` `enable_grad`: plait has no bookkeeping that a stricter mode could spare."""
-    return no_grad(mode) if callable(mode) else _GradMode(not mode)
+    return no_grad()(mode) if callable(mode) else _GradMode(not mode)
 
 
 class set_grad_enabled(_GradMode):

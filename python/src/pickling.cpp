@@ -1,5 +1,7 @@
 // pickle, copy and multiprocessing. A pickle holds a tensor's values, not the storage that it is a view of.
 
+#include "pickling.hpp"
+
 #include <bit>
 
 #include "core/dtypes.hpp"
@@ -21,7 +23,7 @@ nb::object reduce(nb::handle self) {
       [&] { return visit_dtype(x.dtype(), [&]<class T>(T) -> const void* { return dense.data<const T>(); }); });
   const nb::tuple state = nb::make_tuple(kFormat, nb::bytes(elements, x.numel() * x.element_size()), x.dtype(),
                                          x.shape(), x.device(), x.requires_grad(), self.attr("__dict__"));
-  return nb::make_tuple(nb::module_::import_("copyreg").attr("__newobj__"), nb::make_tuple(self.type()), state);
+  return reduced(self, state);
 }
 
 void restore(nb::pointer_and_handle<Wrapper> self, const nb::tuple& given) {
@@ -30,6 +32,7 @@ void restore(nb::pointer_and_handle<Wrapper> self, const nb::tuple& given) {
   const auto bytes = nb::cast<nb::bytes>(given[1]);
   const auto dtype = nb::cast<DType>(given[2]);
   const auto shape = nb::cast<Shape>(given[3]);
+  if (bytes.size() % element_size(dtype) != 0) fail<ValueError>("this pickled tensor is damaged");
   const TensorOptions options{dtype, nb::cast<Device>(given[4]), nb::cast<bool>(given[5])};
   self.h.attr("__dict__").attr("update")(given[6]);
   new (self.p)
@@ -64,6 +67,10 @@ nb::object deep_copy(nb::handle self, const nb::dict& memo) {
 }
 
 }  // namespace
+
+nb::object reduced(nb::handle self, const nb::tuple& state) {
+  return nb::make_tuple(nb::module_::import_("copyreg").attr("__newobj__"), nb::make_tuple(self.type()), state);
+}
 
 void bind_pickling(TensorClass& type) {
   type.def("__reduce__", &reduce);

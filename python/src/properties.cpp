@@ -6,6 +6,23 @@
 namespace plait::python {
 namespace {
 
+/// Making one costs as much as two small operations, and a program asks for the same few over and over.
+nb::object size_of(In x, nb::handle size_class) {
+  struct Entry {
+    Shape shape;
+    nb::object size;
+  };
+  static auto& recent = *new std::array<Entry, 61>;
+  std::size_t hash = 0;
+  for (const std::int64_t size : x.shape()) hash = hash * 31 + size;
+  Entry& entry = recent[hash % recent.size()];
+  if (entry.size.is_valid() && entry.shape == x.shape()) return entry.size;
+  nb::object size = size_class(x.numel());
+  size.attr("_shape") = x.shape();
+  entry = {x.shape(), size};
+  return size;
+}
+
 void bind_layout(TensorClass& type, Operations& operations) {
   type.def_prop_ro(
       "shape", [](In x) -> const Shape& { return x.shape(); }, "The size of each dimension, as a plain tuple.");
@@ -45,13 +62,7 @@ void bind_layout(TensorClass& type, Operations& operations) {
       "strides", [](In x) { return strides(x.strides()); }, nb::sig("def strides(self, /) -> Strides"),
       "In elements, and of any sign.");
   type.def_prop_ro(
-      "size",
-      [](In x) {
-        nb::object both = size(x.numel());
-        both.attr("shape") = x.shape();
-        return both;
-      },
-      nb::sig("def size(self, /) -> Size"),
+      "size", [](In x) { return size_of(x, size); }, nb::sig("def size(self, /) -> Size"),
       "The number of elements. Called, it gives the shape, or the size of one dimension.");
 
   operations.function(

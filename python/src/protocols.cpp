@@ -10,12 +10,19 @@ nb::object item(In x) {
   return to_python(without_python([&] { return x.item(); }));
 }
 
+nb::object builtin(const char* name) { return nb::module_::import_("builtins").attr(name); }
+
+/// Never a bool, which `nb::int_` would let through.
+nb::int_ whole_item(In x) {
+  PyObject* whole = PyNumber_Long(item(x).ptr());
+  if (whole == nullptr) throw nb::python_error();
+  return nb::steal<nb::int_>(whole);
+}
+
 std::int64_t length(In x) {
   if (x.ndim() == 0) fail<TypeError>("a 0-d tensor has no length, and cannot be iterated; use item()");
   return x.size(0);
 }
-
-nb::object builtin(const char* name) { return nb::module_::import_("builtins").attr(name); }
 
 }  // namespace
 
@@ -27,11 +34,11 @@ void bind_protocols(TensorClass& type, Operations& operations) {
       "__bool__", [](In x) { return x.item<bool>(); }, guard);
   type.def(
       "__float__", [](In x) { return x.item<double>(); }, guard);
-  type.def("__int__", [](In x) { return nb::int_(item(x)); });
+  type.def("__int__", &whole_item);
   type.def("__index__", [](In x) {
     if (x.is_floating_point() || x.numel() != 1)
       fail<TypeError>("only an integer tensor of one element can be an index, not {}", x.summary());
-    return nb::int_(item(x));
+    return whole_item(x);
   });
   type.def("__len__", &length);
   type.def(

@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "define.hpp"
+#include "pickling.hpp"
 
 #define PLAIT_RANDOM_PARAMETERS Maybe<Generator> generator, PLAIT_FACTORY_PARAMETERS
 #define PLAIT_RANDOM_KEYWORDS nb::kw_only(), "generator"_a = nb::none(), PLAIT_FACTORY_KEYWORDS
@@ -51,7 +52,7 @@ void bind_generator(nb::module_& module) {
       .def(
           "set_state", [](Self self, In state) -> Itself { return set_state(*self.p, state), self.h; }, "new_state"_a,
           "Goes back to what `get_state` returned.")
-      .def("__getstate__", [](const Generator& self) { return nb::make_tuple(state_of(self)); })
+      .def("__reduce__", [](Self self) { return reduced(self.h, nb::make_tuple(state_of(*self.p))); })
       .def("__setstate__", [](Generator* self, const nb::tuple& state) {
         set_state(*new (self) Generator(), nb::cast<Tensor>(state[0]));
       });

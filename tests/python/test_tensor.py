@@ -1,0 +1,176 @@
+"""A tensor as a Python object."""
+
+import gc
+import operator
+import weakref
+
+import numpy as np
+import pytest
+
+import plait
+
+
+def test_lists_give_pytorchs_dtypes():
+    for data, dtype in [
+        ([True, False], plait.bool),
+        ([1, True], plait.int64),
+        ([1, 2.5], plait.float32),
+        ([], plait.float32),
+        (range(3), plait.int64),
+        ([np.float64(1), 2.5], plait.float64),
+        ([np.int8(1), np.uint8(2)], plait.int16),
+        ([np.ones(2, np.float16), np.ones(2, np.float16)], plait.float16),
+        ([plait.tensor(1, dtype=plait.int32)], plait.int32),
+        (np.uint16(7), plait.uint16),
+    ]:
+        assert plait.tensor(data).dtype is dtype
+
+
+def test_lists_come_back_exactly():
+    for data, dtype in [
+        ([[2**63 - 1, -(2**63)]], plait.int64),
+        ([2**64 - 1, 0], plait.uint64),
+        ([0.1, -1e300], plait.float64),
+        ([[True], [False]], plait.bool),
+        ([[], []], plait.int8),
+        (7, plait.uint8),
+    ]:
+        assert repr(plait.tensor(data, dtype=dtype).tolist()) == repr(data)
+    assert plait.tensor([np.zeros((0, 3)), np.zeros((0, 3))]).shape == (2, 0, 3)
+
+
+def test_bad_lists_are_refused_by_name():
+    circular = []
+    circular.append(circular)
+    for data, error, words in [
+        ([[1, 2], [3]], plait.ShapeError, "ragged"),
+        ([[1], 2], plait.ShapeError, "ragged"),
+        ([1, [2]], plait.ShapeError, "ragged"),
+        ([np.ones(2), np.ones(3)], plait.ShapeError, "ragged"),
+        (circular, plait.DimensionError, "contains itself"),
+        ([[[0] * 10**5] * 10**5] * 10**5, plait.StorageError, "no memory"),
+        (["1"], plait.TypeError, "str"),
+        ([None], plait.TypeError, "NoneType"),
+        ([1j], plait.TypeError, "complex"),
+        ({1, 2}, plait.TypeError, "set"),
+        ([2**63], plait.ValueError, "int64"),
+        ([2**70], plait.ValueError, "71 bits"),
+        ([plait.ones(2)], plait.ShapeError, "stack"),
+    ]:
+        with pytest.raises(error, match=words):
+            plait.tensor(data)
+    with pytest.raises(plait.ValueError, match="uint8"):
+        plait.tensor([300], dtype=plait.uint8)
+
+
+def test_counts_are_values_and_calls():
+    x = plait.zeros(2, 3, 4)[1:]
+    assert x.numel == x.numel() == x.size == 12
+    assert x.size() == x.shape == (1, 3, 4) and type(x.shape) is tuple
+    assert (x.size(1), x.size(-1), x.size(dim=0)) == (3, 4, 1)
+    assert x.rank == x.rank() == x.ndim == x.dim() == 3
+    assert x.offset == x.offset() == 12
+    assert x.strides == x.strides() == x.stride() == (12, 4, 1)
+    assert plait.zeros(x.numel).shape == (12,)
+    for dim in (3, -4):
+        with pytest.raises(plait.DimensionError, match=str(dim)):
+            x.size(dim)
+
+
+def test_built_in_functions():
+    x = plait.tensor([[1.5, -2.75], [3.0, 4.0]])
+    assert len(x) == 2 and [row.tolist() for row in reversed(x)] == [[3, 4], [1.5, -2.75]]
+    assert [row.tolist() for row in x] == x.tolist()
+    assert (float(x[0, 1]), int(x[0, 1]), bool(x[0, 1])) == (-2.75, -2, True)
+    assert f"{x[0, 1]:.4f} {x[0, 0]} {x[0, :1]:.1f}" == "-2.7500 1.5 1.5"
+    assert f"{x}" == str(x) == repr(x) and "-2.75" in repr(x)
+    assert 3 in x and 5 not in x
+    assert "abc"[plait.tensor(1)] == "b"
+    assert int(plait.tensor(2**62 + 1)) == 2**62 + 1
+    assert type(int(plait.tensor(True))) is int and type(operator.index(plait.tensor(True))) is int
+    for misuse in (len, iter, operator.index):
+        with pytest.raises(TypeError):
+            misuse(x[0, 0])
+    with pytest.raises(ValueError, match="any"):
+        bool(x)
+    assert (x == None) is False and (x != "x") is True  # noqa: E711
+
+
+def test_one_tensor_is_one_object():
+    x = plait.ones(3)
+    assert x.float() is x and x.contiguous() is x and x.add_(1) is x and plait.as_tensor(x) is x
+    assert x.to(plait.float32, copy=True) is not x
+    assert len({x, x, x.clone()}) == 2
+    (x.requires_grad_() * 2).backward()
+    assert x.grad is x.grad
+
+
+def test_a_tensor_takes_attributes_and_is_collected_in_a_cycle():
+    x = plait.ones(3)
+    x.itself = x
+    gone = weakref.ref(x)
+    del x
+    gc.collect()
+    assert gone() is None
+    assert not hasattr(plait.ones(3), "itself")
+
+
+def test_a_subclass_keeps_its_class_through_writes():
+    class Weight(plait.Tensor):
+        pass
+
+    w = Weight([1, 2])
+    assert w.dtype is plait.float32 and type(w.mul_(2)) is Weight and type(w * 2) is plait.Tensor
+    assert plait.Tensor(2, 3).shape == (2, 3) and plait.Tensor().shape == (0,)
+    with pytest.warns(RuntimeWarning), pytest.raises(TypeError):
+        w.__init__([3])
+    with pytest.raises(TypeError):
+        plait.Tensor.__new__(plait.Tensor).sum()
+
+
+def test_the_extra_names():
+    x = plait.from_fn((2, 3), lambda index: 10 * index[0] + index[1])
+    assert x.tolist() == [[0, 1, 2], [10, 11, 12]] and x.dtype is plait.float32
+    x.set((1, -1), 7)
+    assert x.get(1, 2) == x.get([1, 2]) == 7
+    assert x.scale(2).add_scalar(1).negate()[0].tolist() == [-1, -3, -5]
+    assert plait.Tensor(x.storage(), (3, 2), (1, 3)).tolist() == x.T.tolist()
+    assert "numel=6" in x.summary()
+
+
+def test_a_ported_max_is_told_the_cure():
+    x = plait.tensor([[1, 5], [7, 2]])
+    assert x.max(1).tolist() == [5, 7]
+    values, indices = found = x.max(1, return_indices=True)
+    assert (values.tolist(), indices.tolist()) == ([5, 7], [1, 0]) and found.indices is indices
+    for name in ("values", "indices"):
+        with pytest.raises(AttributeError, match="return_indices=True"):
+            getattr(x.max(1), name)
+
+
+def test_dtypes_and_devices():
+    assert (str(plait.float), repr(plait.long), str(plait.bool_)) == ("float32", "plait.int64", "bool")
+    for name in ("float16", "float32", "float64"):
+        ours, theirs = plait.finfo(getattr(plait, name)), np.finfo(name)
+        assert (ours.eps, ours.max, ours.tiny) == (theirs.eps, theirs.max, theirs.tiny)
+        assert ours.resolution == pytest.approx(10.0**-theirs.precision)
+    assert plait.iinfo(plait.uint64).max == 2**64 - 1
+    assert plait.zeros(1, dtype=float).dtype is plait.float64
+    assert plait.zeros(1).device == "cpu" == plait.device("cpu") == plait.devices()[0]
+    second = plait.device("cuda", 1)
+    assert (second.type, second.index, str(second)) == ("cuda", 1, "cuda:1")
+    assert plait.cuda.is_available() == (plait.cuda.device_count() > 0)
+    with pytest.raises(plait.DeviceError, match="opencl"):
+        plait.zeros(1, device="metal")
+
+
+def test_a_generator_resumes_from_its_state():
+    generator = plait.Generator().manual_seed(-1)
+    assert generator.initial_seed() == 2**64 - 1
+    plait.rand(5, generator=generator)
+    state = generator.get_state()
+    first = plait.rand(5, generator=generator)
+    assert not plait.equal(first, plait.rand(5, generator=generator))
+    assert plait.equal(first, plait.rand(5, generator=plait.Generator().set_state(state)))
+    plait.set_rng_state(state)
+    assert plait.equal(first, plait.rand(5))
