@@ -17,6 +17,7 @@
 #include <plait/ops/product.hpp>
 #include <plait/ops/random.hpp>
 #include <plait/ops/reduction.hpp>
+#include <plait/ops/search.hpp>
 #include <plait/ops/selection.hpp>
 #include <plait/ops/shape.hpp>
 #include <plait/storage.hpp>
@@ -237,6 +238,16 @@ class PLAIT_API Tensor {
 struct ValuesAndIndices {
   Tensor values;
   Tensor indices;
+};
+
+/// As in `auto [values, indices, inverse, counts] = unique_all(x)`.
+struct UniqueParts {
+  Tensor values;
+  /// The first place of each value, in the flattened tensor or along `dim`.
+  Tensor indices;
+  /// For each element, or each place along `dim`, its place in `values`.
+  Tensor inverse;
+  Tensor counts;
 };
 
 inline ValuesAndIndices Tensor::max_with_indices(Dim dim, Flag keepdim) const {

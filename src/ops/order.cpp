@@ -1,4 +1,4 @@
-// Sorts and running totals.
+// Sorts, running totals and differences.
 
 #include "ops/reduction.hpp"
 
@@ -18,16 +18,37 @@ Tensor shifted(In x, int64_t distance, Scalar fill) {
   return distance < 0 ? cat({rest, x.new_full(gap, fill)}, -1) : cat({x.new_full(gap, fill), rest}, -1);
 }
 
+/// `a * b`, where an infinity stands for a product that overflowed, and so gives 0 with a 0.
+Tensor times_overflowed(In a, In b) { return where(isinf(a) & (b == 0), 0, a) * where(isinf(b) & (a == 0), 0, b); }
+
 // The gradient at i is the product before i, times s[i] = g[i] + x[i + 1] * s[i + 1]. That recurrence is solved by
 // doubling the span at each round, without dividing, so that zeros are no special case.
 Tensor cumprod_gradient(In g, In x) {
   Tensor sums = g;
   Tensor factors = shifted(x, -1, 0);
   for (int64_t span = 1; span < x.size(-1); span *= 2) {
-    sums = sums + factors * shifted(sums, -span, 0);
-    factors = factors * shifted(factors, -span, 0);
+    sums = sums + times_overflowed(factors, shifted(sums, -span, 0));
+    factors = times_overflowed(factors, shifted(factors, -span, 0));
   }
-  return product_before(x) * sums;
+  return times_overflowed(product_before(x), sums);
+}
+
+/// What `diff` joins to one end of `x`.
+Tensor diff_end(In x, std::size_t dim, const Operand& end) {
+  Shape shape = x.shape();
+  shape[dim] = 1;
+  if (end.tensor() == nullptr) {
+    const DType dtype = result_type({x, end});
+    check_fits("diff", end, dtype);
+    return x.new_full(shape, end.number(), {dtype});
+  }
+  const Tensor& part = *end.tensor();
+  check_same_device("diff", x, part);
+  check_rank("diff", "what is prepended or appended", part, x.ndim());
+  shape[dim] = part.size(dim);
+  if (part.shape() != shape)
+    fail<ShapeError>("diff: shapes {} and {} differ outside dimension {}", x.shape(), part.shape(), dim);
+  return part;
 }
 
 ValuesAndIndices first_in_order(const char* name, In x, Dim dim, bool descending, std::optional<int64_t> count) {
@@ -72,9 +93,28 @@ Tensor cumprod(In x, Dim dim, DTypeOption options) {
   Tensor y = scan(Reduce::prod, factors, d);
   const auto rule = [d](In g, In x) {
     if (x.ndim() == 0) return g;
-    return cumprod_gradient(widened(g).transpose(d, -1), widened(x).transpose(d, -1)).transpose(d, -1);
+    // The product of a span can overflow though no running product does.
+    const DType wide = widest_float(x.device());
+    return cumprod_gradient(g.to(wide).transpose(d, -1), x.to(wide).transpose(d, -1)).transpose(d, -1);
   };
   record("cumprod", y, wrt(factors, rule, factors));
+  return y;
+}
+
+Tensor diff(In x, int64_t n, Dim dim, const std::optional<Operand>& prepend, const std::optional<Operand>& append) {
+  if (x.ndim() == 0) fail<DimensionError>("diff: needs a tensor with a dimension, not a 0-d one");
+  if (n < 0) fail<ValueError>("diff: n must not be negative, but is {}", n);
+  const std::size_t d = wrap_dim("diff", dim, x.ndim());
+  std::vector<Tensor> parts{x};
+  if (prepend) parts.insert(parts.begin(), diff_end(x, d, *prepend));
+  if (append) parts.push_back(diff_end(x, d, *append));
+  Tensor y = parts.size() == 1 || n == 0 ? x : cat(parts, d);
+  if (n == 0 || n >= y.size(d)) return (n == 0 ? y : y.narrow(d, 0, 0)).clone();
+  for (int64_t round = 0; round < n; ++round) {
+    const Tensor later = y.narrow(d, 1, y.size(d) - 1);
+    const Tensor earlier = y.narrow(d, 0, y.size(d) - 1);
+    y = y.dtype() == bool_ ? later != earlier : later - earlier;
+  }
   return y;
 }
 

@@ -52,6 +52,20 @@ Tensor product(const char* name, In a, In b) {
   return standalone(multiply(name, a.flatten(0, -2), b).view(shape));
 }
 
+/// `factor * x`, in which a factor of 0 clears NaN too.
+Tensor weighted_term(In x, Scalar factor) {
+  check_factor("addmm", factor, x.dtype());
+  if (factor.to<double>() == 0) return where(full({}, false, {.device = Device()}), x, 0);
+  return factor.to<double>() == 1 ? x : x * round_to(x.dtype(), factor);
+}
+
+std::size_t cross_dim(In a, std::optional<Dim> dim) {
+  if (dim) return wrap_dim("cross", *dim, a.ndim());
+  const auto* found = std::find(a.shape().begin(), a.shape().end(), 3);
+  if (found == a.shape().end()) fail<ShapeError>("cross: shape {} has no dimension of size 3", a.shape());
+  return found - a.shape().begin();
+}
+
 }  // namespace
 
 Tensor matmul(In a, In b) { return product("matmul", a, b); }
@@ -80,6 +94,36 @@ Tensor dot(In a, In b) {
   check_operands("dot", a, b);
   if (a.shape() != b.shape()) fail<ShapeError>("dot: shapes {} and {} differ", a.shape(), b.shape());
   return sum(widened(a) * widened(b)).to(a.dtype());
+}
+
+Tensor outer(In a, In b) {
+  check_rank("outer", "the first operand", a, 1);
+  check_rank("outer", "the second operand", b, 1);
+  check_same_device("outer", a, b);
+  return a.unsqueeze(1) * b;
+}
+
+Tensor addmm(In x, In a, In b, AddmmOptions options) {
+  check_rank("addmm", "the first matrix", a, 2);
+  check_rank("addmm", "the second matrix", b, 2);
+  check_operands("addmm", a, b);
+  check_operands("addmm", x, a);
+  const Tensor y = product("addmm", widened(a), widened(b));
+  if (!broadcasts_to(x.shape(), y.shape()))
+    fail<ShapeError>("addmm: shape {} does not broadcast to the product's {}", x.shape(), y.shape());
+  return (weighted_term(widened(x), options.beta) + weighted_term(y, options.alpha)).to(x.dtype());
+}
+
+Tensor cross(In a, In b, std::optional<Dim> dim) {
+  check_operands("cross", a, b);
+  check_rank("cross", "the second operand", b, a.ndim());
+  const std::size_t d = cross_dim(a, dim);
+  if (a.ndim() == 0 || a.size(d) != 3 || b.size(d) != 3)
+    fail<ShapeError>("cross: shapes {} and {} must have size 3 in dimension {}", a.shape(), b.shape(), d);
+  broadcast_shapes("cross", a.shape(), b.shape());
+  const std::vector<Tensor> u = widened(a).unbind(d);
+  const std::vector<Tensor> v = widened(b).unbind(d);
+  return stack({u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]}, d).to(a.dtype());
 }
 
 }  // namespace plait

@@ -1,6 +1,7 @@
 // Selection along one dimension, and by masks.
 
 #include "ops/pick.hpp"
+#include "ops/write.hpp"
 
 namespace plait {
 namespace {
@@ -37,25 +38,45 @@ void check_source(const char* name, In x, In source) {
   check_same_device(name, x, source);
 }
 
-In scatter_into(const char* name, In x, int64_t dim, In index, const Operand& source, Combine combine) {
-  const Tensor table = at_least_1d(x);
-  const Picks picks = by_element(name, table, dim, index);
-  if (source.tensor() == nullptr) {
-    put(table, picks, source, combine);
-    return x;
-  }
-  // The source may be larger than the index.
+/// The part of `source` that a scatter to `table` reads, since it may be larger than the index.
+Tensor scattered_part(In table, const Picks& picks, const Operand& source) {
+  const char* name = picks.operation;
+  if (source.tensor() == nullptr) return source_for(name, table, source);
   Tensor used = at_least_1d(*source.tensor());
-  check_source(name, x, used);
+  check_source(name, table, used);
   check_rank(name, "the source", used, table.ndim());
   for (int64_t d = 0; d < used.ndim(); ++d) {
     if (used.size(d) < picks.shape[d])
-      fail<ShapeError>("{}: the index has shape {}, which exceeds the source's {}", name, index.shape(),
+      fail<ShapeError>("{}: the index has shape {}, which exceeds the source's {}", name, picks.shape,
                        source.tensor()->shape());
     if (used.size(d) > picks.shape[d]) used = used.narrow(d, 0, picks.shape[d]);
   }
-  put(table, picks, used, combine);
+  return used;
+}
+
+In scatter_into(const char* name, In x, int64_t dim, In index, const Operand& source, Combine combine) {
+  const Tensor table = at_least_1d(x);
+  const Picks picks = by_element(name, table, dim, index);
+  put(table, picks, scattered_part(table, picks, source), combine);
   return x;
+}
+
+// No primitive multiplies into place. So the factors are sorted by index, each run of one index is multiplied up by
+// doubling the span, and the last of the run, which holds its product, wins an ordinary scatter.
+In scatter_product(In x, int64_t dim, In index, const Operand& source) {
+  const Tensor table = at_least_1d(x);
+  const Picks picks = by_element("scatter", table, dim, index);
+  check_distinct_elements("scatter", table);
+  const auto [places, order] = wrap(Array(picks.indices[0])).sort(dim);
+  Tensor products = widened(scattered_part(table, picks, source)).expand(picks.shape).gather(dim, order);
+  for (int64_t span = 1; span < places.size(dim); span *= 2) {
+    const int64_t rest = places.size(dim) - span;
+    const Tensor is_same_run = places.narrow(dim, span, rest) == places.narrow(dim, 0, rest);
+    if (!is_same_run.any()) break;
+    const Tensor earlier = where(is_same_run, products.narrow(dim, 0, rest), true);
+    products = cat({products.narrow(dim, 0, span), products.narrow(dim, span, rest) * earlier}, dim);
+  }
+  return x.mul_(products.new_ones(table.shape()).scatter_(dim, places, products).view(x.shape()));
 }
 
 }  // namespace
@@ -89,8 +110,11 @@ Tensor index_select(In x, Dim dim, In index) {
   return x.ndim() == 0 ? standalone(values.view({})) : values;
 }
 
-In Tensor::scatter_(Dim dim, In index, const Operand& source) const {
-  return scatter_into("scatter", *this, dim, index, source, Combine::replace);
+In Tensor::scatter_(Dim dim, In index, const Operand& source, ScatterOptions options) const {
+  if (options.reduce == "multiply") return scatter_product(*this, dim, index, source);
+  if (!options.reduce.empty() && options.reduce != "add")
+    fail<ValueError>(R"(scatter: reduce is "{}", not "add" or "multiply")", options.reduce);
+  return scatter_into("scatter", *this, dim, index, source, options.reduce.empty() ? Combine::replace : Combine::add);
 }
 
 In Tensor::scatter_add_(Dim dim, In index, In source) const {
@@ -109,7 +133,10 @@ In Tensor::index_add_(Dim dim, In index, In source, IndexAddOptions options) con
   return *this;
 }
 
-Tensor scatter(In x, Dim dim, In index, const Operand& source) { return x.clone().scatter_(dim, index, source); }
+Tensor scatter(In x, Dim dim, In index, const Operand& source, ScatterOptions options) {
+  return x.clone().scatter_(dim, index, source, options);
+}
+
 Tensor scatter_add(In x, Dim dim, In index, In source) { return x.clone().scatter_add_(dim, index, source); }
 
 Tensor index_add(In x, Dim dim, In index, In source, IndexAddOptions options) {

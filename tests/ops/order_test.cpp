@@ -242,6 +242,49 @@ TEST(Order, SoftmaxHoldsForLargeAndMaskedScores) {
   expect_close(x.grad(), {0.25, 0, -0.25});
 }
 
+TEST(Order, CumprodGradientSurvivesProductsThatOverflow) {
+  if (!is_sampled("cumprod overflow")) GTEST_SKIP();
+  for (const DType dtype : {float32, float64}) {
+    const double huge = finfo(dtype).max / 2;
+    const Tensor x = cat({tensor({2., 3.}, {dtype}), full({40}, huge, {dtype})}).requires_grad_();
+    Reals want(42);
+    want[0] = 3;
+    want[1] = 2;
+    expect_elements(autograd::grad({x.cumprod(0)[1]}, {x})[0], want);
+  }
+  // No running product overflows, but that of the last two factors does.
+  const Tensor x = tensor({0x1p-40, 0x1p-40, 0x1p-40, 0x1p80, 0x1p80}, {.requires_grad = true});
+  expect_elements(autograd::grad({x.cumprod(0)[-1]}, {x})[0], {0x1p80, 0x1p80, 0x1p80, 0x1p-40, 0x1p-40});
+}
+
+Line differences(Reals x, int64_t n, bool is_bool) {
+  for (int64_t round = 0; round < n && !x.empty(); ++round) {
+    for (std::size_t i = 0; i + 1 < x.size(); ++i) x[i] = is_bool ? x[i + 1] != x[i] : x[i + 1] - x[i];
+    x.pop_back();
+  }
+  return {x.begin(), x.end()};
+}
+
+TEST(Order, DiffSubtractsNeighbours) {
+  const auto check_diff = [](const Shape& shape, int64_t n, int64_t dim) {
+    const auto reference = [&](Ref x) {
+      return map_lines(x[0].dtype, x[0], dim, std::max<int64_t>(shape[dim] - n, 0),
+                       [&](const Reals& line) { return differences(line, n, x[0].dtype == bool_); });
+    };
+    check({"diff " + std::to_string(n), {{shape, kTies}}, [&](In x) { return x[0].diff(n, dim); }, reference});
+  };
+  for (const int64_t n : {0, 1, 3, 4, 1 << 30}) check_diff({4, 3}, n, 0);
+  check_diff({2, 0}, 1, 1);
+  check_diff({95, 97}, 2, 1);
+  const Tensor x = tensor({1, 2, 4});
+  expect_values(diff(x, 1, 0, tensor({0.5, 0.}), 9), {float32, {5}, {-0.5, 1, 1, 2, 5}});
+  expect_values(diff(x, 0, 0, 7), {int64, {3}, {1, 2, 4}});
+  EXPECT_ERROR(ValueError, diff(x, -1), "diff", "-1");
+  EXPECT_ERROR(DimensionError, diff(x[0]), "diff");
+  EXPECT_ERROR(DimensionError, diff(x, 1, 0, x[0]), "diff");
+  EXPECT_ERROR(ShapeError, diff(zeros({2, 3}), 1, 1, {}, zeros({3, 1})), "diff", "[3, 1]");
+}
+
 TEST(Order, RefusesBadDimensions) {
   for (const Row& row : kRows) {
     const std::string name(row.name);

@@ -70,7 +70,25 @@ TEST(Selection, ScatterMatchesTheReference) {
     check({.name = "scatter a number", .arguments = {arguments[0], arguments[1]}, FORMS(scatter, -2, x[1], 1)});
     adds = true;
     check({.name = "scatter_add", .arguments = arguments, FORMS(scatter_add, 1, x[1], x[2])});
+    if (n == 3) check({.name = "scatter adding", .arguments = arguments, FORMS(scatter, 1, x[1], x[2], {"add"})});
   }
+}
+
+TEST(Selection, ScatterMultipliesEveryFactorIn) {
+  const auto reference = [](Ref x) {
+    Values y = x[0];
+    for_each_place(x[1].shape, [&](const Shape& i) { y.data[y.position(with(i, 1, x[1].at(i)))] *= x[2].at(i); });
+    return y;
+  };
+  // Whole factors, zeros among them, multiply exactly in any order.
+  const Domain factors{-2, 2, Domain::Pick::whole};
+  for (const auto& [n, picks] : {std::pair<int64_t, int64_t>{2, 0}, {1, 5}, {3, 7}, {1031, 1100}}) {
+    const std::vector<Argument> arguments = {
+        {{2, n, 4}, kTies}, places({2, picks, 3}, n), {{2, picks + 1, 3}, factors}};
+    check({.name = "scatter multiplying", .arguments = arguments, FORMS(scatter, 1, x[1], x[2], {"multiply"})});
+  }
+  if (!on_gpu()) expect_elements(tensor({1, 2, 3}).scatter(0, tensor({2, 0, 2, 2}), 2, {"multiply"}), {2, 2, 24});
+  EXPECT_ERROR(ValueError, ones({1}).scatter(0, tensor({0}), 2, {"mean"}), "scatter", "mean");
 }
 
 TEST(Selection, IndexAddMatchesTheReference) {

@@ -137,10 +137,10 @@ const Tensor& leaky_relu_(double negative_slope = 0.01) const;
 [[nodiscard]] Tensor take_along_dim(const Tensor& index, std::optional<Dim> dim = {}) const {
   return plait::take_along_dim(*this, index, dim);
 }
-[[nodiscard]] Tensor scatter(Dim dim, const Tensor& index, const Operand& source) const {
-  return plait::scatter(*this, dim, index, source);
+[[nodiscard]] Tensor scatter(Dim dim, const Tensor& index, const Operand& source, ScatterOptions options = {}) const {
+  return plait::scatter(*this, dim, index, source, options);
 }
-const Tensor& scatter_(Dim dim, const Tensor& index, const Operand& source) const;
+const Tensor& scatter_(Dim dim, const Tensor& index, const Operand& source, ScatterOptions options = {}) const;
 [[nodiscard]] Tensor scatter_add(Dim dim, const Tensor& index, const Tensor& source) const {
   return plait::scatter_add(*this, dim, index, source);
 }
@@ -167,7 +167,7 @@ const Tensor& triu_(std::int64_t diagonal = 0) const;
 const Tensor& tril_(std::int64_t diagonal = 0) const;
 [[nodiscard]] Tensor diag(std::int64_t diagonal = 0) const { return plait::diag(*this, diagonal); }
 
-// Reductions, sorts and products
+// Reductions, sorts, searches and products
 
 [[nodiscard]] Tensor sum(const Dims& dims = {}, Flag keepdim = false, DTypeOption options = {}) const {
   return plait::sum(*this, dims, keepdim, options);
@@ -225,11 +225,29 @@ void norm(std::initializer_list<int> dims, Flag keepdim = false) const = delete;
 }
 [[nodiscard]] Tensor cumsum(Dim dim, DTypeOption options = {}) const { return plait::cumsum(*this, dim, options); }
 [[nodiscard]] Tensor cumprod(Dim dim, DTypeOption options = {}) const { return plait::cumprod(*this, dim, options); }
+[[nodiscard]] Tensor diff(std::int64_t n = 1, Dim dim = -1, const std::optional<Operand>& prepend = {},
+                          const std::optional<Operand>& append = {}) const {
+  return plait::diff(*this, n, dim, prepend, append);
+}
+[[nodiscard]] Tensor unique(UniqueOptions options = {}) const { return plait::unique(*this, options); }
+[[nodiscard]] Tensor bincount(BincountOptions options = {}) const { return plait::bincount(*this, options); }
+[[nodiscard]] Tensor bincount(const Tensor& weights, BincountOptions options = {}) const {
+  return plait::bincount(*this, weights, options);
+}
+[[nodiscard]] Tensor histc(std::int64_t bins = 100, double min = 0, double max = 0) const {
+  return plait::histc(*this, bins, min, max);
+}
 [[nodiscard]] Tensor matmul(const Tensor& b) const { return plait::matmul(*this, b); }
 [[nodiscard]] Tensor mm(const Tensor& b) const { return plait::mm(*this, b); }
 [[nodiscard]] Tensor bmm(const Tensor& b) const { return plait::bmm(*this, b); }
 [[nodiscard]] Tensor mv(const Tensor& b) const { return plait::mv(*this, b); }
 [[nodiscard]] Tensor dot(const Tensor& b) const { return plait::dot(*this, b); }
+[[nodiscard]] Tensor outer(const Tensor& b) const { return plait::outer(*this, b); }
+[[nodiscard]] Tensor addmm(const Tensor& a, const Tensor& b, AddmmOptions options = {}) const {
+  return plait::addmm(*this, a, b, options);
+}
+const Tensor& addmm_(const Tensor& a, const Tensor& b, AddmmOptions options = {}) const;
+[[nodiscard]] Tensor cross(const Tensor& b, std::optional<Dim> dim = {}) const { return plait::cross(*this, b, dim); }
 [[nodiscard]] inline ValuesAndIndices max_with_indices(Dim dim, Flag keepdim = false) const;
 [[nodiscard]] inline ValuesAndIndices min_with_indices(Dim dim, Flag keepdim = false) const;
 [[nodiscard]] inline ValuesAndIndices median(Dim dim, Flag keepdim = false) const;

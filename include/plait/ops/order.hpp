@@ -1,6 +1,6 @@
 #pragma once
 
-// Sorts and running totals. Sorting is always stable, and NaN counts as the largest value.
+// Sorts, running totals and differences. Sorting is always stable, and NaN counts as the largest value.
 
 #include <plait/arguments.hpp>
 
@@ -14,5 +14,11 @@ namespace plait {
 // Integers and bools give int64.
 [[nodiscard]] PLAIT_API Tensor cumsum(const Tensor& x, Dim dim, DTypeOption = {});
 [[nodiscard]] PLAIT_API Tensor cumprod(const Tensor& x, Dim dim, DTypeOption = {});
+
+/// Each place along `dim` less the one before it, `n` times over; for bools, whether they differ. Unless `n` is 0,
+/// `prepend` and `append` are first joined to `x`; a number fills one place.
+[[nodiscard]] PLAIT_API Tensor diff(const Tensor& x, std::int64_t n = 1, Dim dim = -1,
+                                    const std::optional<Operand>& prepend = {},
+                                    const std::optional<Operand>& append = {});
 
 }  // namespace plait

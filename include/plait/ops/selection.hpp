@@ -3,6 +3,8 @@
 // An index is a tensor of any integer dtype. One out of range is an IndexError: at the call on the CPU, and by the next
 // read on a GPU. Where indices repeat in a write, the last one wins.
 
+#include <string_view>
+
 #include <plait/arguments.hpp>
 
 namespace plait {
@@ -11,8 +13,13 @@ namespace plait {
 [[nodiscard]] PLAIT_API Tensor gather(const Tensor& x, Dim dim, const Tensor& index);
 /// As `gather`, with `x` and `index` broadcast in the other dimensions; with no `dim`, both are flattened.
 [[nodiscard]] PLAIT_API Tensor take_along_dim(const Tensor& x, const Tensor& index, std::optional<Dim> dim = {});
+struct ScatterOptions {
+  /// Empty to replace, `"add"` or `"multiply"`.
+  std::string_view reduce = {};
+};
 /// A copy of `x` with, for `dim` 1, `out[i][index[i][j]] = source[i][j]`.
-[[nodiscard]] PLAIT_API Tensor scatter(const Tensor& x, Dim dim, const Tensor& index, const Operand& source);
+[[nodiscard]] PLAIT_API Tensor scatter(const Tensor& x, Dim dim, const Tensor& index, const Operand& source,
+                                       ScatterOptions options = {});
 /// As `scatter`, adding.
 [[nodiscard]] PLAIT_API Tensor scatter_add(const Tensor& x, Dim dim, const Tensor& index, const Tensor& source);
 

@@ -1,0 +1,50 @@
+#pragma once
+
+// Finding, grouping and counting values. On a GPU, one whose size or range depends on the values waits for them.
+
+#include <string_view>
+
+#include <plait/arguments.hpp>
+
+namespace plait {
+
+struct UniqueParts;
+
+struct UniqueOptions {
+  /// Compares whole slices along this dimension, in lexicographic order, instead of elements.
+  std::optional<Dim> dim = {};
+};
+/// The distinct elements, as a sorted vector. Each NaN is distinct. A gradient goes to the first of equal elements.
+[[nodiscard]] PLAIT_API Tensor unique(const Tensor& x, UniqueOptions options = {});
+/// `unique`, with where each value came from and how often.
+[[nodiscard]] PLAIT_API UniqueParts unique_all(const Tensor& x, UniqueOptions options = {});
+
+struct BincountOptions {
+  std::int64_t minlength = 0;
+};
+/// How often each of 0, 1, 2, ... is in the integer vector `x`. Throws ValueError for a negative element.
+[[nodiscard]] PLAIT_API Tensor bincount(const Tensor& x, BincountOptions options = {});
+/// Adds up `weights` instead of counting: in float32 if they are, and otherwise in float64.
+[[nodiscard]] PLAIT_API Tensor bincount(const Tensor& x, const Tensor& weights, BincountOptions options = {});
+
+/// The counts in `bins` equal bins from `min` to `max`, or if those are equal over the range of `x`. The last bin
+/// includes `max`. NaN and elements outside the range are not counted.
+[[nodiscard]] PLAIT_API Tensor histc(const Tensor& x, std::int64_t bins = 100, double min = 0, double max = 0);
+
+struct SearchOptions {
+  bool out_int32 = false;
+  /// Gives the place after equal elements, instead of before them.
+  bool right = false;
+  /// `"left"` or `"right"`: another way to say `right`.
+  std::string_view side = {};
+};
+/// Where each of `values` would go to keep the last dimension of `sequence` ascending, with NaN as the largest value.
+/// Unless `sequence` is a vector, the two agree in their other dimensions.
+[[nodiscard]] PLAIT_API Tensor searchsorted(const Tensor& sequence, const Operand& values, SearchOptions options = {});
+/// For a `sequence` that the indices `sorter` put in order, as those of `argsort` do.
+[[nodiscard]] PLAIT_API Tensor searchsorted(const Tensor& sequence, const Operand& values, const Tensor& sorter,
+                                            SearchOptions options = {});
+/// `searchsorted(boundaries, x)`, for a vector of boundaries.
+[[nodiscard]] PLAIT_API Tensor bucketize(const Operand& x, const Tensor& boundaries, SearchOptions options = {});
+
+}  // namespace plait

@@ -1,0 +1,100 @@
+// Distances between two sets of points.
+
+#include <cmath>
+
+#include "ops/pick.hpp"
+
+namespace plait {
+namespace {
+
+/// `[..., n, m, d]`, which fuses into the reduction that follows and so is never stored.
+Tensor all_gaps(In a, In b) { return a.unsqueeze(-2) - b.unsqueeze(-3); }
+
+/// The gradient with respect to each of `all_gaps(a, b)`, for the distances `y`.
+Tensor gap_gradient(In g, In a, In b, In y, double p) {
+  const Tensor gaps = all_gaps(a, b);
+  if (p == 1) return g.unsqueeze(-1) * sign(gaps);
+  if (std::isinf(p)) return g.unsqueeze(-1) * where(abs(gaps) == y.unsqueeze(-1), sign(gaps), 0);
+  // The stand-ins keep 0 / 0 out of second derivatives too.
+  const Tensor scale = where(y == 0, 0, g).unsqueeze(-1);
+  const Tensor ratio = gaps / where(y == 0, 1, y).unsqueeze(-1);
+  return scale * (p == 2 ? ratio : sign(gaps) * pow(where(gaps == 0, 1, abs(ratio)), p - 1));
+}
+
+Tensor direct_distances(In a, In b, double p) {
+  Tensor y =
+      unrecorded([&] { return p == 0 ? minimum(ceil(abs(all_gaps(a, b))), 1).sum(-1) : norm(all_gaps(a, b), p, -1); });
+  if (p == 0) {
+    const auto flat = [](In, In x) { return zeros_like(x); };
+    record("cdist", y, wrt(a, flat, a), wrt(b, flat, b));
+    return y;
+  }
+  // Left to autograd, the gaps would be saved.
+  const auto by_a = [p](In g, In a, In b, In y) { return gap_gradient(g, a, b, y, p).sum(-2); };
+  const auto by_b = [p](In g, In a, In b, In y) { return -gap_gradient(g, a, b, y, p).sum(-3); };
+  record("cdist", y, wrt(a, by_a, a, b, y), wrt(b, by_b, a, b, y));
+  return y;
+}
+
+/// Euclidean distances as |a|² + |b|² - 2ab, of points with equal batch dimensions. That cancels for near pairs, which
+/// are therefore measured again directly.
+Tensor distances_by_product(In a, In b) {
+  // Distances do not depend on the origin, and fewer pairs count as near when it lies among the points.
+  const Tensor centre = b.detach().mean(-2, true);
+  const Tensor u = a - centre;
+  const Tensor v = b - centre;
+  const Tensor lengths = square(u).sum(-1).unsqueeze(-1) + square(v).sum(-1).unsqueeze(-2);
+  const Tensor estimates = lengths - 2 * matmul(u, v.mT());
+  // A far pair has lost at most four bits. NaN and infinities count as near.
+  const Tensor is_far = 16 * estimates.detach() > lengths.detach();
+  const Tensor near = nonzero_places(~is_far);
+  // Copies of the near pairs' points must not take much more memory than the operands and the result.
+  if (near.numel() * a.size(-1) > 2 * (estimates.numel() + a.numel() + b.numel())) return direct_distances(a, b, 2);
+
+  const int64_t m = b.size(-2);
+  const Tensor from = a.flatten(0, -2).index_select(0, floor_divide(near, m));
+  const Tensor to = b.flatten(0, -2).index_select(0, floor_divide(near, a.size(-2) * m) * m + remainder(near, m));
+  const Tensor measured = direct_distances(from.unsqueeze(1), to.unsqueeze(1), 2).flatten();
+  const Tensor distances = where(is_far, sqrt(where(is_far, estimates, 1)), 0);
+  return standalone(distances.flatten().index_add(0, near, measured).view(estimates.shape()));
+}
+
+bool prefers_product(std::string_view mode, In a, In b) {
+  if (mode == "use_mm_for_euclid_dist") return true;
+  if (mode == "donot_use_mm_for_euclid_dist") return false;
+  if (mode != CdistOptions().compute_mode)
+    fail<ValueError>(R"(cdist: "{}" is not "{}", "use_mm_for_euclid_dist" or "donot_use_mm_for_euclid_dist")", mode,
+                     CdistOptions().compute_mode);
+  // Finding the near pairs costs about as much as measuring this many coordinates directly.
+  constexpr int64_t kLeastSize = 32;
+  return std::min({a.size(-2), b.size(-2), a.size(-1)}) >= kLeastSize;
+}
+
+}  // namespace
+
+Tensor cdist(In a, In b, double p, CdistOptions options) {
+  check_floating("cdist", a.dtype());
+  check_same_dtype("cdist", a, b);
+  check_same_device("cdist", a, b);
+  if (a.ndim() < 2 || b.ndim() < 2)
+    fail<DimensionError>("cdist: shapes {} and {} each need two dimensions, a row for each point", a.shape(),
+                         b.shape());
+  if (a.size(-1) != b.size(-1))
+    fail<ShapeError>("cdist: the points of {} and {} differ in their number of coordinates", a.shape(), b.shape());
+  if (!(p >= 0)) fail<ValueError>("cdist: p must be at least 0, not {}", p);
+  const auto batch_of = [](In x) { return Shape(x.shape().begin(), x.shape().end() - 2); };
+  const Shape batch = broadcast_shapes("cdist", batch_of(a), batch_of(b));
+  const auto points = [&](In x) {
+    Shape shape = batch;
+    shape.push_back(x.size(-2));
+    shape.push_back(x.size(-1));
+    return widened(x).expand(shape);
+  };
+  const bool is_empty = a.numel() == 0 || b.numel() == 0;
+  if (prefers_product(options.compute_mode, a, b) && p == 2 && !is_empty)
+    return distances_by_product(points(a), points(b)).to(a.dtype());
+  // With no coordinates every distance is 0, which only a sum can say.
+  return direct_distances(points(a), points(b), is_empty ? 1 : p).to(a.dtype());
+}
+
+}  // namespace plait

@@ -1,0 +1,76 @@
+// Counting values into bins.
+
+#include <cmath>
+
+#include "ops/pick.hpp"
+
+namespace plait {
+namespace {
+
+/// `count` totals of `dtype`, to which `terms` are added at the int64 vector `places`.
+Tensor bin_totals(const char* name, In places, const Operand& terms, int64_t count, DType dtype) {
+  return put(places.new_zeros({count}, {dtype}), along(name, places.shape(), 0, places), terms, Combine::add);
+}
+
+Tensor count_integers(In x, const Operand& terms, DType dtype, int64_t minlength) {
+  if (!is_integer(x.dtype())) fail<TypeError>("bincount: needs integers, not {}; histc bins real numbers", x.dtype());
+  check_rank("bincount", "the input", x, 1);
+  if (minlength < 0) fail<ValueError>("bincount: minlength must not be negative, but is {}", minlength);
+  const Tensor places = as_indices("bincount", x, x);
+  int64_t count = minlength;
+  if (x.numel() > 0) {
+    const auto least = places.min().item<int64_t>();
+    const auto most = places.max().item<int64_t>();
+    if (least < 0) fail<ValueError>("bincount: the elements must not be negative, but one is {}", least);
+    if (most == INT64_MAX) fail<ValueError>("bincount: there cannot be a bin for every number up to {}", most);
+    count = std::max(count, most + 1);
+  }
+  check_shape("bincount", {count});
+  return bin_totals("bincount", places, terms, count, dtype);
+}
+
+/// The outer edges of a histogram of `x`, as its dtype holds them.
+std::pair<double, double> histogram_range(In x, double low, double high) {
+  if (low == high && x.numel() > 0) {
+    low = x.min().item<double>();
+    high = x.max().item<double>();
+  }
+  const auto held = [&](double edge) { return round_to(x.dtype(), edge).to<double>(); };
+  if (!std::isfinite(held(low)) || !std::isfinite(held(high)))
+    fail<ValueError>("histc: the range [{}, {}] is not finite in {}; give a min and a max that are", low, high,
+                     x.dtype());
+  if (low > high) fail<ValueError>("histc: min {} exceeds max {}", low, high);
+  if (held(low) < held(high)) return {held(low), held(high)};
+  const FloatInfo limits = finfo(x.dtype());
+  const double margin = std::max(1.0, std::abs(low) * limits.eps);
+  return {held(std::max(low - margin, -limits.max)), held(std::min(high + margin, limits.max))};
+}
+
+}  // namespace
+
+Tensor bincount(In x, BincountOptions options) { return count_integers(x, 1, int64, options.minlength); }
+
+Tensor bincount(In x, In weights, BincountOptions options) {
+  check_same_device("bincount", x, weights);
+  if (weights.shape() != x.shape())
+    fail<ShapeError>("bincount: the weights have shape {}, but the input {}", weights.shape(), x.shape());
+  return count_integers(x, weights, weights.dtype() == float32 ? float32 : widest_float(x.device()), options.minlength);
+}
+
+Tensor histc(In x, int64_t bins, double min, double max) {
+  check_floating("histc", x.dtype());
+  if (bins < 1 || bins == INT64_MAX) fail<ValueError>("histc: cannot make {} bins", bins);
+  const Tensor values = widened(x.detach()).flatten();
+  const DType dtype = values.dtype();
+  const auto [low, high] = histogram_range(values, min, max);
+  // Scaling by a power of two changes no rounding, and keeps a huge range from overflowing.
+  const double unit = (high - low) * static_cast<double>(bins) < finfo(dtype).max / 2 ? 1 : 0x1p-66;
+  const Tensor offsets = (unit == 1 ? values : values * unit) - low * unit;
+  // The order of these steps decides the bin of a value on an edge, and is PyTorch's.
+  const Tensor bin = (offsets * bins / round_to(dtype, high * unit - low * unit)).to(int64);
+  // What is not counted goes to a spare bin.
+  const Tensor places = where((values >= low) & (values <= high), minimum(bin, bins - 1), bins);
+  return bin_totals("histc", places, 1, bins + 1, int64).narrow(0, 0, bins).to(x.dtype());
+}
+
+}  // namespace plait
