@@ -9,8 +9,15 @@
 namespace plait::io {
 namespace {
 
+// The oldest x86-64 has no byte shuffle, and without one swapping adds half to the time of reading.
+#if defined(__x86_64__) && defined(__GLIBC__)
+#define PLAIT_ALSO_FOR_AVX2 __attribute__((target_clones("avx2", "default")))
+#else
+#define PLAIT_ALSO_FOR_AVX2
+#endif
+
 // Kernels rely on a bool being 0 or 1, while NumPy takes any other byte as true.
-void normalise_bools(std::span<char> bytes) {
+PLAIT_ALSO_FOR_AVX2 void normalise_bools(std::span<char> bytes) {
   for (char& byte : bytes) byte = static_cast<char>(byte != 0);
 }
 
@@ -19,7 +26,7 @@ std::uint32_t swapped(std::uint32_t word) { return __builtin_bswap32(word); }
 std::uint64_t swapped(std::uint64_t word) { return __builtin_bswap64(word); }
 
 template <class Word>
-void swap_bytes(std::span<char> bytes) {
+[[gnu::always_inline]] inline void swap_bytes(std::span<char> bytes) {
   for (std::size_t i = 0; i < bytes.size(); i += sizeof(Word)) {
     Word word;
     std::memcpy(&word, &bytes[i], sizeof(Word));
@@ -28,13 +35,17 @@ void swap_bytes(std::span<char> bytes) {
   }
 }
 
+PLAIT_ALSO_FOR_AVX2 void swap_16(std::span<char> bytes) { swap_bytes<std::uint16_t>(bytes); }
+PLAIT_ALSO_FOR_AVX2 void swap_32(std::span<char> bytes) { swap_bytes<std::uint32_t>(bytes); }
+PLAIT_ALSO_FOR_AVX2 void swap_64(std::span<char> bytes) { swap_bytes<std::uint64_t>(bytes); }
+
 Decoder decoder_for(const Encoding& encoding) {
   if (encoding.dtype == bool_) return normalise_bools;
   if (!encoding.is_big_endian) return nullptr;
   switch (element_size(encoding.dtype)) {
-    case 2: return swap_bytes<std::uint16_t>;
-    case 4: return swap_bytes<std::uint32_t>;
-    case 8: return swap_bytes<std::uint64_t>;
+    case 2: return swap_16;
+    case 4: return swap_32;
+    case 8: return swap_64;
     default: return nullptr;
   }
 }

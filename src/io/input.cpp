@@ -64,17 +64,9 @@ std::uint64_t Input::read_unsigned(std::size_t width, const char* what) {
 
 // Without O_NONBLOCK, opening a named pipe would wait for a writer.
 InputFile::InputFile(const std::filesystem::path& path)
-    : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)) {
-  if (descriptor_ < 0) fail_with_errno("cannot open the file");
-  try {
-    size_ = regular_size(descriptor_);
-  } catch (...) {
-    close(descriptor_);
-    throw;
-  }
+    : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), "cannot open the file") {
+  size_ = regular_size(descriptor());
 }
-
-InputFile::~InputFile() { close(descriptor_); }
 
 // Most of the time goes into faulting in fresh memory and copying from the page cache, and threads share both.
 void InputFile::fill(std::span<char> bytes, Decoder decode) {
@@ -86,7 +78,7 @@ void InputFile::fill(std::span<char> bytes, Decoder decode) {
     const std::size_t end = std::min((task + 1) * share, bytes.size());
     for (std::size_t begin = task * share; begin < end && failure == 0; begin += kPiece) {
       const std::span<char> piece = bytes.subspan(begin, std::min(kPiece, end - begin));
-      if (const int error = read_at(descriptor_, position_ + begin, piece); error != 0) {
+      if (const int error = read_at(descriptor(), position_ + begin, piece); error != 0) {
         failure = error;
       } else if (decode != nullptr) {
         decode(piece);

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "io/descriptor.hpp"
+
 namespace plait::io {
 
 static_assert(std::endian::native == std::endian::little, "files are read and written as memory lies");
@@ -47,14 +49,13 @@ class Input {
 class InputFile final : public Input {
  public:
   explicit InputFile(const std::filesystem::path& path);
-  ~InputFile() override;
 
-  int descriptor() const { return descriptor_; }
+  int descriptor() const { return descriptor_.get(); }
 
  private:
   void fill(std::span<char> bytes, Decoder decode) override;
 
-  int descriptor_;
+  Descriptor descriptor_;
 };
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";

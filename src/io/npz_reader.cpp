@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <optional>
@@ -16,12 +15,13 @@ namespace {
 }
 
 Archive open_archive(InputFile& file) {
-  const int descriptor = fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0);
-  if (descriptor < 0) fail_with_errno("cannot open the file");
+  Descriptor copy(fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0), "cannot open the file");
   int code = ZIP_ER_OK;
-  // libzip takes the descriptor over only if it succeeds.
-  if (Archive archive{zip_fdopen(descriptor, 0, &code)}) return archive;
-  close(descriptor);
+  // Not ZIP_CHECKCONS, with which libzip 1.7 refuses the archives that macOS makes.
+  if (Archive archive{zip_fdopen(copy.get(), 0, &code)}) {
+    copy.release();
+    return archive;
+  }
   if (code == ZIP_ER_MEMORY) throw std::bad_alloc();
   const std::string start = read_npy_start(file);
   if (!std::string_view("PK").starts_with(start.substr(0, 2)))

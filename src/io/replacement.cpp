@@ -16,12 +16,19 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kCannotWrite = "cannot write the file";
+constexpr const char* kCannotCreate = "cannot create a file in its folder";
+
+// A folder may allow new files and yet not be readable.
+#ifdef O_PATH
+constexpr int kFolderAccess = O_PATH;
+#else
+constexpr int kFolderAccess = O_RDONLY;
+#endif
 
 /// Where `path` leads, even if nothing is there yet.
 fs::path follow_links(const fs::path& path) {
   constexpr int kMostLinks = 40;
-  // Absolute, in case another thread changes the working directory.
-  fs::path target = fs::absolute(path);
+  fs::path target = "." / path;
   for (int links = 0; links < kMostLinks; ++links) {
     std::error_code not_a_link;
     const fs::path next = fs::read_symlink(target, not_a_link);
@@ -55,8 +62,8 @@ void inherit_access(int descriptor, const struct stat& old) {
 }
 
 /// Makes a rename last. It has already taken effect, so a failure here is not a failed save.
-void sync_folder(const fs::path& folder) {
-  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+void sync_folder(int folder) {
+  const int descriptor = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (descriptor < 0) return;
   fsync(descriptor);
   close(descriptor);
@@ -64,14 +71,17 @@ void sync_folder(const fs::path& folder) {
 
 }  // namespace
 
-Replacement::Replacement(const fs::path& path) : target_(follow_links(path)), buffer_(std::size_t{256} << 10) {
+Replacement::Replacement(const fs::path& path)
+    : target_(follow_links(path)),
+      folder_(open(target_.parent_path().c_str(), kFolderAccess | O_DIRECTORY | O_CLOEXEC), kCannotCreate),
+      buffer_(std::size_t{256} << 10) {
   static std::atomic<std::uint64_t> serial = 0;
   const std::optional<struct stat> old = replaceable(target_);
   int descriptor = -1;
   while (descriptor < 0) {
-    temporary_ = target_.parent_path() / fmt::format(".plait-{}-{}.tmp", getpid(), serial++);
-    descriptor = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
-    if (descriptor < 0 && errno != EEXIST) fail_with_errno("cannot create a file in its folder");
+    temporary_ = fmt::format(".plait-{}-{}.tmp", getpid(), serial++);
+    descriptor = openat(folder_.get(), temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
+    if (descriptor < 0 && errno != EEXIST) fail_with_errno(kCannotCreate);
   }
   if (old) inherit_access(descriptor, *old);
   stream_ = fdopen(descriptor, "wb");
@@ -104,14 +114,15 @@ void Replacement::commit() {
   // EINVAL is from a file system that has no way to synchronise.
   if (fsync(fileno(stream_)) != 0 && errno != EINVAL) fail_with_errno(kCannotWrite);
   if (std::fclose(std::exchange(stream_, nullptr)) != 0) fail_with_errno(kCannotWrite);
-  if (std::rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno("cannot replace the file");
+  if (renameat(folder_.get(), temporary_.c_str(), folder_.get(), target_.filename().c_str()) != 0)
+    fail_with_errno("cannot replace the file");
   temporary_.clear();
-  sync_folder(target_.parent_path());
+  sync_folder(folder_.get());
 }
 
 void Replacement::discard() noexcept {
   if (stream_ != nullptr) std::fclose(stream_);
-  if (!temporary_.empty()) unlink(temporary_.c_str());
+  if (!temporary_.empty()) unlinkat(folder_.get(), temporary_.c_str(), 0);
 }
 
 }  // namespace plait::io

@@ -4,7 +4,10 @@
 #include <cstdio>
 #include <filesystem>
 #include <span>
+#include <string>
 #include <vector>
+
+#include "io/descriptor.hpp"
 
 namespace plait::io {
 
@@ -28,7 +31,9 @@ class Replacement {
   void discard() noexcept;
 
   std::filesystem::path target_;
-  std::filesystem::path temporary_;
+  /// Held open, in case another thread changes the working directory.
+  Descriptor folder_;
+  std::string temporary_;
   std::vector<char> buffer_;
   std::FILE* stream_ = nullptr;
 };
