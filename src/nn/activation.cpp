@@ -78,7 +78,7 @@ Tensor elu(In x, Number alpha) {
   return activation(
       "elu", x, [depth](In x) { return where(x > 0, x, expm1(x) * depth); },
       // The stand-in keeps an overflow in the unused branch out of the second derivative.
-      [depth](In x) { return where(x <= 0, exp(where(x < 0, x, 0)) * depth, 1); });
+      [depth](In x) { return where(x > 0, 1, exp(where(x >= 0, 0, x)) * depth); });
 }
 
 Tensor gelu(In x, GeluOptions options) {

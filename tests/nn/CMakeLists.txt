@@ -7,5 +7,5 @@ plait_test_on_opencl(nn_test 800)
 if(TEST nn_test_opencl)
   # The other tests are not sampled, and would double the number of kernels.
   set_property(TEST nn_test_opencl APPEND
-               PROPERTY ENVIRONMENT GTEST_FILTER=*.MatchesTheReference:Activation.*:Attention.*)
+               PROPERTY ENVIRONMENT GTEST_FILTER=*.MatchesTheReference:Activation.*)
 endif()

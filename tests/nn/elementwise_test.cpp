@@ -84,7 +84,7 @@ TEST(Activation, DerivativesHoldAtExtremes) {
 }
 
 TEST(Activation, TakesPyTorchsSideOfAKink) {
-  expect_elements(gradient_of([](const Tensor& x) { return elu(x, 2); }, tensor(0.)), {2});
+  expect_elements(gradient_of([](const Tensor& x) { return elu(x, 2); }, tensor({0., kNaN})), {2, kNaN});
   expect_close(gradient_of([](const Tensor& x) { return gelu(x); }, tensor(0.), 2), {std::sqrt(2 / std::numbers::pi)});
   expect_close(gradient_of(logsigmoid, tensor(0.)), {0.5});
   expect_close(gradient_of(logsigmoid, tensor(0.), 2), {-0.25});
