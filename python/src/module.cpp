@@ -40,6 +40,8 @@ NB_MODULE(_core, module) {
 
   Operations functional = operations.submodule("functional", "plait.nn.functional");
   bind_functional(functional);
+  bind_losses(functional);
+  bind_differentiation(operations.submodule("differentiation", "plait.autograd").module());
 
   module.attr("__name__") = own_name;
 }

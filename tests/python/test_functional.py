@@ -1,0 +1,184 @@
+"""Each argument of plait.nn.functional reaches its meaning, by keyword and by position. tests/nn has the edges."""
+
+import math
+
+import numpy as np
+import pytest
+
+import plait
+from plait.nn import functional as F
+
+rng = np.random.default_rng(0)
+X, Y = rng.normal(size=(2, 3, 4))
+CUBE = rng.normal(size=(2, 4, 3))
+W, B = rng.normal(size=(2, 4))
+POSITIVE = rng.uniform(0.5, 2, size=4)
+CHANCES = rng.uniform(0.1, 0.9, size=(3, 4))
+CLASSES = np.array([3, 0, 1])
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def log_softmax(x, axis):
+    return x - np.log(np.exp(x).sum(axis, keepdims=True))
+
+
+def standard(x, axis, eps):
+    return (x - x.mean(axis, keepdims=True)) / np.sqrt(x.var(axis, keepdims=True) + eps)
+
+
+def picked(values):
+    return values[np.arange(3), CLASSES]
+
+
+def case(name, expected, *arguments, **keywords):
+    return pytest.param(name, arguments, keywords, expected, id=name)
+
+
+GAP = np.abs(X - Y)
+SCORES = CUBE @ CUBE[:1].transpose(0, 2, 1) * 0.3 + np.triu(np.full((4, 4), -np.inf), 1)
+CASES = [
+    case("relu", np.maximum(X, 0), X),
+    case("leaky_relu", np.where(X > 0, X, X * 0.01), X),
+    case("leaky_relu", np.where(X > 0, X, X * 0.2), X, negative_slope=0.2),
+    case("elu", np.where(X > 0, X, np.expm1(X)), X),
+    case("elu", np.where(X > 0, X, 2 * np.expm1(X)), X, alpha=2),
+    case("gelu", X * (1 + np.vectorize(math.erf)(X / 2**0.5)) / 2, X),
+    case("gelu", X * (1 + np.tanh((2 / np.pi) ** 0.5 * (X + 0.044715 * X**3))) / 2, X, approximate="tanh"),
+    case("silu", X * sigmoid(X), X),
+    case("softplus", np.logaddexp(0, X), X),
+    case("softplus", np.where(2 * X > 1, X, np.logaddexp(0, 2 * X) / 2), X, 2, 1),
+    case("logsigmoid", np.log(sigmoid(X)), X),
+    case("tanh", np.tanh(X), X),
+    case("sigmoid", sigmoid(X), X),
+    case("softmax", np.exp(log_softmax(X, 0)), X, 0),
+    case("log_softmax", log_softmax(X, -1), X, dtype=plait.float64),
+    case("dropout", X, X, 0.5, False),
+    case("dropout", X * 0, X, p=1),
+    case("linear", X @ Y.T, X, Y),
+    case("linear", X @ Y.T + B[:3], X, Y, bias=B[:3]),
+    case("embedding", X.T[CLASSES], CLASSES, X.T),
+    case("embedding", (X.T / (np.abs(X.T).sum(1, keepdims=True) + 1e-7) / 10)[CLASSES], CLASSES, X.T, None, 0.1, 1),
+    case("one_hot", np.eye(4, dtype=np.int64)[CLASSES], CLASSES),
+    case("one_hot", np.eye(6, dtype=np.int64)[CLASSES], CLASSES, num_classes=6),
+    case("pad", np.pad(X, [(0, 0), (1, 2)]), X, (1, 2)),
+    case("pad", np.pad(X[1:], [(0, 1), (1, 2)], constant_values=7), X, [1, 2, -1, 1], value=7),
+    case("pad", np.pad(CUBE, [(0, 0), (3, 0), (1, 2)], "reflect"), CUBE, (1, 2, 3, 0), "reflect"),
+    case("pad", np.pad(CUBE, [(0, 0), (3, 0), (1, 2)], "edge"), CUBE, (1, 2, 3, 0), mode="replicate"),
+    case("pad", np.pad(CUBE, [(0, 0), (3, 0), (1, 2)], "wrap"), CUBE, (1, 2, 3, 0), mode="circular"),
+    case("layer_norm", standard(CUBE, (1, 2), 1e-5), CUBE, (4, 3)),
+    case("layer_norm", standard(X, 1, 0.1) * W + B, X, [4], W, B, 0.1),
+    case("rms_norm", X / np.sqrt((X * X).mean(1, keepdims=True)), X, (4,)),
+    case("rms_norm", X / np.sqrt((X * X).mean(1, keepdims=True) + 0.1) * W, X, (4,), W, eps=0.1),
+    case("group_norm", standard(X.reshape(3, 2, 2), 2, 0.1).reshape(3, 4) * W + B, X, 2, W, B, 0.1),
+    case("batch_norm", standard(X, 0, 0.1) * W + B, X, None, None, W, B, True, 0.5, 0.1),
+    case("batch_norm", (X - B) / np.sqrt(POSITIVE + 1e-5), X, running_mean=B, running_var=POSITIVE),
+    case("normalize", X / np.linalg.norm(X, axis=1, keepdims=True), X),
+    case("normalize", X / np.maximum(np.abs(X).sum(0), 2), X, 1, 0, 2),
+    case("cosine_similarity", (X * Y).sum(1) / np.linalg.norm(X, axis=1) / np.linalg.norm(Y, axis=1), X, Y),
+    case("cosine_similarity", (X * Y).sum(0) / 100, X, Y, 0, 10),
+    case(
+        "scaled_dot_product_attention",
+        np.exp(log_softmax(SCORES, -1)) @ CUBE,
+        *(CUBE, CUBE[:1], CUBE),
+        is_causal=True,
+        scale=0.3,
+        enable_gqa=True,
+    ),
+    case("cross_entropy", -picked(log_softmax(X, 1)).mean(), X, CLASSES),
+    case("cross_entropy", -picked(log_softmax(X, 1) * W)[1:].sum(), X, CLASSES, W, ignore_index=3, reduction="sum"),
+    case("cross_entropy", -log_softmax(X, 1).mean(), X, CLASSES, label_smoothing=1),
+    case("nll_loss", -picked(X * W) * [1, 0, 1], X, CLASSES, W, ignore_index=0, reduction="none"),
+    case("mse_loss", (GAP**2).mean(), X, Y),
+    case("mse_loss", (GAP**2 * CHANCES).sum() / CHANCES.sum(), X, Y, weight=CHANCES),
+    case("l1_loss", GAP * CHANCES, X, Y, reduction="none", weight=CHANCES),
+    case("smooth_l1_loss", np.where(GAP < 1, GAP**2 / 2, GAP - 0.5).mean(), X, Y),
+    case("smooth_l1_loss", np.where(GAP < 2, GAP**2 / 4, GAP - 1).sum(), X, Y, reduction="sum", beta=2),
+    case("kl_div", (CHANCES * (np.log(CHANCES) - X)).sum() / 3, X, CHANCES, reduction="batchmean"),
+    case("kl_div", (np.exp(Y) * (Y - X)).mean(), X, Y, log_target=True),
+    case(
+        "binary_cross_entropy_with_logits",
+        -W * (POSITIVE * CHANCES * np.log(sigmoid(X)) + (1 - CHANCES) * np.log(sigmoid(-X))),
+        *(X, CHANCES, W),
+        reduction="none",
+        pos_weight=POSITIVE,
+    ),
+]
+
+
+def as_tensor(value):
+    return plait.tensor(value) if isinstance(value, np.ndarray) else value
+
+
+@pytest.mark.parametrize(("name", "arguments", "keywords", "expected"), CASES)
+def test_matches_the_formula(name, arguments, keywords, expected):
+    result = getattr(F, name)(*map(as_tensor, arguments), **{key: as_tensor(v) for key, v in keywords.items()})
+    np.testing.assert_allclose(result.numpy(), expected, rtol=1e-10, strict=True)
+
+
+def test_every_function_has_a_case():
+    assert {name for name in dir(F) if not name.startswith("_")} == {entry.values[0] for entry in CASES}
+
+
+@pytest.mark.parametrize("function", [F.relu, F.leaky_relu, F.elu, F.silu, F.dropout], ids=lambda f: f.__name__)
+def test_inplace_writes_the_same_values_and_keeps_the_gradient(function):
+    x = plait.tensor(X, requires_grad=True)
+    plait.manual_seed(0)
+    expected = function(x * 1)
+    plait.manual_seed(0)
+    target = x * 1
+    assert function(target, inplace=True) is target
+    assert plait.equal(target, expected)
+    assert plait.equal(plait.autograd.grad(target, x)[0], plait.autograd.grad(expected, x)[0])
+    with pytest.raises(plait.AutogradError):
+        function(x, inplace=True)
+
+
+def test_dropout_outside_training_writes_nothing():
+    x = plait.ones(2, requires_grad=True)
+    assert F.dropout(x, training=False, inplace=True) is x
+
+
+def test_state_is_updated_in_place_so_cannot_be_an_array():
+    mean, variance = plait.tensor(B), plait.tensor(POSITIVE)
+    F.batch_norm(plait.tensor(X), mean, variance, training=True)
+    np.testing.assert_allclose(mean.numpy(), 0.9 * B + 0.1 * X.mean(0))
+    np.testing.assert_allclose(variance.numpy(), 0.9 * POSITIVE + 0.1 * X.var(0, ddof=1))
+    with pytest.raises(TypeError):
+        F.batch_norm(plait.tensor(X), B, POSITIVE, training=True)
+    with pytest.raises(TypeError):
+        F.embedding(plait.tensor([0]), X, max_norm=1)
+
+
+def test_embedding_options_shape_the_gradient():
+    weight = plait.ones(3, 1, requires_grad=True)
+    F.embedding(plait.tensor([0, 1, 1]), weight, padding_idx=0, scale_grad_by_freq=True).backward()
+    assert weight.grad.tolist() == [[0], [1], [0]]
+    with pytest.raises(ValueError, match="sparse"):
+        F.embedding(plait.tensor([0]), weight, sparse=True)
+
+
+def test_normalize_takes_out():
+    out = plait.empty(2)
+    assert F.normalize(plait.tensor([0.0, 2.0]), dim=0, out=out) is out
+    assert out.tolist() == [0, 1]
+
+
+def test_a_deprecated_argument_is_refused_instead_of_misread():
+    x = plait.tensor(X)
+    for call in [
+        lambda: F.mse_loss(x, x, "sum"),
+        lambda: F.l1_loss(x, x, size_average=False),
+        lambda: F.cross_entropy(x, plait.tensor(CLASSES), None, 0),
+        lambda: F.softmax(x, 0, plait.float32),
+    ]:
+        with pytest.raises(TypeError):
+            call()
+
+
+@pytest.mark.parametrize("loss", [F.mse_loss, F.l1_loss, F.smooth_l1_loss], ids=lambda f: f.__name__)
+def test_a_loss_warns_when_it_broadcasts(loss):
+    with pytest.warns(UserWarning, match=rf"{loss.__name__}.*\[3\].*\[3, 1\]"):
+        assert loss(plait.ones(3, 1), plait.ones(3), reduction="none").shape == (3, 3)
