@@ -8,6 +8,17 @@
 namespace plait::python {
 namespace {
 
+/// As in NumPy, anything but integers and bools in a list or array is an IndexError, and so is too large an integer.
+Tensor read_places(nb::handle entry) try {
+  const Tensor places = tensor_from(entry, {.device = Device()});
+  // A list with no numbers is no mask.
+  return places.numel() == 0 && !is_numpy_array(entry) ? places.to(int64) : places;
+} catch (const TypeError& error) {
+  fail<IndexError>("index: a list or array must hold integers or bools ({})", error.what());
+} catch (const ValueError& error) {
+  fail<IndexError>("index: an index is out of range ({})", error.what());
+}
+
 Index read_index(nb::handle entry) {
   PyObject* object = entry.ptr();
   if (PySlice_Check(object)) {
@@ -15,7 +26,10 @@ Index read_index(nb::handle entry) {
     if (PySlice_Unpack(object, &start, &stop, &step) < 0) throw nb::python_error();
     return slice(start, stop, step);
   }
-  if (const Tensor* x = tensor_in(entry)) return *x;
+  if (const Tensor* x = tensor_in(entry)) {
+    if (!x->is_floating_point()) return *x;
+    fail<IndexError>("index: a tensor must hold integers or bools, not {}; convert it with long()", x->dtype());
+  }
   if (entry.is_none()) return newaxis;
   if (object == Py_Ellipsis) return ellipsis;
   if (PyIndex_Check(object) && !PyBool_Check(object) && !is_numpy_array(entry) &&
@@ -26,7 +40,7 @@ Index read_index(nb::handle entry) {
     return place;
   }
   if (!PyUnicode_Check(object) && (PySequence_Check(object) != 0 || PyBool_Check(object) || is_numpy_scalar(entry))) {
-    const Tensor places = tensor_from(entry, {.device = Device()}, int64);
+    const Tensor places = read_places(entry);
     if (!places.is_floating_point()) return places;
   }
   fail<IndexError>("index: {} is not an integer, a slice, ..., None, or a tensor, array or list of integers or bools",

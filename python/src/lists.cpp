@@ -135,7 +135,7 @@ Tensor constructed(const nb::args& arguments) {
 
 }  // namespace
 
-Tensor tensor_from(nb::handle data, const TensorOptions& options, DType if_empty) {
+Tensor tensor_from(nb::handle data, const TensorOptions& options) {
   if (const Tensor* x = tensor_in(data)) return without_python([&] { return tensor(*x, options); });
   if (is_numpy_array(data)) {
     const Tensor borrowed = from_numpy(data);
@@ -146,7 +146,8 @@ Tensor tensor_from(nb::handle data, const TensorOptions& options, DType if_empty
   const Gathered list(data);
   auto next = list.numbers.begin();
   return without_python([&] {
-    return detail::from_fn(list.shape, list.dtype.value_or(if_empty), options, [&](auto) { return *next++; });
+    return detail::from_fn(list.shape, list.dtype.value_or(get_default_dtype()), options,
+                           [&](auto) { return *next++; });
   });
 }
 

@@ -83,6 +83,13 @@ Tensor fitted_mask(In x, std::size_t dim, In mask) {
   return mask.to(x.device());
 }
 
+/// Indices that do not fit each other are a fault of the key, as in NumPy and PyTorch.
+Shape broadcast_indices(const char* name, const Shape& a, const Shape& b) try {
+  return broadcast_shapes(name, a, b);
+} catch (const ShapeError& error) {
+  throw IndexError(error.what());
+}
+
 /// What a key with tensors selects: elements of a view.
 struct Selected {
   Selected(const char* name, In x, Key key) : picks{name, {}, {}, {}, true} {
@@ -100,7 +107,7 @@ struct Selected {
       for (const Tensor& index : is_mask(key[i]) ? where(fitted_mask(table, dim, given)) : std::vector{given}) {
         picks.follows[dim++] = Picks::kIndexed;
         indices.push_back(as_indices(name, table, index));
-        block = broadcast_shapes(name, block, index.shape());
+        block = broadcast_indices(name, block, index.shape());
       }
     }
 
@@ -120,7 +127,9 @@ struct Selected {
       picks.shape.push_back(table.shape()[d]);
     }
     for (const Tensor& index : indices) {
-      Array& aligned = picks.indices.emplace_back(array_of(index));
+      // As in NumPy, an index that is broadcast to nothing is not checked, unless it is a single integer.
+      const bool is_unused = numel(block) == 0 && index.ndim() > 0;
+      Array& aligned = picks.indices.emplace_back(array_of(is_unused ? index.expand(block) : index));
       for (std::size_t d = block_start + block.size(); d < picks.shape.size(); ++d)
         insert_dim(name, aligned.layout, aligned.rank());
     }

@@ -218,7 +218,7 @@ TEST(Indexing, RefusesBadKeys) {
   EXPECT_ERROR(DimensionError, x(0, 0, 0), "3");
   EXPECT_ERROR(DimensionError, x.get<float>({0}));
   EXPECT_ERROR(IndexError, x[tensor({true, false, true})], "[3]");
-  EXPECT_ERROR(ShapeError, x(tensor({0, 1}), tensor({0, 1, 2})), "[2]", "[3]");
+  EXPECT_ERROR(IndexError, x(tensor({0, 1}), tensor({0, 1, 2})), "[2]", "[3]");
   EXPECT_ERROR(TypeError, x[tensor({0.})], "float32");
   EXPECT_ERROR(ValueError, x[slice(0, 1, 0)], "step");
   EXPECT_ERROR(ShapeError, x[0] = ones({2}), "[2]", "[3]");
