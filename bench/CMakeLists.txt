@@ -12,6 +12,10 @@ if(EXISTS ${PLAIT_PEERS}/lib/libtorch_cpu.so)
 endif()
 
 if(PLAIT_BUILD_TESTS)
-  add_test(NAME bench_smoke
-           COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/smoke.py $<TARGET_FILE:bench_plait>)
+  set(smoke -B ${CMAKE_CURRENT_SOURCE_DIR}/smoke.py)
+  add_test(NAME bench_smoke COMMAND Python3::Interpreter ${smoke} $<TARGET_FILE:bench_plait>)
+  if(PLAIT_BUILD_PYTHON)
+    add_test(NAME bench_smoke_python COMMAND ${Python_EXECUTABLE} ${smoke})
+    set_tests_properties(bench_smoke_python PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+  endif()
 endif()

@@ -16,6 +16,12 @@ def compile_seconds(example: str) -> float:
     return min(timeit.repeat(lambda: subprocess.check_call(command, cwd=ROOT, env=environment), number=1, repeat=3))
 
 
+def import_seconds(python: list[str | Path]) -> float:
+    """`python` is a command that starts an interpreter, whose own start is not counted."""
+    program = "import time; start = time.perf_counter(); import plait; print(time.perf_counter() - start)"
+    return min(float(subprocess.check_output([*python, "-c", program])) for _ in range(5))
+
+
 def stripped_megabytes(library: Path) -> float:
     with tempfile.TemporaryDirectory() as folder:
         stripped = Path(folder, library.name)

@@ -11,6 +11,10 @@ class Row:
     work: str
     shapes: list[Shape]
     dtype: str = "float32"
+    # In place of the group's.
+    tolerance: float | None = None
+    # The peers that cannot do the same work.
+    without: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,8 @@ class Group:
     mean_target: float
     worst_target: float
     rows: list[Row]
+    # Whether plait is called from C++, and not through its Python module.
+    in_cpp: bool = False
     on_gpu: bool = False
     # Results are compared after this many calls.
     calls_before_check: int = 1
@@ -47,6 +53,49 @@ SMALL = [
     Row("sum, 16 elements", "sum", [(16,)]),
     Row("matmul, 8×8", "matmul", [(8, 8), (8, 8)]),
     Row("three operations and backward", "backward", [(16,), (16,)]),
+]
+
+CHAINS = chains({"64K": 1 << 16, "1M": 1 << 20, "16M": 1 << 24})
+
+LINE, SQUARE, NARROW = (1 << 20,), (1024, 1024), (400_000, 2)
+# NumPy adds float32 one at a time down a column and in a running total, and loses digits in a long one.
+LONG_SUM_TOLERANCE = 1e-3
+
+
+def along_each_axis(work: str, tolerance: float) -> list[Row]:
+    return [
+        Row(f"{work} along {axis}, {rows}×{columns}", f"{work}_{axis}", [(rows, columns)], tolerance=tolerance)
+        for rows, columns in (SQUARE, NARROW)
+        for axis in (0, 1)
+    ]
+
+
+SINGLE = [
+    *(Row(work, work, [LINE, LINE]) for work in ("add", "mul", "div")),
+    Row("scale", "scale", [LINE]),
+    Row("add a row, 1024×1024", "add", [SQUARE, SQUARE[1:]]),
+    *(Row(work, work, [LINE]) for work in ("exp", "log", "tanh", "sin")),
+    *(Row(f"cast to {dtype}", f"to_{dtype}", [LINE], tolerance=0) for dtype in ("float16", "float64", "int32")),
+    Row("cast from uint8", "from_uint8", [LINE], tolerance=0),
+    Row("where", "where", [LINE, LINE, LINE], tolerance=0),
+    Row("transposed copy, 1024×1024", "transposed_copy", [SQUARE], tolerance=0),
+    Row("transposed copy, 1500×700", "transposed_copy", [(1500, 700)], tolerance=0),
+    *(
+        row
+        for work, tolerance in {"sum": LONG_SUM_TOLERANCE, "max": 0, "argmax": 0, "var": LONG_SUM_TOLERANCE}.items()
+        for row in [Row(work, work, [LINE], tolerance=tolerance), *along_each_axis(work, tolerance)]
+    ),
+    *(Row(f"mean along {axis}, 1024×1024", f"mean_{axis}", [SQUARE]) for axis in (0, 1)),
+    Row("cumsum", "cumsum_0", [LINE], tolerance=LONG_SUM_TOLERANCE),
+    *(Row(f"cumsum along {axis}, 1024×1024", f"cumsum_{axis}", [SQUARE]) for axis in (0, 1)),
+    # NumPy's sort returns no indices.
+    Row("sort", "sort", [LINE], tolerance=0, without=("NumPy",)),
+    Row("sort each row, 1024×1024", "sort", [SQUARE], tolerance=0, without=("NumPy",)),
+    Row("stable argsort", "argsort", [LINE], tolerance=0),
+    Row("select half by a mask", "mask", [LINE, LINE], tolerance=0),
+    Row("select 4096 rows of 8192×256", "rows", [(8192, 256), (4096,)], tolerance=0),
+    Row("softmax, 1024×1024", "softmax", [SQUARE]),
+    Row("layer norm, 1024×1024", "layer_norm", [SQUARE, SQUARE[1:], SQUARE[1:]]),
 ]
 
 MATMUL = [
@@ -79,14 +128,28 @@ NAMED = [
 ]
 
 GROUPS = {
-    "small": Group("small, C++", ["libtorch"], 8, 4, SMALL),
-    "chains": Group("chains", ["PyTorch", "NumPy"], 4, 2, chains({"64K": 1 << 16, "1M": 1 << 20, "16M": 1 << 24})),
+    "small-cpp": Group("small, C++", ["libtorch"], 8, 4, SMALL, in_cpp=True),
+    "small-python": Group("small, Python", ["PyTorch"], 3, 2, SMALL),
+    "chains": Group("chains", ["PyTorch", "NumPy"], 4, 2, CHAINS),
+    "chains-compiled": Group("chains, compiled", ["jax.jit"], 1.2, 0.7, CHAINS),
+    "single": Group("single", ["PyTorch", "NumPy"], 1.3, 0.9, SINGLE),
     "matmul": Group("matmul", ["PyTorch", "NumPy"], 1.1, 0.9, MATMUL),
     # Named axes may take 1.05 times as long as the same work on plain tensors, and must give the same bits.
-    "named": Group("named axes", ["plain tensors"], 0.953, 0.953, NAMED, tolerance={"float32": 0}),
-    "gpu-chains": Group("GPU chains", ["PyTorch"], 2.5, 1, chains({"1M": 1 << 20, "64M": 1 << 26}), on_gpu=True),
-    # The loss after four updates depends on every gradient. The tolerance allows for cuDNN, which convolves in TF32.
+    "named": Group("named axes", ["plain tensors"], 0.953, 0.953, NAMED, in_cpp=True, tolerance={"float32": 0}),
+    "gpu-chains": Group(
+        "GPU chains", ["PyTorch"], 2.5, 1, chains({"1M": 1 << 20, "64M": 1 << 26}), in_cpp=True, on_gpu=True
+    ),
     "gpu-train": Group(
-        "GPU train", ["PyTorch"], 1, 0.7, TRAIN, on_gpu=True, calls_before_check=4, tolerance={"float32": 2e-3}
+        "GPU train",
+        ["PyTorch"],
+        1,
+        0.7,
+        TRAIN,
+        in_cpp=True,
+        on_gpu=True,
+        # The loss after four updates depends on every gradient.
+        calls_before_check=4,
+        # This allows for cuDNN, which convolves in TF32.
+        tolerance={"float32": 2e-3},
     ),
 }

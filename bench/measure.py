@@ -25,6 +25,7 @@ def first_result(side: Side, row: Row, calls_before: int) -> np.ndarray:
 
 
 def prepare_and_check(sides: list[Side], group: Group, row: Row) -> None:
+    tolerance = group.tolerance[row.dtype] if row.tolerance is None else row.tolerance
     ours = first_result(sides[0], row, group.calls_before_check)
     for peer in sides[1:]:
         theirs = first_result(peer, row, group.calls_before_check)
@@ -32,7 +33,7 @@ def prepare_and_check(sides: list[Side], group: Group, row: Row) -> None:
         if ours.shape != theirs.shape:
             raise SystemExit(f"{disagreement}: the shapes are {ours.shape} and {theirs.shape}")
         difference = np.abs(ours - theirs).max() / np.abs(theirs).max()
-        if not difference <= group.tolerance[row.dtype]:  # NaN fails too
+        if not difference <= tolerance:  # NaN fails too
             raise SystemExit(f"{disagreement} by {difference:.1e} of the largest element:\n{ours}\n{theirs}")
 
 

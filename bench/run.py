@@ -5,19 +5,20 @@ import os
 import statistics
 import sys
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 
-from footprint import ROOT, compile_seconds, stripped_megabytes
+from footprint import ROOT, compile_seconds, import_seconds, stripped_megabytes
 from groups import GROUPS, Group
 from measure import measure
-from side import start
+from side import PYTHON_SIDE, start
 
 PEERS_AT_THEIR_BEST = [
     # By default glibc returns large blocks to the system, and the peers spend most of a chain on page faults, by an
     # amount that depends on what they ran before. With these two they reuse freed memory, as plait does.
     "MALLOC_MMAP_MAX_=0",
     f"MALLOC_TRIM_THRESHOLD_={1 << 34}",
-    # libtorch skips its autograd layers on rows with no gradient.
+    # PyTorch and libtorch skip their autograd layers on rows with no gradient.
     "BENCH_INFERENCE_MODE=1",
 ]
 
@@ -40,15 +41,20 @@ def verdict(is_met: bool) -> str:
     return "met" if is_met else "missed"
 
 
+def python_with_plait(options: argparse.Namespace) -> list[str | Path]:
+    return ["env", f"PYTHONPATH={options.bin.parent / 'python'}", options.python]
+
+
 def report_group(group: Group, options: argparse.Namespace) -> None:
     tuning = [] if options.stock_peers else ["env", *PEERS_AT_THEIR_BEST]
-    peer = [*tuning, options.python, ROOT / "bench/sides/peer.py"]
+    peer = [*tuning, options.python, PYTHON_SIDE]
     programs = {
-        "plait": [options.bin / "bench_plait"],
+        "plait": [options.bin / "bench_plait"] if group.in_cpp else [*python_with_plait(options), PYTHON_SIDE, "plait"],
         "plain tensors": ["env", "BENCH_PLAIN_TENSORS=1", options.bin / "bench_plait"],
         "libtorch": [*tuning, options.bin / "bench_libtorch"],
         "PyTorch": [*peer, "torch"],
         "NumPy": [*peer, "numpy"],
+        "jax.jit": [*tuning, options.jax_python, PYTHON_SIDE, "jax"],
     }
     names = ["plait", *group.peers]
     device = options.device if group.on_gpu else "cpu"
@@ -59,9 +65,11 @@ def report_group(group: Group, options: argparse.Namespace) -> None:
         print(f"{'; '.join(side.description for side in sides)}; {options.threads} threads.\n")
         print_header("work", *names, "ratio")
         for row in group.rows:
-            ours, *theirs = measure(sides, group, row, options.rounds)
+            able = [side for side in sides if side.name not in row.without]
+            ours, *theirs = times = measure(able, group, row, options.rounds)
             ratios[row.label] = min(theirs) / ours
-            print_row(row.label, *map(duration, [ours, *theirs]), f"{ratios[row.label]:.2f}×")
+            cells = dict(zip(able, map(duration, times), strict=True))
+            print_row(row.label, *(cells.get(side, "") for side in sides), f"{ratios[row.label]:.2f}×")
 
     mean = statistics.geometric_mean(ratios.values())
     label, worst = min(ratios.items(), key=lambda item: item[1])
@@ -76,9 +84,13 @@ def report_footprint(options: argparse.Namespace) -> None:
         ("compile a one-file program, `-O2`", compile_seconds("fit_line.cpp"), 2, "s"),
         ("compile attention with named axes, `-O2`", compile_seconds("attention.cpp"), 5, "s"),
         ("the stripped core library", stripped_megabytes(options.bin / "libplait.so"), 10, "MB"),
+        ("`import plait`", 1000 * import_seconds(python_with_plait(options)), 100, "ms"),
     ]:
-        print_row(label, f"{value:.2f} {unit}", f"{target} {unit}: {verdict(value <= target)}")
+        print_row(label, f"{value:.3g} {unit}", f"{target} {unit}: {verdict(value <= target)}")
     print()
+
+
+OTHER_REPORTS = {"footprint": report_footprint}
 
 
 def positive(text: str) -> int:
@@ -87,30 +99,34 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def group_name(text: str) -> str:
+def groups_named(text: str) -> list[str]:
     """Takes a group's name or its title."""
-    names = {group.title: name for name, group in GROUPS.items()}
-    if text not in [*GROUPS, *names, "footprint"]:
-        raise argparse.ArgumentTypeError(f"no group '{text}'; choose from {', '.join(GROUPS)}, footprint")
-    return names.get(text, text)
+    choices = {name: [name] for name in [*GROUPS, *OTHER_REPORTS]} | {"small": ["small-cpp", "small-python"]}
+    titles = {group.title: [name] for name, group in GROUPS.items()}
+    if text not in choices | titles:
+        raise argparse.ArgumentTypeError(f"no group '{text}'; choose from {', '.join(choices)}")
+    return (choices | titles)[text]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     add = parser.add_argument
-    usual = [name for name, group in GROUPS.items() if not group.on_gpu] + ["footprint"]
-    add("groups", nargs="*", type=group_name, default=usual, metavar="GROUP", help=f"{', '.join(GROUPS)}, footprint")
-    add("--bin", type=Path, default=ROOT / "build/release/bin", help="the folder of libplait.so and bench_plait")
-    add("--python", default=sys.executable, help="the Python that has PyTorch and NumPy")
+    usual = [name for name, group in GROUPS.items() if not group.on_gpu] + list(OTHER_REPORTS)
+    add(
+        "groups", nargs="*", type=groups_named, default=[usual], metavar="GROUP", help=", ".join(GROUPS | OTHER_REPORTS)
+    )
+    add("--bin", type=Path, default=ROOT / "build/release/bin", help="holds bench_plait; the module is in ../python")
+    add("--python", default=sys.executable, help="the Python that has PyTorch and NumPy, and that runs plait's module")
+    add("--jax-python", default=sys.executable, help="the Python that has JAX")
     add("--device", default="cuda", help="where the GPU groups run; cpu checks them without a GPU")
     add("--threads", type=positive, default=len(os.sched_getaffinity(0)), help="for every side")
     add("--rounds", type=positive, default=5, help="turns that each side takes on a row")
     add("--stock-peers", action="store_true", help="run the peers untuned: glibc's usual malloc, no inference mode")
     options = parser.parse_intermixed_args()
     options.bin = options.bin.resolve()
-    for name in options.groups:
-        if name == "footprint":
-            report_footprint(options)
+    for name in chain.from_iterable(options.groups):
+        if name in OTHER_REPORTS:
+            OTHER_REPORTS[name](options)
         else:
             report_group(GROUPS[name], options)
 

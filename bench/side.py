@@ -19,6 +19,8 @@ from pathlib import Path
 
 from groups import Row, Shape
 
+PYTHON_SIDE = Path(__file__).resolve().parent / "sides/serve.py"
+
 
 class Side:
     def __init__(self, name: str, process: subprocess.Popen[str]) -> None:

@@ -45,11 +45,10 @@ class Libtorch {
     in_inference_mode_ = !needs_gradient && std::getenv("BENCH_INFERENCE_MODE") != nullptr;
     const c10::InferenceMode mode(in_inference_mode_);
     bench::Noise noise;
-    const at::ScalarType dtype = row.dtype == "float64" ? at::kDouble : at::kFloat;
     std::vector<Tensor> inputs;
     inputs.reserve(row.shapes.size());
     for (const bench::Sizes& shape : row.shapes) {
-      inputs.push_back(at::from_blob(noise.uniform(shape).data(), shape).clone().to(dtype));
+      inputs.push_back(at::from_blob(noise.uniform(shape).data(), shape).clone());
     }
     inputs[0].requires_grad_(needs_gradient);
     step_ = [inputs, compute = kFormulas.at(row.work)] { return compute(inputs); };

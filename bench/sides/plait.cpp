@@ -46,8 +46,6 @@ const std::map<std::string, Formula> kFormulas = {
     {"broadcast", [](Inputs in) { return (in[0] - in[1]) * in[2] + in[3]; }},
     {"chain_sum", chain_sum},
     {"matmul", [](Inputs in) { return matmul(in[0], in[1]); }},
-    {"matmul_tn", [](Inputs in) { return matmul(in[0].t(), in[1]); }},
-    {"matmul_nt", [](Inputs in) { return matmul(in[0], in[1].t()); }},
 };
 
 class Plait {
@@ -70,11 +68,9 @@ class Plait {
       step_ = bench::training_step(row.work, row.shapes.at(0), noise);
       return;
     }
-    const DType dtype = row.dtype == "float64" ? float64 : float32;
     std::vector<Tensor> inputs;
     inputs.reserve(row.shapes.size());
-    for (const bench::Sizes& shape : row.shapes) inputs.push_back(tensor(noise.uniform(shape), shape).to(dtype));
-    eval(inputs);
+    for (const bench::Sizes& shape : row.shapes) inputs.push_back(tensor(noise.uniform(shape), shape));
     inputs[0].requires_grad_(row.work == "backward");
     step_ = [inputs, compute = formula->second] { return compute(inputs); };
   }

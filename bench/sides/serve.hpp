@@ -44,7 +44,9 @@ class Noise {
 
 struct Row {
   explicit Row(std::istream& words) {
+    std::string dtype;
     words >> work >> dtype;
+    if (dtype != "float32") throw std::invalid_argument("the C++ sides work in float32, not " + dtype);
     for (std::string word; words >> word;) {
       Sizes& shape = shapes.emplace_back();
       std::istringstream sizes(word);
@@ -53,7 +55,6 @@ struct Row {
   }
 
   std::string work;
-  std::string dtype;
   std::vector<Sizes> shapes;
 };
 

@@ -49,6 +49,9 @@ class Transformer(nn.Module):
         return self.head(self.norm(x)).flatten(0, 1)
 
 
+MODELS = {"mlp": mlp, "convnet": convnet, "transformer": Transformer}
+
+
 @torch.no_grad()
 def initialise(model: nn.Module, noise: Noise) -> None:
     """Draws the weights in order and zeroes the biases. The gains of the norms stay at one."""
@@ -65,7 +68,7 @@ def training_step(work: str, shape: Shape, noise: Noise, device: str) -> Callabl
     else:
         batch, labels = noise.uniform(shape), noise.integers(shape[:1], CLASSES)
     batch, labels = torch.tensor(batch, device=device), torch.tensor(labels, device=device)
-    model = {"mlp": mlp, "convnet": convnet, "transformer": Transformer}[work](shape[1])
+    model = MODELS[work](shape[1])
     initialise(model, noise)
     optimizer = torch.optim.AdamW(model.to(device).parameters())
 
