@@ -115,6 +115,7 @@ void bind_selection(Operations& operations);
 void bind_reduction(Operations& operations);
 void bind_order(Operations& operations);
 void bind_product(Operations& operations);
+void bind_search(Operations& operations);
 void bind_functional(Operations& operations);
 void bind_losses(Operations& operations);
 void bind_differentiation(nb::module_& module);

@@ -37,6 +37,7 @@ NB_MODULE(_core, module) {
   bind_reduction(operations);
   bind_order(operations);
   bind_product(operations);
+  bind_search(operations);
 
   Operations functional = operations.submodule("functional", "plait.nn.functional");
   bind_functional(functional);

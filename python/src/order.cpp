@@ -28,6 +28,12 @@ void bind_order(Operations& operations) {
       "cumprod", "Running products. Integers and bools give int64.",
       +[](In x, Dim dim, Maybe<DType> dtype) { return cumprod(x, dim, {dtype}); }, "input"_a, "dim"_a, nb::kw_only(),
       dtype);
+  operations.both(
+      "diff", "Each place along `dim` less the one before it, `n` times over; for bools, whether they differ.",
+      +[](In x, Dim n, Dim dim, Maybe<Operand> prepend, Maybe<Operand> append) {
+        return diff(x, n, dim, prepend, append);
+      },
+      "input"_a, "n"_a = 1, last, "prepend"_a = nb::none(), "append"_a = nb::none());
 }
 
 }  // namespace plait::python

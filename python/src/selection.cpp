@@ -5,6 +5,22 @@ namespace {
 
 using Other = const Operand&;
 
+template <class Source>
+void bind_scatter(Operations& operations, const char* source_name) {
+  operations.with_in_place(
+      "scatter",
+      "A copy with, for `dim` 1, `out[i][index[i][j]] = src[i][j]`. Of repeated indices the last wins, unless `reduce` "
+      "is "
+      "'add' or 'multiply'.",
+      +[](In x, Dim dim, In index, Source source, Maybe<std::string_view> reduce) {
+        return scatter(x, dim, index, source, {reduce.value_or("")});
+      },
+      +[](In x, Dim dim, In index, Source source, Maybe<std::string_view> reduce) -> In {
+        return x.scatter_(dim, index, source, {reduce.value_or("")});
+      },
+      "input"_a, "dim"_a, "index"_a, nb::arg(source_name), nb::kw_only(), "reduce"_a = nb::none());
+}
+
 void bind_indexed(Operations& operations) {
   operations.both("gather", "For `dim` 1, `out[i][j] = input[i][index[i][j]]`.", &gather, "input"_a, "dim"_a,
                   "index"_a);
@@ -13,15 +29,8 @@ void bind_indexed(Operations& operations) {
                   &take_along_dim, "input"_a, "indices"_a, "dim"_a = nb::none());
   operations.both("index_select", "The places along `dim` that the vector `index` names.", &index_select, "input"_a,
                   "dim"_a, "index"_a);
-  const char* doc = "A copy with, for `dim` 1, `out[i][index[i][j]] = src[i][j]`. Of repeated indices the last wins.";
-  operations.with_in_place(
-      "scatter", doc, +[](In x, Dim dim, In index, In source) { return scatter(x, dim, index, source); },
-      +[](In x, Dim dim, In index, In source) -> In { return x.scatter_(dim, index, source); }, "input"_a, "dim"_a,
-      "index"_a, "src"_a);
-  operations.with_in_place(
-      "scatter", doc, +[](In x, Dim dim, In index, Scalar value) { return scatter(x, dim, index, value); },
-      +[](In x, Dim dim, In index, Scalar value) -> In { return x.scatter_(dim, index, value); }, "input"_a, "dim"_a,
-      "index"_a, "value"_a);
+  bind_scatter<In>(operations, "src");
+  bind_scatter<Scalar>(operations, "value");
   operations.with_in_place(
       "scatter_add", "As `scatter`, adding.", &scatter_add,
       +[](In x, Dim dim, In index, In source) -> In { return x.scatter_add_(dim, index, source); }, "input"_a, "dim"_a,

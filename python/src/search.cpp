@@ -1,0 +1,54 @@
+#include "define.hpp"
+
+namespace plait::python {
+namespace {
+
+/// The values are always sorted, which serves for either value of that flag.
+std::variant<Tensor, std::vector<Tensor>> any_unique(In x, bool, bool return_inverse, bool return_counts,
+                                                     Maybe<Dim> dim) {
+  if (!return_inverse && !return_counts) return unique(x, {dim});
+  const UniqueParts parts = unique_all(x, {dim});
+  std::vector<Tensor> results{parts.values};
+  if (return_inverse) results.push_back(parts.inverse);
+  if (return_counts) results.push_back(parts.counts);
+  return results;
+}
+
+Tensor any_searchsorted(In sequence, const Operand& values, bool out_int32, bool right, Maybe<std::string_view> side,
+                        Maybe<Tensor> sorter) {
+  const SearchOptions options{out_int32, right, side.value_or("")};
+  return sorter ? searchsorted(sequence, values, *sorter, options) : searchsorted(sequence, values, options);
+}
+
+}  // namespace
+
+void bind_search(Operations& operations) {
+  operations.both("unique", "The distinct elements, or slices along `dim`, in order. Each NaN is distinct.",
+                  &any_unique, "input"_a, "sorted"_a = true, "return_inverse"_a = false, "return_counts"_a = false,
+                  "dim"_a = nb::none());
+  operations.both(
+      "bincount", "How often each of 0, 1, 2, ... is in a vector of integers, or the sum of its `weights`.",
+      +[](In x, Maybe<Tensor> weights, Dim minlength) {
+        return weights ? bincount(x, *weights, {minlength}) : bincount(x, BincountOptions{minlength});
+      },
+      "input"_a, "weights"_a = nb::none(), "minlength"_a = 0);
+  operations.both(
+      "histc", "The counts in equal bins from `min` to `max`, or if those are equal over the range of the elements.",
+      +[](In x, Dim bins, Number min, Number max) { return histc(x, bins, min, max); }, "input"_a, "bins"_a = 100,
+      "min"_a = 0, "max"_a = 0);
+
+  const auto out_int32 = "out_int32"_a = false;
+  const auto right = "right"_a = false;
+  operations.function("searchsorted",
+                      "Where each of `input` would go to keep the last dimension ascending, with NaN as the largest.",
+                      &any_searchsorted, "sorted_sequence"_a, "input"_a, nb::kw_only(), out_int32, right,
+                      "side"_a = nb::none(), "sorter"_a = nb::none());
+  operations.function(
+      "bucketize", "`searchsorted(boundaries, input)`, for a vector of boundaries.",
+      +[](const Operand& x, In boundaries, bool out_int32, bool right) {
+        return bucketize(x, boundaries, {out_int32, right});
+      },
+      "input"_a, "boundaries"_a, nb::kw_only(), out_int32, right);
+}
+
+}  // namespace plait::python
