@@ -23,7 +23,7 @@ Tensor times_overflowed(In a, In b) { return where(isinf(a) & (b == 0), 0, a) * 
 
 // The gradient at i is the product before i, times s[i] = g[i] + x[i + 1] * s[i + 1]. That recurrence is solved by
 // doubling the span at each round, without dividing, so that zeros are no special case.
-Tensor cumprod_gradient(In g, In x) {
+Tensor cumprod_gradient_by_doubling(In g, In x) {
   Tensor sums = g;
   Tensor factors = shifted(x, -1, 0);
   for (int64_t span = 1; span < x.size(-1); span *= 2) {
@@ -31,6 +31,16 @@ Tensor cumprod_gradient(In g, In x) {
     factors = times_overflowed(factors, shifted(factors, -span, 0));
   }
   return times_overflowed(product_before(x), sums);
+}
+
+Tensor cumprod_gradient(In g, In x, std::size_t dim) {
+  // Dividing each factor out of the products is much faster, and right if none of them is zero or out of range.
+  const Tensor products = x.cumprod(dim);
+  Tensor divided = (g * products).flip(dim).cumsum(dim).flip(dim) / x;
+  if (((abs(products.detach()) >= finfo(x.dtype()).tiny) & isfinite(divided)).all()) return divided;
+  // The product of a span can overflow though no running product does.
+  const auto rows = [&](In t) { return t.to(widest_float(x.device())).transpose(dim, -1); };
+  return cumprod_gradient_by_doubling(rows(g), rows(x)).transpose(dim, -1);
 }
 
 /// What `diff` joins to one end of `x`.
@@ -91,12 +101,7 @@ Tensor cumprod(In x, Dim dim, DTypeOption options) {
   const std::size_t d = wrap_dim("cumprod", dim, x.ndim());
   const Tensor factors = as_total(x, options);
   Tensor y = scan(Reduce::prod, factors, d);
-  const auto rule = [d](In g, In x) {
-    if (x.ndim() == 0) return g;
-    // The product of a span can overflow though no running product does.
-    const DType wide = widest_float(x.device());
-    return cumprod_gradient(g.to(wide).transpose(d, -1), x.to(wide).transpose(d, -1)).transpose(d, -1);
-  };
+  const auto rule = [d](In g, In x) { return x.ndim() == 0 ? g : cumprod_gradient(widened(g), widened(x), d); };
   record("cumprod", y, wrt(factors, rule, factors));
   return y;
 }

@@ -255,6 +255,9 @@ TEST(Order, CumprodGradientSurvivesProductsThatOverflow) {
   // No running product overflows, but that of the last two factors does.
   const Tensor x = tensor({0x1p-40, 0x1p-40, 0x1p-40, 0x1p80, 0x1p80}, {.requires_grad = true});
   expect_elements(autograd::grad({x.cumprod(0)[-1]}, {x})[0], {0x1p80, 0x1p80, 0x1p80, 0x1p-40, 0x1p-40});
+  // And here the first products underflow as well.
+  const Tensor y = tensor({0x1p-100, 0x1p-100, 0x1p100, 0x1p100}, {.requires_grad = true});
+  expect_elements(autograd::grad({y.cumprod(0)[-1]}, {y})[0], {0x1p100, 0x1p100, 0x1p-100, 0x1p-100});
 }
 
 Line differences(Reals x, int64_t n, bool is_bool) {
