@@ -34,7 +34,7 @@ Tensor rectify(const Tensor& x) { return relu(x); }
 
 Tensor gelu(const Tensor& x) { return 0.5 * x * (1 + erf(x * (1 / std::numbers::sqrt2))); }
 
-Tensor max_pool(const Tensor& x) { return x.unflatten(3, {-1, 2}).unflatten(2, {-1, 2}).amax({3, 5}); }
+Tensor max_pool(const Tensor& x) { return nn::functional::max_pool2d(x, 2); }
 
 Layer causal_attention(std::int64_t heads) {
   return [heads](const Tensor& x) {
@@ -64,13 +64,7 @@ class Builder {
   /// 3x3, with a border of zeros and no bias.
   Layer convolution(std::int64_t in, std::int64_t out) {
     const Tensor w = weight({out, in, 3, 3});
-    return [=](const Tensor& x) {
-      const std::int64_t batch = x.size(0), height = x.size(2), width = x.size(3);
-      const Tensor padded = zeros({batch, in, height + 2, width + 2});
-      padded(ellipsis, slice(1, -1), slice(1, -1)) = x;
-      const Tensor windows = padded.unfold(2, 3, 1).unfold(3, 3, 1).permute(0, 1, 4, 5, 2, 3);
-      return w.flatten(1).matmul(windows.reshape(batch, -1, height * width)).view(batch, out, height, width);
-    };
+    return [=](const Tensor& x) { return nn::functional::conv2d(x, w, {.padding = 1}); };
   }
 
   Layer layer_norm(std::int64_t width) {

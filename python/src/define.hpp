@@ -116,6 +116,7 @@ void bind_reduction(Operations& operations);
 void bind_order(Operations& operations);
 void bind_product(Operations& operations);
 void bind_search(Operations& operations);
+void bind_convolution(Operations& operations);
 void bind_functional(Operations& operations);
 void bind_losses(Operations& operations);
 void bind_differentiation(nb::module_& module);

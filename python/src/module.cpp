@@ -40,6 +40,7 @@ NB_MODULE(_core, module) {
   bind_search(operations);
 
   Operations functional = operations.submodule("functional", "plait.nn.functional");
+  bind_convolution(functional);
   bind_functional(functional);
   bind_losses(functional);
   bind_differentiation(operations.submodule("differentiation", "plait.autograd").module());

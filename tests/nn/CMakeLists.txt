@@ -9,3 +9,6 @@ if(TEST nn_test_opencl)
   set_property(TEST nn_test_opencl APPEND
                PROPERTY ENVIRONMENT GTEST_FILTER=*.MatchesTheReference:Activation.*)
 endif()
+
+plait_add_test(convolution_test SOURCES convolution_test.cpp LIBRARIES plait_test_support)
+plait_test_on_opencl(convolution_test 400)

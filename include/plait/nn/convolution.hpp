@@ -1,0 +1,58 @@
+#pragma once
+
+// An input is `[batch, channels, places...]`, or one sample without the batch. A size such as `stride` is one number,
+// or one for each dimension of the places.
+
+#include <cstdint>
+#include <string_view>
+
+#include <plait/tensor.hpp>
+
+namespace plait::nn::functional {
+
+/// Places added on both sides: a size, `"valid"` for none, or `"same"` for as many as keep the size at stride 1.
+class PLAIT_API Padding {
+ public:
+  Padding(const Dims& sizes) : sizes_(sizes) {}
+  template <Integer T>
+  Padding(T size) : sizes_(size) {}
+  Padding(std::initializer_list<std::int64_t> sizes) : sizes_(sizes) {}
+  /// Throws ValueError for any other name.
+  Padding(std::string_view name);
+  Padding(const char* name) : Padding(std::string_view(name)) {}
+
+  [[nodiscard]] bool is_same() const noexcept { return is_same_; }
+  [[nodiscard]] const Dims& sizes() const noexcept { return sizes_; }
+
+ private:
+  Dims sizes_ = 0;
+  bool is_same_ = false;
+};
+
+struct ConvOptions {
+  Tensor bias = {};
+  Dims stride = 1;
+  Padding padding = 0;
+  Dims dilation = 1;
+  std::int64_t groups = 1;
+  /// `"zeros"`, or a mode of `pad`: `"reflect"`, `"replicate"` or `"circular"`.
+  std::string_view padding_mode = "zeros";
+};
+/// Cross-correlation with a weight of shape `[out, in / groups, kernel...]`.
+[[nodiscard]] PLAIT_API Tensor conv1d(const Tensor& x, const Tensor& weight, const ConvOptions& options = {});
+[[nodiscard]] PLAIT_API Tensor conv2d(const Tensor& x, const Tensor& weight, const ConvOptions& options = {});
+
+struct ConvTransposeOptions {
+  Tensor bias = {};
+  Dims stride = 1;
+  Dims padding = 0;
+  /// Added to one side of the result, to choose among the sizes that a strided convolution maps to the input's.
+  Dims output_padding = 0;
+  std::int64_t groups = 1;
+  Dims dilation = 1;
+};
+/// The gradient of `conv2d` for its input, with a weight of shape `[in, out / groups, kernel...]`.
+[[nodiscard]] PLAIT_API Tensor conv_transpose2d(const Tensor& x, const Tensor& weight,
+                                                const ConvTransposeOptions& options = {});
+
+}  // namespace plait::nn::functional

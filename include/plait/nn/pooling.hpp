@@ -1,0 +1,56 @@
+#pragma once
+
+// An input is `[batch, channels, places...]`; pooling also takes one sample without the batch. A size such as `stride`
+// is one number, or one for each dimension of the places.
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include <plait/tensor.hpp>
+
+namespace plait::nn::functional {
+
+struct MaxPoolOptions {
+  /// The kernel's size unless told.
+  Dims stride = {};
+  Dims padding = 0;
+  Dims dilation = 1;
+  /// Keeps a last window that hangs over the edge.
+  bool ceil_mode = false;
+};
+/// NaN wins. Of ties, the first gets the gradient.
+[[nodiscard]] PLAIT_API Tensor max_pool2d(const Tensor& x, const Dims& kernel_size, const MaxPoolOptions& options = {});
+/// An index is a place in the flattened image.
+[[nodiscard]] PLAIT_API ValuesAndIndices max_pool2d_with_indices(const Tensor& x, const Dims& kernel_size,
+                                                                 const MaxPoolOptions& options = {});
+
+struct AvgPoolOptions {
+  /// The kernel's size unless told.
+  Dims stride = {};
+  Dims padding = 0;
+  bool ceil_mode = false;
+  /// Whether padding counts in the divisor.
+  bool count_include_pad = true;
+  std::optional<std::int64_t> divisor_override = {};
+};
+[[nodiscard]] PLAIT_API Tensor avg_pool2d(const Tensor& x, const Dims& kernel_size, const AvgPoolOptions& options = {});
+
+/// Means over windows that are chosen to give `output_size`.
+[[nodiscard]] PLAIT_API Tensor adaptive_avg_pool2d(const Tensor& x, const Dims& output_size);
+
+/// Give `size` or `scale_factor`.
+struct InterpolateOptions {
+  Dims size = {};
+  std::vector<double> scale_factor = {};
+  /// `"nearest"`, `"nearest-exact"`, or `"linear"` and `"bilinear"` for places of one and two dimensions.
+  std::string_view mode = "nearest";
+  /// Lines up the centres of the corner places, instead of their outer edges.
+  std::optional<bool> align_corners = {};
+  /// Samples by the ratio of the sizes, once they are rounded, instead of by `scale_factor`.
+  bool recompute_scale_factor = false;
+};
+[[nodiscard]] PLAIT_API Tensor interpolate(const Tensor& x, const InterpolateOptions& options);
+
+}  // namespace plait::nn::functional

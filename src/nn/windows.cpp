@@ -1,0 +1,144 @@
+#include "nn/windows.hpp"
+
+#include <algorithm>
+
+namespace plait::nn::functional {
+namespace {
+
+/// The places of `images` that are in the window's span. The span starts at 0 if `is_padded`.
+Tensor shared_part(Tensor images, const Window& window, bool is_padded) {
+  for (const auto& [dim, slide] : {std::pair(-2, window.rows), std::pair(-1, window.columns)}) {
+    const int64_t first = std::max<int64_t>(-slide.padding, 0);
+    const int64_t length = std::max<int64_t>(std::min(slide.input, slide.span() - slide.padding) - first, 0);
+    images = images.narrow(dim, length == 0 ? 0 : is_padded ? first + slide.padding : first, length);
+  }
+  return images;
+}
+
+Shape with_places(Shape shape, int64_t rows, int64_t columns) {
+  shape[shape.size() - 2] = rows;
+  shape.back() = columns;
+  return shape;
+}
+
+Shape span_shape(const Shape& shape, const Window& window) {
+  return with_places(shape, window.rows.span(), window.columns.span());
+}
+
+/// The windows of images that hold exactly the window's span.
+Array spread_out(Array images, const Window& window) {
+  Layout& layout = images.layout;
+  const int64_t row = layout.strides[layout.rank() - 2];
+  const int64_t column = layout.strides.back();
+  layout.shape = windows_shape(layout.shape, window);
+  check_shape("the windows of a convolution or pooling", layout.shape);
+  layout.strides = with_places(layout.strides, row * window.rows.dilation, column * window.columns.dilation);
+  layout.strides.push_back(row * window.rows.stride);
+  layout.strides.push_back(column * window.columns.stride);
+  return images;
+}
+
+/// How many neighbouring taps never lie on one place.
+int64_t disjoint_taps(const Slide& slide) {
+  return slide.output == 1 ? slide.kernel : std::min(slide.kernel, (slide.stride - 1) / slide.dilation + 1);
+}
+
+bool tiles_exactly(const Slide& slide) {
+  return disjoint_taps(slide) == slide.kernel && slide.span() == slide.kernel * slide.output;
+}
+
+Tensor sum_over_span(Tensor windows, const Shape& shape, const Window& window) {
+  if (tiles_exactly(window.rows) && tiles_exactly(window.columns)) {
+    Tensor sums = windows.new_empty(shape);
+    Array source = array_of(windows);
+    windows = Tensor();
+    fusion::write(spread_out(array_of(sums), window), std::move(source));
+    return sums;
+  }
+  Tensor sums = windows.new_zeros(shape);
+  const Tensor places = wrap(spread_out(array_of(sums), window));
+  const int64_t height = disjoint_taps(window.rows);
+  const int64_t width = disjoint_taps(window.columns);
+  for (int64_t i = 0; i < window.rows.kernel; i += height) {
+    for (int64_t j = 0; j < window.columns.kernel; j += width) {
+      const auto block = [&](In x) {
+        return x.narrow(-4, i, std::min(height, window.rows.kernel - i))
+            .narrow(-3, j, std::min(width, window.columns.kernel - j));
+      };
+      const Tensor target = block(places);
+      Array sum = array_of(target + block(windows));
+      fusion::write(array_of(target), std::move(sum));
+    }
+  }
+  return sums;
+}
+
+}  // namespace
+
+Shape input_shape(Shape shape, const Window& window) {
+  return with_places(std::move(shape), window.rows.input, window.columns.input);
+}
+
+Shape output_shape(Shape shape, const Window& window) {
+  return with_places(std::move(shape), window.rows.output, window.columns.output);
+}
+
+Shape windows_shape(Shape shape, const Window& window) {
+  shape = with_places(std::move(shape), window.rows.kernel, window.columns.kernel);
+  shape.push_back(window.rows.output);
+  shape.push_back(window.columns.output);
+  return shape;
+}
+
+Tensor windows_of(In images, const Window& window, Scalar fill) {
+  Tensor windows = unrecorded([&] {
+    Tensor spanned = shared_part(images, window, false);
+    if (window.meets_padding()) {
+      const Tensor padded = images.new_full(span_shape(images.shape(), window), fill);
+      shared_part(padded, window, true).copy_(spanned);
+      spanned = padded;
+    }
+    return wrap(spread_out(array_of(spanned), window));
+  });
+  record("windows", windows, wrt(images, [window](In g) { return overlap_add(g, window); }));
+  return windows;
+}
+
+Tensor overlap_add(Tensor windows, const Window& window) {
+  // Without a handle, pending windows are computed straight into their places.
+  const Tensor recorded = is_recorded(windows) ? windows : Tensor();
+  Tensor images = unrecorded([&] {
+    const Shape shape = input_shape(Shape(windows.shape().begin(), windows.shape().end() - 2), window);
+    Tensor sums = sum_over_span(std::move(windows), span_shape(shape, window), window);
+    if (sums.shape() == shape && window.rows.padding == 0 && window.columns.padding == 0) return sums;
+    const Tensor inside = shared_part(sums, window, true);
+    if (inside.shape() == shape) return inside.clone();
+    Tensor whole = sums.new_zeros(shape);
+    shared_part(whole, window, false).copy_(inside);
+    return whole;
+  });
+  record("overlap_add", images, wrt(recorded, [window](In g) { return windows_of(g, window); }));
+  return images;
+}
+
+Shape sizes_of(const char* operation, const char* what, const Dims& given, int64_t count, int64_t least) {
+  if (given.size() != 1 && std::ssize(given) != count)
+    fail<ValueError>("{}: {} must be one number, or one for each of {} dimensions, not {}", operation, what, count,
+                     given);
+  if (std::any_of(given.begin(), given.end(), [least](int64_t size) { return size < least || size > INT32_MAX; }))
+    fail<ValueError>("{}: {} must be between {} and {}, not {}", operation, what, least, INT32_MAX, given);
+  Shape sizes(given.begin(), given.end());
+  sizes.resize(count, given[0]);
+  return sizes;
+}
+
+void check_places(const char* operation, In x, int64_t count) {
+  const char* const places = count == 1 ? "length" : "height, width";
+  if (x.ndim() != count + 1 && x.ndim() != count + 2)
+    fail<DimensionError>("{}: input {} is neither [batch, channels, {}] nor [channels, {}]", operation, x.shape(),
+                         places, places);
+  if (std::find(x.shape().end() - count, x.shape().end(), 0) != x.shape().end())
+    fail<ShapeError>("{}: input {} has no places; only the batch may be empty", operation, x.shape());
+}
+
+}  // namespace plait::nn::functional

@@ -1,0 +1,27 @@
+#pragma once
+
+// What convolution and pooling share. Images are `[..., rows, columns]`, and their windows are
+// `[..., kernel rows, kernel columns, output rows, output columns]`.
+
+#include "core/window.hpp"
+#include "ops/common.hpp"
+
+namespace plait::nn::functional {
+
+/// The windows of `images`, with `fill` for padding. It may be a view, in which elements repeat.
+Tensor windows_of(In images, const Window& window, Scalar fill = 0);
+/// Images in which each place is the sum of the taps that lie on it. This and `windows_of` are each other's gradient.
+Tensor overlap_add(Tensor windows, const Window& window);
+
+/// `shape` with its last two sizes replaced by those of the window's input, output or windows.
+Shape input_shape(Shape shape, const Window& window);
+Shape output_shape(Shape shape, const Window& window);
+Shape windows_shape(Shape shape, const Window& window);
+
+/// The argument `what` as `count` sizes of at least `least`. They are small enough that their products cannot overflow.
+Shape sizes_of(const char* operation, const char* what, const Dims& given, int64_t count, int64_t least);
+/// Throws unless `x` is `[batch, channels, places...]` or `[channels, places...]`, with `count` dimensions of places,
+/// none of them empty.
+void check_places(const char* operation, In x, int64_t count);
+
+}  // namespace plait::nn::functional
