@@ -15,7 +15,8 @@ nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE
   src/order.cpp src/product.cpp
   src/functional.cpp
   src/differentiation.cpp src/loss.cpp src/search.cpp
-  src/convolution.cpp)
+  src/convolution.cpp
+  src/files.cpp)
 set_target_properties(plait_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
                                               UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
 target_compile_definitions(plait_python PRIVATE PLAIT_VERSION="${PROJECT_VERSION}")

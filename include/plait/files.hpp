@@ -31,8 +31,8 @@ class PLAIT_API FileSystemError : public FileError {
 /// More may be added at the end.
 enum class FileFormat : std::uint8_t { npy, npz, safetensors };
 
-/// The format that the suffix names; throws FileError if it names none.
-[[nodiscard]] PLAIT_API FileFormat file_format(const std::filesystem::path& path);
+/// The format that the suffix names, if it names one.
+[[nodiscard]] PLAIT_API std::optional<FileFormat> file_format(const std::filesystem::path& path);
 
 /// Text that a `.safetensors` file keeps beside its tensors.
 using Metadata = std::map<std::string, std::string>;

@@ -97,6 +97,7 @@ class Operations {
 
 void bind_errors(nb::module_& module);
 void bind_dtypes(nb::module_& module);
+void bind_files(nb::module_& module);
 void bind_devices(Operations& operations);
 void bind_properties(TensorClass& type, Operations& operations);
 void bind_protocols(TensorClass& type, Operations& operations);

@@ -12,6 +12,36 @@ nb::handle bind_error(nb::module_& module, const char* name, const char* doc, Ba
   return type.inc_ref();
 }
 
+struct FileErrorClasses {
+  nb::handle any;
+  nb::handle missing;
+};
+
+/// Unlike nanobind's own translation, this gives `errno`, and takes a message that quotes bytes which are not UTF-8.
+void translate_file_error(const std::exception_ptr& thrown, void* payload) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const FileError& error) {
+    const auto& classes = *static_cast<const FileErrorClasses*>(payload);
+    const auto* system = dynamic_cast<const FileSystemError*>(&error);
+    const bool is_missing = system != nullptr && system->code() == std::errc::no_such_file_or_directory;
+    const nb::handle type = is_missing ? classes.missing : classes.any;
+    const nb::object raised = type(nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace"));
+    if (system != nullptr) raised.attr("errno") = system->code().value();
+    PyErr_SetObject(type.ptr(), raised.ptr());
+  }
+}
+
+void bind_file_errors(nb::module_& module, nb::handle base) {
+  struct Missing : std::exception {};
+  static FileErrorClasses classes;
+  classes.any =
+      bind_error<FileError>(module, "FileError", "A file that cannot be read or written.", base, PyExc_OSError);
+  classes.missing = bind_error<Missing>(module, "MissingFileError", "A file or folder that does not exist.",
+                                        classes.any, PyExc_FileNotFoundError);
+  nb::register_exception_translator(translate_file_error, &classes);
+}
+
 }  // namespace
 
 void bind_errors(nb::module_& module) {
@@ -30,7 +60,7 @@ void bind_errors(nb::module_& module) {
   bind_error<DeviceError>(module, "DeviceError", "A missing device, or operands on two devices.", error, runtime);
   bind_error<AutogradError>(module, "AutogradError", "A freed graph, or a saved value that was overwritten.", error,
                             runtime);
-  bind_error<FileError>(module, "FileError", "A file that cannot be read or written.", error, PyExc_OSError);
+  bind_file_errors(module, error);
 }
 
 }  // namespace plait::python

@@ -5,6 +5,7 @@
 
 #include <plait/runtime.hpp>
 
+#include "core/long_work.hpp"
 #include "io/fault.hpp"
 #include "io/npz.hpp"
 #include "io/safetensors.hpp"
@@ -18,6 +19,7 @@ using Path = std::filesystem::path;
 template <class F>
 auto on_file(const char* operation, const Path& path, const F& work) {
   if (path.native().find('\0') != std::string::npos) fail<ValueError>("{}: the path holds a null character", operation);
+  detail::announce_long_work();
   try {
     return work();
   } catch (const io::Fault& fault) {
@@ -30,13 +32,7 @@ auto on_file(const char* operation, const Path& path, const F& work) {
 }
 
 FileFormat format_of(const Path& path) {
-  std::string name = path.native();
-  // Not tolower, which follows the locale.
-  for (char& letter : name)
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  if (name.ends_with(".npy")) return FileFormat::npy;
-  if (name.ends_with(".npz")) return FileFormat::npz;
-  if (name.ends_with(".safetensors")) return FileFormat::safetensors;
+  if (const std::optional<FileFormat> format = file_format(path)) return *format;
   fail<io::Fault>(
       "the suffix must be .npy for a tensor, or .npz or .safetensors for a dictionary of them; pickles, such as .pt "
       "files, are never read or written");
@@ -51,8 +47,15 @@ void check_options(const Path& path, FileFormat format, const SaveOptions& optio
 
 }  // namespace
 
-FileFormat file_format(const Path& path) {
-  return on_file("file_format", path, [&] { return format_of(path); });
+std::optional<FileFormat> file_format(const Path& path) {
+  std::string name = path.native();
+  // Not tolower, which follows the locale.
+  for (char& letter : name)
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  if (name.ends_with(".npy")) return FileFormat::npy;
+  if (name.ends_with(".npz")) return FileFormat::npz;
+  if (name.ends_with(".safetensors")) return FileFormat::safetensors;
+  return std::nullopt;
 }
 
 void save(const Tensor& tensor, const Path& path, const SaveOptions& options) {
