@@ -73,7 +73,7 @@ def load_in_new_process(side: str, path: Path) -> list[float]:
     return json.loads(subprocess.check_output([sys.executable, __file__, side, path]))
 
 
-def print_table(rounds: int = 5) -> None:
+def print_table(rounds: int) -> None:
     """The best time and the highest peak of each side, which take turns."""
     print("| File | Tensors, MB | plait, ms | Peer, ms | plait, peak MB | Peer, peak MB |")
     print("| --- | ---: | ---: | ---: | ---: | ---: |")
@@ -89,4 +89,4 @@ if __name__ == "__main__":
     if len(sys.argv) == 3:
         print(json.dumps(load_once(sys.argv[1], Path(sys.argv[2]))))
     else:
-        print_table()
+        print_table(rounds=int(sys.argv[1]))

@@ -3,6 +3,7 @@
 import argparse
 import os
 import statistics
+import subprocess
 import sys
 from contextlib import ExitStack
 from itertools import chain
@@ -90,7 +91,14 @@ def report_footprint(options: argparse.Namespace) -> None:
     print()
 
 
-OTHER_REPORTS = {"footprint": report_footprint}
+def report_files(options: argparse.Namespace) -> None:
+    print("### files\n", flush=True)
+    # It imports plait and safetensors, which the GPU groups must run without.
+    subprocess.check_call([*python_with_plait(options), ROOT / "bench/files.py", str(options.rounds)])
+    print()
+
+
+OTHER_REPORTS = {"files": report_files, "footprint": report_footprint}
 
 
 def positive(text: str) -> int:
