@@ -30,7 +30,16 @@ from plait._callables import Count, Size, Strides
 # The module has functions and constants of these names.
 SHADOWED = re.compile(r"(?<![\w.'\"])(int|float|bool|slice|IndexError|TypeError|ValueError)\b")
 OWN_CLASSES = re.compile(r"(?<![\w.'\"])(Tensor|dtype|device|ValuesAndIndices)\b")
-HIDDEN = {"values", "indices", "__new__", "__setstate__", "__getstate__", "__reduce__", "__array_ufunc__"}
+HIDDEN = {
+    "values",
+    "indices",
+    "__new__",
+    "__setstate__",
+    "__getstate__",
+    "__reduce__",
+    "__array_ufunc__",
+    "__array_function__",
+}
 
 
 def annotation(text: str) -> ast.expr:

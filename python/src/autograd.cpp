@@ -63,9 +63,10 @@ void bind_record(TensorClass& type, Operations& operations) {
       [](In x, Maybe<Tensor> gradient) { x.set_grad(gradient.value_or(Tensor())); },
       nb::for_getter(nb::sig("def grad(self, /) -> Tensor | None")), nb::for_setter(nb::arg().none()),
       nb::call_guard<MayReleaseGil>(), "What `backward` has added up, or None.");
+  type.attr("grad") = type.attr("grad").attr("deleter")(nb::cpp_function([](In x) { x.zero_grad(); }));
   type.def_prop_rw(
       "data", [](In x) { return x.detach(); }, [](In x, In data) { x.set_data(data); },
-      "`detach()`. Assigning to it points this leaf at other elements.");
+      "`detach()`. Assigning to it points this tensor at other elements, and keeps its history.");
   type.def_prop_ro(
       "is_leaf", [](In x) { return x.is_leaf(); }, "Whether no recorded operation made this tensor.");
   type.def_prop_ro(

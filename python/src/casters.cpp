@@ -26,6 +26,8 @@ std::optional<Scalar> read_number(nb::handle source) {
   if (PyLong_Check(object)) return read_python_integer(source);
   if (PyFloat_Check(object)) return PyFloat_AS_DOUBLE(object);
   if (!is_numpy_scalar(source)) return {};
+  // Some dates and durations give a bare count of their unit.
+  if (const char kind = nb::cast<char>(source.attr("dtype").attr("kind")); kind == 'm' || kind == 'M') return {};
   // A scalar of a type that Python lacks, such as longdouble, gives itself.
   const nb::object item = source.attr("item")();
   return is_numpy_scalar(item) ? std::nullopt : read_number(item);
@@ -33,6 +35,9 @@ std::optional<Scalar> read_number(nb::handle source) {
 
 std::optional<std::int64_t> read_integer(nb::handle source, Reading reading) {
   const std::optional<Scalar> number = read<Scalar>(source, reading);
+  if (!number && reading.is_lenient && PyIndex_Check(source.ptr()) && tensor_in(source) == nullptr &&
+      !is_numpy_array(source) && !is_numpy_scalar(source))
+    return read_integer(source.attr("__index__")(), {});
   if (!number || number->dtype() != int64) return {};
   return number->to<std::int64_t>();
 }
@@ -159,6 +164,9 @@ std::optional<std::vector<Tensor>> read(nb::handle source, Reading reading) {
 template <>
 std::optional<Tensors> read(nb::handle source, Reading reading) {
   if (const Tensor* x = tensor_in(source)) return Tensors{{*x}};
+  // Only the last attempt at a call may use up a generator, such as a model's parameters.
+  if (reading.is_lenient && !is_numpy_array(source) && nb::isinstance<nb::iterable>(source))
+    return read_tensors<Tensors>(nb::tuple(source), reading, true);
   return read_tensors<Tensors>(source, reading, true);
 }
 

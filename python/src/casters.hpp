@@ -22,7 +22,7 @@ struct Several : Shape {
   [[nodiscard]] Dims dims() const { return std::vector(begin(), end()); }
 };
 
-/// One tensor, or a list or tuple in which None stands for an undefined one.
+/// One tensor, or any iterable of them, in which None stands for an undefined one.
 struct Tensors : std::vector<Tensor> {};
 
 /// Where a conversion stands. nanobind tries a function's overloads strictly first, then leniently.
@@ -149,7 +149,7 @@ PLAIT_CASTER(plait::python::Several, "Sizes", "")
 PLAIT_CASTER(plait::DType, "dtype", "dtype")
 PLAIT_CASTER(plait::Device, "device | str", "device")
 PLAIT_CASTER(std::vector<plait::Tensor>, "collections.abc.Sequence[Tensor]", "tuple[Tensor, ...]")
-PLAIT_CASTER(plait::python::Tensors, "Tensor | collections.abc.Sequence[Tensor | None]", "")
+PLAIT_CASTER(plait::python::Tensors, "Tensor | collections.abc.Iterable[Tensor | None]", "")
 PLAIT_CASTER(plait::ValuesAndIndices, "", "ValuesAndIndices")
 #undef PLAIT_CASTER
 #undef PLAIT_OPTIONAL_CASTER

@@ -20,6 +20,8 @@ struct Habits {
   /// The positional arguments from here on are one `Several`; negative if there is none.
   int several_from = -1;
   bool takes_out = false;
+  /// The latest place of `dtype` among an overload's parameters; 0 if some overload has none.
+  std::optional<std::size_t> dtype_place = {};
 
   [[nodiscard]] bool has(std::string_view keyword) const { return std::ranges::count(keywords, keyword) > 0; }
 
@@ -95,6 +97,13 @@ PyObject* call_with_habits(const Habits& habits, PyObject* const* given, std::si
       arguments.push_back(value);
     }
     is_as_given &= !out && meant == keyword;
+  }
+  // Computing in another dtype and then converting could round or overflow where `out` would not.
+  if (const Tensor* target = out ? tensor_in(out) : nullptr; target != nullptr && habits.dtype_place > 0U &&
+                                                             positional <= habits.dtype_place &&
+                                                             std::ranges::count(keywords, "dtype") == 0) {
+    keywords.push_back("dtype");
+    arguments.push_back(to_python(target->dtype()).ptr());  // dtypes are never freed
   }
   const nb::object names = is_as_given ? nb::borrow(given_names) : [&] {
     nb::list list;
@@ -215,8 +224,15 @@ void Operations::publish(Place place, const char* name, std::initializer_list<co
   for (const bool is_method : {false, true}) {
     if (place == (is_method ? Place::function : Place::method)) continue;
     Habits& habits = habits_for(is_method ? tensor_class_ : module_, is_method, name, overloads);
-    for (const char* keyword : keywords)
-      if (keyword != nullptr && !habits.has(keyword)) habits.keywords.emplace_back(keyword);
+    std::size_t parameter = 0, dtype_place = 0;
+    for (const char* keyword : keywords) {
+      if (keyword == nullptr) continue;
+      if (!habits.has(keyword)) habits.keywords.emplace_back(keyword);
+      if (keyword == std::string_view("dtype")) dtype_place = parameter;
+      ++parameter;
+    }
+    habits.dtype_place =
+        dtype_place == 0 || habits.dtype_place == 0U ? 0 : std::max(dtype_place, habits.dtype_place.value_or(0));
     habits.several_from = std::max(habits.several_from, several_from);
     habits.takes_out |= takes_out_ && returns_tensors && !is_method;
   }

@@ -37,7 +37,7 @@ nb::object offer(const DLTensor& given, nb::handle owner) {
       {given.dtype.code, given.dtype.bits, 1}, given.device.device_type, given.device.device_id));
 }
 
-nb::object export_capsule(In x, Maybe<std::intptr_t> stream, nb::handle max_version, Maybe<Pair> device,
+nb::object export_capsule(In x, Maybe<std::intptr_t> stream, Maybe<Pair> max_version, Maybe<Pair> device,
                           Maybe<bool> copy) {
   Tensor source = x;
   if (device && *device != dlpack_device(x)) {
@@ -48,7 +48,7 @@ nb::object export_capsule(In x, Maybe<std::intptr_t> stream, nb::handle max_vers
     source = without_python([&] { return x.clone(); });
   }
   if (source.requires_grad()) throw nb::buffer_error("__dlpack__: the tensor requires a gradient; call detach() first");
-  if (is_read_only(source) && max_version.is_none())
+  if (is_read_only(source) && (!max_version || max_version->first < 1))
     throw nb::buffer_error("__dlpack__: only DLPack 1.0 can say that the tensor is read-only; pass a clone()");
   const bool must_wait = stream && *stream != kNoSynchronisation && *stream != kLegacyDefaultStream;
   void* handle = must_wait ? reinterpret_cast<void*>(*stream) : nullptr;  // NOLINT(performance-no-int-to-ptr)
@@ -102,6 +102,8 @@ nb::object capsule_of(nb::handle producer) {
 Tensor import_tensor(nb::handle source, Maybe<Device> device, Maybe<bool> copy) {
   // A plait tensor keeps its storage, which tracks writes; one from NumPy may need converting.
   const Tensor* own = tensor_in(source);
+  if (copy == false && is_numpy_array(source) && needs_converting(source))
+    fail<ValueError>("from_dlpack: a byte-swapped or unaligned array, or bools other than 0 and 1, need a copy");
   const Tensor x = own != nullptr ? own->detach()
                    : is_numpy_array(source)
                        ? from_numpy(source)

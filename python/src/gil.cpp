@@ -10,6 +10,8 @@ namespace plait::python {
 namespace {
 
 thread_local MayReleaseGil* innermost = nullptr;
+// Changed only with the GIL.
+int calls_without_gil = 0;
 
 void retake_gil(PyThreadState* state) noexcept {
   try {
@@ -26,14 +28,20 @@ MayReleaseGil::MayReleaseGil() noexcept : innermost_(&innermost), outer_(std::ex
 
 MayReleaseGil::~MayReleaseGil() {
   *innermost_ = outer_;
-  if (released_ != nullptr) retake_gil(released_);
+  if (released_ == nullptr) return;
+  retake_gil(released_);
+  --calls_without_gil;
 }
 
 void MayReleaseGil::listen() {
   detail::set_long_work_listener([]() noexcept {
-    if (innermost != nullptr && innermost->released_ == nullptr) innermost->released_ = PyEval_SaveThread();
+    if (innermost == nullptr || innermost->released_ != nullptr) return;
+    ++calls_without_gil;
+    innermost->released_ = PyEval_SaveThread();
   });
 }
+
+bool MayReleaseGil::is_any_released() { return calls_without_gil > 0; }
 
 HoldGil::HoldGil() noexcept : outer_(std::exchange(innermost, nullptr)) {}
 HoldGil::~HoldGil() { innermost = outer_; }

@@ -22,6 +22,8 @@ class MayReleaseGil {
 
   /// Has the library call the innermost of these before long work.
   static void listen();
+  /// Whether some thread may be changing tensors, though the caller holds the GIL.
+  static bool is_any_released();
 
  private:
   MayReleaseGil** innermost_;

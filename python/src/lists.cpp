@@ -39,6 +39,8 @@ class Gathered {
   std::vector<Scalar> numbers;
   /// As in PyTorch, the promotion of each entry's own dtype.
   std::optional<DType> dtype;
+  /// The length of an integer that fits no integer dtype and has been rounded; 0 if there is none.
+  int vast_bits = 0;
 
  private:
   void find_shape(nb::object data) {
@@ -64,6 +66,8 @@ class Gathered {
     const bool is_plain = PyFloat_CheckExact(data.ptr()) || PyLong_Check(data.ptr());
     if (!is_plain && (is_numpy_array(data) || is_numpy_scalar(data))) {
       note(dtype_of_numpy(data));
+      // A list would lose the sizes after a 0.
+      if (!std::ranges::equal(nb::cast<Shape>(data.attr("shape")), std::span(shape).subspan(depth))) fail_ragged(depth);
       return gather(data.attr("tolist")(), depth, true);
     }
     if (is_plain || !is_sequence(data)) {
@@ -84,6 +88,13 @@ class Gathered {
                          x->shape());
       note(x->dtype());
       return x->item();
+    }
+    std::int64_t small = 0;
+    if (std::uint64_t large = 0;
+        PyLong_CheckExact(data.ptr()) && !nb::try_cast(data, small) && !nb::try_cast(data, large)) {
+      vast_bits = nb::cast<int>(data.attr("bit_length")());
+      note(int64);
+      return nb::cast<double>(data.attr("__float__")());
     }
     const std::optional<Scalar> number = read<Scalar>(data, {});
     if (!number) fail<TypeError>("tensor: expected numbers, but found {}", nb::inst_name(data).c_str());
@@ -144,6 +155,8 @@ Tensor tensor_from(nb::handle data, const TensorOptions& options) {
     });
   }
   const Gathered list(data);
+  if (list.vast_bits > 0 && !is_floating_point(options.dtype.value_or(list.dtype.value_or(int64))))
+    fail<ValueError>("tensor: an integer of {} bits fits no integer dtype; ask for a floating one", list.vast_bits);
   auto next = list.numbers.begin();
   return without_python([&] {
     return detail::from_fn(list.shape, list.dtype.value_or(get_default_dtype()), options,

@@ -52,6 +52,36 @@ nb::object as_array(In x, nb::handle dtype, Maybe<bool> copy) {
   return copy == true && array.is(shared) ? array.attr("copy")() : array;
 }
 
+/// `value` with an array for each tensor, through lists and tuples.
+nb::object with_arrays(nb::handle value, std::int64_t depth = 0) {
+  if (const Tensor* x = tensor_in(value)) return to_numpy(*x, false);
+  const bool is_tuple = PyTuple_CheckExact(value.ptr());
+  if ((!is_tuple && !PyList_CheckExact(value.ptr())) || depth > max_rank) return nb::borrow(value);
+  nb::list converted;
+  for (const nb::handle item : nb::tuple(value)) converted.append(with_arrays(item, depth + 1));
+  if (is_tuple) return nb::tuple(converted);
+  return converted;
+}
+
+nb::dict keywords_with_arrays(const nb::dict& options) {
+  nb::dict converted;
+  for (const auto [name, value] : options) converted[name] = with_arrays(value);
+  return converted;
+}
+
+/// Left alone, `np.sum` or `np.nonzero` would call the tensor's method of that name, which is PyTorch's.
+nb::object apply_function(nb::handle, nb::handle function, nb::handle, const nb::tuple& inputs,
+                          const nb::dict& options) {
+  const nb::module_ numpy = nb::module_::import_("numpy");
+  // These need no elements, so they also serve a tensor that has a gradient or is on a GPU.
+  const bool reads_shape =
+      function.is(numpy.attr("shape")) || function.is(numpy.attr("ndim")) || function.is(numpy.attr("size"));
+  // An array's own method runs the function without dispatching again, which a tensor in a deque would make endless.
+  return numpy.attr("empty")(0).attr("__array_function__")(function, nb::tuple(),
+                                                           reads_shape ? nb::object(inputs) : with_arrays(inputs),
+                                                           reads_shape ? options : keywords_with_arrays(options));
+}
+
 /// NumPy's operators call its functions, so this makes `array + tensor` a tensor. Any other use sees tensors as arrays.
 nb::object apply_ufunc(nb::handle self, nb::handle ufunc, const nb::str& method, const nb::args& inputs,
                        const nb::kwargs& options) {
@@ -79,15 +109,7 @@ nb::object apply_ufunc(nb::handle self, nb::handle ufunc, const nb::str& method,
     for (const auto& [name, reflected] : kReflected)
       if (name == nb::cast<std::string>(ufunc.attr("__name__"))) return self.attr(reflected)(inputs[0]);
 
-  const auto as_arrays = [](nb::handle values) {
-    nb::list arrays;
-    for (const nb::handle value : values)
-      arrays.append(tensor_in(value) != nullptr ? to_numpy(*tensor_in(value), false) : nb::borrow(value));
-    return nb::tuple(arrays);
-  };
-  if (options.contains("out")) options["out"] = as_arrays(options["out"]);
-  if (options.contains("where")) options["where"] = as_arrays(nb::make_tuple(options["where"]))[0];
-  return ufunc.attr(method)(*as_arrays(inputs), **options);
+  return ufunc.attr(method)(*with_arrays(inputs), **keywords_with_arrays(options));
 }
 
 }  // namespace
@@ -116,6 +138,15 @@ DType dtype_of_numpy(nb::handle object) {
   fail<TypeError>("plait has no dtype for NumPy's {}", name);
 }
 
+bool needs_converting(nb::handle array) {
+  // NumPy takes any byte but 0 as true, and image libraries give it 255.
+  if (dtype_of_numpy(array) == bool_) {
+    const nb::object bytes = nb::module_::import_("numpy").attr("asarray")(array).attr("view")("u1");
+    return nb::cast<int>(bytes.attr("max")("initial"_a = 0)) > 1;
+  }
+  return !nb::cast<bool>(array.attr("dtype").attr("isnative")) || !nb::cast<bool>(array.attr("flags").attr("aligned"));
+}
+
 Tensor from_numpy(nb::handle given) {
   if (!is_numpy_array(given))
     fail<TypeError>("from_numpy: expected a NumPy array, not {}", nb::inst_name(given).c_str());
@@ -124,8 +155,9 @@ Tensor from_numpy(nb::handle given) {
   const DType dtype = dtype_of_numpy(given);
   const auto size = static_cast<std::int64_t>(element_size(dtype));
   nb::object array = nb::borrow(given);
-  if (!nb::cast<bool>(array.attr("dtype").attr("isnative")) || !nb::cast<bool>(array.attr("flags").attr("aligned")))
-    array = array.attr("astype")(array.attr("dtype").attr("newbyteorder")("="));
+  if (needs_converting(array))
+    array = dtype == bool_ ? array.attr("view")("u1").attr("astype")("?")
+                           : array.attr("astype")(array.attr("dtype").attr("newbyteorder")("="));
   const auto memory = share_with_library(Memory(array));
   const Memory& view = *memory;
   const Shape shape(view->shape, view->shape + view->ndim);
@@ -145,13 +177,15 @@ Tensor copy_of_numpy(nb::handle source) {
 void bind_numpy(TensorClass& type, Operations& operations) {
   operations.module().def(
       "from_numpy", &from_numpy, "ndarray"_a,
-      "A tensor on the array's memory, read-only if that is. A byte-swapped or unaligned array is copied.");
+      "A tensor on the array's memory, read-only if that is. A byte-swapped or unaligned array is copied, as are "
+      "bools other than 0 and 1.");
   type.def("numpy", &to_numpy, nb::kw_only(), "force"_a = false,
            nb::sig("def numpy(self, *, force: bool = False) -> typing.Any"),
            "An array on this tensor's memory. `force` first detaches it and moves it to the CPU.");
   type.def("__array__", &as_array, "dtype"_a = nb::none(), "copy"_a = nb::none(),
            nb::sig("def __array__(self, dtype: object = None, copy: bool | None = None) -> typing.Any"));
   type.def("__array_ufunc__", &apply_ufunc);
+  type.def("__array_function__", &apply_function);
 }
 
 }  // namespace plait::python

@@ -17,6 +17,8 @@ PyObject*& attributes_of(PyObject* self) {
 
 /// The hooks that would go with this object. One that refers back to it, as a bound method may, makes a cycle.
 std::span<const std::shared_ptr<autograd::Hook>> own_hooks(PyObject* self) {
+  // The collector asks twice, and would finalise a live hook if a graph has taken hold of the tensor in between.
+  if (MayReleaseGil::is_any_released()) return {};
   const Tensor* x = tensor_in(self);
   if (x == nullptr || record_of(*x).references != 1) return {};
   const detail::TensorImpl& impl = record_of(*x);

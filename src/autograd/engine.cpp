@@ -84,6 +84,19 @@ void accumulate(Tensor& total, Tensor gradient) {
   }
 }
 
+/// The caller holds the lock of `impl`, which `set_data` may have changed since it was used.
+void add_to_grad(detail::TensorImpl& impl, Tensor gradient) {
+  const fusion::Array& array = array_of(gradient);
+  if (array.shape() != impl.array.shape() || array.dtype() != impl.array.dtype() ||
+      array.device() != impl.array.device())
+    fail<AutogradError>("backward: a leaf has been given data of another shape, dtype or device since it was used");
+  Tensor& total = *impl.extras().grad;
+  if (total.defined() && total.shape() != array.shape())
+    fail<AutogradError>("backward: a leaf of shape {} still has a gradient of shape {}; call zero_grad() first",
+                        array.shape(), total.shape());
+  accumulate(total, std::move(gradient));
+}
+
 class BackwardPass {
  public:
   /// With `targets`, only their gradients are computed, and no `grad()` changes.
@@ -188,11 +201,7 @@ class BackwardPass {
     if (targets_) {
       collect(&leaf, gradients);
     } else if (leaf.requires_grad && !leaf.grad_fn) {
-      const fusion::Array& gradient = array_of(gradients[0]);
-      if (gradient.shape() != leaf.array.shape() || gradient.dtype() != leaf.array.dtype() ||
-          gradient.device() != leaf.array.device())
-        fail<AutogradError>("backward: a leaf has been given data of another shape, dtype or device since it was used");
-      accumulate(*leaf.extras().grad, std::move(gradients[0]));
+      add_to_grad(leaf, std::move(gradients[0]));
     }
   }
 
@@ -261,7 +270,7 @@ void backward(const std::vector<Tensor>& outputs, const PassOptions& options) {
     detail::TensorImpl& input = impl_of(inputs[i]);
     if (!gradients[i].defined() || !done.insert(&input).second) continue;
     const std::lock_guard lock(input);
-    accumulate(*input.extras().grad, std::move(gradients[i]));
+    add_to_grad(input, std::move(gradients[i]));
   }
 }
 

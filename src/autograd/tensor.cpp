@@ -100,8 +100,12 @@ const Tensor& Tensor::requires_grad_(Flag requires_grad) const {
 void Tensor::set_data(const Tensor& data) const {
   detail::TensorImpl& impl = autograd::current(*this);
   fusion::Array array = array_of(data);
-  if (impl.grad_fn)
-    fail<AutogradError>("set_data: only a leaf can take other data, and {} made this", impl.grad_fn->name());
+  // `x.data += y` ends in this, and must not part a view from its base.
+  if (array.buffer == impl.array.buffer && array.layout == impl.array.layout) return;
+  if (impl.grad_fn && (array.shape() != impl.array.shape() || array.dtype() != impl.array.dtype() ||
+                       array.device() != impl.array.device()))
+    fail<AutogradError>("set_data: only a leaf can take data of another shape, dtype or device, and {} made this",
+                        impl.grad_fn->name());
   if (impl.requires_grad && !data.is_floating_point())
     fail<TypeError>("set_data: only a floating tensor can have a gradient, and the data is {}", data.dtype());
   if (impl.is_guest && !impl.extras().host) impl.extras().host = impl.array.buffer;

@@ -138,3 +138,18 @@ def test_the_stubs_accept_a_program_and_catch_its_mistakes(tmp_path):
     (tmp_path / "program.py").write_text(textwrap.dedent(program))
     done = subprocess.run([sys.executable, "-m", "mypy", "--strict", "program.py"], cwd=tmp_path, capture_output=True)
     assert done.returncode == 0, done.stdout.decode()
+
+
+def test_out_sets_the_dtype_of_an_operation_that_takes_one():
+    assert plait.full((1,), 0.1, out=plait.empty(1, dtype=plait.float64)).item() == 0.1
+    assert plait.arange(0, 0.2, 0.1, out=plait.empty(2, dtype=plait.float64)).tolist() == [0, 0.1]
+    assert plait.ones(1, 2, out=plait.empty(0, dtype=plait.int8)).tolist() == [[1, 1]]
+    assert plait.sum(plait.full((3,), 60000.0).half(), 0, out=plait.empty(())).item() == 180000
+
+
+def test_anything_with_index_is_an_integer():
+    class Two:
+        def __index__(self):
+            return 2
+
+    assert plait.zeros(Two(), 3).unsqueeze(Two()).shape == (2, 3, 1)

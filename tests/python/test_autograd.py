@@ -200,3 +200,47 @@ def test_a_wrong_backward_is_named(returned, words):
 
     with pytest.raises(plait.Error, match=words):
         Wrong.apply(leaf(1, 2)).backward()
+
+
+def test_inputs_may_be_any_iterable():
+    named = {"a": leaf(2.0), "b": leaf(5.0)}
+    for inputs in (named.values(), (x for x in named.values())):
+        assert [g.item() for g in grad(named["a"] * named["b"], inputs)] == [5, 2]
+    (named["a"] * named["b"]).backward(inputs=iter([named["b"]]))
+    assert (named["a"].grad, named["b"].grad.item()) == (None, 2)
+    del named["b"].grad
+    assert named["b"].grad is None
+
+
+def test_a_result_takes_other_data_and_keeps_its_history():
+    w = leaf(0.3, 0.9)
+    y = w * 2
+    y.data = y.data.round()
+    y.data += 1
+    (y * y).sum().backward()
+    assert (y.tolist(), w.grad.tolist()) == ([2, 3], [8, 12])
+    with pytest.raises(plait.AutogradError, match="only a leaf"):
+        y.data = y.data.float()
+
+
+def test_a_write_through_data_keeps_a_view_on_its_base():
+    base, w = plait.zeros(3, dtype=plait.float64), leaf(1.0, 2.0, 3.0)
+    view = base[:2]
+    view.data += 1
+    base += w
+    view.sum().backward()
+    assert w.grad.tolist() == [1, 1, 0]
+
+
+@pytest.mark.parametrize("names_inputs", [False, True])
+def test_a_gradient_never_has_the_shape_of_earlier_data(names_inputs):
+    w = leaf(1.0, 2.0)
+    inputs = [w] if names_inputs else None
+    earlier = w + 1
+    w.sum().backward()
+    w.data = w.data[:1]
+    with pytest.raises(plait.AutogradError, match="zero_grad"):
+        w.sum().backward(inputs=inputs)
+    w.zero_grad()
+    with pytest.raises(plait.AutogradError, match="another shape"):
+        earlier.backward(inputs=inputs)

@@ -1,6 +1,7 @@
 """Threads, other processes, and the copies that they need."""
 
 import copy
+import gc
 import multiprocessing
 import pickle
 import subprocess
@@ -148,3 +149,15 @@ def test_multiprocessing(method):
     with multiprocessing.get_context(method).Pool(2) as pool:
         results = pool.starmap_async(plait.matmul, [(square * k, square) for k in range(3)]).get(timeout=60)
     assert [result.min().item() for result in results] == [0, 300, 600]
+
+
+def test_the_collector_leaves_hooks_alone_while_a_call_is_without_the_gil():
+    x = plait.ones(1, requires_grad=True)
+    x.register_hook(print)
+    seen = []
+    large = plait.ones(100_000, requires_grad=True)
+    large.register_hook(lambda _: seen.extend(gc.get_referents(x)))
+    large.cumsum(0).backward()
+    assert seen
+    assert print not in seen
+    assert print in gc.get_referents(x)

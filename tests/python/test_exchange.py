@@ -1,5 +1,6 @@
 """Sharing memory with NumPy, directly and through DLPack."""
 
+import collections
 import gc
 import operator
 import weakref
@@ -196,3 +197,39 @@ def test_numpys_functions_see_an_array():
     total = same = np.ones(2)
     total += x
     assert total is same and total.tolist() == [1, 5]
+
+
+def test_any_byte_but_zero_is_a_true_bool():
+    mask = np.array([0, 2, 255, 1], np.uint8).view(bool)
+    for x in (plait.from_numpy(mask), plait.tensor(mask), plait.from_dlpack(mask), plait.ones(4).bool() & mask):
+        assert x.sum().item() == 3
+        assert (~x).tolist() == [True, False, False, False]
+    proper = mask[::3]
+    assert np.shares_memory(plait.from_numpy(proper).numpy(), proper)
+
+
+def test_numpys_functions_do_not_call_a_tensors_methods():
+    a = np.array([[0.0, 3, 1], [2, 0, 5]])
+    x = plait.tensor(a)
+    for f in (np.sum, np.mean, np.std, np.max, np.any, np.prod, np.nonzero, np.squeeze, np.sort):
+        assert type(f(x)) is type(f(a))
+        assert_array_equal(f(x), f(a))
+    assert_array_equal(np.average(a, axis=1, weights=x), np.average(a, axis=1, weights=a))
+    assert_array_equal(np.stack(collections.deque([x, x])), [a, a])
+    assert_array_equal(np.block([[x, a]]), np.hstack([a, a]))
+    assert np.shape(x.requires_grad_()) == (2, 3)
+    with pytest.raises(plait.AutogradError, match="detach"):
+        np.sum(x)
+
+
+def test_a_duration_or_date_is_not_a_number():
+    for value in (np.timedelta64(5, "ns"), np.datetime64(5, "ns")):
+        with pytest.raises(TypeError):
+            plait.ones(2).add(value)
+
+
+def test_dlpack_refuses_what_it_cannot_promise():
+    with pytest.raises(ValueError, match="need a copy"):
+        plait.from_dlpack(np.arange(3, dtype=">f4"), copy=False)
+    with pytest.raises(BufferError, match="read-only"):
+        plait.from_numpy(np.frombuffer(bytes(8))).__dlpack__(max_version=(0, 8))

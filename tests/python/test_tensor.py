@@ -174,3 +174,17 @@ def test_a_generator_resumes_from_its_state():
     assert plait.equal(first, plait.rand(5, generator=plait.Generator().set_state(state)))
     plait.set_rng_state(state)
     assert plait.equal(first, plait.rand(5))
+
+
+def test_a_vast_integer_in_a_list_needs_a_floating_dtype():
+    assert plait.tensor([10**30, -(2**63) - 1], dtype=plait.float64).tolist() == [1e30, -(2.0**63)]
+    assert plait.tensor([0.5, 2**70]).tolist() == [0.5, 2.0**70]
+    for dtype in (None, plait.int64):
+        with pytest.raises(plait.ValueError, match="64 bits"):
+            plait.tensor([-(2**63) - 1], dtype=dtype)
+
+
+def test_empty_arrays_in_a_list_can_be_ragged():
+    assert plait.tensor([np.zeros((0, 3))] * 2).shape == (2, 0, 3)
+    with pytest.raises(plait.ShapeError, match="ragged"):
+        plait.tensor([np.zeros((0, 3)), np.zeros((0, 4))])
