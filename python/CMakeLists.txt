@@ -19,6 +19,8 @@ nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE
   src/files.cpp)
 set_target_properties(plait_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
                                               UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
+# nanobind's own sources are not linted.
+set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_compile_definitions(plait_python PRIVATE PLAIT_VERSION="${PROJECT_VERSION}")
 target_compile_options(plait_python PRIVATE $<$<CONFIG:Release>:-O2>)
 target_link_libraries(plait_python PRIVATE plait plait_internal dlpack::dlpack)

@@ -111,7 +111,9 @@ void bind_passes(Operations& operations) {
       .def("__hash__", [](const GradFn& node) { return nb::hash(nb::cast(node.name())); })
       .def("__repr__", [](const GradFn& node) { return "<gradient of " + node.name() + ">"; });
   nb::class_<autograd::HookHandle>(operations.module(), "HookHandle", "What `register_hook` returns.")
-      .def("remove", &autograd::HookHandle::remove, "Takes the hook away.");
+      .def("remove", &autograd::HookHandle::remove, "Takes the hook away.")
+      .def("__enter__", [](nb::handle_t<autograd::HookHandle> self) { return self; })
+      .def("__exit__", [](autograd::HookHandle& self, const nb::args&) { self.remove(); });
 
   operations.function("backward", "`Tensor.backward` from several tensors, in one pass.", &run_backward, "tensors"_a,
                       "grad_tensors"_a = nb::none(), "retain_graph"_a = nb::none(), "create_graph"_a = false,

@@ -50,14 +50,14 @@ decltype(auto) without_python(const F& work) {
   return work();
 }
 
+/// Calls `destroy(held)` with the GIL, unless Python has ended.
+void drop_with_gil(void* held, void (*destroy)(void*));
+
 /// Shares a Python object, or something that holds one, in a way that the library may copy and drop without the GIL.
 template <class T>
 std::shared_ptr<T> share_with_library(T value) {
-  return {new T(std::move(value)), [](T* held) {
-            if (!nb::is_alive()) return;
-            const HoldGil gil;
-            delete held;
-          }};
+  return {new T(std::move(value)),
+          [](T* held) { drop_with_gil(held, [](void* own) { delete static_cast<T*>(own); }); }};
 }
 
 }  // namespace plait::python

@@ -15,7 +15,8 @@ namespace {
 bool is_sequence(nb::handle data) {
   PyObject* object = data.ptr();
   return PySequence_Check(object) != 0 && !PyUnicode_Check(object) && !PyBytes_Check(object) &&
-         tensor_in(data) == nullptr && !is_numpy_array(data) && !is_numpy_scalar(data);
+         PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_MAPPING) == 0 && tensor_in(data) == nullptr &&
+         !is_numpy_array(data) && !is_numpy_scalar(data);
 }
 
 /// The numbers of nested sequences, in row-major order.

@@ -37,7 +37,8 @@ class Memory {
 };
 
 nb::object to_numpy(In x, bool force) {
-  if (!force && x.requires_grad()) fail<AutogradError>("numpy: the tensor requires a gradient; call detach() first");
+  if (!force && x.requires_grad() && is_grad_enabled())
+    fail<AutogradError>("numpy: the tensor requires a gradient; call detach() first");
   if (!force && !x.device().is_cpu()) fail<DeviceError>("numpy: the tensor is on {}; call cpu() first", x.device());
   if (x.dtype() == bfloat16) fail<TypeError>("numpy: NumPy has no bfloat16; call float() first");
   const nb::module_ numpy = nb::module_::import_("numpy");

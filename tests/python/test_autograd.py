@@ -244,3 +244,11 @@ def test_a_gradient_never_has_the_shape_of_earlier_data(names_inputs):
     w.zero_grad()
     with pytest.raises(plait.AutogradError, match="another shape"):
         earlier.backward(inputs=inputs)
+
+
+def test_a_hook_can_last_for_a_with_block():
+    w = leaf(1.0)
+    with w.register_hook(lambda gradient: gradient * 10):
+        w.backward()
+    w.backward()
+    assert w.grad.item() == 11

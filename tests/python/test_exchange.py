@@ -233,3 +233,17 @@ def test_dlpack_refuses_what_it_cannot_promise():
         plait.from_dlpack(np.arange(3, dtype=">f4"), copy=False)
     with pytest.raises(BufferError, match="read-only"):
         plait.from_numpy(np.frombuffer(bytes(8))).__dlpack__(max_version=(0, 8))
+
+
+def test_a_long_chain_of_loans_is_freed():
+    first = np.ones(3)
+    x, alive = plait.from_numpy(first), weakref.ref(first)
+    for _ in range(50_000):
+        x = plait.from_numpy(x.numpy())
+    del first, x
+    assert alive() is None
+
+
+def test_numpy_needs_no_detach_where_nothing_is_recorded():
+    with plait.no_grad():
+        assert plait.ones(2, requires_grad=True).numpy().tolist() == [1, 1]

@@ -1,5 +1,6 @@
 """A tensor as a Python object."""
 
+import collections
 import gc
 import operator
 import weakref
@@ -53,6 +54,7 @@ def test_bad_lists_are_refused_by_name():
         ([None], plait.TypeError, "NoneType"),
         ([1j], plait.TypeError, "complex"),
         ({1, 2}, plait.TypeError, "set"),
+        (collections.UserDict({0: 5, 1: 7}), plait.TypeError, "UserDict"),
         ([2**63], plait.ValueError, "int64"),
         ([2**70], plait.ValueError, "71 bits"),
         ([plait.ones(2)], plait.ShapeError, "stack"),
