@@ -72,7 +72,7 @@ class Operations {
     publish(
         place, name, {name_of(annotations)...}, several < sizeof...(Parameters) ? int{several} : -1,
         std::is_same_v<Result, Tensor> || std::is_same_v<Result, ValuesAndIndices> ||
-            requires(Result r) { r.index(); });
+            requires { std::declval<Result>().index(); });
   }
 
   template <class Annotation>
