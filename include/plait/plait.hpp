@@ -7,8 +7,8 @@
 #include <plait/dlpack.hpp>
 #include <plait/factories.hpp>
 #include <plait/files.hpp>
-#include <plait/functional.hpp>
 #include <plait/indexing.hpp>
+#include <plait/nn.hpp>
 #include <plait/operators.hpp>
 #include <plait/runtime.hpp>
 #include <plait/tensor.hpp>

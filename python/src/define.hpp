@@ -118,6 +118,8 @@ void bind_order(Operations& operations);
 void bind_product(Operations& operations);
 void bind_search(Operations& operations);
 void bind_convolution(Operations& operations);
+void bind_modules(Operations& operations);
+void bind_init(Operations& parent);
 void bind_functional(Operations& operations);
 void bind_losses(Operations& operations);
 void bind_differentiation(nb::module_& module);

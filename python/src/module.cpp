@@ -38,6 +38,8 @@ NB_MODULE(_core, module) {
   bind_reduction(operations);
   bind_order(operations);
   bind_product(operations);
+  bind_modules(operations);
+  bind_init(operations);
   bind_search(operations);
 
   Operations functional = operations.submodule("functional", "plait.nn.functional");

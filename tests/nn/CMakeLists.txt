@@ -12,3 +12,5 @@ endif()
 
 plait_add_test(convolution_test SOURCES convolution_test.cpp LIBRARIES plait_test_support)
 plait_test_on_opencl(convolution_test 400)
+
+plait_add_test(module_test SOURCES module_test.cpp LIBRARIES plait_test_support)

@@ -1,0 +1,11 @@
+#pragma once
+
+// All of plait::nn.
+
+#include <plait/functional.hpp>
+#include <plait/nn/containers.hpp>
+#include <plait/nn/init.hpp>
+#include <plait/nn/layers.hpp>
+#include <plait/nn/module.hpp>
+#include <plait/nn/multihead_attention.hpp>
+#include <plait/nn/stateless.hpp>

@@ -1,0 +1,231 @@
+#pragma once
+
+// Layers with weights. Each computes the function of its name, and its tensors have PyTorch's names, shapes and
+// starting distributions. One that an option leaves out is undefined.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include <plait/nn/convolution.hpp>
+#include <plait/nn/linear.hpp>
+#include <plait/nn/module.hpp>
+
+namespace plait::nn {
+
+struct LinearOptions {
+  bool bias = true;
+  std::optional<DType> dtype = {};
+  std::optional<Device> device = {};
+};
+
+class PLAIT_API Linear : public Layer {
+ public:
+  Linear(std::int64_t in_features, std::int64_t out_features, const LinearOptions& options = {});
+  [[nodiscard]] Tensor forward(const Tensor& x) const override;
+  [[nodiscard]] std::string extra_repr() const override;
+
+  Tensor& weight;
+  Tensor& bias;
+};
+
+struct EmbeddingOptions {
+  /// A row that starts at zero and gets no gradient.
+  std::optional<std::int64_t> padding_idx = {};
+  std::optional<double> max_norm = {};
+  double norm_type = 2;
+  bool scale_grad_by_freq = false;
+  std::optional<DType> dtype = {};
+  std::optional<Device> device = {};
+};
+
+class PLAIT_API Embedding : public Layer {
+ public:
+  Embedding(std::int64_t num_embeddings, std::int64_t embedding_dim, const EmbeddingOptions& options = {});
+  [[nodiscard]] Tensor forward(const Tensor& indices) const override;
+  [[nodiscard]] std::string extra_repr() const override;
+
+  Tensor& weight;
+
+ private:
+  functional::EmbeddingOptions options_;
+};
+
+struct ConvOptions {
+  Dims stride = 1;
+  functional::Padding padding = 0;
+  Dims dilation = 1;
+  std::int64_t groups = 1;
+  bool bias = true;
+  std::string padding_mode = "zeros";
+  std::optional<DType> dtype = {};
+  std::optional<Device> device = {};
+};
+
+/// What Conv1d and Conv2d share.
+class PLAIT_API Conv : public Layer {
+ public:
+  [[nodiscard]] Tensor forward(const Tensor& x) const override;
+  [[nodiscard]] std::string extra_repr() const override;
+
+  Tensor& weight;
+  Tensor& bias;
+
+ protected:
+  Conv(int places, std::int64_t in_channels, std::int64_t out_channels, const Dims& kernel_size,
+       const ConvOptions& options);
+
+ private:
+  ConvOptions options_;
+};
+
+struct PLAIT_API Conv1d : Conv {
+  Conv1d(std::int64_t in_channels, std::int64_t out_channels, const Dims& kernel_size, const ConvOptions& options = {})
+      : Conv(1, in_channels, out_channels, kernel_size, options) {}
+};
+
+struct PLAIT_API Conv2d : Conv {
+  Conv2d(std::int64_t in_channels, std::int64_t out_channels, const Dims& kernel_size, const ConvOptions& options = {})
+      : Conv(2, in_channels, out_channels, kernel_size, options) {}
+};
+
+struct ConvTransposeOptions {
+  Dims stride = 1;
+  Dims padding = 0;
+  Dims output_padding = 0;
+  std::int64_t groups = 1;
+  bool bias = true;
+  Dims dilation = 1;
+  std::optional<DType> dtype = {};
+  std::optional<Device> device = {};
+};
+
+class PLAIT_API ConvTranspose2d : public Layer {
+ public:
+  ConvTranspose2d(std::int64_t in_channels, std::int64_t out_channels, const Dims& kernel_size,
+                  const ConvTransposeOptions& options = {});
+  [[nodiscard]] Tensor forward(const Tensor& x) const override;
+  [[nodiscard]] std::string extra_repr() const override;
+
+  Tensor& weight;
+  Tensor& bias;
+
+ private:
+  ConvTransposeOptions options_;
+};
+
+struct LayerNormOptions {
+  double eps = 1e-5;
+  bool elementwise_affine = true;
+  bool bias = true;
+  std::optional<DType> dtype = {};
+  std::optional<Device> device = {};
+};
+
+class PLAIT_API LayerNorm : public Layer {
+ public:
+  /// `normalized_shape` is one size or several.
+  explicit LayerNorm(const Dims& normalized_shape, const LayerNormOptions& options = {});
+  [[nodiscard]] Tensor forward(const Tensor& x) const override;
+  [[nodiscard]] std::string extra_repr() const override;
+
+  Tensor& weight;
+  Tensor& bias;
+
+ private:
+  Shape shape_;
+  double eps_;
+};
+
+struct RMSNormOptions {
+  std::optional<double> eps = {};
+  bool elementwise_affine = true;
+  std::optional<DType> dtype = {};
+  std::optional<Device> device = {};
+};
+
+class PLAIT_API RMSNorm : public Layer {
+ public:
+  explicit RMSNorm(const Dims& normalized_shape, const RMSNormOptions& options = {});
+  [[nodiscard]] Tensor forward(const Tensor& x) const override;
+  [[nodiscard]] std::string extra_repr() const override;
+
+  Tensor& weight;
+
+ private:
+  Shape shape_;
+  std::optional<double> eps_;
+};
+
+struct GroupNormOptions {
+  double eps = 1e-5;
+  bool affine = true;
+  bool bias = true;
+  std::optional<DType> dtype = {};
+  std::optional<Device> device = {};
+};
+
+class PLAIT_API GroupNorm : public Layer {
+ public:
+  GroupNorm(std::int64_t num_groups, std::int64_t num_channels, const GroupNormOptions& options = {});
+  [[nodiscard]] Tensor forward(const Tensor& x) const override;
+  [[nodiscard]] std::string extra_repr() const override;
+
+  Tensor& weight;
+  Tensor& bias;
+
+ private:
+  std::int64_t groups_;
+  std::int64_t channels_;
+  double eps_;
+};
+
+struct BatchNormOptions {
+  double eps = 1e-5;
+  /// With none, the running statistics are the plain means over all batches.
+  std::optional<double> momentum = 0.1;
+  bool affine = true;
+  bool track_running_stats = true;
+  bool bias = true;
+  std::optional<DType> dtype = {};
+  std::optional<Device> device = {};
+};
+
+/// What BatchNorm1d, BatchNorm2d and BatchNorm3d share.
+class PLAIT_API BatchNorm : public Layer {
+ public:
+  [[nodiscard]] Tensor forward(const Tensor& x) const override;
+  [[nodiscard]] std::string extra_repr() const override;
+
+  Tensor& weight;
+  Tensor& bias;
+  Tensor& running_mean;
+  Tensor& running_var;
+  Tensor& num_batches_tracked;
+
+ protected:
+  BatchNorm(int places, std::int64_t num_features, const BatchNormOptions& options);
+
+ private:
+  int places_;
+  std::int64_t features_;
+  BatchNormOptions options_;
+};
+
+/// For `[batch, features]` or `[batch, features, length]`.
+struct PLAIT_API BatchNorm1d : BatchNorm {
+  explicit BatchNorm1d(std::int64_t num_features, const BatchNormOptions& options = {})
+      : BatchNorm(1, num_features, options) {}
+};
+
+struct PLAIT_API BatchNorm2d : BatchNorm {
+  explicit BatchNorm2d(std::int64_t num_features, const BatchNormOptions& options = {})
+      : BatchNorm(2, num_features, options) {}
+};
+
+struct PLAIT_API BatchNorm3d : BatchNorm {
+  explicit BatchNorm3d(std::int64_t num_features, const BatchNormOptions& options = {})
+      : BatchNorm(3, num_features, options) {}
+};
+
+}  // namespace plait::nn

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include <plait/nn/layers.hpp>
+
+namespace plait::nn {
+
+struct MultiheadAttentionOptions {
+  double dropout = 0;
+  bool bias = true;
+  /// Appends a learned key and value to each sequence.
+  bool add_bias_kv = false;
+  /// Appends a key and a value of zeros.
+  bool add_zero_attn = false;
+  /// The widths of the keys and the values, if they are not the queries'.
+  std::optional<std::int64_t> kdim = {};
+  std::optional<std::int64_t> vdim = {};
+  /// Takes `[batch, length, width]` instead of `[length, batch, width]`.
+  bool batch_first = false;
+  std::optional<DType> dtype = {};
+  std::optional<Device> device = {};
+};
+
+/// A floating mask is added to the scores. A bool one is true where a key is hidden, as in PyTorch's module and unlike
+/// `scaled_dot_product_attention`. A query that sees no key gives every key a weight of zero.
+struct AttendOptions {
+  /// `[batch, keys]`.
+  Tensor key_padding_mask = {};
+  /// Turning this off is faster, and needs far less memory.
+  bool need_weights = true;
+  /// `[queries, keys]` or `[batch * heads, queries, keys]`.
+  Tensor attn_mask = {};
+  /// Gives the mean of the heads' weights.
+  bool average_attn_weights = true;
+  /// Query `i` sees keys up to `i`. An `attn_mask` that is given too is applied as well.
+  bool is_causal = false;
+};
+
+struct Attended {
+  Tensor output;
+  /// Undefined unless asked for.
+  Tensor weights;
+};
+
+/// The inputs may also be single sequences, `[length, width]`.
+class PLAIT_API MultiheadAttention : public Module {
+ public:
+  MultiheadAttention(std::int64_t embed_dim, std::int64_t num_heads, const MultiheadAttentionOptions& options = {});
+  [[nodiscard]] Attended forward(const Tensor& query, const Tensor& key, const Tensor& value,
+                                 const AttendOptions& options = {}) const;
+  Attended operator()(const Tensor& query, const Tensor& key, const Tensor& value,
+                      const AttendOptions& options = {}) const {
+    return forward(query, key, value, options);
+  }
+
+  /// The three projections stacked, if the widths are equal; otherwise the next three are defined.
+  Tensor& in_proj_weight;
+  Tensor& q_proj_weight;
+  Tensor& k_proj_weight;
+  Tensor& v_proj_weight;
+  Tensor& in_proj_bias;
+  Tensor& bias_k;
+  Tensor& bias_v;
+  Linear out_proj;
+
+ private:
+  std::int64_t heads_;
+  MultiheadAttentionOptions options_;
+};
+
+}  // namespace plait::nn

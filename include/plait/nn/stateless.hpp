@@ -1,0 +1,94 @@
+#pragma once
+
+// Layers and losses without weights. Each calls the function of its name with the options that it was made with.
+
+#include <functional>
+#include <string>
+
+#include <plait/functional.hpp>
+#include <plait/nn/module.hpp>
+
+namespace plait::nn {
+
+/// Any function as a layer, as in `Lambda([](const Tensor& x) { return x.sin(); })`.
+class PLAIT_API Lambda : public Layer {
+ public:
+  explicit Lambda(std::function<Tensor(const Tensor&)> function, std::string description = {});
+  [[nodiscard]] Tensor forward(const Tensor& x) const override { return function_(x); }
+  [[nodiscard]] std::string extra_repr() const override { return description_; }
+
+ private:
+  std::function<Tensor(const Tensor&)> function_;
+  std::string description_;
+};
+
+/// A module that compares two tensors. Its class weights, if any, are buffers.
+class PLAIT_API Criterion : public Module {
+ public:
+  [[nodiscard]] Tensor forward(const Tensor& input, const Tensor& target) const { return function_(input, target); }
+  Tensor operator()(const Tensor& input, const Tensor& target) const { return function_(input, target); }
+
+ protected:
+  Criterion() = default;
+  std::function<Tensor(const Tensor&, const Tensor&)> function_;
+};
+
+#define PLAIT_MODULE(Base, Name, ...) \
+  struct PLAIT_API Name : Base {      \
+    explicit Name(__VA_ARGS__);       \
+  }
+
+PLAIT_MODULE(Lambda, Identity);
+PLAIT_MODULE(Lambda, Flatten, Dim start_dim = 1, Dim end_dim = -1);
+
+PLAIT_MODULE(Lambda, ReLU);
+PLAIT_MODULE(Lambda, LeakyReLU, Number negative_slope = 0.01);
+PLAIT_MODULE(Lambda, ELU, Number alpha = 1);
+PLAIT_MODULE(Lambda, GELU, functional::GeluOptions options = {});
+PLAIT_MODULE(Lambda, SiLU);
+PLAIT_MODULE(Lambda, Softplus, functional::SoftplusOptions options = {});
+PLAIT_MODULE(Lambda, LogSigmoid);
+PLAIT_MODULE(Lambda, Tanh);
+PLAIT_MODULE(Lambda, Sigmoid);
+PLAIT_MODULE(Lambda, Softmax, Dim dim = -1);
+PLAIT_MODULE(Lambda, LogSoftmax, Dim dim = -1);
+
+PLAIT_MODULE(Lambda, MaxPool2d, const Dims& kernel_size, const functional::MaxPoolOptions& options = {});
+PLAIT_MODULE(Lambda, AvgPool2d, const Dims& kernel_size, const functional::AvgPoolOptions& options = {});
+PLAIT_MODULE(Lambda, AdaptiveAvgPool2d, const Dims& output_size);
+PLAIT_MODULE(Lambda, Upsample, const functional::InterpolateOptions& options);
+
+// `padding` is one width, or a pair for each of the last dimensions as in `functional::pad`.
+PLAIT_MODULE(Lambda, ZeroPad1d, const Dims& padding);
+PLAIT_MODULE(Lambda, ZeroPad2d, const Dims& padding);
+PLAIT_MODULE(Lambda, ConstantPad1d, const Dims& padding, Scalar value);
+PLAIT_MODULE(Lambda, ConstantPad2d, const Dims& padding, Scalar value);
+PLAIT_MODULE(Lambda, ReflectionPad1d, const Dims& padding);
+PLAIT_MODULE(Lambda, ReflectionPad2d, const Dims& padding);
+PLAIT_MODULE(Lambda, ReplicationPad1d, const Dims& padding);
+PLAIT_MODULE(Lambda, ReplicationPad2d, const Dims& padding);
+PLAIT_MODULE(Lambda, CircularPad1d, const Dims& padding);
+PLAIT_MODULE(Lambda, CircularPad2d, const Dims& padding);
+
+PLAIT_MODULE(Criterion, CrossEntropyLoss, const functional::CrossEntropyOptions& options = {});
+PLAIT_MODULE(Criterion, NLLLoss, const functional::NllLossOptions& options = {});
+PLAIT_MODULE(Criterion, MSELoss, const functional::DistanceLossOptions& options = {});
+PLAIT_MODULE(Criterion, L1Loss, const functional::DistanceLossOptions& options = {});
+PLAIT_MODULE(Criterion, SmoothL1Loss, const functional::SmoothL1LossOptions& options = {});
+PLAIT_MODULE(Criterion, KLDivLoss, const functional::KlDivOptions& options = {});
+PLAIT_MODULE(Criterion, BCEWithLogitsLoss, const functional::BinaryCrossEntropyOptions& options = {});
+PLAIT_MODULE(Criterion, CosineSimilarity, const functional::CosineSimilarityOptions& options = {});
+#undef PLAIT_MODULE
+
+/// Does nothing outside training.
+class PLAIT_API Dropout : public Layer {
+ public:
+  explicit Dropout(Number p = 0.5);
+  [[nodiscard]] Tensor forward(const Tensor& x) const override;
+  [[nodiscard]] std::string extra_repr() const override;
+
+ private:
+  double p_;
+};
+
+}  // namespace plait::nn

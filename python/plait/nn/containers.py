@@ -1,0 +1,163 @@
+"""Modules that only hold others, or parameters."""
+
+import operator
+from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from typing import Any, Self, SupportsIndex
+
+from .._core import Tensor
+from .module import Module, _Role
+from .parameter import Parameter
+
+
+class _Listed(Module):
+    """A list, whose items are named by their places unless they were given names."""
+
+    _role = _Role.module
+
+    def __init__(self, modules: Iterable[Any] | None = None) -> None:
+        super().__init__()
+        self.extend(() if modules is None else modules)
+
+    def _names(self) -> list[str]:
+        return [name for name, role in self._roles.items() if role is self._role]
+
+    def _replace(self, items: list[Any]) -> None:
+        for name in self._names():
+            delattr(self, name)
+        self.extend(items)
+
+    def _item(self, value: Any) -> Any:
+        return value
+
+    def __len__(self) -> int:
+        return len(self._names())
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(vars(self).__getitem__, self._names())
+
+    def __getitem__(self, index: SupportsIndex | slice) -> Any:
+        if isinstance(index, slice):
+            return self._part(self._names()[index])
+        return vars(self)[self._names()[index]]
+
+    def _part(self, names: list[str]) -> Self:
+        return type(self)([vars(self)[name] for name in names])
+
+    def __setitem__(self, index: SupportsIndex, value: Any) -> None:
+        self._register(self._names()[operator.index(index)], self._item(value), self._role)
+
+    def __delitem__(self, index: SupportsIndex | slice) -> None:
+        items = list(self)
+        del items[index]
+        self._replace(items)
+
+    def __iadd__(self, values: Iterable[Any]) -> Self:
+        return self.extend(values)
+
+    def __add__(self, values: Iterable[Any]) -> Self:
+        return self._part([]).extend(self).extend(values)
+
+    def append(self, value: Any) -> Self:
+        place = len(self)
+        while str(place) in self._roles:  # as in a slice, which keeps its names
+            place += 1
+        self._register(str(place), self._item(value), self._role)
+        return self
+
+    def extend(self, values: Iterable[Any]) -> Self:
+        for value in list(values):
+            self.append(value)
+        return self
+
+    def insert(self, index: int, value: Any) -> Self:
+        items = list(self.append(value))
+        items.insert(index if index >= 0 else max(0, index + len(items) - 1), items.pop())
+        self._replace(items)
+        return self
+
+    def pop(self, key: int = -1) -> Any:
+        value = self[key]
+        del self[key]
+        return value
+
+
+class ModuleList(_Listed):
+    """A list of modules."""
+
+
+class ParameterList(_Listed):
+    """A list of parameters. A plain tensor is made into one."""
+
+    _role = _Role.parameter
+
+    def _item(self, value: Any) -> Any:
+        return Parameter(value) if isinstance(value, Tensor) and not isinstance(value, Parameter) else value
+
+
+class Sequential(_Listed):
+    """Modules that are applied in turn. One dictionary gives them names."""
+
+    def __init__(self, *modules: Module | Mapping[str, Module]) -> None:
+        named = modules[0] if len(modules) == 1 and isinstance(modules[0], Mapping) else None
+        super().__init__(modules if named is None else ())
+        for name, module in (named or {}).items():
+            self.add_module(name, module)
+
+    def _part(self, names: list[str]) -> Any:
+        return Sequential({name: vars(self)[name] for name in names})
+
+    def forward(self, input: Any) -> Any:
+        for module in self:
+            input = module(input)
+        return input
+
+
+class ModuleDict(Module):
+    """A dictionary of modules, each of which is also an attribute."""
+
+    def __init__(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] | None = None) -> None:
+        super().__init__()
+        self.update(modules or {})
+
+    def _items(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name, role in self._roles.items() if role is _Role.module}
+
+    def __getitem__(self, key: str) -> Any:
+        return self._items()[key]
+
+    def __setitem__(self, key: str, module: Module) -> None:
+        self.add_module(key, module)
+
+    def __delitem__(self, key: str) -> None:
+        self.pop(key)
+
+    def __len__(self) -> int:
+        return len(self._items())
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items())
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._items()
+
+    def keys(self) -> KeysView[str]:
+        return self._items().keys()
+
+    def values(self) -> ValuesView[Any]:
+        return self._items().values()
+
+    def items(self) -> ItemsView[str, Any]:
+        return self._items().items()
+
+    def pop(self, key: str) -> Any:
+        module = self[key]
+        delattr(self, key)
+        return module
+
+    def clear(self) -> None:
+        for key in self:
+            delattr(self, key)
+
+    def update(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]]) -> None:
+        for key, module in dict(modules).items():
+            self[key] = module

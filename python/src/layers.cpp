@@ -1,0 +1,109 @@
+// What the Python layers take from the C++ ones: their starting tensors, and what they compute beyond one function.
+
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
+#include "core/fail.hpp"
+#include "define.hpp"
+#include "nn/shared.hpp"
+
+#define PLAIT_PLACEMENT Maybe<Device> device, Maybe<DType> dtype
+
+namespace plait::python {
+namespace {
+
+using TensorsByName = nb::typed<nb::dict, std::string, Tensor>;
+
+TensorsByName tensors_of(const nn::Module& layer) {
+  nb::dict tensors;
+  for (const auto& [name, tensor] : layer.state_dict()) tensors[name.c_str()] = tensor;
+  return tensors;
+}
+
+TensorDict named_tensors(const nb::dict& given) {
+  TensorDict tensors;
+  for (const auto& [key, value] : given) {
+    const std::string name = nb::str(key).c_str();
+    const std::optional<Tensor> x = read<Tensor>(value, {.is_lenient = true});
+    if (!x) fail<TypeError>("load_state_dict: {} is a {}, not a tensor", name, nb::inst_name(value).c_str());
+    tensors.set(name, *x);
+  }
+  return tensors;
+}
+
+Tensor or_undefined(Maybe<Tensor> x) { return x.value_or(Tensor()); }
+
+void bind_starting_tensors(nb::module_& module) {
+  module.def("linear", [](Dim in, Dim out, bool bias, PLAIT_PLACEMENT) {
+    return tensors_of(nn::Linear(in, out, {bias, dtype, device}));
+  });
+  module.def("embedding", [](Dim count, Dim width, Maybe<std::int64_t> padding, PLAIT_PLACEMENT) {
+    return tensors_of(nn::Embedding(count, width, {.padding_idx = padding, .dtype = dtype, .device = device}));
+  });
+  module.def("convolution",
+             [](int places, Dim in, Dim out, const Dims& kernel, Dim groups, bool bias, PLAIT_PLACEMENT) {
+               const nn::ConvOptions options{.groups = groups, .bias = bias, .dtype = dtype, .device = device};
+               return places == 1 ? tensors_of(nn::Conv1d(in, out, kernel, options))
+                                  : tensors_of(nn::Conv2d(in, out, kernel, options));
+             });
+  module.def("transposed_convolution", [](Dim in, Dim out, const Dims& kernel, Dim groups, bool bias, PLAIT_PLACEMENT) {
+    return tensors_of(
+        nn::ConvTranspose2d(in, out, kernel, {.groups = groups, .bias = bias, .dtype = dtype, .device = device}));
+  });
+  module.def("layer_norm", [](const Dims& shape, bool affine, bool bias, PLAIT_PLACEMENT) {
+    return tensors_of(
+        nn::LayerNorm(shape, {.elementwise_affine = affine, .bias = bias, .dtype = dtype, .device = device}));
+  });
+  module.def("rms_norm", [](const Dims& shape, bool affine, PLAIT_PLACEMENT) {
+    return tensors_of(nn::RMSNorm(shape, {{}, affine, dtype, device}));
+  });
+  module.def("group_norm", [](Dim groups, Dim channels, bool affine, bool bias, PLAIT_PLACEMENT) {
+    return tensors_of(
+        nn::GroupNorm(groups, channels, {.affine = affine, .bias = bias, .dtype = dtype, .device = device}));
+  });
+  module.def("batch_norm", [](Dim features, bool affine, bool tracks, bool bias, PLAIT_PLACEMENT) {
+    return tensors_of(nn::BatchNorm1d(
+        features, {.affine = affine, .track_running_stats = tracks, .bias = bias, .dtype = dtype, .device = device}));
+  });
+  module.def("attention", [](Dim width, Dim heads, bool bias, bool add_bias_kv, Dim kdim, Dim vdim, PLAIT_PLACEMENT) {
+    return tensors_of(nn::MultiheadAttention(
+        width, heads,
+        {.bias = bias, .add_bias_kv = add_bias_kv, .kdim = kdim, .vdim = vdim, .dtype = dtype, .device = device}));
+  });
+}
+
+}  // namespace
+
+void bind_modules(Operations& operations) {
+  nb::module_ module = operations.submodule("layers", "plait._core.layers").module();
+  bind_starting_tensors(module);
+  const nb::call_guard<MayReleaseGil> guard;
+  module.def(
+      "tracked_batch_norm",
+      [](In x, int places, Maybe<Tensor> weight, Maybe<Tensor> bias, Maybe<Tensor> mean, Maybe<Tensor> variance,
+         Maybe<Tensor> count, bool training, Maybe<double> momentum, double eps) {
+        return nn::tracked_batch_norm(x, places, or_undefined(weight), or_undefined(bias), or_undefined(mean),
+                                      or_undefined(variance), or_undefined(count), training, momentum, eps);
+      },
+      guard);
+  module.def(
+      "attend",
+      [](const Tensors& w, Dim heads, double dropout, bool add_zero_attn, bool batch_first, In query, In key, In value,
+         Maybe<Tensor> key_padding_mask, bool need_weights, Maybe<Tensor> attn_mask, bool average, bool is_causal) {
+        const auto [output, weights] =
+            nn::attend({w.at(0), w.at(1), w.at(2), w.at(3), w.at(4), w.at(5), w.at(6), w.at(7), w.at(8), heads, dropout,
+                        add_zero_attn, batch_first},
+                       query, key, value,
+                       {or_undefined(key_padding_mask), need_weights, or_undefined(attn_mask), average, is_causal});
+        return std::pair(output, weights);
+      },
+      guard);
+  module.def("load_state", [](const nb::dict& targets, const nb::dict& state, bool strict) {
+    const TensorDict into = named_tensors(targets);
+    const TensorDict from = named_tensors(state);
+    const nn::IncompatibleKeys keys = without_python([&] { return nn::load_state(into, from, {strict}); });
+    return std::pair(keys.missing_keys, keys.unexpected_keys);
+  });
+}
+
+}  // namespace plait::python

@@ -1,0 +1,43 @@
+#include <unordered_set>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "nn/shared.hpp"
+#include "ops/common.hpp"
+
+namespace plait::nn {
+
+IncompatibleKeys load_state(const TensorDict& targets, const TensorDict& state, LoadStateOptions options) {
+  IncompatibleKeys keys;
+  std::vector<std::string> faults;
+  std::unordered_set<const void*> given;
+  for (const auto& [name, source] : state) {
+    if (!targets.contains(name)) {
+      keys.unexpected_keys.push_back(name);
+      continue;
+    }
+    const Tensor target = targets[name];
+    given.insert(&impl_of(target));
+    if (source.shape() != target.shape())
+      faults.push_back(fmt::format("{} has shape {} in the state and {} in the module", name,
+                                   plait::to_string(source.shape()), plait::to_string(target.shape())));
+  }
+  // Published weights often lack both a tied tensor's second name and this counter, and PyTorch excuses the latter.
+  for (const auto& [name, target] : targets)
+    if (!given.contains(&impl_of(target)) && !('.' + name).ends_with(".num_batches_tracked"))
+      keys.missing_keys.push_back(name);
+
+  for (const auto& [what, names] : {std::pair{"missing", &keys.missing_keys}, {"unexpected", &keys.unexpected_keys}})
+    if (options.strict && !names->empty()) faults.push_back(fmt::format("{}: {}", what, fmt::join(*names, ", ")));
+  if (!faults.empty())
+    fail<ValueError>("load_state_dict: the state does not fit the module\n  {}",
+                     fmt::format("{}", fmt::join(faults, "\n  ")));
+
+  const NoGrad guard;
+  for (const auto& [name, source] : state)
+    if (targets.contains(name)) targets[name].copy_(source);
+  return keys;
+}
+
+}  // namespace plait::nn

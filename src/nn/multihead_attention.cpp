@@ -1,0 +1,140 @@
+#include <cmath>
+
+#include <plait/nn/init.hpp>
+#include <plait/nn/multihead_attention.hpp>
+
+#include "nn/shared.hpp"
+#include "ops/common.hpp"
+
+namespace plait::nn {
+namespace {
+
+constexpr const char* kModule = "MultiheadAttention";
+
+bool is_stacked(int64_t width, const MultiheadAttentionOptions& options) {
+  return options.kdim.value_or(width) == width && options.vdim.value_or(width) == width;
+}
+
+Tensor xavier(bool wanted, const Shape& shape, const MultiheadAttentionOptions& options,
+              decltype(init::xavier_uniform_)& fill = init::xavier_uniform_) {
+  return wanted ? fill(empty(shape, {options.dtype, options.device}), 1, {}) : Tensor();
+}
+
+/// Of inputs that are `[batch, length, width]`.
+std::array<Tensor, 3> project(const Heads& heads, In query, In key, In value, bool is_self_attention) {
+  if (heads.in_proj_weight.defined() && is_self_attention) {
+    const std::vector<Tensor> parts = functional::linear(query, heads.in_proj_weight, heads.in_proj_bias).chunk(3, -1);
+    return {parts[0], parts[1], parts[2]};
+  }
+  const std::vector<Tensor> weights = heads.in_proj_weight.defined()
+                                          ? heads.in_proj_weight.chunk(3)
+                                          : std::vector{heads.q_proj_weight, heads.k_proj_weight, heads.v_proj_weight};
+  const std::vector<Tensor> biases =
+      heads.in_proj_bias.defined() ? heads.in_proj_bias.chunk(3) : std::vector<Tensor>(3);
+  return {functional::linear(query, weights[0], biases[0]), functional::linear(key, weights[1], biases[1]),
+          functional::linear(value, weights[2], biases[2])};
+}
+
+/// What to add to the scores of `[batch, heads, queries, keys]`; undefined for nothing.
+Tensor score_offsets(const Shape& scores, In like, bool is_batched, const AttendOptions& options, bool spell_causal) {
+  const auto [batch, heads, queries, keys] = std::array{scores[0], scores[1], scores[2], scores[3]};
+  Tensor total;
+  const auto add_mask = [&](In mask) {
+    if (!mask.is_floating_point()) check_mask(kModule, mask);
+    const Tensor offsets =
+        mask.is_floating_point() ? mask.to(like.dtype()) : where(mask, -kInfinity, like.new_zeros({}));
+    total = total.defined() ? total + offsets : offsets;
+  };
+  if (In mask = options.attn_mask; mask.defined()) {
+    const Shape shared{queries, keys};
+    const Shape each{batch * heads, queries, keys};
+    if (mask.shape() != shared && mask.shape() != each)
+      fail<ShapeError>("{}: attn_mask must have shape {} or {}, not {}", kModule, shared, each, mask.shape());
+    add_mask(mask.ndim() == 2 ? mask : mask.reshape(scores));
+  }
+  if (In mask = options.key_padding_mask; mask.defined()) {
+    const Shape wanted = is_batched ? Shape{batch, keys} : Shape{keys};
+    if (mask.shape() != wanted)
+      fail<ShapeError>("{}: key_padding_mask must have shape {}, not {}", kModule, wanted, mask.shape());
+    add_mask(mask.reshape({batch, 1, 1, keys}));
+  }
+  if (options.is_causal && (spell_causal || total.defined()))
+    add_mask(ones({queries, keys}, {bool_, like.device()}).triu(1));
+  return total;
+}
+
+Tensor softmax_of_seen(In scores) {
+  const Tensor sees_nothing = (scores == -kInfinity).all(-1, true);
+  return where(sees_nothing, 0, softmax(where(sees_nothing, 0, scores)));
+}
+
+}  // namespace
+
+Attended attend(const Heads& heads, In query, In key, In value, const AttendOptions& options) {
+  const bool is_batched = query.ndim() == 3;
+  if ((!is_batched && query.ndim() != 2) || key.ndim() != query.ndim() || value.ndim() != query.ndim())
+    fail<DimensionError>("{}: query {}, key {} and value {} must all have 3 dimensions, or all 2", kModule,
+                         query.shape(), key.shape(), value.shape());
+  // Projecting before transposing keeps the products on dense rows.
+  auto [q, k, v] = project(heads, query, key, value, query.is_same(key) && key.is_same(value));
+  for (Tensor* x : {&q, &k, &v}) *x = !is_batched ? x->unsqueeze(0) : heads.batch_first ? *x : x->transpose(0, 1);
+  if (k.shape() != v.shape() || k.size(0) != q.size(0))
+    fail<ShapeError>("{}: the batches or lengths of query {}, key {} and value {} do not fit", kModule, query.shape(),
+                     key.shape(), value.shape());
+
+  const int64_t keys = k.size(1);
+  const auto append = [&](Tensor& x, In row) { x = cat({x, row.expand({x.size(0), 1, x.size(2)})}, 1); };
+  if (heads.bias_k.defined()) append(k, heads.bias_k), append(v, heads.bias_v);
+  if (heads.add_zero_attn) append(k, k.new_zeros({})), append(v, v.new_zeros({}));
+  const int64_t appended = k.size(1) - keys;
+  Tensor offsets = score_offsets({q.size(0), heads.count, q.size(1), keys}, q, is_batched, options,
+                                 options.need_weights || appended > 0);
+  if (offsets.defined() && appended > 0) offsets = functional::pad(offsets, {0, appended});
+  for (Tensor* x : {&q, &k, &v}) *x = x->unflatten(2, {heads.count, x->size(2) / heads.count}).transpose(1, 2);
+
+  Tensor mixed;
+  Tensor weights;
+  if (options.need_weights) {
+    const Tensor scores = matmul(widened(q), widened(k).mT()) / std::sqrt(static_cast<double>(q.size(-1)));
+    weights = offsets.defined() ? softmax_of_seen(scores + offsets) : softmax(scores);
+    weights = functional::dropout(weights, heads.dropout).to(q.dtype());
+    mixed = matmul(weights, v);
+    if (options.average_attn_weights) weights = weights.mean(1);
+    if (!is_batched) weights = standalone(weights.squeeze(0));
+  } else {
+    mixed = functional::scaled_dot_product_attention(q, k, v,
+                                                     {offsets, heads.dropout, options.is_causal && !offsets.defined()});
+  }
+  mixed = mixed.transpose(1, 2);
+  mixed = !is_batched ? mixed.squeeze(0) : heads.batch_first ? mixed : mixed.transpose(0, 1);
+  return {functional::linear(mixed.flatten(-2), heads.out_weight, heads.out_bias), weights};
+}
+
+MultiheadAttention::MultiheadAttention(int64_t width, int64_t num_heads, const MultiheadAttentionOptions& options)
+    : in_proj_weight(
+          register_parameter("in_proj_weight", xavier(is_stacked(width, options), {3 * width, width}, options))),
+      q_proj_weight(register_parameter("q_proj_weight", xavier(!is_stacked(width, options), {width, width}, options))),
+      k_proj_weight(register_parameter(
+          "k_proj_weight", xavier(!is_stacked(width, options), {width, options.kdim.value_or(width)}, options))),
+      v_proj_weight(register_parameter(
+          "v_proj_weight", xavier(!is_stacked(width, options), {width, options.vdim.value_or(width)}, options))),
+      in_proj_bias(register_parameter("in_proj_bias",
+                                      options.bias ? zeros({3 * width}, {options.dtype, options.device}) : Tensor())),
+      bias_k(register_parameter("bias_k", xavier(options.add_bias_kv, {1, 1, width}, options, init::xavier_normal_))),
+      bias_v(register_parameter("bias_v", xavier(options.add_bias_kv, {1, 1, width}, options, init::xavier_normal_))),
+      out_proj(register_module("out_proj", Linear(width, width, {options.bias, options.dtype, options.device}))),
+      heads_(num_heads),
+      options_(options) {
+  if (num_heads < 1 || width < 1 || width % num_heads != 0)
+    fail<ValueError>("{}: an embed_dim of {} does not divide into {} heads", kModule, width, num_heads);
+  if (options.bias) init::zeros_(out_proj.bias);
+}
+
+Attended MultiheadAttention::forward(In query, In key, In value, const AttendOptions& options) const {
+  return attend(
+      {in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight, in_proj_bias, bias_k, bias_v, out_proj.weight,
+       out_proj.bias, heads_, is_training() ? options_.dropout : 0, options_.add_zero_attn, options_.batch_first},
+      query, key, value, options);
+}
+
+}  // namespace plait::nn

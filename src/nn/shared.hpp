@@ -1,0 +1,32 @@
+#pragma once
+
+// What the Python classes share with the C++ ones, beyond the public interface.
+
+#include <plait/nn/layers.hpp>
+#include <plait/nn/multihead_attention.hpp>
+
+namespace plait::nn {
+
+/// `Module::load_state_dict`, for a module whose parameters and persistent buffers are `targets`.
+PLAIT_API IncompatibleKeys load_state(const TensorDict& targets, const TensorDict& state, LoadStateOptions options);
+
+/// The forward pass of a batch norm over `places` dimensions of places, which counts its batches in `count`. It has no
+/// running statistics if those are undefined.
+PLAIT_API Tensor tracked_batch_norm(const Tensor& x, int places, const Tensor& weight, const Tensor& bias,
+                                    const Tensor& running_mean, const Tensor& running_var, const Tensor& count,
+                                    bool training, std::optional<double> momentum, double eps);
+
+/// The tensors of a MultiheadAttention, any of which may be undefined, and its settings.
+struct Heads {
+  Tensor in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight, in_proj_bias, bias_k, bias_v, out_weight,
+      out_bias;
+  std::int64_t count;
+  /// 0 outside training.
+  double dropout;
+  bool add_zero_attn;
+  bool batch_first;
+};
+PLAIT_API Attended attend(const Heads& heads, const Tensor& query, const Tensor& key, const Tensor& value,
+                          const AttendOptions& options);
+
+}  // namespace plait::nn
