@@ -210,9 +210,9 @@ class PLAIT_API Tensor {
   [[nodiscard]] Tensor new_full(const Shape& shape, Scalar value, const TensorOptions& options = {}) const;
   [[nodiscard]] Tensor new_tensor(const NestedList& values, const TensorOptions& options = {}) const;
 
-  /// Whether every element is non-zero, as a bool tensor.
+  /// Whether every element is non-zero, as a bool tensor; as in PyTorch, uint8 gives uint8.
   [[nodiscard]] Tensor all(const Dims& dims = {}, Flag keepdim = false) const;
-  /// Whether any element is non-zero, as a bool tensor.
+  /// Whether any element is non-zero, as a bool tensor; as in PyTorch, uint8 gives uint8.
   [[nodiscard]] Tensor any(const Dims& dims = {}, Flag keepdim = false) const;
   /// A view with the dimensions reversed.
   [[nodiscard]] Tensor T() const;

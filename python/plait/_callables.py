@@ -34,7 +34,13 @@ class Size(int):
     def __call__(self) -> tuple[int, ...]: ...
     @overload
     def __call__(self, dim: SupportsIndex) -> int: ...
-    def __call__(self, dim: SupportsIndex | None = None) -> tuple[int, ...] | int:
+    @overload
+    def __call__(self, *, axis: SupportsIndex) -> int: ...
+    def __call__(self, dim: SupportsIndex | None = None, *, axis: SupportsIndex | None = None) -> tuple[int, ...] | int:
+        if axis is not None:
+            if dim is not None:
+                raise TypeError("size() got multiple values for argument 'dim'")
+            dim = axis
         if dim is None:
             return self._shape
         try:

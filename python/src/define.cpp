@@ -41,18 +41,21 @@ struct Operation {
 
 Habits& habits_of(PyObject* self) { return *reinterpret_cast<Operation*>(self)->habits; }
 
-void store_result(const char* name, nb::handle result, nb::handle out) {
+void store_result(const Habits& habits, nb::handle result, nb::handle out) {
+  const char* name = habits.name.c_str();
   const Tensor* source = tensor_in(result);
   const Tensor* target = tensor_in(out);
   if (source == nullptr || target == nullptr) {
     if (source != nullptr || !nb::isinstance<nb::tuple>(out) || nb::len(out) != nb::len(result))
       fail<TypeError>("{}: out must be {}", name,
                       source != nullptr ? "a tensor" : "a tuple with a tensor for each result");
-    for (std::size_t i = 0; i < nb::len(out); ++i) store_result(name, nb::object(result[i]), nb::object(out[i]));
+    for (std::size_t i = 0; i < nb::len(out); ++i) store_result(habits, nb::object(result[i]), nb::object(out[i]));
     return;
   }
   const MayReleaseGil guard;
-  if (is_grad_enabled() && (source->requires_grad() || target->requires_grad()))
+  // A factory that was asked for a leaf makes `out` one.
+  const bool makes_leaf = source->requires_grad() && habits.has("requires_grad");
+  if (is_grad_enabled() && ((source->requires_grad() && !makes_leaf) || target->requires_grad()))
     fail<AutogradError>("{}: out does not record gradients; leave it out, or use no_grad()", name);
   if (category(source->dtype()) > category(target->dtype()))
     fail<TypeError>("{}: the result is {}, which cannot be stored in an out of {}", name, source->dtype(),
@@ -62,7 +65,8 @@ void store_result(const char* name, nb::handle result, nb::handle out) {
       fail<ShapeError>("{}: the result has shape {} and out {}", name, source->shape(), target->shape());
     target->set_data(target->new_empty(source->shape()));
   }
-  target->copy_(*source);
+  target->copy_(makes_leaf ? source->detach() : *source);
+  if (makes_leaf) target->requires_grad_();
 }
 
 PyObject* call_with_habits(const Habits& habits, PyObject* const* given, std::size_t count, PyObject* given_names) {
@@ -113,7 +117,7 @@ PyObject* call_with_habits(const Habits& habits, PyObject* const* given, std::si
   nb::object result = nb::steal(PyObject_Vectorcall(habits.overloads.ptr(), arguments.data(), positional,
                                                     keywords.empty() ? nullptr : names.ptr()));
   if (!result.is_valid() || !out || out.is_none()) return result.release().ptr();
-  store_result(habits.name.c_str(), result, out);
+  store_result(habits, result, out);
   return Py_NewRef(out.ptr());
 }
 

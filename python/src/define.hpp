@@ -43,13 +43,12 @@ class Operations {
   void both(const char* name, const Rest&... rest) {
     define(Place::both, name, rest...);
   }
-  /// `both`, and the method that is `name` with an underscore and has the same parameters.
+  /// `both`, and the same for `name` with an underscore, which has the same parameters.
   template <class Result, class... Parameters, class... Annotations>
   void with_in_place(const char* name, const char* doc, Result (*compute)(Parameters...), In (*update)(Parameters...),
                      const Annotations&... annotations) {
     both(name, doc, compute, annotations...);
-    method((std::string(name) + '_').c_str(), (std::string("`") + name + "`, in place.").c_str(), update,
-           annotations...);
+    both((std::string(name) + '_').c_str(), (std::string("`") + name + "`, in place.").c_str(), update, annotations...);
   }
 
   [[nodiscard]] nb::module_& module() { return module_; }

@@ -140,9 +140,11 @@ void bind_conversions(Operations& operations) {
         return converted(x, device.value_or(x.device()), dtype.value_or(x.dtype()), copy);
       },
       "input"_a, "device"_a = nb::none(), "dtype"_a = nb::none(), "non_blocking"_a = false, "copy"_a = false);
-  operations.method(
-      "to", doc, +[](In x, In other, bool, bool copy) { return converted(x, other.device(), other.dtype(), copy); },
-      "input"_a, "other"_a, "non_blocking"_a = false, "copy"_a = false);
+  // PyTorch's manual has the first name, and PyTorch takes the second.
+  for (const char* other_name : {"other", "tensor"})
+    operations.method(
+        "to", doc, +[](In x, In other, bool, bool copy) { return converted(x, other.device(), other.dtype(), copy); },
+        "input"_a, nb::arg(other_name), "non_blocking"_a = false, "copy"_a = false);
   operations.method(
       "type_as", "`to(other)`.", +[](In x, In other) { return x.type_as(other); }, "input"_a, "other"_a);
   operations.method(

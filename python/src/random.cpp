@@ -85,6 +85,13 @@ void bind_draw_like(Operations& operations, const char* name, const char* doc) {
       PLAIT_RANDOM_KEYWORDS);
 }
 
+In flip_coins(In x, const Operand& p, Maybe<Generator> generator) {
+  if (const auto chance = p.number().to<double>(); p.tensor() == nullptr && !(chance >= 0 && chance <= 1))
+    fail<ValueError>("bernoulli: a probability must be within [0, 1], not {}", chance);
+  const Tensor chances = p.tensor() != nullptr ? p.tensor()->expand_as(x) : full_like(x, p.number(), {float32});
+  return x.copy_(bernoulli(chances, {generator}));
+}
+
 }  // namespace
 
 void bind_random(Operations& operations) {
@@ -132,10 +139,11 @@ void bind_random(Operations& operations) {
   operations.both(
       "bernoulli", doc,
       +[](In x, Maybe<Number> p, Maybe<Generator> generator) {
-        return p ? bernoulli(full_like(x, double{*p}, {float32}), {generator}).to(x.dtype())
-                 : bernoulli(x, {generator});
+        return p ? Tensor(flip_coins(x.clone(), double{*p}, generator)) : bernoulli(x, {generator});
       },
       "input"_a, "p"_a = nb::none(), nb::kw_only(), generator);
+  operations.method("bernoulli_", "Fills this tensor with 1 with the probability `p`, else 0.", &flip_coins, "input"_a,
+                    "p"_a = 0.5, nb::kw_only(), generator);
   operations.both(
       "multinomial", "Draws places from a vector, or from each row of a matrix, of weights that need not add up to 1.",
       +[](In x, Dim samples, bool replacement, Maybe<Generator> generator) {

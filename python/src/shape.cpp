@@ -101,9 +101,13 @@ void bind_copies(Operations& operations) {
       "tile", "As `repeat`, with missing leading counts taken as 1.",
       +[](In x, const Several& counts) { return tile(x, counts); }, "input"_a, "dims"_a);
   const auto output_size = "output_size"_a = nb::none();
-  operations.both("repeat_interleave", "Repeats each place along `dim`, or each element, where it stands.",
-                  &repeated_in_place, "input"_a, "repeats"_a, "dim"_a = nb::none(), nb::kw_only(), output_size);
-  operations.both(
+  const char* doc = "Repeats each place along `dim`, or each element, where it stands.";
+  const auto dim = "dim"_a = nb::none();
+  operations.method("repeat_interleave", doc, &repeated_in_place, "input"_a, "repeats"_a, dim, nb::kw_only(),
+                    output_size);
+  operations.function("repeat_interleave", doc, &repeated_in_place, "input"_a, "repeats"_a, dim, nb::kw_only(),
+                      output_size);
+  operations.function(
       "repeat_interleave", "Each `i`, `repeats[i]` times.",
       +[](In repeats, Maybe<Dim> size) {
         return repeated_in_place(arange(repeats.numel(), {repeats.dtype(), repeats.device()}), repeats, {}, size);

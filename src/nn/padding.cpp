@@ -85,7 +85,7 @@ Tensor pad(In x, const Shape& widths, const PadOptions& options) {
   const std::string_view mode = options.mode;
   const Margins margins = margins_of(x, widths);
   if (mode == "constant") {
-    check_fits("pad", options.value, x.dtype());
+    check_storable("pad", options.value, x.dtype());
     return pad_with_constant(x, margins, options.value);
   }
   if (mode != "reflect" && mode != "replicate" && mode != "circular")

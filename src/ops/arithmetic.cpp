@@ -31,7 +31,7 @@ Tensor with_alpha(const char* name, Tensor (*op)(Of, Of, AlphaOption), Of a, Of 
   check_factor(name, alpha, dtype);
   const DType working = working_type(dtype);
   const Tensor scaled =
-      mul(to_tensor(b, working, Device()).to(working), dtype == bool_ ? round_to(bool_, alpha) : alpha);
+      mul(to_tensor(b, working, Device()).to(working), is_floating_point(dtype) ? alpha : round_to(dtype, alpha));
   return op(to_tensor(a, working, Device()).to(working), scaled, {}).to(dtype);
 }
 
@@ -39,8 +39,13 @@ Tensor with_alpha(const char* name, Tensor (*op)(Of, Of, AlphaOption), Of a, Of 
 struct Division {
   Division(const char* name, Of dividend, Of divisor) : name(name), dtype(number_type(name, dividend, divisor)) {
     const DType working = compute_type(operand_type(name, dtype, {dividend, divisor}));
-    a = to_tensor(dividend, working, Device()).to(working);
-    b = to_tensor(divisor, working, Device()).to(working);
+    const auto converted = [&](Of x) {
+      const Tensor given = to_tensor(x, working, Device());
+      // An integer tensor beside a half-precision one is rounded to it, as in every other operation.
+      return (given.ndim() > 0 ? given.to(dtype) : given).to(working);
+    };
+    a = converted(dividend);
+    b = converted(divisor);
     const bool is_empty = numel(broadcast_shapes(name, a.shape(), b.shape())) == 0;
     if (is_integer(dtype) && !is_empty && (b == 0).any()) fail<ValueError>("{}: integer division by zero", name);
   }
@@ -184,13 +189,14 @@ Tensor fmod(Of a, Of b) {
 }
 
 Tensor pow(Of a, Of b) {
+  if (a.tensor() != nullptr && b.tensor() == nullptr)
+    return power_of_number(*a.tensor(), b.number(), result_type({a, b}));
   const DType dtype = number_type("pow", a, b);
-  if (a.tensor() != nullptr && b.tensor() == nullptr) return power_of_number(*a.tensor(), b.number(), dtype);
   Tensor y = combine("pow", Op::pow, dtype, a, b);
-  // At a base of 0 the formulas give NaN where the slope is 0. The stand-in keeps it out of second derivatives too.
+  // At a base of 0 or NaN the formulas give NaN where the slope is 0. The stand-in spares second derivatives too.
   const auto by_base = [](In g, In a, In b) {
     const Tensor exponent = b.to(working_type(g.dtype()));  // an unsigned 0 would wrap below
-    return g * (exponent * pow(where((a == 0) & (b == 0), 1, a), exponent - 1));
+    return g * (exponent * pow(where((b == 0) & ~isfinite(reciprocal(a)), 1, a), exponent - 1));
   };
   const auto by_exponent = [](In g, In a, In b, In y) {
     return g * (y * log(where((a == 0) & (b >= 0), 1, a).to(compute_type(y.dtype()))));
@@ -201,16 +207,14 @@ Tensor pow(Of a, Of b) {
 
 Tensor atan2(Of a, Of b) {
   Tensor y = combine("atan2", Op::atan2, real_type(result_type({a, b})), a, b);
+  // `a` over the squared radius. As in PyTorch, it is zero at the origin, and where the squares underflow.
   const auto over_radius = [](In g, In a, In b) {
-    const DType dtype = compute_type(g.dtype());
-    // As in PyTorch, the slope at the origin is zero.
-    return g / where((a == 0) & (b == 0), 1, square(a.to(dtype)) + square(b.to(dtype)));
+    const Tensor own = a.to(compute_type(g.dtype()));
+    const Tensor squared = square(own) + square(b.to(own.dtype()));
+    return g * (own / where(squared == 0, 1, squared));
   };
-  record("atan2", y,
-         wrt(
-             a, [=](In g, In a, In b) { return over_radius(g, a, b) * b; }, a, b),
-         wrt(
-             b, [=](In g, In a, In b) { return -over_radius(g, a, b) * a; }, a, b));
+  const auto by_second = [over_radius](In g, In a, In b) { return -over_radius(g, a, b); };
+  record("atan2", y, wrt(a, over_radius, b, a), wrt(b, by_second, a, b));
   return y;
 }
 

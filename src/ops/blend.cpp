@@ -9,8 +9,8 @@ namespace {
 
 Tensor choose(const char* name, In condition, const Operand& a, const Operand& b, DType dtype) {
   check_mask(name, condition);
-  check_fits(name, a, dtype);
-  check_fits(name, b, dtype);
+  check_storable(name, a, dtype);
+  check_storable(name, b, dtype);
   const auto value = [&](const Operand& x) -> Operand { return x.tensor() ? x : round_to(dtype, x.number()); };
   Tensor y = apply(name, {Op::where, dtype, dtype}, {condition, value(a), value(b)});
   record(name, y,
@@ -26,9 +26,11 @@ Tensor add_term(const char* name, In x, In a, In b, Scalar value, Tensor (*term)
   const DType dtype = result_type({x, a, b});
   check_not_bool(name, dtype);
   check_factor(name, value, dtype);
-  broadcast_shapes(name, x.shape(), broadcast_shapes(name, a.shape(), b.shape()));
+  const Shape shape = broadcast_shapes(name, x.shape(), broadcast_shapes(name, a.shape(), b.shape()));
   const DType working = working_type(dtype);
-  const Tensor scaled = value.to<double>() == 1 ? a.to(working) : a.to(working) * round_to(working, value);
+  Tensor scaled = value.to<double>() == 1 ? a.to(working) : a.to(working) * round_to(working, value);
+  // Else the gradient would be summed over `x` before it meets `b`, and a sum of nothing over 0 is NaN.
+  if (is_recorded(a, b) && scaled.shape() != shape) scaled = scaled.expand(shape);
   return (x.to(working) + term(scaled, b.to(working))).to(dtype);
 }
 
@@ -56,7 +58,6 @@ Tensor tril(In x, int64_t diagonal) { return triangle("tril", x, diagonal, false
 Tensor clamp(In x, const Bound& min, const Bound& max) {
   if (!min && !max) fail<ValueError>("clamp: give min, max or both");
   const DType dtype = result_type({x, min.value_or(false), max.value_or(false)});
-  check_not_bool("clamp", dtype);
   for (const Bound& bound : {min, max}) check_fits("clamp", bound.value_or(false), dtype);
   const DType wide = operand_type("clamp", dtype, {min.value_or(false), max.value_or(false)});
   Tensor y = x;
@@ -64,13 +65,12 @@ Tensor clamp(In x, const Bound& min, const Bound& max) {
   if (max) y = apply("clamp", {Op::minimum, min ? compute_type(wide) : wide, dtype}, {y, *max});
   const Operand low = min.value_or(-kInfinity);
   const Operand high = max.value_or(kInfinity);
-  record("clamp", y,
-         wrt(
-             x, [](In g, In x, In low, In high) { return where((x >= low) & (x <= high), g, 0); }, x, low, high),
-         wrt(
-             low, [](In g, In x, In low, In high) { return where((x < low) & (low < high), g, 0); }, x, low, high),
-         wrt(
-             high, [](In g, In x, In low, In high) { return where((x > high) | (high < low), g, 0); }, x, low, high));
+  const auto by_x = [](In g, In x, In low, In high) { return where((x >= low) & (x <= high), g, 0); };
+  const auto by_low = [has_max = max.has_value()](In g, In x, In low, In high) {
+    return where(has_max ? (x < low) & (low < high) : x < low, g, 0);
+  };
+  const auto by_high = [](In g, In x, In low, In high) { return where((x > high) | (high < low), g, 0); };
+  record("clamp", y, wrt(x, by_x, x, low, high), wrt(low, by_low, x, low, high), wrt(high, by_high, x, low, high));
   return y;
 }
 
@@ -82,12 +82,19 @@ Tensor lerp(In start, In end, const Operand& weight) {
   const DType working = working_type(start.dtype());
   const Tensor w = to_tensor(weight, working, Device()).to(working);
   broadcast_shapes("lerp", w.shape(), broadcast_shapes("lerp", start.shape(), end.shape()));
-  const Tensor gap = widened(end) - widened(start);
-  // Stepping from the nearer end makes both ends exact.
-  const auto from_start = [&] { return widened(start) + w * gap; };
-  const auto from_end = [&] { return widened(end) - gap * (1 - w); };
-  if (weight.tensor() != nullptr) return where(abs(w) < 0.5, from_start(), from_end()).to(start.dtype());
-  return (std::abs(weight.number().to<double>()) < 0.5 ? from_start() : from_end()).to(start.dtype());
+  Tensor y = unrecorded([&] {
+    const Tensor gap = widened(end) - widened(start);
+    // Stepping from the nearer end makes both ends exact.
+    const auto from_start = [&] { return widened(start) + w * gap; };
+    const auto from_end = [&] { return widened(end) - gap * (1 - w); };
+    if (weight.tensor() != nullptr) return where(abs(w) < 0.5, from_start(), from_end()).to(start.dtype());
+    return (std::abs(weight.number().to<double>()) < 0.5 ? from_start() : from_end()).to(start.dtype());
+  });
+  const auto by_start = [](In g, In w) { return widened(g) * (1 - w); };
+  const auto by_end = [](In g, In w) { return widened(g) * w; };
+  const auto by_weight = [](In g, In start, In end) { return widened(g) * (widened(end) - widened(start)); };
+  record("lerp", y, wrt(start, by_start, w), wrt(end, by_end, w), wrt(w, by_weight, start, end));
+  return y;
 }
 
 Tensor addcmul(In x, In a, In b, ValueOption options) {

@@ -83,8 +83,15 @@ void check_fits(const char* operation, const Operand& value, DType dtype) {
   fail_to_fit(operation, number, dtype);
 }
 
+void check_storable(const char* operation, const Operand& value, DType dtype) {
+  const Scalar number = value.number();
+  const bool wraps = is_unsigned_integer(dtype) && value.tensor() == nullptr && number.dtype() == int64 &&
+                     number.to<int64_t>() < 0 && -number.to<std::uint64_t>() <= iinfo(dtype).max;
+  if (!wraps) check_fits(operation, value, dtype);
+}
+
 void check_factor(const char* operation, Scalar factor, DType dtype) {
-  if (factor.dtype() == float64 && factor.to<double>() != 1 && !is_floating_point(dtype))
+  if (factor.dtype() == float64 && !is_floating_point(dtype) && std::fmod(factor.to<double>(), 1) != 0)
     fail<TypeError>("{}: the factor must be an integer for {} operands, not {}", operation, dtype, factor.to<double>());
 }
 

@@ -110,7 +110,9 @@ DType widest_float(Device device);
 
 /// Throws ValueError if `value` is a number that the integer `dtype` cannot hold.
 void check_fits(const char* operation, const Operand& value, DType dtype);
-/// Throws TypeError if `factor` is a floating number and `dtype` is not floating.
+/// As `check_fits`, for a number that is to be stored. As in PyTorch, -1 sets every bit of an unsigned dtype.
+void check_storable(const char* operation, const Operand& value, DType dtype);
+/// Throws TypeError if `factor` is not a whole number and `dtype` is not floating.
 void check_factor(const char* operation, Scalar factor, DType dtype);
 /// Throws ValueError, with the first of `values` for which `is_valid` does not hold.
 void check_each(const char* operation, const Tensor& values, const Tensor& is_valid, const char* rule);

@@ -12,7 +12,7 @@ Device device_of(const TensorOptions& options) { return options.device.value_or(
 Tensor filled(const char* name, const Shape& shape, Scalar value, DType natural, const TensorOptions& options) {
   check_shape(name, shape);
   const DType dtype = options.dtype.value_or(natural);
-  check_fits(name, value, dtype);
+  check_storable(name, value, dtype);
   return as_leaf(wrap(fusion::full(shape, value, dtype, device_of(options))), options.requires_grad);
 }
 
@@ -38,9 +38,15 @@ Tensor integer_range(int64_t start, int64_t end, int64_t step, DType dtype, Devi
   return (start != 0 ? values + start : values).to(dtype);
 }
 
-Tensor evenly_spaced(const char* name, double start, double end, int64_t steps, Device device) {
+/// As in PyTorch, a range of integers starts from a whole number and steps or ends by one.
+double bound_for(DType dtype, double bound) { return is_integer(dtype) ? std::trunc(bound) : bound; }
+
+Tensor evenly_spaced(const char* name, double first, double final, int64_t steps, const TensorOptions& options) {
   if (steps < 0) fail<ValueError>("{}: the number of steps must not be negative, but is {}", name, steps);
-  const Tensor place = counting(name, steps, device);
+  const DType dtype = options.dtype.value_or(get_default_dtype());
+  const double start = bound_for(dtype, first);
+  const double end = bound_for(dtype, final);
+  const Tensor place = counting(name, steps, device_of(options));
   if (steps <= 1) return full_like(place, start);
   // Each half counts from its own end, so that both ends are exact.
   const auto last = static_cast<double>(steps - 1);
@@ -103,20 +109,25 @@ Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& option
     return as_leaf(integer_range(start.to<int64_t>(), end.to<int64_t>(), step.to<int64_t>(), dtype, device_of(options)),
                    options.requires_grad);
   }
+  if (dtype == int64) {
+    for (const Scalar number : {start, end, step}) check_fits("arange", number, int64);
+    if (std::abs(by) < 1) fail<ValueError>("arange: a step of {} is 0 in int64; use a floating dtype", by);
+    return arange(round_to(int64, start), round_to(int64, end), round_to(int64, step), options);
+  }
   const Tensor place = counting("arange", convert<int64_t>(std::ceil((to - from) / by)), device_of(options));
-  return as_leaf((from + place * by).to(dtype), options.requires_grad);
+  return as_leaf((bound_for(dtype, from) + place * bound_for(dtype, by)).to(dtype), options.requires_grad);
 }
 
 Tensor arange(Scalar start, Scalar end, const TensorOptions& options) { return arange(start, end, 1, options); }
 Tensor arange(Scalar end, const TensorOptions& options) { return arange(0, end, 1, options); }
 
 Tensor linspace(double start, double end, int64_t steps, const TensorOptions& options) {
-  const Tensor values = evenly_spaced("linspace", start, end, steps, device_of(options));
+  const Tensor values = evenly_spaced("linspace", start, end, steps, options);
   return as_leaf(values.to(options.dtype.value_or(get_default_dtype())), options.requires_grad);
 }
 
 Tensor logspace(double start, double end, int64_t steps, double base, const TensorOptions& options) {
-  const Tensor values = pow(base, evenly_spaced("logspace", start, end, steps, device_of(options)));
+  const Tensor values = pow(base, evenly_spaced("logspace", start, end, steps, options));
   return as_leaf(values.to(options.dtype.value_or(get_default_dtype())), options.requires_grad);
 }
 

@@ -16,7 +16,7 @@ class Builder {
   }
 
   void append(Scalar value) {
-    check_fits(operation_, value, array_.dtype());
+    check_storable(operation_, value, array_.dtype());
     store_scalar(next_, array_.dtype(), value);
     next_ += element_size(array_.dtype());
   }

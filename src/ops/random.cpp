@@ -128,14 +128,17 @@ Tensor normal(const Shape& shape, double mean, double std, const RandomOptions& 
 }
 
 Tensor normal(const Operand& mean, const Operand& std, const GeneratorOption& options) {
-  const NoGrad guard;
   const DType dtype = mean.tensor() || std.tensor() ? result_type({mean, std}) : get_default_dtype();
-  const Tensor centre = to_tensor(mean, working_type(dtype), Device());
-  const Tensor spread = to_tensor(std, working_type(dtype), Device());
-  const Shape shape = broadcast_shapes("normal", centre.shape(), spread.shape());
-  check_each("normal", spread, spread >= 0, "a standard deviation must be at least 0");
-  const Device device = centre.device().is_cpu() ? spread.device() : centre.device();
-  return (Source("normal", shape, device, options.generator).normal(dtype) * spread + centre).to(dtype);
+  Tensor y = unrecorded([&] {
+    const Tensor centre = to_tensor(mean, working_type(dtype), Device());
+    const Tensor spread = to_tensor(std, working_type(dtype), Device());
+    const Shape shape = broadcast_shapes("normal", centre.shape(), spread.shape());
+    check_each("normal", spread, spread >= 0, "a standard deviation must be at least 0");
+    const Device device = centre.device().is_cpu() ? spread.device() : centre.device();
+    return (Source("normal", shape, device, options.generator).normal(dtype) * spread + centre).to(dtype);
+  });
+  record("normal", y, wrt(mean, zero_gradient), wrt(std, zero_gradient));
+  return y;
 }
 
 Tensor he_normal(const Shape& shape, const RandomOptions& options) {
@@ -185,8 +188,10 @@ Tensor bernoulli(In probabilities, const GeneratorOption& options) {
   check_floating("bernoulli", probabilities.dtype());
   const Tensor p = widened(probabilities.detach());
   check_each("bernoulli", p, (p >= 0) & (p <= 1), "a probability must be within [0, 1]");
-  return (Source("bernoulli", p.shape(), p.device(), options.generator).uniform(p.dtype()) < p)
-      .to(probabilities.dtype());
+  const Tensor draws = Source("bernoulli", p.shape(), p.device(), options.generator).uniform(p.dtype());
+  Tensor y = (draws < p).to(probabilities.dtype());
+  record("bernoulli", y, wrt(probabilities, zero_gradient));
+  return y;
 }
 
 Tensor multinomial(In weights, int64_t samples, Flag replacement, const GeneratorOption& options) {

@@ -55,8 +55,10 @@ Dims dims_of(std::optional<Dim> dim) { return dim ? Dims(int64_t{*dim}) : Dims()
 
 Tensor truth(const char* name, Reduce kind, In x, const Dims& dims, bool keepdim) {
   const Fold fold(name, x, dims, keepdim);
-  if (fold.count() == 0) return x.new_full(fold.result_shape(), kind == Reduce::min, {bool_});
-  return fold.run(kind, x, bool_, bool_);
+  // As in PyTorch, whose masks were once uint8.
+  const DType dtype = x.dtype() == uint8 ? uint8 : bool_;
+  if (fold.count() == 0) return x.new_full(fold.result_shape(), kind == Reduce::min, {dtype});
+  return fold.run(kind, x, bool_, bool_).to(dtype);
 }
 
 }  // namespace

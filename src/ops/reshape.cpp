@@ -138,8 +138,8 @@ Tensor Tensor::T() const {
 }
 
 Tensor Tensor::mT() const {
-  if (ndim() < 2) fail<DimensionError>("mT: needs at least 2 dimensions, not shape {}", shape());
-  return transpose(-2, -1);
+  if (ndim() == 1) fail<DimensionError>("mT: needs a matrix or a batch of them, not shape {}", shape());
+  return ndim() == 0 ? T() : transpose(-2, -1);
 }
 
 Tensor permute(In x, const Dims& dims) {

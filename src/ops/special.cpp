@@ -19,11 +19,14 @@ Tensor digamma(In x) {
   const Tensor inverse_square = reciprocal(far * far);
   Tensor series = zeros_like(x);
   for (const double coefficient : kSeries) series = (series + coefficient) * inverse_square;
-  Tensor result = log(far) - 0.5 / far - series;
-  for (int k = kShift - 1; k >= 0; --k) result = result - reciprocal(z + k);
+  // The small terms are added first, which rounds least.
+  Tensor terms = series + 0.5 / far;
+  for (int k = kShift - 1; k >= 0; --k) terms = terms + reciprocal(z + k);
+  const Tensor result = log(far) - terms;
   // The stand-in keeps a pole of the unused branch out of the gradient.
-  const Tensor angle = where(reflected, x - round(x), 0.25) * pi;
-  return where(reflected, result - pi * cos(angle) / sin(angle), result);
+  const Tensor angle = where(reflected, where(x == 0, x, x - round(x)), 0.25) * pi;
+  // Only at zero does a sign tell from which side a pole is met.
+  return where((x < 0) & (x == round(x)), kNaN, where(reflected, result - pi * cos(angle) / sin(angle), result));
 }
 
 Tensor inverse_erf(In y) {

@@ -86,7 +86,7 @@ In write(const char* operation, In target, Tensor source) {
 }
 
 Tensor source_for(const char* operation, In target, const Operand& value) {
-  check_fits(operation, value, target.dtype());
+  check_storable(operation, value, target.dtype());
   const Tensor source = to_tensor(value, target.dtype(), target.device());
   return source.device() == target.device() ? source : source.to(target);
 }
@@ -103,7 +103,7 @@ In Tensor::fill_(const Operand& value) const {
     check_rank("fill_", "the value", *value.tensor(), 0);
     return write("fill_", *this, *value.tensor());
   }
-  check_fits("fill_", value, dtype());
+  check_storable("fill_", value, dtype());
   // A GPU takes a constant of the target's shape as a kernel argument; a 0-d one would be stored first.
   const Shape constant_shape = device().is_cpu() ? Shape() : shape();
   store("fill_", *this, wrap(fusion::full(constant_shape, value.number(), dtype(), device())), false);

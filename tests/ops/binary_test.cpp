@@ -169,7 +169,7 @@ TEST(Binary, TakesANumberOnEitherSide) {
              .run = [&](In x) { return row.function(x[0], number_for(x[0].dtype(), number)); },
              .reference = [&](Ref x) { return reference(row, x[0], as_values(x[0].dtype, number)); },
              .in_place = [&](In x) { return row.in_place(x[0], number_for(x[0].dtype(), number)); },
-             .takes = row.takes});
+             .takes = std::string_view(row.name) == "pow" ? Takes::all : row.takes});
       if (number < 2) continue;
       check({.name = name + " on the left",
              .arguments = {{shape, row.right}},

@@ -32,9 +32,9 @@ Approx interpolated(Real start, Real end, Real weight) {
 const Row kRows[] = {
     {"add with alpha", 2, FORMS(add, x[1], {.alpha = 3}), Takes::all, IS(terms(e[0], 3 * e[1]))},
     {"sub with alpha", 2, FORMS(sub, x[1], {.alpha = 3}), Takes::numbers, IS(terms(e[0], -3 * e[1]))},
-    {"clamp", 3, FORMS(clamp, x[1], x[2]), Takes::numbers, IS(std::min(std::max(e[0], e[1]), e[2]))},
-    {"clamp below", 2, FORMS(clamp, x[1]), Takes::numbers, IS(std::max(e[0], e[1]))},
-    {"clamp as clip", 2, FORMS(clip, {}, x[1]), Takes::numbers, IS(std::min(e[0], e[1]))},
+    {"clamp", 3, FORMS(clamp, x[1], x[2]), Takes::all, IS(std::min(std::max(e[0], e[1]), e[2]))},
+    {"clamp below", 2, FORMS(clamp, x[1]), Takes::all, IS(std::max(e[0], e[1]))},
+    {"clamp as clip", 2, FORMS(clip, {}, x[1]), Takes::all, IS(std::min(e[0], e[1]))},
     {"lerp", 3, FORMS(lerp, x[1], x[2]), Takes::floats, IS(interpolated(e[0], e[1], e[2]))},
     {"lerp by a number", 2, FORMS(lerp, x[1], 0.75), Takes::floats, IS(interpolated(e[0], e[1], 0.75))},
     {"addcmul", 3, FORMS(addcmul, x[1], x[2], {.value = 2}), Takes::numbers, IS(terms(e[0], 2 * e[1] * e[2]))},

@@ -131,7 +131,7 @@ DType result_dtype(Gives gives, DType dtype) {
     case Gives::wide: return widened(dtype);
     case Gives::real: return floating(dtype);
     case Gives::index: return int64;
-    default: return bool_;
+    default: return dtype == uint8 ? uint8 : bool_;
   }
 }
 

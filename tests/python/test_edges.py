@@ -1,0 +1,93 @@
+"""Corners in which plait does as PyTorch does. `./dev parity` compares them with PyTorch itself."""
+
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import plait
+
+INF, NAN = math.inf, math.nan
+
+
+def gradients(function, *operands, dtype=plait.float64):
+    leaves = [plait.tensor(values, dtype=dtype, requires_grad=True) for values in operands]
+    return [g.tolist() for g in plait.autograd.grad(function(*leaves).sum(), leaves)]
+
+
+def test_a_range_of_integers_starts_from_a_whole_number():
+    assert plait.arange(-2.25, 2.5, dtype=plait.int64).tolist() == [-2, -1, 0, 1]
+    assert plait.arange(-2.25, 2.5, 1.5, dtype=plait.int32).tolist() == [-2, -1, 0, 1]
+    assert plait.linspace(0.9, -2.9, 5, dtype=plait.int64).tolist() == [0, 0, -1, -1, -2]
+    assert plait.logspace(0.5, 2.5, 3, dtype=plait.int64).tolist() == [1, 10, 100]
+    with pytest.raises(ValueError, match=r"step of 0\.5"):
+        plait.arange(0, 2, 0.5, dtype=plait.int64)
+
+
+def test_a_negative_integer_wraps_when_it_is_stored_unsigned():
+    x, mask = plait.zeros(2, dtype=plait.uint8), plait.tensor([True, False])
+    assert plait.full((1,), -1, dtype=plait.uint32).item() == 2**32 - 1
+    assert x.masked_fill(mask, -2).tolist() == plait.where(mask, -2, x).tolist() == [254, 0]
+    assert x.scatter(0, plait.tensor([1]), -1).tolist() == [0, 255]
+    assert x.fill_(-255).tolist() == [1, 1]
+    for number in (-256, -1.5, 256):
+        with pytest.raises(ValueError, match="outside the range of uint8"):
+            x.fill_(number)
+
+
+def test_a_whole_factor_scales_integers_exactly():
+    x = plait.tensor([2**60 + 1])
+    assert x.add(x, alpha=2.0).item() == x.addcmul(x, plait.tensor([1]), value=2.0).item() == 3 * (2**60 + 1)
+    for factor in (0.5, INF, NAN):
+        with pytest.raises(TypeError, match="must be an integer"):
+            x.add(x, alpha=factor)
+
+
+def test_integers_are_rounded_to_half_precision_before_they_are_divided():
+    assert (plait.tensor([257]) % plait.tensor([2.0], dtype=plait.bfloat16)).item() == 0  # 257 rounds to 256
+
+
+def test_small_dtypes_keep_their_kind():
+    bits, truths = plait.tensor([0, 7], dtype=plait.uint8), plait.tensor([False, True])
+    results = bits.all(), bits.any(), bits[:0].all()
+    assert [(y.dtype, y.item()) for y in results] == [(plait.uint8, n) for n in (0, 1, 1)]
+    assert (truths**False).tolist() == truths.clamp(~truths).tolist() == [True, True]
+    assert plait.tensor(3).mT.item() == 3
+
+
+def test_gradients_at_poles_and_infinities():
+    assert_array_equal(gradients(plait.lgamma, [-2.0, 0.0, -0.0]), [[NAN, -INF, INF]])
+    assert gradients(lambda x: x ** plait.zeros(3), [NAN, 0.0, 5e-324]) == [[0, 0, 0]]
+    assert gradients(plait.clamp, [1.0], [INF]) == [[0], [1]]
+    assert gradients(plait.lerp, [1.0], [4.0], [INF]) == [[-INF], [INF], [3]]
+    assert gradients(plait.addcdiv, [], 1.0, 0.0) == [[], 0, 0]
+    assert_allclose(gradients(plait.atan2, [3e-20], [4e-20], dtype=plait.float32), [[1.6e19], [-1.2e19]], rtol=1e-5)
+    assert_allclose(gradients(plait.atan2, [1e-30], [1e-30], dtype=plait.float32), 0, atol=1e-29)
+
+
+def test_draws_have_a_gradient_of_zero():
+    assert gradients(plait.normal, [1.0], [2.0]) == [[0], [0]]
+    assert gradients(plait.bernoulli, [0.5]) == [[0]]
+
+
+def test_bernoulli_in_place():
+    plait.manual_seed(0)
+    x = plait.empty(2, 10_000, dtype=plait.int32)
+    assert x.bernoulli_(plait.tensor([[0.0], [1.0]])) is x
+    assert x.sum(1).tolist() == [0, 10_000]
+    assert abs(x.bernoulli_(0.2).float().mean().item() - 0.2) < 5 * math.sqrt(0.2 * 0.8 / x.numel())
+    with pytest.raises(ValueError, match="within"):
+        x[:0].bernoulli_(2)
+
+
+def test_other_spellings():
+    x = plait.tensor([1.0, -2.0])
+    assert plait.neg_(x) is x and x.tolist() == [-1, 2]
+    assert plait.zero_(x).tolist() == [0, 0]
+    assert x.copy_(other=plait.ones(2)).tolist() == [1, 1]
+    assert x.to(tensor=plait.arange(1)).dtype == plait.int64
+    assert plait.ones(2, 3).size(axis=-1) == 3
+    assert plait.full((2,), 3.0, out=x, requires_grad=True) is x
+    assert x.is_leaf and x.requires_grad
+    assert_array_equal(x.detach(), np.full(2, 3))
