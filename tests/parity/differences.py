@@ -1,0 +1,230 @@
+"""Every way in which plait may differ from PyTorch, each with its reason. docs/pytorch.md lists them for users.
+
+An exception is given a `Difference`. It returns whether it excuses it, or which of its elements it excuses.
+"""
+
+import re
+
+import numpy as np
+
+from inputs import EPSILON, FLOATS, INTEGERS, Data
+
+EXCEPTIONS = []
+
+
+def exception(names=""):
+    """For the given operations, or else for all."""
+
+    def add(excuses):
+        EXCEPTIONS.append((names.split(), excuses))
+        return excuses
+
+    return add
+
+
+def is_allowed(d):
+    for names, excuses in EXCEPTIONS:
+        if names and d.call.name.rpartition(".")[2] not in names:
+            continue
+        excused = excuses(d)
+        if d.where is not None:
+            d.where = d.where & ~np.asarray(excused, bool)
+        if np.all(excused) if d.where is None else not d.where.any():
+            return True
+    return False
+
+
+def plait_keywords(call):
+    """`max(dim)` and `min(dim)` return the values alone unless they are asked for the indices."""
+    has_dim = "dim" in call.keywords or any(type(value) is int for value in call.positional[1:2])
+    return {"return_indices": True} if call.name in ("max", "min") and has_dim else {}
+
+
+def pytorch_keywords(call):
+    """`topk(sorted=False)` may give any order, and plait's is the sorted one."""
+    return {"sorted": True} if call.name == "topk" and "sorted" in call.keywords else {}
+
+
+def pytorch_said(d, pattern):
+    return d.kind == "accepts" and re.search(pattern, str(d.want)) is not None
+
+
+def is_gradient(d):
+    return d.label.startswith("gradient") and d.where is not None
+
+
+def arguments(d):
+    return [*d.call.positional, *d.call.keywords.values()]
+
+
+def first(d):
+    return d.call.tensors[0]
+
+
+def dimension(d, place, default):
+    given = d.call.positional[place:]
+    return given[0] if given else d.call.keywords.get("dim", default)
+
+
+# plait accepts what PyTorch refuses.
+
+
+@exception()
+def more_dtypes(d):
+    """PyTorch has no kernel for the dtype, or refuses bools where they can count as 0 and 1."""
+    return pytorch_said(
+        d,
+        "not implemented for '|operator, (with|on) (a|two) bool|not support bool|Autograd not support dtype"
+        "|without narrowing|must be either float or double",
+    )
+
+
+@exception()
+def more_gradients(d):
+    """PyTorch gives the result, and then fails to differentiate it."""
+    return d.label == "gradient" and d.kind == "accepts"
+
+
+@exception("reshape permute broadcast_to tile flip")
+def sizes_as_several_numbers(d):
+    """In PyTorch only the methods take them so."""
+    return pytorch_said(d, "takes 2 positional arguments|must be tuple of ints, not int")
+
+
+@exception("take_along_dim quantile norm")
+def more_shapes(d):
+    """0-d, empty and strided tensors work everywhere, and "fro" is the 2-norm over any dimensions."""
+    return pytorch_said(d, "tensor has no dimensions|view size is not compatible|must be non-empty|must be a 2-tuple")
+
+
+# PyTorch's result is unspecified.
+
+
+@exception()
+def checks_skipped_when_empty(d):
+    """With nothing to compute, some of PyTorch's kernels skip their checks of dtypes and indices."""
+    is_empty = any(x.values.size == 0 for x in d.call.tensors)
+    is_checked = d.kind == "refuses" and re.search("needs a floating dtype|does not take bool|every index", str(d.got))
+    return is_empty and bool(is_checked)
+
+
+@exception("normal median")
+def integers_of_nothing(d):
+    """PyTorch refuses `normal` of integers unless there are none, and casts NaN to an integer for their median."""
+    return first(d).values.size == 0 and first(d).dtype not in FLOATS if d.call.tensors else False
+
+
+@exception("stride")
+def strides_that_are_never_used(d):
+    """Those of an empty tensor, and of a dimension of size 1."""
+    x, place = first(d), re.search(r"\d", d.label)
+    return d.kind == "values" and (x.values.size == 0 or x.shape[int(place[0]) if place else dimension(d, 1, 0)] == 1)
+
+
+@exception("minimum maximum min max amin amax clamp clip relu sort topk median unique")
+def either_of_two_zeros(d):
+    """0.0 and -0.0 tie, and PyTorch's vector and scalar loops choose differently."""
+    return d.where is not None and d.label[0] != "g" and d.got.values == d.want.values
+
+
+@exception("sort argsort topk median quantile")
+def any_of_tied_elements(d):
+    """Unless told to be stable, PyTorch may name any of equal elements, and gives the gradient to that one."""
+    if d.where is None or d.call.keywords.get("stable"):
+        return False
+    x = first(d).values
+    if is_gradient(d):
+        _, groups, counts = np.unique(x, return_inverse=True, return_counts=True)
+        return counts[groups] > 1
+    if d.want.dtype != "int64" or (d.label == "result[0]" and d.call.name != "argsort") or not x.ndim:
+        return False
+    axis = dimension(d, 2 if d.call.name == "topk" else 1, -1)
+    places = [i if i.ndim == x.ndim else np.expand_dims(i, axis) for i in (d.got.values, d.want.values)]
+    mine, theirs = (np.take_along_axis(x, i, axis).reshape(d.where.shape) for i in places)
+    return (mine == theirs) | ((mine != mine) & (theirs != theirs))
+
+
+@exception("prod cumprod amax amin var std")
+def gradients_of_undefined_results(d):
+    """PyTorch's notes on autograd call the gradient arbitrary where the function is not defined."""
+    result = d.sides[1]["result"]
+    if not is_gradient(d) or np.isfinite(result.values).all():
+        return False
+    return ~np.isfinite(d.want.values) | ~np.isfinite(d.got.values)
+
+
+# PyTorch's result is wrong.
+
+
+@exception("eq ne lt le gt ge floor_divide floordiv div remainder mod fmod pow bitwise_right_shift rshift clamp clip")
+def numbers_beyond_the_dtype(d):
+    """PyTorch wraps them, so that in uint8 `0 < -1` holds and `clamp(min=-1)` is 255. plait is exact, or refuses."""
+    limits = [np.iinfo(x.dtype) for x in d.call.tensors if x.dtype in INTEGERS and x.ndim >= first(d).ndim]
+    numbers = [x.values.item() if isinstance(x, Data) and not x.ndim else x for x in arguments(d)]
+    return any(type(x) is int and not limit.min <= x <= limit.max for x in numbers for limit in limits)
+
+
+@exception("addcmul index_add addmm")
+def fractions_of_integers(d):
+    """PyTorch truncates the factor, so that `alpha=0.5` adds nothing. plait refuses it, as both do in `add`."""
+    return d.kind == "refuses" and re.search(r"the factor must be an integer .* not -?\d+\.\d", str(d.got)) is not None
+
+
+@exception("scatter index_put")
+def gradients_of_overwritten_elements(d):
+    """Of writes to one place only the last counts, but PyTorch gives each of them the gradient."""
+    return is_gradient(d) and d.label != "gradient[0]" and d.got.values == 0
+
+
+@exception("eq ne lt le gt ge logical_and logical_or logical_xor logical_not fill_ copy_")
+def gradients_of_truths(d):
+    """In place, PyTorch passes gradients through a logical operation, and lets integers require one."""
+    if not d.call.is_in_place:
+        return False
+    if is_gradient(d) and d.call.name.startswith("logical"):
+        return d.got.values == 0
+    return d.kind == "requires_grad" and d.want.dtype not in FLOATS
+
+
+@exception("pow")
+def gradient_of_a_false_power(d):
+    """`x ** False` is constant, but at 0 PyTorch finds a slope of NaN, which it does not for `x ** 0`."""
+    return is_gradient(d) and any(x is False for x in arguments(d)) and d.got.values == 0
+
+
+@exception("pow atan2")
+def gradients_at_the_ends_of_the_range(d):
+    """A power or a square on the way to a slope overflows or underflows, in each library at a slightly other place."""
+    if not is_gradient(d):
+        return False
+    mine, theirs = np.abs(d.got.values), np.abs(d.want.values)
+    if d.call.name == "atan2":
+        return (mine > 1e9) & ((theirs == 0) | np.isinf(theirs))
+    return np.isinf(mine) & (theirs > 1e30)
+
+
+@exception("lgamma")
+def gradient_near_the_poles_of_lgamma(d):
+    """PyTorch takes the tangent of an angle near pi, whose rounding grows as the inverse square of the distance."""
+    if not is_gradient(d):
+        return False
+    x = first(d).values
+    return (x < 0) & (np.abs(d.got.values - d.want.values) * (x - np.round(x)) ** 2 < 2 * EPSILON[d.want.dtype])
+
+
+@exception("var std")
+def gradient_over_no_dimensions(d):
+    """`dim=()` reduces everything, but PyTorch's gradient counts one element."""
+    return is_gradient(d) and dimension(d, 1, None) == ()
+
+
+@exception("median")
+def median_of_an_expanded_tensor(d):
+    """PyTorch reads outside it, and finds other values than for its contiguous copy."""
+    return first(d).layout == "expanded" and d.kind == "values"
+
+
+@exception("quantile")
+def quantile_between_equal_infinities(d):
+    """It is that infinity, and PyTorch finds NaN."""
+    return d.where is not None and d.label == "result" and np.isinf(d.got.values) & np.isnan(d.want.values)

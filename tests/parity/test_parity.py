@@ -1,0 +1,84 @@
+"""Compares plait with PyTorch, one test for each name. PLAIT_PARITY_ROUNDS=10 runs ten times the trials."""
+
+import importlib
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+import torch
+
+import plait
+from harness import CASES, SCENARIOS, compare, forms
+from names import FUNCTIONAL, OPERATIONS, OPERATORS
+from signatures import find, keywords, left_out, manual_rows
+
+for table in sorted(Path(__file__).parent.glob("cases_*.py")):
+    importlib.import_module(table.stem)
+
+NAMES = [
+    *OPERATIONS.split(),
+    *(f"operator.{name}" for name in OPERATORS.split()),
+    *(f"nn.functional.{name}" for name in FUNCTIONAL.split()),
+]
+FORMS_LEFT_OUT = {name for names, _ in manual_rows("Forms left out") for name in names}
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
+torch.set_num_threads(1)
+
+
+def exists(path):
+    try:
+        return path.startswith("operator.") or find(plait, path) is not None
+    except AttributeError:
+        return False
+
+
+def summary(differences):
+    """The smallest example of each kind."""
+    kinds = defaultdict(list)
+    for found in differences:
+        error = next((str(x)[:20] for x in (found.got, found.want) if isinstance(x, Exception)), "")
+        kinds[found.label.partition("[")[0], found.kind, error].append(found)
+    return "\n".join(f"{len(alike)} like {min(alike, key=lambda found: found.call.size)}" for alike in kinds.values())
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_agrees_with_pytorch(name):
+    paths = [path for path in forms(name) if path.rpartition(".")[2] not in FORMS_LEFT_OUT]
+    assert paths, "PyTorch has no such name"
+    if missing := [path for path in paths if not exists(path)]:
+        pytest.fail(f"plait lacks {missing}", pytrace=False)
+
+    report = compare(name, paths)
+    if report.differences:
+        pytest.fail(summary(report.differences), pytrace=False)
+
+    called = [path for path in paths if name.startswith("operator.") or callable(find(torch, path))]
+    assert report.exercised and [path for path in called if path not in report.exercised] == [], "no case runs these"
+    if not name.startswith("operator."):
+        missed = {path: keywords(path) - report.exercised[path] - left_out(name) for path in called}
+        if any(missed.values()):
+            pytest.fail(f"no case has these keywords, and the manual does not leave them out: {missed}", pytrace=False)
+
+
+@pytest.mark.parametrize(("words", "names"), [row[:2] for row in manual_rows("Keywords left out")], ids=" ".join)
+def test_keywords_left_out_are_pytorchs_and_are_refused(words, names):
+    chosen = [name for name in NAMES if not names or name.rpartition(".")[2] in names]
+    paths = [path for name in chosen if "operator." not in name for path in forms(name) if exists(path)]
+    assert len(chosen) >= len(names)
+    for word in words:
+        having = [path for path in paths if word in keywords(path)]
+        assert having, word
+        for path in having:
+            with pytest.raises(TypeError, match=r"unexpected keyword argument|incompatible function arguments"):
+                find(plait, path)(**{word: None})
+            assert not re.search(rf"[(,] ?{word}:", find(plait, path).__doc__), path
+
+
+def test_forms_left_out_are_missing():
+    assert [name for name in FORMS_LEFT_OUT if exists(f"Tensor.{name}") or not hasattr(torch.Tensor, name)] == []
+
+
+def test_every_case_belongs_to_a_name():
+    assert {*CASES, *SCENARIOS} <= set(NAMES)
