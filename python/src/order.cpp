@@ -1,6 +1,24 @@
+#include "core/fail.hpp"
 #include "define.hpp"
 
 namespace plait::python {
+namespace {
+
+template <Tensor (*scan)(In, Dim, DTypeOption)>
+void bind_scan(Operations& operations, const char* name, const char* doc) {
+  operations.with_in_place(
+      name, doc, +[](In x, Dim dim, Maybe<DType> dtype) { return scan(x, dim, {dtype}); },
+      +[](In x, Dim dim, Maybe<DType> dtype) -> In {
+        if (dtype && *dtype != x.dtype())
+          fail<TypeError>("{}_: in place, dtype must be the tensor's {}, not {}",
+                          scan == &cumsum ? "cumsum" : "cumprod", x.dtype(), *dtype);
+        // The gradient may need the values that are about to be overwritten.
+        return x.copy_(scan(x.requires_grad() ? x.clone() : x, dim, {x.dtype()}));
+      },
+      "input"_a, "dim"_a, nb::kw_only(), "dtype"_a = nb::none());
+}
+
+}  // namespace
 
 // Sorting is always stable and `topk` always sorted, which serves for either value of those flags.
 void bind_order(Operations& operations) {
@@ -19,15 +37,8 @@ void bind_order(Operations& operations) {
       "topk", "The `k` largest, or least, in order, and their places.",
       +[](In x, Dim k, Dim dim, bool largest, bool) { return topk(x, k, dim, largest); }, "input"_a, "k"_a, last,
       "largest"_a = true, "sorted"_a = true);
-  const auto dtype = "dtype"_a = nb::none();
-  operations.both(
-      "cumsum", "Running sums. Integers and bools give int64.",
-      +[](In x, Dim dim, Maybe<DType> dtype) { return cumsum(x, dim, {dtype}); }, "input"_a, "dim"_a, nb::kw_only(),
-      dtype);
-  operations.both(
-      "cumprod", "Running products. Integers and bools give int64.",
-      +[](In x, Dim dim, Maybe<DType> dtype) { return cumprod(x, dim, {dtype}); }, "input"_a, "dim"_a, nb::kw_only(),
-      dtype);
+  bind_scan<cumsum>(operations, "cumsum", "Running sums. Integers and bools give int64.");
+  bind_scan<cumprod>(operations, "cumprod", "Running products. Integers and bools give int64.");
   operations.both(
       "diff", "Each place along `dim` less the one before it, `n` times over; for bools, whether they differ.",
       +[](In x, Dim n, Dim dim, Maybe<Operand> prepend, Maybe<Operand> append) {

@@ -152,7 +152,7 @@ def a_function_has_its_own_gradient(xp, _):
 @scenario("autograd.gradcheck")
 def a_wrong_gradient_is_found(xp, gradcheck):
     inputs, right, wrong = tuple(leaves(xp)), scaled_product(xp), scaled_product(xp, 0.01)
-    limits = [{}, {"atol": 0.1}, {"rtol": 0.1}]
+    limits = [{}, {"atol": 0.1}, {"rtol": 0.1}, {"nondet_tol": 0.1}]
     verdicts = [gradcheck(wrong, inputs, raise_exception=False, **limit) for limit in limits]
     coarse = gradcheck(xp.exp, inputs[0], eps=0.5, raise_exception=False)
     return gradcheck(func=right, inputs=inputs), verdicts, coarse, raises(lambda: gradcheck(wrong, inputs))

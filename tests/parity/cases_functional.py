@@ -124,19 +124,19 @@ def probabilities(sizes):
 
 case("linear", SUMMED, linear)
 case("embedding", EXACT, lambda: embedding(maybe(between(-5, 5))))
-case("embedding", SUMMED, lambda: embedding(maybe(1), maybe(1.5), one_of(2.0, 1.0), flag()))
-case("relu", EXACT, lambda: args(data(extreme=True), flag()))
+case("embedding", SUMMED, lambda: embedding(maybe(1), maybe(1.5), one_of(2.0, 1.0), flag(), False))
+case("relu", EXACT, lambda: args(data(extreme=True), inplace=flag()))
 case("tanh sigmoid leaky_relu", ROUNDED, lambda: args(data(extreme=True)))
 case("elu gelu silu softplus logsigmoid", CANCELLING, lambda: args(data(extreme=True)))
-case("leaky_relu elu", CANCELLING, lambda: args(real(), one_of(0.2, 1.0, 2.0, 0.0, -0.5), flag()))
+case("leaky_relu elu", CANCELLING, lambda: args(real(), one_of(0.2, 1.0, 2.0, 0.0, -0.5), inplace=flag()))
 case("gelu", CANCELLING, lambda: args(real(), approximate=one_of("none", "tanh", "tanh", "other")))
-case("silu", CANCELLING, lambda: args(real(), flag()))
+case("silu", CANCELLING, lambda: args(real(), inplace=flag()))
 case("softplus", CANCELLING, lambda: args(real(), one_of(1, 2.0, 0.5, -1.0), one_of(20, 1.0)))
 case("softmax log_softmax", CANCELLING, lambda: args(x := real(), dim(x), dtype=maybe(dtype(*FLOATS))))
 case(
     "dropout",
     DRAWN,
-    lambda: args(given(np.ones(shape()), floating()), one_of(0.0, 0.5, 0.75, 1.0, 1.5), flag(), flag()),
+    lambda: args(given(np.ones(shape()), floating()), one_of(0.0, 0.5, 0.75, 1.0, 1.5), flag(), inplace=flag()),
 )
 case("layer_norm", SUMMED, lambda: over_last(2))
 case("rms_norm", SUMMED, lambda: over_last(1))

@@ -10,9 +10,13 @@ from inputs import EPSILON
 
 # Each library's functions are within 4 units in the last place, and a unit is at most one epsilon of the value.
 EPSILONS = 4
-# By how much an operation multiplies the rounding of a step within it.
+# By how much an operation multiplies the rounding of a step within it. Half precision takes its steps in float32.
 ILL_CONDITIONED = {
     "erfinv": 8,  # its slope, exp(y²), multiplies the error of y by 2y²
+    "lgamma": 2,  # near 1.5 its slope is the difference of two sums near 3
+    "layer_norm": 8,  # a rounded deviation is divided by the root of a variance that may be nearly 0
+    "group_norm": 8,
+    "batch_norm": 8,
     "softmax": 4,  # exp multiplies the error of x - max(x) by that difference, and thousands are then summed
     "log_softmax": 4,
     "prod": 8,  # equal factors round alike, so their errors grow with their number and not with its root

@@ -61,9 +61,18 @@ def first(d):
     return d.call.tensors[0]
 
 
-def dimension(d, place, default):
+def argument(d, place, keyword, default=None):
     given = d.call.positional[place:]
-    return given[0] if given else d.call.keywords.get("dim", default)
+    return given[0] if given else d.call.keywords.get(keyword, default)
+
+
+# As the manual's table of differences says.
+
+
+@exception("embedding batch_norm")
+def writes_to_elements_that_share_memory(d):
+    """They are refused, and these two write to an operand."""
+    return d.kind == "refuses" and "may share memory" in str(d.got)
 
 
 # plait accepts what PyTorch refuses.
@@ -91,10 +100,14 @@ def sizes_as_several_numbers(d):
     return pytorch_said(d, "takes 2 positional arguments|must be tuple of ints, not int")
 
 
-@exception("take_along_dim quantile norm")
+@exception("take_along_dim quantile norm unique pad batch_norm")
 def more_shapes(d):
     """0-d, empty and strided tensors work everywhere, and "fro" is the 2-norm over any dimensions."""
-    return pytorch_said(d, "tensor has no dimensions|view size is not compatible|must be non-empty|must be a 2-tuple")
+    if d.call.name.startswith("nn."):
+        return d.kind == "accepts" and d.got.values.size == 0
+    return pytorch_said(
+        d, "has no dimensions|view size is not compatible|must be non-empty|a 2-tuple|0 sized dimensions"
+    )
 
 
 # PyTorch's result is unspecified.
@@ -102,9 +115,10 @@ def more_shapes(d):
 
 @exception()
 def checks_skipped_when_empty(d):
-    """With nothing to compute, some of PyTorch's kernels skip their checks of dtypes and indices."""
+    """With nothing to compute, some of PyTorch's kernels skip their checks of their arguments."""
+    checks = "needs a floating dtype|does not take bool|every index|needs running_mean|needs at least 3 dimensions"
     is_empty = any(x.values.size == 0 for x in d.call.tensors)
-    is_checked = d.kind == "refuses" and re.search("needs a floating dtype|does not take bool|every index", str(d.got))
+    is_checked = d.kind == "refuses" and re.search(checks, str(d.got))
     return is_empty and bool(is_checked)
 
 
@@ -118,7 +132,9 @@ def integers_of_nothing(d):
 def strides_that_are_never_used(d):
     """Those of an empty tensor, and of a dimension of size 1."""
     x, place = first(d), re.search(r"\d", d.label)
-    return d.kind == "values" and (x.values.size == 0 or x.shape[int(place[0]) if place else dimension(d, 1, 0)] == 1)
+    return d.kind == "values" and (
+        x.values.size == 0 or x.shape[int(place[0]) if place else argument(d, 1, "dim")] == 1
+    )
 
 
 @exception("minimum maximum min max amin amax clamp clip relu sort topk median unique")
@@ -138,13 +154,13 @@ def any_of_tied_elements(d):
         return counts[groups] > 1
     if d.want.dtype != "int64" or (d.label == "result[0]" and d.call.name != "argsort") or not x.ndim:
         return False
-    axis = dimension(d, 2 if d.call.name == "topk" else 1, -1)
+    axis = argument(d, 2 if d.call.name == "topk" else 1, "dim", -1)
     places = [i if i.ndim == x.ndim else np.expand_dims(i, axis) for i in (d.got.values, d.want.values)]
     mine, theirs = (np.take_along_axis(x, i, axis).reshape(d.where.shape) for i in places)
     return (mine == theirs) | ((mine != mine) & (theirs != theirs))
 
 
-@exception("prod cumprod amax amin var std")
+@exception("prod cumprod amax amin var std cdist")
 def gradients_of_undefined_results(d):
     """PyTorch's notes on autograd call the gradient arbitrary where the function is not defined."""
     result = d.sides[1]["result"]
@@ -153,7 +169,83 @@ def gradients_of_undefined_results(d):
     return ~np.isfinite(d.want.values) | ~np.isfinite(d.got.values)
 
 
+@exception("elu normalize layer_norm group_norm batch_norm rms_norm scaled_dot_product_attention")
+def layers_of_nan_and_infinities(d):
+    """Which elements they spoil depends on the order of the steps, in which PyTorch's own kernels differ."""
+    if d.where is None or all(np.isfinite(x.values).all() for x in d.call.tensors):
+        return False
+    if d.call.name.endswith("elu"):
+        return is_gradient(d) and np.isnan(d.got.values)
+    if d.call.name.endswith("attention") and not all(np.isfinite(x.values).all() for x in d.call.tensors[:2]):
+        return np.isnan(d.want.values) | np.isnan(d.got.values)
+    return np.isnan(d.want.values) | (np.isnan(d.got.values) & np.isinf(d.want.values))
+
+
+@exception("unique")
+def order_of_slices_with_nan(d):
+    """PyTorch sorts them with `<`, which leaves their order open. plait puts NaN last."""
+    return d.kind != "refuses" and argument(d, 4, "dim") is not None and np.isnan(first(d).values).any()
+
+
+@exception("tensordot")
+def one_product_of_bools(d):
+    """PyTorch refuses bools unless the result has one element."""
+    return d.kind == "refuses" and "does not take bool" in str(d.got) and d.want.values.size == 1
+
+
+@exception("pad")
+def a_circle_that_is_cut_too_short(d):
+    """Where a negative width leaves too few elements to go round, PyTorch copies some that it has not yet written."""
+    return d.kind == "refuses" and "too few for circular" in str(d.got) and min(argument(d, 1, "pad")) < 0
+
+
 # PyTorch's result is wrong.
+
+
+@exception("bincount")
+def weighted_count_of_nothing(d):
+    """PyTorch gives int64 for no weights, and a floating dtype for any other number of them."""
+    return d.kind in ("dtype", "refuses") and first(d).values.size == 0 and len(d.call.tensors) == 2
+
+
+@exception("histc")
+def counts_in_half_precision(d):
+    """PyTorch adds ones in the dtype, and so stalls at 256 or 2048."""
+    stall = {"bfloat16": 256, "float16": 2048}.get(first(d).dtype)
+    return d.where is not None and (d.want.values == stall) & (d.got.values > d.want.values)
+
+
+@exception("cdist")
+def infinite_distances(d):
+    """Through a matrix product PyTorch finds inf - inf, and so NaN."""
+    return d.where is not None and d.label == "result" and np.isinf(d.got.values) & np.isnan(d.want.values)
+
+
+@exception("cdist")
+def largest_gap_with_nan(d):
+    """For an infinite `p` PyTorch skips NaN, which its `norm` and `max` pass on."""
+    if d.where is None or argument(d, 2, "p") != np.inf:
+        return False
+    return np.isnan(d.sides[0]["result"].values).any() if is_gradient(d) else np.isnan(d.got.values)
+
+
+@exception("group_norm")
+def gradient_of_an_empty_group(d):
+    """It is a sum of nothing, and PyTorch finds NaN."""
+    return is_gradient(d) and first(d).values.size == 0 and d.got.values == 0
+
+
+@exception("batch_norm")
+def gradient_with_strided_parameters(d):
+    """Out of training, PyTorch's backward pass reads the weight and statistics as if they were contiguous."""
+    is_strided = any(x.layout in ("strided", "expanded") for x in d.call.tensors[1:])
+    return is_gradient(d) and is_strided and not argument(d, 5, "training")
+
+
+@exception("l1_loss mse_loss")
+def losses_of_integers(d):
+    """PyTorch lets them through for some reductions, and wraps: in uint8, 1 is 255 from 2. plait always refuses."""
+    return d.kind == "refuses" and "needs a floating dtype" in str(d.got)
 
 
 @exception("eq ne lt le gt ge floor_divide floordiv div remainder mod fmod pow bitwise_right_shift rshift clamp clip")
@@ -199,7 +291,7 @@ def gradients_at_the_ends_of_the_range(d):
         return False
     mine, theirs = np.abs(d.got.values), np.abs(d.want.values)
     if d.call.name == "atan2":
-        return (mine > 1e9) & ((theirs == 0) | np.isinf(theirs))
+        return ((mine > 1e9) & (theirs == 0)) | (np.isfinite(mine) & np.isinf(theirs))
     return np.isinf(mine) & (theirs > 1e30)
 
 
@@ -215,7 +307,7 @@ def gradient_near_the_poles_of_lgamma(d):
 @exception("var std")
 def gradient_over_no_dimensions(d):
     """`dim=()` reduces everything, but PyTorch's gradient counts one element."""
-    return is_gradient(d) and dimension(d, 1, None) == ()
+    return is_gradient(d) and argument(d, 1, "dim") == ()
 
 
 @exception("median")

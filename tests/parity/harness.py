@@ -211,12 +211,13 @@ def differing_values(call, match, label, got, want):
     if is_gradient and match is not Match.DRAWN:
         is_pointwise = match in (Match.ROUNDED, Match.CANCELLING) and terms == 1
         match = Match.CANCELLING if is_pointwise else Match.SUMMED
+    # A gradient is a second computation, on the rounded results of the first.
+    slack = 2 if is_gradient else 1
     if dtype in ("float32", "float64"):
+        slack *= ILL_CONDITIONED.get(call.name.rpartition(".")[2], 1)
         terms = max([terms, *(size for value in readings.values() for size in value.values.shape)])
     elif not is_gradient:
         terms = 1  # half precision is summed in float32
-    # A gradient is a second computation, on the rounded results of the first.
-    slack = (2 if is_gradient else 1) * ILL_CONDITIONED.get(call.name.rpartition(".")[2], 1)
     where = mismatches(mine, theirs, match, dtype, terms, slack)
     if where.any() and theirs.dtype.kind == "f" and match is not Match.DRAWN and call.tensors:
         precise = run(torch, in_float64(call)).get(label)

@@ -81,6 +81,14 @@ def test_bernoulli_in_place():
         x[:0].bernoulli_(2)
 
 
+def test_scans_in_place():
+    x = plait.tensor([100, 100], dtype=plait.int8)
+    assert x.cumsum_(0) is x and x.tolist() == [100, -56]
+    assert gradients(lambda x: x.clone().cumprod_(0), [2.0, 3.0]) == [[4, 2]]
+    with pytest.raises(TypeError, match=r"cumprod_.*int8, not int64"):
+        x.cumprod_(0, dtype=plait.int64)
+
+
 def test_other_spellings():
     x = plait.tensor([1.0, -2.0])
     assert plait.neg_(x) is x and x.tolist() == [-1, 2]
