@@ -1,6 +1,7 @@
 #include <numbers>
 #include <span>
 
+#include "nn/dropout.hpp"
 #include "ops/common.hpp"
 
 namespace plait::nn::functional {
@@ -116,11 +117,15 @@ Tensor logsigmoid(In x) {
 Tensor dropout(In x, Number p, Flag training) {
   const double chance = p;
   if (!(chance >= 0 && chance <= 1)) fail<ValueError>("dropout: p must be within [0, 1], not {}", chance);
+  return training ? drop_elements(x, chance, default_generator()) : x;
+}
+
+Tensor drop_elements(In x, double chance, const Generator& generator) {
   const DType dtype = x.dtype();
-  if (!training || chance == 0) return x;
+  if (chance == 0) return x;
   check_floating("dropout", dtype);
   // Half precision has too few values below 1 to give each probability.
-  const Tensor is_kept = rand_like(x, {.dtype = float32}) >= chance;
+  const Tensor is_kept = rand_like(x, {.dtype = float32, .generator = generator}) >= chance;
   // Storing it is far cheaper than drawing it again for the gradient.
   if (is_recorded(x)) eval(is_kept);
   // A product instead of a choice, so that a NaN is not hidden.

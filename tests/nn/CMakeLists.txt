@@ -14,3 +14,5 @@ plait_add_test(convolution_test SOURCES convolution_test.cpp LIBRARIES plait_tes
 plait_test_on_opencl(convolution_test 400)
 
 plait_add_test(module_test SOURCES module_test.cpp LIBRARIES plait_test_support)
+
+plait_add_test(nn_kernels_test SOURCES kernels_test.cpp LIBRARIES plait_test_support)

@@ -1,0 +1,47 @@
+#pragma once
+
+// Attention in float32, a block of scores at a time, so that memory grows with the length and not with its square.
+
+#include "kernel/backend.hpp"
+
+namespace plait::cpu {
+
+/// No size is 0.
+struct Attention {
+  /// A matrix for each index of `batch`; its strides are the last two.
+  struct Matrices {
+    Access access;
+    /// How many neighbours along the last dimension of `batch` share one matrix.
+    int64_t run = 1;
+  };
+
+  Shape batch;
+  int64_t queries, keys, width, value_width;
+  Matrices query, key, value;
+  /// bool or float32. Its memory is null if there is none.
+  Matrices mask;
+  float scale;
+  bool is_causal;
+};
+
+/// What turns a query's scores into its weights: `exp(score - peak) * share`. One logarithm would not do, because a
+/// mask may add a huge number to every score.
+struct Normalizer {
+  float peak, share;
+};
+
+/// Dense, with a matrix for each index of the batch.
+struct AttentionGradients {
+  float *query, *key, *value;
+};
+
+// Where a NaN or an infinity spreads depends on products that these skip. So each returns false if one may have
+// mattered, and its results are then of no use.
+
+/// `out` is dense, and `normalizers`, unless null, has room for each of its rows.
+[[nodiscard]] bool attend(const Attention& problem, float* out, Normalizer* normalizers);
+/// `out` and `normalizers` are what `attend` gave, and `gradient` is that of `out`.
+[[nodiscard]] bool attend_backward(const Attention& problem, const float* out, const Normalizer* normalizers,
+                                   const Attention::Matrices& gradient, const AttentionGradients& results);
+
+}  // namespace plait::cpu
