@@ -208,8 +208,10 @@ class Attention {
   }
 
   std::vector<Tensor> kernel_gradients(const autograd::Backward& given) const {
-    if (is_grad_enabled()) return recomputed(given);
     const Inputs x = inputs_of(given);
+    // A few queries have fewer scores than the keys have elements, and whole products are then quicker.
+    const bool is_skinny = x[kQuery].size(-2) <= 4 && x[kKey].size(-2) >= 1024;
+    if (is_grad_enabled() || is_skinny) return recomputed(given);
     const fusion::Attended attended{array_of(given.saved[x.size()]), array_of(given.saved[x.size() + 1])};
     auto gradients = fusion::attention_gradients(describe(x), attended, array_of(given.gradients[0]));
     if (!gradients) return recomputed(given);

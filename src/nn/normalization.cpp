@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "fusion/normalize.hpp"
 #include "ops/common.hpp"
 
 namespace plait::nn::functional {
@@ -9,34 +10,38 @@ namespace {
 struct Standardizer {
   /// In the working type, with the dimensions kept.
   struct Statistics {
-    /// Undefined without centring.
+    /// Undefined or zero without centring.
     Tensor mean;
     Tensor variance;
+    Tensor factor;
   };
 
   const char* name;
   Dims dims;
-  double eps;
-  bool centres = true;
+  /// The same, as the CPU's kernel sees it.
+  fusion::Norm norm;
 
-  Statistics measure(In x) const {
-    const Tensor mean = centres ? mean_of(x) : Tensor();
-    return {mean, average(square(deviations(x, mean)), x)};
-  }
-
-  /// `statistics` are those of `x`, and the weight and bias, if defined, broadcast to it.
-  Tensor apply(In x, const Statistics& statistics, In weight, In bias) const {
-    const Tensor factor = rsqrt(statistics.variance + eps);
-    Tensor y = unrecorded([&] { return affine(deviations(x, statistics.mean) * factor, weight, bias).to(x.dtype()); });
-    if (!is_recorded(x, weight, bias)) return y;
-    record_many(name, {&y, 1}, std::array{x, weight, bias}, std::array{x, weight, statistics.mean, factor},
-                [self = *this, shared = shared_dims(x, weight.defined() ? weight : bias)](autograd::Backward& given) {
-                  return self.gradients(given, shared);
+  /// The weight and bias, if defined, broadcast to `x`. Its statistics go to `measured`, unless that is null.
+  Tensor operator()(In x, In weight, In bias, Statistics* measured = nullptr) const {
+    const bool records = is_recorded(x, weight, bias);
+    const bool takes_kernel = fusion::suits_norm_kernel(norm, array_of(x));
+    Statistics statistics;
+    Tensor y = unrecorded([&] {
+      if (takes_kernel) return by_kernel(x, weight, bias, records || measured != nullptr ? &statistics : nullptr);
+      statistics = measure(x);
+      return affine(deviations(x, statistics.mean) * statistics.factor, weight, bias).to(x.dtype());
+    });
+    if (measured != nullptr) *measured = statistics;
+    if (!records) return y;
+    const Tensor& parameter = weight.defined() ? weight : bias;
+    record_many(name, {&y, 1}, std::array{x, weight, bias}, std::array{x, weight, statistics.mean, statistics.factor},
+                [self = *this, takes_kernel,
+                 shape = parameter.defined() ? parameter.shape() : Shape()](autograd::Backward& given) {
+                  return takes_kernel && !is_grad_enabled() ? self.kernel_gradients(given, shape)
+                                                            : self.gradients(given, shape);
                 });
     return y;
   }
-
-  Tensor operator()(In x, In weight, In bias) const { return apply(x, measure(x.detach()), weight, bias); }
 
   static Tensor affine(In x, In weight, In bias) {
     const Tensor scaled = weight.defined() ? x * weight : x;
@@ -44,6 +49,35 @@ struct Standardizer {
   }
 
  private:
+  static const Array* array_or_null(In x) { return x.defined() ? &array_of(x) : nullptr; }
+
+  Tensor by_kernel(In x, In weight, In bias, Statistics* statistics) const {
+    Shape kept = x.shape();
+    for (const int64_t d : dims) kept[d] = 1;
+    fusion::Normalized result = fusion::normalize(norm, array_of(x), array_or_null(weight), array_or_null(bias),
+                                                  statistics != nullptr ? &kept : nullptr);
+    if (statistics != nullptr)
+      *statistics = {wrap(std::move(result.mean)), wrap(std::move(result.variance)), wrap(std::move(result.factor))};
+    return wrap(std::move(result.out)).to(x.dtype());
+  }
+
+  std::vector<Tensor> kernel_gradients(const autograd::Backward& given, const Shape& parameters) const {
+    const std::vector<Tensor>& saved = given.saved;
+    std::array arrays =
+        fusion::norm_gradients(norm, array_of(saved[0]), array_or_null(saved[1]), array_of(saved[2]),
+                               array_of(saved[3]), array_of(given.gradients[0]), parameters, given.wanted);
+    std::vector<Tensor> results(arrays.size());
+    for (std::size_t i = 0; i < arrays.size(); ++i)
+      if (given.wanted[i]) results[i] = wrap(std::move(arrays[i]));
+    return results;
+  }
+
+  Statistics measure(In x) const {
+    const Tensor mean = norm.centres ? mean_of(x) : Tensor();
+    const Tensor variance = average(square(deviations(x, mean)), x);
+    return {mean, variance, rsqrt(variance + norm.eps)};
+  }
+
   // Each use builds this anew, because a pending value that two passes share would be stored.
   static Tensor deviations(In x, In mean) { return mean.defined() ? widened(x) - mean : widened(x); }
 
@@ -62,39 +96,39 @@ struct Standardizer {
     return first + average(widened(x) - first, x);
   }
 
-  /// Those of `dims` along which `parameter` does not vary.
-  Dims shared_dims(In x, In parameter) const {
-    if (!parameter.defined()) return dims;
+  /// Those of `dims` along which `parameters` of this shape do not vary.
+  Dims shared_dims(In x, const Shape& parameters) const {
     Dims shared;
-    const int64_t lead = x.ndim() - parameter.ndim();
+    const int64_t lead = x.ndim() - std::ssize(parameters);
     for (const int64_t d : dims)
-      if (d < lead || parameter.size(d - lead) == 1) shared.push_back(d);
+      if (d < lead || parameters[d - lead] == 1) shared.push_back(d);
     return shared;
   }
 
-  std::vector<Tensor> gradients(const autograd::Backward& given, const Dims& shared) const {
+  std::vector<Tensor> gradients(const autograd::Backward& given, const Shape& parameters) const {
     const Tensor g = widened(given.gradients[0]);
     const Tensor& x = given.saved[0];
     const Tensor& weight = given.saved[1];
+    const Dims shared = shared_dims(x, parameters);
     Tensor mean = given.saved[2];
     Tensor factor = given.saved[3];
     if (is_recorded(x)) {
       // The saved statistics have no history, and a second derivative needs it.
       const Statistics statistics = measure(x);
       mean = statistics.mean;
-      factor = rsqrt(statistics.variance + eps);
+      factor = statistics.factor;
     }
     const auto weighted = [&](In values) { return affine(values, weight, {}); };
 
     // Every sum below runs over the shared dimensions, so that part is done once.
-    const Tensor plain = shared.empty() || !centres ? g : g.sum(shared, true);
+    const Tensor plain = shared.empty() || !norm.centres ? g : g.sum(shared, true);
     const Tensor summed = shared.empty() ? Tensor() : (g * deviations(x, mean)).sum(shared, true);
     const auto aligned = [&] { return shared.empty() ? g * deviations(x, mean) : summed; };
 
     std::vector<Tensor> results{Tensor(), given.wanted[1] ? aligned() * factor : Tensor(), plain};
     if (given.wanted[0]) {
       const Tensor along = average(weighted(aligned()), x) * factor * factor;
-      const Tensor level = centres ? average(weighted(plain), x) : Tensor();
+      const Tensor level = norm.centres ? average(weighted(plain), x) : Tensor();
       results[0] = (deviations(weighted(g), level) - deviations(x, mean) * along) * factor;
     }
     return results;
@@ -117,20 +151,24 @@ void check_affine(const char* name, In x, In weight, In bias, const Shape& shape
   check_parameter(name, "bias", bias, x, shape);
 }
 
-Dims last_dims(const char* name, In x, const Shape& sizes) {
+/// Over the last dimensions, which have these `sizes`.
+Standardizer over_last(const char* name, In x, const Shape& sizes, double eps, bool centres) {
   if (sizes.empty()) fail<ShapeError>("{}: normalized_shape needs at least one size", name);
   const int64_t first = x.ndim() - std::ssize(sizes);
   if (first < 0 || !std::equal(sizes.begin(), sizes.end(), x.shape().begin() + first))
     fail<ShapeError>("{}: the input's shape {} does not end in normalized_shape {}", name, x.shape(), sizes);
   Dims dims;
   for (int64_t d = first; d < x.ndim(); ++d) dims.push_back(d);
-  return dims;
+  const int64_t samples = numel(Shape(x.shape().begin(), x.shape().begin() + first));
+  return {name, dims, {samples, numel(sizes), 1, 1, centres, eps}};
 }
 
 int64_t channel_count(const char* name, In x) {
   if (x.ndim() < 2) fail<DimensionError>("{}: the input must be [batch, channels, ...], not {}", name, x.shape());
   return x.size(1);
 }
+
+int64_t place_count(In x) { return numel(Shape(x.shape().begin() + 2, x.shape().end())); }
 
 /// A view of a tensor that may be undefined.
 Tensor viewed(In x, const Shape& shape) { return x.defined() ? x.view(shape) : x; }
@@ -166,7 +204,7 @@ Tensor directions(In x, int64_t dim, double eps) {
 }  // namespace
 
 Tensor layer_norm(In x, const Shape& normalized_shape, const NormOptions& options) {
-  const Standardizer standardize{"layer_norm", last_dims("layer_norm", x, normalized_shape), options.eps};
+  const Standardizer standardize = over_last("layer_norm", x, normalized_shape, options.eps, true);
   check_affine("layer_norm", x, options.weight, options.bias, normalized_shape);
   return standardize(x, options.weight, options.bias);
 }
@@ -174,8 +212,8 @@ Tensor layer_norm(In x, const Shape& normalized_shape, const NormOptions& option
 Tensor rms_norm(In x, const Shape& normalized_shape, const RmsNormOptions& options) {
   check_floating("rms_norm", x.dtype());
   const DType working = working_type(x.dtype());
-  const Standardizer standardize{"rms_norm", last_dims("rms_norm", x, normalized_shape),
-                                 options.eps.value_or(finfo(working).eps), false};
+  const Standardizer standardize =
+      over_last("rms_norm", x, normalized_shape, options.eps.value_or(finfo(working).eps), false);
   // Unlike the other norms, PyTorch's takes a weight of any dtype.
   const Tensor weight = options.weight.defined() ? options.weight.to(working) : Tensor();
   check_parameter("rms_norm", "weight", weight, x, normalized_shape);
@@ -193,8 +231,8 @@ Tensor group_norm(In x, int64_t num_groups, const NormOptions& options) {
     fail<ValueError>("group_norm: needs more than 1 value per group, but shape {} has {} groups", x.shape(),
                      num_groups);
   const Shape grouped{num_groups, channels / num_groups, 1};
-  const int64_t places = numel(Shape(x.shape().begin() + 2, x.shape().end()));
-  const Standardizer standardize{"group_norm", {2, 3}, options.eps};
+  const int64_t places = place_count(x);
+  const Standardizer standardize{"group_norm", {2, 3}, {x.size(0), channels, places, num_groups, true, options.eps}};
   const Tensor y = standardize(x.reshape({x.size(0), grouped[0], grouped[1], places}), viewed(options.weight, grouped),
                                viewed(options.bias, grouped));
   return standalone(y.view(x.shape()));
@@ -211,10 +249,10 @@ Tensor batch_norm(In x, In running_mean, In running_var, const BatchNormOptions&
     return Standardizer::affine(widened(x) - running_mean.view(column), factor, bias).to(x.dtype());
   }
 
-  Standardizer standardize{"batch_norm", 0, options.eps};
+  Standardizer standardize{"batch_norm", 0, {x.size(0), x.size(1), place_count(x), 0, true, options.eps}};
   for (int64_t d = 2; d < x.ndim(); ++d) standardize.dims.push_back(d);
-  const Standardizer::Statistics batch = standardize.measure(x.detach());
-  Tensor y = standardize.apply(x, batch, weight, bias);
+  Standardizer::Statistics batch;
+  Tensor y = standardize(x, weight, bias, &batch);
   if (running_mean.defined() && x.numel() > 0) {
     const double count = static_cast<double>(x.numel()) / static_cast<double>(x.size(1));
     blend_into(running_mean, batch.mean, options.momentum);

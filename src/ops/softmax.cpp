@@ -1,3 +1,4 @@
+#include "fusion/normalize.hpp"
 #include "ops/reduction.hpp"
 
 namespace plait {
@@ -14,16 +15,27 @@ Tensor scores(const char* name, In x, Dim dim, const DTypeOption& options) {
 /// `x` less its peak along `dim`, so that `exp` cannot overflow.
 Tensor below_peak(In x, int64_t dim) { return x.numel() == 0 ? widened(x) : widened(x) - widened(x.amax(dim, true)); }
 
+bool takes_softmax_kernel(In x, int64_t dim) {
+  return (dim == -1 || dim == x.ndim() - 1) && fusion::suits_softmax_kernel(array_of(x));
+}
+
+/// The kernel's gradient has no history, so a second derivative takes the composition.
+bool takes_softmax_kernel(In g, In y, int64_t dim) { return !is_recorded(g, y) && takes_softmax_kernel(y, dim); }
+
 }  // namespace
 
 Tensor softmax(In x, Dim dim, DTypeOption options) {
   const Tensor input = scores("softmax", x, dim, options);
   const int64_t d = dim;
   Tensor y = unrecorded([&] {
+    if (takes_softmax_kernel(input, d)) return wrap(fusion::softmax(array_of(input), false)).to(input.dtype());
     const Tensor weights = exp(below_peak(input, d));
     return (weights / weights.sum(d, true)).to(input.dtype());
   });
-  const auto rule = [d](In g, In y) { return widened(y) * (widened(g) - sum(widened(g) * y, d, true)); };
+  const auto rule = [d](In g, In y) {
+    if (takes_softmax_kernel(g, y, d)) return wrap(fusion::softmax_gradient(array_of(y), array_of(g), false));
+    return widened(y) * (widened(g) - sum(widened(g) * y, d, true));
+  };
   record("softmax", y, wrt(input, rule, y));
   return y;
 }
@@ -32,12 +44,15 @@ Tensor log_softmax(In x, Dim dim, DTypeOption options) {
   const Tensor input = scores("log_softmax", x, dim, options);
   const int64_t d = dim;
   Tensor y = unrecorded([&] {
+    if (takes_softmax_kernel(input, d)) return wrap(fusion::softmax(array_of(input), true)).to(input.dtype());
     const Tensor shifted = below_peak(input, d);
     return (shifted - log(exp(shifted).sum(d, true))).to(input.dtype());
   });
-  record("log_softmax", y,
-         wrt(
-             input, [d](In g, In y) { return g - exp(widened(y)) * widened(g).sum(d, true); }, y));
+  const auto rule = [d](In g, In y) {
+    if (takes_softmax_kernel(g, y, d)) return wrap(fusion::softmax_gradient(array_of(y), array_of(g), true));
+    return g - exp(widened(y)) * widened(g).sum(d, true);
+  };
+  record("log_softmax", y, wrt(input, rule, y));
   return y;
 }
 

@@ -15,4 +15,5 @@ plait_test_on_opencl(convolution_test 400)
 
 plait_add_test(module_test SOURCES module_test.cpp LIBRARIES plait_test_support)
 
-plait_add_test(nn_kernels_test SOURCES kernels_test.cpp LIBRARIES plait_test_support)
+plait_add_test(nn_kernels_test SOURCES kernels_test.cpp LIBRARIES plait_test_support hwy::hwy)
+target_compile_definitions(nn_kernels_test PRIVATE $<TARGET_PROPERTY:plait_cpu,INTERFACE_COMPILE_DEFINITIONS>)

@@ -1,11 +1,13 @@
 // The CPU's float32 kernels, against the compositions that float64 takes.
 
 #include <gtest/gtest.h>
+#include <hwy/targets.h>
 
 #include <cmath>
 #include <fstream>
 #include <functional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include <plait/plait.hpp>
@@ -42,7 +44,8 @@ void expect_near(const std::string& name, In got, In want, double tolerance) {
     if (got[i].shape() != want[i].shape() ||
         !allclose(got[i].to(float64), want[i].to(float64), {0, tolerance * std::max(size, 1.), true}))
       fail_test(name + ": result " + std::to_string(i) + " is off by " +
-                std::to_string((got[i] - want[i]).abs().max().item<double>()));
+                testing::PrintToString(nan_to_num(got[i] - want[i]).abs().max().item<double>()) + " of " +
+                std::to_string(size));
   }
 }
 
@@ -69,6 +72,16 @@ void check_kernel(const Case& c) {
   set_num_threads(threads);
 }
 
+/// Runs `f` with each SIMD target that this processor has.
+void on_each_target(const std::function<void()>& f) {
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    SCOPED_TRACE(hwy::TargetName(target));
+    hwy::SetSupportedTargetsForTest(target);
+    f();
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
 Operation attention(const AttentionOptions& options = {}) {
   return [options](In x) { return scaled_dot_product_attention(x[0], x[1], x[2], options); };
 }
@@ -79,18 +92,20 @@ Tensors attention_inputs(int64_t heads, int64_t queries, int64_t keys, int64_t w
 
 TEST(AttentionKernel, AgreesAtEveryEdgeOfItsBlocks) {
   manual_seed(1);
-  const Shape sizes[] = {{1, 1, 1, 1, 1},       {3, 1, 257, 64, 64},  {2, 1, 40, 19, 131},  {2, 5, 200, 33, 7},
-                         {2, 7, 9, 3, 5},       {9, 25, 23, 16, 16},  {2, 97, 193, 8, 17},  {1, 193, 97, 20, 4},
-                         {1, 410, 601, 12, 10}, {3, 601, 390, 5, 18}, {1, 1, 3100, 16, 64}, {2, 20, 1700, 4, 3}};
-  for (const Shape& s : sizes) {
-    const Tensors x = attention_inputs(s[0], s[1], s[2], s[3], s[4]);
-    // Some queries see nothing, and some nothing of the first blocks.
-    const Tensor seen = (rand({s[1], s[2]}) < 0.7) & (arange(s[2]) >= randint(s[2] * 5 / 4 + 1, {s[1], 1}));
-    check_kernel({"plain " + to_string(s), attention(), x});
-    check_kernel({"causal " + to_string(s), attention({.is_causal = true, .scale = -0.3}), x});
-    check_kernel({"masked " + to_string(s), attention({seen}), x});
-    check_kernel({"biased " + to_string(s), attention({where(seen, randn_like(seen.to(float32)), -kInf)}), x});
-  }
+  on_each_target([] {
+    const Shape sizes[] = {{1, 1, 1, 1, 1},       {3, 1, 257, 64, 64},  {2, 1, 40, 19, 131},  {2, 5, 200, 33, 7},
+                           {2, 7, 9, 3, 5},       {9, 25, 23, 16, 16},  {2, 97, 193, 8, 17},  {1, 193, 97, 20, 4},
+                           {1, 410, 601, 12, 10}, {3, 601, 390, 5, 18}, {1, 1, 3100, 16, 64}, {2, 20, 1700, 4, 3}};
+    for (const Shape& s : sizes) {
+      const Tensors x = attention_inputs(s[0], s[1], s[2], s[3], s[4]);
+      // Some queries see nothing, and some nothing of the first blocks.
+      const Tensor seen = (rand({s[1], s[2]}) < 0.7) & (arange(s[2]) >= randint(s[2] * 5 / 4 + 1, {s[1], 1}));
+      check_kernel({"plain " + to_string(s), attention(), x});
+      check_kernel({"causal " + to_string(s), attention({.is_causal = true, .scale = -0.3}), x});
+      check_kernel({"masked " + to_string(s), attention({seen}), x});
+      check_kernel({"biased " + to_string(s), attention({where(seen, randn_like(seen.to(float32)), -kInf)}), x});
+    }
+  });
 }
 
 TEST(AttentionKernel, TakesAnyStridesAndBatches) {
@@ -200,6 +215,90 @@ TEST(AttentionInBlocks, DropsTheSameWeightsForTheGradient) {
     return results;
   };
   expect_near("dropout", seeded(attention({.dropout_p = 0.5, .is_causal = true})), seeded(written_out), 1e-5);
+}
+
+Tensor nth(In x, std::size_t i) { return i < x.size() ? x[i] : Tensor(); }
+
+/// Every norm of `x`, which is `[samples, channels, places]` with an even number of channels.
+void check_norms(const std::string& name, const Tensor& x, double tolerance = 4e-6, int order = 1) {
+  const Shape last{x.size(-1)}, channels{x.size(1)};
+  const std::tuple<const char*, Shape, int, Operation> norms[] = {
+      {"layer", last, 2,
+       [&](In x) {
+         return layer_norm(x[0], last, {nth(x, 1), nth(x, 2), 0.01});
+       }},
+      {"rms", last, 1,
+       [&](In x) {
+         return rms_norm(x[0], last, {nth(x, 1), 0.01});
+       }},
+      {"group", channels, 2,
+       [](In x) {
+         return group_norm(x[0], 2, {nth(x, 1), nth(x, 2), 0.01});
+       }},
+      {"batch", channels, 2, [](In x) {
+         return batch_norm(x[0], {}, {}, {nth(x, 1), nth(x, 2), true, 0.1, 0.01});
+       }}};
+  for (const auto& [norm, shape, parameters, run] : norms) {
+    for (Tensors inputs{x}; std::ssize(inputs) <= parameters + 1; inputs.push_back(randn(shape)))
+      check_kernel({norm + (" norm of " + name), run, inputs, {}, tolerance, order});
+  }
+}
+
+TEST(NormKernel, AgreesAtEveryLength) {
+  manual_seed(9);
+  on_each_target([] {
+    for (const int64_t places : {1, 3, 7, 8, 9, 16, 17, 31, 49, 256, 263, 1030})
+      check_norms("length " + std::to_string(places), randn({4, 4, places}) + 1);
+    for (const Shape& shape : {Shape{700, 38, 1}, Shape{150, 4, 45}, Shape{1, 4, 40'001}})
+      check_norms(to_string(shape), randn(shape));
+    check_norms("a transposed input", randn({20, 6, 5}).transpose(0, 2));
+    check_norms("second derivatives", randn({3, 4, 20}), 2e-5, 2);
+  });
+}
+
+TEST(NormKernel, HoldsWhenTheFirstElementsAreFarFromTheRest) {
+  manual_seed(10);
+  const Tensor x = randn({1, 4, 50'000}) + 1000 * (arange(50'000) < 32);
+  check_norms("a step", x, 1e-5);
+}
+
+TEST(NormKernel, KeepsANaNOrAnInfinityToItsOwnRow) {
+  manual_seed(11);
+  for (const double special : {kNaN, kInf}) {
+    for (const int place : {0, 5, 40}) {
+      const Tensor x = randn({3, 4, 41});
+      x[1][2][place].fill_(special);
+      check_norms(std::to_string(special), x);
+    }
+  }
+}
+
+TEST(NormKernel, UpdatesTheRunningStatistics) {
+  manual_seed(12);
+  const Tensor x = randn({9, 5, 7, 7}) * 3 + 1e4, mean = zeros({5}), variance = zeros({5});
+  (void)batch_norm(x, mean, variance, {.training = true, .momentum = 1});
+  const Tensor rows = x.to(float64).transpose(0, 1).flatten(1);
+  expect_near("running", {mean, variance}, {rows.mean(1), rows.var(1)}, 4e-7);
+}
+
+TEST(SoftmaxKernel, AgreesAtEveryLength) {
+  manual_seed(13);
+  on_each_target([] {
+    const Operation both[] = {[](In x) { return softmax(x[0], -1); }, [](In x) { return log_softmax(x[0], 1); }};
+    for (const Operation& run : both) {
+      for (const int64_t length : {1, 3, 8, 9, 16, 17, 24, 25, 33, 50, 300, 1025, 2048, 2049, 4200}) {
+        const Tensor x = randn({70, length}) * 3;
+        x[0][-1].fill_(500);
+        x[1][length / 2].fill_(500);
+        x[2][length / 2].fill_(kNaN);
+        x[3][0].fill_(kInf);
+        x[4].fill_(-kInf);
+        x[5][0].fill_(-kInf);
+        check_kernel({"softmax of " + std::to_string(length), run, {x}});
+      }
+      check_kernel({"transposed softmax", run, {randn({20, 7}).t()}, {}, 4e-6, 2});
+    }
+  });
 }
 
 #ifdef __linux__

@@ -7,4 +7,5 @@ target_compile_definitions(plait_cpu PUBLIC
 add_subdirectory(attention)
 add_subdirectory(interpreter)
 add_subdirectory(matmul)
+add_subdirectory(normalize)
 add_subdirectory(simd)

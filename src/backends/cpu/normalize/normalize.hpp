@@ -1,0 +1,57 @@
+#pragma once
+
+// The norms and softmax on dense float32, a few rows at a time, so that their several passes are over the cache.
+
+#include <algorithm>
+#include <cstdint>
+
+#include "backends/cpu/partition.hpp"
+
+namespace plait::cpu {
+
+/// Of an input that is `[samples, channels, places]`, with no size 0. The weight and the bias follow the channels.
+struct Norm {
+  int64_t samples, channels, places;
+  /// The runs of channels in each sample that share their statistics; 0 if each channel has its own, over all samples.
+  int64_t groups;
+  bool centres;
+  double eps;
+
+  int64_t statistics() const { return groups == 0 ? channels : samples * groups; }
+  /// How many samples add up to each partial gradient of a parameter: enough to keep those small, and few enough to be
+  /// summed in order and to leave work for every thread.
+  int64_t samples_in_part() const {
+    if (groups == 0) return samples;
+    return places > 1 ? 1 : std::clamp<int64_t>(std::max(samples / 8, kSmallElements / channels), 1, 64);
+  }
+  int64_t parts() const { return divide_up(samples, samples_in_part()); }
+};
+
+/// Each has `statistics()` elements. `factor` is one over the root of `variance + eps`.
+struct NormStatistics {
+  float *mean, *variance, *factor;
+};
+
+/// Each may be null.
+struct NormGradients {
+  float* x;
+  /// `[parts(), channels]`.
+  float *weight, *bias;
+};
+
+/// The parameters may be null, and so may `statistics`.
+void normalize(const Norm& norm, const float* x, const float* weight, const float* bias, float* out,
+               const NormStatistics* statistics);
+void normalize_backward(const Norm& norm, const float* x, const float* weight, const float* mean, const float* factor,
+                        const float* gradient, const NormGradients& results);
+
+/// Along rows. Neither size is 0.
+struct Softmax {
+  int64_t rows, length;
+  bool is_log;
+};
+
+void softmax(const Softmax& problem, const float* x, float* out);
+void softmax_backward(const Softmax& problem, const float* y, const float* gradient, float* out);
+
+}  // namespace plait::cpu

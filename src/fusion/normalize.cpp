@@ -1,0 +1,101 @@
+#include "fusion/normalize.hpp"
+
+#include "backends/registry.hpp"
+
+namespace plait::fusion {
+namespace {
+
+/// The elements of an array that may be null, as dense float32.
+class DenseFloats {
+ public:
+  explicit DenseFloats(const Array* x) {
+    if (x == nullptr) return;
+    if (x->dtype() != float32 || !x->layout.is_contiguous()) x = &(copy_ = contiguous(cast(*x, float32)));
+    evaluate(*x->buffer);
+    data_ = static_cast<const float*>(x->address());
+  }
+
+  const float* data() const { return data_; }
+
+ private:
+  Array copy_;
+  const float* data_ = nullptr;
+};
+
+float* floats_of(const Array& x) { return x.buffer ? static_cast<float*>(x.address()) : nullptr; }
+
+/// Room for the result of a kernel that is about to run.
+Array start_result(const Shape& shape) {
+  backend_for(Device(), static_cast<double>(numel(shape)));
+  return empty(shape, float32, Device());
+}
+
+/// Up to this many elements, the composition's many calls cost more than any shape costs a kernel.
+constexpr int64_t kAlwaysQuicker = 512;
+
+/// The kernels work along rows and share out whole ones. The composition is quicker on many that are shorter than
+/// `least_length`, and on a few long ones.
+bool suits_rows(const Array& x, int64_t rows, int64_t least_length) {
+  constexpr int64_t kLeastShared = 4, kMostUnshared = 1 << 16;
+  const int64_t count = x.numel();
+  if (!x.device().is_cpu() || compute_type(x.dtype()) != float32 || count == 0) return false;
+  return count <= kAlwaysQuicker || (count / rows >= least_length && (rows >= kLeastShared || count <= kMostUnshared));
+}
+
+cpu::Softmax softmax_of(const Array& x, bool is_log) {
+  return {x.numel() / x.shape().back(), x.shape().back(), is_log};
+}
+
+}  // namespace
+
+bool suits_norm_kernel(const Norm& norm, const Array& x) {
+  // The kernel would walk down each column, where the composition adds whole rows.
+  if (norm.groups == 0 && norm.places == 1 && x.numel() > kAlwaysQuicker) return false;
+  return suits_rows(x, norm.statistics(), norm.centres ? 12 : 32);
+}
+
+Normalized normalize(const Norm& norm, const Array& x, const Array* weight, const Array* bias,
+                     const Shape* statistics) {
+  const DenseFloats input(&x), weights(weight), biases(bias);
+  const auto room = [&] { return statistics != nullptr ? empty(*statistics, float32, Device()) : Array(); };
+  Normalized result{start_result(x.shape()), room(), room(), room()};
+  const cpu::NormStatistics kept{floats_of(result.mean), floats_of(result.variance), floats_of(result.factor)};
+  cpu::normalize(norm, input.data(), weights.data(), biases.data(), floats_of(result.out),
+                 statistics != nullptr ? &kept : nullptr);
+  return result;
+}
+
+std::array<Array, 3> norm_gradients(const Norm& norm, const Array& x, const Array* weight, const Array& mean,
+                                    const Array& factor, const Array& gradient, const Shape& parameters,
+                                    std::span<const bool> wanted) {
+  const DenseFloats input(&x), weights(weight), given(&gradient);
+  Shape parts = parameters;
+  if (norm.parts() > 1) parts.insert_at(0, norm.parts());
+  std::array<Array, 3> results;
+  for (std::size_t i = 0; i < results.size(); ++i)
+    if (wanted[i]) results[i] = empty(i == 0 ? x.shape() : parts, float32, Device());
+  backend_for(Device(), static_cast<double>(x.numel()));
+  cpu::normalize_backward(norm, input.data(), weights.data(), floats_of(mean), floats_of(factor), given.data(),
+                          {floats_of(results[0]), floats_of(results[1]), floats_of(results[2])});
+  return results;
+}
+
+bool suits_softmax_kernel(const Array& x) {
+  return x.rank() > 0 && x.numel() > 0 && suits_rows(x, x.numel() / x.shape().back(), 8);
+}
+
+Array softmax(const Array& x, bool is_log) {
+  const DenseFloats input(&x);
+  Array result = start_result(x.shape());
+  cpu::softmax(softmax_of(x, is_log), input.data(), floats_of(result));
+  return result;
+}
+
+Array softmax_gradient(const Array& y, const Array& gradient, bool is_log) {
+  const DenseFloats weights(&y), given(&gradient);
+  Array result = start_result(y.shape());
+  cpu::softmax_backward(softmax_of(y, is_log), weights.data(), given.data(), floats_of(result));
+  return result;
+}
+
+}  // namespace plait::fusion
