@@ -38,19 +38,22 @@ Ref<Buffer> find_reader(const Buffer& buffer, const Nodes& except) {
   return {};
 }
 
-bool reads(const Pending& work, const Buffer* buffer) {
-  return buffer != nullptr && std::any_of(work.inputs.begin(), work.inputs.end(),
-                                          [&](const Input& input) { return input.array.buffer.get() == buffer; });
+bool reads(const Pending& work, Pass::Targets targets) {
+  for (const Array* target : targets)
+    for (const Input& input : work.inputs)
+      if (input.array.buffer == target->buffer) return true;
+  return false;
 }
 
 }  // namespace
 
-Pass::Pass(const Array& source, const Shape& shape, Purpose purpose, Buffer* target) : device_(source.device()) {
+Pass::Pass(const Array& source, const Shape& shape, Purpose purpose, Targets targets) : device_(source.device()) {
   program.shape = shape;
-  while (source.buffer->is_pending() || (target != nullptr && target->readers != nullptr)) {
+  const auto is_read = [](const Array* target) { return target->buffer->readers != nullptr; };
+  while (source.buffer->is_pending() || std::any_of(targets.begin(), targets.end(), is_read)) {
     detail::announce_long_work();  // another thread may be computing what this pass needs
     lock_ = std::unique_lock(graph().mutex);
-    const Ref<Buffer> first = plan(source, purpose, target);
+    const Ref<Buffer> first = plan(source, purpose, targets);
     if (!first && !nodes_.empty()) {
       emit_nodes();
       return;
@@ -64,7 +67,7 @@ Pass::Pass(const Array& source, const Shape& shape, Purpose purpose, Buffer* tar
   if (purpose != Purpose::store) value = program.load(source.access(shape));
 }
 
-Ref<Buffer> Pass::plan(const Array& source, Purpose purpose, Buffer* target) {
+Ref<Buffer> Pass::plan(const Array& source, Purpose purpose, Targets targets) {
   Buffer& root = *source.buffer;
   const auto is_busy = [](const Buffer* node) { return work_of(*node).busy_in == graph().era; };
   graph().pass_ended.wait(lock_, [&] {
@@ -73,11 +76,11 @@ Ref<Buffer> Pass::plan(const Array& source, Purpose purpose, Buffer* target) {
   });
 
   if (!nodes_.empty() && !can_inline(source, program.shape)) return source.buffer;
-  if (target != nullptr)
-    if (Ref<Buffer> reader = find_reader(*target, nodes_)) return reader;
+  for (const Array* target : targets)
+    if (Ref<Buffer> reader = find_reader(*target->buffer, nodes_)) return reader;
   if (nodes_.empty()) return {};
 
-  choose_stored(purpose, target);
+  choose_stored(purpose, targets);
   // Nodes are bounded when they are made, but each one stored since may have become an input of its own.
   const Cost cost = exact_cost(nodes_);
   if (cost.steps < Program::kMostSteps && cost.inputs <= Program::kMostInputs && stored_.size() < Program::kMostOutputs)
@@ -87,7 +90,7 @@ Ref<Buffer> Pass::plan(const Array& source, Purpose purpose, Buffer* target) {
 
 // A node outlives the pass unless all its references come from nodes that are stored or die. One that does is stored
 // if this is its second computation, or if it reads what is about to be overwritten.
-void Pass::choose_stored(Purpose purpose, const Buffer* target) {
+void Pass::choose_stored(Purpose purpose, Targets targets) {
   stored_.clear();
   InlineVector<std::uint32_t, 32> dropped;
   dropped.resize(nodes_.size(), 0);
@@ -97,7 +100,7 @@ void Pass::choose_stored(Purpose purpose, const Buffer* target) {
     const Pending& work = work_of(*node);
     const bool outlives = node->references() > dropped[i];
     const bool is_goal = purpose == Purpose::store && node == nodes_.back();
-    if (is_goal || (outlives && (work.computed || reads(work, target)))) {
+    if (is_goal || (outlives && (work.computed || reads(work, targets)))) {
       stored_.push_back(node);
     } else if (outlives) {
       continue;

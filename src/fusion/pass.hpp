@@ -22,9 +22,11 @@ class Pass {
     consume
   };
 
-  /// `source` broadcasts to `shape`. If the pass is to overwrite a filled storage, `target` names it, and no pending
-  /// work that anyone can reach reads it afterwards.
-  Pass(const Array& source, const Shape& shape, Purpose purpose, Buffer* target = nullptr);
+  using Targets = std::span<const Array* const>;
+
+  /// `source` broadcasts to `shape`. If the pass is to overwrite filled arrays, `targets` names them, and no pending
+  /// work that anyone can reach reads their storages afterwards.
+  Pass(const Array& source, const Shape& shape, Purpose purpose, Targets targets = {});
 
   /// Does nothing if `program` has nothing to store.
   void run();
@@ -35,8 +37,8 @@ class Pass {
 
  private:
   /// Sets `nodes_` and `stored_`, or returns what has to be evaluated first.
-  Ref<Buffer> plan(const Array& source, Purpose purpose, Buffer* target);
-  void choose_stored(Purpose purpose, const Buffer* target);
+  Ref<Buffer> plan(const Array& source, Purpose purpose, Targets targets);
+  void choose_stored(Purpose purpose, Targets targets);
   void emit_nodes();
   void finish(bool succeeded) noexcept;
 

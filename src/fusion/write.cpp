@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 
@@ -7,6 +8,7 @@
 #include "fusion/emit.hpp"
 #include "fusion/pass.hpp"
 #include "fusion/selection.hpp"
+#include "fusion/update.hpp"
 
 namespace plait::fusion {
 namespace {
@@ -39,14 +41,50 @@ bool is_small_dense_copy(const Array& target, const Array& source) {
          !source.buffer->is_pending() && target.buffer->readers == nullptr;
 }
 
+/// Whether storing to `output` would make `program` read an element after overwriting it.
+bool spoils_input(Device device, const Program& program, const Access& output) {
+  const Shape& shape = program.shape;
+  return std::any_of(program.inputs.begin(), program.inputs.end(), [&](const Access& input) {
+    return may_overlap(device, input, shape, output, shape) && !same_elements(input, output, shape);
+  });
+}
+
+/// `source` in a form that a second attempt at a write will accept.
+Array set_apart(const Array& source) {
+  if (!source.buffer->is_pending()) return filled_copy(source);
+  evaluate(*source.buffer);
+  return source;
+}
+
 /// Writes in one pass, unless that would read an element after overwriting it.
 bool try_write(const Array& target, const Array& source) {
-  const Shape& shape = target.shape();
-  const Access output = target.access(shape);
-  Pass pass(source, shape, Pass::Purpose::consume, target.buffer.get());
-  for (const Access& input : pass.program.inputs)
-    if (!same_elements(input, output, shape) && may_overlap(target.device(), input, shape, output, shape)) return false;
+  const Access output = target.access(target.shape());
+  const Array* const targets[] = {&target};
+  Pass pass(source, target.shape(), Pass::Purpose::consume, targets);
+  if (spoils_input(target.device(), pass.program, output)) return false;
   pass.program.outputs.push_back({output, emit_cast(pass.program, pass.value, target.dtype())});
+  pass.run();
+  return true;
+}
+
+/// As `try_write`. It also declines if the work under `source` leaves no room for the rule.
+bool try_update(Pass::Targets targets, std::span<const Access> outputs, const Array& source, DType working,
+                const Rule& rule) {
+  Pass pass(source, targets[0]->shape(), Pass::Purpose::read, targets);
+  Program& program = pass.program;
+  if (program.steps.size() + kMostRuleSteps + 3 * outputs.size() >= Program::kMostSteps ||
+      program.inputs.size() + outputs.size() > Program::kMostInputs ||
+      program.outputs.size() + outputs.size() > Program::kMostOutputs)
+    return false;
+  for (const Access& output : outputs)
+    if (spoils_input(source.device(), program, output)) return false;
+
+  const auto value_of = [&](std::uint8_t step) { return Value(program, emit_cast(program, step, working)); };
+  InlineVector<Value, kMostTargets> values;
+  for (const Access& output : outputs) values.push_back(value_of(emit_load(program, output)));
+  rule(values, value_of(pass.value));
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    program.outputs.push_back({outputs[i], emit_cast(program, values[i].step(), outputs[i].dtype)});
   pass.run();
   return true;
 }
@@ -64,14 +102,28 @@ void write(const Array& target, Array source) {
   if (is_small_dense_copy(target, source)) {
     std::memmove(target.address(), source.address(), target.numel() * element_size(target.dtype()));
   } else if (!try_write(target, source)) {
-    if (source.buffer->is_pending()) {
-      evaluate(*source.buffer);
-    } else {
-      source = filled_copy(source);
-    }
-    try_write(target, source);
+    try_write(target, set_apart(source));
   }
   ++target.buffer->version;
+}
+
+void update(const char* operation, std::span<const Array* const> targets, const Array& source, DType working,
+            const Rule& rule) {
+  const Shape& shape = targets[0]->shape();
+  for (const Array* target : targets) check_writable(*target->buffer);
+  if (numel(shape) == 0) return;
+  InlineVector<Access, kMostTargets> outputs;
+  for (const Array* target : targets) {
+    evaluate(*target->buffer);
+    Access output = target->access(shape);
+    for (const Access& earlier : outputs)
+      if (may_overlap(source.device(), earlier, shape, output, shape))
+        fail<ValueError>("{}: two of the tensors that it writes may share memory; clone() one", operation);
+    outputs.push_back(std::move(output));
+  }
+  if (!try_update(targets, outputs, source, working, rule))
+    try_update(targets, outputs, set_apart(source), working, rule);
+  for (const Array* target : targets) ++target->buffer->version;
 }
 
 void scatter(const Array& table, const Picks& picks, const Array& values, Combine combine) {
