@@ -17,7 +17,8 @@ nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE
   src/differentiation.cpp src/loss.cpp src/search.cpp
   src/convolution.cpp
   src/files.cpp
-  src/init.cpp src/layers.cpp)
+  src/init.cpp src/layers.cpp
+  src/optim.cpp)
 set_target_properties(plait_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
                                               UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
 # nanobind's own sources are not linted.

@@ -45,3 +45,4 @@ target_link_options(plait PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic-funct
 add_subdirectory(differentiation)
 add_subdirectory(nn)
 add_subdirectory(io)
+add_subdirectory(optim)

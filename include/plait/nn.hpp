@@ -9,3 +9,4 @@
 #include <plait/nn/module.hpp>
 #include <plait/nn/multihead_attention.hpp>
 #include <plait/nn/stateless.hpp>
+#include <plait/nn/utils.hpp>

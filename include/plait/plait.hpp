@@ -3,6 +3,7 @@
 // The whole library.
 
 #include <plait/autograd.hpp>
+#include <plait/checkpoint.hpp>
 #include <plait/differentiation.hpp>
 #include <plait/dlpack.hpp>
 #include <plait/factories.hpp>
@@ -10,5 +11,6 @@
 #include <plait/indexing.hpp>
 #include <plait/nn.hpp>
 #include <plait/operators.hpp>
+#include <plait/optim.hpp>
 #include <plait/runtime.hpp>
 #include <plait/tensor.hpp>

@@ -13,6 +13,9 @@ from ._core import __version__ as __version__
 from . import autograd as autograd
 from . import cuda as cuda
 from . import nn as nn
+from . import optim as optim
+from ._checkpoint import load_checkpoint as load_checkpoint
+from ._checkpoint import save_checkpoint as save_checkpoint
 from ._grad_mode import enable_grad as enable_grad
 from ._grad_mode import inference_mode as inference_mode
 from ._grad_mode import no_grad as no_grad

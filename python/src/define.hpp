@@ -122,5 +122,6 @@ void bind_init(Operations& parent);
 void bind_functional(Operations& operations);
 void bind_losses(Operations& operations);
 void bind_differentiation(nb::module_& module);
+void bind_optim(Operations operations);
 
 }  // namespace plait::python

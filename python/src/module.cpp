@@ -47,6 +47,7 @@ NB_MODULE(_core, module) {
   bind_functional(functional);
   bind_losses(functional);
   bind_differentiation(operations.submodule("differentiation", "plait.autograd").module());
+  bind_optim(operations.submodule("optim", "plait._core.optim"));
 
   module.attr("__name__") = own_name;
 }

@@ -17,17 +17,6 @@ void set_seed(const Generator& generator, Scalar seed) {
   generator.manual_seed(seed.to<std::uint64_t>());
 }
 
-Tensor state_of(const Generator& generator) {
-  const Generator::State state = generator.get_state();
-  return tensor(std::vector{state.seed, state.drawn}, {.device = Device()});
-}
-
-void set_state(const Generator& generator, In state) {
-  if (state.dtype() != uint64 || state.shape() != Shape{2})
-    fail<ValueError>("set_state: expected what get_state returns, not {}", state.summary());
-  generator.set_state({state.get<std::uint64_t>({0}), state.get<std::uint64_t>({1})});
-}
-
 void bind_generator(nb::module_& module) {
   using Self = nb::pointer_and_handle<Generator>;
   using Itself = nb::typed<nb::handle, Generator>;
@@ -48,13 +37,13 @@ void bind_generator(nb::module_& module) {
           },
           "Takes a seed from the system, and returns it.")
       .def("initial_seed", &Generator::initial_seed, "The seed.")
-      .def("get_state", &state_of, "The seed and the count of numbers drawn, as a tensor.")
+      .def("get_state", &get_rng_state, "The seed and the count of numbers drawn, as a tensor.")
       .def(
-          "set_state", [](Self self, In state) -> Itself { return set_state(*self.p, state), self.h; }, "new_state"_a,
-          "Goes back to what `get_state` returned.")
-      .def("__reduce__", [](Self self) { return reduced(self.h, nb::make_tuple(state_of(*self.p))); })
+          "set_state", [](Self self, In state) -> Itself { return set_rng_state(state, *self.p), self.h; },
+          "new_state"_a, "Goes back to what `get_state` returned.")
+      .def("__reduce__", [](Self self) { return reduced(self.h, nb::make_tuple(get_rng_state(*self.p))); })
       .def("__setstate__", [](Generator* self, const nb::tuple& state) {
-        set_state(*new (self) Generator(), nb::cast<Tensor>(state[0]));
+        set_rng_state(nb::cast<Tensor>(state[0]), *new (self) Generator());
       });
 
   static const nb::handle shared = nb::cast(Generator(default_generator())).release();
@@ -65,9 +54,9 @@ void bind_generator(nb::module_& module) {
   module.def(
       "initial_seed", [] { return default_generator().initial_seed(); }, "The seed of the default generator.");
   module.def(
-      "get_rng_state", [] { return state_of(default_generator()); }, "The state of the default generator.");
+      "get_rng_state", [] { return get_rng_state(); }, "The state of the default generator.");
   module.def(
-      "set_rng_state", [](In state) { set_state(default_generator(), state); }, "new_state"_a,
+      "set_rng_state", [](In state) { set_rng_state(state); }, "new_state"_a,
       "Sets the state of the default generator.");
 }
 

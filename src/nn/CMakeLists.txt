@@ -1,5 +1,6 @@
 add_library(plait_nn OBJECT
-  activation.cpp attention.cpp class_loss.cpp elementwise_loss.cpp linear.cpp normalization.cpp padding.cpp)
+  activation.cpp attention.cpp class_loss.cpp elementwise_loss.cpp linear.cpp normalization.cpp padding.cpp
+  utils.cpp)
 target_sources(plait_nn PRIVATE convolution.cpp interpolation.cpp pooling.cpp windows.cpp)
 target_compile_options(plait_nn PRIVATE $<$<CONFIG:Release>:-O2> -fno-tree-vectorize)
 set_target_properties(plait_nn PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

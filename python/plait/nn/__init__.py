@@ -1,6 +1,6 @@
 """Neural networks."""
 
-from . import functional, init
+from . import functional, init, utils
 from .containers import ModuleDict, ModuleList, ParameterList, Sequential
 from .layers import (
     BatchNorm1d,
@@ -116,4 +116,5 @@ __all__ = [
     "ZeroPad2d",
     "functional",
     "init",
+    "utils",
 ]

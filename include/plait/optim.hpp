@@ -1,0 +1,84 @@
+#pragma once
+
+// Optimisers, with PyTorch's mathematics and defaults:
+//
+//   optim::AdamW optimizer(model.parameters(), {.lr = 3e-4});
+//   optimizer.zero_grad();
+//   loss.backward();
+//   optimizer.step();
+//
+// A step is one pass over each parameter. A half-precision parameter is updated in float32, and has float32 moments.
+
+#include <plait/optim/lr_scheduler.hpp>
+#include <plait/optim/optimizer.hpp>
+
+namespace plait::optim {
+
+struct PLAIT_API SGDOptions {
+  double lr = 1e-3;
+  double momentum = 0;
+  double dampening = 0;
+  double weight_decay = 0;
+  bool nesterov = false;
+  bool maximize = false;
+};
+
+struct PLAIT_API AdamOptions {
+  double lr = 1e-3;
+  std::pair<double, double> betas = {0.9, 0.999};
+  double eps = 1e-8;
+  double weight_decay = 0;
+  bool amsgrad = false;
+  bool maximize = false;
+  /// Shrinks the parameter, as AdamW does, instead of adding to the gradient.
+  bool decoupled_weight_decay = false;
+};
+
+struct PLAIT_API AdamWOptions {
+  double lr = 1e-3;
+  std::pair<double, double> betas = {0.9, 0.999};
+  double eps = 1e-8;
+  double weight_decay = 1e-2;
+  bool amsgrad = false;
+  bool maximize = false;
+};
+
+struct PLAIT_API RMSpropOptions {
+  double lr = 1e-2;
+  double alpha = 0.99;
+  double eps = 1e-8;
+  double weight_decay = 0;
+  double momentum = 0;
+  bool centered = false;
+  bool maximize = false;
+};
+
+/// The optimiser for one of the four kinds of options above.
+template <class Options>
+class PLAIT_API StandardOptimizer : public BasicOptimizer<Options> {
+ public:
+  /// Throws ValueError for an option out of range, or as `add_param_group` does.
+  explicit StandardOptimizer(const std::vector<Tensor>& params, const Options& options = {});
+
+ protected:
+  void update(const Tensor& parameter, TensorDict& state, const Options& options) override;
+  std::vector<Setting> settings(Options& options) const override;
+  void check_options(const Options& options) const override;
+  void check_state(const Tensor& parameter, const TensorDict& state, const Options& options) const override;
+};
+
+extern template class StandardOptimizer<SGDOptions>;
+extern template class StandardOptimizer<AdamOptions>;
+extern template class StandardOptimizer<AdamWOptions>;
+extern template class StandardOptimizer<RMSpropOptions>;
+
+/// With momentum, its state is `momentum_buffer`.
+using SGD = StandardOptimizer<SGDOptions>;
+/// Its state is `step`, `exp_avg`, `exp_avg_sq`, and with `amsgrad` `max_exp_avg_sq`.
+using Adam = StandardOptimizer<AdamOptions>;
+/// Adam with decoupled weight decay.
+using AdamW = StandardOptimizer<AdamWOptions>;
+/// Its state is `step`, `square_avg`, with momentum `momentum_buffer`, and when centred `grad_avg`.
+using RMSprop = StandardOptimizer<RMSpropOptions>;
+
+}  // namespace plait::optim

@@ -1,0 +1,28 @@
+"""Clipping gradients in place. A parameter without a gradient is skipped, and `foreach` changes nothing."""
+
+from collections.abc import Iterable
+
+from .._core import Tensor
+from .._core.optim import clip_grad_norm, clip_grad_value
+
+__all__ = ["clip_grad_norm_", "clip_grad_value_"]
+
+
+def _listed(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
+    return [parameters] if isinstance(parameters, Tensor) else list(parameters)
+
+
+def clip_grad_norm_(
+    parameters: Tensor | Iterable[Tensor],
+    max_norm: float,
+    norm_type: float | str = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
+    """Scales the gradients down so that their norm, as one vector, is at most `max_norm`. Returns the norm they had."""
+    return clip_grad_norm(_listed(parameters), max_norm, float(norm_type), bool(error_if_nonfinite))
+
+
+def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float, foreach: bool | None = None) -> None:
+    """Clamps each element of the gradients to within `clip_value` of 0."""
+    clip_grad_value(_listed(parameters), clip_value)

@@ -1,0 +1,180 @@
+"""Schedules for the learning rate. Call a scheduler's `step` after the optimiser's.
+
+All but LambdaLR change the rate that they find, so several can be chained on one optimiser.
+"""
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from types import FunctionType
+from typing import Any
+
+from .. import _core
+from .._core.optim import cosine_annealing_lr, exponential_lr, lambda_lr, linear_lr, step_lr
+from .optimizer import Optimizer
+
+__all__ = ["CosineAnnealingLR", "ExponentialLR", "LRScheduler", "LambdaLR", "LinearLR", "StepLR"]
+
+
+class LRScheduler:
+    """The base of schedulers. A subclass sets its own attributes, then calls `__init__`, and defines `get_lr`."""
+
+    _is_initial = False
+    # The attributes that a saved state must have, beside those of every scheduler.
+    _arguments: tuple[str, ...] = ()
+
+    def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
+        name = type(self).__name__
+        if not isinstance(optimizer, Optimizer):
+            raise _core.TypeError(f"{name}: needs an Optimizer, not {type(optimizer).__name__}")
+        if last_epoch != -1 and not all("initial_lr" in group for group in optimizer.param_groups):
+            raise KeyError(f"{name}: to start after epoch {last_epoch}, each group needs an 'initial_lr'")
+        self.optimizer = optimizer
+        self.base_lrs = [float(group.setdefault("initial_lr", float(group["lr"]))) for group in optimizer.param_groups]
+        self.last_epoch = last_epoch
+        self._step_count = 0
+        self._is_initial = True
+        self.step()
+        self._is_initial = False
+
+    def get_lr(self) -> list[float]:
+        """Each group's rate for `last_epoch`. Only `step` should call this; `get_last_lr` gives the rates in use."""
+        raise NotImplementedError(f"{type(self).__name__} must define get_lr()")
+
+    def step(self) -> None:
+        """Sets the rates of the next epoch."""
+        self._step_count += 1
+        self.last_epoch += 1
+        rates = list(self.get_lr())
+        self._check_count("rates", rates)
+        for group, rate in zip(self.optimizer.param_groups, rates, strict=True):
+            group["lr"] = rate
+        self._last_lr = rates
+
+    def get_last_lr(self) -> list[float]:
+        """The rates that this scheduler last set, one for each group."""
+        return self._last_lr
+
+    def state_dict(self) -> dict[str, Any]:
+        """Every attribute but the optimiser, whose own state has the rates in use."""
+        return {name: value for name, value in vars(self).items() if name != "optimizer"}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Takes what `state_dict` gave. If that does not fit, nothing changes."""
+        if missing := sorted({"base_lrs", "last_epoch", "_last_lr", *self._arguments} - state_dict.keys()):
+            raise _core.ValueError(f"{type(self).__name__}: the state lacks {missing}; is it another scheduler's?")
+        self._check_count("saved rates", state_dict["_last_lr"])
+        vars(self).update(state_dict)
+
+    def _check_count(self, what: str, items: Sequence[object]) -> None:
+        if len(items) != (groups := len(self.optimizer.param_groups)):
+            raise _core.ValueError(f"{type(self).__name__}: there are {len(items)} {what} for {groups} groups")
+
+    def _rates(self) -> list[float]:
+        return [group["lr"] for group in self.optimizer.param_groups]
+
+
+class LambdaLR(LRScheduler):
+    """Sets the rate to the initial one times `lr_lambda(epoch)`. A list gives each group a function of its own."""
+
+    _arguments = ("lr_lambdas",)
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        lr_lambda: Callable[[int], float] | Sequence[Callable[[int], float]],
+        last_epoch: int = -1,
+    ) -> None:
+        groups = len(optimizer.param_groups) if isinstance(optimizer, Optimizer) else 0
+        self.lr_lambdas = [lr_lambda] * groups if callable(lr_lambda) else list(lr_lambda)
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        self._check_count("functions", self.lr_lambdas)
+        return [lambda_lr(base, f(self.last_epoch)) for base, f in zip(self.base_lrs, self.lr_lambdas, strict=True)]
+
+    def state_dict(self) -> dict[str, Any]:
+        """A function is not saved, but the attributes of a callable object are."""
+        saved = [
+            None if isinstance(f, FunctionType) else copy.copy(getattr(f, "__dict__", None)) for f in self.lr_lambdas
+        ]
+        return super().state_dict() | {"lr_lambdas": saved}
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        functions = self.lr_lambdas
+        super().load_state_dict(state_dict)
+        self.lr_lambdas = functions
+        for function, attributes in zip(functions, state_dict["lr_lambdas"], strict=True):
+            if attributes:
+                vars(function).update(attributes)
+
+
+class StepLR(LRScheduler):
+    """Multiplies the rate by `gamma` every `step_size` epochs."""
+
+    _arguments = ("step_size", "gamma")
+
+    def __init__(self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1) -> None:
+        self.step_size = step_size
+        self.gamma = gamma
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        return [step_lr(self.last_epoch, lr, self.step_size, self.gamma) for lr in self._rates()]
+
+
+class ExponentialLR(LRScheduler):
+    """Multiplies the rate by `gamma` every epoch."""
+
+    _arguments = ("gamma",)
+
+    def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
+        self.gamma = gamma
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        return [exponential_lr(self.last_epoch, lr, self._is_initial, self.gamma) for lr in self._rates()]
+
+
+class LinearLR(LRScheduler):
+    """Scales the rate by a factor that goes from `start_factor` to `end_factor` in `total_iters` equal steps."""
+
+    _arguments = ("start_factor", "end_factor", "total_iters")
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        start_factor: float = 1.0 / 3,
+        end_factor: float = 1.0,
+        total_iters: int = 5,
+        last_epoch: int = -1,
+    ) -> None:
+        self.start_factor = start_factor
+        self.end_factor = end_factor
+        self.total_iters = total_iters
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        return [
+            linear_lr(self.last_epoch, lr, self._is_initial, self.start_factor, self.end_factor, self.total_iters)
+            for lr in self._rates()
+        ]
+
+
+class CosineAnnealingLR(LRScheduler):
+    """Takes the rate down half a cosine to `eta_min` in `T_max` epochs, and then up again."""
+
+    _arguments = ("T_max", "eta_min")
+
+    def __init__(self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1) -> None:
+        self.T_max = T_max
+        self.eta_min = eta_min
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        rates = self._rates()
+        # A group that was added later starts from its own rate.
+        self.base_lrs = self.base_lrs + rates[len(self.base_lrs) :]
+        return [
+            cosine_annealing_lr(self.last_epoch, lr, base, self._is_initial, self.T_max, self.eta_min)
+            for lr, base in zip(rates, self.base_lrs, strict=True)
+        ]

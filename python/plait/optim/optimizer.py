@@ -1,0 +1,136 @@
+"""What all optimisers share."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias
+
+from .. import _core
+from .._core import Tensor
+from .._core.optim import adopt_state, check_new_parameters, clear_gradients
+
+Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
+
+
+def _in_order(params: Iterable[Any]) -> list[Any]:
+    if isinstance(params, set | frozenset):
+        raise _core.TypeError("Optimizer: a set's order changes from run to run; give the parameters in a list")
+    return list(params)
+
+
+def _adopted(parameter: Tensor, name: object, saved: Any) -> Any:
+    if isinstance(saved, Tensor):
+        return adopt_state(parameter, str(name), saved)
+    if isinstance(saved, dict):
+        return {key: _adopted(parameter, key, value) for key, value in saved.items()}
+    if type(saved) in (list, tuple):
+        return type(saved)(_adopted(parameter, None, value) for value in saved)
+    return copy.deepcopy(saved)
+
+
+class Optimizer:
+    """The base of optimisers. A subclass passes its default options to `__init__` and defines `step`.
+
+    `param_groups` has a dict for each group, with its "params" and its options, which may be changed between steps.
+    `state[p]` is a dict of what is kept for the parameter `p`.
+    """
+
+    def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
+        if isinstance(params, Tensor):
+            raise _core.TypeError("Optimizer: needs several tensors or groups, not one tensor; put it in a list")
+        self.defaults = defaults
+        self.state: defaultdict[Tensor, Any] = defaultdict(dict)
+        self.param_groups: list[dict[str, Any]] = []
+        given = _in_order(params)
+        if not given:
+            raise _core.ValueError("Optimizer: there are no parameters to optimise")
+        for group in given if isinstance(given[0], dict) else [{"params": given}]:
+            self.add_param_group(group)
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        """Adds a dict of "params" and options. An option that it lacks is taken from `defaults`."""
+        if not isinstance(param_group, dict) or "params" not in param_group:
+            raise _core.TypeError("Optimizer: a parameter group must be a dict with the key 'params'")
+        given = param_group["params"]
+        params = [given] if isinstance(given, Tensor) else _in_order(given)
+        group = param_group | {name: value for name, value in self.defaults.items() if name not in param_group}
+        if params and all(isinstance(item, tuple) and len(item) == 2 for item in params):
+            group["param_names"] = [name for name, _ in params]
+            params = [parameter for _, parameter in params]
+        for parameter in params:
+            if not isinstance(parameter, Tensor):
+                raise _core.TypeError(f"Optimizer: a parameter must be a tensor, not {type(parameter).__name__}")
+        group["params"] = params
+        check_new_parameters(self._parameters(), params)
+        self._check_group(group, {})
+        param_group.update(group)
+        self.param_groups.append(param_group)
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Updates each parameter that has a gradient. It first calls `closure`, whose loss it returns."""
+        raise NotImplementedError(f"{type(self).__name__} must define step()")
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drops each gradient, or else fills it with zeros."""
+        for group in self.param_groups:
+            clear_gradients(group["params"], bool(set_to_none))
+
+    def state_dict(self) -> dict[str, Any]:
+        """The "state" and "param_groups", with a number in place of each parameter. Tensors are not copied."""
+        numbers = {parameter: number for number, parameter in enumerate(self._parameters())}
+        return {
+            "state": {
+                numbers.get(key, key): copy.copy(kept) if isinstance(kept, dict) else kept
+                for key, kept in self.state.items()
+            },
+            "param_groups": [group | {"params": [numbers[p] for p in group["params"]]} for group in self.param_groups],
+        }
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Takes the options and a copy of the state, from any device. If they do not fit, nothing changes."""
+        if not {"state", "param_groups"} <= state_dict.keys():
+            raise _core.ValueError("load_state_dict: an optimiser's state has the keys 'state' and 'param_groups'")
+        saved_groups = state_dict["param_groups"]
+        sizes, saved_sizes = (
+            [len(group["params"]) for group in groups] for groups in (self.param_groups, saved_groups)
+        )
+        if sizes != saved_sizes:
+            raise _core.ValueError(
+                f"load_state_dict: the groups have {sizes} parameters, but were saved with {saved_sizes}"
+            )
+        numbers = (number for group in saved_groups for number in group["params"])
+        parameters = dict(zip(numbers, self._parameters(), strict=True))
+
+        state: defaultdict[Tensor, Any] = defaultdict(dict)
+        for key, kept in state_dict["state"].items():
+            if key in parameters:
+                state[parameters[key]] = _adopted(parameters[key], None, kept)
+            elif isinstance(key, int):
+                raise _core.ValueError(f"load_state_dict: there is a state for parameter {key}, which is in no group")
+            else:
+                state[key] = copy.deepcopy(kept)
+        groups = []
+        for own, saved in zip(self.param_groups, saved_groups, strict=True):
+            group = copy.deepcopy(saved) | {"params": own["params"]}
+            if "param_names" in own:
+                group.setdefault("param_names", own["param_names"])
+            # The rate goes unchecked, because a schedule that ends at 0 may round to just below it.
+            self._check_group(group | {"lr": 0.0} if "lr" in group else group, state)
+            groups.append(group)
+        self.__setstate__({"state": state, "param_groups": groups})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+
+    def __repr__(self) -> str:
+        lines = [f"{type(self).__name__} ("]
+        for number, group in enumerate(self.param_groups):
+            lines.append(f"Parameter Group {number}")
+            lines += (f"    {name}: {group[name]}" for name in sorted(group) if name != "params")
+        return "\n".join([*lines, ")"])
+
+    def _parameters(self) -> list[Tensor]:
+        return [parameter for group in self.param_groups for parameter in group["params"]]
+
+    def _check_group(self, group: dict[str, Any], state: dict[Tensor, Any]) -> None:
+        """May raise, to refuse a group that is being added or loaded."""

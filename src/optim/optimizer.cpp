@@ -1,0 +1,158 @@
+#include <set>
+
+#include "ops/common.hpp"
+#include "optim/parameters.hpp"
+
+namespace plait::optim {
+namespace {
+
+std::string option_key(std::size_t group, std::string_view name) {
+  return fmt::format("param_groups.{}.{}", group, name);
+}
+
+double value_of(const Setting& setting) {
+  return std::visit([](const auto* place) { return static_cast<double>(*place); }, setting.place);
+}
+
+void assign(const Setting& setting, double value) {
+  std::visit([&]<class T>(T* place) { *place = static_cast<T>(value); }, setting.place);
+}
+
+Tensor saved_number(double value) { return full({}, value, {float64, Device()}); }
+
+/// Hands out the entries of a saved state, and notices any that nobody asks for.
+class SavedState {
+ public:
+  explicit SavedState(const TensorDict& saved) : saved_(saved) {
+    for (const auto& [name, tensor] : saved) unread_.insert(name);
+  }
+
+  double take_number(const std::string& name) {
+    if (unread_.erase(name) == 0)
+      fail<ValueError>(
+          "load_state_dict: '{}' is missing; the state must come from this kind of optimiser, with as many groups",
+          name);
+    const Tensor number = saved_.at(name);
+    if (number.numel() != 1)
+      fail<ShapeError>("load_state_dict: '{}' must be one number, not {}", name, number.summary());
+    return number.item<double>();
+  }
+
+  TensorDict take_state(std::size_t index, In parameter) {
+    const std::string prefix = fmt::format("state.{}.", index);
+    TensorDict state;
+    for (auto at = unread_.lower_bound(prefix); at != unread_.end() && at->starts_with(prefix);
+         at = unread_.erase(at)) {
+      const std::string name = at->substr(prefix.size());
+      state.set(name, adopt_state(parameter, name, saved_.at(*at)));
+    }
+    return state;
+  }
+
+  void check_all_taken() const {
+    if (!unread_.empty())
+      fail<ValueError>(
+          "load_state_dict: this optimiser has no place for '{}'; the state must come from its kind, with as many "
+          "groups",
+          *unread_.begin());
+  }
+
+ private:
+  const TensorDict& saved_;
+  std::set<std::string> unread_;
+};
+
+}  // namespace
+
+Optimizer::~Optimizer() = default;
+
+void Optimizer::add_group(const std::vector<Tensor>& params) {
+  std::vector<Tensor> held;
+  for (const Group& group : groups_) held.insert(held.end(), group.params.begin(), group.params.end());
+  check_new_parameters(held, params);
+  groups_.push_back({params, std::vector<TensorDict>(params.size()), {}});
+}
+
+void Optimizer::step() {
+  const NoGrad guard;
+  for (std::size_t g = 0; g < groups_.size(); ++g)
+    for (std::size_t i = 0; i < groups_[g].params.size(); ++i)
+      if (groups_[g].params[i].grad().defined()) update_in(g, groups_[g].params[i], groups_[g].states[i]);
+}
+
+Tensor Optimizer::step(const std::function<Tensor()>& closure) {
+  Tensor loss;
+  if (closure) {
+    const EnableGrad guard;
+    loss = closure();
+  }
+  step();
+  return loss;
+}
+
+void Optimizer::zero_grad(Flag set_to_none) const {
+  for (const Group& group : groups_) clear_gradients(group.params, set_to_none);
+}
+
+double& Optimizer::lr(std::size_t group) {
+  if (group >= groups_.size()) fail<IndexError>("lr: there is no group {} among {}", group, groups_.size());
+  return lr_of(group);
+}
+
+TensorDict& Optimizer::state(In parameter) {
+  for (Group& group : groups_)
+    for (std::size_t i = 0; i < group.params.size(); ++i)
+      if (group.params[i].is_same(parameter)) return group.states[i];
+  fail<ValueError>("state: this tensor, of shape {}, is not one of the optimiser's parameters", parameter.shape());
+}
+
+TensorDict Optimizer::state_dict() const {
+  TensorDict saved;
+  std::size_t index = 0;
+  for (std::size_t g = 0; g < groups_.size(); ++g) {
+    const Group& group = groups_[g];
+    saved.set(option_key(g, "param_count"), full({}, group.params.size(), {int64, Device()}));
+    for (const Setting& setting : const_cast<Optimizer&>(*this).settings_of(g))
+      saved.set(option_key(g, setting.name), saved_number(value_of(setting)));
+    if (group.initial_lr) saved.set(option_key(g, "initial_lr"), saved_number(*group.initial_lr));
+    for (const TensorDict& state : group.states) {
+      for (const auto& [name, tensor] : state) saved.set(fmt::format("state.{}.{}", index, name), tensor.detach());
+      ++index;
+    }
+  }
+  return saved;
+}
+
+// This sets the options as it goes, since they decide what state a parameter must have.
+std::vector<Optimizer::Group> Optimizer::read_groups(const TensorDict& saved) {
+  SavedState entries(saved);
+  std::vector<Group> groups;
+  std::size_t index = 0;
+  for (std::size_t g = 0; g < groups_.size(); ++g) {
+    Group& group = groups.emplace_back(Group{groups_[g].params, {}, {}});
+    if (const double count = entries.take_number(option_key(g, "param_count")); count != group.params.size())
+      fail<ValueError>("load_state_dict: group {} has {} parameters, but was saved with {}", g, group.params.size(),
+                       count);
+    for (const Setting& setting : settings_of(g)) assign(setting, entries.take_number(option_key(g, setting.name)));
+    if (const std::string key = option_key(g, "initial_lr"); saved.contains(key))
+      group.initial_lr = entries.take_number(key);
+    for (const Tensor& parameter : group.params) group.states.push_back(entries.take_state(index++, parameter));
+    check_loaded(g, group.states);
+  }
+  entries.check_all_taken();
+  return groups;
+}
+
+void Optimizer::load_state_dict(const TensorDict& saved) {
+  std::vector<std::pair<Setting, double>> before;
+  for (std::size_t g = 0; g < groups_.size(); ++g)
+    for (const Setting& setting : settings_of(g)) before.emplace_back(setting, value_of(setting));
+  try {
+    groups_ = read_groups(saved);
+  } catch (...) {
+    for (const auto& [setting, value] : before) assign(setting, value);
+    throw;
+  }
+}
+
+}  // namespace plait::optim
