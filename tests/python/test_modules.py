@@ -127,6 +127,73 @@ def test_a_copy_is_whole_and_apart(duplicate):
     assert model.gain == 1 and next(twin.parameters()) is twin.gain
 
 
+def test_a_deep_copy_has_no_gradients():
+    model = Model()
+    model(TOKENS).sum().backward()
+    model.gain.requires_grad, model.gain.decays = False, False
+    twin = copy.deepcopy(model)
+    assert all(p.grad is None and type(p) is nn.Parameter for p in twin.parameters())
+    assert (twin.gain.requires_grad, twin.gain.decays, twin.head.weight.requires_grad) == (False, False, True)
+
+
+def test_a_subclass_has_private_names_of_its_own():
+    class Watched(nn.Sequential):
+        def __init__(self):
+            super().__init__(nn.Identity(), nn.LayerNorm(1))
+            self._roles = self._names = self._register = self._pre_hooks = ["user"]
+            self._hooks = [self[0].register_forward_hook(lambda module, args, output: output + 1)]
+
+    model = Watched()
+    assert model(plait.ones(1)).tolist() == [0] and list(model.state_dict()) == ["1.weight", "1.bias"]
+
+
+def test_overrides_hide_nothing_from_loading_or_converting():
+    class Adapter(nn.Linear):
+        def state_dict(self, **options):
+            return {"weight": self.weight.half()}
+
+        def parameters(self):
+            return [self.weight]
+
+    layer = Adapter(1, 1)
+    layer.load_state_dict({"weight": plait.full((1, 1), 2.0), "bias": plait.full((1,), 3.0)})
+    assert layer.double()(plait.ones(1, dtype=plait.float64)).tolist() == [5] and layer.bias.dtype is plait.float64
+    layer.reset_parameters()
+    assert abs(layer.weight) <= 1 and abs(layer.bias) <= 1
+
+
+def test_what_would_go_untrained_or_unsaved_is_refused():
+    class Odd(nn.Linear):
+        scale = property(lambda self: 1)
+
+        def get_extra_state(self):
+            return 1
+
+    layer = Odd(1, 1)
+    with pytest.raises(TypeError, match="'weight' is a parameter"):
+        layer.register_buffer("weight", plait.ones(1, 1))
+    with pytest.raises(TypeError, match="'bias' is a parameter"):
+        layer.bias = nn.ReLU()
+    with pytest.raises(KeyError, match="scale"):
+        layer.scale = nn.Parameter(plait.ones(1))
+    with pytest.raises(TypeError, match="get_extra_state"):
+        nn.Sequential(layer).state_dict()
+
+
+def test_members_by_path():
+    model = Model()
+    assert model.get_parameter("head.weight") is model.embedding.weight and model.get_buffer("steps") is model.steps
+    assert list(model._modules) == ["embedding", "blocks", "head"]
+    with pytest.raises(AttributeError, match="not a parameter"):
+        model.get_parameter("blocks.0.0.running_mean")
+
+
+def test_settings_are_read_as_in_pytorch():
+    assert [nn.Conv2d(1, 1, 1, bias=bias).bias is not None for bias in (None, 0, 1)] == [False, False, True]
+    assert nn.MultiheadAttention(2, 1, bias=0).out_proj.bias is None
+    assert nn.Embedding(4, 2, padding_idx=-1).padding_idx == 3
+
+
 def test_hooks():
     layer = nn.ReLU()
     before = layer.register_forward_pre_hook(lambda module, args: -args[0])

@@ -12,56 +12,56 @@ from .parameter import Parameter
 class _Listed(Module):
     """A list, whose items are named by their places unless they were given names."""
 
-    _role = _Role.module
+    _item_role = _Role.module
 
     def __init__(self, modules: Iterable[Any] | None = None) -> None:
         super().__init__()
         self.extend(() if modules is None else modules)
 
-    def _names(self) -> list[str]:
-        return [name for name, role in self._roles.items() if role is self._role]
+    def _item_names(self) -> list[str]:
+        return [name for name, role in self._member_roles.items() if role is self._item_role]
 
-    def _replace(self, items: list[Any]) -> None:
-        for name in self._names():
+    def _replace_items(self, items: list[Any]) -> None:
+        for name in self._item_names():
             delattr(self, name)
         self.extend(items)
 
-    def _item(self, value: Any) -> Any:
+    def _as_item(self, value: Any) -> Any:
         return value
 
     def __len__(self) -> int:
-        return len(self._names())
+        return len(self._item_names())
 
     def __iter__(self) -> Iterator[Any]:
-        return map(vars(self).__getitem__, self._names())
+        return map(vars(self).__getitem__, self._item_names())
 
     def __getitem__(self, index: SupportsIndex | slice) -> Any:
         if isinstance(index, slice):
-            return self._part(self._names()[index])
-        return vars(self)[self._names()[index]]
+            return self._with_items(self._item_names()[index])
+        return vars(self)[self._item_names()[index]]
 
-    def _part(self, names: list[str]) -> Self:
+    def _with_items(self, names: list[str]) -> Self:
         return type(self)([vars(self)[name] for name in names])
 
     def __setitem__(self, index: SupportsIndex, value: Any) -> None:
-        self._register(self._names()[operator.index(index)], self._item(value), self._role)
+        self._register_member(self._item_names()[operator.index(index)], self._as_item(value), self._item_role)
 
     def __delitem__(self, index: SupportsIndex | slice) -> None:
         items = list(self)
         del items[index]
-        self._replace(items)
+        self._replace_items(items)
 
     def __iadd__(self, values: Iterable[Any]) -> Self:
         return self.extend(values)
 
     def __add__(self, values: Iterable[Any]) -> Self:
-        return self._part([]).extend(self).extend(values)
+        return self._with_items([]).extend(self).extend(values)
 
     def append(self, value: Any) -> Self:
         place = len(self)
-        while str(place) in self._roles:  # as in a slice, which keeps its names
+        while str(place) in self._member_roles:  # as in a slice, which keeps its names
             place += 1
-        self._register(str(place), self._item(value), self._role)
+        self._register_member(str(place), self._as_item(value), self._item_role)
         return self
 
     def extend(self, values: Iterable[Any]) -> Self:
@@ -72,7 +72,7 @@ class _Listed(Module):
     def insert(self, index: int, value: Any) -> Self:
         items = list(self.append(value))
         items.insert(index if index >= 0 else max(0, index + len(items) - 1), items.pop())
-        self._replace(items)
+        self._replace_items(items)
         return self
 
     def pop(self, key: int = -1) -> Any:
@@ -88,9 +88,9 @@ class ModuleList(_Listed):
 class ParameterList(_Listed):
     """A list of parameters. A plain tensor is made into one."""
 
-    _role = _Role.parameter
+    _item_role = _Role.parameter
 
-    def _item(self, value: Any) -> Any:
+    def _as_item(self, value: Any) -> Any:
         return Parameter(value) if isinstance(value, Tensor) and not isinstance(value, Parameter) else value
 
 
@@ -103,7 +103,7 @@ class Sequential(_Listed):
         for name, module in (named or {}).items():
             self.add_module(name, module)
 
-    def _part(self, names: list[str]) -> Any:
+    def _with_items(self, names: list[str]) -> Any:
         return Sequential({name: vars(self)[name] for name in names})
 
     def forward(self, input: Any) -> Any:
@@ -119,11 +119,8 @@ class ModuleDict(Module):
         super().__init__()
         self.update(modules or {})
 
-    def _items(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name, role in self._roles.items() if role is _Role.module}
-
     def __getitem__(self, key: str) -> Any:
-        return self._items()[key]
+        return self._modules[key]
 
     def __setitem__(self, key: str, module: Module) -> None:
         self.add_module(key, module)
@@ -132,22 +129,22 @@ class ModuleDict(Module):
         self.pop(key)
 
     def __len__(self) -> int:
-        return len(self._items())
+        return len(self._modules)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._items())
+        return iter(self._modules)
 
     def __contains__(self, key: str) -> bool:
-        return key in self._items()
+        return key in self._modules
 
     def keys(self) -> KeysView[str]:
-        return self._items().keys()
+        return self._modules.keys()
 
     def values(self) -> ValuesView[Any]:
-        return self._items().values()
+        return self._modules.values()
 
     def items(self) -> ItemsView[str, Any]:
-        return self._items().items()
+        return self._modules.items()
 
     def pop(self, key: str) -> Any:
         module = self[key]

@@ -27,8 +27,8 @@ class _Weighted(_Configured):
     def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
         raise NotImplementedError
 
-    def _start(self, device: Device, dtype: DType, has_bias: bool = False) -> dict[str, Tensor]:
-        tensors = self._starting_tensors(device, dtype, has_bias)
+    def _register_starting_tensors(self, device: Device, dtype: DType, has_bias: bool = False) -> dict[str, Tensor]:
+        tensors = self._starting_tensors(device, dtype, bool(has_bias))
         for name in self._parameter_names:
             self.register_parameter(name, Parameter(tensors[name]) if name in tensors else None)
         for name in self._buffer_names:
@@ -40,9 +40,9 @@ class _Weighted(_Configured):
 
     def reset_parameters(self) -> None:
         """Draws the starting values again."""
-        if own := self.state_dict():
+        if own := self._stored_tensors():
             first = next(iter(own.values()))
-            self.load_state_dict(self._starting_tensors(first.device, first.dtype, True), strict=False)
+            native.load_state(own, self._starting_tensors(first.device, first.dtype, True), False)
 
 
 class Linear(_Weighted):
@@ -53,7 +53,7 @@ class Linear(_Weighted):
     ) -> None:
         super().__init__()
         self.in_features, self.out_features = in_features, out_features
-        self._start(device, dtype, bias)
+        self._register_starting_tensors(device, dtype, bias)
 
     def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
         return native.linear(self.in_features, self.out_features, has_bias, device, dtype)
@@ -83,9 +83,11 @@ class Embedding(_Weighted):
         dtype: DType = None,
     ) -> None:
         super().__init__()
+        if padding_idx is not None and -num_embeddings <= padding_idx < 0:
+            padding_idx += num_embeddings
         self.num_embeddings, self.embedding_dim, self.padding_idx = num_embeddings, embedding_dim, padding_idx
         self.max_norm, self.norm_type, self.scale_grad_by_freq = max_norm, norm_type, scale_grad_by_freq
-        self._start(device, dtype)
+        self._register_starting_tensors(device, dtype)
 
     def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
         return native.embedding(self.num_embeddings, self.embedding_dim, self.padding_idx, device, dtype)
@@ -133,7 +135,7 @@ class _Convolution(_Weighted):
         self.kernel_size, self.stride = _spread(kernel_size, self._places), _spread(stride, self._places)
         self.padding = padding if isinstance(padding, str) else _spread(padding, self._places)
         self.dilation, self.groups, self.padding_mode = _spread(dilation, self._places), groups, padding_mode
-        self._start(device, dtype, bias)
+        self._register_starting_tensors(device, dtype, bias)
 
     def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
         return native.convolution(
@@ -188,7 +190,7 @@ class ConvTranspose2d(_Weighted):
         self.in_channels, self.out_channels = in_channels, out_channels
         self.kernel_size, self.stride, self.padding = _spread(kernel_size, 2), _spread(stride, 2), _spread(padding, 2)
         self.output_padding, self.groups, self.dilation = _spread(output_padding, 2), groups, _spread(dilation, 2)
-        self._start(device, dtype, bias)
+        self._register_starting_tensors(device, dtype, bias)
 
     def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
         return native.transposed_convolution(
@@ -215,7 +217,7 @@ class LayerNorm(_Weighted):
     ) -> None:
         super().__init__()
         self.normalized_shape, self.eps, self.elementwise_affine = _spread(normalized_shape, 1), eps, elementwise_affine
-        self._start(device, dtype, bias)
+        self._register_starting_tensors(device, dtype, bias)
 
     def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
         return native.layer_norm(self.normalized_shape, self.elementwise_affine, has_bias, device, dtype)
@@ -239,7 +241,7 @@ class RMSNorm(_Weighted):
     ) -> None:
         super().__init__()
         self.normalized_shape, self.eps, self.elementwise_affine = _spread(normalized_shape, 1), eps, elementwise_affine
-        self._start(device, dtype)
+        self._register_starting_tensors(device, dtype)
 
     def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
         return native.rms_norm(self.normalized_shape, self.elementwise_affine, device, dtype)
@@ -264,7 +266,7 @@ class GroupNorm(_Weighted):
     ) -> None:
         super().__init__()
         self.num_groups, self.num_channels, self.eps, self.affine = num_groups, num_channels, eps, affine
-        self._start(device, dtype, bias)
+        self._register_starting_tensors(device, dtype, bias)
 
     def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
         return native.group_norm(self.num_groups, self.num_channels, self.affine, has_bias, device, dtype)
@@ -292,14 +294,15 @@ class _BatchNorm(_Weighted):
         super().__init__()
         self.num_features, self.eps, self.momentum = num_features, eps, momentum
         self.affine, self.track_running_stats = affine, track_running_stats
-        self._start(device, dtype, bias)
+        self._register_starting_tensors(device, dtype, bias)
 
     def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
         return native.batch_norm(self.num_features, self.affine, self.track_running_stats, has_bias, device, dtype)
 
     def reset_running_stats(self) -> None:
         fresh = self._starting_tensors("cpu", None, False)
-        self.load_state_dict({name: fresh[name] for name in self._buffer_names if name in fresh}, strict=False)
+        statistics = {name: fresh[name] for name in self._buffer_names if name in fresh}
+        native.load_state(self._stored_tensors(), statistics, False)
 
     def forward(self, input: Tensor) -> Tensor:
         # Turning `track_running_stats` off later freezes the statistics, which evaluation goes on using.
@@ -362,7 +365,7 @@ class MultiheadAttention(_Weighted):
         self.kdim, self.vdim = embed_dim if kdim is None else kdim, embed_dim if vdim is None else vdim
         self.add_bias_kv, self.add_zero_attn, self.batch_first = add_bias_kv, add_zero_attn, batch_first
         self.out_proj = Linear(embed_dim, embed_dim, bias, device, dtype)
-        tensors = self._start(device, dtype, bias)
+        tensors = self._register_starting_tensors(device, dtype, bias)
         self.out_proj.load_state_dict({name: tensors[f"out_proj.{name}"] for name in self.out_proj.state_dict()})
         self.head_dim = embed_dim // num_heads
 

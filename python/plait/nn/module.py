@@ -1,7 +1,8 @@
 import enum
 import itertools
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 from .. import _core
 from .._core import Tensor
@@ -26,12 +27,12 @@ class _Hook:
     """A forward hook, and the handle that takes it away."""
 
     def __init__(self, hooks: list["_Hook"], function: Callable[..., Any], prepend: bool, with_kwargs: bool) -> None:
-        self._hooks, self.function, self.with_kwargs = hooks, function, with_kwargs
+        self._siblings, self.function, self.with_kwargs = hooks, function, with_kwargs
         hooks.insert(0 if prepend else len(hooks), self)
 
     def remove(self) -> None:
-        if self in self._hooks:
-            self._hooks.remove(self)
+        if self in self._siblings:
+            self._siblings.remove(self)
 
     def __enter__(self) -> Self:
         return self
@@ -51,22 +52,23 @@ class Module:
     training: bool
 
     def __init__(self) -> None:
-        # What is registered is an ordinary attribute, which is the fastest to read; `_roles` only says what it is.
-        self._roles: dict[str, _Role]
-        self._pre_hooks: list[_Hook]
-        self._hooks: list[_Hook]
-        vars(self).update(_roles={}, _pre_hooks=[], _hooks=[], training=True)
+        # What is registered is an ordinary attribute, which is the fastest to read; this only says what it is.
+        # Private names are long, because a subclass's own `_forward_hooks` or `_member_roles` must not meet them.
+        self._member_roles: dict[str, _Role]
+        self._forward_pre_hooks: list[_Hook]
+        self._forward_hooks: list[_Hook]
+        vars(self).update(_member_roles={}, _forward_pre_hooks=[], _forward_hooks=[], training=True)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if not (self._pre_hooks or self._hooks):
+        if not (self._forward_pre_hooks or self._forward_hooks):
             return self.forward(*args, **kwargs)
-        for hook in self._pre_hooks.copy():
+        for hook in self._forward_pre_hooks.copy():
             if hook.with_kwargs:
                 args, kwargs = hook.function(self, args, kwargs) or (args, kwargs)
             elif (replaced := hook.function(self, args)) is not None:
                 args = replaced if isinstance(replaced, tuple) else (replaced,)
         output = self.forward(*args, **kwargs)
-        for hook in self._hooks.copy():
+        for hook in self._forward_hooks.copy():
             replaced = hook.function(self, args, *([kwargs] if hook.with_kwargs else []), output)
             output = output if replaced is None else replaced
         return output
@@ -75,57 +77,61 @@ class Module:
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
     ) -> _Hook:
         """Calls `hook(module, args)` before `forward`; what it returns, unless None, replaces `args`."""
-        return _Hook(self._pre_hooks, hook, prepend, with_kwargs)
+        return _Hook(self._forward_pre_hooks, hook, prepend, with_kwargs)
 
     def register_forward_hook(
         self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
     ) -> _Hook:
         """Calls `hook(module, args, output)` after `forward`; what it returns, unless None, replaces `output`."""
-        return _Hook(self._hooks, hook, prepend, with_kwargs)
+        return _Hook(self._forward_hooks, hook, prepend, with_kwargs)
 
     # Registering
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
-        self._register(name, param, _Role.parameter)
+        self._register_member(name, param, _Role.parameter)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Adds a tensor that moves with the module and is not trained. `state_dict` has it if it is persistent."""
-        self._register(name, tensor, _Role.buffer if persistent else _Role.transient_buffer)
+        self._register_member(name, tensor, _Role.buffer if persistent else _Role.transient_buffer)
 
     def add_module(self, name: str, module: "Module | None") -> None:
-        self._register(name, module, _Role.module)
+        self._register_member(name, module, _Role.module)
 
     register_module = add_module
 
-    def _register(self, name: str, value: object, role: _Role, replaces: bool = False) -> None:
+    def _register_member(self, name: str, value: object, role: _Role, replaces: bool = False) -> None:
         owner = type(self).__name__
-        if "_roles" not in vars(self):
+        if "_member_roles" not in vars(self):
             raise AttributeError(f"{owner}: call super().__init__() before setting '{name}'")
         if not isinstance(name, str) or not name or "." in name:
             raise KeyError(f"{owner}: the name {name!r} is not a string, is empty or has a dot")
-        if not replaces and name not in self._roles and hasattr(self, name):
+        held = self._member_roles.get(name)
+        if held is _Role.parameter and role is not held:
+            raise TypeError(f"{owner}: '{name}' is a parameter; delete it before making it a {role.name}")
+        is_property = isinstance(getattr(type(self), name, None), property)
+        if is_property or (not replaces and held is None and hasattr(self, name)):
             raise KeyError(f"{owner}: the name '{name}' is already an attribute")
         wanted = {_Role.parameter: Parameter, _Role.module: Module}.get(role, Tensor)
         if value is not None and not isinstance(value, wanted):
             raise TypeError(f"{owner}: '{name}' must be a {wanted.__name__} or None, not {type(value).__name__}")
-        self._roles[name] = role
+        self._member_roles[name] = role
         vars(self)[name] = value
 
     def __setattr__(self, name: str, value: Any) -> None:
-        role = vars(self).get("_roles", {}).get(name)
+        role = vars(self).get("_member_roles", {}).get(name)
         role = _Role.parameter if isinstance(value, Parameter) else _Role.module if isinstance(value, Module) else role
         if role is None:
             super().__setattr__(name, value)
         else:
-            self._register(name, value, role, replaces=True)
+            self._register_member(name, value, role, replaces=True)
 
     def __delattr__(self, name: str) -> None:
         super().__delattr__(name)
-        self._roles.pop(name, None)
+        self._member_roles.pop(name, None)
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _roles=self._roles.copy())
+        vars(twin).update(vars(self), _member_roles=self._member_roles.copy())
         return twin
 
     if TYPE_CHECKING:
@@ -134,15 +140,22 @@ class Module:
 
     # Listing
 
-    def _own(self, *roles: _Role) -> Iterator[tuple[str, Any]]:
+    def _members_in_role(self, *roles: _Role) -> Iterator[tuple[str, Any]]:
         return (
             (name, value)
-            for name, role in self._roles.items()
+            for name, role in self._member_roles.items()
             if role in roles and (value := vars(self)[name]) is not None
         )
 
+    @property
+    def _modules(self) -> Mapping[str, Any]:
+        """The children by name, read-only. Much code written for PyTorch reads this."""
+        return MappingProxyType(
+            {name: vars(self)[name] for name, role in self._member_roles.items() if role is _Role.module}
+        )
+
     def named_children(self) -> Iterator[tuple[str, "Module"]]:
-        return _distinct(self._own(_Role.module))
+        return _distinct(self._members_in_role(_Role.module))
 
     def named_modules(
         self, memo: set["Module"] | None = None, prefix: str = "", remove_duplicate: bool = True
@@ -154,14 +167,16 @@ class Module:
         if remove_duplicate:
             memo.add(self)
         yield prefix, self
-        for name, child in list(self._own(_Role.module)):
+        for name, child in list(self._members_in_role(_Role.module)):
             yield from child.named_modules(memo, _join(prefix, name), remove_duplicate)
 
     def _named_tensors(
         self, roles: list[_Role], prefix: str, recurse: bool, remove_duplicate: bool
     ) -> Iterator[tuple[str, Any]]:
         modules = self.named_modules(None, prefix, remove_duplicate) if recurse else [(prefix, self)]
-        found = ((_join(path, name), tensor) for path, module in modules for name, tensor in module._own(*roles))
+        found = (
+            (_join(path, name), tensor) for path, module in modules for name, tensor in module._members_in_role(*roles)
+        )
         return _distinct(found) if remove_duplicate else found
 
     def named_parameters(
@@ -194,15 +209,36 @@ class Module:
                 raise AttributeError(f"'{name}' in '{target}' is not a module")
         return found
 
+    def _member_at(self, target: str, *roles: _Role) -> Any:
+        path, _, name = target.rpartition(".")
+        members = dict(self.get_submodule(path)._members_in_role(*roles))
+        if name not in members:
+            raise AttributeError(f"'{target}' is not a {roles[0].name} of this {type(self).__name__}")
+        return members[name]
+
+    def get_parameter(self, target: str) -> Parameter:
+        return cast(Parameter, self._member_at(target, _Role.parameter))
+
+    def get_buffer(self, target: str) -> Tensor:
+        return cast(Tensor, self._member_at(target, _Role.buffer, _Role.transient_buffer))
+
     # State
+
+    def _stored_tensors(self) -> dict[str, Tensor]:
+        return {
+            _join(path, name): tensor
+            for path, module in self.named_modules(remove_duplicate=False)
+            for name, tensor in itertools.chain(
+                module._members_in_role(_Role.parameter), module._members_in_role(_Role.buffer)
+            )
+        }
 
     def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> dict[str, Tensor]:
         """The parameters and persistent buffers under each of their names, detached but not copied."""
-        return {
-            prefix + _join(path, name): tensor if keep_vars else tensor.detach()
-            for path, module in self.named_modules(remove_duplicate=False)
-            for name, tensor in itertools.chain(module._own(_Role.parameter), module._own(_Role.buffer))
-        }
+        for module in self.modules():
+            if hasattr(type(module), "get_extra_state"):
+                raise _core.TypeError(f"state_dict: {type(module).__name__} has get_extra_state; use a buffer instead")
+        return {prefix + name: x if keep_vars else x.detach() for name, x in self._stored_tensors().items()}
 
     def load_state_dict(self, state_dict: Mapping[str, Tensor], strict: bool = True) -> IncompatibleKeys:
         """Copies values in, converting their dtype and device.
@@ -210,7 +246,7 @@ class Module:
         If any is misshapen, or when `strict` is missing or unexpected, an error lists those and nothing changes. A tied
         tensor needs only one of its names, and a batch norm's count of batches may be left out.
         """
-        return IncompatibleKeys(*load_state(self.state_dict(keep_vars=True), dict(state_dict), strict))
+        return IncompatibleKeys(*load_state(self._stored_tensors(), dict(state_dict), strict))
 
     def train(self, mode: bool = True) -> Self:
         if not isinstance(mode, bool):
@@ -254,7 +290,8 @@ class Module:
             return y
 
         with no_grad():
-            for parameter in self.parameters():
+            # A subclass may override `parameters` to list only those that it trains.
+            for _, parameter in self._named_tensors([_Role.parameter], "", True, True):
                 if (converted := convert(parameter)) is not parameter:
                     gradient, parameter.data = parameter.grad, converted
                     parameter.grad = None if gradient is None else convert(gradient)
@@ -288,7 +325,7 @@ class Module:
         return ""
 
     def __repr__(self) -> str:
-        children = "".join(f"\n({name}): {child!r}" for name, child in self._own(_Role.module))
+        children = "".join(f"\n({name}): {child!r}" for name, child in self._members_in_role(_Role.module))
         inside = children.replace("\n", "\n  ") + "\n" if children else ""
         return f"{type(self).__name__}({self.extra_repr()}{inside})"
 
@@ -305,5 +342,7 @@ class _Configured(Module):
     """One of the library's own, whose plain attributes are the settings that it was made with."""
 
     def extra_repr(self) -> str:
-        plain = (name for name in vars(self) if name[0] != "_" and name != "training" and name not in self._roles)
+        plain = (
+            name for name in vars(self) if name[0] != "_" and name != "training" and name not in self._member_roles
+        )
         return ", ".join(f"{name}={vars(self)[name]!r}" for name in plain)
