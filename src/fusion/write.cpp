@@ -102,7 +102,8 @@ void write(const Array& target, Array source) {
   if (is_small_dense_copy(target, source)) {
     std::memmove(target.address(), source.address(), target.numel() * element_size(target.dtype()));
   } else if (!try_write(target, source)) {
-    try_write(target, set_apart(source));
+    source = set_apart(source);
+    try_write(target, source);
   }
   ++target.buffer->version;
 }

@@ -66,9 +66,6 @@ def assert_close(got, want, tolerance=1e-11):
 def test_optimiser(name, options, dtype, tolerance):
     def run(library):
         params, optimizer = make(library, name, options, dtype)
-        # Where a gradient and its weight decay cancel, rounding decides the sign of a step as long as the rate.
-        if dtype == "float32" and "eps" in optimizer.defaults:
-            optimizer.param_groups[1]["eps"] = 1e-2
         for step in range(STEPS):
             give_gradients(library, params, step)
             optimizer.step()
