@@ -15,7 +15,7 @@ bool searches_right(const char* name, const SearchOptions& options) {
 /// Whether `element` lies before the place of `value`, with NaN as the largest.
 Tensor lies_before(In element, const Operand& value, bool right) {
   if (!is_floating_point(result_type({element, value}))) return right ? le(element, value) : lt(element, value);
-  return right ? le(element, value) | ne(value, value) : ~ge(element, value) & (element == element);
+  return right ? le(element, value) | ne(value, value) : ~ge(element, value) & ~isnan(element);
 }
 
 /// The places of `values` in the rows of `sequence`; `shape` has the same rank.
