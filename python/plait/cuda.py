@@ -14,6 +14,14 @@ def device_count() -> int:
     return sum(device.type == "cuda" for device in _core.devices())
 
 
+def manual_seed_all(seed: int) -> None:
+    """`plait.manual_seed`, since one generator serves every device."""
+    _core.manual_seed(seed)
+
+
+manual_seed = manual_seed_all
+
+
 def synchronize(device: _core.device | str = "cuda") -> None:
     """Waits for the device's work, and raises any error that it met."""
     _core.synchronize(device)

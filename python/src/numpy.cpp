@@ -83,6 +83,12 @@ nb::object apply_function(nb::handle, nb::handle function, nb::handle, const nb:
                                                            reads_shape ? options : keywords_with_arrays(options));
 }
 
+/// NumPy wraps a scalar in a 0-d array before it compares it.
+nb::object unboxed(nb::handle value) {
+  return is_numpy_array(value) && nb::cast<int>(value.attr("ndim")) == 0 ? nb::object(value[nb::tuple()])
+                                                                         : nb::borrow(value);
+}
+
 /// NumPy's operators call its functions, so this makes `array + tensor` a tensor. Any other use sees tensors as arrays.
 nb::object apply_ufunc(nb::handle self, nb::handle ufunc, const nb::str& method, const nb::args& inputs,
                        const nb::kwargs& options) {
@@ -108,7 +114,7 @@ nb::object apply_ufunc(nb::handle self, nb::handle ufunc, const nb::str& method,
   if (method.equal(nb::str("__call__")) && inputs.size() == 2 && self.is(inputs[1]) &&
       tensor_in(inputs[0]) == nullptr && options.size() == 0)
     for (const auto& [name, reflected] : kReflected)
-      if (name == nb::cast<std::string>(ufunc.attr("__name__"))) return self.attr(reflected)(inputs[0]);
+      if (name == nb::cast<std::string>(ufunc.attr("__name__"))) return self.attr(reflected)(unboxed(inputs[0]));
 
   return ufunc.attr(method)(*with_arrays(inputs), **keywords_with_arrays(options));
 }

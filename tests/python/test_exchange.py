@@ -183,6 +183,7 @@ def test_numpy_operands_on_either_side():
         assert_array_equal(combine(array, x).numpy(force=True), combine(array, array.T), strict=True)
         assert_array_equal(combine(x, array).numpy(force=True), combine(array.T, array), strict=True)
     assert (np.float64(2) * x).dtype is (x * np.int64(2)).dtype is plait.float32
+    assert (np.uint64(2) == plait.tensor([1, 2])).tolist() == [False, True]
 
     product = array * x
     want = array.tolist()
