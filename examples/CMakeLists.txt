@@ -13,3 +13,20 @@ target_link_libraries(example_dataset PUBLIC fmt::fmt ZLIB::ZLIB)
 
 add_executable(fashion_mnist fashion_mnist.cpp)
 target_link_libraries(fashion_mnist PRIVATE plait::plait example_dataset cxxopts::cxxopts)
+
+add_executable(convnet_serve convnet_serve.cpp)
+target_link_libraries(convnet_serve PRIVATE plait::plait example_dataset cxxopts::cxxopts)
+
+# The demo needs none of these.
+find_package(CURL QUIET)
+find_library(stb_LIBRARY stb)
+find_library(exif_LIBRARY exif)
+if(CURL_FOUND AND stb_LIBRARY AND exif_LIBRARY)
+  add_executable(resnet18 hub.cpp resnet18.cpp)
+  target_link_libraries(resnet18 PRIVATE plait::plait cxxopts::cxxopts fmt::fmt nlohmann_json::nlohmann_json CURL::libcurl
+                                         ${stb_LIBRARY} ${exif_LIBRARY})
+  # The time goes into compiling its libraries' headers, not into running its own code.
+  target_compile_options(resnet18 PRIVATE -O0)
+else()
+  message(STATUS "plait: no ResNet-18 example, because libcurl, stb or libexif was not found")
+endif()

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <chrono>
-#include <cmath>
 #include <cstdio>
 #include <cxxopts.hpp>
 #include <plait/plait.hpp>
@@ -29,78 +28,22 @@ Data load(const std::string& folder, const std::string& part) {
   return {(pixels / 255.0 - 0.286) / 0.353, tensor(data.labels).to(int64)};
 }
 
-struct Linear {
-  Linear(std::int64_t in, std::int64_t out)
-      : weight(he_normal({out, in}, {.requires_grad = true})), bias(zeros({out}, {.requires_grad = true})) {}
-
-  Tensor operator()(const Tensor& x) const { return x.matmul(weight.t()) + bias; }
-
-  Tensor weight;
-  Tensor bias;
-};
-
-struct Mlp {
-  Tensor operator()(const Tensor& x) const { return fc3(relu(fc2(relu(fc1(x))))); }
-
-  [[nodiscard]] std::vector<Tensor> parameters() const {
-    return {fc1.weight, fc1.bias, fc2.weight, fc2.bias, fc3.weight, fc3.bias};
-  }
-
-  Linear fc1{dataset::kPixels, 256};
-  Linear fc2{256, 128};
-  Linear fc3{128, dataset::kClasses};
-};
-
-class Adam {
- public:
-  explicit Adam(const std::vector<Tensor>& parameters) {
-    for (const Tensor& p : parameters) states_.push_back({p, zeros_like(p), zeros_like(p)});
-  }
-
-  /// Moves each parameter against its gradient, and drops the gradient.
-  void step(double learning_rate) {
-    const NoGrad guard;
-    ++steps_;
-    const double mean_correction = 1 - std::pow(kBeta1, steps_);
-    const double square_correction = 1 - std::pow(kBeta2, steps_);
-    for (auto& [p, mean, square] : states_) {
-      const Tensor g = p.grad();
-      mean = kBeta1 * mean + (1 - kBeta1) * g;
-      square = kBeta2 * square + (1 - kBeta2) * g * g;
-      p -= learning_rate / mean_correction * mean / (sqrt(square / square_correction) + kEpsilon);
-      p.zero_grad();
-    }
-  }
-
- private:
-  static constexpr double kBeta1 = 0.9;
-  static constexpr double kBeta2 = 0.999;
-  static constexpr double kEpsilon = 1e-8;
-
-  struct State {
-    Tensor parameter;
-    Tensor mean;
-    Tensor square;
-  };
-  std::vector<State> states_;
-  int steps_ = 0;
-};
-
 /// One pass over the data in a random order; returns the mean loss.
-double train_epoch(const Mlp& model, Adam& optimizer, const Data& data, double learning_rate) {
+double train_epoch(const nn::Layer& model, optim::Optimizer& optimizer, const Data& data) {
   const std::int64_t count = data.labels.size(0);
   // The total stays on the device, so that no step waits for a GPU.
   const Tensor total = zeros({});
   for (const Tensor& batch : randperm(count).split(kBatchSize)) {
     const Tensor loss = cross_entropy(model(data.images[batch]), data.labels[batch]);
     loss.backward();
-    optimizer.step(learning_rate);
+    optimizer.step();
+    optimizer.zero_grad();
     total += loss.detach() * batch.size(0);
   }
   return total.item<double>() / count;
 }
 
-double accuracy(const Mlp& model, const Data& data) {
+double accuracy(const nn::Layer& model, const Data& data) {
   const NoGrad guard;
   return (model(data.images).argmax(1) == data.labels).to(float32).mean().item<double>();
 }
@@ -113,12 +56,15 @@ void run(const std::string& folder, Device device, int epochs) {
   if (!device.is_cpu()) fmt::print("{}: {}\n", to_string(device), device_name(device));
   fmt::print("training on {} images, testing on {}\n", train.labels.size(0), test.labels.size(0));
 
-  const Mlp model;
-  Adam optimizer(model.parameters());
+  const nn::Sequential model(nn::Linear(dataset::kPixels, 256), nn::ReLU(), nn::Linear(256, 128), nn::ReLU(),
+                             nn::Linear(128, dataset::kClasses));
+  optim::Adam optimizer(model.parameters(), {.lr = kLearningRate});
+  optim::LinearLR schedule(optimizer, {.start_factor = 1, .end_factor = 0, .total_iters = epochs});
   const auto start = std::chrono::steady_clock::now();
   for (int epoch = 0; epoch < epochs; ++epoch) {
     std::fflush(stdout);
-    const double loss = train_epoch(model, optimizer, train, kLearningRate * (epochs - epoch) / epochs);
+    const double loss = train_epoch(model, optimizer, train);
+    schedule.step();
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     fmt::print("epoch {:2}/{}  loss {:.4f}  {:5.1f} s\n", epoch + 1, epochs, loss, elapsed.count());
   }

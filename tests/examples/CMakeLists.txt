@@ -5,3 +5,9 @@ add_test(NAME attention COMMAND attention)
 
 add_test(NAME fashion_mnist COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_fashion_mnist.py)
 set_tests_properties(fashion_mnist PROPERTIES ENVIRONMENT "FASHION_MNIST=$<TARGET_FILE:fashion_mnist>")
+
+if(PLAIT_BUILD_PYTHON)
+  add_test(NAME models COMMAND ${Python_EXECUTABLE} -B -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/test_models.py)
+  set_tests_properties(models PROPERTIES ENVIRONMENT
+    "PLAIT_BIN=${PROJECT_BINARY_DIR}/bin;PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/examples")
+endif()
