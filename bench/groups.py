@@ -27,6 +27,7 @@ class Group:
     # Whether plait is called from C++, and not through its Python module.
     in_cpp: bool = False
     on_gpu: bool = False
+    shows_memory: bool = False
     # Results are compared after this many calls.
     calls_before_check: int = 1
     # The largest difference between two sides, as a share of the largest element.
@@ -117,6 +118,18 @@ TRAIN = [
     Row("convnet with batch norm, 128 images of 32×32", "convnet", [(128, 3, 32, 32)]),
 ]
 
+CPU_TRAIN = [
+    Row("MLP, batch 256", "mlp", [(256, 784)]),
+    Row("transformer, 8×128 tokens", "transformer", [(8, 128)]),
+    Row("convnet with batch norm, 64 images of 32×32", "convnet", [(64, 3, 32, 32)]),
+]
+
+MODELS = [
+    # The shapes are the vocabulary, width and layers, and the lengths of the prompt and of what follows.
+    Row("GPT-2, 32 tokens after 16", "gpt2", [(50257, 768, 12), (16, 32)], tolerance=0),
+    *(Row(f"ResNet-18, batch {batch}", "resnet18", [(batch, 3, 224, 224)]) for batch in (1, 16)),
+]
+
 # The shapes are the tokens' (batch, length, embedding) and a projection's (embedding, heads, width).
 NAMED = [
     Row(f"attention, {size}{passes}", work, shapes)
@@ -134,6 +147,11 @@ GROUPS = {
     "chains-compiled": Group("chains, compiled", ["jax.jit"], 1.2, 0.7, CHAINS),
     "single": Group("single", ["PyTorch", "NumPy"], 1.3, 0.9, SINGLE),
     "matmul": Group("matmul", ["PyTorch", "NumPy"], 1.1, 0.9, MATMUL),
+    # The loss after four updates depends on every gradient.
+    "train": Group(
+        "train", ["PyTorch"], 1.5, 1, CPU_TRAIN, shows_memory=True, calls_before_check=4, tolerance={"float32": 1e-3}
+    ),
+    "models": Group("models", ["PyTorch"], 1.3, 1, MODELS, shows_memory=True, tolerance={"float32": 1e-4}),
     # Named axes may take 1.05 times as long as the same work on plain tensors, and must give the same bits.
     "named": Group("named axes", ["plain tensors"], 0.953, 0.953, NAMED, in_cpp=True, tolerance={"float32": 0}),
     "gpu-chains": Group(
@@ -147,7 +165,6 @@ GROUPS = {
         TRAIN,
         in_cpp=True,
         on_gpu=True,
-        # The loss after four updates depends on every gradient.
         calls_before_check=4,
         # This allows for cuDNN, which convolves in TF32.
         tolerance={"float32": 2e-3},

@@ -37,6 +37,15 @@ def prepare_and_check(sides: list[Side], group: Group, row: Row) -> None:
             raise SystemExit(f"{disagreement} by {difference:.1e} of the largest element:\n{ours}\n{theirs}")
 
 
+def peak_megabytes(side: Side, row: Row) -> float:
+    """Of a side that has just started: what making the model and running it three times adds to the library."""
+    with side.running():
+        idle = side.megabytes("VmRSS")
+        side.prepare(row)
+        side.time(3)
+        return side.megabytes("VmHWM") - idle
+
+
 def calls_per_sample(side: Side) -> int:
     calls = 1
     with side.running():

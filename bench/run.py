@@ -11,7 +11,7 @@ from pathlib import Path
 
 from footprint import ROOT, compile_seconds, import_seconds, stripped_megabytes
 from groups import GROUPS, Group
-from measure import measure
+from measure import measure, peak_megabytes
 from side import PYTHON_SIDE, start
 
 PEERS_AT_THEIR_BEST = [
@@ -76,6 +76,24 @@ def report_group(group: Group, options: argparse.Namespace) -> None:
     label, worst = min(ratios.items(), key=lambda item: item[1])
     print(f"\nGeometric mean {mean:.2f}× (target {group.mean_target}×: {verdict(mean >= group.mean_target)}).")
     print(f"Worst row {worst:.2f}× (target {group.worst_target}×: {verdict(worst >= group.worst_target)}): {label}.\n")
+    if group.shows_memory:
+        report_memory(group, options)
+
+
+def report_memory(group: Group, options: argparse.Namespace) -> None:
+    """Each figure is from a process of its own, with glibc's usual malloc."""
+    programs = {
+        "plait": [*python_with_plait(options), PYTHON_SIDE, "plait"],
+        "PyTorch": [options.python, PYTHON_SIDE, "torch"],
+    }
+    print_header("peak memory", *programs)
+    for row in group.rows:
+        cells = []
+        for name, program in programs.items():
+            with start(name, program, "cpu", options.threads) as side:
+                cells.append(f"{peak_megabytes(side, row):.0f} MB")
+        print_row(row.label, *cells)
+    print()
 
 
 def report_footprint(options: argparse.Namespace) -> None:

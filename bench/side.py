@@ -38,6 +38,11 @@ class Side:
     def save(self, path: Path) -> Shape:
         return tuple(map(int, self.ask(f"save {path}").split()))
 
+    def megabytes(self, field: str) -> float:
+        """`VmRSS`, the memory in use, or `VmHWM`, the most that has been."""
+        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
+        return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
+
     @contextmanager
     def running(self) -> Iterator[None]:
         """Outside this the process is stopped, because idle OpenMP threads spin and would slow the other sides."""

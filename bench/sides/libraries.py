@@ -9,13 +9,25 @@ import time
 from collections.abc import Callable
 from functools import partial
 from itertools import repeat
+from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
 from formulas import Array, Formulas, draw_inputs, numpy_formulas, shared_formulas, tensor_formulas
-from noise import Noise, Shape
+from noise import Shape
 
 Step = Callable[[], Array]
+
+MODELS = {"mlp", "convnet", "transformer", "resnet18", "gpt2"}
+
+
+def model_step(library: ModuleType, work: str, shapes: list[Shape], device: str) -> Step:
+    sys.modules["plait"] = library
+    sys.path.append(str(Path(__file__).resolve().parents[2] / "examples"))
+    import models
+
+    return models.model_step(work, shapes, device)
 
 
 class Library:
@@ -65,7 +77,18 @@ class Plait(Library):
         plait.set_default_device(device)
         plait.set_num_threads(threads)
         self.title, self.version, self.formulas = "plait", plait.__version__, tensor_formulas(plait)
-        self.plait = plait
+        self.plait, self.device = plait, device
+
+    def prepare(self, work: str, dtype: str, shapes: list[Shape]) -> Step:
+        if work not in MODELS:
+            return super().prepare(work, dtype, shapes)
+        compute = model_step(self.plait, work, shapes, self.device)
+
+        def step() -> Array:
+            self.plait.eval(result := compute())
+            return result
+
+        return step
 
     def array(self, values: np.ndarray) -> Array:
         return self.plait.tensor(values)
@@ -109,12 +132,10 @@ class PyTorch(Library):
             self.torch.cuda.synchronize(self.device)
 
     def prepare(self, work: str, dtype: str, shapes: list[Shape]) -> Step:
-        from torch_train import MODELS, training_step
-
         needs_gradient = work == "backward" or work in MODELS
         self.mode = partial(self.torch.inference_mode, not needs_gradient and "BENCH_INFERENCE_MODE" in os.environ)
         if work in MODELS:
-            return training_step(work, shapes[0], Noise(), self.device)
+            return model_step(self.torch, work, shapes, self.device)
         with self.mode():
             return super().prepare(work, dtype, shapes)
 
