@@ -34,6 +34,11 @@ struct Window {
   std::int64_t taps() const { return rows.kernel * columns.kernel; }
   bool meets_padding() const { return rows.meets_padding() || columns.meets_padding(); }
   bool has_unit_stride() const { return rows.stride == 1 && columns.stride == 1; }
+  /// Whether each output reads just the input at its own place.
+  bool is_pointwise() const {
+    return taps() == 1 && has_unit_stride() && rows.padding == 0 && columns.padding == 0 && rows.input == rows.output &&
+           columns.input == columns.output;
+  }
   Window reversed() const { return {rows.reversed(), columns.reversed()}; }
 };
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "fusion/convolution.hpp"
 #include "nn/windows.hpp"
 
 namespace plait::nn::functional {
@@ -25,25 +26,36 @@ Tensor with_bias(In images, In bias) { return bias.defined() ? images + bias.uns
 
 Tensor bias_gradient(In g) { return g.sum({0, 2, 3}); }
 
-Tensor composed_convolution(In x, In weight, In bias, const Filtering& how) {
+bool has_kernels(In a, In b) { return fusion::has_window_kernels(array_of(a)) && b.numel() > 0; }
+
+const Array* array_if_defined(In x) { return x.defined() ? &array_of(x) : nullptr; }
+
+Tensor find_output(In x, In weight, In bias, const Filtering& how) {
+  if (has_kernels(x, weight))
+    return wrap(fusion::convolve(array_of(x), array_of(weight), array_if_defined(bias), how.window, how.groups));
   const Tensor patches = by_group(windows_of(x, how.window), 1, how.groups).flatten(5).flatten(2, 4).contiguous();
   const Tensor y = matmul(by_group(weight.flatten(1), 0, how.groups), patches);
   return with_bias(y.view(output_shape({x.size(0), weight.size(0), 0, 0}, how.window)), bias);
 }
 
-Tensor composed_transposed(In y, In weight, In bias, const Filtering& how) {
+Tensor find_input(In y, In weight, In bias, const Filtering& how) {
   const Tensor filters = by_group(weight, 0, how.groups);
-  const int64_t channels = weight.size(1) * how.groups;
-  if (how.window.has_unit_stride()) {
+  // Into very few channels, patches of the input are far smaller than those of the output.
+  const bool is_stem = filters.size(2) < 8 && filters.size(1) > 4 * filters.size(2);
+  if (how.window.has_unit_stride() && !is_stem) {
     const Tensor mirrored = filters.transpose(1, 2).flip({3, 4}).flatten(0, 1);
-    return composed_convolution(y, mirrored, bias, {how.window.reversed(), how.groups});
+    return find_output(y, mirrored, bias, {how.window.reversed(), how.groups});
   }
+  if (has_kernels(y, weight))
+    return wrap(
+        fusion::convolve_transposed(array_of(y), array_of(weight), array_if_defined(bias), how.window, how.groups));
   const Tensor patches = matmul(widened(filters).flatten(2).mT(), by_group(widened(y).flatten(2), 1, how.groups));
-  const Tensor x = overlap_add(patches.view(windows_shape({y.size(0), channels, 0, 0}, how.window)), how.window);
-  return with_bias(x, bias).to(y.dtype());
+  const Shape shape = windows_shape({y.size(0), weight.size(1) * how.groups, 0, 0}, how.window);
+  return with_bias(overlap_add(patches.view(shape), how.window), bias).to(y.dtype());
 }
 
-Tensor composed_correlation(In x, In y, const Filtering& how) {
+Tensor find_weight(In x, In y, const Filtering& how) {
+  if (has_kernels(x, y)) return wrap(fusion::correlate(array_of(x), array_of(y), how.window, how.groups));
   // The batch joins the places, so that one product sums over both.
   const Tensor patches = windows_of(x, how.window).movedim(0, 3).contiguous().flatten(3).flatten(0, 2);
   const Tensor outputs = y.transpose(0, 1).flatten(1);
@@ -52,7 +64,7 @@ Tensor composed_correlation(In x, In y, const Filtering& how) {
 }
 
 Tensor convolve(In x, In weight, In bias, const Filtering& how) {
-  Tensor y = unrecorded([&] { return composed_convolution(x, weight, bias, how); });
+  Tensor y = unrecorded([&] { return find_output(x, weight, bias, how); });
   const auto for_input = [how](In g, In weight) { return convolve_transposed(g, weight, {}, how); };
   const auto for_weight = [how](In g, In x) { return correlate(x, g, how); };
   record("convolution", y, wrt(x, for_input, weight), wrt(weight, for_weight, x), wrt(bias, bias_gradient));
@@ -60,7 +72,7 @@ Tensor convolve(In x, In weight, In bias, const Filtering& how) {
 }
 
 Tensor convolve_transposed(In y, In weight, In bias, const Filtering& how) {
-  Tensor x = unrecorded([&] { return composed_transposed(y, weight, bias, how); });
+  Tensor x = unrecorded([&] { return find_input(y, weight, bias, how); });
   const auto for_output = [how](In g, In weight) { return convolve(g, weight, {}, how); };
   const auto for_weight = [how](In g, In y) { return correlate(g, y, how); };
   record("conv_transpose", x, wrt(y, for_output, weight), wrt(weight, for_weight, y), wrt(bias, bias_gradient));
@@ -68,7 +80,7 @@ Tensor convolve_transposed(In y, In weight, In bias, const Filtering& how) {
 }
 
 Tensor correlate(In x, In y, const Filtering& how) {
-  Tensor weight = unrecorded([&] { return composed_correlation(x, y, how); });
+  Tensor weight = unrecorded([&] { return find_weight(x, y, how); });
   const auto for_input = [how](In g, In y) { return convolve_transposed(y, g, {}, how); };
   const auto for_output = [how](In g, In x) { return convolve(x, g, {}, how); };
   record("correlation", weight, wrt(x, for_input, y), wrt(y, for_output, x));

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "fusion/convolution.hpp"
 #include "nn/windows.hpp"
 
 namespace plait::nn::functional {
@@ -57,15 +58,24 @@ Tensor chosen_taps(In windows, In maxima, const Window& window) {
 }
 
 /// The maxima, and their int32 taps if `finds_taps`.
-ValuesAndIndices composed_maxima(In x, const Window& window, bool finds_taps) {
+ValuesAndIndices find_maxima(In x, const Window& window, bool finds_taps) {
+  if (fusion::has_window_kernels(array_of(x))) {
+    auto [values, taps] = fusion::window_maxima(array_of(x), window, finds_taps);
+    return {wrap(std::move(values)), finds_taps ? wrap(std::move(taps)) : Tensor()};
+  }
+  const NoGrad guard;
   const Scalar lowest = is_floating_point(x.dtype()) ? Scalar(-kInfinity) : Scalar(iinfo(x.dtype()).min);
   const Tensor windows = windows_of(x, window, lowest);
   const Tensor values = windows.amax({-4, -3});
   return {values, finds_taps ? chosen_taps(windows, values, window) : Tensor()};
 }
 
+/// Whether a kernel may take the gradient `g`: a second derivative goes through the composition.
+bool takes_kernel(In g) { return fusion::has_window_kernels(array_of(g)) && !is_recorded(g); }
+
 /// Sends each of `g` to the place of its window's chosen tap.
 Tensor send_to_taps(In g, In taps, const Window& window) {
+  if (takes_kernel(g)) return wrap(fusion::send_to_taps(array_of(g), array_of(taps), window));
   const Shape shape = windows_shape(g.shape(), window);
   Tensor shares = where(tap_numbers(shape, g.device()) == for_each_tap(taps), for_each_tap(widened(g)), 0);
   return overlap_add(std::move(shares), window);
@@ -74,17 +84,27 @@ Tensor send_to_taps(In g, In taps, const Window& window) {
 ValuesAndIndices window_maxima(In x, const Window& window, bool finds_taps) {
   check_not_bool("max_pool2d", x.dtype());
   finds_taps |= is_recorded(x);
-  ValuesAndIndices found;
-  {
-    const NoGrad guard;
-    found = composed_maxima(x, window, finds_taps);
-  }
+  ValuesAndIndices found = find_maxima(x, window, finds_taps);
   const auto rule = [window](In g, In taps) { return send_to_taps(g, taps, window); };
   record("max_pool2d", found.values, wrt(x, rule, found.indices));
   return found;
 }
 
-Tensor window_sums(In x, const Window& window) { return windows_of(x, window).sum({-4, -3}); }
+Tensor spread_over_windows(In g, const Window& window) {
+  if (takes_kernel(g)) return wrap(fusion::spread_over_windows(array_of(g), window));
+  return overlap_add(for_each_tap(g).expand(windows_shape(g.shape(), window)), window);
+}
+
+Tensor window_sums(In x, const Window& window) {
+  // The kernel adds taps one by one, which for many of them would be less accurate than a reduction.
+  constexpr int64_t kMostTaps = 256;
+  const bool has_kernel = fusion::has_window_kernels(array_of(x)) && window.taps() <= kMostTaps;
+  Tensor sums = has_kernel ? wrap(fusion::window_sums(array_of(x), window)) : unrecorded([&] {
+    return windows_of(x, window).sum({-4, -3});
+  });
+  record("avg_pool2d", sums, wrt(x, [window](In g) { return spread_over_windows(g, window); }));
+  return sums;
+}
 
 /// For each window along `slide`, how many of its places lie within `margin` of the input.
 Tensor places_within(const Slide& slide, int64_t margin, Device device) {

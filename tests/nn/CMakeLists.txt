@@ -10,8 +10,11 @@ if(TEST nn_test_opencl)
                PROPERTY ENVIRONMENT GTEST_FILTER=*.MatchesTheReference:Activation.*)
 endif()
 
-plait_add_test(convolution_test SOURCES convolution_test.cpp LIBRARIES plait_test_support)
-plait_test_on_opencl(convolution_test 400)
+plait_add_test(convolution_test SOURCES convolution_kernels_test.cpp convolution_test.cpp LIBRARIES plait_test_support)
+plait_test_on_opencl(convolution_test 1200)
+if(TEST convolution_test_opencl)
+  set_property(TEST convolution_test_opencl APPEND PROPERTY ENVIRONMENT GTEST_FILTER=*.MatchesTheReference)
+endif()
 
 plait_add_test(module_test SOURCES module_test.cpp LIBRARIES plait_test_support)
 

@@ -1,0 +1,220 @@
+// A convolution is the product of its filters and a matrix of patches, which has a row for each input channel and tap
+// and a column for each output place. Only the block of that matrix that a task is working on ever exists.
+
+#include <algorithm>
+
+#include "backends/cpu/convolution/kernels.hpp"
+#include "backends/cpu/convolution/special_cases.hpp"
+#include "backends/cpu/partition.hpp"
+
+namespace plait::cpu::conv {
+namespace {
+
+// A packed block of 256 by 192, with its results, stays in an L2 of 512 KiB.
+constexpr int64_t kDepth = 256;
+constexpr int64_t kColumns = 192;
+constexpr int64_t kRows = 288;
+
+/// `c`, with each image as one long row if its window is a single place.
+Convolution flattened(Convolution c) {
+  if (c.window.is_pointwise()) c.window = {{}, {c.window.inputs(), c.window.inputs()}};
+  return c;
+}
+
+/// Calls `f(image, place, done, length)` for the part in each image of `count` places from `first` on.
+template <class F>
+void for_each_image(int64_t places, int64_t first, int64_t count, const F& f) {
+  for (int64_t done = 0; done < count;) {
+    const int64_t place = (first + done) % places;
+    const int64_t length = std::min(places - place, count - done);
+    f((first + done) / places, place, done, length);
+    done += length;
+  }
+}
+
+void multiply_patches(const Convolution& c, const float* x, const float* weight, const float* bias, float* y) {
+  const Kernels& simd = kernels();
+  const gemm::Kernels<float>& gemm = products();
+  const int64_t panel = gemm.geometry.panel;
+  const int64_t places = c.window.outputs();
+  const int64_t depth = c.filter_size();
+  const Phases phases(c.window);
+  const Staged staged(phases, x, c.batch * c.groups * c.in);
+
+  // Only the split of the depth decides how sums are rounded.
+  const int workers = workers_for(c.multiplications(), kMultiplicationsPerWorker);
+  const Split depths(depth, divide_up(depth, kDepth), 1);
+  const Split columns = Split::among(workers, c.batch * places, kColumns, panel);
+  const Split rows(c.out, std::max(divide_up(c.out, kRows), workers / (c.groups * columns.count)), gemm::kTileRows);
+  const int64_t panel_size = (depths.most + 1) * panel;
+  const PerWorker<float> patches(workers, columns.most / panel * panel_size);
+  const PerWorker<float> results(workers, rows.most * columns.most);
+  const PerWorker<Piece> pieces(workers, columns.most);
+
+  parallel_tasks(workers, c.groups * columns.count * rows.count, [&](int worker, int64_t task) {
+    const int64_t group = task / rows.count / columns.count;
+    const Part across = columns[task / rows.count % columns.count];
+    const Part down = rows[task % rows.count];
+    const int64_t channel = group * c.out + down.first;
+    const auto output = [&](int64_t image, int64_t place) {
+      return y + (image * c.groups * c.out + channel) * places + place;
+    };
+    const bool is_in_one_image = across.first % places + across.size <= places;
+    float* const sums = is_in_one_image ? output(across.first / places, across.first % places) : results[worker];
+    const int64_t sums_row = is_in_one_image ? places : columns.most;
+    const auto cut = cut_into_pieces(phases, c.groups * c.in * phases.size, across, panel_size, pieces[worker]);
+    for (int64_t i = 0; i < depths.count; ++i) {
+      const auto [first, size] = depths[i];
+      simd.read_patches({&phases, cut, first, size, panel}, staged.data() + group * c.in * phases.size,
+                        patches[worker]);
+      const gemm::Matrix<float> filters{weight + channel * depth + first, depth, 1};
+      gemm.tiles({down.size, across.size, size, filters, {patches[worker], panel, panel_size}, sums, sums_row, i > 0});
+    }
+    if (is_in_one_image && bias == nullptr) return;
+    for_each_image(places, across.first, across.size, [&](int64_t image, int64_t place, int64_t done, int64_t length) {
+      for (int64_t r = 0; r < down.size; ++r)
+        simd.add_bias(sums + r * sums_row + done, bias_of(bias, channel + r), length,
+                      output(image, place) + r * places);
+    });
+  });
+}
+
+/// Writes the transpose of each of `count` matrices of `rows` by `columns`.
+void transpose(const float* from, int64_t count, int64_t rows, int64_t columns, float* to) {
+  const gemm::Kernels<float>& gemm = products();
+  const int workers = workers_for(static_cast<double>(count * rows * columns), kElementsPerWorker);
+  const Split bands(columns, divide_up(columns, 64), kSlack);
+  parallel_tasks(workers, count * bands.count, [&](int, int64_t task) {
+    const int64_t start = task / bands.count * rows * columns;
+    const auto [first, size] = bands[task % bands.count];
+    gemm.pack({from + start + first, 1, columns}, size, rows, {to + start + first * rows, rows, gemm.geometry.panel});
+  });
+}
+
+/// A task makes a few whole planes of one image, so no two add to the same place.
+void spread_patches(const Convolution& c, const float* y, const float* weight, const float* bias, float* x) {
+  const Kernels& simd = kernels();
+  const gemm::Kernels<float>& gemm = products();
+  const int64_t panel = gemm.geometry.panel;
+  const int64_t places = c.window.outputs();
+  const int64_t taps = c.window.taps();
+  const Phases phases(c.window, true);
+  const Scratch<float> filters(c.groups * c.filter_size() * c.out);
+  transpose(weight, c.groups, c.out, c.filter_size(), filters.data());
+
+  const int workers = workers_for(c.multiplications(), kMultiplicationsPerWorker);
+  const Split depths(c.out, divide_up(c.out, kDepth), 1);
+  const Split columns(places, divide_up(places, kColumns), panel);
+  const Split channels(c.in, std::max(divide_up(c.filter_size(), kRows), workers / (c.batch * c.groups)), 1);
+  const int64_t panel_size = depths.most * panel;
+  const PerWorker<float> packed(workers, columns.most / panel * panel_size);
+  const PerWorker<float> patches(workers, channels.most * taps * columns.most);
+  const PerWorker<float> staged(workers, staged_size(channels.most, phases.size));
+  const PerWorker<Piece> pieces(workers, columns.most);
+
+  parallel_tasks(workers, c.batch * c.groups * channels.count, [&](int worker, int64_t task) {
+    // The image and the group, as one number.
+    const int64_t set = task / channels.count;
+    const Part own = channels[task % channels.count];
+    const int64_t channel = set % c.groups * c.in + own.first;
+    std::fill_n(staged[worker], own.size * phases.size, 0.F);
+    for (int64_t j = 0; j < columns.count; ++j) {
+      const Part across = columns[j];
+      for (int64_t i = 0; i < depths.count; ++i) {
+        const auto [first, size] = depths[i];
+        gemm.pack({y + (set * c.out + first) * places + across.first, places, 1}, size, across.size,
+                  {packed[worker], panel, panel_size});
+        const gemm::Matrix<float> rows{filters.data() + channel * taps * c.out + first, c.out, 1};
+        gemm.tiles({own.size * taps,
+                    across.size,
+                    size,
+                    rows,
+                    {packed[worker], panel, panel_size},
+                    patches[worker],
+                    columns.most,
+                    i > 0});
+      }
+      const auto cut = cut_into_pieces(phases, 0, across, 0, pieces[worker]);
+      simd.add_patches({&phases, cut, 0, own.size * taps, columns.most}, patches[worker], staged[worker]);
+    }
+    for (int64_t i = 0; i < own.size; ++i)
+      simd.unstage(phases, staged[worker] + i * phases.size, bias_of(bias, channel + i),
+                   x + (set * c.in + own.first + i) * c.window.inputs());
+  });
+}
+
+/// Finds the transposed weight, for which the patches need no transposing.
+void correlate_patches(const Convolution& c, const float* x, const float* y, float* weight) {
+  constexpr int64_t kChannels = 128;
+  // Rows of patches that are read at a time, into L1.
+  constexpr int64_t kStrip = 4 * gemm::kTileRows;
+  constexpr int64_t kPatchRow = kDepth + kSlack;
+  const Kernels& simd = kernels();
+  const gemm::Kernels<float>& gemm = products();
+  const int64_t panel = gemm.geometry.panel;
+  const int64_t places = c.window.outputs();
+  const Phases phases(c.window);
+  const Staged staged(phases, x, c.batch * c.groups * c.in);
+
+  const int workers = workers_for(c.multiplications(), kMultiplicationsPerWorker);
+  const Split rows(c.filter_size(), divide_up(c.filter_size(), 2 * kRows), gemm::kTileRows);
+  const Split columns(c.out, divide_up(c.out, kChannels), panel);
+  const Split depths(c.batch * places, divide_up(c.batch * places, kDepth), kSlack);
+  const int64_t blocks = c.groups * rows.count * columns.count;
+  PartialSums sums(c.groups * c.filter_size() * c.out, blocks, depths.count);
+  const int64_t panel_size = depths.most * panel;
+  const PerWorker<float> packed(workers, columns.most / panel * panel_size);
+  const PerWorker<float> patches(workers, kStrip * kPatchRow);
+  const PerWorker<Piece> pieces(workers, depths.most);
+
+  parallel_tasks(workers, sums.slices.count * blocks, [&](int worker, int64_t task) {
+    const int64_t group = task % blocks / rows.count / columns.count;
+    const Part down = rows[task / columns.count % rows.count];
+    const Part across = columns[task % columns.count];
+    const Part slice = sums.slices[task / blocks];
+    float* const block = sums.of_slice(task / blocks) + group * c.filter_size() * c.out + across.first;
+    for (int64_t i = slice.first; i < slice.first + slice.size; ++i) {
+      const Part along = depths[i];
+      for_each_image(places, along.first, along.size, [&](int64_t image, int64_t place, int64_t done, int64_t length) {
+        gemm.pack({y + ((image * c.groups + group) * c.out + across.first) * places + place, 1, places}, length,
+                  across.size, {packed[worker] + done * panel, panel, panel_size});
+      });
+      const auto cut = cut_into_pieces(phases, c.groups * c.in * phases.size, along, 0, pieces[worker]);
+      for (int64_t row = down.first; row < down.first + down.size; row += kStrip) {
+        const int64_t height = std::min(kStrip, down.first + down.size - row);
+        simd.read_patches({&phases, cut, row, height, kPatchRow}, staged.data() + group * c.in * phases.size,
+                          patches[worker]);
+        gemm.tiles({height,
+                    across.size,
+                    along.size,
+                    {patches[worker], kPatchRow, 1},
+                    {packed[worker], panel, panel_size},
+                    block + row * c.out,
+                    c.out,
+                    i > slice.first});
+      }
+    }
+  });
+  transpose(sums.total(), c.groups, c.filter_size(), c.out, weight);
+}
+
+}  // namespace
+
+void convolve(const Convolution& c, const float* x, const float* weight, const float* bias, float* y) {
+  if (is_depthwise(c)) return convolve_depthwise(c, x, weight, bias, y);
+  if (suits_winograd(c) && convolve_by_winograd(c, x, weight, bias, y)) return;
+  multiply_patches(flattened(c), x, weight, bias, y);
+}
+
+void convolve_transposed(const Convolution& c, const float* y, const float* weight, const float* bias, float* x) {
+  if (is_depthwise(c)) return convolve_depthwise_transposed(c, y, weight, bias, x);
+  spread_patches(flattened(c), y, weight, bias, x);
+}
+
+void correlate(const Convolution& c, const float* x, const float* y, float* weight) {
+  if (is_depthwise(c)) return correlate_depthwise(c, x, y, weight);
+  if (suits_winograd(c) && correlate_by_winograd(c, x, y, weight)) return;
+  correlate_patches(flattened(c), x, y, weight);
+}
+
+}  // namespace plait::cpu::conv

@@ -1,0 +1,45 @@
+#pragma once
+
+// Convolution and pooling of dense float32 images, none of them empty. Results do not depend on the thread count.
+
+#include <cstdint>
+
+#include "core/window.hpp"
+
+namespace plait::cpu::conv {
+
+using std::int64_t;
+
+/// The input `x` is `[batch, groups * in, rows, columns]`, the output `y` is `[batch, groups * out, rows, columns]`,
+/// and the weight is `[groups * out, in, rows, columns]`.
+struct Convolution {
+  Window window;
+  int64_t batch;
+  int64_t groups;
+  int64_t in;
+  int64_t out;
+
+  /// The weights of one output channel.
+  int64_t filter_size() const { return in * window.taps(); }
+  double multiplications() const {
+    return static_cast<double>(batch * groups * out * window.outputs()) * filter_size();
+  }
+};
+
+// `bias` may be null. The two gradients take no negative padding.
+
+void convolve(const Convolution& c, const float* x, const float* weight, const float* bias, float* y);
+/// The gradient for the input.
+void convolve_transposed(const Convolution& c, const float* y, const float* weight, const float* bias, float* x);
+/// The gradient for the weight.
+void correlate(const Convolution& c, const float* x, const float* y, float* weight);
+
+/// Unless it is null, `taps` gets the number of the last NaN or else of the first of ties, or -1 for padding alone.
+void window_maxima(Window window, int64_t planes, const float* x, float* y, std::int32_t* taps);
+/// The gradient of `window_maxima`.
+void send_to_taps(Window window, int64_t planes, const float* y, const std::int32_t* taps, float* x);
+void window_sums(Window window, int64_t planes, const float* x, float* y);
+/// The gradient of `window_sums`.
+void spread_over_windows(Window window, int64_t planes, const float* y, float* x);
+
+}  // namespace plait::cpu::conv

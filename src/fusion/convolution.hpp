@@ -1,0 +1,26 @@
+#pragma once
+
+// The CPU's own kernels for convolution and pooling. Images are `[..., rows, columns]`, and each result is dense.
+
+#include <utility>
+
+#include "core/window.hpp"
+#include "fusion/array.hpp"
+
+namespace plait::fusion {
+
+/// Whether the functions below take `x`.
+inline bool has_window_kernels(const Array& x) { return x.device().is_cpu() && x.dtype() == float32 && x.numel() > 0; }
+
+// Images are `[batch, channels, rows, columns]`, and `bias` may be null.
+Array convolve(const Array& x, const Array& weight, const Array* bias, const Window& window, int64_t groups);
+Array convolve_transposed(const Array& y, const Array& weight, const Array* bias, const Window& window, int64_t groups);
+Array correlate(const Array& x, const Array& y, const Window& window, int64_t groups);
+
+/// The maxima, and if `finds_taps` the int32 number of the tap that holds each.
+std::pair<Array, Array> window_maxima(const Array& x, const Window& window, bool finds_taps);
+Array send_to_taps(const Array& y, const Array& taps, const Window& window);
+Array window_sums(const Array& x, const Window& window);
+Array spread_over_windows(const Array& y, const Window& window);
+
+}  // namespace plait::fusion
