@@ -145,7 +145,7 @@ class PLAIT_API Tensor {
   }
   /// `detach()`.
   [[nodiscard]] Tensor data() const { return detach(); }
-  /// Points this leaf, in all its handles, at the elements of `data`, which may differ in shape, dtype and device.
+  /// Points this tensor, in all its handles, at the elements of `data`. Only a leaf may change shape, dtype or device.
   void set_data(const Tensor& data) const;
 
   // Conversions. Each returns this tensor if nothing would change, and passes gradients back.

@@ -160,8 +160,8 @@ Tensor tensor_from(nb::handle data, const TensorOptions& options) {
     fail<ValueError>("tensor: an integer of {} bits fits no integer dtype; ask for a floating one", list.vast_bits);
   auto next = list.numbers.begin();
   return without_python([&] {
-    return detail::from_fn(list.shape, list.dtype.value_or(get_default_dtype()), options,
-                           [&](auto) { return *next++; });
+    return detail::from_fn(
+        list.shape, list.dtype.value_or(get_default_dtype()), options, [&](auto) { return *next++; }, "tensor");
   });
 }
 

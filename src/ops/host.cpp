@@ -98,8 +98,8 @@ Tensor detail::copy_from_host(const void* data, std::size_t count, DType dtype, 
 }
 
 Tensor detail::from_fn(const Shape& shape, DType natural, const TensorOptions& options,
-                       const std::function<Scalar(std::span<const int64_t>)>& f) {
-  Builder builder("from_fn", shape, natural, options);
+                       const std::function<Scalar(std::span<const int64_t>)>& f, const char* operation) {
+  Builder builder(operation, shape, natural, options);
   Shape index;
   index.resize(shape.size(), 0);
   for (int64_t left = numel(shape); left > 0; --left) {

@@ -44,6 +44,13 @@ struct Model : nn::Layer {
   }
 };
 
+template <class M, class... Arguments>
+constexpr bool kTakesBareNumbers = requires(Arguments... arguments) {
+  M(arguments..., {2, 2});
+};
+static_assert(kTakesBareNumbers<nn::ZeroPad1d> && !kTakesBareNumbers<nn::Conv2d, int, int, int> &&
+              !kTakesBareNumbers<nn::ConvTranspose2d, int, int, int> && !kTakesBareNumbers<nn::MaxPool2d, int>);
+
 TEST(Module, ListsWhatItHoldsUnderPyTorchsNames) {
   const Model model;
   EXPECT_EQ(names_of(model.named_parameters()),

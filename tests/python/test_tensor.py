@@ -61,7 +61,7 @@ def test_bad_lists_are_refused_by_name():
     ]:
         with pytest.raises(error, match=words):
             plait.tensor(data)
-    with pytest.raises(plait.ValueError, match="uint8"):
+    with pytest.raises(plait.ValueError, match=r"^tensor: .*uint8"):
         plait.tensor([300], dtype=plait.uint8)
 
 

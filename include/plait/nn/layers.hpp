@@ -51,6 +51,7 @@ class PLAIT_API Embedding : public Layer {
   functional::EmbeddingOptions options_;
 };
 
+/// Name each, as in `{.stride = 2}`. `{2, 2}` is refused: it looks like a stride, and would be a padding too.
 struct ConvOptions {
   Dims stride = 1;
   functional::Padding padding = 0;
@@ -82,11 +83,15 @@ class PLAIT_API Conv : public Layer {
 struct PLAIT_API Conv1d : Conv {
   Conv1d(std::int64_t in_channels, std::int64_t out_channels, const Dims& kernel_size, const ConvOptions& options = {})
       : Conv(1, in_channels, out_channels, kernel_size, options) {}
+  template <Integer T>
+  Conv1d(std::int64_t, std::int64_t, const Dims&, std::initializer_list<T>) = delete;
 };
 
 struct PLAIT_API Conv2d : Conv {
   Conv2d(std::int64_t in_channels, std::int64_t out_channels, const Dims& kernel_size, const ConvOptions& options = {})
       : Conv(2, in_channels, out_channels, kernel_size, options) {}
+  template <Integer T>
+  Conv2d(std::int64_t, std::int64_t, const Dims&, std::initializer_list<T>) = delete;
 };
 
 struct ConvTransposeOptions {
@@ -104,6 +109,8 @@ class PLAIT_API ConvTranspose2d : public Layer {
  public:
   ConvTranspose2d(std::int64_t in_channels, std::int64_t out_channels, const Dims& kernel_size,
                   const ConvTransposeOptions& options = {});
+  template <Integer T>
+  ConvTranspose2d(std::int64_t, std::int64_t, const Dims&, std::initializer_list<T>) = delete;
   [[nodiscard]] Tensor forward(const Tensor& x) const override;
   [[nodiscard]] std::string extra_repr() const override;
 

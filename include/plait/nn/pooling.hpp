@@ -37,6 +37,14 @@ struct AvgPoolOptions {
 };
 [[nodiscard]] PLAIT_API Tensor avg_pool2d(const Tensor& x, const Dims& kernel_size, const AvgPoolOptions& options = {});
 
+// Refused, because `{2, 2}` looks like a stride and would be a stride and a padding. Write `{.stride = 2}`.
+template <Integer T>
+void max_pool2d(const Tensor&, const Dims&, std::initializer_list<T>) = delete;
+template <Integer T>
+void max_pool2d_with_indices(const Tensor&, const Dims&, std::initializer_list<T>) = delete;
+template <Integer T>
+void avg_pool2d(const Tensor&, const Dims&, std::initializer_list<T>) = delete;
+
 /// Means over windows that are chosen to give `output_size`.
 [[nodiscard]] PLAIT_API Tensor adaptive_avg_pool2d(const Tensor& x, const Dims& output_size);
 

@@ -53,8 +53,17 @@ PLAIT_MODULE(Lambda, Sigmoid);
 PLAIT_MODULE(Lambda, Softmax, Dim dim = -1);
 PLAIT_MODULE(Lambda, LogSoftmax, Dim dim = -1);
 
-PLAIT_MODULE(Lambda, MaxPool2d, const Dims& kernel_size, const functional::MaxPoolOptions& options = {});
-PLAIT_MODULE(Lambda, AvgPool2d, const Dims& kernel_size, const functional::AvgPoolOptions& options = {});
+// Bare numbers in braces are refused as options, as they are by the functions.
+struct PLAIT_API MaxPool2d : Lambda {
+  explicit MaxPool2d(const Dims& kernel_size, const functional::MaxPoolOptions& options = {});
+  template <Integer T>
+  MaxPool2d(const Dims&, std::initializer_list<T>) = delete;
+};
+struct PLAIT_API AvgPool2d : Lambda {
+  explicit AvgPool2d(const Dims& kernel_size, const functional::AvgPoolOptions& options = {});
+  template <Integer T>
+  AvgPool2d(const Dims&, std::initializer_list<T>) = delete;
+};
 PLAIT_MODULE(Lambda, AdaptiveAvgPool2d, const Dims& output_size);
 PLAIT_MODULE(Lambda, Upsample, const functional::InterpolateOptions& options);
 

@@ -89,7 +89,8 @@ namespace detail {
 PLAIT_API Tensor copy_from_host(const void* data, std::size_t count, DType dtype, const Shape& shape,
                                 const TensorOptions& options);
 PLAIT_API Tensor from_fn(const Shape& shape, DType natural, const TensorOptions& options,
-                         const std::function<Scalar(std::span<const std::int64_t>)>& f);
+                         const std::function<Scalar(std::span<const std::int64_t>)>& f,
+                         const char* operation = "from_fn");
 }  // namespace detail
 
 }  // namespace plait
