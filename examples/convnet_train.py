@@ -60,6 +60,8 @@ def main() -> None:
     add("--epochs", type=int, default=2, choices=range(1, 1000), metavar="N", help="passes over the training images")
     add("--predictions", type=Path, help="a .npy file for the class of each test image")
     options = parser.parse_args()
+    if options.weights.suffix.lower() not in {".safetensors", ".npz"} or not options.weights.parent.is_dir():
+        parser.error(f"{options.weights} is not a .safetensors or .npz file in a folder that exists")
     try:
         plait.set_default_device(options.device)
         plait.manual_seed(0)

@@ -21,6 +21,8 @@ def generate(options: argparse.Namespace) -> None:
     stream = tokenizer.decode_stream()
     print(options.prompt, end="", flush=True)
     for token in model.generate(tokenizer.encode(options.prompt).ids, options.tokens, options.temperature):
+        if token == model.wte.num_embeddings - 1:  # the end of a text
+            break
         print(stream.step(token) or "", end="", flush=True)
     print()
 

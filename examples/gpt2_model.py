@@ -83,6 +83,8 @@ class GPT2(nn.Module):
         """The next `count` tokens; at a temperature of 0, each time the likeliest."""
         if not prompt or len(prompt) + count > self.context:
             raise ValueError(f"{len(prompt)} tokens of prompt and {count} more are not within 1 to {self.context}")
+        if not temperature >= 0:
+            raise ValueError(f"the temperature must not be negative, but is {temperature}")
         caches = [Cache(len(prompt) + count) for _ in self.h]
         tokens = plait.tensor([prompt], device=self.wte.weight.device)
         for _ in range(count):
