@@ -55,7 +55,9 @@ class ClassLoss {
                        log_probabilities.shape(), target.shape());
     Tensor shares = target.to(working_type(dtype_));
     if (smoothing > 0) shares = shares * (1 - smoothing) + smoothing / static_cast<double>(target.size(dim_));
-    return reduction_(-(weighted(log_probabilities) * shares).sum(dim_), dtype_);
+    // As in PyTorch, the mean over no classes is one of nothing.
+    const Tensor weights = target.size(dim_) == 0 ? shares : Tensor();
+    return reduction_(-(weighted(log_probabilities) * shares).sum(dim_), dtype_, weights);
   }
 
  private:

@@ -159,7 +159,7 @@ Tensor div(Of a, Of b, DivOptions options) {
          wrt(
              a, [](In g, In b) { return g / b; }, b),
          wrt(
-             b, [](In g, In a, In b) { return -g * (a / b / b); }, a, b));
+             b, [](In g, In a, In b) { return -g * (widened(a) / widened(b) / widened(b)); }, a, b));
   return y;
 }
 

@@ -14,9 +14,9 @@ EPSILONS = 4
 ILL_CONDITIONED = {
     "erfinv": 8,  # its slope, exp(y²), multiplies the error of y by 2y²
     "lgamma": 2,  # near 1.5 its slope is the difference of two sums near 3
-    "layer_norm": 8,  # a rounded deviation is divided by the root of a variance that may be nearly 0
-    "group_norm": 8,
-    "batch_norm": 8,
+    "gelu": 4,  # the slope of its tanh form multiplies the error of 1 - tanh² by a cubic
+    # A rounded difference is divided by a deviation or a length that may be nearly 0.
+    **dict.fromkeys(("layer_norm", "rms_norm", "group_norm", "batch_norm", "cosine_similarity"), 64),
     "softmax": 4,  # exp multiplies the error of x - max(x) by that difference, and thousands are then summed
     "log_softmax": 4,
     "prod": 8,  # equal factors round alike, so their errors grow with their number and not with its root

@@ -7,6 +7,7 @@ import re
 
 import numpy as np
 
+from comparison import SMALLEST_NORMAL
 from inputs import EPSILON, FLOATS, INTEGERS, Data
 
 EXCEPTIONS = []
@@ -89,6 +90,13 @@ def more_dtypes(d):
 
 
 @exception()
+def a_negative_fraction_in_uint8(d):
+    """It is truncated to 0 like any other fraction; and `normal` makes floats of integers."""
+    is_fraction = any(type(x) is float and -1 < x < 0 for x in arguments(d))
+    return pytorch_said(d, "type uint8_t without overflow") and (is_fraction or d.call.name == "normal")
+
+
+@exception()
 def more_gradients(d):
     """PyTorch gives the result, and then fails to differentiate it."""
     return d.label == "gradient" and d.kind == "accepts"
@@ -116,10 +124,19 @@ def more_shapes(d):
 @exception()
 def checks_skipped_when_empty(d):
     """With nothing to compute, some of PyTorch's kernels skip their checks of their arguments."""
-    checks = "needs a floating dtype|does not take bool|every index|needs running_mean|needs at least 3 dimensions"
+    checks = (
+        "needs a floating dtype|does not take bool|is outside the range of",
+        "^(index_add|roll|cross_entropy|nll_loss): .* out of range",
+        "needs running_mean|attention: needs at least 3 dimensions",
+    )
     is_empty = any(x.values.size == 0 for x in d.call.tensors)
-    is_checked = d.kind == "refuses" and re.search(checks, str(d.got))
-    return is_empty and bool(is_checked)
+    return is_empty and d.kind == "refuses" and re.search("|".join(checks), str(d.got)) is not None
+
+
+@exception("pad")
+def an_unused_value(d):
+    """PyTorch checks the value only if it adds some."""
+    return d.kind == "refuses" and "outside the range" in str(d.got) and max(argument(d, 1, "pad"), default=0) <= 0
 
 
 @exception("normal median")
@@ -160,7 +177,7 @@ def any_of_tied_elements(d):
     return (mine == theirs) | ((mine != mine) & (theirs != theirs))
 
 
-@exception("prod cumprod amax amin var std cdist")
+@exception("prod cumprod amax amin var std norm cdist")
 def gradients_of_undefined_results(d):
     """PyTorch's notes on autograd call the gradient arbitrary where the function is not defined."""
     result = d.sides[1]["result"]
@@ -169,7 +186,7 @@ def gradients_of_undefined_results(d):
     return ~np.isfinite(d.want.values) | ~np.isfinite(d.got.values)
 
 
-@exception("elu normalize layer_norm group_norm batch_norm rms_norm scaled_dot_product_attention")
+@exception("elu normalize cosine_similarity layer_norm group_norm batch_norm rms_norm scaled_dot_product_attention")
 def layers_of_nan_and_infinities(d):
     """Which elements they spoil depends on the order of the steps, in which PyTorch's own kernels differ."""
     if d.where is None or all(np.isfinite(x.values).all() for x in d.call.tensors):
@@ -179,6 +196,16 @@ def layers_of_nan_and_infinities(d):
     if d.call.name.endswith("attention") and not all(np.isfinite(x.values).all() for x in d.call.tensors[:2]):
         return np.isnan(d.want.values) | np.isnan(d.got.values)
     return np.isnan(d.want.values) | (np.isnan(d.got.values) & np.isinf(d.want.values))
+
+
+@exception("sum prod cumsum cumprod")
+def totals_beyond_the_dtype(d):
+    """NaN and infinities have no integer, and whether a product overflows before it meets 0 depends on its order."""
+    if d.where is None or is_gradient(d):
+        return False
+    if d.want.dtype not in FLOATS:
+        return not np.isfinite(first(d).values).all()
+    return first(d).dtype in INTEGERS and (d.got.values == 0) & np.isnan(d.want.values)
 
 
 @exception("unique")
@@ -200,6 +227,28 @@ def a_circle_that_is_cut_too_short(d):
 
 
 # PyTorch's result is wrong.
+
+
+@exception("fmod remainder mod")
+def remainders_of_huge_quotients(d):
+    """They are exact, but PyTorch's vector loop gives NaN where the quotient overflows."""
+    if d.where is None or d.label not in ("result", "operand 0"):
+        return False
+    a, b = (np.float64(x.values if isinstance(x, Data) else x) for x in arguments(d)[:2])
+    return (np.abs(a / b) > 1e37) & np.isfinite(a) & (b != 0) & np.isnan(d.want.values)
+
+
+@exception("sigmoid")
+def subnormal_sigmoid(d):
+    """PyTorch's `exp(-x)` overflows, which leaves 0."""
+    return d.where is not None and (d.want.values == 0) & (np.abs(d.got.values) < SMALLEST_NORMAL[d.want.dtype])
+
+
+@exception("atan2")
+def gradient_beside_large_integers(d):
+    """PyTorch squares them in their own dtype, where they wrap."""
+    integers = [x for x in d.call.tensors if x.dtype in INTEGERS]
+    return is_gradient(d) and any((np.float64(x.values) ** 2 > np.iinfo(x.dtype).max).any() for x in integers)
 
 
 @exception("bincount")
@@ -265,7 +314,14 @@ def fractions_of_integers(d):
 @exception("scatter index_put")
 def gradients_of_overwritten_elements(d):
     """Of writes to one place only the last counts, but PyTorch gives each of them the gradient."""
-    return is_gradient(d) and d.label != "gradient[0]" and d.got.values == 0
+    if not is_gradient(d) or d.label == "gradient[0]":
+        return False
+    x, *indices, _ = d.call.tensors
+    if d.call.name == "scatter":
+        ordered = np.sort(indices[0].values, argument(d, 1, "dim")) if x.ndim else np.zeros(1)
+        return "reduce" not in d.call.keywords and (np.diff(ordered, axis=argument(d, 1, "dim")) == 0).any()
+    places = np.ravel_multi_index([index.values for index in indices], x.shape[: len(indices)], "wrap")
+    return not argument(d, 3, "accumulate") and np.unique(places).size < places.size
 
 
 @exception("eq ne lt le gt ge logical_and logical_or logical_xor logical_not fill_ copy_")

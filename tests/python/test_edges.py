@@ -66,6 +66,14 @@ def test_gradients_at_poles_and_infinities():
     assert_allclose(gradients(plait.atan2, [1e-30], [1e-30], dtype=plait.float32), 0, atol=1e-29)
 
 
+def test_a_half_precision_slope_does_not_overflow_on_the_way():
+    assert gradients(lambda x: 2 / x / 8, [2.0**-8], dtype=plait.float16) == [[-(2**14)]]
+
+
+def test_the_mean_loss_over_no_classes_is_nan():
+    assert math.isnan(plait.nn.functional.cross_entropy(plait.ones(0), plait.ones(0)).item())
+
+
 def test_draws_have_a_gradient_of_zero():
     assert gradients(plait.normal, [1.0], [2.0]) == [[0], [0]]
     assert gradients(plait.bernoulli, [0.5]) == [[0]]
