@@ -229,7 +229,8 @@ def expected_error(op, dtype, a, b):
 def expected_result(op, dtype, a, b):
     """The result, wider than its dtype if it is not to be matched exactly, and that dtype."""
     if op.name in DIVISIONS and dtype == np.float16:
-        # These take several steps, and round to half precision only after the last.
+        # Integer tensors are converted first. These then take several steps, and round only after the last.
+        a, b = (x.astype(dtype) if np.ndim(x) else x for x in (a, b))
         return op.reference(np.float32(a), np.float32(b)).astype(dtype), dtype
     if not op.name.startswith("logical"):
         dtype = real_dtype(dtype) if op.is_real else dtype
@@ -385,6 +386,8 @@ def test_exact_reductions(recipe, keepdim, data):
                 with pytest.raises(ValueError, match=name):
                     reduction(x.tensor, name, dim, keepdim)
             else:
+                if name in ("all", "any") and x.array.dtype == np.uint8:
+                    expected = expected.astype(np.uint8)  # as in PyTorch
                 assert_same(reduction(x.tensor, name, dim, keepdim), expected)
     assert_same(reduction(x.tensor, "count_nonzero", dim, False), np.int64(np.count_nonzero(x.array, dim)))
 
