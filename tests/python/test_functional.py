@@ -37,6 +37,12 @@ def case(name, expected, *arguments, **keywords):
     return pytest.param(name, arguments, keywords, expected, id=name)
 
 
+def windows(x, size, stride=1, padding=0, fill=0):
+    padded = np.pad(x, [(0, 0)] * 2 + [(padding, padding)] * 2, constant_values=fill)
+    return np.lib.stride_tricks.sliding_window_view(padded, (size, size), (2, 3))[:, :, ::stride, ::stride]
+
+
+IMAGE, KERNEL = rng.normal(size=(2, 3, 4, 6)), rng.normal(size=(4, 3, 3, 3))
 GAP = np.abs(X - Y)
 SCORES = CUBE @ CUBE[:1].transpose(0, 2, 1) * 0.3 + np.triu(np.full((4, 4), -np.inf), 1)
 CASES = [
@@ -68,6 +74,31 @@ CASES = [
     case("pad", np.pad(CUBE, [(0, 0), (3, 0), (1, 2)], "reflect"), CUBE, (1, 2, 3, 0), "reflect"),
     case("pad", np.pad(CUBE, [(0, 0), (3, 0), (1, 2)], "edge"), CUBE, (1, 2, 3, 0), mode="replicate"),
     case("pad", np.pad(CUBE, [(0, 0), (3, 0), (1, 2)], "wrap"), CUBE, (1, 2, 3, 0), mode="circular"),
+    case("conv1d", np.einsum("bck,ock->bo", CUBE[..., ::2], CUBE[..., :2])[..., None], CUBE, CUBE[..., :2], dilation=2),
+    case(
+        "conv2d",
+        np.einsum("bchwij,ocij->bohw", windows(IMAGE, 3, 2, 1), KERNEL) + B[:, None, None],
+        IMAGE,
+        KERNEL,
+        B,
+        2,
+        1,
+    ),
+    case("conv2d", np.einsum("bchwij,ocij->bohw", windows(IMAGE, 3, 1, 1), KERNEL), IMAGE, KERNEL, padding="same"),
+    case(
+        "conv_transpose2d",
+        np.einsum("bchw,coij->bohiwj", IMAGE, KERNEL[:3]).reshape(2, 3, 12, 18),
+        IMAGE,
+        KERNEL[:3],
+        stride=3,
+    ),
+    case("max_pool2d", windows(IMAGE, 2, 2).max((4, 5)), IMAGE, 2),
+    case("max_pool2d", windows(IMAGE, 3, 2, 1, -np.inf).max((4, 5)), IMAGE, 3, 2, 1),
+    case("avg_pool2d", np.nanmean(windows(IMAGE, 3, 1, 1, np.nan), (4, 5)), IMAGE, 3, 1, 1, count_include_pad=False),
+    case("avg_pool2d", windows(IMAGE, 2, 2).sum((4, 5)) / 5, IMAGE, 2, divisor_override=5),
+    case("adaptive_avg_pool2d", IMAGE.reshape(2, 3, 4, 2, 3).mean(4), IMAGE, (None, 2)),
+    case("interpolate", IMAGE.repeat(2, 2).repeat(2, 3), IMAGE, scale_factor=2),
+    case("interpolate", windows(IMAGE, 2, 2).mean((4, 5)), IMAGE, (2, 3), mode="bilinear"),
     case("layer_norm", standard(CUBE, (1, 2), 1e-5), CUBE, (4, 3)),
     case("layer_norm", standard(X, 1, 0.1) * W + B, X, [4], W, B, 0.1),
     case("rms_norm", X / np.sqrt((X * X).mean(1, keepdims=True)), X, (4,)),
