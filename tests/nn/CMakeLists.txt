@@ -11,9 +11,10 @@ if(TEST nn_test_opencl)
 endif()
 
 plait_add_test(convolution_test SOURCES convolution_kernels_test.cpp convolution_test.cpp LIBRARIES plait_test_support)
-plait_test_on_opencl(convolution_test 1200)
+plait_test_on_opencl(convolution_test 400)
 if(TEST convolution_test_opencl)
-  set_property(TEST convolution_test_opencl APPEND PROPERTY ENVIRONMENT GTEST_FILTER=*.MatchesTheReference)
+  set_property(TEST convolution_test_opencl APPEND
+               PROPERTY ENVIRONMENT GTEST_FILTER=Convolution.MatchesTheReference:MaxPool.MatchesTheReference)
 endif()
 
 plait_add_test(module_test SOURCES module_test.cpp LIBRARIES plait_test_support)
