@@ -213,3 +213,18 @@ def test_a_deprecated_argument_is_refused_instead_of_misread():
 def test_a_loss_warns_when_it_broadcasts(loss):
     with pytest.warns(UserWarning, match=rf"{loss.__name__}.*\[3\].*\[3, 1\]"):
         assert loss(plait.ones(3, 1), plait.ones(3), reduction="none").shape == (3, 3)
+
+
+def test_what_a_masked_kernel_hides_has_no_effect_at_all():
+    random = np.random.default_rng(0)
+    weight = random.standard_normal((16, 16, 3, 3), np.float32)
+    weight[:, :, 2] = 0
+    image = random.standard_normal((1, 16, 8, 8), np.float32)
+    changed = image.copy()
+    changed[:, :, 3:] = 1e6
+    x = plait.tensor(image).requires_grad_()
+    y, other = (F.conv2d(given, plait.tensor(weight), padding=1)[:, :, :3] for given in (x, plait.tensor(changed)))
+    np.testing.assert_array_equal(y.detach().numpy(), other.numpy())
+    y.sum().backward()
+    assert x.grad.numpy()[:, :, :3].all()
+    assert not x.grad.numpy()[:, :, 3:].any()

@@ -24,6 +24,17 @@ Window tiles_of(const Window& window) {
 /// From one of the 16 matrices to the next: an odd number of cache lines, so that they do not share a set.
 int64_t point_step(int64_t size) { return round_up(size, 2 * kSlack) + kSlack; }
 
+/// Whether one tap is zero in every filter.
+bool is_masked(const Convolution& c, const float* weight) {
+  const int64_t size = c.groups * c.out * c.filter_size();
+  for (int64_t tap = 0; tap < 9; ++tap) {
+    int64_t i = tap;
+    while (i < size && weight[i] == 0) i += 9;
+    if (i >= size) return true;
+  }
+  return false;
+}
+
 class Winograd {
  public:
   Winograd(const Convolution& c, const float* x, const float* weight)
@@ -162,7 +173,7 @@ bool suits_winograd(const Convolution& c) {
 }
 
 bool convolve_by_winograd(const Convolution& c, const float* x, const float* weight, const float* bias, float* y) {
-  return Winograd(c, x, weight).run(bias, y);
+  return !is_masked(c, weight) && Winograd(c, x, weight).run(bias, y);
 }
 
 bool correlate_by_winograd(const Convolution& c, const float* x, const float* y, float* weight) {
