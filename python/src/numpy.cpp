@@ -83,10 +83,11 @@ nb::object apply_function(nb::handle, nb::handle function, nb::handle, const nb:
                                                            reads_shape ? options : keywords_with_arrays(options));
 }
 
-/// NumPy wraps a scalar in a 0-d array before it compares it.
-nb::object unboxed(nb::handle value) {
-  return is_numpy_array(value) && nb::cast<int>(value.attr("ndim")) == 0 ? nb::object(value[nb::tuple()])
-                                                                         : nb::borrow(value);
+/// NumPy wraps a scalar in a 0-d array before it compares it, and only then.
+nb::object unboxed(std::string_view ufunc, nb::handle value) {
+  const bool compares = ufunc.ends_with("equal") || ufunc == "less" || ufunc == "greater";
+  const bool is_boxed = compares && is_numpy_array(value) && nb::cast<int>(value.attr("ndim")) == 0;
+  return is_boxed ? nb::object(value[nb::tuple()]) : nb::borrow(value);
 }
 
 /// NumPy's operators call its functions, so this makes `array + tensor` a tensor. Any other use sees tensors as arrays.
@@ -114,7 +115,7 @@ nb::object apply_ufunc(nb::handle self, nb::handle ufunc, const nb::str& method,
   if (method.equal(nb::str("__call__")) && inputs.size() == 2 && self.is(inputs[1]) &&
       tensor_in(inputs[0]) == nullptr && options.size() == 0)
     for (const auto& [name, reflected] : kReflected)
-      if (name == nb::cast<std::string>(ufunc.attr("__name__"))) return self.attr(reflected)(unboxed(inputs[0]));
+      if (name == nb::cast<std::string>(ufunc.attr("__name__"))) return self.attr(reflected)(unboxed(name, inputs[0]));
 
   return ufunc.attr(method)(*with_arrays(inputs), **keywords_with_arrays(options));
 }
