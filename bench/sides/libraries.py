@@ -112,6 +112,7 @@ class Plait(Library):
 class PyTorch(Library):
     def __init__(self, device: str, threads: int) -> None:
         import torch
+        import torch._dynamo  # the first optimiser would import it, which is not a model's memory
 
         self.on_cuda = device.startswith("cuda")
         if self.on_cuda and not torch.cuda.is_available():

@@ -43,23 +43,37 @@ std::optional<std::int64_t> read_integer(nb::handle source, Reading reading) {
 }
 
 template <class Integers>
-std::optional<Integers> read_integers(nb::handle source, Reading reading, bool may_be_one) {
-  Integers integers;
-  const auto append = [&](nb::handle item) {
-    const std::optional<std::int64_t> integer = read_integer(item, reading);
-    if (integer) integers.push_back(*integer);
-    return integer.has_value();
-  };
+bool append_integer(Integers& integers, nb::handle source, Reading reading) {
+  // Nearly every size is a plain int, and going through Scalar for it would be much of the cost of a view.
+  if (PyLong_CheckExact(source.ptr())) {
+    int overflow = 0;
+    const long long value = PyLong_AsLongLongAndOverflow(source.ptr(), &overflow);
+    if (overflow == 0) return integers.push_back(value), true;
+  }
+  const std::optional<std::int64_t> integer = read_integer(source, reading);
+  if (integer) integers.push_back(*integer);
+  return integer.has_value();
+}
+
+template <class Integers>
+bool append_integers(Integers& integers, nb::handle source, Reading reading, bool may_be_one) {
   if (PyTuple_Check(source.ptr())) {
-    for (const nb::handle item : nb::borrow<nb::tuple>(source))
-      if (!append(item)) return {};
-    return integers;
+    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(source.ptr()); ++i)
+      if (!append_integer(integers, PyTuple_GET_ITEM(source.ptr(), i), reading)) return false;
+    return true;
   }
   if (PyList_Check(source.ptr()) || PyRange_Check(source.ptr()))
-    return read_integers<Integers>(nb::tuple(source), reading, false);
-  if (is_numpy_array(source)) return read_integers<Integers>(source.attr("tolist")(), reading, may_be_one);
-  if (may_be_one && append(source)) return integers;
-  return {};
+    return append_integers(integers, nb::tuple(source), reading, false);
+  if (!PyLong_CheckExact(source.ptr()) && is_numpy_array(source))
+    return append_integers(integers, source.attr("tolist")(), reading, may_be_one);
+  return may_be_one && append_integer(integers, source, reading);
+}
+
+template <class Integers>
+std::optional<Integers> read_integers(nb::handle source, Reading reading, bool may_be_one) {
+  std::optional<Integers> integers(std::in_place);
+  if (!append_integers(*integers, source, reading, may_be_one)) integers.reset();
+  return integers;
 }
 
 template <class List>

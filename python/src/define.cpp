@@ -70,14 +70,15 @@ void store_result(const Habits& habits, nb::handle result, nb::handle out) {
 }
 
 PyObject* call_with_habits(const Habits& habits, PyObject* const* given, std::size_t count, PyObject* given_names) {
-  detail::InlineVector<PyObject*, 12> arguments(given, given + count);
+  const bool has_several = habits.several_from >= 0 && count > habits.several_from + 1;
+  detail::InlineVector<PyObject*, 12> arguments;
+  for (std::size_t i = 0; i < (has_several ? habits.several_from : count); ++i) arguments.push_back(given[i]);
   nb::object several;
-  if (habits.several_from >= 0 && count > habits.several_from + 1) {
+  if (has_several) {
     several = nb::steal(PyTuple_New(count - habits.several_from));
     if (!several.is_valid()) return nullptr;
     for (std::size_t i = habits.several_from; i < count; ++i)
       PyTuple_SET_ITEM(several.ptr(), i - habits.several_from, Py_NewRef(given[i]));
-    arguments.resize(habits.several_from);
     arguments.push_back(several.ptr());
   }
   const std::size_t positional = arguments.size();
