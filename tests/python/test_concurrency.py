@@ -26,9 +26,9 @@ def lets_another_thread_run(work, attempts):
     go, ran = threading.Lock(), []
     go.acquire()
     other = threading.Thread(target=lambda: ran.append(go.acquire()))
-    other.start()
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1000)
+    other.start()
     try:
         go.release()
         return any((work(), bool(ran))[1] for _ in range(attempts))
