@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "nn/dropout.hpp"
+#include "nn/masked_softmax.hpp"
 #include "ops/common.hpp"
 
 namespace plait::nn::functional {
@@ -52,12 +53,6 @@ Tensor grouped_matmul(In a, In b) {
   const int64_t run = a.size(-3) / groups;
   const Tensor tall = matmul(a.unflatten(-3, {groups, run}).flatten(-3, -2), b);
   return standalone(tall.unflatten(-2, {run, a.size(-2)}).flatten(-4, -3));
-}
-
-Tensor masked_softmax(In scores, In mask) {
-  const Tensor masked = mask.is_floating_point() ? scores + mask : where(mask, scores, -kInfinity);
-  const Tensor sees_nothing = (masked == -kInfinity).all(-1, true);
-  return where(sees_nothing, 0, softmax(where(sees_nothing, 0, masked)));
 }
 
 /// One call, less its tensors. There are three ways to compute it: the composition, which defines it; the composition

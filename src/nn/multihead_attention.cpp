@@ -3,6 +3,7 @@
 #include <plait/nn/init.hpp>
 #include <plait/nn/multihead_attention.hpp>
 
+#include "nn/masked_softmax.hpp"
 #include "nn/shared.hpp"
 #include "ops/common.hpp"
 
@@ -63,11 +64,6 @@ Tensor score_offsets(const Shape& scores, In like, bool is_batched, const Attend
   return total;
 }
 
-Tensor softmax_of_seen(In scores) {
-  const Tensor sees_nothing = (scores == -kInfinity).all(-1, true);
-  return where(sees_nothing, 0, softmax(where(sees_nothing, 0, scores)));
-}
-
 }  // namespace
 
 Attended attend(const Heads& heads, In query, In key, In value, const AttendOptions& options) {
@@ -96,7 +92,7 @@ Attended attend(const Heads& heads, In query, In key, In value, const AttendOpti
   Tensor weights;
   if (options.need_weights) {
     const Tensor scores = matmul(widened(q), widened(k).mT()) / std::sqrt(static_cast<double>(q.size(-1)));
-    weights = offsets.defined() ? softmax_of_seen(scores + offsets) : softmax(scores);
+    weights = offsets.defined() ? masked_softmax(scores, offsets) : softmax(scores);
     weights = functional::dropout(weights, heads.dropout).to(q.dtype());
     mixed = matmul(weights, v);
     if (options.average_attn_weights) weights = weights.mean(1);
