@@ -2,34 +2,16 @@
 
 #include "backends/cpu/convolution/convolution.hpp"
 #include "backends/registry.hpp"
+#include "fusion/dense.hpp"
 
 namespace plait::fusion {
 namespace {
-
-/// An array's elements, computed and in row-major order; null for no array.
-template <class T>
-class RowMajor {
- public:
-  explicit RowMajor(const Array* x) {
-    if (x == nullptr) return;
-    dense_ = contiguous(*x);
-    evaluate(*dense_.buffer);
-    data = static_cast<const T*>(dense_.address());
-  }
-
-  const T* data = nullptr;
-
- private:
-  Array dense_;
-};
 
 Array empty_images(Shape shape, int64_t rows, int64_t columns, DType dtype = float32) {
   shape[shape.size() - 2] = rows;
   shape.back() = columns;
   return empty(shape, dtype, Device());
 }
-
-float* room_in(const Array& result) { return static_cast<float*>(result.address()); }
 
 cpu::conv::Convolution begin_convolution(const Window& window, int64_t batch, int64_t groups, int64_t in, int64_t out) {
   const cpu::conv::Convolution convolution{window, batch, groups, in / groups, out / groups};
@@ -47,60 +29,60 @@ int64_t begin_pooling(const Window& window, const Array& y) {
 }  // namespace
 
 Array convolve(const Array& x, const Array& weight, const Array* bias, const Window& window, int64_t groups) {
-  const RowMajor<float> images(&x), filters(&weight), biases(bias);
+  const Dense<float> images(&x), filters(&weight), biases(bias);
   Array y = empty({x.shape()[0], weight.shape()[0], window.rows.output, window.columns.output}, float32, Device());
-  cpu::conv::convolve(begin_convolution(window, x.shape()[0], groups, x.shape()[1], y.shape()[1]), images.data,
-                      filters.data, biases.data, room_in(y));
+  cpu::conv::convolve(begin_convolution(window, x.shape()[0], groups, x.shape()[1], y.shape()[1]), images.data(),
+                      filters.data(), biases.data(), floats_of(y));
   return y;
 }
 
 Array convolve_transposed(const Array& y, const Array& weight, const Array* bias, const Window& window,
                           int64_t groups) {
-  const RowMajor<float> images(&y), filters(&weight), biases(bias);
+  const Dense<float> images(&y), filters(&weight), biases(bias);
   const int64_t channels = weight.shape()[1] * groups;
   Array x = empty({y.shape()[0], channels, window.rows.input, window.columns.input}, float32, Device());
-  cpu::conv::convolve_transposed(begin_convolution(window, y.shape()[0], groups, channels, y.shape()[1]), images.data,
-                                 filters.data, biases.data, room_in(x));
+  cpu::conv::convolve_transposed(begin_convolution(window, y.shape()[0], groups, channels, y.shape()[1]), images.data(),
+                                 filters.data(), biases.data(), floats_of(x));
   return x;
 }
 
 Array correlate(const Array& x, const Array& y, const Window& window, int64_t groups) {
-  const RowMajor<float> inputs(&x), outputs(&y);
+  const Dense<float> inputs(&x), outputs(&y);
   Array weight =
       empty({y.shape()[1], x.shape()[1] / groups, window.rows.kernel, window.columns.kernel}, float32, Device());
-  cpu::conv::correlate(begin_convolution(window, x.shape()[0], groups, x.shape()[1], y.shape()[1]), inputs.data,
-                       outputs.data, room_in(weight));
+  cpu::conv::correlate(begin_convolution(window, x.shape()[0], groups, x.shape()[1], y.shape()[1]), inputs.data(),
+                       outputs.data(), floats_of(weight));
   return weight;
 }
 
 std::pair<Array, Array> window_maxima(const Array& x, const Window& window, bool finds_taps) {
-  const RowMajor<float> images(&x);
+  const Dense<float> images(&x);
   Array y = empty_images(x.shape(), window.rows.output, window.columns.output);
   Array taps = finds_taps ? empty(y.shape(), int32, Device()) : Array();
-  cpu::conv::window_maxima(window, begin_pooling(window, y), images.data, room_in(y),
+  cpu::conv::window_maxima(window, begin_pooling(window, y), images.data(), floats_of(y),
                            finds_taps ? static_cast<std::int32_t*>(taps.address()) : nullptr);
   return {std::move(y), std::move(taps)};
 }
 
 Array send_to_taps(const Array& y, const Array& taps, const Window& window) {
-  const RowMajor<float> images(&y);
-  const RowMajor<std::int32_t> chosen(&taps);
+  const Dense<float> images(&y);
+  const Dense<std::int32_t> chosen(&taps);
   Array x = empty_images(y.shape(), window.rows.input, window.columns.input);
-  cpu::conv::send_to_taps(window, begin_pooling(window, y), images.data, chosen.data, room_in(x));
+  cpu::conv::send_to_taps(window, begin_pooling(window, y), images.data(), chosen.data(), floats_of(x));
   return x;
 }
 
 Array window_sums(const Array& x, const Window& window) {
-  const RowMajor<float> images(&x);
+  const Dense<float> images(&x);
   Array y = empty_images(x.shape(), window.rows.output, window.columns.output);
-  cpu::conv::window_sums(window, begin_pooling(window, y), images.data, room_in(y));
+  cpu::conv::window_sums(window, begin_pooling(window, y), images.data(), floats_of(y));
   return y;
 }
 
 Array spread_over_windows(const Array& y, const Window& window) {
-  const RowMajor<float> images(&y);
+  const Dense<float> images(&y);
   Array x = empty_images(y.shape(), window.rows.input, window.columns.input);
-  cpu::conv::spread_over_windows(window, begin_pooling(window, y), images.data, room_in(x));
+  cpu::conv::spread_over_windows(window, begin_pooling(window, y), images.data(), floats_of(x));
   return x;
 }
 

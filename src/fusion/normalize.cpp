@@ -1,28 +1,10 @@
 #include "fusion/normalize.hpp"
 
 #include "backends/registry.hpp"
+#include "fusion/dense.hpp"
 
 namespace plait::fusion {
 namespace {
-
-/// The elements of an array that may be null, as dense float32.
-class DenseFloats {
- public:
-  explicit DenseFloats(const Array* x) {
-    if (x == nullptr) return;
-    if (x->dtype() != float32 || !x->layout.is_contiguous()) x = &(copy_ = contiguous(cast(*x, float32)));
-    evaluate(*x->buffer);
-    data_ = static_cast<const float*>(x->address());
-  }
-
-  const float* data() const { return data_; }
-
- private:
-  Array copy_;
-  const float* data_ = nullptr;
-};
-
-float* floats_of(const Array& x) { return x.buffer ? static_cast<float*>(x.address()) : nullptr; }
 
 /// Room for the result of a kernel that is about to run.
 Array start_result(const Shape& shape) {
@@ -56,7 +38,7 @@ bool suits_norm_kernel(const Norm& norm, const Array& x) {
 
 Normalized normalize(const Norm& norm, const Array& x, const Array* weight, const Array* bias,
                      const Shape* statistics) {
-  const DenseFloats input(&x), weights(weight), biases(bias);
+  const Dense<float> input(&x), weights(weight), biases(bias);
   const auto room = [&] { return statistics != nullptr ? empty(*statistics, float32, Device()) : Array(); };
   Normalized result{start_result(x.shape()), room(), room(), room()};
   const cpu::NormStatistics kept{floats_of(result.mean), floats_of(result.variance), floats_of(result.factor)};
@@ -68,7 +50,7 @@ Normalized normalize(const Norm& norm, const Array& x, const Array* weight, cons
 std::array<Array, 3> norm_gradients(const Norm& norm, const Array& x, const Array* weight, const Array& mean,
                                     const Array& factor, const Array& gradient, const Shape& parameters,
                                     std::span<const bool> wanted) {
-  const DenseFloats input(&x), weights(weight), given(&gradient);
+  const Dense<float> input(&x), weights(weight), given(&gradient);
   Shape parts = parameters;
   if (norm.parts() > 1) parts.insert_at(0, norm.parts());
   std::array<Array, 3> results;
@@ -85,14 +67,14 @@ bool suits_softmax_kernel(const Array& x) {
 }
 
 Array softmax(const Array& x, bool is_log) {
-  const DenseFloats input(&x);
+  const Dense<float> input(&x);
   Array result = start_result(x.shape());
   cpu::softmax(softmax_of(x, is_log), input.data(), floats_of(result));
   return result;
 }
 
 Array softmax_gradient(const Array& y, const Array& gradient, bool is_log) {
-  const DenseFloats weights(&y), given(&gradient);
+  const Dense<float> weights(&y), given(&gradient);
   Array result = start_result(y.shape());
   cpu::softmax_backward(softmax_of(y, is_log), weights.data(), given.data(), floats_of(result));
   return result;
