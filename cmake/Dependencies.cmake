@@ -52,6 +52,13 @@ if(NOT TARGET Sleef::sleef)
   add_library(Sleef::sleef ALIAS sleef)
 endif()
 
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  find_package(xbyak QUIET)
+  if(NOT TARGET xbyak::xbyak)
+    plait_fetch(xbyak https://github.com/herumi/xbyak v7.37.1)
+  endif()
+endif()
+
 find_package(dlpack QUIET)
 if(NOT TARGET dlpack::dlpack)
   plait_fetch(dlpack https://github.com/dmlc/dlpack v1.0 BUILD_MOCK=OFF)

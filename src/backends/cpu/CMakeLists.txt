@@ -7,6 +7,7 @@ target_compile_definitions(plait_cpu PUBLIC
 add_subdirectory(attention)
 add_subdirectory(convolution)
 add_subdirectory(interpreter)
+add_subdirectory(jit)
 add_subdirectory(matmul)
 add_subdirectory(normalize)
 add_subdirectory(simd)

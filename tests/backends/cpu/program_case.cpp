@@ -102,16 +102,24 @@ void Case::check() {
   const std::vector<Block> before = blocks_;
   run_reference(program);
   const std::vector<Block> expected = blocks_;
-  on_every_target([&] {
+  const auto run_afresh = [&](int64_t least_to_generate) {
     for (std::size_t b = 0; b < blocks_.size(); ++b)
       std::copy(before[b].bytes.begin(), before[b].bytes.end(), blocks_[b].bytes.begin());
+    const GenerateFrom generate_from(least_to_generate);
     run();
-    expect_memory(expected);
+  };
+  on_every_target([&] {
+    run_afresh(std::numeric_limits<int64_t>::max());
+    expect_memory(expected, may_pick_either_zero(program));
+    if (!cpu::kernels().runs_generated) return;
+    SCOPED_TRACE("generated");
+    const std::vector<Block> precompiled = blocks_;
+    run_afresh(1);
+    expect_memory(precompiled, false);
   });
 }
 
-void Case::expect_memory(const std::vector<Block>& expected) const {
-  const bool either_zero = may_pick_either_zero(program);
+void Case::expect_memory(const std::vector<Block>& expected, bool either_zero) const {
   for (std::size_t b = 0; b < blocks_.size(); ++b) {
     const auto& [dtype, bytes] = blocks_[b];
     if (bytes == expected[b].bytes) continue;

@@ -4,6 +4,7 @@
 #include <random>
 #include <vector>
 
+#include "backends/cpu/jit/jit.hpp"
 #include "kernel/program.hpp"
 
 namespace plait::test {
@@ -37,7 +38,8 @@ class Case {
   /// Runs the Program on the CPU backend.
   void run() const;
   /// Expects all of the memory to end as the reference leaves it, on every SIMD target. All NaNs count as one, and the
-  /// two zeros do if the Program reduces, or takes a minimum or a maximum.
+  /// two zeros do if the Program reduces, or takes a minimum or a maximum. Generated loops, which are tried at every
+  /// size, have to match the precompiled ones in their zeros too.
   void check();
 
   Program program;
@@ -51,10 +53,20 @@ class Case {
   /// Returns the first element after the guard.
   void* allocate(DType dtype, int64_t count, Numbers numbers);
   Scalar number(DType dtype, Numbers numbers);
-  void expect_memory(const std::vector<Block>& expected) const;
+  void expect_memory(const std::vector<Block>& expected, bool either_zero) const;
 
   std::mt19937_64 random_;
   std::vector<Block> blocks_;
+};
+
+/// Sets the size from which loops are generated, until the end of the scope.
+class GenerateFrom {
+ public:
+  explicit GenerateFrom(int64_t elements) : before_(cpu::jit::least_elements().exchange(elements)) {}
+  ~GenerateFrom() { cpu::jit::least_elements() = before_; }
+
+ private:
+  int64_t before_;
 };
 
 /// Sets the number of threads until the end of the scope.

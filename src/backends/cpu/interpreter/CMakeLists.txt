@@ -1,2 +1,2 @@
-target_sources(plait_cpu PRIVATE elementwise.cpp evaluator.cpp interpreter.cpp lower.cpp pair_up.cpp plan.cpp reduce.cpp reduce_columns.cpp
+target_sources(plait_cpu PRIVATE elementwise.cpp evaluator.cpp generate.cpp interpreter.cpp lower.cpp pair_up.cpp plan.cpp reduce.cpp reduce_columns.cpp
                                  reduce_rows.cpp results.cpp shortcuts.cpp)

@@ -13,6 +13,7 @@ namespace {
 
 // Tiles start on cache lines where they can.
 constexpr int64_t kTileUnit = 64;
+constexpr int64_t kLeastTiles = 32;
 
 /// Orders the dimensions as the first output lies in memory.
 void follow_output(Program& program) {
@@ -128,11 +129,14 @@ void run_elementwise(Program& program) {
   if (is_copy(program) && !program.shape.empty()) return run_copy(program, elements, in_strips);
 
   const Plan plan(program, in_strips);
-  if (elements <= plan.tile) {
+  // A single loop takes long tiles, of which there may be too few to share evenly.
+  const int64_t share = elements < kSmallElements ? elements : round_up(elements / kLeastTiles, kSmallElements / 4);
+  const int64_t tile = std::min(plan.tile, share);
+  if (elements <= tile) {
     std::byte* scratch = PLAIT_SCRATCH(plan.scratch_bytes());
     return Evaluator(plan, scratch).run(0, elements);
   }
-  const Tiling tiling(program.shape, plan.tile, in_strips ? plan.tile : program.shape.back());
+  const Tiling tiling(program.shape, tile, in_strips ? tile : program.shape.back());
   share_work(tiling.tiles(), elements, plan.cost, [&](int64_t begin, int64_t end) {
     std::byte* scratch = PLAIT_SCRATCH(plan.scratch_bytes());
     Evaluator evaluator(plan, scratch);

@@ -29,18 +29,18 @@ Evaluator::Evaluator(const Plan& plan, std::byte* scratch)
   }
   std::byte* panel = scratch + plan.buffers * plan.buffer_bytes;
   for (const Port& port : plan.ports) {
-    if (port.dense) continue;
+    if (plan.values[port.value].buffer < 0) continue;
     strided_.push_back({&port, static_cast<std::byte*>(addresses_[port.value]), panel, 0, 0, 0, 0, 0, 0, false});
     if (port.role == Role::panel) panel += Plan::kPanelBytes;
   }
-  if (strided_.empty()) return;
   std::copy(plan.program.shape.begin(), plan.program.shape.end(), shape_);
-  narrow(0, shape().back());
+  if (!strided_.empty()) narrow(0, shape().back());
 }
 
 void Evaluator::narrow(int64_t first, int64_t width) {
   const std::size_t rank = shape().size();
   shape_[rank - 1] = width;
+  first_column_ = first;
   for (Strided& state : strided_) {
     const Role role = state.port->role;
     const Shape& strides = state.port->access->strides;
@@ -139,7 +139,7 @@ void Evaluator::transfer(int64_t start, int64_t count, bool stores) {
 
 void Evaluator::prefetch(int64_t start, int64_t count) const {
   for (const Port& port : plan_.ports) {
-    if (!port.dense) continue;
+    if (!port.dense || port.streamed) continue;
     const int64_t end = std::min(start + count, plan_.elements) * port.element_size;
     for (int64_t at = start * port.element_size; at < end; at += kCacheLine) __builtin_prefetch(port.first + at);
   }
@@ -147,7 +147,7 @@ void Evaluator::prefetch(int64_t start, int64_t count) const {
 
 void Evaluator::execute(int64_t start, int64_t count) {
   // Memory would stand idle while the loops work in cache, so each first asks for its share of the next tile.
-  const bool looks_ahead = std::exchange(next_start_, start + count) == start && plan_.streams;
+  const bool looks_ahead = std::exchange(next_start_, start + count) == start && plan_.prefetches;
   const int64_t share = looks_ahead ? count / plan_.calls + 1 : 0;
   int64_t ahead = start + count;
   for (const Instruction& step : plan_.code) {
@@ -161,9 +161,37 @@ void Evaluator::execute(int64_t start, int64_t count) {
       case Kind::ternary: step.ternary(out, a, b, addresses_[step.operands[2]], count); break;
       case Kind::copy: std::memmove(out, a, count * element_size(plan_.values[step.out].dtype)); break;
       case Kind::fill: step.fill(out, {0, 1}, a, {0, 0}, 1, count); break;
+      case Kind::generated: call(plan_.generated[step.generated], start, count); break;
       case Kind::skip: break;
     }
   }
+}
+
+void Evaluator::call(const Generated& generated, int64_t start, int64_t count) const {
+  jit::Rows operands[jit::kMostRows];
+  const auto tile_of = [&](const Generated::Operand& operand) {
+    return static_cast<std::byte*>(addresses_[operand.value]);
+  };
+  if (!generated.by_rows) {
+    for (std::size_t i = 0; i < generated.operands.size(); ++i) operands[i] = {tile_of(generated.operands[i]), 0};
+    return generated.loop(operands, 1, count, generated.constants.data());
+  }
+  Cursor cursor(shape(), start);
+  cursor.walk(count, [&](int64_t done, int64_t rows, int64_t columns) {
+    for (std::size_t i = 0; i < generated.operands.size(); ++i) {
+      const Generated::Operand& operand = generated.operands[i];
+      const int64_t size = element_size(plan_.values[operand.value].dtype);
+      if (operand.walked == nullptr) {
+        operands[i] = {tile_of(operand) + done * size, columns * size};
+        continue;
+      }
+      const Shape& strides = operand.walked->access->strides;
+      const Pitch pitch = cursor.pitch(strides);
+      operands[i] = {operand.walked->first + (first_column_ * pitch.column + cursor.offset(strides)) * size,
+                     pitch.row * size};
+    }
+    generated.loop(operands, rows, columns, generated.constants.data());
+  });
 }
 
 }  // namespace plait::cpu

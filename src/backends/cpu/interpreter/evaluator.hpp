@@ -17,6 +17,11 @@ class Evaluator {
  public:
   /// `scratch` has the Plan's `scratch_bytes`.
   Evaluator(const Plan& plan, std::byte* scratch);
+  Evaluator(const Evaluator&) = delete;
+  Evaluator& operator=(const Evaluator&) = delete;
+  ~Evaluator() {
+    if (plan_.exceeds_caches) jit::finish_streaming();
+  }
 
   /// From now on, the last dimension is only its `width` indices from `first`.
   void narrow(int64_t first, int64_t width);
@@ -28,7 +33,7 @@ class Evaluator {
   const void* folded(std::size_t i) const { return addresses_[plan_.folded[i]]; }
 
  private:
-  /// What is known of a Port that is not dense.
+  /// What is known of a Port that has a buffer.
   struct Strided {
     const Port* port;
     std::byte* buffer;
@@ -50,10 +55,12 @@ class Evaluator {
   void transfer(int64_t start, int64_t count, bool stores);
   void prefetch(int64_t start, int64_t count) const;
   void execute(int64_t start, int64_t count);
+  void call(const Generated& generated, int64_t start, int64_t count) const;
 
   const Plan& plan_;
   void** addresses_;        // of each value's current tile
   int64_t next_start_ = 0;  // where the last tile ended
+  int64_t first_column_ = 0;
   InlineVector<Strided, Program::kMostInputs + Program::kMostOutputs> strided_;
   int64_t shape_[max_rank];
 };

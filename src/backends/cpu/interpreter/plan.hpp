@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <span>
 
+#include "backends/cpu/jit/jit.hpp"
 #include "backends/cpu/simd/kernels.hpp"
 
 namespace plait::cpu {
@@ -29,10 +30,12 @@ struct Value {
   std::int16_t writer = -1;  // an instruction, as is `last_reader`
   std::int16_t last_reader = -1;
   std::uint16_t readers = 0;
+  std::uint8_t port = 0;  // of an input or an output
   Constant element{};
 };
 
-/// Where a Value meets memory. A tile that is contiguous there is used in place, and any other goes through a buffer.
+/// Where a Value meets memory. A tile that is contiguous there is used in place. A generated loop walks long rows
+/// itself, and any other tile goes through a buffer.
 struct Port {
   enum class Role : std::uint8_t {
     load,
@@ -47,11 +50,13 @@ struct Port {
   ValueId value;
   std::uint8_t element_size;
   Role role;
-  bool dense;  // every tile is in place
+  bool dense;               // every tile is in place
+  bool overwrites = false;  // a store that lies on a load
+  bool streamed = false;    // a store that passes the caches by
 };
 
 struct Instruction {
-  enum class Kind : std::uint8_t { map, ternary, copy, fill, skip };
+  enum class Kind : std::uint8_t { map, ternary, copy, fill, generated, skip };
 
   Kind kind;
   Op op;
@@ -61,10 +66,26 @@ struct Instruction {
     DenseLoop map;
     TernaryLoop ternary;
     CopyLoop fill;
+    std::size_t generated;  // its place in the Plan's list, which has its operands and results
   };
 };
 
-/// A Program turned into calls of precompiled loops. It lives on the stack, and is shared by the threads that run it.
+/// A run of instructions as one generated loop.
+struct Generated {
+  struct Operand {
+    const Port* walked;  // null if the loop takes the value's tile
+    ValueId value;
+    bool written;
+  };
+
+  jit::Loop loop;
+  /// Whether any operand is walked.
+  bool by_rows;
+  InlineVector<Operand, 8> operands;
+  InlineVector<Constant, 12> constants;
+};
+
+/// A Program turned into calls of loops. It lives on the stack, and is shared by the threads that run it.
 struct Plan {
   /// Tiles are never shorter than a block of a sum.
   static constexpr int64_t kShortestTile = kBlock;
@@ -91,8 +112,9 @@ struct Plan {
   int cost = 0;
   /// The instructions that are not skipped.
   int calls = 0;
-  /// Whether its operands are too large for any cache, and are worth prefetching.
-  bool streams = false;
+  /// Whether its operands are too large to be in a cache, or to stay in one.
+  bool exceeds_caches = false;
+  bool prefetches = false;
   int buffers = 0;
   int panels = 0;
   std::size_t buffer_bytes = 0;
@@ -102,6 +124,7 @@ struct Plan {
   InlineVector<ValueId, Program::kMostSteps> folded;
   InlineVector<Instruction, kMostValues> code;
   InlineVector<Value, kMostValues> values;
+  InlineVector<Generated, 4> generated;
 };
 
 /// How many elements the trailing dimensions that `strides` walks densely have.
@@ -125,5 +148,7 @@ inline std::byte* first_element(const Access& access) {
 void lower(Plan& plan);
 /// Joins arithmetic instructions two by two, where the first has no other reader.
 void pair_up(Plan& plan);
+/// Replaces runs of cheap instructions by generated loops. Ports have their roles, and values their last readers.
+void generate(Plan& plan);
 
 }  // namespace plait::cpu

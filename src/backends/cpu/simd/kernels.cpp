@@ -12,6 +12,7 @@ namespace plait::cpu::HWY_NAMESPACE {
 
 void install_all(Kernels& table) {
   table.target = hwy::TargetName(HWY_TARGET);
+  table.runs_generated = HWY_ARCH_X86_64 && PLAIT_AVX2_OR_BETTER;
   install_arithmetic(table);
   install_comparisons(table);
   install_conversions(table);

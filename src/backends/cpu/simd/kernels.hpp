@@ -62,6 +62,8 @@ using ByLink = Table<Link, static_cast<std::size_t>(Link::none) + 1, T>;
 /// The loops of one SIMD target.
 struct Kernels {
   const char* target;
+  /// Whether the processor has what generated loops need.
+  bool runs_generated;
   /// By the dtype of the operands: every compute type, and bool and uint8 for the bitwise operations. Comparisons write
   /// bool.
   Table<Op, kOpCount, ByDType<Table<Splat, 3, DenseLoop>>> map;
