@@ -53,7 +53,7 @@ struct Formula {
   DType result;
 };
 
-// Making arrays. Each result is dense.
+// Making arrays. Each result is dense, and but for that of `map` row-major.
 
 inline Array empty(const Shape& shape, DType dtype, Device device) {
   return {Buffer::allocate(dtype, numel(shape), device), shape};
@@ -61,7 +61,8 @@ inline Array empty(const Shape& shape, DType dtype, Device device) {
 Array full(const Shape& shape, Scalar value, DType dtype, Device device);
 /// The position that `layout` gives each element, as int64.
 Array positions(const Layout& layout, Device device);
-/// Broadcasts the arguments. A 0-d CPU array goes with any device.
+/// Broadcasts the arguments. A 0-d CPU array goes with any device. The result's dimensions lie in the order that the
+/// arguments share.
 Array map(const char* operation, const Formula& formula, std::span<const Argument> arguments);
 Array cast(const Array& x, DType dtype);
 /// `x` if it is contiguous, else a copy.

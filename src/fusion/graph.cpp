@@ -121,6 +121,8 @@ Cost exact_cost(const Nodes& nodes) {
 
 bool can_inline(const Array& x, const Shape& shape) {
   const Pending& work = work_of(*x.buffer);
+  if (!work.strides.empty())
+    return x.shape() == work.shape && x.layout.strides == work.strides && same_but_for_ones(work.shape, shape);
   return x.is_whole() && x.numel() == numel(shape) && (work.flat || same_but_for_ones(work.shape, shape));
 }
 

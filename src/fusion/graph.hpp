@@ -35,6 +35,8 @@ struct Cost {
 struct Pending {
   Formula formula;
   Shape shape;
+  /// Of the stored result; empty if they are row-major.
+  Shape strides;
   InlineVector<Input, 3> inputs;
   /// No less than the true cost when the node was made.
   Cost cost;
@@ -47,6 +49,8 @@ struct Pending {
   /// Scratch for `nodes_under`.
   std::uint64_t walk = 0;
   std::size_t place = 0;
+
+  Layout layout() const { return strides.empty() ? Layout::dense(shape) : Layout(shape, strides, 0); }
 };
 
 struct Graph {

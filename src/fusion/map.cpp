@@ -9,6 +9,7 @@
 #include "core/fail.hpp"
 #include "fusion/emit.hpp"
 #include "fusion/graph.hpp"
+#include "fusion/result_order.hpp"
 
 namespace plait::fusion {
 namespace {
@@ -95,8 +96,10 @@ void run_program(const Formula& formula, std::span<const Argument> arguments, co
   store(program, emit_formula(program, formula, steps), result);
 }
 
-Array run_now(const Formula& formula, std::span<const Argument> arguments, const Shape& shape, Device device) {
+Array run_now(const Formula& formula, std::span<const Argument> arguments, const Shape& shape, Device device,
+              const Shape& strides = {}) {
   Array result = empty(shape, formula.result, device);
+  if (!strides.empty()) result.layout.strides = strides;
   const int64_t count = result.buffer->size();
   const bool is_small = device.is_cpu() && count < cpu::kSmallElements;
   if (count > 0 && !(is_small && run_dense(formula, arguments, result))) run_program(formula, arguments, result);
@@ -112,7 +115,7 @@ std::unique_ptr<Pending> new_work(const Formula& formula, const Shape& shape) {
 
 Array defer(std::unique_ptr<Pending> work, Device device) {
   const int64_t count = numel(work->shape);
-  Array result{Buffer::unfilled(work->formula.result, count, device), work->shape};
+  Array result{Buffer::unfilled(work->formula.result, count, device), work->layout()};
   const auto is_too_costly = [&](const Cost& cost) {
     return cost.steps > kMostSteps || cost.inputs > kMostInputs ||
            (cost.bytes > kKeptBytes && cost.bytes / kKeptBytesPerElement > count);
@@ -159,8 +162,10 @@ Input prepare(const Formula& formula, std::size_t i, const Argument& argument, c
   return {.array = *x, .number = {}};
 }
 
-Array map_later(const Formula& formula, std::span<const Argument> arguments, const Shape& shape, Device device) {
+Array map_later(const Formula& formula, std::span<const Argument> arguments, const Shape& shape, Device device,
+                const Shape& strides) {
   std::unique_ptr<Pending> work = new_work(formula, shape);
+  work->strides = strides;
   InlineVector<Argument, 3> numbers;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Input& input = work->inputs.emplace_back(prepare(formula, i, arguments[i], shape));
@@ -168,7 +173,17 @@ Array map_later(const Formula& formula, std::span<const Argument> arguments, con
   }
   if (numbers.size() < arguments.size()) return defer(std::move(work), device);
   const Array folded = run_now(formula, numbers, {}, Device());
-  return full(shape, load_scalar(folded.address(), formula.result), formula.result, device);
+  Array result = full(shape, load_scalar(folded.address(), formula.result), formula.result, device);
+  if (!strides.empty()) result.layout.strides = strides;
+  return result;
+}
+
+/// Empty `strides` stand for row-major ones.
+Array map_into(const Formula& formula, std::span<const Argument> arguments, const Shape& shape, Device device,
+               const Shape& strides) {
+  if (!device.is_cpu()) check_supported(device, formula.operands);
+  return should_defer(numel(shape), device) ? map_later(formula, arguments, shape, device, strides)
+                                            : run_now(formula, arguments, shape, device, strides);
 }
 
 }  // namespace
@@ -194,14 +209,14 @@ Array map(const char* operation, const Formula& formula, std::span<const Argumen
     if (x->shape() != *shape) shape = &(broadcast = broadcast_shapes(operation, *shape, x->shape()));
   }
   const Device device = placed != nullptr ? placed->device() : Device();
-  if (!device.is_cpu()) check_supported(device, formula.operands);
-  return should_defer(numel(*shape), device) ? map_later(formula, arguments, *shape, device)
-                                             : run_now(formula, arguments, *shape, device);
+  // An argument that is row-major in the whole shape settles the order.
+  const bool is_row_major = shape->size() < 2 || (shape == &placed->shape() && placed->layout.is_contiguous());
+  return map_into(formula, arguments, *shape, device, is_row_major ? Shape() : permuted_strides(arguments, *shape));
 }
 
 Array cast(const Array& x, DType dtype) {
   const Argument argument{&x, {}};
-  return map("to", {Op::cast, x.dtype(), dtype}, {&argument, 1});
+  return map_into({Op::cast, x.dtype(), dtype}, {&argument, 1}, x.shape(), x.device(), {});
 }
 
 Array contiguous(const Array& x) { return x.layout.is_contiguous() ? x : cast(x, x.dtype()); }

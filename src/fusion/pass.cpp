@@ -136,8 +136,12 @@ void Pass::emit_nodes() {
     steps.push_back(emit_formula(program, work.formula, arguments));
   }
   value = steps.back();
-  for (const Buffer* node : stored_)
-    program.outputs.push_back({{nullptr, node->dtype(), 0, dense_strides(program.shape)}, steps[work_of(*node).place]});
+  for (const Buffer* node : stored_) {
+    const Pending& work = work_of(*node);
+    const Shape strides =
+        work.strides.empty() ? dense_strides(program.shape) : strides_in_pass(work.layout(), work.shape, program.shape);
+    program.outputs.push_back({{nullptr, node->dtype(), 0, strides}, steps[work.place]});
+  }
 }
 
 void Pass::run() {
@@ -177,7 +181,7 @@ void Pass::finish(bool succeeded) noexcept {
 void evaluate_pending(Buffer& buffer) {
   std::unique_lock lock(graph().mutex);
   if (!buffer.is_pending()) return;
-  const Layout layout = Layout::dense(work_of(buffer).shape);
+  const Layout layout = work_of(buffer).layout();
   lock.unlock();
   Pass({Ref(&buffer), layout}, layout.shape, Pass::Purpose::store).run();
 }

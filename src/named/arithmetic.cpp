@@ -42,11 +42,11 @@ Tensor guarded(Tensor x, const Tensor& mask, bool recorded) {
 
 template <class F>
 Data elementwise(Source x, const F& f) {
-  if (!has_idle_slots(x)) return {f(x.data.values), {}, x.data.extents};
+  if (!has_idle_slots(x)) return {f(x.data.values).contiguous(), {}, x.data.extents};
   const bool recorded = is_recorded(x.data);
   const auto run = [&](const Data& data) {
-    return Data{f(guarded(data.values, data.mask, recorded)), data.mask.defined() ? data.mask.clone() : Tensor(),
-                data.extents};
+    return Data{f(guarded(data.values, data.mask, recorded)).contiguous(),
+                data.mask.defined() ? data.mask.clone() : Tensor(), data.extents};
   };
   if (!recorded || !x.layout.is_padded) return run(x.data);
   return arranged({plain(x.layout.axes), run(logical(x))}, x.layout, x.data.extents);
@@ -58,7 +58,8 @@ Tensor aligned_values(Source x, const Layout& to) {
 Tensor aligned_mask(Source x, const Layout& to) { return aligned(x.data.mask, x.layout, x.data.extents, to); }
 
 Tensor joint_mask(Source a, Source b, const Layout& to, const Shape& extents) {
-  if (a.data.mask.defined() && b.data.mask.defined()) return logical_and(aligned_mask(a, to), aligned_mask(b, to));
+  if (a.data.mask.defined() && b.data.mask.defined())
+    return logical_and(aligned_mask(a, to), aligned_mask(b, to)).contiguous();
   if (!a.data.mask.defined() && !b.data.mask.defined()) return {};
   return aligned_mask(a.data.mask.defined() ? a : b, to).expand(physical_shape(to, extents)).clone();
 }
@@ -67,7 +68,7 @@ Data combined(Binary op, Source a, Source b, const Layout& to, Shape extents, bo
   Tensor mask = joint_mask(a, b, to, extents);
   Tensor values =
       compute(op, guarded(aligned_values(a, to), mask, recorded), guarded(aligned_values(b, to), mask, recorded));
-  return {std::move(values), std::move(mask), std::move(extents)};
+  return {values.contiguous(), std::move(mask), std::move(extents)};
 }
 
 }  // namespace
@@ -92,7 +93,7 @@ Data normalized(Source x, const AxisInfo* axis) {
 Data binary(Binary op, Source a, Source b, const Layout& to) {
   Shape extents = resolve(name_of(op), to, {a, b});
   if (&a.layout == &to && ends_with(to, b.layout) && !has_idle_slots(a) && !has_idle_slots(b))
-    return {compute(op, a.data.values, b.data.values), {}, std::move(extents)};
+    return {compute(op, a.data.values, b.data.values).contiguous(), {}, std::move(extents)};
   const bool recorded = is_recorded(a.data) || is_recorded(b.data);
   if (!recorded || !to.is_padded) return combined(op, a, b, to, std::move(extents), recorded);
   const Layout whole = plain(to.axes);

@@ -89,6 +89,8 @@ Data defined_values(Source x) {
   return {x.data.values.clone(), {}, x.data.extents};
 }
 
-Data values_or(const Data& x, Scalar fallback) { return {defined_or(x.mask, x.values, fallback), {}, x.extents}; }
+Data values_or(const Data& x, Scalar fallback) {
+  return {defined_or(x.mask, x.values, fallback).contiguous(), {}, x.extents};
+}
 
 }  // namespace plait::detail::named

@@ -111,7 +111,8 @@ Tensor softplus(In x, SoftplusOptions options) {
 
 Tensor logsigmoid(In x) {
   return activation(
-      "logsigmoid", x, [](In x) { return minimum(x, 0) - log1p(exp(-abs(x))); }, [](In x) { return sigmoid(-x); });
+      "logsigmoid", x, [](In x) { return (minimum(x, 0) - log1p(exp(-abs(x)))).contiguous(); },
+      [](In x) { return sigmoid(-x); });
 }
 
 Tensor dropout(In x, Number p, Flag training) {

@@ -29,7 +29,7 @@ struct Standardizer {
     Tensor y = unrecorded([&] {
       if (takes_kernel) return by_kernel(x, weight, bias, records || measured != nullptr ? &statistics : nullptr);
       statistics = measure(x);
-      return affine(deviations(x, statistics.mean) * statistics.factor, weight, bias).to(x.dtype());
+      return affine(deviations(x, statistics.mean) * statistics.factor, weight, bias).to(x.dtype()).contiguous();
     });
     if (measured != nullptr) *measured = statistics;
     if (!records) return y;
@@ -246,7 +246,7 @@ Tensor batch_norm(In x, In running_mean, In running_var, const BatchNormOptions&
   const Tensor bias = viewed(options.bias, column);
   if (!options.training) {
     const Tensor factor = Standardizer::affine(rsqrt(widened(running_var).view(column) + options.eps), weight, {});
-    return Standardizer::affine(widened(x) - running_mean.view(column), factor, bias).to(x.dtype());
+    return Standardizer::affine(widened(x) - running_mean.view(column), factor, bias).to(x.dtype()).contiguous();
   }
 
   Standardizer standardize{"batch_norm", 0, {x.size(0), x.size(1), place_count(x), 0, true, options.eps}};

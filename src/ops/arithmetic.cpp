@@ -193,6 +193,7 @@ Tensor pow(Of a, Of b) {
     return power_of_number(*a.tensor(), b.number(), result_type({a, b}));
   const DType dtype = number_type("pow", a, b);
   Tensor y = combine("pow", Op::pow, dtype, a, b);
+  if (a.tensor() == nullptr) y = y.contiguous();  // as in PyTorch
   // At a base of 0 or NaN the formulas give NaN where the slope is 0. The stand-in spares second derivatives too.
   const auto by_base = [](In g, In a, In b) {
     const Tensor exponent = b.to(working_type(g.dtype()));  // an unsigned 0 would wrap below

@@ -49,7 +49,7 @@ Tensor where(In condition, const Operand& a, const Operand& b) {
 
 Tensor masked_fill(In x, In mask, const Operand& value) {
   if (value.tensor() != nullptr) check_rank("masked_fill", "the value", *value.tensor(), 0);
-  return choose("masked_fill", mask, value, x, x.dtype());
+  return choose("masked_fill", mask, value, x, x.dtype()).contiguous();
 }
 
 Tensor triu(In x, int64_t diagonal) { return triangle("triu", x, diagonal, true); }

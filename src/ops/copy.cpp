@@ -16,7 +16,7 @@ Tensor detach(In x) { return wrap(Array(array_of(x))); }
 
 Tensor Tensor::to(DType dtype) const {
   if (dtype == array_of(*this).dtype()) return *this;
-  Tensor y = wrap(fusion::cast(array_of(*this), dtype));
+  Tensor y = apply("to", {Op::cast, array_of(*this).dtype(), dtype}, {*this});
   record("to", y, wrt(*this, pass_through));
   return y;
 }

@@ -30,7 +30,7 @@ Tensor softmax(In x, Dim dim, DTypeOption options) {
   Tensor y = unrecorded([&] {
     if (takes_softmax_kernel(input, d)) return wrap(fusion::softmax(array_of(input), false)).to(input.dtype());
     const Tensor weights = exp(below_peak(input, d));
-    return (weights / weights.sum(d, true)).to(input.dtype());
+    return (weights / weights.sum(d, true)).to(input.dtype()).contiguous();
   });
   const auto rule = [d](In g, In y) {
     if (takes_softmax_kernel(g, y, d)) return wrap(fusion::softmax_gradient(array_of(y), array_of(g), false));
@@ -46,7 +46,7 @@ Tensor log_softmax(In x, Dim dim, DTypeOption options) {
   Tensor y = unrecorded([&] {
     if (takes_softmax_kernel(input, d)) return wrap(fusion::softmax(array_of(input), true)).to(input.dtype());
     const Tensor shifted = below_peak(input, d);
-    return (shifted - log(exp(shifted).sum(d, true))).to(input.dtype());
+    return (shifted - log(exp(shifted).sum(d, true))).to(input.dtype()).contiguous();
   });
   const auto rule = [d](In g, In y) {
     if (takes_softmax_kernel(g, y, d)) return wrap(fusion::softmax_gradient(array_of(y), array_of(g), true));

@@ -47,6 +47,40 @@ TEST_F(Passes, AReshapeOfDenseOperandsDoesNotEndTheChain) {
   EXPECT_TRUE(holds(y, [](int64_t i) { return whole(i) * 2 + whole(i % 200); }));
 }
 
+TEST_F(Passes, AResultLiesInTheOrderThatItsOperandsShare) {
+  for (const int64_t rows : {3, 300}) {
+    const Tensor x = wholes(rows * 20 * 7).view({rows, 20, 7}).permute({2, 0, 1});
+    const Tensor channels = wholes(7).view({7, 1, 1});
+    const Shape own = x.strides();
+    const Shape row_major{rows * 20, 20, 1};
+    EXPECT_EQ(gelu(x).strides(), own);
+    EXPECT_EQ((channels * x).to(int32).strides(), own);
+    EXPECT_EQ((ones({rows, 20, 7}).permute({2, 0, 1}) * 2).strides(), own);
+    EXPECT_EQ((-x(all, all, slice({}, {}, -2))).strides(), (Shape{1, 70, 7}));
+    for (const Tensor& y : {x + x.contiguous(), x + wholes(7 * 20).view({7, 1, 20}), x.clone(), softmax(x, 0)})
+      EXPECT_EQ(y.strides(), row_major);
+    EXPECT_TRUE(holds(channels * x, [&](int64_t i) {
+      return whole(i / (rows * 20)) * whole(i % (rows * 20) * 7 + i / (rows * 20));
+    }));
+  }
+}
+
+TEST_F(Passes, ATransposedResultJoinsChainsWritesAndReductions) {
+  const Tensor grid = wholes(200 * 200).view({200, 200});
+  const Tensor target = wholes(200 * 200).view({200, 200}).t();
+  const auto flipped = [](int64_t i) { return whole(i % 200 * 200 + i / 200); };
+  Tensor y;
+  EXPECT_EQ(count([&] { eval(y = (grid.t() * 2 + 1) + grid); }).programs, 1);
+  EXPECT_TRUE(holds(y, [&](int64_t i) { return flipped(i) * 2 + 1 + whole(i); }));
+  EXPECT_EQ(count([&] { eval(y = (grid.t() * 2).reshape({-1})); }).programs, 1);
+  EXPECT_TRUE(holds(y, [&](int64_t i) { return flipped(i) * 2; }));
+  EXPECT_EQ(count([&] { (void)(grid.t() * 2).amax(0); }).programs, 1);
+  EXPECT_EQ(count([&] { target += grid.t() * 2; }).programs, 1);
+  EXPECT_TRUE(holds(target, [&](int64_t i) { return flipped(i) * 3; }));
+  // Turned back, it is all of its storage in order, but not in the order of the work that fills it.
+  EXPECT_TRUE(holds((grid.t() * 2).t() + grid, [](int64_t i) { return whole(i) * 3; }));
+}
+
 TEST_F(Passes, AReductionConsumesItsChain) {
   const Tensor x = wholes();
   EXPECT_EQ(count([&] { (void)sum(gelu(x) * x); }).programs, 1);

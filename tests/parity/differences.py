@@ -145,6 +145,12 @@ def integers_of_nothing(d):
     return first(d).values.size == 0 and first(d).dtype not in FLOATS if d.call.tensors else False
 
 
+@exception()
+def row_major_where_pytorch_keeps_strides(d):
+    """A copy, or the result of operands that lie in different orders. Whatever PyTorch can `view`, plait then can."""
+    return d.label == "is contiguous" and d.got is True
+
+
 @exception("stride")
 def strides_that_are_never_used(d):
     """Those of an empty tensor, and of a dimension of size 1."""

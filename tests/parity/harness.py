@@ -103,10 +103,13 @@ def lay_out(xp, leaf, layout):
     return leaf[:1].expand(leaf.shape) if layout == "expanded" else leaf
 
 
+def results_of(xp, result):
+    return [y for y in (result if isinstance(result, tuple | list) else [result]) if isinstance(y, xp.Tensor)]
+
+
 def gradients(xp, result, leaves):
     """Of a sum of the results with weights that every floating dtype holds, none of them zero."""
-    results = result if isinstance(result, tuple | list) else [result]
-    outputs = [y for y in results if isinstance(y, xp.Tensor) and y.requires_grad]
+    outputs = [y for y in results_of(xp, result) if y.requires_grad]
     if not outputs or not leaves:
         return []
     steps = [(np.arange(y.numel()) * 5 + place).reshape(y.shape) % 13 for place, y in enumerate(outputs)]
@@ -149,6 +152,7 @@ def run(xp, call):
         return {"result": error}
 
     seen = dict(read(xp, result, "result"))
+    seen["is contiguous"] = all(y.is_contiguous() for y in results_of(xp, result))
     if call.is_in_place or isinstance(keywords.get("out"), xp.Tensor):
         seen["returns its target"] = result is keywords.get("out", operands[0])
     for place, operand in enumerate(operands):

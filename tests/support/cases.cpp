@@ -73,6 +73,12 @@ std::string in_place_difference(const Case& c, const Tensors& x, const Values& b
   return difference(whole_storage(x[0]), memory);
 }
 
+bool is_column_major(const Tensor& x) {
+  Dims backwards;
+  for (int64_t d = x.ndim(); d-- > 0;) backwards.push_back(d);
+  return x.permute(backwards).is_contiguous();
+}
+
 std::string value_difference(const Case& c, DType dtype, Layout layout, uint64_t seed) {
   std::vector<Values> inputs = draw_inputs(c, dtype, seed);
   const Tensors x = lay_out_all(inputs, layout);
@@ -83,7 +89,8 @@ std::string value_difference(const Case& c, DType dtype, Layout layout, uint64_t
   if (std::string fault = difference(got, want); !fault.empty()) return fault;
   if (got.device() != test_device()) return "the result is on " + to_string(got.device());
   if (c.is_view == true && got.storage() != x[0].storage()) return "the result is not a view";
-  if (c.is_view == false && !got.is_contiguous()) return "the result is not contiguous";
+  if (c.is_view == false && !got.is_contiguous() && !(layout == Layout::transposed && is_column_major(got)))
+    return "the result is dense neither in row-major order nor in that of its operands";
   for (std::size_t i = 0; i < x.size(); ++i) {
     if (c.is_view == false && got.storage() == x[i].storage()) return "the result shares an input's storage";
     if (x[i].numel() <= kSmall && !difference(x[i], inputs[i]).empty()) return "an input was changed";
