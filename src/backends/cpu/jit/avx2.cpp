@@ -280,11 +280,12 @@ class Generator : Steps {
   }
 
   void compute(const Ymm& out, const Step& step, int copy) {
-    const auto [first, second, third] = step.args;
+    const std::uint8_t first = step.args[0];
+    const std::uint8_t second = step.args[1];
     const Ymm a = in_register(first, copy, ymm13);
     if (step.op == Op::cast) return cast(out, step.dtype, a, recipe_[first].dtype);
     const auto with = [&](const Xbyak::Operand& b) {
-      step.op == Op::where ? vblendvps(out, in_register(third, copy, ymm14), b, a) : apply(step.op, out, a, b);
+      step.op == Op::where ? vblendvps(out, in_register(step.args[2], copy, ymm14), b, a) : apply(step.op, out, a, b);
     };
     has_register(second) ? with(own_register(second, copy)) : with(slot(second));
   }
