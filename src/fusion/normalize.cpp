@@ -16,9 +16,9 @@ Array start_result(const Shape& shape) {
 constexpr int64_t kAlwaysQuicker = 512;
 
 /// The kernels work along rows and share out whole ones. The composition is quicker on many that are shorter than
-/// `least_length`, and on a few long ones.
+/// `least_length`, and on a single long one.
 bool suits_rows(const Array& x, int64_t rows, int64_t least_length) {
-  constexpr int64_t kLeastShared = 4, kMostUnshared = 1 << 16;
+  constexpr int64_t kLeastShared = 2, kMostUnshared = 1 << 16;
   const int64_t count = x.numel();
   if (!x.device().is_cpu() || compute_type(x.dtype()) != float32 || count == 0) return false;
   return count <= kAlwaysQuicker || (count / rows >= least_length && (rows >= kLeastShared || count <= kMostUnshared));

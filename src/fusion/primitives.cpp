@@ -31,11 +31,14 @@ Access matrices(const Array& x, const Shape& batch) {
 Array reduce(Reduce kind, const Array& x, DimSet dims, const Shape& shape, DType accumulator, DType dtype) {
   Array result = empty(shape, dtype, x.device());
   const int64_t count = x.numel();
-  const bool is_small_and_dense = x.device().is_cpu() && count < cpu::kSmallElements && result.buffer->size() == 1 &&
-                                  x.layout.is_contiguous() && !x.buffer->is_pending();
-  if (is_small_and_dense && !is_arg(kind) && x.dtype() == dtype && accumulator == dtype &&
-      cpu::reduce_dense(kind, dtype, x.address(), count, result.address()))
-    return result;
+  if (x.device().is_cpu() && count < cpu::kSmallElements && x.layout.is_contiguous() && !x.buffer->is_pending()) {
+    int64_t length = 1;
+    for (std::size_t d = x.rank(); d-- > 0 && (contains(dims, d) || x.shape()[d] == 1);) length *= x.shape()[d];
+    const int64_t rows = result.buffer->size();
+    if (rows * length == count &&
+        cpu::reduce_dense({kind, x.dtype(), accumulator, dtype, rows, length}, x.address(), result.address()))
+      return result;
+  }
 
   Pass pass(x, x.shape(), Pass::Purpose::read);
   pass.program.reduced = dims;

@@ -26,8 +26,12 @@ Reduce arg_of(Reduce kind) { return kind == Reduce::max ? Reduce::argmax : Reduc
 
 /// The gradient of a result that is the element at `index` along the one folded dimension.
 Tensor give_to_place(const Fold& fold, In g, In index) {
+  // Zeroing long rows and writing to one place in each is quicker than comparing every place with the index.
+  constexpr int64_t kLeastToScatter = 32;
   const Tensor wanted = fold.spread(index);
   const std::size_t dim = wanted.ndim() == 0 ? 0 : fold.dims()[0];
+  if (fold.count() >= kLeastToScatter && g.device().is_cpu())
+    return g.new_zeros(wanted.shape()).scatter(static_cast<int64_t>(dim), fold.kept(index), fold.kept(g));
   return where(coordinates(wanted.shape(), dim, g.device()) == wanted, fold.kept(g), 0);
 }
 

@@ -29,8 +29,11 @@ Tensor softmax(In x, Dim dim, DTypeOption options) {
   const int64_t d = dim;
   Tensor y = unrecorded([&] {
     if (takes_softmax_kernel(input, d)) return wrap(fusion::softmax(array_of(input), false)).to(input.dtype());
-    const Tensor weights = exp(below_peak(input, d));
-    return (weights / weights.sum(d, true)).to(input.dtype()).contiguous();
+    Tensor weights = exp(below_peak(input, d));
+    if (!input.device().is_cpu()) return (weights / weights.sum(d, true)).to(input.dtype()).contiguous();
+    // Here an exponential costs more than storing it, so it is computed once and divided where it lies.
+    eval(weights);
+    return weights.div_(weights.sum(d, true)).to(input.dtype()).contiguous();
   });
   const auto rule = [d](In g, In y) {
     if (takes_softmax_kernel(g, y, d)) return wrap(fusion::softmax_gradient(array_of(y), array_of(g), false));

@@ -27,7 +27,15 @@ enum class Splat : std::uint8_t { none, first, second };
 /// The loop for operands and a result that are all `dtype`, or null if that takes more than one.
 DenseLoop dense_loop(Op op, DType dtype, Splat splat) noexcept;
 
-/// Folds `count` (1 to kSmallElements) dense elements into one of the same dtype. Returns false if it has no such loop.
-bool reduce_dense(Reduce kind, DType dtype, const void* in, std::size_t count, void* out) noexcept;
+/// A reduction of each row of the dense `[rows, length]`, which has from 1 to kSmallElements elements of `dtype`. They
+/// are cast to `accumulator` first, and the results to `result`.
+struct DenseFold {
+  Reduce kind;
+  DType dtype, accumulator, result;
+  int64_t rows, length;
+};
+
+/// Returns false if that takes more than one loop.
+bool reduce_dense(const DenseFold& fold, const void* in, void* out) noexcept;
 
 }  // namespace plait::cpu

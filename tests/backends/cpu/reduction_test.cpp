@@ -18,6 +18,8 @@ const Shape kShapes[] = {{},        {1, 1},     {7},          {1000},      {4000
                          {128, 10}, {9001, 3},  {3, 17001},   {70, 300},   {37, 1100},
                          {5, 7, 9}, {20, 3, 4}, {3, 601, 10}, {6, 5, 700}, {4, 3, 1, 5, 18}};
 
+constexpr Reduce kKinds[] = {Reduce::sum, Reduce::prod, Reduce::min, Reduce::max, Reduce::argmin, Reduce::argmax};
+
 template <class F>
 void for_each_reduced_set(const F& f) {
   int seed = 0;
@@ -64,6 +66,100 @@ TEST(Reduction, OfOneDenseInput) {
   });
 }
 
+// Large enough to be read where they lie, in the order of memory, and in several passes.
+const Shape kLargeShapes[] = {{131, 150}, {3, 17001},   {6001, 3},    {17, 1100},
+                              {1030, 19}, {5, 130, 33}, {7, 20, 141}, {3, 18, 19, 20}};
+
+/// Of one input in `lie`, cast as the library casts it.
+Case lone_reduction(const Shape& shape, DimSet reduced, int seed, Reduce kind, DType dtype, Lie lie) {
+  Case c(shape, seed, reduced);
+  const bool totals = kind <= Reduce::prod;
+  const Numbers numbers = kind == Reduce::prod                              ? Numbers::signs
+                          : totals && is_floating_point(dtype)              ? Numbers::whole
+                          : seed % 2 == 0 && compute_type(dtype) == float32 ? Numbers::real
+                                                                            : Numbers::awkward;
+  const DType accumulator = !totals ? dtype : is_floating_point(dtype) ? compute_type(dtype) : int64;
+  const auto x = c.input(dtype, lie, numbers);
+  c.reduce(kind, accumulator == dtype ? x : c.program.apply(Op::cast, accumulator, x),
+           is_arg(kind) ? int64 : accumulator);
+  return c;
+}
+
+TEST(Reduction, OfOneInputOfAnyDtypeHoweverItLies) {
+  int seed = 0;
+  for (const Shape& shape : kLargeShapes) {
+    for (DimSet reduced = 1; reduced <= all_dims(shape.size()); ++reduced) {
+      for (const Lie lie :
+           {Lie::dense, Lie::padded, Lie::permuted, Lie::permuted, Lie::broadcast, Lie::reversed, Lie::permuted}) {
+        // The counts of lies, kinds and dtypes share no factor, so they meet in every way.
+        ++seed;
+        const Threads threads(seed % 5 == 0 ? 1 : 3);
+        SCOPED_TRACE(seed);
+        lone_reduction(shape, reduced, seed / 6, kKinds[seed % 6], static_cast<DType>(seed % kDTypeCount), lie).check();
+      }
+    }
+  }
+}
+
+TEST(Reduction, OfOneNarrowInputAtEveryLength) {
+  for (int length = 1; length < 300; ++length) {
+    for (const DType dtype : {bool_, uint8, int8, int16, float16, bfloat16, float32}) {
+      const DimSet reduced = 1 + length / 6 % 2;
+      lone_reduction({5, length}, reduced, length / 12, kKinds[length % 6], dtype, Lie::padded).check();
+    }
+  }
+}
+
+TEST(Reduction, NarrowTotalsDoNotOverflow) {
+  for (const DType dtype : {uint8, int8, int16, int32}) {
+    for (const DimSet reduced : {1, 2, 3}) {
+      Case c(reduced == 1 ? Shape{300, 140} : Shape{2, 70000}, 0, reduced);
+      const auto x = c.input(dtype);
+      const Access& in = c.program.inputs[0];
+      for (int64_t i = 0; i < numel(c.program.shape); ++i)
+        store_scalar(static_cast<char*>(in.memory) + (in.offset + i) * element_size(dtype), dtype, iinfo(dtype).max);
+      c.reduce(Reduce::sum, c.program.apply(Op::cast, int64, x), int64);
+      c.check();
+    }
+  }
+}
+
+TEST(Reduction, InfinitiesOfBothSignsAreNoNaN) {
+  for (const DimSet reduced : {1, 2}) {
+    for (const Reduce kind : {Reduce::min, Reduce::max, Reduce::argmax}) {
+      Case c({70, 70}, 0, reduced);
+      const auto x = c.input(float32, Lie::dense, Numbers::signs);
+      float* elements = static_cast<float*>(c.program.inputs[0].memory) + c.program.inputs[0].offset;
+      for (int64_t i = 0; i < 70 * 70; i += 3) elements[i] *= std::numeric_limits<float>::infinity();
+      c.reduce(kind, x, is_arg(kind) ? int64 : float32);
+      c.check();
+    }
+  }
+}
+
+TEST(Reduction, StopsAtTheFirstBoolThatDecides) {
+  constexpr int64_t kLength = 500'000;
+  const Threads threads(3);
+  for (const int64_t rows : {1, 2, 4}) {
+    for (const Reduce kind : {Reduce::min, Reduce::max, Reduce::argmin, Reduce::argmax}) {
+      const bool wanted = kind == Reduce::max || kind == Reduce::argmax;
+      for (const int64_t first : {int64_t{0}, int64_t{16383}, int64_t{16384}, int64_t{250'001}, kLength - 1, kLength}) {
+        // Only the last row has any, from `first` on.
+        std::vector<std::uint8_t> truths(rows * kLength, !wanted);
+        for (int64_t i = first; i < kLength; i += 9001) truths[(rows - 1) * kLength + i] = wanted;
+        Case c({rows, kLength}, 0, 2);
+        std::uint8_t x = c.program.load({truths.data(), bool_, 0, {kLength, 1}});
+        if (rows == 2) x = c.program.apply(Op::bit_and, bool_, x, x);
+        const auto* got = static_cast<const int64_t*>(c.reduce(kind, x, int64));
+        c.run();
+        std::vector<int64_t> expected(rows, is_arg(kind) ? 0 : !wanted);
+        if (first < kLength) expected.back() = is_arg(kind) ? first : wanted;
+        EXPECT_EQ(std::vector(got, got + rows), expected) << first;
+      }
+    }
+  }
+}
+
 TEST(Reduction, EveryDtypeAndLength) {
   for (int64_t length = 1; length < 300; ++length) {
     Case c({3, length}, length, 1 + length % 3);
@@ -105,6 +201,23 @@ TEST(Reduction, SharesItsPassWithOutputs) {
   });
 }
 
+TEST(Reduction, FollowsMemoryWithAnOutputThatLiesAsItsInput) {
+  const Threads threads(3);
+  int seed = 0;
+  for (const Shape& shape : kLargeShapes) {
+    for (DimSet reduced = 1; reduced <= all_dims(shape.size()); ++reduced) {
+      Case c(shape, ++seed, reduced);
+      Program& p = c.program;
+      const auto x = c.input(float32, Lie::permuted, Numbers::whole);
+      const auto shifted = p.apply(Op::add, float32, x, p.constant(float32, 2));
+      p.outputs.push_back({p.inputs[0], shifted});
+      const Reduce kind = std::array{Reduce::sum, Reduce::max, Reduce::sum, Reduce::argmin}[seed % 4];
+      c.reduce(kind, shifted, is_arg(kind) ? int64 : float32);
+      c.check();
+    }
+  }
+}
+
 TEST(Reduction, BitsDependOnlyOnTheShape) {
   for_each_reduced_set([](const Shape& shape, DimSet reduced, int seed) {
     Case fused(shape, seed, reduced);
@@ -127,6 +240,36 @@ TEST(Reduction, BitsDependOnlyOnTheShape) {
       }
     });
   });
+}
+
+TEST(Reduction, BitsOfALoneSumDoNotDependOnItsStrides) {
+  std::vector<Shape> shapes(std::begin(kLargeShapes), std::end(kLargeShapes));
+  for (const int64_t length : {4, 7, 16, 31, 45, 64, 67, 255, 257, 300}) shapes.push_back({16400 / length + 1, length});
+  shapes.push_back({150, 131});
+  int seed = 0;
+  for (const Shape& shape : shapes) {
+    for (DimSet reduced = 1; reduced <= all_dims(shape.size()); ++reduced) {
+      for (const Lie lie : {Lie::permuted, Lie::permuted, Lie::padded, Lie::broadcast}) {
+        const DType dtype = std::array{float32, float64, float32, float16, bfloat16}[++seed % 5];
+        const DType wide = compute_type(dtype);
+        Case strided(shape, seed, reduced);
+        const auto x = strided.input(dtype, lie, Numbers::real);
+        Case copy(shape, seed);
+        Case dense(shape, seed, reduced);
+        const auto widened = copy.program.apply(Op::cast, wide, copy.program.load(strided.program.inputs[0]));
+        const void* first = strided.reduce(Reduce::sum, x, wide);
+        const void* second = dense.reduce(Reduce::sum, dense.program.load(copy.output(widened)), wide);
+        copy.run();
+        on_every_target([&] {
+          const Threads threads(1 + seed % 3);
+          strided.run();
+          dense.run();
+          EXPECT_EQ(std::memcmp(first, second, result_count(shape, reduced) * element_size(wide)), 0)
+              << shape << " " << reduced << " " << dtype;
+        });
+      }
+    }
+  }
 }
 
 TEST(Reduction, LongSumsAreAccurateAlongAnyDimension) {
@@ -153,18 +296,22 @@ TEST(Reduction, LongSumsAreAccurateAlongAnyDimension) {
 
 TEST(ReduceDense, HasTheBitsOfAProgram) {
   on_every_target([] {
-    for (const int64_t count : {1, 3, 15, 16, 37, 256, 257, 1500, 8192}) {
-      for (const DType dtype : {float32, float64, int32, int64, uint64}) {
-        for (const Reduce kind : {Reduce::sum, Reduce::prod, Reduce::min, Reduce::max}) {
-          Case c({count}, count, 1);
-          const auto x = c.input(dtype, Lie::dense, is_integer(dtype) ? Numbers::awkward : Numbers::real);
-          const void* expected = c.reduce(kind, x, dtype);
+    for (const Shape& shape : std::initializer_list<Shape>{
+             {1, 1}, {1, 3}, {1, 15}, {1, 16}, {1, 37}, {1, 256}, {1, 257}, {1, 1500}, {1, 8192}, {15, 9}, {500, 16}}) {
+      for (const DType dtype : {float32, float64, int32, int64, uint64, bool_}) {
+        for (const Reduce kind : kKinds) {
+          if (kind == Reduce::prod && dtype == bool_) continue;
+          const DType accumulator = kind == Reduce::sum && (dtype == int32 || dtype == bool_) ? int64 : dtype;
+          const DType result = is_arg(kind) ? int64 : accumulator;
+          Case c(shape, shape[1], 2);
+          const auto x = c.input(dtype, Lie::dense, is_floating_point(dtype) ? Numbers::real : Numbers::awkward);
+          const void* expected = c.reduce(kind, c.program.apply(Op::cast, accumulator, x), result);
           c.run();
           const Access& in = c.program.inputs[0];
-          Constant result{};
-          ASSERT_TRUE(cpu::reduce_dense(kind, dtype, static_cast<char*>(in.memory) + in.offset * element_size(dtype),
-                                        count, &result));
-          EXPECT_EQ(std::memcmp(&result, expected, element_size(dtype)), 0) << count << " of " << dtype;
+          std::vector<Constant> got(shape[0]);
+          ASSERT_TRUE(cpu::reduce_dense({kind, dtype, accumulator, result, shape[0], shape[1]},
+                                        static_cast<char*>(in.memory) + in.offset * element_size(dtype), got.data()));
+          EXPECT_EQ(std::memcmp(got.data(), expected, shape[0] * element_size(result)), 0) << shape << " of " << dtype;
         }
       }
     }
@@ -172,9 +319,10 @@ TEST(ReduceDense, HasTheBitsOfAProgram) {
 }
 
 TEST(ReduceDense, DeclinesWhatItHasNoLoopFor) {
-  Constant element{};
-  EXPECT_FALSE(cpu::reduce_dense(Reduce::sum, float16, &element, 1, &element));
-  EXPECT_FALSE(cpu::reduce_dense(Reduce::argmax, float32, &element, 1, &element));
+  Constant elements[64]{};
+  EXPECT_FALSE(cpu::reduce_dense({Reduce::sum, float16, float16, float16, 1, 1}, elements, elements));
+  EXPECT_FALSE(cpu::reduce_dense({Reduce::max, float32, bool_, bool_, 1, 1}, elements, elements));
+  EXPECT_FALSE(cpu::reduce_dense({Reduce::sum, float32, float32, float32, 32, 2}, elements, elements));
 }
 
 }  // namespace

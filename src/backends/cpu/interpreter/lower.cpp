@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "backends/cpu/interpreter/plan.hpp"
+#include "backends/cpu/simd/folds.hpp"
 
 namespace plait::cpu {
 namespace {
@@ -22,7 +23,8 @@ class Lowering {
       of_step_[s] = cast(compute(program.steps[s]), program.steps[s].dtype);
     for (const Output& output : program.outputs) store(of_step_[output.step], output.target);
     for (const Reduction& reduction : program.reductions) {
-      const ValueId value = widen(of_step_[reduction.step]);
+      const ValueId step = of_step_[reduction.step];
+      const ValueId value = fold_kernel(reduction.kind, dtype_of(step)).exists() ? step : widen(step);
       plan_.folded.push_back(is_uniform(value) ? copy(value) : value);
     }
   }

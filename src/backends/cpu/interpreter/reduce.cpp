@@ -3,25 +3,57 @@
 #include "backends/cpu/interpreter/reduce.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "backends/cpu/interpreter/passes.hpp"
 
 namespace plait::cpu {
-namespace {
 
-// A row shorter than this spends more on folding a vector's lanes together than on its elements.
-constexpr int64_t kShortRow = 16;
+bool keeps_order(const Program& program) {
+  return std::any_of(program.reductions.begin(), program.reductions.end(), [&](const Reduction& reduction) {
+    return is_ordered(reduction.kind, program.steps[reduction.step].dtype);
+  });
+}
 
-}  // namespace
+const Access* leading_input(const Program& program) {
+  if (program.reductions.size() > 1 || program.shape.size() < 2) return nullptr;
+  const auto unit_of = [](const Access& input) {
+    return std::find(input.strides.begin(), input.strides.end(), 1) - input.strides.begin();
+  };
+  const Access* leader = nullptr;
+  for (const Access& input : program.inputs) {
+    const bool repeats = std::find(input.strides.begin(), input.strides.end(), 0) != input.strides.end();
+    if (repeats && program.inputs.size() > 1) continue;
+    if (unit_of(input) + 1 >= std::ssize(program.shape)) return nullptr;
+    if (leader != nullptr && unit_of(input) != unit_of(*leader)) return nullptr;
+    leader = &input;
+  }
+  for (const Output& output : program.outputs)
+    if (leader != nullptr && unit_of(output.target) != unit_of(*leader)) return nullptr;
+  return leader;
+}
 
-void run_reductions(Program& program) {
+int64_t strip_width(const Plan& plan, int64_t width, int64_t widest, int64_t bands) {
+  constexpr int64_t kUnit = 16, kNarrowest = 64, kLeastShared = 4 * kLongestRow;
+  if (plan.elements >= kLeastShared) {
+    const int64_t threads = thread_count();
+    const int64_t strips = divide_up(width, widest);
+    const int64_t shared = round_up(strips, threads / std::gcd(bands, threads));
+    const int64_t even = std::max(round_up(divide_up(width, shared), kUnit), kNarrowest);
+    if (bands * strips < 4 * threads) widest = std::min(widest, even);
+  }
+  return even_piece(width, widest, kUnit);
+}
+
+void reduce_in_one_pass(Program& program) {
   const Shape& shape = program.shape;
   const std::size_t rank = shape.size();
   const auto is_reduced = [&](std::size_t d) { return contains(program.reduced, d) && shape[d] > 1; };
 
   // The kept dimensions before `split` are outer, and the others inner.
   std::size_t split = 0;
+  std::size_t last_kept = 0;
   int64_t outer = 1;
   int64_t length = 1;
   int64_t inner = 1;
@@ -31,13 +63,22 @@ void run_reductions(Program& program) {
       length *= shape[d];
       outer *= std::exchange(inner, 1);
     } else {
+      if (shape[d] > 1) last_kept = d;
       inner *= shape[d];
     }
   }
-  // Many small folds are done side by side, a lane each.
-  if (outer >= kShortRow && length * inner < (inner == 1 ? kShortRow : Plan::kShortestTile)) {
+  if (folds_side_by_side(outer, length, inner)) {
     split = 0;
     inner *= std::exchange(outer, 1);
+  }
+  // Rows whose neighbours are next to them in memory are folded side by side too, each in the order of a row.
+  const bool may_cross = inner == 1 && outer > 1 && outer * length >= kSmallElements && keeps_order(program);
+  const Access* leader = may_cross ? leading_input(program) : nullptr;
+  const bool crosses = leader != nullptr && leader->strides[last_kept] == 1;
+  if (crosses) {
+    split = last_kept;
+    inner = shape[last_kept];
+    outer /= inner;
   }
 
   std::uint8_t order[max_rank];
@@ -49,12 +90,14 @@ void run_reductions(Program& program) {
   for (std::size_t d = split; d < rank; ++d)
     if (!is_reduced(d)) order[placed++] = d;
   rearrange(program, {order, rank});
+  if (crosses) return reduce_across(Plan(program), outer, length, inner);
 
   // A transposed input is gathered in panels, which have to be as narrow as the strips of columns that read them.
   const Plan plan(program, inner > kMostColumns && shape.back() == inner &&
                                std::any_of(program.inputs.begin(), program.inputs.end(), is_transposed));
-  if (inner == 1) return reduce_rows(plan, outer, length);
-  reduce_columns(plan, outer, length, inner);
+  if (inner > 1) return reduce_columns(plan, outer, length, inner);
+  if (length > plan.tile && can_stop_early(plan)) return search_rows(plan, outer, length);
+  reduce_rows(plan, outer, length);
 }
 
 }  // namespace plait::cpu

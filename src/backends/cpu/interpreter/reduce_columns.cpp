@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "backends/cpu/interpreter/evaluator.hpp"
-#include "backends/cpu/interpreter/passes.hpp"
+#include "backends/cpu/interpreter/cursor.hpp"
+#include "backends/cpu/interpreter/reader.hpp"
 #include "backends/cpu/interpreter/reduce.hpp"
 
 namespace plait::cpu {
@@ -15,8 +15,17 @@ constexpr int64_t kLeafRows = 32;
 // Chunks are cut until there are about this many pieces of work, as long as each keeps two leaves and
 // kLongestRow elements.
 constexpr int64_t kEnoughPieces = 128;
-// What a thread's running results may take of its stack before strips are made narrower.
-constexpr std::size_t kMostRoom = 128 * 1024;
+
+/// The plain input of `plan`, if each of its columns is contiguous and a kernel can fold them where they lie.
+const Access* input_in_columns(const Plan& plan, int64_t length, int64_t inner) {
+  constexpr int64_t kLeastLength = 4;
+  const Access* input = plain_input(plan);
+  if (input == nullptr || kernel_of(plan, 0).transposed_columns == nullptr || length < kLeastLength) return nullptr;
+  const Shape& shape = plan.program.shape;
+  const std::size_t rank = shape.size();
+  const bool is_matrix = rank >= 2 && shape[rank - 1] == inner && shape[rank - 2] == length;
+  return is_matrix && input->strides[rank - 2] == 1 ? input : nullptr;
+}
 
 /// How `[outer, length, inner]` is cut up. Narrow rows are taken `group` at a time, as one wide row.
 struct Cuts {
@@ -25,67 +34,87 @@ struct Cuts {
     width = group * inner;
     rows = length / group;
     chunk_rows = rows;
+    const bool ordered = keeps_order(plan.program);
     if (plan.elements > kLongestRow) {
-      const int64_t wanted = divide_up(kEnoughPieces, outer * divide_up(width, kMostColumns));
+      const int64_t pieces = ordered ? kEnoughPieces : 4 * int64_t{thread_count()};
+      const int64_t wanted = divide_up(pieces, outer * divide_up(width, kMostColumns));
       const int64_t least = std::max(divide_up(kLongestRow, width), 2 * kLeafRows);
-      chunk_rows = round_up(std::max(divide_up(rows, wanted), least), kLeafRows);
+      chunk_rows = round_up(divide_up(rows, std::clamp<int64_t>(rows / least, 1, wanted)), ordered ? kLeafRows : 1);
     }
     chunks = divide_up(rows, chunk_rows);
-    depth = std::bit_width(static_cast<std::uint64_t>(divide_up(std::min(rows, chunk_rows), kLeafRows)));
+    leaf_rows = ordered ? kLeafRows : chunk_rows;
+    depth = std::bit_width(static_cast<std::uint64_t>(divide_up(std::min(rows, chunk_rows), leaf_rows)));
 
-    // Only this may depend on the Plan, as columns do not affect each other.
-    int64_t widest = std::min(plan.tile, kMostColumns);
+    // Strips may depend on anything, as columns do not affect each other.
+    transposed = group == 1 ? input_in_columns(plan, length, inner) : nullptr;
+    int64_t widest = std::min(widest_read(plan, inner), kMostColumns);
     while (widest > Plan::kShortestTile && Accumulators::bytes(plan, depth * widest) > kMostRoom) widest /= 2;
-    strip = even_piece(width, widest, 16);
+    // Each long column is a stream of its own, of which a prefetcher follows few.
+    while (transposed != nullptr && widest > 16 && widest * length > kLongestRow / 2) widest /= 2;
+    strip = group > 1 ? width : strip_width(plan, width, widest, outer * chunks);
     strips = divide_up(width, strip);
-    tile_rows = strips == 1 ? plan.tile / width : 1;
   }
 
   int64_t length, inner;
   int64_t group = 1;
   int64_t width, rows;  // of wide rows; `length % group` narrow ones are left over
-  int64_t chunk_rows, chunks;
+  int64_t chunk_rows, chunks, leaf_rows;
   int64_t depth;  // the most leaves' results that wait to be merged
-  int64_t strip, strips, tile_rows;
+  int64_t strip, strips;
+  const Access* transposed;
 };
 
 class ColumnFolder {
  public:
   ColumnFolder(const Plan& plan, const Cuts& cuts, std::byte* scratch, std::byte* room)
-      : plan_(plan), cuts_(cuts), evaluator_(plan, scratch), stack_(plan, cuts.depth * cuts.strip, room) {}
+      : plan_(plan), cuts_(cuts), reader_(plan, scratch), stack_(plan, cuts.depth * cuts.strip, room) {}
 
   void fold(const Results& results, int64_t outer, int64_t chunk, int64_t strip) {
     const int64_t column = strip * cuts_.strip;
     const int64_t width = std::min(cuts_.strip, cuts_.width - column);
-    if (plan_.narrowed) evaluator_.narrow(column, width);
-    pitch_ = plan_.narrowed ? width : cuts_.width;
-    origin_ = plan_.narrowed ? outer * cuts_.length * width : outer * cuts_.length * cuts_.inner + column;
+    if (const Access* input = cuts_.transposed) {
+      origin_ = Cursor(plan_.program.shape, outer * cuts_.length * cuts_.inner + column).offset(input->strides);
+    } else if (plan_.narrowed) {
+      reader_.narrow(column, width);
+      pitch_ = width;
+      origin_ = outer * cuts_.length * width;
+    } else {
+      pitch_ = cuts_.width;
+      origin_ = outer * cuts_.length * cuts_.inner + column;
+    }
     const int64_t end = std::min((chunk + 1) * cuts_.chunk_rows, cuts_.rows);
 
     // The stack holds a result for each bit that is set in the count of leaves.
     int64_t top = 0;
     int64_t leaves = 0;
-    for (int64_t leaf = chunk * cuts_.chunk_rows; leaf < end; leaf += kLeafRows) {
-      const int64_t leaf_end = std::min(leaf + kLeafRows, end);
-      for (int64_t row = leaf; row < leaf_end; row += cuts_.tile_rows)
-        fold_tile(top, row, std::min(cuts_.tile_rows, leaf_end - row), width, row == leaf);
-      ++top;
+    for (int64_t leaf = chunk * cuts_.chunk_rows; leaf < end; leaf += cuts_.leaf_rows) {
+      fold_rows(top++, leaf, std::min(leaf + cuts_.leaf_rows, end), width, true);
       for (int64_t bits = ++leaves; bits % 2 == 0; bits /= 2) merge_down(--top, width);
     }
     while (top > 1) merge_down(--top, width);
 
     if (cuts_.group == 1) return results.put(stack_, 0, width, chunk, outer * cuts_.inner + column);
     const int64_t left_over = cuts_.length % cuts_.group;
-    if (end == cuts_.rows && left_over > 0) fold_tile(0, end, 1, left_over * cuts_.inner, false);
+    if (end == cuts_.rows && left_over > 0) fold_rows(0, end, end + 1, left_over * cuts_.inner, false);
     ungroup();
     results.put(stack_, 0, cuts_.inner, chunk, outer * cuts_.inner);
   }
 
  private:
-  void fold_tile(int64_t level, int64_t row, int64_t rows, int64_t width, bool fresh) {
-    evaluator_.run(origin_ + row * pitch_, rows * width);
-    for (std::size_t i = 0; i < plan_.folded.size(); ++i)
-      stack_.loops(i).columns(stack_.at(i, level * cuts_.strip), evaluator_.folded(i), rows, width, row, fresh);
+  void fold_rows(int64_t level, int64_t begin, int64_t end, int64_t width, bool fresh) {
+    if (const Access* input = cuts_.transposed) {
+      const auto size = static_cast<int64_t>(element_size(input->dtype));
+      return stack_.kernel(0).transposed_columns(stack_.at(0, level * cuts_.strip),
+                                                 first_element(*input) + (origin_ + begin) * size,
+                                                 input->strides.back(), end - begin, width);
+    }
+    for (int64_t row = begin; row < end; fresh = false) {
+      const auto [rows, pitch] =
+          reader_.read(origin_ + row * pitch_, width, std::min(end - row, kMostFoldedRows), pitch_);
+      for (std::size_t i = 0; i < plan_.folded.size(); ++i)
+        stack_.kernel(i).columns(stack_.at(i, level * cuts_.strip), reader_.folded(i), pitch, rows, width, row, fresh);
+      row += rows;
+    }
   }
 
   void merge_down(int64_t level, int64_t width) { stack_.merge((level - 1) * cuts_.strip, level * cuts_.strip, width); }
@@ -103,9 +132,10 @@ class ColumnFolder {
 
   const Plan& plan_;
   const Cuts& cuts_;
-  Evaluator evaluator_;
+  Reader reader_;
   Accumulators stack_;
-  // Where the strip starts among the places that the Evaluator sees, and how far apart its rows are.
+  // Where the strip starts among the places that the Reader sees, or in a transposed input, and how far apart its rows
+  // are.
   int64_t origin_ = 0, pitch_ = 0;
 };
 
@@ -114,13 +144,16 @@ class ColumnFolder {
 void reduce_columns(const Plan& plan, int64_t outer, int64_t length, int64_t inner) {
   const Cuts cuts(plan, outer, length, inner);
   const Results results(plan, outer * inner, cuts.chunks);
-  share_work(outer * cuts.chunks * cuts.strips, plan.elements, plan.cost, [&](int64_t begin, int64_t end) {
+  share_folding(plan, outer * cuts.chunks * cuts.strips, [&](int64_t begin, int64_t end) {
     std::byte* scratch = PLAIT_SCRATCH(plan.scratch_bytes());
     std::byte* room = PLAIT_SCRATCH(Accumulators::bytes(plan, cuts.depth * cuts.strip));
     ColumnFolder folder(plan, cuts, scratch, room);
     for (int64_t unit = begin; unit < end; ++unit) {
-      const int64_t band = unit / cuts.strips;
-      folder.fold(results, band / cuts.chunks, band % cuts.chunks, unit % cuts.strips);
+      // Units follow each other as their elements do in memory.
+      const int64_t piece = unit % (cuts.chunks * cuts.strips);
+      const bool down = cuts.transposed != nullptr;
+      folder.fold(results, unit / (cuts.chunks * cuts.strips), down ? piece % cuts.chunks : piece / cuts.strips,
+                  down ? piece / cuts.chunks : piece % cuts.strips);
     }
   });
   results.finish();

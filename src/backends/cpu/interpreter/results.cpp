@@ -6,7 +6,6 @@
 namespace plait::cpu {
 namespace {
 
-/// `from` is a compute type, so that any dtype is at most two conversions away.
 void cast(const Kernels& loops, std::byte* out, DType to, const std::byte* in, DType from, int64_t count) {
   if (from == to) {
     std::memcpy(out, in, count * element_size(to));
@@ -18,7 +17,7 @@ void cast(const Kernels& loops, std::byte* out, DType to, const std::byte* in, D
   for (int64_t done = 0; done < count; done += kBlock) {
     const int64_t piece = std::min(kBlock, count - done);
     loops.convert[from][next](between, in + done * element_size(from), nullptr, piece);
-    loops.convert[next][to](out + done * element_size(to), between, nullptr, piece);
+    cast(loops, out + done * element_size(to), to, reinterpret_cast<std::byte*>(between), next, piece);
   }
 }
 

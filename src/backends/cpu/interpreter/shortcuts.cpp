@@ -1,7 +1,7 @@
 // Hands out the interpreter's own loops, for operations too small to be worth a Program.
 
 #include "backends/cpu/cpu.hpp"
-#include "backends/cpu/simd/kernels.hpp"
+#include "backends/cpu/interpreter/reduce.hpp"
 
 namespace plait::cpu {
 
@@ -13,10 +13,17 @@ DenseLoop dense_loop(Op op, DType dtype, Splat splat) noexcept {
   return kernels().map[op][dtype][splat];
 }
 
-bool reduce_dense(Reduce kind, DType dtype, const void* in, std::size_t count, void* out) noexcept {
-  const auto rows = kernels().fold[kind][dtype].rows;
-  if (rows == nullptr || is_arg(kind)) return false;
-  rows({static_cast<std::byte*>(out), nullptr}, in, 1, count);
+bool reduce_dense(const DenseFold& fold, const void* in, void* out) noexcept {
+  const auto [kind, dtype, accumulator, result, rows, length] = fold;
+  const FoldKernel& kernel = fold_kernel(kind, dtype);
+  if (!kernel.exists() || (accumulator != dtype && accumulator != kernel.accumulator)) return false;
+  if (folds_side_by_side(rows, length, 1)) return false;
+  if (!is_arg(kind)) {
+    if (result == kernel.accumulator) kernel.rows({static_cast<std::byte*>(out), nullptr}, in, length, rows, length);
+    return result == kernel.accumulator;
+  }
+  Constant extremes[kSmallElements / kShortRow];
+  kernel.rows({reinterpret_cast<std::byte*>(extremes), static_cast<int64_t*>(out)}, in, length, rows, length);
   return true;
 }
 

@@ -160,7 +160,9 @@ void install_conversions(Kernels& table) {
   install_float16(table);
   // Masks that are multiplied by or counted, and images.
   install_from<bool, float, std::int64_t>(table);
-  install_from<std::uint8_t, float>(table);
+  install_from<std::uint8_t, float, bool>(table);
+  install_from<std::int8_t, bool>(table);
+  install_from<std::int16_t, bool>(table);
 }
 
 }  // namespace plait::cpu::HWY_NAMESPACE

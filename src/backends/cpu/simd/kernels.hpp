@@ -25,12 +25,6 @@ using CopyLoop = void (*)(void* out, Pitch out_pitch, const void* in, Pitch in_p
 /// Half of a pair of steps: what it does to the running value with one more operand, an array or a single element.
 enum class Link : std::uint8_t { add, add_splat, mul, mul_splat, sub, sub_from, sub_from_splat, div, div_splat, none };
 
-/// Results of folding, in a compute type. Only the `arg` kinds use `places`.
-struct Folded {
-  std::byte* values;
-  int64_t* places;
-};
-
 /// A row is folded a block at a time, and then the blocks' results are folded as one more block.
 inline constexpr int64_t kBlock = 256;
 inline constexpr int64_t kMostBlocks = 64;
@@ -38,14 +32,7 @@ inline constexpr int64_t kLongestRow = kBlock * kMostBlocks;
 /// The most columns that are folded together: few enough that their running results stay in the first-level cache.
 inline constexpr int64_t kMostColumns = 1024;
 
-struct FoldLoops {
-  /// Folds each row of the dense `[rows, length]`; `length` is at most kLongestRow. Places count from the row's start.
-  void (*rows)(Folded out, const void* in, int64_t rows, int64_t length);
-  /// Folds the rows of the dense `[rows, width]` into `out`, in order, or over it if `fresh`. The first has `place`.
-  void (*columns)(Folded out, const void* in, int64_t rows, int64_t width, int64_t place, bool fresh);
-  /// Folds `other` into `out`, element by element.
-  void (*merge)(Folded out, Folded other, int64_t count);
-};
+struct Folds;
 
 /// An array indexed by an enumeration.
 template <class Enum, std::size_t N, class T>
@@ -74,8 +61,7 @@ struct Kernels {
   /// Takes `a` through one link with `b` and another with `c`. Null for a pair that has no loop.
   ByDType<ByLink<ByLink<TernaryLoop>>> pair;
   ByDType<CopyLoop> copy;
-  /// By compute type.
-  Table<Reduce, static_cast<std::size_t>(Reduce::argmax) + 1, ByDType<FoldLoops>> fold;
+  const Folds* folds;
 
   /// The dtype that a cast reaches next, in one conversion, on its way from `from` to `to`.
   DType next_conversion(DType from, DType to) const {

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/cpu/simd/kernels.hpp"
+
+// The loops of reductions. A pitch is the distance between rows, in elements, and may be zero or negative.
+
+namespace plait::cpu {
+
+/// Results of folding, in a compute type. Only the `arg` kinds use `places`.
+struct Folded {
+  std::byte* values;
+  int64_t* places;
+};
+
+/// The most rows that one call of `columns` takes.
+inline constexpr int64_t kMostFoldedRows = 64;
+
+/// The loops of one kind of reduction over elements of one dtype.
+struct FoldKernel {
+  /// Folds each row of `[rows, length]`; `length` is at most kLongestRow. Places count from the row's start.
+  void (*rows)(Folded out, const void* in, int64_t pitch, int64_t rows, int64_t length);
+  /// Folds the rows of `[rows, width]` into `out`, in order, or over it if `fresh`. The first has `place`.
+  void (*columns)(Folded out, const void* in, int64_t pitch, int64_t rows, int64_t width, int64_t place, bool fresh);
+  /// As a fresh `columns`, where it is the columns that are contiguous, and `pitch` apart. Null if there is none.
+  void (*transposed_columns)(Folded out, const void* in, int64_t pitch, int64_t rows, int64_t width);
+  /// Folds `other` into `out`, element by element.
+  void (*merge)(Folded out, Folded other, int64_t count);
+  /// Of the results. Half precision is folded in float32, and narrow integers are summed in int64.
+  DType accumulator;
+  /// In a vector of results.
+  std::uint8_t lanes;
+
+  bool exists() const { return rows != nullptr; }
+};
+
+/// Every compute type has all its kernels, and a narrower dtype those that pay.
+struct Folds : Table<Reduce, static_cast<std::size_t>(Reduce::argmax) + 1, ByDType<FoldKernel>> {};
+
+inline const FoldKernel& fold_kernel(Reduce kind, DType dtype) { return (*kernels().folds)[kind][dtype]; }
+
+/// Whether the result depends on the order in which elements are combined.
+constexpr bool is_ordered(Reduce kind, DType dtype) { return kind <= Reduce::prod && is_floating_point(dtype); }
+
+/// What elements of `dtype` are folded into.
+inline DType accumulator_of(Reduce kind, DType dtype) {
+  return fold_kernel(kind, fold_kernel(kind, dtype).exists() ? dtype : compute_type(dtype)).accumulator;
+}
+
+/// Whether a cast to `accumulator` before folding can be left to the kernel of `dtype`.
+inline bool kernel_widens(Reduce kind, DType dtype, DType accumulator) {
+  const FoldKernel& kernel = fold_kernel(kind, dtype);
+  return kernel.exists() && kernel.accumulator == accumulator;
+}
+
+}  // namespace plait::cpu
