@@ -246,6 +246,7 @@ TEST(Reduction, BitsOfALoneSumDoNotDependOnItsStrides) {
   std::vector<Shape> shapes(std::begin(kLargeShapes), std::end(kLargeShapes));
   for (const int64_t length : {4, 7, 16, 31, 45, 64, 67, 255, 257, 300}) shapes.push_back({16400 / length + 1, length});
   shapes.push_back({150, 131});
+  shapes.push_back({1100, 140});
   int seed = 0;
   for (const Shape& shape : shapes) {
     for (DimSet reduced = 1; reduced <= all_dims(shape.size()); ++reduced) {
@@ -253,16 +254,22 @@ TEST(Reduction, BitsOfALoneSumDoNotDependOnItsStrides) {
         const DType dtype = std::array{float32, float64, float32, float16, bfloat16}[++seed % 5];
         const DType wide = compute_type(dtype);
         Case strided(shape, seed, reduced);
-        const auto x = strided.input(dtype, lie, Numbers::real);
+        // A kernel may do the squaring.
+        const auto term = [&](Case& c, std::uint8_t x) {
+          return seed % 7 < 3 ? c.program.apply(Op::mul, dtype, x, x) : x;
+        };
+        const auto x = term(strided, strided.input(dtype, lie, Numbers::real));
         Case copy(shape, seed);
         Case dense(shape, seed, reduced);
-        const auto widened = copy.program.apply(Op::cast, wide, copy.program.load(strided.program.inputs[0]));
+        const auto widened =
+            copy.program.apply(Op::cast, wide, term(copy, copy.program.load(strided.program.inputs[0])));
         const void* first = strided.reduce(Reduce::sum, x, wide);
         const void* second = dense.reduce(Reduce::sum, dense.program.load(copy.output(widened)), wide);
         copy.run();
         on_every_target([&] {
           const Threads threads(1 + seed % 3);
           strided.run();
+          const Threads others(3 - seed % 2);
           dense.run();
           EXPECT_EQ(std::memcmp(first, second, result_count(shape, reduced) * element_size(wide)), 0)
               << shape << " " << reduced << " " << dtype;

@@ -105,6 +105,8 @@ struct Plan {
   const Program& program;
   const Kernels& loops;
   bool narrowed;
+  /// Whether its one reduction sums the squares of what it folds.
+  bool folds_squares = false;
   int64_t elements;
   /// The most elements in a tile: a power of two.
   int64_t tile = 0;

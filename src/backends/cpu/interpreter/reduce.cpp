@@ -9,6 +9,21 @@
 #include "backends/cpu/interpreter/passes.hpp"
 
 namespace plait::cpu {
+namespace {
+
+/// Drops a last step that squares an input, if a kernel sums the squares itself. The input is then read where it lies.
+bool drop_squaring(Program& program) {
+  const Step last = program.steps.back();
+  if (program.steps.size() != 2 || last.op != Op::mul || program.steps[0].dtype != last.dtype) return false;
+  Reduction& reduction = program.reductions[0];
+  const bool only_sums = program.outputs.empty() && program.reductions.size() == 1 && reduction.kind == Reduce::sum;
+  if (!only_sums || reduction.step != 1 || !kernels().folds->sum_of_squares[last.dtype].exists()) return false;
+  reduction.step = 0;
+  program.steps.pop_back();
+  return true;
+}
+
+}  // namespace
 
 bool keeps_order(const Program& program) {
   return std::any_of(program.reductions.begin(), program.reductions.end(), [&](const Reduction& reduction) {
@@ -90,11 +105,13 @@ void reduce_in_one_pass(Program& program) {
   for (std::size_t d = split; d < rank; ++d)
     if (!is_reduced(d)) order[placed++] = d;
   rearrange(program, {order, rank});
-  if (crosses) return reduce_across(Plan(program), outer, length, inner);
+  const bool squares = drop_squaring(program);
 
   // A transposed input is gathered in panels, which have to be as narrow as the strips of columns that read them.
-  const Plan plan(program, inner > kMostColumns && shape.back() == inner &&
-                               std::any_of(program.inputs.begin(), program.inputs.end(), is_transposed));
+  Plan plan(program, !crosses && inner > kMostColumns && shape.back() == inner &&
+                         std::any_of(program.inputs.begin(), program.inputs.end(), is_transposed));
+  plan.folds_squares = squares;
+  if (crosses) return reduce_across(plan, outer, length, inner);
   if (inner > 1) return reduce_columns(plan, outer, length, inner);
   if (length > plan.tile && can_stop_early(plan)) return search_rows(plan, outer, length);
   reduce_rows(plan, outer, length);

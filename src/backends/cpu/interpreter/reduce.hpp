@@ -44,6 +44,7 @@ bool can_stop_early(const Plan& plan);
 void search_rows(const Plan& plan, int64_t outer, int64_t length);
 
 inline const FoldKernel& kernel_of(const Plan& plan, std::size_t reduction) {
+  if (plan.folds_squares) return plan.loops.folds->sum_of_squares[plan.values[plan.folded[0]].dtype];
   return (*plan.loops.folds)[plan.program.reductions[reduction].kind][plan.values[plan.folded[reduction]].dtype];
 }
 
@@ -94,7 +95,7 @@ class Accumulators {
 };
 
 /// Where results go. A long `length` is cut into chunks for threads to share; their results are kept, and then merged
-/// pairwise. With one chunk, results are stored as they come and nothing is allocated.
+/// with their neighbours, pairwise. With one chunk, results are stored as they come and nothing is allocated.
 class Results {
  public:
   Results(const Plan& plan, int64_t outputs, int64_t chunks);

@@ -1,5 +1,5 @@
-// Folds along a middle dimension, a lane to each column. Rows are added in order within a leaf, leaves pairwise within
-// a chunk, and chunks pairwise at the end.
+// Folds along a middle dimension, a lane to each column. Rows are added in order within a leaf, and leaves pairwise.
+// A chunk is a power of two of leaves, so it is a branch of that tree wherever it is cut.
 
 #include <algorithm>
 #include <bit>
@@ -12,8 +12,8 @@ namespace plait::cpu {
 namespace {
 
 constexpr int64_t kLeafRows = 32;
-// Chunks are cut until there are about this many pieces of work, as long as each keeps two leaves and
-// kLongestRow elements.
+constexpr int64_t kMostStreams = 32;
+// Grouped rows are ungrouped in each chunk, so their chunks have to follow from the shape: about this many in all.
 constexpr int64_t kEnoughPieces = 128;
 
 /// The plain input of `plan`, if each of its columns is contiguous and a kernel can fold them where they lie.
@@ -33,24 +33,26 @@ struct Cuts {
     while (2 * group * inner <= Plan::kShortestTile && 8 * group <= length) group *= 2;
     width = group * inner;
     rows = length / group;
-    chunk_rows = rows;
+    transposed = group == 1 ? input_in_columns(plan, length, inner) : nullptr;
+    int64_t widest = std::min(widest_read(plan, inner), kMostColumns);
+    // Each long column is a stream of its own, of which a prefetcher follows few.
+    while (transposed != nullptr && widest > kMostStreams && widest * length > kLongestRow / 2) widest /= 2;
+
     const bool ordered = keeps_order(plan.program);
+    chunk_rows = rows;
     if (plan.elements > kLongestRow) {
-      const int64_t pieces = ordered ? kEnoughPieces : 4 * int64_t{thread_count()};
-      const int64_t wanted = divide_up(pieces, outer * divide_up(width, kMostColumns));
+      const int64_t threads = thread_count();
+      const int64_t pieces = ordered && group > 1 ? kEnoughPieces : threads > 1 ? 4 * threads : 1;
+      const int64_t wanted = divide_up(pieces, outer * divide_up(width, group > 1 ? width : widest));
       const int64_t least = std::max(divide_up(kLongestRow, width), 2 * kLeafRows);
-      chunk_rows = round_up(divide_up(rows, std::clamp<int64_t>(rows / least, 1, wanted)), ordered ? kLeafRows : 1);
+      const int64_t even = divide_up(rows, std::clamp<int64_t>(rows / least, 1, wanted));
+      chunk_rows = ordered && even < rows ? std::bit_floor(static_cast<std::uint64_t>(even)) : even;
     }
     chunks = divide_up(rows, chunk_rows);
     leaf_rows = ordered ? kLeafRows : chunk_rows;
     depth = std::bit_width(static_cast<std::uint64_t>(divide_up(std::min(rows, chunk_rows), leaf_rows)));
 
-    // Strips may depend on anything, as columns do not affect each other.
-    transposed = group == 1 ? input_in_columns(plan, length, inner) : nullptr;
-    int64_t widest = std::min(widest_read(plan, inner), kMostColumns);
     while (widest > Plan::kShortestTile && Accumulators::bytes(plan, depth * widest) > kMostRoom) widest /= 2;
-    // Each long column is a stream of its own, of which a prefetcher follows few.
-    while (transposed != nullptr && widest > 16 && widest * length > kLongestRow / 2) widest /= 2;
     strip = group > 1 ? width : strip_width(plan, width, widest, outer * chunks);
     strips = divide_up(width, strip);
   }
@@ -149,11 +151,8 @@ void reduce_columns(const Plan& plan, int64_t outer, int64_t length, int64_t inn
     std::byte* room = PLAIT_SCRATCH(Accumulators::bytes(plan, cuts.depth * cuts.strip));
     ColumnFolder folder(plan, cuts, scratch, room);
     for (int64_t unit = begin; unit < end; ++unit) {
-      // Units follow each other as their elements do in memory.
-      const int64_t piece = unit % (cuts.chunks * cuts.strips);
-      const bool down = cuts.transposed != nullptr;
-      folder.fold(results, unit / (cuts.chunks * cuts.strips), down ? piece % cuts.chunks : piece / cuts.strips,
-                  down ? piece / cuts.chunks : piece % cuts.strips);
+      const int64_t band = unit / cuts.strips;
+      folder.fold(results, band / cuts.chunks, band % cuts.chunks, unit % cuts.strips);
     }
   });
   results.finish();

@@ -42,8 +42,9 @@ void Results::put(const Accumulators& from, int64_t index, int64_t count, int64_
 
 void Results::finish() const {
   if (chunks_ == 1) return;
-  for (int64_t left = chunks_; left > 1; left -= left / 2)
-    kept_.merge(0, (left - left / 2) * outputs_, left / 2 * outputs_);
+  for (int64_t gap = 1; gap < chunks_; gap *= 2)
+    for (int64_t chunk = 0; chunk + gap < chunks_; chunk += 2 * gap)
+      kept_.merge(chunk * outputs_, (chunk + gap) * outputs_, outputs_);
   store(kept_, 0, outputs_, 0);
 }
 

@@ -26,19 +26,34 @@ constexpr bool kLarger = kKind == Reduce::max || kKind == Reduce::argmax;
 template <Reduce kKind>
 constexpr bool kExtreme = kKind >= Reduce::min;
 
+template <class In>
+constexpr bool kHalf = std::is_same_v<In, Float16> || std::is_same_v<In, BFloat16>;
+
+/// An element that is read as its square.
+template <class T>
+struct Squared {
+  T root;
+};
+
+template <class In>
+std::conditional_t<kHalf<In>, float, In> read_as(In);
+template <class T>
+T read_as(Squared<T>);
 /// What an element is read as.
 template <class In>
-using Read = std::conditional_t<std::is_class_v<In>, float, In>;
+using Read = decltype(read_as(In()));
 
 template <class D, class In>
 HWY_INLINE hn::Vec<D> load(D d, const In* in) {
-  if constexpr (std::is_class_v<In>) {
+  if constexpr (kHalf<In>) {
     const auto bits = hn::LoadU(hn::Rebind<std::uint16_t, D>(), &in->bits);
     if constexpr (std::is_same_v<In, Float16>) {
       return hn::PromoteTo(d, hn::BitCast(hn::Rebind<hwy::float16_t, D>(), bits));
     } else {
       return hn::BitCast(d, hn::ShiftLeft<16>(hn::PromoteTo(hn::RebindToUnsigned<D>(), bits)));
     }
+  } else if constexpr (std::is_class_v<In>) {
+    return hn::Mul(hn::LoadU(d, &in->root), hn::LoadU(d, &in->root));
   } else {
     return hn::LoadU(d, in);
   }
@@ -47,7 +62,7 @@ HWY_INLINE hn::Vec<D> load(D d, const In* in) {
 template <class In>
 HWY_INLINE Read<In> element(const In* in) {
   if constexpr (std::is_class_v<In>) {
-    return hn::GetLane(load(hn::CappedTag<float, 1>(), in));
+    return hn::GetLane(load(hn::CappedTag<Read<In>, 1>(), in));
   } else {
     return *in;
   }
@@ -221,7 +236,7 @@ template <Reduce kKind, class In>
 void fold_rows(Folded out, const void* in, int64_t pitch, int64_t rows, int64_t length) {
   const auto* row = static_cast<const In*>(in);
   auto* results = reinterpret_cast<Read<In>*>(out.values);
-  if (!is_ordered(kKind, dtype_of<In>) || length <= kBlock)
+  if (!is_ordered(kKind, dtype_of<Read<In>>) || length <= kBlock)
     return fold_blocks<kKind>(results, row, pitch, rows, length);
   // A row's blocks are folded after the next row's have been stored, so that their loads do not wait for the stores.
   Read<In> blocks[2][kMostBlocks];
@@ -399,7 +414,7 @@ HWY_NOINLINE void fold_columns(Folded out, const void* from, int64_t pitch, int6
 #if PLAIT_AVX2_OR_BETTER
 /// Adds rows `first` and after of a square of 16 bytes a side, and of the next, which are transposed in registers.
 template <class D, class T>
-HWY_INLINE hn::Vec<D> add_squares(D d, hn::Vec<D> total, const T* in, int64_t pitch, int64_t first) {
+HWY_INLINE hn::Vec<D> add_transposed(D d, hn::Vec<D> total, const T* in, int64_t pitch, int64_t first) {
   constexpr int64_t kSide = 16 / sizeof(T);
   const hn::Half<D> half;
   hn::Vec<D> v[kSide];
@@ -423,12 +438,13 @@ HWY_INLINE hn::Vec<D> add_squares(D d, hn::Vec<D> total, const T* in, int64_t pi
   return total;
 }
 
-template <class T>
+template <class In>
 void sum_transposed_columns(Folded out, const void* from, int64_t pitch, int64_t rows, int64_t width) {
+  using T = Read<In>;
   constexpr int64_t kSide = 16 / sizeof(T), kStep = 2 * kSide;
   const hn::CappedTag<T, kStep> d;
   T* results = reinterpret_cast<T*>(out.values);
-  const T* in = static_cast<const T*>(from);
+  const In* in = static_cast<const In*>(from);
   if (width < kStep || rows < kSide) {
     PLAIT_ROLLED
     for (int64_t c = 0; c < width; ++c) results[c] = fold_in_order<Reduce::sum>(in + c * pitch, rows);
@@ -440,12 +456,12 @@ void sum_transposed_columns(Folded out, const void* from, int64_t pitch, int64_t
     auto first = hn::Set(d, T{-0.0}), second = first;
     int64_t r = 0;
     for (; r + kSide <= rows; r += kSide) {
-      first = add_squares(d, first, in + left * pitch + r, pitch, 0);
-      second = add_squares(d, second, in + right * pitch + r, pitch, 0);
+      first = add_transposed(d, first, in + left * pitch + r, pitch, 0);
+      second = add_transposed(d, second, in + right * pitch + r, pitch, 0);
     }
     if (r < rows) {
-      first = add_squares(d, first, in + left * pitch + rows - kSide, pitch, r + kSide - rows);
-      second = add_squares(d, second, in + right * pitch + rows - kSide, pitch, r + kSide - rows);
+      first = add_transposed(d, first, in + left * pitch + rows - kSide, pitch, r + kSide - rows);
+      second = add_transposed(d, second, in + right * pitch + rows - kSide, pitch, r + kSide - rows);
     }
     hn::StoreU(first, d, results + left);
     hn::StoreU(second, d, results + right);
@@ -539,7 +555,7 @@ template <class T, class In = T>
 void install_extremes(Folds& folds) {
   install_kernel<Reduce::min, T, In>(folds);
   install_kernel<Reduce::max, T, In>(folds);
-  if constexpr (!std::is_class_v<T>) {
+  if constexpr (!kHalf<T>) {
     install_kernel<Reduce::argmin, T, In>(folds);
     install_kernel<Reduce::argmax, T, In>(folds);
   }
@@ -554,7 +570,7 @@ void install_wide(Folds& folds) {
 
 template <class T, class In = T>
 void install_narrow(Folds& folds) {
-  if constexpr (std::is_class_v<T>) {
+  if constexpr (kHalf<T>) {
     install_kernel<Reduce::sum, T>(folds);
   } else {
     FoldKernel& sum = folds[Reduce::sum][dtype_of<T>] = folds[Reduce::sum][int64];
@@ -562,6 +578,17 @@ void install_narrow(Folds& folds) {
     sum.columns = total_columns<In>;
   }
   install_extremes<T, In>(folds);
+}
+
+template <class T>
+[[maybe_unused]] void install_float_sums(Folds& folds) {
+  FoldKernel& kernel = folds.sum_of_squares[dtype_of<T>] = folds[Reduce::sum][dtype_of<T>];
+  kernel.rows = fold_rows<Reduce::sum, Squared<T>>;
+  kernel.columns = fold_columns<Reduce::sum, Squared<T>>;
+#if PLAIT_AVX2_OR_BETTER
+  kernel.transposed_columns = sum_transposed_columns<Squared<T>>;
+  folds[Reduce::sum][dtype_of<T>].transposed_columns = sum_transposed_columns<T>;
+#endif
 }
 
 Folds make_folds() {
@@ -579,10 +606,8 @@ Folds make_folds() {
   install_narrow<std::int16_t>(folds);
   install_narrow<Float16>(folds);
   install_narrow<BFloat16>(folds);
-#endif
-#if PLAIT_AVX2_OR_BETTER
-  folds[Reduce::sum][float32].transposed_columns = sum_transposed_columns<float>;
-  folds[Reduce::sum][float64].transposed_columns = sum_transposed_columns<double>;
+  install_float_sums<float>(folds);
+  install_float_sums<double>(folds);
 #endif
   return folds;
 }

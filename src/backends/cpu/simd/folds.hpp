@@ -37,7 +37,10 @@ struct FoldKernel {
 };
 
 /// Every compute type has all its kernels, and a narrower dtype those that pay.
-struct Folds : Table<Reduce, static_cast<std::size_t>(Reduce::argmax) + 1, ByDType<FoldKernel>> {};
+struct Folds : Table<Reduce, static_cast<std::size_t>(Reduce::argmax) + 1, ByDType<FoldKernel>> {
+  /// Each square is rounded before it is added, as a step of a Program would round it.
+  ByDType<FoldKernel> sum_of_squares;
+};
 
 inline const FoldKernel& fold_kernel(Reduce kind, DType dtype) { return (*kernels().folds)[kind][dtype]; }
 
