@@ -55,7 +55,7 @@ endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
   find_package(xbyak QUIET)
   if(NOT TARGET xbyak::xbyak)
-    plait_fetch(xbyak https://github.com/herumi/xbyak v7.37.1)
+    plait_fetch(xbyak https://github.com/herumi/xbyak v7.37.5)
   endif()
 endif()
 

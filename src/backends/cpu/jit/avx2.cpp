@@ -137,7 +137,7 @@ class Steps : public Xbyak::CodeGenerator {
   }
 
  private:
-  Address number(const Label& label) const { return ptr[rip + label]; }
+  Address number(Label& label) const { return ptr[rip + label]; }
   void round(const Ymm& out, const Ymm& a, int mode) {
     wide_ ? vroundpd(out, a, mode | _MM_FROUND_NO_EXC) : vroundps(out, a, mode | _MM_FROUND_NO_EXC);
   }
