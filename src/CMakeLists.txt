@@ -18,7 +18,7 @@ add_library(plait_front OBJECT
   autograd/engine.cpp autograd/function.cpp autograd/node.cpp autograd/tensor.cpp autograd/views.cpp)
 add_subdirectory(ops)
 target_sources(plait_front PRIVATE fusion/attention.cpp fusion/normalize.cpp)
-target_sources(plait_front PRIVATE fusion/convolution.cpp)
+target_sources(plait_front PRIVATE fusion/convolution.cpp fusion/affine.cpp)
 # Loops here run over a handful of dimensions. Vectorising them, or turning them into calls of memcpy, only slows them.
 target_compile_options(plait_front PRIVATE $<$<CONFIG:Release>:-O2> -fno-tree-vectorize -fno-builtin)
 # These files are small beside the headers that they share.

@@ -1,5 +1,6 @@
 // Layers with a matrix of weights.
 
+#include "fusion/affine.hpp"
 #include "ops/pick.hpp"
 
 namespace plait::nn::functional {
@@ -25,6 +26,17 @@ void check_linear(In x, In weight, In bias) {
 }
 
 Tensor as_matrix(In x) { return x.ndim() == 1 ? x.unsqueeze(0) : x.flatten(0, -2); }
+
+/// `x @ weight.T + bias`, or undefined if there is no kernel for them.
+Tensor biased_product(In x, In weight, In bias) {
+  const Tensor transposed = weight.t();
+  const Array& columns = array_of(transposed);
+  if (!fusion::has_affine_kernel(array_of(x), columns, array_of(bias))) return {};
+  Array y = fusion::affine("linear", array_of(x.ndim() == 2 ? x : as_matrix(x)), columns, array_of(bias));
+  Shape shape = x.shape();
+  shape.back() = weight.size(0);
+  return wrap({std::move(y.buffer), shape});
+}
 
 /// The picks of a row of `width` elements for each of `indices`.
 Picks rows_at(In indices, int64_t width) {
@@ -60,6 +72,7 @@ Tensor linear(In x, In weight, In bias) {
   }
   Tensor y = unrecorded([&] {
     if (!bias.defined()) return matmul(x, weight.t());
+    if (Tensor fused = biased_product(x, weight, bias); fused.defined()) return fused;
     // The CPU multiplies half precision in float32 anyway, so it can round just once. A GPU would lose its fast
     // product.
     const DType working = x.device().is_cpu() ? working_type(x.dtype()) : x.dtype();

@@ -1,3 +1,4 @@
+#include "fusion/affine.hpp"
 #include "ops/common.hpp"
 
 namespace plait {
@@ -14,6 +15,16 @@ bool is_transposed(const Array& x) { return x.layout.strides[x.rank() - 2] == 1 
 /// `a @ b`, laid out transposed if asked, so that a gradient lies as its operand does and needs no copy.
 Tensor laid_out(bool transposed, In a, In b) { return transposed ? matmul(b.mT(), a.mT()).mT() : matmul(a, b); }
 
+auto for_left(In a, In b) {
+  return wrt(
+      a, [t = is_transposed(array_of(a))](In g, In b) { return laid_out(t, g, b.mT()); }, b);
+}
+
+auto for_right(In a, In b) {
+  return wrt(
+      b, [t = is_transposed(array_of(b))](In g, In a) { return laid_out(t, a.mT(), g); }, a);
+}
+
 /// Of two tensors of at least two dimensions each.
 Tensor multiply(const char* name, In a, In b) {
   const Array& left = array_of(a);
@@ -22,11 +33,7 @@ Tensor multiply(const char* name, In a, In b) {
   const bool is_batched = left.rank() > 2 || right.rank() > 2;
   Tensor y =
       wrap(fusion::matmul(left, right, is_batched ? broadcast_shapes(name, batch_of(left), batch_of(right)) : Shape()));
-  record(name, y,
-         wrt(
-             a, [t = is_transposed(left)](In g, In b) { return laid_out(t, g, b.mT()); }, b),
-         wrt(
-             b, [t = is_transposed(right)](In g, In a) { return laid_out(t, a.mT(), g); }, a));
+  record(name, y, for_left(a, b), for_right(a, b));
   return y;
 }
 
@@ -108,6 +115,13 @@ Tensor addmm(In x, In a, In b, AddmmOptions options) {
   check_rank("addmm", "the second matrix", b, 2);
   check_operands("addmm", a, b);
   check_operands("addmm", x, a);
+  const auto is_one = [](Scalar factor) { return factor.to<double>() == 1; };
+  if (is_one(options.alpha) && is_one(options.beta) && a.size(1) == b.size(0) &&
+      fusion::has_affine_kernel(array_of(a), array_of(b), array_of(x))) {
+    Tensor y = wrap(fusion::affine("addmm", array_of(a), array_of(b), array_of(x)));
+    record("addmm", y, wrt(x, pass_through), for_left(a, b), for_right(a, b));
+    return y;
+  }
   const Tensor y = product("addmm", widened(a), widened(b));
   if (!broadcasts_to(x.shape(), y.shape()))
     fail<ShapeError>("addmm: shape {} does not broadcast to the product's {}", x.shape(), y.shape());

@@ -1,7 +1,10 @@
+#include "backends/cpu/matmul/matmul.hpp"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -193,6 +196,54 @@ TEST(Matmul, BatchesBroadcast) {
           for (const Order a : kDenseOrders)
             check({dtype, m, n, k, a, Order::rows, {2, 1, 3}, a_broadcast, b_broadcast});
   check({float32, 3, 4, 9000, Order::rows, Order::rows, {2, 2}, 1, 0});
+  for (const Order b : kOrders) check({float32, 3, 5, 4, Order::rows, b, {4, 3}, 1, 0});
+}
+
+TEST(Matmul, AddsABiasToTheFinishedSums) {
+  std::mt19937_64 engine(5);
+  for (const DType dtype : {float32, float64, float16, bfloat16}) {
+    for (const auto& [m, n, k] : kShapes) {
+      for (const Order order : kDenseOrders) {
+        if (n == 1) continue;
+        const Case c{dtype, m, n, k, Order::rows, order};
+        Operand a = make_operand(c, m, k, c.a, 0, engine), b = make_operand(c, k, n, c.b, 0, engine);
+        Elements bias = Elements::random(compute_type(dtype), n, engine);
+        const Reference reference = is_half(dtype) ? floating_reference(c, a, b) : Reference();
+        on_each_target([&, m = m, n = n, k = k] {
+          const Elements plain = multiply(c, a, b, 1);
+          Elements out(dtype, m * n), expected(dtype, m * n);
+          Product product{{}, m, n, k, a.access(), b.access(), out.at()};
+          if (dtype == float64) {
+            matmul_and_add(product, static_cast<const double*>(bias.at()));
+          } else {
+            matmul_and_add(product, static_cast<const float*>(bias.at()));
+          }
+          for (int64_t i = 0; i < m * n; ++i) {
+            expected.set(i, plain.real(i) + bias.real(i % n));
+            if (!is_half(dtype)) continue;
+            ASSERT_NEAR(out.real(i), reference.values[i] + bias.real(i % n),
+                        reference.tolerances[i] + std::abs(bias.real(i % n)) * finfo(dtype).eps);
+          }
+          ASSERT_TRUE(is_half(dtype) || out == expected) << dtype << " " << m << " " << n << " " << k;
+        });
+      }
+    }
+  }
+}
+
+TEST(Matmul, WidensEveryHalfPrecisionNumberExactly) {
+  constexpr int64_t kCount = 1 << 16;
+  for (const DType dtype : {float16, bfloat16}) {
+    Elements one(dtype, 1), all(dtype, kCount), out(dtype, kCount);
+    one.set(0, 1);
+    std::iota(static_cast<std::uint16_t*>(all.at()), static_cast<std::uint16_t*>(all.at()) + kCount, 0);
+    on_each_target([&] {
+      Product product{{}, 1, kCount, 1, one.access(0, {1, 1}), all.access(0, {kCount, 1}), out.at()};
+      backend().matmul(product);
+      for (int64_t i = 0; i < kCount; ++i)
+        ASSERT_TRUE(std::isnan(all.real(i)) ? std::isnan(out.real(i)) : out.real(i) == all.real(i)) << i;
+    });
+  }
 }
 
 TEST(Matmul, SeveralTasksEachWay) {
@@ -212,6 +263,9 @@ TEST(Matmul, SameBitsAtAnyThreadCount) {
                              {float32, 16, 17, 18, Order::rows, Order::rows, {101}},
                              {float64, 150, 75, 290, Order::rows, Order::columns},
                              {float16, 140, 150, 160},
+                             {float16, 2, 1003, 700},
+                             {bfloat16, 4, 1003, 700, Order::rows, Order::columns},
+                             {float32, 3, 3, 3, Order::rows, Order::rows, {7, 1500}},
                              {int8, 140, 150, 160}};
   std::mt19937_64 engine(2);
   for (const Case& c : cases) {

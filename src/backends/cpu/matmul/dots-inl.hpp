@@ -10,7 +10,7 @@
 
 #include <hwy/highway.h>
 
-#include "backends/cpu/matmul/tiles-inl.hpp"
+#include "backends/cpu/matmul/narrow-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::gemm::HWY_NAMESPACE {
@@ -20,22 +20,23 @@ constexpr int kDotRows = 3;
 constexpr int kDotCols = 4;
 
 /// Adds one vector's worth of k to each of R by C sums. `filter` is applied to everything loaded.
-template <int R, int C, class T, class V, class Filter>
-HWY_INLINE void add_products(const T* a, int64_t a_row, const T* b, int64_t b_row, V (&sums)[R][C], Filter filter) {
+template <int R, int C, class T, class Stored, class V, class Filter>
+HWY_INLINE void add_products(const T* a, int64_t a_row, const Stored* b, int64_t b_row, V (&sums)[R][C],
+                             Filter filter) {
   const hn::ScalableTag<T> d;
   V a_vectors[R];
   PLAIT_UNROLLED
   for (int r = 0; r < R; ++r) a_vectors[r] = filter(hn::LoadU(d, a + r * a_row));
   PLAIT_UNROLLED
   for (int c = 0; c < C; ++c) {
-    const V b_vector = filter(hn::LoadU(d, b + c * b_row));
+    const V b_vector = filter(load_widened(d, b + c * b_row));
     PLAIT_UNROLLED
     for (int r = 0; r < R; ++r) sums[r][c] = multiply_add(a_vectors[r], b_vector, sums[r][c]);
   }
 }
 
 /// The R by C elements from (`row`, `col`).
-template <int R, int C, class T>
+template <int R, int C, class Stored, class T>
 HWY_NOINLINE void dot_tile(const Block<T>& block, int64_t row, int64_t col) {
   constexpr int N = kLanes<T>;
   // A single column keeps several sums for each element, to hide the latency of the multiply-add.
@@ -44,7 +45,7 @@ HWY_NOINLINE void dot_tile(const Block<T>& block, int64_t row, int64_t col) {
   using V = hn::Vec<decltype(d)>;
   const int64_t k = block.k, a_row = block.a.row, b_row = block.b.row;
   const T* a = block.a.data + row * a_row;
-  const T* b = block.b.data + col * b_row;
+  const Stored* b = reinterpret_cast<const Stored*>(block.b.data) + col * b_row;
   V sums[kChains][R][C];
   PLAIT_UNROLLED
   for (int i = 0; i < kChains * R * C; ++i) sums[i / (R * C)][i / C % R][i % C] = hn::Zero(d);
@@ -74,27 +75,29 @@ HWY_NOINLINE void dot_tile(const Block<T>& block, int64_t row, int64_t col) {
     const T total = hn::GetLane(hn::SumOfLanes(d, sum));
     T& out = block.c[(row + i / C) * block.c_row + col + i % C];
     out = block.accumulate ? out + total : total;
+    if (block.bias != nullptr) out += block.bias[col + i % C];
   }
 }
 
-template <int C, class T>
+template <int C, class Stored, class T>
 HWY_INLINE void dot_columns(const Block<T>& block, int64_t col) {
   int64_t row = 0;
   if constexpr (std::is_floating_point_v<T>) {
-    for (; row + kDotRows <= block.m; row += kDotRows) dot_tile<kDotRows, C>(block, row, col);
-    if (block.m - row == 2) return dot_tile<2, C>(block, row, col);
+    for (; row + kDotRows <= block.m; row += kDotRows) dot_tile<kDotRows, C, Stored>(block, row, col);
+    if (block.m - row == 2) return dot_tile<2, C, Stored>(block, row, col);
   }
-  for (; row < block.m; ++row) dot_tile<1, C>(block, row, col);
+  for (; row < block.m; ++row) dot_tile<1, C, Stored>(block, row, col);
 }
 
-template <class T>
+template <class T, class Stored>
 void multiply_dots(const Block<T>& block) {
   static_assert(kPanel<T> % kDotCols == 0 && kLanes<T> <= kMostLanes);
   int64_t col = 0;
   // One row has registers to spare, and reading more columns at once draws more from memory.
-  for (; block.m == 1 && col + 2 * kDotCols <= block.n; col += 2 * kDotCols) dot_tile<1, 2 * kDotCols>(block, 0, col);
-  for (; col + kDotCols <= block.n; col += kDotCols) dot_columns<kDotCols>(block, col);
-  for (; col < block.n; ++col) dot_columns<1>(block, col);
+  for (; block.m == 1 && col + 2 * kDotCols <= block.n; col += 2 * kDotCols)
+    dot_tile<1, 2 * kDotCols, Stored>(block, 0, col);
+  for (; col + kDotCols <= block.n; col += kDotCols) dot_columns<kDotCols, Stored>(block, col);
+  for (; col < block.n; ++col) dot_columns<1, Stored>(block, col);
 }
 
 }  // namespace plait::cpu::gemm::HWY_NAMESPACE

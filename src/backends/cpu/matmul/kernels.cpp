@@ -6,19 +6,23 @@
 #include <hwy/highway.h>
 
 #include "backends/cpu/matmul/dots-inl.hpp"
+#include "backends/cpu/matmul/narrow-inl.hpp"
 #include "backends/cpu/matmul/pack-inl.hpp"
 #include "backends/cpu/matmul/tiles-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::gemm::HWY_NAMESPACE {
 
-template <class T>
+template <class T, class... Narrow>
 constexpr Kernels<T> kernels_for() {
-  return {{kLanes<T>, kPanel<T>}, multiply_tiles<T>, multiply_dots<T>, pack<T>};
+  return {{kLanes<T>, kPanel<T>}, multiply_tiles<T>,
+          multiply_dots<T, T>,    pack<T>,
+          multiply_batch<T>,      {NarrowKernels<T>{multiply_rows<T, Narrow>, multiply_dots<T, Narrow>}...}};
 }
 
 const KernelTable* target_table() {
-  static constexpr KernelTable kTable{kernels_for<float>(), kernels_for<double>(), kernels_for<std::uint32_t>(),
+  static constexpr KernelTable kTable{kernels_for<float, hwy::float16_t, hwy::bfloat16_t>(), kernels_for<double>(),
+                                      kernels_for<std::uint32_t, std::uint8_t, std::uint16_t>(),
                                       kernels_for<std::uint64_t>()};
   return &kTable;
 }

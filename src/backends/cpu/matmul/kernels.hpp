@@ -34,6 +34,8 @@ struct Block {
   T* c;
   int64_t c_row;
   bool accumulate;
+  /// Unless null, a row that is added to each of `c` last.
+  const T* bias = nullptr;
 };
 
 /// The height of the usual tile.
@@ -47,6 +49,14 @@ struct Geometry {
   int64_t panel;
 };
 
+/// For few rows of a row-major `a`. `b.data` points at narrow elements, which are widened in registers.
+template <class T>
+struct NarrowKernels {
+  /// As `tiles`, for a row-major `b`.
+  void (*rows)(const Block<T>& block);
+  void (*dots)(const Block<T>& block);
+};
+
 /// The SIMD loops for one type of sum. None touches memory outside the elements that it is given.
 template <class T>
 struct Kernels {
@@ -56,6 +66,10 @@ struct Kernels {
   /// Vectorised along k, which is at least kMostLanes. `a` is row-major, and `b` is the transposed operand, row-major.
   void (*dots)(const Block<T>& block);
   void (*pack)(Matrix<T> from, int64_t rows, int64_t cols, Panels<T> to);
+  /// `tiles` on `count` blocks whose operands are so many elements apart, and whose results follow each other.
+  void (*batch)(Block<T> block, int64_t count, int64_t a_step, int64_t b_step);
+  /// For float16 and bfloat16, or for integers of one and two bytes.
+  NarrowKernels<T> narrow[2];
 };
 
 /// Integers are summed as unsigned, which wraps and has the same low bits.

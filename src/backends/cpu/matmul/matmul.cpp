@@ -1,3 +1,5 @@
+#include "backends/cpu/matmul/matmul.hpp"
+
 #include <algorithm>
 #include <cstdint>
 #include <utility>
@@ -53,21 +55,24 @@ Problem simplify(Product& product) {
     merge_dimensions(product.batch, strides);
   }
   // Matrices stacked row on row, against one b, are one tall matrix.
-  if (!product.batch.empty() && product.b.strides.back() == 0 &&
-      (p.m == 1 || product.a.strides.back() == p.m * p.a_row)) {
+  const auto stack = [&] {
+    if (product.batch.empty() || product.b.strides.back() != 0) return;
+    if (p.m > 1 && product.a.strides.back() != p.m * p.a_row) return;
     p.a_row = pop(product.a) / p.m;
     p.m *= product.batch.back();
     product.b.strides.pop_back();
     product.batch.pop_back();
-  }
-  p.batch = numel(product.batch);
+  };
+  stack();
   // A column of results lies in memory as a row does. Only short contiguous rows of a are better left as they are.
   if (p.n == 1 && (p.a_row == 1 || p.k >= kMostLanes)) {
     std::swap(product.a, product.b);
     std::swap(p.m, p.n);
     std::swap(p.a_row, p.b_col);
     std::swap(p.a_col, p.b_row);
+    stack();
   }
+  p.batch = numel(product.batch);
   if (p.n == 1) p.b_col = 1;
   if (p.k == 1) p.a_col = 1;
   return p;
@@ -77,10 +82,11 @@ Problem simplify(Product& product) {
 template <class T>
 class Multiplication {
  public:
-  Multiplication(const Product& product, const Problem& problem, const Kernels<T>& kernels)
+  Multiplication(const Product& product, const Problem& problem, const Kernels<T>& kernels, const T* bias)
       : product_(product),
         p_(problem),
         kernels_(kernels),
+        bias_(bias),
         plan_(make_plan(problem, kernels.geometry)),
         down_(plan_.rows == p_.m ? 1 : divide_up(p_.m, plan_.rows)),
         across_(plan_.cols == p_.n ? 1 : divide_up(p_.n, plan_.cols)),
@@ -112,17 +118,26 @@ class Multiplication {
     const Operand a = left_of(product_, p_, item).from(row, start);
     const Operand b = right_of(product_, p_, item).from(start, col);
     const int64_t first = (item * p_.m + row) * p_.n + col;
+    const T* const bias = bias_ != nullptr && plan_.parts == 1 ? bias_ + col : nullptr;
 
     if (plan_.parts > 1 || !p_.widens()) {
       T* out = plan_.parts > 1 ? partial_sums_.data() + part * results() : static_cast<T*>(product_.out);
-      return multiply(a, b, rows, cols, length, out + first, p_.n, scratch);
+      return multiply(a, b, rows, cols, length, out + first, p_.n, bias, scratch);
     }
     T* sums = scratch + plan_.a_scratch + plan_.b_scratch;
-    multiply(a, b, rows, cols, length, sums, cols, scratch);
+    multiply(a, b, rows, cols, length, sums, cols, bias, scratch);
     for (int64_t i = 0; i < rows; ++i) store(sums + i * cols, cols, first + i * p_.n);
   }
 
-  void multiply(Operand a, Operand b, int64_t m, int64_t n, int64_t k, T* c, int64_t c_row, T* scratch) const {
+  auto kernel() const {
+    if (!p_.widens() || plan_.pack_b) return plan_.dots ? kernels_.dots : kernels_.tiles;
+    const DType dtype = product_.a.dtype;
+    const NarrowKernels<T>& narrow = kernels_.narrow[dtype == float16 || p_.element_size == 1 ? 0 : 1];
+    return plan_.dots ? narrow.dots : narrow.rows;
+  }
+
+  void multiply(Operand a, Operand b, int64_t m, int64_t n, int64_t k, T* c, int64_t c_row, const T* bias,
+                T* scratch) const {
     const int64_t panel = kernels_.geometry.panel;
     const Panels<T> packed_a{scratch, plan_.line(), panel};
     T* const b_space = scratch + plan_.a_scratch;
@@ -131,6 +146,7 @@ class Multiplication {
     Block<T> block{0, n, 0, {}, {}, nullptr, c_row, false};
     for (int64_t done = 0; done < k; done += block.k, block.accumulate = true) {
       block.k = plan_.next_depth(k - done);
+      if (done + block.k == k) block.bias = bias;
       const Operand b_block = plan_.dots ? b.from(done, 0).transposed() : b.from(done, 0);
       if (plan_.pack_b) {
         pack(b_block, plan_.dots ? n : block.k, plan_.dots ? block.k : n, packed_b);
@@ -147,7 +163,7 @@ class Multiplication {
         } else {
           block.a = a.from(row, done).as<T>();
         }
-        (plan_.dots ? kernels_.dots : kernels_.tiles)(block);
+        kernel()(block);
       }
     }
   }
@@ -171,12 +187,14 @@ class Multiplication {
     for (int64_t half = plan_.parts / 2 * results(); half >= results(); half /= 2) {
       for (int64_t i = 0; i < half; ++i) sums[i] += sums[half + i];
     }
+    for (int64_t i = 0; bias_ != nullptr && i < results(); ++i) sums[i] += bias_[i % p_.n];
     store(sums, results(), 0);
   }
 
   const Product& product_;
   const Problem& p_;
   const Kernels<T>& kernels_;
+  const T* const bias_;
   const Plan plan_;
   const int64_t down_, across_;  // tasks per result
   const Scratch<T> partial_sums_;
@@ -185,40 +203,62 @@ class Multiplication {
 // Up to this size each way, a plan would take a good part of the time and change nothing.
 constexpr int64_t kTiny = 32;
 
+/// `block.b` is still to be set.
 template <class T>
-void multiply_tiny(const Kernels<T>& kernels, int64_t m, int64_t n, int64_t k, Matrix<T> a, Matrix<T> b, T* c) {
+[[gnu::always_inline]] inline void multiply_tiny(const Kernels<T>& kernels, Block<T> block, Matrix<T> b) {
   const int64_t panel = kernels.geometry.panel;
   alignas(kAlignment) T packed[kTiny * kTiny];
-  if (b.col != 1 && n != 1) {
-    kernels.pack(b, k, n, {packed, kTiny, panel});
+  if (b.col != 1 && block.n != 1) {
+    kernels.pack(b, block.k, block.n, {packed, kTiny, panel});
     b = {packed, kTiny, 1};
   }
-  kernels.tiles({m, n, k, a, {b.data, b.row, panel}, c, n, false});
+  block.b = {b.data, b.row, panel};
+  kernels.tiles(block);
 }
 
+/// The items from `begin` up to `end`, a run along the last dimension of the batch at a time.
 template <class T>
-[[gnu::noinline]] void multiply_in_general(Product& product, const Kernels<T>& kernels) {
-  const Problem p = simplify(product);
-  if (std::max({p.m, p.n, p.k}) > kTiny || p.widens()) return Multiplication<T>(product, p, kernels).run();
-  parallel_ranges(workers_for(p), p.batch, [&](int, int64_t begin, int64_t end) {
-    for (int64_t item = begin; item < end; ++item) {
-      multiply_tiny(kernels, p.m, p.n, p.k, left_of(product, p, item).as<T>(), right_of(product, p, item).as<T>(),
-                    static_cast<T*>(product.out) + item * p.m * p.n);
+void multiply_tiny_batch(const Product& product, const Problem& p, const Kernels<T>& kernels, const T* bias,
+                         int64_t begin, int64_t end) {
+  const bool is_batched = !product.batch.empty();
+  const int64_t length = is_batched ? product.batch.back() : 1;
+  const int64_t a_step = is_batched ? product.a.strides.back() : 0, b_step = is_batched ? product.b.strides.back() : 0;
+  for (int64_t item = begin, count = 0; item < end; item += count) {
+    count = std::min(length - item % length, end - item);
+    Matrix<T> b = right_of(product, p, item).as<T>();
+    T* const c = static_cast<T*>(product.out) + item * p.m * p.n;
+    Block<T> block{p.m, p.n,   p.k, left_of(product, p, item).as<T>(), {b.data, b.row, kernels.geometry.panel}, c,
+                   p.n, false, bias};
+    if (b.col == 1) {
+      kernels.batch(block, count, a_step, b_step);
+      continue;
     }
-  });
+    for (int64_t i = 0; i < count; ++i, block.a.data += a_step, b.data += b_step, block.c += p.m * p.n)
+      multiply_tiny(kernels, block, b);
+  }
 }
 
 template <class T>
-void multiply(Product& product) {
+[[gnu::noinline]] void multiply_in_general(Product& product, const Kernels<T>& kernels, const T* bias) {
+  const Problem p = simplify(product);
+  if (std::max({p.m, p.n, p.k}) > kTiny || p.widens()) return Multiplication<T>(product, p, kernels, bias).run();
+  parallel_ranges(workers_for(p), p.batch,
+                  [&](int, int64_t begin, int64_t end) { multiply_tiny_batch(product, p, kernels, bias, begin, end); });
+}
+
+template <class T>
+void multiply(Product& product, const T* bias = nullptr) {
   const auto& kernels = std::get<Kernels<T>>(kernel_table());
   if (!product.batch.empty() || std::max({product.m, product.n, product.k}) > kTiny ||
       element_size(product.a.dtype) != sizeof(T))
-    return multiply_in_general(product, kernels);
+    return multiply_in_general(product, kernels, bias);
   const auto matrix = [](const Access& access) {
     return Matrix<T>{static_cast<const T*>(access.memory) + access.offset, access.strides[0], access.strides[1]};
   };
-  multiply_tiny(kernels, product.m, product.n, product.k, matrix(product.a), matrix(product.b),
-                static_cast<T*>(product.out));
+  multiply_tiny<T>(
+      kernels,
+      {product.m, product.n, product.k, matrix(product.a), {}, static_cast<T*>(product.out), product.n, false, bias},
+      matrix(product.b));
 }
 
 }  // namespace
@@ -231,5 +271,8 @@ void matmul(Product& product) {
   if (element_size(dtype) == 8) return gemm::multiply<std::uint64_t>(product);
   gemm::multiply<std::uint32_t>(product);
 }
+
+void matmul_and_add(Product& product, const float* bias) { gemm::multiply(product, bias); }
+void matmul_and_add(Product& product, const double* bias) { gemm::multiply(product, bias); }
 
 }  // namespace plait::cpu

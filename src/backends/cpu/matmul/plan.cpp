@@ -51,7 +51,7 @@ void choose_method(const Problem& p, Geometry geometry, Plan& plan) {
   plan.dots = prefers_dots(p, geometry);
   if (plan.dots) {
     plan.pack_a = p.widens() || p.a_col != 1;
-    plan.pack_b = p.widens() || p.b_row != 1;
+    plan.pack_b = p.b_row != 1;
     // One row leaves more room in L1, and a lone result is summed in four chains.
     plan.depth = p.m > 1 ? kDotDepth : p.n > 1 ? 2 * kDotDepth : 8 * kDotDepth;
     return;
@@ -64,7 +64,9 @@ void choose_method(const Problem& p, Geometry geometry, Plan& plan) {
   // Few rows of a cannot repay a deep block. They take b from memory in as few streams as the prefetcher can follow.
   const bool streams = far_rows && p.m <= 2 * kTileRows;
   if (streams) plan.depth = p.m <= 4 ? 8 : 16;
-  plan.pack_b = p.widens() || p.b_col != 1 || (far_rows && !streams);
+  // Each row of a would widen b again.
+  const bool widens_ahead = p.widens() && (p.m > 4 || p.n < geometry.lanes);
+  plan.pack_b = widens_ahead || p.b_col != 1 || (far_rows && !streams);
   plan.pack_a = p.widens() || (p.a_col != 1 && !fits_l1(p.a_col));
 }
 
@@ -99,7 +101,7 @@ void choose_blocks(const Problem& p, Geometry geometry, Plan& plan) {
   const int64_t panels = kPackedBytes / (column_bytes * geometry.panel);
   plan.cols = std::min(p.n, std::max<int64_t>(panels, 1) * geometry.panel);
   // With one strip and nothing to pack, no part of b is read twice.
-  if (plan.dots && !plan.pack_b && p.m <= plan.strip_rows) plan.cols = p.n;
+  if (plan.dots && !plan.pack_b && !p.widens() && p.m <= plan.strip_rows) plan.cols = p.n;
   size_scratch(p, geometry, plan);
 }
 

@@ -64,7 +64,7 @@ HWY_INLINE void add_outer_product(D d, const T* a, int64_t a_row, const T* b, in
 /// Computes R rows by `width` columns, in V vectors of N lanes. The last vector ends at `width`, overlapping the one
 /// before it if need be, so that ragged edges need neither masks nor padding.
 template <class T, int R, int V, int N>
-void multiply_tile(const Block<T>& block, const T* a, const T* b, T* c, int64_t width) {
+void multiply_tile(const Block<T>& block, const T* a, const T* b, T* c, int64_t width, const T* bias) {
   const hn::CappedTag<T, N> d;
   const int64_t last = V == 1 ? 0 : width - N;
   const auto column = [=](int v) { return v == V - 1 ? last : v * N; };
@@ -95,6 +95,13 @@ void multiply_tile(const Block<T>& block, const T* a, const T* b, T* c, int64_t 
       for (int v = 0; v < V; ++v) sums[r][v] = hn::Add(sums[r][v], hn::LoadU(d, c + r * c_row + column(v)));
     }
   }
+  if (bias != nullptr) {
+    PLAIT_UNROLLED
+    for (int r = 0; r < R; ++r) {
+      PLAIT_UNROLLED
+      for (int v = 0; v < V; ++v) sums[r][v] = hn::Add(sums[r][v], hn::LoadU(d, bias + column(v)));
+    }
+  }
   PLAIT_UNROLLED
   for (int r = 0; r < R; ++r, c += c_row) {
     PLAIT_UNROLLED
@@ -103,7 +110,7 @@ void multiply_tile(const Block<T>& block, const T* a, const T* b, T* c, int64_t 
 }
 
 template <class T>
-using Tile = void (*)(const Block<T>& block, const T* a, const T* b, T* c, int64_t width);
+using Tile = void (*)(const Block<T>& block, const T* a, const T* b, T* c, int64_t width, const T* bias);
 
 /// The tile with the fewest and widest vectors that `width` allows, from at most V of N lanes.
 template <class T, int R, int V = kTileVectors, int N = kLanes<T>>
@@ -127,11 +134,13 @@ struct TileTable {
   }
 };
 
+template <class T>
+constexpr TileTable<T> kTileTable{std::make_integer_sequence<int, kRows<T>>()};
+
 /// Takes each strip of rows across every panel. With `kPrefetches`, each tile first asks for its results, and for a
 /// share of the next strip, whose rows are too short for the processor's own prefetcher.
 template <class T, bool kPrefetches>
 HWY_NOINLINE void multiply_strips(const Block<T>& block) {
-  static constexpr TileTable<T> kTable{std::make_integer_sequence<int, kRows<T>>()};
   constexpr int64_t kLine = 64 / sizeof(T);
   const int64_t share = kPrefetches ? block.k * kPanel<T> / block.n / kLine * kLine + kLine : 0;
   const T* a = block.a.data;
@@ -151,7 +160,8 @@ HWY_NOINLINE void multiply_strips(const Block<T>& block) {
           for (int r = 0; r < kRows<T>; ++r) hwy::Prefetch(next + r * block.a.row + fetched);
         }
       }
-      kTable.tiles[rows - 1][width - 1](block, a, b, c + col, width);
+      const T* const bias = block.bias != nullptr ? block.bias + col : nullptr;
+      kTileTable<T>.tiles[rows - 1][width - 1](block, a, b, c + col, width, bias);
     }
     a = next;
     c += rows * block.c_row;
@@ -164,6 +174,18 @@ void multiply_tiles(const Block<T>& block) {
   constexpr int64_t kLeastPrefetched = 128;  // shorter tiles do not repay the instructions
   if (block.k >= kLeastPrefetched && block.a.col == 1) return multiply_strips<T, true>(block);
   multiply_strips<T, false>(block);
+}
+
+template <class T>
+void multiply_batch(Block<T> block, int64_t count, int64_t a_step, int64_t b_step) {
+  const int64_t c_step = block.m * block.c_row;
+  if (block.m <= kRows<T> && block.n <= kPanel<T>) {
+    const Tile<T> tile = kTileTable<T>.tiles[block.m - 1][block.n - 1];
+    for (int64_t i = 0; i < count; ++i)
+      tile(block, block.a.data + i * a_step, block.b.data + i * b_step, block.c + i * c_step, block.n, block.bias);
+    return;
+  }
+  for (; count > 0; --count, block.a.data += a_step, block.b.data += b_step, block.c += c_step) multiply_tiles(block);
 }
 
 }  // namespace plait::cpu::gemm::HWY_NAMESPACE
