@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 namespace plait {
 
@@ -40,6 +41,20 @@ struct Window {
            columns.input == columns.output;
   }
   Window reversed() const { return {rows.reversed(), columns.reversed()}; }
+};
+
+/// Rectangles in an image of `height` by `width`: one for each of `rows` with each of `columns`. None is empty, and
+/// neither end of a range lies before that of the range before it.
+struct Boxes {
+  struct Range {
+    std::int64_t first, end;
+  };
+
+  std::int64_t height, width;
+  std::vector<Range> rows, columns;
+
+  std::int64_t inputs() const { return height * width; }
+  std::int64_t outputs() const { return std::ssize(rows) * std::ssize(columns); }
 };
 
 }  // namespace plait

@@ -26,6 +26,18 @@ int64_t begin_pooling(const Window& window, const Array& y) {
   return y.numel() / window.outputs();
 }
 
+/// Planes of `rows` by `columns`, which `kernel(planes, from, to)` makes from those of `x` in their compute type.
+template <class Kernel>
+Array map_planes(const Array& x, int64_t rows, int64_t columns, const Kernel& kernel) {
+  const auto run = [&]<class T>(const Dense<T>& from) {
+    Array result = empty_images(x.shape(), rows, columns, dtype_of<T>);
+    backend_for(Device(), static_cast<double>(x.numel() + result.numel()));
+    kernel(result.numel() / (rows * columns), from.data(), static_cast<T*>(result.address()));
+    return result;
+  };
+  return x.dtype() == float64 ? run(Dense<double>(&x)) : run(Dense<float>(&x));
+}
+
 }  // namespace
 
 Array convolve(const Array& x, const Array& weight, const Array* bias, const Window& window, int64_t groups) {
@@ -64,14 +76,6 @@ std::pair<Array, Array> window_maxima(const Array& x, const Window& window, bool
   return {std::move(y), std::move(taps)};
 }
 
-Array send_to_taps(const Array& y, const Array& taps, const Window& window) {
-  const Dense<float> images(&y);
-  const Dense<std::int32_t> chosen(&taps);
-  Array x = empty_images(y.shape(), window.rows.input, window.columns.input);
-  cpu::conv::send_to_taps(window, begin_pooling(window, y), images.data(), chosen.data(), floats_of(x));
-  return x;
-}
-
 Array window_sums(const Array& x, const Window& window) {
   const Dense<float> images(&x);
   Array y = empty_images(x.shape(), window.rows.output, window.columns.output);
@@ -84,6 +88,24 @@ Array spread_over_windows(const Array& y, const Window& window) {
   Array x = empty_images(y.shape(), window.rows.input, window.columns.input);
   cpu::conv::spread_over_windows(window, begin_pooling(window, y), images.data(), floats_of(x));
   return x;
+}
+
+Array send_to_taps(const Array& y, const Array& taps, const Window& window) {
+  const Dense<std::int32_t> chosen(&taps);
+  return map_planes(y, window.rows.input, window.columns.input, [&](int64_t planes, const auto* from, auto* to) {
+    cpu::conv::send_to_taps(window, planes, from, chosen.data(), to);
+  });
+}
+
+Array box_sums(const Array& x, const Boxes& boxes) {
+  return map_planes(x, std::ssize(boxes.rows), std::ssize(boxes.columns),
+                    [&](int64_t planes, const auto* from, auto* to) { cpu::conv::box_sums(boxes, planes, from, to); });
+}
+
+Array spread_over_boxes(const Array& y, const Boxes& boxes) {
+  return map_planes(y, boxes.height, boxes.width, [&](int64_t planes, const auto* from, auto* to) {
+    cpu::conv::spread_over_boxes(boxes, planes, from, to);
+  });
 }
 
 }  // namespace plait::fusion

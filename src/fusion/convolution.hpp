@@ -19,8 +19,16 @@ Array correlate(const Array& x, const Array& y, const Window& window, int64_t gr
 
 /// The maxima, and if `finds_taps` the int32 number of the tap that holds each.
 std::pair<Array, Array> window_maxima(const Array& x, const Window& window, bool finds_taps);
-Array send_to_taps(const Array& y, const Array& taps, const Window& window);
 Array window_sums(const Array& x, const Window& window);
 Array spread_over_windows(const Array& y, const Window& window);
+
+/// Whether the functions below take `x`. Their results have its compute type.
+inline bool has_pooling_kernels(const Array& x) {
+  return x.device().is_cpu() && is_floating_point(x.dtype()) && x.numel() > 0;
+}
+
+Array send_to_taps(const Array& y, const Array& taps, const Window& window);
+Array box_sums(const Array& x, const Boxes& boxes);
+Array spread_over_boxes(const Array& y, const Boxes& boxes);
 
 }  // namespace plait::fusion

@@ -42,11 +42,14 @@ Tensor find_input(In y, In weight, In bias, const Filtering& how) {
   const Tensor filters = by_group(weight, 0, how.groups);
   // Into very few channels, patches of the input are far smaller than those of the output.
   const bool is_stem = filters.size(2) < 8 && filters.size(1) > 4 * filters.size(2);
-  if (how.window.has_unit_stride() && !is_stem) {
+  // Otherwise most taps of the mirrored windows would lie in padding.
+  const bool keeps_size = 2 * how.window.outputs() > how.window.inputs();
+  if (how.window.has_unit_stride() && keeps_size && !is_stem) {
     const Tensor mirrored = filters.transpose(1, 2).flip({3, 4}).flatten(0, 1);
     return find_output(y, mirrored, bias, {how.window.reversed(), how.groups});
   }
-  if (has_kernels(y, weight))
+  // The kernel takes an image at a time. Images of one place are better as the rows of one product.
+  if (has_kernels(y, weight) && (how.window.outputs() > 1 || how.groups > 1))
     return wrap(
         fusion::convolve_transposed(array_of(y), array_of(weight), array_if_defined(bias), how.window, how.groups));
   const Tensor patches = matmul(widened(filters).flatten(2).mT(), by_group(widened(y).flatten(2), 1, how.groups));

@@ -70,12 +70,11 @@ ValuesAndIndices find_maxima(In x, const Window& window, bool finds_taps) {
   return {values, finds_taps ? chosen_taps(windows, values, window) : Tensor()};
 }
 
-/// Whether a kernel may take the gradient `g`: a second derivative goes through the composition.
-bool takes_kernel(In g) { return fusion::has_window_kernels(array_of(g)) && !is_recorded(g); }
-
 /// Sends each of `g` to the place of its window's chosen tap.
 Tensor send_to_taps(In g, In taps, const Window& window) {
-  if (takes_kernel(g)) return wrap(fusion::send_to_taps(array_of(g), array_of(taps), window));
+  // A second derivative goes through the composition.
+  if (fusion::has_pooling_kernels(array_of(g)) && !is_recorded(g))
+    return wrap(fusion::send_to_taps(array_of(g), array_of(taps), window));
   const Shape shape = windows_shape(g.shape(), window);
   Tensor shares = where(tap_numbers(shape, g.device()) == for_each_tap(taps), for_each_tap(widened(g)), 0);
   return overlap_add(std::move(shares), window);
@@ -91,13 +90,43 @@ ValuesAndIndices window_maxima(In x, const Window& window, bool finds_taps) {
 }
 
 Tensor spread_over_windows(In g, const Window& window) {
-  if (takes_kernel(g)) return wrap(fusion::spread_over_windows(array_of(g), window));
+  if (fusion::has_window_kernels(array_of(g)) && !is_recorded(g))
+    return wrap(fusion::spread_over_windows(array_of(g), window));
   return overlap_add(for_each_tap(g).expand(windows_shape(g.shape(), window)), window);
 }
 
+// The kernels add terms one by one, which for more than this would be less accurate than a reduction.
+constexpr int64_t kMostTaps = 256;
+
+Tensor spread_over_boxes(In y, const Boxes& boxes);
+
+Tensor box_sums(In x, const Boxes& boxes) {
+  Tensor sums = wrap(fusion::box_sums(array_of(x), boxes));
+  record("avg_pool2d", sums, wrt(x, [boxes](In g) { return spread_over_boxes(g, boxes); }));
+  return sums;
+}
+
+Tensor spread_over_boxes(In y, const Boxes& boxes) {
+  Tensor x = wrap(fusion::spread_over_boxes(array_of(y), boxes));
+  record("avg_pool2d", x, wrt(y, [boxes](In g) { return box_sums(g, boxes); }));
+  return x;
+}
+
+/// The part of each window that lies in the input.
+std::vector<Boxes::Range> ranges_of(const Slide& slide) {
+  std::vector<Boxes::Range> ranges(slide.output);
+  for (int64_t o = 0; o < slide.output; ++o)
+    ranges[o] = {std::max<int64_t>(slide.place(o, 0), 0), std::min(slide.place(o, slide.kernel), slide.input)};
+  return ranges;
+}
+
 Tensor window_sums(In x, const Window& window) {
-  // The kernel adds taps one by one, which for many of them would be less accurate than a reduction.
-  constexpr int64_t kMostTaps = 256;
+  const auto covers = [](const Slide& s) { return s.output == 1 && s.kernel - s.padding >= s.input; };
+  if (covers(window.rows) && covers(window.columns)) return x.sum({-2, -1}, true);
+  // Vectors cannot stage longer strides.
+  if (window.columns.stride > 2 && fusion::has_pooling_kernels(array_of(x)) &&
+      window.rows.kernel + window.columns.kernel <= kMostTaps)
+    return box_sums(x, {window.rows.input, window.columns.input, ranges_of(window.rows), ranges_of(window.columns)});
   const bool has_kernel = fusion::has_window_kernels(array_of(x)) && window.taps() <= kMostTaps;
   Tensor sums = has_kernel ? wrap(fusion::window_sums(array_of(x), window)) : unrecorded([&] {
     return windows_of(x, window).sum({-4, -3});
@@ -125,25 +154,42 @@ Tensor divisors(const Window& window, const AvgPoolOptions& options, Device devi
          places_within(window.columns, margin(window.columns), device);
 }
 
-/// Sums along `dim`, counted from the end, over `count` windows that cover it as evenly as they can; and their lengths.
-std::pair<Tensor, Tensor> adaptive_sums(In x, int64_t dim, int64_t count) {
-  const int64_t size = x.size(dim);
-  check_shape("adaptive_avg_pool2d", {count, size});
-  std::vector<int64_t> firsts(count);
-  std::vector<int64_t> lengths(count);
-  int64_t longest = 0;
-  for (int64_t i = 0; i < count; ++i) {
-    firsts[i] = i * size / count;
-    lengths[i] = ((i + 1) * size - 1) / count + 1 - firsts[i];
-    longest = std::max(longest, lengths[i]);
+/// `count` windows that cover `size` places as evenly as they can.
+class EvenWindows {
+ public:
+  EvenWindows(int64_t size, int64_t count) {
+    check_shape("adaptive_avg_pool2d", {count, size});
+    for (int64_t i = 0; i < count; ++i) {
+      ranges.push_back({i * size / count, ((i + 1) * size - 1) / count + 1});
+      longest = std::max(longest, ranges.back().end - ranges.back().first);
+    }
   }
-  const TensorOptions there{.device = x.device()};
-  const Tensor counts = tensor(lengths, there);
-  const Tensor steps = arange(longest, there);
-  const Tensor places = clamp(tensor(firsts, there).unsqueeze(1) + steps, {}, size - 1);
-  const Tensor is_inside = steps < counts.unsqueeze(1);
-  const Tensor windows = x.index_select(dim, places.flatten()).unflatten(dim, {count, longest});
-  return {where(dim == -1 ? is_inside : is_inside.unsqueeze(2), windows, 0).sum(dim), counts};
+
+  Tensor firsts(Device device) const {
+    return listed(device, [](Boxes::Range range) { return range.first; });
+  }
+  Tensor lengths(Device device) const {
+    return listed(device, [](Boxes::Range range) { return range.end - range.first; });
+  }
+
+  std::vector<Boxes::Range> ranges;
+  int64_t longest = 0;
+
+ private:
+  Tensor listed(Device device, int64_t (*number)(Boxes::Range)) const {
+    std::vector<int64_t> numbers(ranges.size());
+    std::ranges::transform(ranges, numbers.begin(), number);
+    return tensor(numbers, {.device = device});
+  }
+};
+
+/// Along `dim`, counted from the end.
+Tensor adaptive_sums(In x, int64_t dim, const EvenWindows& even) {
+  const Tensor steps = arange(even.longest, {.device = x.device()});
+  const Tensor places = clamp(even.firsts(x.device()).unsqueeze(1) + steps, {}, x.size(dim) - 1);
+  const Tensor is_inside = steps < even.lengths(x.device()).unsqueeze(1);
+  const Tensor windows = x.index_select(dim, places.flatten()).unflatten(dim, places.shape());
+  return where(dim == -1 ? is_inside : is_inside.unsqueeze(2), windows, 0).sum(dim);
 }
 
 }  // namespace
@@ -182,9 +228,14 @@ Tensor adaptive_avg_pool2d(In x, const Dims& output_size) {
   if (size == Shape{1, 1}) return x.mean({-2, -1}, true);
   const auto divides = [&](int64_t d) { return size[d] > 0 && x.size(d - 2) % size[d] == 0; };
   if (divides(0) && divides(1) && x.numel() > 0) return avg_pool2d(x, {x.size(-2) / size[0], x.size(-1) / size[1]});
-  const auto [bands, heights] = adaptive_sums(widened(x), -2, size[0]);
-  const auto [sums, widths] = adaptive_sums(bands, -1, size[1]);
-  return (sums / (heights.unsqueeze(1) * widths)).to(x.dtype());
+  const EvenWindows rows(x.size(-2), size[0]);
+  const EvenWindows columns(x.size(-1), size[1]);
+  check_shape(kName, {x.numel() / (x.size(-2) * x.size(-1)), size[0], size[1]});
+  const bool has_kernel =
+      fusion::has_pooling_kernels(array_of(x)) && numel(size) > 0 && rows.longest + columns.longest <= kMostTaps;
+  const Tensor sums = has_kernel ? box_sums(widened(x), {x.size(-2), x.size(-1), rows.ranges, columns.ranges})
+                                 : adaptive_sums(adaptive_sums(widened(x), -2, rows), -1, columns);
+  return (sums / (rows.lengths(x.device()).unsqueeze(1) * columns.lengths(x.device()))).to(x.dtype());
 }
 
 }  // namespace plait::nn::functional

@@ -32,8 +32,12 @@ class WindowKernels : public testing::Test {
     for (Tensor& x : inputs) x = x.to(dtype).clone().requires_grad_();
     Tensors results{f(inputs)};
     manual_seed(2);
-    results[0].backward(draw(results[0].shape()).to(dtype));
-    for (const Tensor& x : inputs) results.push_back(x.grad());
+    // A gradient that may be differentiated again goes through the composition in any dtype.
+    const bool composes = dtype == float64;
+    const Tensor given = draw(results[0].shape()).to(dtype).requires_grad_(composes);
+    for (const Tensor& gradient :
+         autograd::grad({results[0]}, inputs, {.grad_outputs = {given}, .create_graph = composes}))
+      results.push_back(gradient);
     return results;
   }
 
@@ -108,6 +112,22 @@ TEST_F(WindowKernels, ConvolveManyChannelsBy3x3AsTheCompositionDoes) {
   }
 }
 
+TEST_F(WindowKernels, ConvolveImagesOfAnyProportionsBy3x3AsTheCompositionDoes) {
+  // Several blocks of tiles across, down, and through the batch; the last has blocks that lie in padding alone.
+  for (const auto& [batch, height, width, padding] :
+       {std::array<int64_t, 4>{1, 7, 141, 1}, {2, 135, 4, 1}, {37, 4, 5, 1}, {1, 30, 30, 0}, {1, 2, 3, 40}}) {
+    const auto f = [padding = padding](In t) { return conv2d(t[0], t[1], {t[2], 1, padding}); };
+    expect_as_composed(f,
+                       {whole_numbers({batch, 17, height, width}), whole_numbers({19, 17, 3, 3}), whole_numbers({19})});
+  }
+}
+
+TEST_F(WindowKernels, SpreadImagesOfOnePlaceAsAProductDoes) {
+  const Tensor y = whole_numbers({5, 20, 1, 1});
+  const Tensor weight = whole_numbers({20, 9, 4, 3});
+  expect(equal(conv_transpose2d(y, weight), matmul(y.flatten(1), weight.flatten(1)).view({5, 9, 4, 3})));
+}
+
 TEST_F(WindowKernels, KeepInfinitiesAndNaNsToTheirWindows) {
   for (const auto& [channels, groups] : {std::pair(16, 1), std::pair(3, 1), std::pair(3, 3)}) {
     for (const double flaw : {kInf, kNaN}) {
@@ -152,6 +172,32 @@ TEST_F(WindowKernels, PoolAsTheCompositionDoes) {
     if (trial % 3 == 0) continue;
     const AvgPoolOptions average{options.stride, options.padding, options.ceil_mode, true, 4};
     expect_as_composed([&](In t) { return avg_pool2d(t[0], kernel, average); }, {x});
+  }
+}
+
+TEST_F(WindowKernels, HalveAsTheCompositionDoes) {
+  for (int64_t width = 2; width < 70; ++width) {
+    Tensor x = whole_numbers({2, 3, between(2, 5), width});
+    if (width % 3 == 0) x = where(x < 2, -kInf, where(rand(x.shape()) < 0.2, kNaN, x));
+    expect_as_composed([](In t) { return max_pool2d(t[0], 2); }, {x});
+    expect(equal(max_pool2d_with_indices(x, 2).indices, max_pool2d_with_indices(x.to(float64), 2).indices));
+  }
+}
+
+TEST_F(WindowKernels, SumLongStridesAsAFilterOfOnesDoes) {
+  for (int trial = 0; trial < 60; ++trial) {
+    SCOPED_TRACE(trial);
+    const Dims kernel = pair(1, 9);
+    const Dims stride{between(1, 9), between(3, 9)};
+    const Dims padding{between(0, kernel[0] / 2), between(0, kernel[1] / 2)};
+    const Tensor x = whole_numbers({trial == 0 ? 300 : 3, 1, kernel[0] + between(0, 12), kernel[1] + between(0, 30)});
+    const auto pool = [&](In t) { return avg_pool2d(t[0], kernel, {stride, padding, false, true, 1}); };
+    const auto filter = [&](In t) {
+      return conv2d(t[0], t[0].new_ones({1, 1, kernel[0], kernel[1]}), {{}, stride, padding});
+    };
+    const Tensors got = run(pool, {x}, trial % 2 == 0 ? float32 : float64, whole_numbers);
+    const Tensors want = run(filter, {x}, float64, whole_numbers);
+    for (std::size_t i = 0; i < got.size(); ++i) expect(equal(got[i].to(float64), want[i]));
   }
 }
 

@@ -26,6 +26,7 @@ std::vector<Floats> all_results(int seed) {
   const auto slide = [&](int64_t most) {
     Slide s{0, between(is_3x3 ? 4 : 1, most), between(1, 4), between(1, 3), between(1, 2)};
     if (is_3x3 || seed % 8 == 1) s = {0, s.output, is_3x3 ? 3 : 1};
+    if (seed % 8 == 2) s = {0, s.output, 2, 2};
     s.padding = between(0, (s.extent() - 1) / 2);
     s.input = s.span() - 2 * s.padding + between(0, s.stride - 1);
     return s;

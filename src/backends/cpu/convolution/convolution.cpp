@@ -161,7 +161,8 @@ void correlate_patches(const Convolution& c, const float* x, const float* y, flo
   const Split columns(c.out, divide_up(c.out, kChannels), panel);
   const Split depths(c.batch * places, divide_up(c.batch * places, kDepth), kSlack);
   const int64_t blocks = c.groups * rows.count * columns.count;
-  PartialSums sums(c.groups * c.filter_size() * c.out, blocks, depths.count);
+  const Scratch<float> transposed(c.groups * c.filter_size() * c.out);
+  const PartialSums sums(transposed.data(), c.groups * c.filter_size() * c.out, blocks, depths.count);
   const int64_t panel_size = depths.most * panel;
   const PerWorker<float> packed(workers, columns.most / panel * panel_size);
   const PerWorker<float> patches(workers, kStrip * kPatchRow);
@@ -195,7 +196,8 @@ void correlate_patches(const Convolution& c, const float* x, const float* y, flo
       }
     }
   });
-  transpose(sums.total(), c.groups, c.filter_size(), c.out, weight);
+  sums.add_up();
+  transpose(transposed.data(), c.groups, c.filter_size(), c.out, weight);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #pragma once
 
-// Convolution and pooling of dense float32 images, none of them empty. Results do not depend on the thread count.
+// Convolution and pooling of dense images, none of them empty. `T` is float or double.
+// Results do not depend on the thread count.
 
 #include <cstdint>
 
@@ -37,9 +38,16 @@ void correlate(const Convolution& c, const float* x, const float* y, float* weig
 /// Unless it is null, `taps` gets the number of the last NaN or else of the first of ties, or -1 for padding alone.
 void window_maxima(Window window, int64_t planes, const float* x, float* y, std::int32_t* taps);
 /// The gradient of `window_maxima`.
-void send_to_taps(Window window, int64_t planes, const float* y, const std::int32_t* taps, float* x);
+template <class T>
+void send_to_taps(Window window, int64_t planes, const T* y, const std::int32_t* taps, T* x);
 void window_sums(Window window, int64_t planes, const float* x, float* y);
 /// The gradient of `window_sums`.
 void spread_over_windows(Window window, int64_t planes, const float* y, float* x);
+
+template <class T>
+void box_sums(const Boxes& boxes, int64_t planes, const T* x, T* y);
+/// The gradient of `box_sums`.
+template <class T>
+void spread_over_boxes(const Boxes& boxes, int64_t planes, const T* y, T* x);
 
 }  // namespace plait::cpu::conv

@@ -5,6 +5,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "backends/cpu/convolution/halving-inl.hpp"
 #include "backends/cpu/convolution/planes-inl.hpp"
 #include "backends/cpu/convolution/staging-inl.hpp"
 #include "backends/cpu/convolution/winograd-inl.hpp"
@@ -22,6 +23,8 @@ const Kernels* target_kernels() {
                                     filter_transposed,
                                     correlate_plane,
                                     maxima,
+                                    halved_maxima,
+                                    send_to_halved_taps,
                                     transform_filters,
                                     transform_tiles,
                                     transform_products,

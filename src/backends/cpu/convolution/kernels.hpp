@@ -24,6 +24,21 @@ struct Points {
   int64_t row;
 };
 
+/// `count` tiles in pixels of `channels`. `places` has the offset of each pixel of each tile, in row-major order.
+struct Tiles {
+  const std::int32_t* places;
+  int64_t count;
+  int64_t channels;
+};
+
+/// `count` 3x3 filters for each of `channels`: tap `t` of filter `i` is the row at `data + (9 * i + t) * row`.
+struct Filters {
+  float* data;
+  int64_t row;
+  int64_t count;
+  int64_t channels;
+};
+
 /// The SIMD loops. They may overrun working memory by kSlack, but never a tensor.
 struct Kernels {
   /// Copies a plane over a staged one whose padding is `fill` already. Memory may be read up to `end`.
@@ -37,26 +52,28 @@ struct Kernels {
   /// The rows are those of whole channels.
   void (*add_patches)(const Patches& patches, const float* matrix, float* staged);
 
-  // One plane with one filter: the convolution and its two gradients. The last two add to their results.
+  // One plane with one filter: the convolution and its two gradients. The last two add to their results,
+  // and may read `y` up to `end`.
   void (*filter)(const Phases& phases, const float* staged, const float* weights, float bias, float* y);
-  void (*filter_transposed)(const Phases& phases, const float* y, const float* weights, float* staged);
-  void (*correlate)(const Phases& phases, const float* staged, const float* y, float* weights);
+  void (*filter_transposed)(const Phases& phases, const float* y, const float* end, const float* weights,
+                            float* staged);
+  void (*correlate)(const Phases& phases, const float* staged, const float* y, const float* end, float* weights);
   /// `taps`, which may be null, gets -1 where the maximum is minus infinity. Returns true only if it got none.
   bool (*maxima)(const Phases& phases, const float* staged, float* y, std::int32_t* taps);
+  // One plane in 2x2 windows at stride 2, and the gradient, which leaves alone an odd last row or column.
+  void (*halved_maxima)(const Window& window, const float* x, float* y, std::int32_t* taps);
+  void (*send_to_halved_taps)(const Window& window, const float* y, const std::int32_t* taps, float* x);
 
-  // Winograd's F(2x2, 3x3).
-  /// Of `count` 3x3 filters, into one row.
-  void (*transform_filters)(const float* filters, int64_t count, Points<float> to);
-  /// Of the 4x4 tiles of `channels` staged planes, into a row for each.
-  void (*transform_tiles)(const Phases& phases, std::span<const Piece> pieces, const float* staged, int64_t channels,
-                          Points<float> to);
-  /// Turns one row of `count` tiles into their upper and lower rows of outputs. Returns whether all are finite.
-  bool (*transform_products)(Points<const float> from, int64_t count, float* upper, float* lower);
-  /// The transpose of `transform_products`, for the 2x2 tiles of staged outputs; otherwise as `transform_tiles`.
-  void (*transform_outputs)(const Phases& phases, std::span<const Piece> pieces, const float* staged, int64_t channels,
-                            Points<float> to);
+  // Winograd's F(2x2, 3x3). The points have a row for each filter or tile, and a column for each channel.
+  void (*transform_filters)(const Filters& filters, Points<float> to);
+  /// Of 4x4 tiles of inputs.
+  void (*transform_tiles)(Tiles tiles, const float* pixels, Points<float> to);
+  /// Into 2x2 tiles of outputs. Returns whether all are finite before `biases` are added.
+  bool (*transform_products)(Tiles tiles, Points<const float> from, const float* biases, float* pixels);
+  /// The transpose of `transform_products`.
+  void (*transform_outputs)(Tiles tiles, const float* pixels, Points<float> to);
   /// The transpose of `transform_filters`. Returns whether all are finite.
-  bool (*restore_filters)(Points<const float> from, int64_t count, float* filters);
+  bool (*restore_filters)(Points<const float> from, const Filters& filters);
 };
 
 /// Adding minus zero changes nothing, not even the sign of a zero.

@@ -44,6 +44,11 @@ void join_planes(Window& window, int64_t& planes) {
   }
 }
 
+bool halves(const Window& window) {
+  const auto fits = [](const Slide& s) { return s.kernel == 2 && s.stride == 2 && s.dilation == 1; };
+  return fits(window.rows) && fits(window.columns) && !window.meets_padding();
+}
+
 /// The tap that is the first of output `o` to lie in the input, or -1.
 int64_t first_tap_inside(const Slide& slide, int64_t o) {
   const int64_t tap = divide_up(std::max<int64_t>(-slide.place(o, 0), 0), slide.dilation);
@@ -58,6 +63,24 @@ void settle_lowest(const Window& window, std::int32_t* taps) {
     const int64_t column = first_tap_inside(window.columns, o % window.columns.output);
     if (row >= 0 && column >= 0) taps[o] = static_cast<std::int32_t>(row * window.columns.kernel + column);
   }
+}
+
+/// Adds each of `count` shares to the place of its tap, in windows that are `step` apart from `corner` on.
+template <class T>
+void add_to_taps(const T* shares, const std::int32_t* taps, int64_t count, const int64_t* offsets, int64_t corner,
+                 int64_t step, T* image) {
+  // A load may wait until the place of each earlier store is known, so a few places are found ahead of their stores.
+  constexpr int64_t kAhead = 4;
+  int64_t j = 0;
+  for (; j + kAhead <= count && (taps[j] | taps[j + 1] | taps[j + 2] | taps[j + 3]) >= 0; j += kAhead) {
+    T* const places[kAhead] = {
+        &image[corner + j * step + offsets[taps[j]]], &image[corner + (j + 1) * step + offsets[taps[j + 1]]],
+        &image[corner + (j + 2) * step + offsets[taps[j + 2]]], &image[corner + (j + 3) * step + offsets[taps[j + 3]]]};
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < kAhead; ++i) *places[i] += shares[j + i];
+  }
+  for (; j < count; ++j)
+    if (taps[j] >= 0) image[corner + j * step + offsets[taps[j]]] += shares[j];
 }
 
 }  // namespace
@@ -77,12 +100,13 @@ void convolve_depthwise_transposed(const Convolution& c, const float* y, const f
   const Kernels& simd = kernels();
   const int workers = workers_for_planes(c.window, c.batch * c.groups);
   const PerWorker<float> staged(workers, phases.size);
+  const float* const y_end = y + c.batch * c.groups * c.out * c.window.outputs();
   parallel_ranges(workers, c.batch * c.groups, [&](int worker, int64_t begin, int64_t end) {
     for (int64_t plane = begin; plane < end; ++plane) {
       const int64_t group = plane % c.groups;
       std::fill_n(staged[worker], phases.size, 0.F);
       for (int64_t o = 0; o < c.out; ++o)
-        simd.filter_transposed(phases, y + (plane * c.out + o) * c.window.outputs(),
+        simd.filter_transposed(phases, y + (plane * c.out + o) * c.window.outputs(), y_end,
                                weight + (group * c.out + o) * c.window.taps(), staged[worker]);
       simd.unstage(phases, staged[worker], bias_of(bias, group), x + plane * c.window.inputs());
     }
@@ -92,9 +116,10 @@ void convolve_depthwise_transposed(const Convolution& c, const float* y, const f
 void correlate_depthwise(const Convolution& c, const float* x, const float* y, float* weight) {
   const Kernels& simd = kernels();
   std::fill_n(weight, c.groups * c.out * c.window.taps(), 0.F);
+  const float* const y_end = y + c.batch * c.groups * c.out * c.window.outputs();
   read_planes(c.window, c.batch, c.groups, x, 0, [&](const Phases& phases, int64_t plane, const float* staged) {
     for (int64_t o = 0; o < c.out; ++o)
-      simd.correlate(phases, staged, y + (plane * c.out + o) * c.window.outputs(),
+      simd.correlate(phases, staged, y + (plane * c.out + o) * c.window.outputs(), y_end,
                      weight + (plane % c.groups * c.out + o) * c.window.taps());
   });
 }
@@ -114,6 +139,12 @@ void spread_over_windows(Window window, int64_t planes, const float* y, float* x
 void window_maxima(Window window, int64_t planes, const float* x, float* y, std::int32_t* taps) {
   join_planes(window, planes);
   const Kernels& simd = kernels();
+  if (halves(window)) {
+    return parallel_tasks(workers_for_planes(window, planes), planes, [&](int, int64_t plane) {
+      const int64_t first = plane * window.outputs();
+      simd.halved_maxima(window, x + plane * window.inputs(), y + first, taps != nullptr ? taps + first : nullptr);
+    });
+  }
   constexpr float kLowest = -std::numeric_limits<float>::infinity();
   read_planes(window, 1, planes, x, kLowest, [&](const Phases& phases, int64_t plane, const float* staged) {
     std::int32_t* const chosen = taps != nullptr ? taps + plane * window.outputs() : nullptr;
@@ -121,8 +152,10 @@ void window_maxima(Window window, int64_t planes, const float* x, float* y, std:
   });
 }
 
-void send_to_taps(Window window, int64_t planes, const float* y, const std::int32_t* taps, float* x) {
+template <class T>
+void send_to_taps(Window window, int64_t planes, const T* y, const std::int32_t* taps, T* x) {
   join_planes(window, planes);
+  const Kernels& simd = kernels();
   const Slide& rows = window.rows;
   const Slide& columns = window.columns;
   std::vector<int64_t> offsets;
@@ -130,18 +163,23 @@ void send_to_taps(Window window, int64_t planes, const float* y, const std::int3
     for (int64_t j = 0; j < columns.kernel; ++j)
       offsets.push_back(rows.place(0, i) * columns.input + columns.place(0, j));
   parallel_tasks(workers_for_planes(window, planes), planes, [&](int, int64_t plane) {
-    const int64_t* const offset_of = offsets.data();
-    const int64_t width = columns.output;
-    const int64_t step = columns.stride;
-    const float* shares = y + plane * window.outputs();
+    const T* shares = y + plane * window.outputs();
     const std::int32_t* chosen = taps + plane * window.outputs();
-    float* const image = x + plane * window.inputs();
-    std::fill_n(image, window.inputs(), 0.F);
-    for (int64_t i = 0; i < rows.output; ++i, shares += width, chosen += width) {
-      for (int64_t j = 0, corner = i * rows.stride * columns.input; j < width; ++j, corner += step)
-        if (chosen[j] >= 0) image[corner + offset_of[chosen[j]]] += shares[j];
+    T* const image = x + plane * window.inputs();
+    if constexpr (std::is_same_v<T, float>) {
+      if (halves(window)) {
+        if (window.inputs() > 4 * window.outputs()) std::fill_n(image, window.inputs(), 0.F);
+        return simd.send_to_halved_taps(window, shares, chosen, image);
+      }
     }
+    std::fill_n(image, window.inputs(), T{0});
+    for (int64_t i = 0; i < rows.output; ++i, shares += columns.output, chosen += columns.output)
+      add_to_taps(shares, chosen, columns.output, offsets.data(), i * rows.stride * columns.input, columns.stride,
+                  image);
   });
 }
+
+template void send_to_taps(Window, int64_t, const float*, const std::int32_t*, float*);
+template void send_to_taps(Window, int64_t, const double*, const std::int32_t*, double*);
 
 }  // namespace plait::cpu::conv

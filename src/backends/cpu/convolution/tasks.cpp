@@ -2,7 +2,7 @@
 
 namespace plait::cpu::conv {
 
-const float* PartialSums::total() const {
+void PartialSums::add_up() const {
   const DenseLoop add = dense_loop(Op::add, DType::float32, Splat::none);
   const Split parts(size_, divide_up(size_, kSmallElements / 2), kSlack);
   const int workers = workers_for(static_cast<double>(size_ * (slices.count - 1)), kElementsPerWorker);
@@ -11,7 +11,6 @@ const float* PartialSums::total() const {
     for (int64_t slice = 1; slice < slices.count; ++slice)
       add(of_slice(0) + first, of_slice(0) + first, of_slice(slice) + first, size);
   });
-  return of_slice(0);
 }
 
 }  // namespace plait::cpu::conv

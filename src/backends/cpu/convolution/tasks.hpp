@@ -77,22 +77,24 @@ class PerWorker {
 /// `size` long sums, which are `blocks` tasks. If those are few, the `terms` are sliced too, by the shape alone.
 class PartialSums {
  public:
-  PartialSums(int64_t size, int64_t blocks, int64_t terms)
+  PartialSums(float* totals, int64_t size, int64_t blocks, int64_t terms)
       : slices(terms, std::max<int64_t>(std::min(kTasks / blocks, terms / 2), 1), 1),
+        totals_(totals),
         size_(size),
-        memory_(slices.count * size) {}
+        others_((slices.count - 1) * size) {}
 
-  float* of_slice(int64_t slice) const { return memory_.data() + slice * size_; }
-  /// Adds up the slices, in order.
-  const float* total() const;
+  float* of_slice(int64_t slice) const { return slice == 0 ? totals_ : others_.data() + (slice - 1) * size_; }
+  /// Adds the other slices to the first, in order.
+  void add_up() const;
 
   Split slices;
 
  private:
   static constexpr int64_t kTasks = 16;
 
+  float* totals_;
   int64_t size_;
-  Scratch<float> memory_;
+  Scratch<float> others_;
 };
 
 }  // namespace plait::cpu::conv

@@ -1,4 +1,4 @@
-// The transforms of F(2x2, 3x3), with a filter or a tile in each lane. Included once for each SIMD target.
+// The transforms of F(2x2, 3x3), with a channel in each lane. Included once for each SIMD target.
 #if defined(PLAIT_CONVOLUTION_WINOGRAD_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef PLAIT_CONVOLUTION_WINOGRAD_INL
 #undef PLAIT_CONVOLUTION_WINOGRAD_INL
@@ -18,6 +18,8 @@ namespace plait::cpu::conv::HWY_NAMESPACE {
 struct Four {
   Vector at[4];
 };
+
+HWY_INLINE Vector load(const float* from) { return hn::LoadU(Floats(), from); }
 
 HWY_INLINE Four of_weights(Vector w0, Vector w1, Vector w2) {
   const Vector half = hn::Set(Floats(), 0.5F);
@@ -39,55 +41,38 @@ HWY_INLINE float* store_points(const Four& points, float* to, int64_t step) {
   return to;
 }
 
-inline void transform_filters(const float* filters, int64_t count, Points<float> to) {
-  const Floats d;
-  HWY_ALIGN float padded[9 * kWidth];
-  for (int64_t first = 0; first < count; first += kWidth) {
-    const float* from = filters + 9 * first;
-    if (count - first < kWidth) {
-      std::fill(std::copy(from, filters + 9 * count, padded), std::end(padded), 0.F);
-      from = padded;
+/// Zero times anything finite is zero, so `flaws` turns NaN if one of the first `count` lanes is not.
+HWY_INLINE Vector with_flaws_of(Vector values, int64_t count, Vector flaws) {
+  return hn::MulAdd(hn::IfThenElseZero(first_lanes(count), values), hn::Zero(Floats()), flaws);
+}
+
+inline void transform_filters(const Filters& filters, Points<float> to) {
+  const auto [data, row, count, channels] = filters;
+  for (int64_t k = 0; k < count; ++k) {
+    for (int64_t c = 0; c < channels; c += kWidth) {
+      const float* const from = data + 9 * k * row + c;
+      Four columns[3];
+      PLAIT_UNROLLED
+      for (int j = 0; j < 3; ++j)
+        columns[j] = of_weights(load(from + j * row), load(from + (3 + j) * row), load(from + (6 + j) * row));
+      float* target = to.data + k * to.row + c;
+      PLAIT_UNROLLED
+      for (int i = 0; i < 4; ++i)
+        target = store_points(of_weights(columns[0].at[i], columns[1].at[i], columns[2].at[i]), target, to.step);
     }
-    // Taking every third weight, twice over, puts a filter in each lane.
-    HWY_ALIGN float by_column[3][3 * kWidth];
-    Vector a;
-    Vector b;
-    Vector c;
-    PLAIT_UNROLLED
-    for (int64_t part = 0; part < 3 * kWidth; part += kWidth) {
-      hn::LoadInterleaved3(d, from + 3 * part, a, b, c);
-      hn::Store(a, d, by_column[0] + part);
-      hn::Store(b, d, by_column[1] + part);
-      hn::Store(c, d, by_column[2] + part);
-    }
-    Four columns[3];
-    PLAIT_UNROLLED
-    for (int j = 0; j < 3; ++j) {
-      hn::LoadInterleaved3(d, by_column[j], a, b, c);
-      columns[j] = of_weights(a, b, c);
-    }
-    float* target = to.data + first;
-    PLAIT_UNROLLED
-    for (int i = 0; i < 4; ++i)
-      target = store_points(of_weights(columns[0].at[i], columns[1].at[i], columns[2].at[i]), target, to.step);
   }
 }
 
-inline void transform_tiles(const Phases& phases, std::span<const Piece> pieces, const float* staged, int64_t channels,
-                            Points<float> to) {
-  const Floats d;
-  const int64_t odd_columns = phases.start(0, 1);
-  const int64_t odd_rows = phases.start(1, 0);
-  const int64_t pitch = phases.pitch;
-  const auto row_at = [&](const float* x) HWY_ATTR {
-    return of_inputs(hn::LoadU(d, x), hn::LoadU(d, x + odd_columns), hn::LoadU(d, x + 1),
-                     hn::LoadU(d, x + odd_columns + 1));
-  };
-  for (int64_t channel = 0; channel < channels; ++channel, staged += phases.size, to.data += to.row) {
-    for (const Piece& piece : pieces) {
-      const float* const x = staged + piece.staged;
-      const Four rows[4] = {row_at(x), row_at(x + odd_rows), row_at(x + pitch), row_at(x + odd_rows + pitch)};
-      float* target = to.data + piece.matrix;
+inline void transform_tiles(Tiles tiles, const float* pixels, Points<float> to) {
+  for (int64_t tile = 0; tile < tiles.count; ++tile) {
+    for (int64_t c = 0; c < tiles.channels; c += kWidth) {
+      const float* const x = pixels + c;
+      const std::int32_t* at = tiles.places + 16 * tile;
+      Four rows[4];
+      PLAIT_UNROLLED
+      for (int i = 0; i < 4; ++i, at += 4)
+        rows[i] = of_inputs(load(x + at[0]), load(x + at[1]), load(x + at[2]), load(x + at[3]));
+      float* target = to.data + tile * to.row + c;
       PLAIT_UNROLLED
       for (int j = 0; j < 4; ++j, target += to.step)
         store_points(of_inputs(rows[0].at[j], rows[1].at[j], rows[2].at[j], rows[3].at[j]), target, 4 * to.step);
@@ -95,44 +80,45 @@ inline void transform_tiles(const Phases& phases, std::span<const Piece> pieces,
   }
 }
 
-inline bool transform_products(Points<const float> from, int64_t count, float* upper, float* lower) {
+inline bool transform_products(Tiles tiles, Points<const float> from, const float* biases, float* pixels) {
   const Floats d;
   Vector flaws = hn::Zero(d);
-  for (int64_t first = 0; first < count; first += kWidth) {
-    Four left;
-    Four right;
-    const float* source = from.data + first;
-    PLAIT_UNROLLED
-    for (int i = 0; i < 4; ++i) {
-      Four row;
+  for (int64_t tile = 0; tile < tiles.count; ++tile) {
+    for (int64_t c = 0; c < tiles.channels; c += kWidth) {
+      Four left;
+      Four right;
+      const float* source = from.data + tile * from.row + c;
       PLAIT_UNROLLED
-      for (int j = 0; j < 4; ++j, source += from.step) row.at[j] = hn::LoadU(d, source);
-      left.at[i] = first_output(row);
-      right.at[i] = second_output(row);
+      for (int i = 0; i < 4; ++i) {
+        Four row;
+        PLAIT_UNROLLED
+        for (int j = 0; j < 4; ++j, source += from.step) row.at[j] = load(source);
+        left.at[i] = first_output(row);
+        right.at[i] = second_output(row);
+      }
+      const Four y{{first_output(left), first_output(right), second_output(left), second_output(right)}};
+      const Vector bias = load(biases + c);
+      float* targets[4];
+      PLAIT_UNROLLED
+      for (int i = 0; i < 4; ++i) targets[i] = pixels + c + tiles.places[4 * tile + i];
+      PLAIT_UNROLLED
+      for (int i = 0; i < 4; ++i) hn::StoreU(hn::Add(y.at[i], bias), d, targets[i]);
+      flaws = with_flaws_of(hn::Add(hn::Add(y.at[0], y.at[1]), hn::Add(y.at[2], y.at[3])), tiles.channels - c, flaws);
     }
-    const Four y{{first_output(left), first_output(right), second_output(left), second_output(right)}};
-    hn::StoreInterleaved2(y.at[0], y.at[1], d, upper + 2 * first);
-    hn::StoreInterleaved2(y.at[2], y.at[3], d, lower + 2 * first);
-    const Vector sum = hn::Add(hn::Add(y.at[0], y.at[1]), hn::Add(y.at[2], y.at[3]));
-    // Zero times anything finite is zero.
-    flaws = hn::MulAdd(hn::IfThenElseZero(first_lanes(count - first), sum), hn::Zero(d), flaws);
   }
   return hn::AllFalse(d, hn::IsNaN(flaws));
 }
 
 HWY_INLINE Four of_outputs(Vector y0, Vector y1) { return {{y0, hn::Add(y0, y1), hn::Sub(y0, y1), hn::Neg(y1)}}; }
 
-inline void transform_outputs(const Phases& phases, std::span<const Piece> pieces, const float* staged,
-                              int64_t channels, Points<float> to) {
-  const Floats d;
-  const int64_t odd_columns = phases.start(0, 1);
-  const int64_t odd_rows = phases.start(1, 0);
-  for (int64_t channel = 0; channel < channels; ++channel, staged += phases.size, to.data += to.row) {
-    for (const Piece& piece : pieces) {
-      const float* const y = staged + piece.staged;
-      const Four left = of_outputs(hn::LoadU(d, y), hn::LoadU(d, y + odd_rows));
-      const Four right = of_outputs(hn::LoadU(d, y + odd_columns), hn::LoadU(d, y + odd_rows + odd_columns));
-      float* target = to.data + piece.matrix;
+inline void transform_outputs(Tiles tiles, const float* pixels, Points<float> to) {
+  for (int64_t tile = 0; tile < tiles.count; ++tile) {
+    const std::int32_t* const at = tiles.places + 4 * tile;
+    for (int64_t c = 0; c < tiles.channels; c += kWidth) {
+      const float* const y = pixels + c;
+      const Four left = of_outputs(load(y + at[0]), load(y + at[2]));
+      const Four right = of_outputs(load(y + at[1]), load(y + at[3]));
+      float* target = to.data + tile * to.row + c;
       PLAIT_UNROLLED
       for (int i = 0; i < 4; ++i) target = store_points(of_outputs(left.at[i], right.at[i]), target, to.step);
     }
@@ -147,30 +133,26 @@ HWY_INLINE void to_weights(Vector p0, Vector p1, Vector p2, Vector p3, Vector (&
   weights[2] = hn::MulAdd(inner, half, p3);
 }
 
-inline bool restore_filters(Points<const float> from, int64_t count, float* filters) {
+inline bool restore_filters(Points<const float> from, const Filters& filters) {
   const Floats d;
+  const auto [data, row, count, channels] = filters;
   Vector flaws = hn::Zero(d);
-  for (int64_t first = 0; first < count; first += kWidth) {
-    const auto point = [&](int p) HWY_ATTR { return hn::LoadU(d, from.data + p * from.step + first); };
-    Vector rows[4][3];
-    PLAIT_UNROLLED
-    for (int i = 0; i < 4; ++i) to_weights(point(4 * i), point(4 * i + 1), point(4 * i + 2), point(4 * i + 3), rows[i]);
-    HWY_ALIGN float by_column[3][3 * kWidth];
-    PLAIT_UNROLLED
-    for (int j = 0; j < 3; ++j) {
-      Vector w[3];
-      to_weights(rows[0][j], rows[1][j], rows[2][j], rows[3][j], w);
-      hn::StoreInterleaved3(w[0], w[1], w[2], d, by_column[j]);
-      const Vector sum = hn::Add(hn::Add(w[0], w[1]), w[2]);
-      flaws = hn::MulAdd(hn::IfThenElseZero(first_lanes(count - first), sum), hn::Zero(d), flaws);
+  for (int64_t k = 0; k < count; ++k) {
+    for (int64_t c = 0; c < channels; c += kWidth) {
+      const float* p = from.data + k * from.row + c;
+      Vector rows[4][3];
+      PLAIT_UNROLLED
+      for (int i = 0; i < 4; ++i, p += 4 * from.step)
+        to_weights(load(p), load(p + from.step), load(p + 2 * from.step), load(p + 3 * from.step), rows[i]);
+      PLAIT_UNROLLED
+      for (int j = 0; j < 3; ++j) {
+        Vector w[3];
+        to_weights(rows[0][j], rows[1][j], rows[2][j], rows[3][j], w);
+        PLAIT_UNROLLED
+        for (int i = 0; i < 3; ++i) hn::StoreU(w[i], d, data + (9 * k + 3 * i + j) * row + c);
+        flaws = with_flaws_of(hn::Add(hn::Add(w[0], w[1]), w[2]), channels - c, flaws);
+      }
     }
-    HWY_ALIGN float padded[9 * kWidth];
-    float* const to = count - first < kWidth ? padded : filters + 9 * first;
-    PLAIT_UNROLLED
-    for (int64_t part = 0; part < 3 * kWidth; part += kWidth)
-      hn::StoreInterleaved3(hn::Load(d, by_column[0] + part), hn::Load(d, by_column[1] + part),
-                            hn::Load(d, by_column[2] + part), d, to + 3 * part);
-    if (to == padded) std::copy_n(padded, 9 * (count - first), filters + 9 * first);
   }
   return hn::AllFalse(d, hn::IsNaN(flaws));
 }

@@ -1,25 +1,20 @@
 // Winograd's F(2x2, 3x3) makes each 2x2 tile of outputs with 16 multiplications instead of 36. They are 16 matrix
-// products, of transformed filters with transformed tiles of the input.
+// products, of transformed tiles of the input with transformed filters.
 
 #include <algorithm>
 #include <atomic>
 
-#include "backends/cpu/convolution/kernels.hpp"
 #include "backends/cpu/convolution/special_cases.hpp"
+#include "backends/cpu/convolution/tiles.hpp"
 
 namespace plait::cpu::conv {
 namespace {
 
 constexpr int64_t kPoints = 16;
-constexpr int64_t kTiles = 64;
 /// Input channels in one product, which alone decides how sums are rounded.
 constexpr int64_t kChannels = 128;
-
-/// The 4x4 tiles of the input.
-Window tiles_of(const Window& window) {
-  const auto tiled = [](const Slide& s) { return Slide{s.input, divide_up(s.output, 2), 4, 2, 1, s.padding}; };
-  return {tiled(window.rows), tiled(window.columns)};
-}
+/// Input channels whose filters are transposed at a time, in L1.
+constexpr int64_t kTransposed = 16;
 
 /// From one of the 16 matrices to the next: an odd number of cache lines, so that they do not share a set.
 int64_t point_step(int64_t size) { return round_up(size, 2 * kSlack) + kSlack; }
@@ -35,134 +30,193 @@ bool is_masked(const Convolution& c, const float* weight) {
   return false;
 }
 
+/// Calls `f(part)` for each `step` of `whole`.
+template <class F>
+void for_each_part(Part whole, int64_t step, const F& f) {
+  for (int64_t done = 0; done < whole.size; done += step)
+    f(Part{whole.first + done, std::min(step, whole.size - done)});
+}
+
+/// What the convolution and the weight's gradient share.
 class Winograd {
- public:
-  Winograd(const Convolution& c, const float* x, const float* weight)
+ protected:
+  /// The transform of the input has at most `depth` channels.
+  Winograd(const Convolution& c, bool tiles_by_shape_alone, int64_t depth)
       : c_(c),
-        weight_(weight),
-        tiles_(tiles_of(c.window)),
-        phases_(tiles_),
-        staged_(phases_, x, c.batch * c.groups * c.in),
         workers_(workers_for(c.multiplications(), 2 * kMultiplicationsPerWorker)),
-        depths_(c.in, divide_up(c.in, kChannels), kSlack),
-        columns_(Split::among(workers_, c.batch * tiles_.outputs(), kTiles, panel_)),
-        rows_(c.out, divide_up(c.out, (is_shared() ? 8 : 4) * gemm::kTileRows), gemm::kTileRows),
-        filter_step_(point_step(rows_.most * depths_.most)),
-        filters_((is_shared() ? c.groups * rows_.count * depths_.count : workers_) * kPoints * filter_step_) {
-    if (!is_shared()) return;
-    parallel_tasks(workers_, c.groups * rows_.count * depths_.count, [&](int, int64_t block) {
-      transform_filters(block, filters_.data() + block * kPoints * filter_step_);
+        tiling_(c, tiles_by_shape_alone ? 1 : workers_),
+        tile_step_(point_step(tiling_.most_tiles() * panel_)),
+        input_row_(depth < kChannels ? round_up(depth, kSlack) : point_step(depth)),
+        input_step_(point_step(tiling_.most_tiles() * input_row_)),
+        pixels_(workers_, std::max(tiling_.most_pixels(), 9 * kTransposed) * panel_),
+        inputs_(workers_, kPoints * input_step_),
+        outputs_(workers_, kPoints * tile_step_) {}
+
+  /// Into the worker's `inputs_`.
+  void transform_input(const float* x, const TileBlock& block, Part channels, int worker) const {
+    const Footprint footprint = Footprint::in_input(c_, block);
+    for_each_part(channels, panel_, [&](Part part) {
+      footprint.read(x, part, pixels_[worker]);
+      simd_.transform_tiles(footprint.tiles(part.size), pixels_[worker],
+                            {inputs_[worker] + part.first - channels.first, input_step_, input_row_});
     });
-  }
-
-  bool run(const float* bias, float* y) const {
-    const Split bands(rows_.count, std::max<int64_t>(workers_ / (c_.groups * columns_.count), 1), 1);
-    const int64_t panel_size = (c_.in + 1) * panel_;
-    const int64_t input_step = point_step(columns_.most / panel_ * panel_size);
-    const int64_t sum_step = point_step(rows_.most * columns_.most);
-    const PerWorker<float> inputs(workers_, kPoints * input_step);
-    const PerWorker<float> sums(workers_, kPoints * sum_step);
-    const PerWorker<Piece> pieces(workers_, columns_.most);
-    std::atomic<bool> is_finite = true;
-
-    parallel_tasks(workers_, c_.groups * columns_.count * bands.count, [&](int worker, int64_t task) {
-      const int64_t group = task / bands.count / columns_.count;
-      const Part across = columns_[task / bands.count % columns_.count];
-      const Part band = bands[task % bands.count];
-      const auto cut = cut_into_pieces(phases_, c_.groups * c_.in * phases_.size, across, panel_size, pieces[worker]);
-      simd_.transform_tiles(phases_, cut, staged_.data() + group * c_.in * phases_.size, c_.in,
-                            {inputs[worker], input_step, panel_});
-      for (int64_t row = band.first; row < band.first + band.size; ++row) {
-        const Part down = rows_[row];
-        for (int64_t i = 0; i < depths_.count; ++i) {
-          const auto [first, size] = depths_[i];
-          const float* const filters = filters_of((group * rows_.count + row) * depths_.count + i, worker);
-          for (int64_t p = 0; p < kPoints; ++p) {
-            const gemm::Panels<const float> tiles{inputs[worker] + p * input_step + first * panel_, panel_, panel_size};
-            gemm_.tiles({down.size,
-                         across.size,
-                         size,
-                         {filters + p * filter_step_, depths_.most, 1},
-                         tiles,
-                         sums[worker] + p * sum_step,
-                         columns_.most,
-                         i > 0});
-          }
-        }
-        if (!write_outputs({sums[worker], sum_step, columns_.most}, {group * c_.out + down.first, down.size}, across,
-                           bias, y))
-          is_finite.store(false, std::memory_order_relaxed);
-      }
-    });
-    return is_finite;
-  }
-
- private:
-  /// Whether several tasks use each filter. If not, it is transformed as it is needed, and never leaves the cache.
-  bool is_shared() const { return columns_.count > 1; }
-
-  /// Blocks are numbered by group, rows and depth.
-  void transform_filters(int64_t block, float* to) const {
-    const Part along = depths_[block % depths_.count];
-    const Part down = rows_[block / depths_.count % rows_.count];
-    const int64_t channel = block / depths_.count / rows_.count * c_.out + down.first;
-    for (int64_t r = 0; r < down.size; ++r)
-      simd_.transform_filters(weight_ + ((channel + r) * c_.in + along.first) * 9, along.size,
-                              {to + r * depths_.most, filter_step_, 0});
-  }
-
-  const float* filters_of(int64_t block, int worker) const {
-    float* const filters = filters_.data() + (is_shared() ? block : worker) * kPoints * filter_step_;
-    if (!is_shared()) transform_filters(block, filters);
-    return filters;
-  }
-
-  bool write_outputs(Points<const float> sums, Part channels, Part across, const float* bias, float* y) const {
-    const int64_t height = c_.window.rows.output;
-    const int64_t width = c_.window.columns.output;
-    struct Run {
-      int64_t from, to, length;
-      bool has_lower;
-    };
-    Run runs[kTiles];
-    int64_t count = 0;
-    for (int64_t done = 0; done < across.size;) {
-      const int64_t tile = across.first + done;
-      const int64_t row = 2 * (tile / tiles_.columns.output % tiles_.rows.output);
-      const int64_t column = 2 * (tile % tiles_.columns.output);
-      const int64_t length = std::min(width - column, 2 * (across.size - done));
-      const int64_t image = tile / tiles_.outputs() * c_.groups * c_.out * height * width;
-      runs[count++] = {2 * done, image + row * width + column, length, row + 1 < height};
-      done += divide_up(length, 2);
-    }
-    bool is_finite = true;
-    for (int64_t channel = channels.first; channel < channels.first + channels.size; ++channel, sums.data += sums.row) {
-      alignas(kAlignment) float upper[2 * kTiles];
-      alignas(kAlignment) float lower[2 * kTiles];
-      is_finite &= simd_.transform_products(sums, across.size, upper, lower);
-      float* const plane = y + channel * height * width;
-      for (const Run& run : std::span(runs, count)) {
-        simd_.add_bias(upper + run.from, bias_of(bias, channel), run.length, plane + run.to);
-        if (run.has_lower) simd_.add_bias(lower + run.from, bias_of(bias, channel), run.length, plane + run.to + width);
-      }
-    }
-    return is_finite;
   }
 
   const Kernels& simd_ = kernels();
   const gemm::Kernels<float>& gemm_ = products();
-  int64_t panel_ = gemm_.geometry.panel;
-  Convolution c_;
-  const float* weight_;
-  Window tiles_;
-  Phases phases_;
-  Staged staged_;
-  int workers_;
-  Split depths_;
-  Split columns_;
-  Split rows_;
-  int64_t filter_step_;
-  Scratch<float> filters_;
+  const int64_t panel_ = gemm_.geometry.panel;
+  const Convolution& c_;
+  const int workers_;
+  const Tiling tiling_;
+  const int64_t tile_step_, input_row_, input_step_;
+  const PerWorker<float> pixels_;
+  /// The points of a block of tiles: of the input, and of one panel of the output.
+  const PerWorker<float> inputs_, outputs_;
+  std::atomic<bool> is_finite_ = true;
+};
+
+class WinogradConvolution : Winograd {
+ public:
+  WinogradConvolution(const Convolution& c, const float* weight)
+      : Winograd(c, false, c.in),
+        weight_(weight),
+        depths_(c.in, divide_up(c.in, kChannels), kSlack),
+        panels_(c.out, divide_up(c.out, panel_), panel_),
+        filter_step_(point_step(depths_.most * panel_)),
+        filters_((is_shared() ? c.groups * panels_.count * depths_.count : workers_) * kPoints * filter_step_) {
+    if (!is_shared()) return;
+    parallel_tasks(workers_, c.groups * panels_.count * depths_.count, [&](int worker, int64_t block) {
+      transform_filters(block, worker, filters_.data() + block * kPoints * filter_step_);
+    });
+  }
+
+  bool run(const float* x, const float* bias, float* y) {
+    const int64_t blocks = c_.groups * tiling_.count();
+    const bool is_uneven = blocks < 3 * workers_ && blocks % workers_ != 0;
+    const Split bands(panels_.count, std::max<int64_t>(workers_ / blocks, is_uneven ? 2 : 1), 1);
+    const PerWorker<float> biases(workers_, panel_);
+    parallel_tasks(workers_, blocks * bands.count, [&](int worker, int64_t task) {
+      const int64_t group = task / bands.count / tiling_.count();
+      const TileBlock block = tiling_[task / bands.count % tiling_.count()];
+      const Part band = bands[task % bands.count];
+      transform_input(x, block, {group * c_.in, c_.in}, worker);
+      const Footprint footprint = Footprint::in_output(c_, block);
+      for (int64_t panel = band.first; panel < band.first + band.size; ++panel) {
+        const Part channels{group * c_.out + panels_[panel].first, panels_[panel].size};
+        multiply(block.size(), group * panels_.count + panel, channels.size, worker);
+        for (int64_t i = 0; i < channels.size; ++i) biases[worker][i] = bias_of(bias, channels.first + i);
+        if (!simd_.transform_products(footprint.tiles(channels.size), {outputs_[worker], tile_step_, panel_},
+                                      biases[worker], pixels_[worker]))
+          is_finite_.store(false, std::memory_order_relaxed);
+        footprint.write(pixels_[worker], channels, y);
+      }
+    });
+    return is_finite_;
+  }
+
+ private:
+  /// Whether several tasks use each filter. If not, it is transformed as it is needed, and never leaves the cache.
+  bool is_shared() const { return tiling_.count() > 1; }
+
+  /// Blocks are numbered by group, panel and depth.
+  void transform_filters(int64_t block, int worker, float* to) const {
+    const Part along = depths_[block % depths_.count];
+    const Part across = panels_[block / depths_.count % panels_.count];
+    const float* const weight = weight_ + (block / depths_.count / panels_.count * c_.out + across.first) * 9 * c_.in;
+    for_each_part(along, kTransposed, [&](Part part) {
+      gemm_.pack({weight + 9 * part.first, 1, 9 * c_.in}, 9 * part.size, across.size,
+                 {pixels_[worker], panel_, panel_});
+      simd_.transform_filters({pixels_[worker], panel_, part.size, across.size},
+                              {to + (part.first - along.first) * panel_, filter_step_, panel_});
+    });
+  }
+
+  /// From the worker's `inputs_` to its `outputs_`. Panels are numbered through the groups.
+  void multiply(int64_t tiles, int64_t panel, int64_t width, int worker) const {
+    for (int64_t i = 0; i < depths_.count; ++i) {
+      const int64_t block = panel * depths_.count + i;
+      float* const filters = filters_.data() + (is_shared() ? block : worker) * kPoints * filter_step_;
+      if (!is_shared()) transform_filters(block, worker, filters);
+      const auto [first, size] = depths_[i];
+      for (int64_t p = 0; p < kPoints; ++p) {
+        const gemm::Matrix<float> a{inputs_[worker] + p * input_step_ + first, input_row_, 1};
+        const gemm::Panels<const float> b{filters + p * filter_step_, panel_, 0};
+        gemm_.tiles({tiles, width, size, a, b, outputs_[worker] + p * tile_step_, panel_, i > 0});
+      }
+    }
+  }
+
+  const float* const weight_;
+  const Split depths_, panels_;
+  const int64_t filter_step_;
+  const Scratch<float> filters_;
+};
+
+/// A task sums the points of a block of the weight over a slice of the tiles.
+class WinogradCorrelation : Winograd {
+ public:
+  explicit WinogradCorrelation(const Convolution& c)
+      : Winograd(c, true, std::min(c.in, kMostIn)),
+        ins_(c.in, divide_up(c.in, kMostIn), kSlack),
+        outs_(c.out, divide_up(c.out, kMostOut), panel_),
+        sum_step_(point_step(ins_.most * panel_)),
+        sums_(workers_, outs_.most / panel_ * kPoints * sum_step_) {}
+
+  bool run(const float* x, const float* y, float* weight) {
+    const int64_t blocks = c_.groups * ins_.count * outs_.count;
+    const PartialSums weights(weight, c_.groups * c_.out * c_.filter_size(), blocks, tiling_.count());
+    parallel_tasks(workers_, weights.slices.count * blocks, [&](int worker, int64_t task) {
+      const int64_t group = task % blocks / ins_.count / outs_.count;
+      const Part in = ins_[task % ins_.count];
+      Part out = outs_[task / ins_.count % outs_.count];
+      out.first += group * c_.out;
+      const Part slice = weights.slices[task / blocks];
+      for (int64_t i = slice.first; i < slice.first + slice.size; ++i) {
+        transform_input(x, tiling_[i], {group * c_.in + in.first, in.size}, worker);
+        accumulate(y, tiling_[i], in.size, out, i > slice.first, worker);
+      }
+      restore(in, out, worker, weights.of_slice(task / blocks));
+    });
+    if (is_finite_) weights.add_up();
+    return is_finite_;
+  }
+
+ private:
+  static constexpr int64_t kMostIn = 64;
+  static constexpr int64_t kMostOut = 128;
+
+  /// The sums for the panel that starts `done` channels into the task's.
+  float* sums_of(int worker, int64_t done) const { return sums_[worker] + done / panel_ * kPoints * sum_step_; }
+
+  void accumulate(const float* y, const TileBlock& block, int64_t in, Part out, bool adds, int worker) const {
+    const Footprint footprint = Footprint::in_output(c_, block);
+    for_each_part(out, panel_, [&](Part part) {
+      footprint.read(y, part, pixels_[worker]);
+      simd_.transform_outputs(footprint.tiles(part.size), pixels_[worker], {outputs_[worker], tile_step_, panel_});
+      float* const sums = sums_of(worker, part.first - out.first);
+      for (int64_t p = 0; p < kPoints; ++p) {
+        const gemm::Matrix<float> a{inputs_[worker] + p * input_step_, 1, input_row_};
+        const gemm::Panels<const float> b{outputs_[worker] + p * tile_step_, panel_, 0};
+        gemm_.tiles({in, part.size, block.size(), a, b, sums + p * sum_step_, panel_, adds});
+      }
+    });
+  }
+
+  void restore(Part in, Part out, int worker, float* weight) {
+    for_each_part(out, panel_, [&](Part across) {
+      for_each_part(in, kTransposed, [&](Part along) {
+        const float* const sums = sums_of(worker, across.first - out.first) + (along.first - in.first) * panel_;
+        if (!simd_.restore_filters({sums, sum_step_, panel_}, {pixels_[worker], panel_, along.size, across.size}))
+          is_finite_.store(false, std::memory_order_relaxed);
+        gemm_.pack({pixels_[worker], 1, panel_}, across.size, 9 * along.size,
+                   {weight + (across.first * c_.in + along.first) * 9, 9 * c_.in, panel_});
+      });
+    });
+  }
+
+  const Split ins_, outs_;
+  const int64_t sum_step_;
+  const PerWorker<float> sums_;
 };
 
 }  // namespace
@@ -173,74 +227,12 @@ bool suits_winograd(const Convolution& c) {
 }
 
 bool convolve_by_winograd(const Convolution& c, const float* x, const float* weight, const float* bias, float* y) {
-  return !is_masked(c, weight) && Winograd(c, x, weight).run(bias, y);
+  return !is_masked(c, weight) && WinogradConvolution(c, weight).run(x, bias, y);
 }
 
 bool correlate_by_winograd(const Convolution& c, const float* x, const float* y, float* weight) {
-  constexpr int64_t kRow = kTiles + kSlack;
-  const Window tiles = tiles_of(c.window);
-  const int64_t count = c.batch * tiles.outputs();
-  if (count < kTiles / 2) return false;
-  const Kernels& simd = kernels();
-  const gemm::Kernels<float>& gemm = products();
-  const int64_t panel = gemm.geometry.panel;
-  const Phases x_phases(tiles);
-  const Phases y_phases(
-      {{c.window.rows.output, tiles.rows.output, 2, 2}, {c.window.columns.output, tiles.columns.output, 2, 2}});
-  const Staged staged_x(x_phases, x, c.batch * c.groups * c.in);
-  const Staged staged_y(y_phases, y, c.batch * c.groups * c.out);
-
-  const int workers = workers_for(c.multiplications(), 2 * kMultiplicationsPerWorker);
-  const Split rows(c.out, divide_up(c.out, 132), gemm::kTileRows);
-  const Split columns(c.in, divide_up(c.in, 64), panel);
-  const Split depths(count, divide_up(count, kTiles), kSlack);
-  const int64_t blocks = c.groups * rows.count * columns.count;
-  const PartialSums sums(c.groups * c.out * c.filter_size(), blocks, depths.count);
-  const int64_t input_step = point_step(columns.most * kRow);
-  const int64_t output_step = point_step(rows.most * kRow);
-  const int64_t sum_step = point_step(rows.most * columns.most);
-  const PerWorker<float> inputs(workers, kPoints * input_step);
-  const PerWorker<float> outputs(workers, kPoints * output_step);
-  const PerWorker<float> points(workers, kPoints * sum_step);
-  const PerWorker<float> packed(workers, kTiles * columns.most);
-  const PerWorker<Piece> pieces(workers, kTiles);
-  std::atomic<bool> is_finite = true;
-
-  parallel_tasks(workers, sums.slices.count * blocks, [&](int worker, int64_t task) {
-    const int64_t group = task % blocks / rows.count / columns.count;
-    const Part down = rows[task / columns.count % rows.count];
-    const Part across = columns[task % columns.count];
-    const Part slice = sums.slices[task / blocks];
-    const int64_t channel = group * c.out + down.first;
-    for (int64_t i = slice.first; i < slice.first + slice.size; ++i) {
-      const Part along = depths[i];
-      auto cut = cut_into_pieces(x_phases, c.groups * c.in * x_phases.size, along, 0, pieces[worker]);
-      simd.transform_tiles(x_phases, cut, staged_x.data() + (group * c.in + across.first) * x_phases.size, across.size,
-                           {inputs[worker], input_step, kRow});
-      cut = cut_into_pieces(y_phases, c.groups * c.out * y_phases.size, along, 0, pieces[worker]);
-      simd.transform_outputs(y_phases, cut, staged_y.data() + channel * y_phases.size, down.size,
-                             {outputs[worker], output_step, kRow});
-      for (int64_t p = 0; p < kPoints; ++p) {
-        gemm.pack({inputs[worker] + p * input_step, 1, kRow}, along.size, across.size,
-                  {packed[worker], panel, kTiles * panel});
-        gemm.tiles({down.size,
-                    across.size,
-                    along.size,
-                    {outputs[worker] + p * output_step, kRow, 1},
-                    {packed[worker], panel, kTiles * panel},
-                    points[worker] + p * sum_step,
-                    columns.most,
-                    i > slice.first});
-      }
-    }
-    for (int64_t r = 0; r < down.size; ++r) {
-      float* const filters = sums.of_slice(task / blocks) + ((channel + r) * c.in + across.first) * 9;
-      if (!simd.restore_filters({points[worker] + r * columns.most, sum_step, 0}, across.size, filters))
-        is_finite.store(false, std::memory_order_relaxed);
-    }
-  });
-  if (is_finite) std::copy_n(sums.total(), c.groups * c.out * c.filter_size(), weight);
-  return is_finite;
+  const int64_t tiles = c.batch * divide_up(c.window.rows.output, 2) * divide_up(c.window.columns.output, 2);
+  return tiles >= kMostTiles / 2 && WinogradCorrelation(c).run(x, y, weight);
 }
 
 }  // namespace plait::cpu::conv

@@ -1,0 +1,74 @@
+// A box is summed down its columns first, which needs no staging and vectorises whatever the stride.
+
+#include <algorithm>
+
+#include "backends/cpu/convolution/convolution.hpp"
+#include "backends/cpu/convolution/tasks.hpp"
+
+namespace plait::cpu::conv {
+namespace {
+
+template <class T>
+void add_row(const T* __restrict from, int64_t count, T* __restrict to) {
+  for (int64_t j = 0; j < count; ++j) to[j] += from[j];
+}
+
+/// Calls `f(plane, line)`, with working memory for a row of the input.
+template <class T, class F>
+void for_each_plane(const Boxes& boxes, int64_t planes, const F& f) {
+  const int workers = workers_for(static_cast<double>(planes) * (boxes.inputs() + boxes.outputs()), kElementsPerWorker);
+  const PerWorker<T> lines(workers, boxes.width);
+  parallel_tasks(workers, planes, [&](int worker, int64_t plane) { f(plane, lines[worker]); });
+}
+
+}  // namespace
+
+template <class T>
+void box_sums(const Boxes& boxes, int64_t planes, const T* x, T* y) {
+  const int64_t width = boxes.width;
+  for_each_plane<T>(boxes, planes, [&](int64_t plane, T* line) {
+    const T* const image = x + plane * boxes.inputs();
+    T* out = y + plane * boxes.outputs();
+    for (const auto [top, bottom] : boxes.rows) {
+      std::copy_n(image + top * width, width, line);
+      for (int64_t i = top + 1; i < bottom; ++i) add_row(image + i * width, width, line);
+      for (const auto [left, right] : boxes.columns) {
+        T sum = 0;
+        for (int64_t j = left; j < right; ++j) sum += line[j];
+        *out++ = sum;
+      }
+    }
+  });
+}
+
+template <class T>
+void spread_over_boxes(const Boxes& boxes, int64_t planes, const T* y, T* x) {
+  const int64_t width = boxes.width;
+  // The boxes that hold each column.
+  std::vector<Boxes::Range> holders(width, Boxes::Range{0, 0});
+  for (int64_t box = 0; box < std::ssize(boxes.columns); ++box) {
+    for (int64_t j = boxes.columns[box].first; j < boxes.columns[box].end; ++j)
+      holders[j] = {holders[j].end == 0 ? box : holders[j].first, box + 1};
+  }
+  for_each_plane<T>(boxes, planes, [&](int64_t plane, T* line) {
+    T* const image = x + plane * boxes.inputs();
+    const T* shares = y + plane * boxes.outputs();
+    std::fill_n(image, boxes.inputs(), 0);
+    for (const auto [top, bottom] : boxes.rows) {
+      for (int64_t j = 0; j < width; ++j) {
+        T sum = 0;
+        for (int64_t box = holders[j].first; box < holders[j].end; ++box) sum += shares[box];
+        line[j] = sum;
+      }
+      for (int64_t i = top; i < bottom; ++i) add_row(line, width, image + i * width);
+      shares += boxes.columns.size();
+    }
+  });
+}
+
+template void box_sums(const Boxes&, int64_t, const float*, float*);
+template void box_sums(const Boxes&, int64_t, const double*, double*);
+template void spread_over_boxes(const Boxes&, int64_t, const float*, float*);
+template void spread_over_boxes(const Boxes&, int64_t, const double*, double*);
+
+}  // namespace plait::cpu::conv
