@@ -1,37 +1,7 @@
 """What is measured, and the targets. A new kind of work also needs a function of its name on each side."""
 
-from dataclasses import dataclass, field
-
-Shape = tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Row:
-    label: str
-    work: str
-    shapes: list[Shape]
-    dtype: str = "float32"
-    # In place of the group's.
-    tolerance: float | None = None
-    # The peers that cannot do the same work.
-    without: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Group:
-    title: str
-    peers: list[str]
-    mean_target: float
-    worst_target: float
-    rows: list[Row]
-    # Whether plait is called from C++, and not through its Python module.
-    in_cpp: bool = False
-    on_gpu: bool = False
-    shows_memory: bool = False
-    # Results are compared after this many calls.
-    calls_before_check: int = 1
-    # The largest difference between two sides, as a share of the largest element.
-    tolerance: dict[str, float] = field(default_factory=lambda: {"float32": 1e-5, "float64": 1e-13})
+from rows import BANDWIDTH, FMA_PEAK, LONG_SUM_TOLERANCE, Group, Pace, Reads, Row
+from sweeps import SWEEPS
 
 
 def chains(sizes: dict[str, int]) -> list[Row]:
@@ -59,8 +29,6 @@ SMALL = [
 CHAINS = chains({"64K": 1 << 16, "1M": 1 << 20, "16M": 1 << 24})
 
 LINE, SQUARE, NARROW = (1 << 20,), (1024, 1024), (400_000, 2)
-# NumPy adds float32 one at a time down a column and in a running total, and loses digits in a long one.
-LONG_SUM_TOLERANCE = 1e-3
 
 
 def along_each_axis(work: str, tolerance: float) -> list[Row]:
@@ -94,7 +62,7 @@ SINGLE = [
     Row("sort each row, 1024×1024", "sort", [SQUARE], tolerance=0, without=("NumPy",)),
     Row("stable argsort", "argsort", [LINE], tolerance=0),
     Row("select half by a mask", "mask", [LINE, LINE], tolerance=0),
-    Row("select 4096 rows of 8192×256", "rows", [(8192, 256), (4096,)], tolerance=0),
+    Row("select 4096 rows of 8192×256", "rows", [(8192, 256), (4096,)], tolerance=0, reads=Reads(4096 * (256 * 4 + 8))),
     Row("softmax, 1024×1024", "softmax", [SQUARE]),
     Row("layer norm, 1024×1024", "layer_norm", [SQUARE, SQUARE[1:], SQUARE[1:]]),
 ]
@@ -126,8 +94,40 @@ CPU_TRAIN = [
 
 MODELS = [
     # The shapes are the vocabulary, width and layers, and the lengths of the prompt and of what follows.
-    Row("GPT-2, 32 tokens after 16", "gpt2", [(50257, 768, 12), (16, 32)], tolerance=0),
+    # Each token reads all of the 124 million weights.
+    Row(
+        "GPT-2, 32 tokens after 16", "gpt2", [(50257, 768, 12), (16, 32)], tolerance=0, reads=Reads(124_000_000 * 4, 32)
+    ),
     *(Row(f"ResNet-18, batch {batch}", "resnet18", [(batch, 3, 224, 224)]) for batch in (1, 16)),
+]
+
+PROGRAMS = [
+    *(Row(f"stencil, {n}×{n}", "stencil", [(n, n)]) for n in (32, 1000)),
+    *(
+        Row(f"k-means by {way}, {points}×{width} in {k} clusters", work, [(points, width), (k, width)], tolerance=1e-4)
+        for work, way in {"k_means_broadcast": "broadcasting", "k_means_product": "a product"}.items()
+        for points, width, k in [(200, 8, 4), (30_000, 16, 12)]
+    ),
+    *(
+        Row(
+            f"LSTM {passes}, 20 steps of {batch}×{n}",
+            work,
+            [(20, batch, n), (n, 4, n), (n, 4, n), (4, n)],
+            without=lack,
+        )
+        for work, passes, lack in [("lstm", "forward", ()), ("lstm_backward", "forward and backward", ("NumPy",))]
+        for batch, n in [(4, 32), (128, 256)]
+    ),
+    *(
+        Row(
+            f"loss with second derivatives, {points} points, width {n}",
+            "second_derivatives",
+            [(points, 1), (1, n), (n, n), (n, 1)],
+            tolerance=1e-4,
+            without=("NumPy",),
+        )
+        for points, n in [(64, 16), (8192, 128)]
+    ),
 ]
 
 # The shapes are the tokens' (batch, length, embedding) and a projection's (embedding, heads, width).
@@ -143,15 +143,34 @@ NAMED = [
 GROUPS = {
     "small-cpp": Group("small, C++", ["libtorch"], 8, 4, SMALL, in_cpp=True),
     "small-python": Group("small, Python", ["PyTorch"], 3, 2, SMALL),
-    "chains": Group("chains", ["PyTorch", "NumPy"], 4, 2, CHAINS),
-    "chains-compiled": Group("chains, compiled", ["jax.jit"], 1.2, 0.7, CHAINS),
-    "single": Group("single", ["PyTorch", "NumPy"], 1.3, 0.9, SINGLE),
-    "matmul": Group("matmul", ["PyTorch", "NumPy"], 1.1, 0.9, MATMUL),
+    "chains": Group("chains", ["PyTorch", "NumPy"], 4, 2, CHAINS, limits=(BANDWIDTH,)),
+    "chains-compiled": Group("chains, compiled", ["jax.jit"], 1.2, 0.7, CHAINS, limits=(BANDWIDTH,)),
+    "single": Group("single", ["PyTorch", "NumPy"], 1.3, 0.9, SINGLE, limits=(BANDWIDTH,)),
+    "matmul": Group("matmul", ["PyTorch", "NumPy"], 1.1, 0.9, MATMUL, limits=(BANDWIDTH, FMA_PEAK)),
     # The loss after four updates depends on every gradient.
     "train": Group(
-        "train", ["PyTorch"], 1.5, 1, CPU_TRAIN, shows_memory=True, calls_before_check=4, tolerance={"float32": 1e-3}
+        "train",
+        ["PyTorch"],
+        1.5,
+        1,
+        CPU_TRAIN,
+        shows_memory=True,
+        limits=(FMA_PEAK,),
+        calls_before_check=4,
+        tolerance={"float32": 1e-3},
     ),
-    "models": Group("models", ["PyTorch"], 1.3, 1, MODELS, shows_memory=True, tolerance={"float32": 1e-4}),
+    "models": Group(
+        "models",
+        ["PyTorch"],
+        1.3,
+        1,
+        MODELS,
+        shows_memory=True,
+        limits=(BANDWIDTH, FMA_PEAK),
+        tolerance={"float32": 1e-4},
+    ),
+    "sweeps": Group("sweeps", ["PyTorch", "NumPy"], None, 0.7, SWEEPS, pace=Pace(3, 0.025, 0.002)),
+    "programs": Group("programs", ["PyTorch", "NumPy"], None, 0.7, PROGRAMS),
     # Named axes may take 1.05 times as long as the same work on plain tensors, and must give the same bits.
     "named": Group("named axes", ["plain tensors"], 0.953, 0.953, NAMED, in_cpp=True, tolerance={"float32": 0}),
     "gpu-chains": Group(

@@ -7,17 +7,23 @@ line on its standard input with one line:
     time CALLS                    does the work so many times, and answers with the seconds until all is finished
     save PATH                     does it once, writes the result as float64, and answers with its shape
 
+A Python side takes WORK quoted as for a shell, and has two more:
+
+    bytes                         answers with the size of the inputs and of the results; a model's inputs count as 0
+    flops                         answers with the operations of the products; only PyTorch can count them
+
 Every side draws from MT19937, seeded with 0 at each `prepare`, so all have the same inputs.
 """
 
 import os
+import shlex
 import signal
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from groups import Row, Shape
+from rows import Row, Shape
 
 PYTHON_SIDE = Path(__file__).resolve().parent / "sides/serve.py"
 
@@ -30,13 +36,22 @@ class Side:
 
     def prepare(self, row: Row) -> None:
         shapes = " ".join(",".join(map(str, shape)) for shape in row.shapes)
-        self.ask(f"prepare {row.work} {row.dtype} {shapes}")
+        work = row.numpy_work if self.name == "NumPy" and row.numpy_work else row.work
+        self.ask(f"prepare {shlex.quote(work)} {row.dtype} {shapes}")
 
     def time(self, calls: int) -> float:
         return float(self.ask(f"time {calls}"))
 
     def save(self, path: Path) -> Shape:
         return tuple(map(int, self.ask(f"save {path}").split()))
+
+    def bytes(self) -> tuple[int, ...]:
+        with self.running():
+            return tuple(map(int, self.ask("bytes").split()))
+
+    def flops(self) -> int:
+        with self.running():
+            return int(self.ask("flops"))
 
     def megabytes(self, field: str) -> float:
         """`VmRSS`, the memory in use, or `VmHWM`, the most that has been."""

@@ -1,6 +1,6 @@
 """Runs plait's side of every row at a tiny size, and checks that the results are finite. It needs no peer.
 
-Given bench_plait, it runs the C++ groups; given nothing, the Python groups.
+Given bench_plait and bench_limits, it runs the C++ groups and the limits' loops; given nothing, the Python groups.
 """
 
 import math
@@ -11,20 +11,38 @@ from dataclasses import replace
 from pathlib import Path
 
 from groups import GROUPS
+from rows import Row
 from side import PYTHON_SIDE, start
 
 
-def main(cpp_side: list[str]) -> None:
-    program = cpp_side or [sys.executable, "-B", PYTHON_SIDE, "plait"]
+def check(program: list[str | Path], rows: list[Row]) -> None:
     with start("plait", program, "cpu", 2) as side, side.running(), tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "result")
-        for row in (row for group in GROUPS.values() if group.in_cpp == bool(cpp_side) for row in group.rows):
-            side.prepare(replace(row, shapes=[tuple(min(size, 16) for size in shape) for shape in row.shapes]))
+        for row in rows:
+            side.prepare(row)
             side.time(1)
             shape = side.save(path)
             values = array("d", path.read_bytes())
             if len(values) != math.prod(shape) or not all(map(math.isfinite, values)):
                 raise SystemExit(f"{row.label}: the result of shape {shape} is {values}")
+
+
+def tiny_rows(in_cpp: bool) -> list[Row]:
+    return [
+        replace(row, shapes=[tuple(min(size, 16) for size in shape) for shape in row.shapes])
+        for group in GROUPS.values()
+        if group.in_cpp == in_cpp
+        for row in group.rows
+    ]
+
+
+def main(programs: list[str]) -> None:
+    if programs:
+        bench_plait, bench_limits = programs
+        check([bench_plait], tiny_rows(in_cpp=True))
+        check([bench_limits], [Row(work, work, [(100_001,)]) for work in ("fma32", "fma64", "read", "move")])
+    else:
+        check([sys.executable, "-B", PYTHON_SIDE, "plait"], tiny_rows(in_cpp=False))
 
 
 if __name__ == "__main__":

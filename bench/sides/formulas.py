@@ -1,38 +1,19 @@
-"""Each kind of work, by the name that groups.py gives it, and its inputs."""
+"""Each kind of work, by the name that groups.py gives it."""
 
 from collections.abc import Callable
 from operator import methodcaller
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from noise import Noise, Shape
+from programs import Array, numpy_programs, tensor_programs
 
-Array = TypeVar("Array")
 Formulas = dict[str, Callable[..., Any]]
 
 # The end of a reduction's name, and the arguments that it stands for.
 AXES = {"": (), "_0": (0,), "_1": (1,)}
 NORM_EPSILON = 1e-5
-
-# From noise in [-1, 1), for the work that needs something else.
-INPUTS = {
-    "div": lambda x, y: (x, y + 2),
-    "log": lambda x: (50 * x + 50.5,),
-    "sin": lambda x: (10 * x,),
-    "to_int32": lambda x: (1000 * x,),
-    "from_uint8": lambda x: ((128 * x + 127.5).astype(np.uint8),),
-    "where": lambda condition, x, y: (condition > 0, x, y),
-    "mask": lambda x, mask: (x, mask > 0),
-    "rows": lambda table, places: (table, (abs(places) * (len(table) - 1)).astype(np.int64)),
-}
-
-
-def draw_inputs(work: str, dtype: str, shapes: list[Shape]) -> tuple[np.ndarray, ...]:
-    noise = Noise()
-    inputs = tuple(noise.uniform(shape).astype(dtype) for shape in shapes)
-    return INPUTS[work](*inputs) if work in INPUTS else inputs
 
 
 def shared_formulas(xp: ModuleType) -> Formulas:
@@ -73,7 +54,9 @@ def tensor_formulas(xp: ModuleType) -> Formulas:
         gradient, x.grad = x.grad, None
         return gradient
 
-    return shared_formulas(xp) | {
+    return {
+        **shared_formulas(xp),
+        **tensor_programs(xp),
         "view": lambda x: x.view(4, 4),
         "backward": backward,
         "transposed_copy": lambda x: x.T.contiguous(),
@@ -104,7 +87,9 @@ def numpy_formulas() -> Formulas:
         y += bias
         return y
 
-    return shared_formulas(np) | {
+    return {
+        **shared_formulas(np),
+        **numpy_programs(),
         "transposed_copy": lambda x: x.T.copy(),
         "from_uint8": methodcaller("astype", np.float32),
         # These two are quicker than indexing.

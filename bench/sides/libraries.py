@@ -3,10 +3,11 @@
 Each imports its own module when it is made, since no environment has them all.
 """
 
+import inspect
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import repeat
 from pathlib import Path
@@ -14,7 +15,8 @@ from types import ModuleType
 
 import numpy as np
 
-from formulas import Array, Formulas, draw_inputs, numpy_formulas, shared_formulas, tensor_formulas
+from formulas import Array, Formulas, numpy_formulas, shared_formulas, tensor_formulas
+from inputs import DIFFERENTIATED, draw_inputs, draw_named_inputs
 from noise import Shape
 
 Step = Callable[[], Array]
@@ -30,17 +32,23 @@ def model_step(library: ModuleType, work: str, shapes: list[Shape], device: str)
     return models.model_step(work, shapes, device)
 
 
+def results_in(result: Array | Sequence[Array]) -> Sequence[Array]:
+    return result if isinstance(result, tuple | list) else [result]
+
+
 class Library:
     title: str
     version: str
     formulas: Formulas
+    module: ModuleType
+    input_bytes = 0
 
     def array(self, values: np.ndarray) -> Array:
         """A copy, which has the alignment that the library's own allocator gives."""
         raise NotImplementedError
 
-    def to_numpy(self, x: Array) -> np.ndarray:
-        return np.asarray(x)
+    def to_float64(self, x: Array) -> np.ndarray:
+        return np.asarray(x, np.float64)
 
     def wait(self) -> None:
         """Returns when the device has done all that it was given."""
@@ -49,10 +57,18 @@ class Library:
         return partial(formula, *inputs)
 
     def prepare(self, work: str, dtype: str, shapes: list[Shape]) -> Step:
-        inputs = [self.array(values) for values in draw_inputs(work, dtype, shapes)]
-        if work == "backward":
-            inputs[0].requires_grad_()
-        return self.step(self.formulas[work], inputs)
+        if work in self.formulas:
+            formula, drawn = self.formulas[work], draw_inputs(work, dtype, shapes)
+        else:
+            formula = eval(work, {"xp": self.module})
+            drawn = draw_named_inputs(list(inspect.signature(formula).parameters), dtype, shapes)
+        inputs = [self.array(values) for values in drawn]
+        if dtype == "bfloat16":
+            inputs = [x.bfloat16() if x.is_floating_point() else x for x in inputs]
+        for x in inputs[DIFFERENTIATED.get(work, slice(0))]:
+            x.requires_grad_()
+        self.input_bytes = sum(x.nbytes for x in inputs)
+        return self.step(formula, inputs)
 
     def seconds_for(self, step: Step, calls: int) -> float:
         start = time.perf_counter()
@@ -62,14 +78,16 @@ class Library:
         return time.perf_counter() - start
 
     def result_of(self, step: Step) -> np.ndarray:
-        """Of a sort's two results, the values."""
+        """Of values and their indices, which may differ at ties, the values. Of a list, all of it end to end."""
         result = step()
-        return self.to_numpy(result[0] if isinstance(result, tuple) else result).astype(np.float64)
+        if isinstance(result, list):
+            return np.concatenate([self.to_float64(each).ravel() for each in result])
+        return self.to_float64(results_in(result)[0])
 
 
 class Plait(Library):
-    # Work on so few elements is never deferred, and a call of `eval` would be a large part of its time.
-    SMALL = 256
+    # Work on fewer elements is never deferred, and a call of `eval` would be a large part of its time.
+    LEAST_DEFERRED = 8192
 
     def __init__(self, device: str, threads: int) -> None:
         import plait
@@ -77,36 +95,42 @@ class Plait(Library):
         plait.set_default_device(device)
         plait.set_num_threads(threads)
         self.title, self.version, self.formulas = "plait", plait.__version__, tensor_formulas(plait)
-        self.plait, self.device = plait, device
+        self.module, self.device = plait, device
 
     def prepare(self, work: str, dtype: str, shapes: list[Shape]) -> Step:
         if work not in MODELS:
             return super().prepare(work, dtype, shapes)
-        compute = model_step(self.plait, work, shapes, self.device)
+        compute = model_step(self.module, work, shapes, self.device)
 
         def step() -> Array:
-            self.plait.eval(result := compute())
+            self.module.eval(result := compute())
             return result
 
         return step
 
     def array(self, values: np.ndarray) -> Array:
-        return self.plait.tensor(values)
+        return self.module.tensor(values)
+
+    def to_float64(self, x: Array) -> np.ndarray:
+        return np.asarray(x.detach().double())
 
     def step(self, formula: Callable[..., Array], inputs: list[Array]) -> Step:
-        compute, finish, pair = partial(formula, *inputs), self.plait.eval, self.plait.ValuesAndIndices
-        if all(x.numel() <= self.SMALL for x in inputs):
+        compute, finish = partial(formula, *inputs), self.module.eval
+        finish(*inputs)
+        sample = compute()
+        # A small result may yet be pending on large inputs. No row goes from small inputs through large values.
+        if all(x.numel() < self.LEAST_DEFERRED for x in [*inputs, *results_in(sample)]):
             return compute
 
-        def step() -> Array:
-            result = compute()
-            if type(result) is pair:
-                finish(*result)
-            else:
-                finish(result)
+        def finish_one() -> Array:
+            finish(result := compute())
             return result
 
-        return step
+        def finish_several() -> Sequence[Array]:
+            finish(*(results := compute()))
+            return results
+
+        return finish_one if isinstance(sample, self.module.Tensor) else finish_several
 
 
 class PyTorch(Library):
@@ -120,23 +144,23 @@ class PyTorch(Library):
         torch.set_num_threads(threads)
         torch.backends.cudnn.benchmark = True
         self.title, self.version, self.formulas = "PyTorch", torch.__version__, tensor_formulas(torch)
-        self.torch, self.device = torch, device
+        self.module, self.device = torch, device
 
     def array(self, values: np.ndarray) -> Array:
-        return self.torch.tensor(values, device=self.device)
+        return self.module.tensor(values, device=self.device)
 
-    def to_numpy(self, x: Array) -> np.ndarray:
-        return x.numpy(force=True)
+    def to_float64(self, x: Array) -> np.ndarray:
+        return x.double().numpy(force=True)
 
     def wait(self) -> None:
         if self.on_cuda:
-            self.torch.cuda.synchronize(self.device)
+            self.module.cuda.synchronize(self.device)
 
     def prepare(self, work: str, dtype: str, shapes: list[Shape]) -> Step:
-        needs_gradient = work == "backward" or work in MODELS
-        self.mode = partial(self.torch.inference_mode, not needs_gradient and "BENCH_INFERENCE_MODE" in os.environ)
+        needs_gradient = work in DIFFERENTIATED or work in MODELS
+        self.mode = partial(self.module.inference_mode, not needs_gradient and "BENCH_INFERENCE_MODE" in os.environ)
         if work in MODELS:
-            return model_step(self.torch, work, shapes, self.device)
+            return model_step(self.module, work, shapes, self.device)
         with self.mode():
             return super().prepare(work, dtype, shapes)
 
@@ -144,10 +168,28 @@ class PyTorch(Library):
         with self.mode():
             return super().seconds_for(step, calls)
 
+    def flops_of(self, step: Step) -> int:
+        from torch.utils import flop_counter
+
+        # It has formulas only for the attention kernels of GPUs.
+        aten = self.module.ops.aten
+        attention = {
+            aten._scaled_dot_product_flash_attention_for_cpu: lambda q, k, v, *_, **__: flop_counter.sdpa_flop_count(
+                q, k, v
+            ),
+            aten._scaled_dot_product_flash_attention_for_cpu_backward: lambda gradient, q, k, v, *_, **__: (
+                flop_counter.sdpa_backward_flop_count(gradient, q, k, v)
+            ),
+        }
+        with self.mode(), flop_counter.FlopCounterMode(display=False, custom_mapping=attention) as counter:
+            step()
+        return counter.get_total_flops()
+
 
 class NumPy(Library):
     def __init__(self, _device: str, _threads: int) -> None:
         self.title, self.version, self.formulas = "NumPy", np.__version__, numpy_formulas()
+        self.module = np
 
     def array(self, values: np.ndarray) -> Array:
         return values.copy()
@@ -163,7 +205,7 @@ class Jax(Library):
         # Handing a call to another thread only delays a caller who waits for it.
         jax.config.update("jax_cpu_enable_async_dispatch", False)
         self.title, self.version, self.formulas = "JAX", jax.__version__, shared_formulas(jax.numpy)
-        self.jax = jax
+        self.jax, self.module = jax, jax.numpy
 
     def array(self, values: np.ndarray) -> Array:
         return self.jax.numpy.array(values)

@@ -63,6 +63,13 @@ struct Result {
   std::vector<double> values;
 };
 
+template <class Side>
+double seconds_for(Side& side, std::int64_t calls) {
+  const auto start = std::chrono::steady_clock::now();
+  side.repeat(calls);
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
 /// The whole of a side's `main`. `Side(device, threads)` has `description()`, `prepare(row)`, `repeat(calls)`, which
 /// returns when all the work is finished, and `result()`.
 template <class Side>
@@ -76,10 +83,7 @@ int serve(int argc, char** argv) try {
       side.prepare(Row(words));
       std::cout << "ready";
     } else if (command == "time") {
-      const std::int64_t calls = std::stoll(argument);
-      const auto start = std::chrono::steady_clock::now();
-      side.repeat(calls);
-      std::cout << std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+      std::cout << seconds_for(side, std::stoll(argument));
     } else {
       const Result result = side.result();
       std::ofstream file(argument, std::ios::binary);
