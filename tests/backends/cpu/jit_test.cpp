@@ -72,6 +72,21 @@ TEST_F(Generated, RowsOfEveryLength) {
   }
 }
 
+TEST_F(Generated, EverySecondElementIsReadWhereItLies) {
+  for (int64_t width = 16; width < 75; ++width) {
+    Case c({3, width}, width);
+    const auto alternate = [&] {
+      Access access = c.operand(float32, Lie::stepped);
+      access.strides.back() = 2;
+      return c.program.load(access);
+    };
+    const auto a = alternate();
+    c.output(c.program.apply(Op::sub, float32, a, alternate()), Lie::padded);
+    EXPECT_EQ(cpu::Plan(c.program).buffers, 0);
+    c.check();
+  }
+}
+
 TEST_F(Generated, MoreValuesThanRegisters) {
   for (const int alive : {2, 3, 5, 6, 12, 13, 14, 30}) {
     Case c({5, 77}, alive);

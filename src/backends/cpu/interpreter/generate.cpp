@@ -69,8 +69,9 @@ class Run {
       recipe_.push_back({Op::constant, value.dtype, {}, Memory::none});
     } else {
       const Port* port = add_operand(id, false, value.home == Home::input);
-      const bool is_column = port != nullptr && port->access->strides.back() == 0;
-      recipe_.push_back({Op::load, value.dtype, {}, is_column ? Memory::column : Memory::array});
+      const int64_t stride = port != nullptr ? port->access->strides.back() : 1;
+      constexpr Memory kByStride[] = {Memory::column, Memory::array, Memory::alternate};
+      recipe_.push_back({Op::load, value.dtype, {}, kByStride[stride]});
     }
     return step_of_[id] = recipe_.size() - 1;
   }
@@ -102,8 +103,9 @@ class Run {
     if (port.dense || (port.role != Role::load && port.role != Role::store)) return false;
     const Shape& strides = port.access->strides;
     const bool repeats = strides.size() > 1 && strides[strides.size() - 2] == 0;
-    return plan_.program.shape.back() >= (repeats ? kShortestRepeatedRow : kShortestRow) &&
-           (strides.back() == 1 || (strides.back() == 0 && port.role == Role::load));
+    if (plan_.program.shape.back() < (repeats ? kShortestRepeatedRow : kShortestRow)) return false;
+    const int64_t stride = strides.back();
+    return stride == 1 || (port.role == Role::load && (stride == 0 || (stride == 2 && port.access->dtype == float32)));
   }
 
   Plan& plan_;

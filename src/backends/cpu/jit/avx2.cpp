@@ -74,6 +74,13 @@ class Steps : public Xbyak::CodeGenerator {
     if (dtype == bool_) wide_ ? vpcmpgtq(to, to, number(zero_)) : vpcmpgtd(to, to, number(zero_));
   }
 
+  /// The second half starts an element early, so that nothing after the last one is read.
+  void load_alternate(const Ymm& to, const Xbyak::RegExp& from) {
+    vmovups(to, ptr[from]);
+    vshufps(to, to, ptr[from + 7 * sizeof(float)], _MM_SHUFFLE(3, 1, 2, 0));
+    vpermpd(to, to, _MM_SHUFFLE(3, 1, 2, 0));
+  }
+
   void store(const Address& to, DType dtype, const Ymm& from, bool single) {
     if (element_size(dtype) >= 4)
       return !single ? vmovups(to, from) : wide_ ? vmovsd(to, low(from)) : vmovss(to, low(from));
@@ -171,14 +178,7 @@ class Generator : Steps {
     mov(caller_stack, rax);
     for (std::size_t s = 0, constant = 0; s < recipe_.size(); ++s)
       if (recipe_[s].op == Op::constant) fix(s, ptr[rcx + sizeof(Constant) * constant++]);
-
-    Label next_row;
-    L(next_row);
-    enter_row();
-    cross_row();
-    dec(rsi);
-    jnz(next_row, T_NEAR);
-
+    go_down_rows();
     mov(rsp, caller_stack);
     for (int p = arrays_; p-- > kFirstCalleeSaved;) pop(Reg64(kPointers[p]));
     vzeroupper();
@@ -206,18 +206,36 @@ class Generator : Steps {
     if (!has_register(s)) vmovaps(slot(s), ymm13);
   }
 
-  /// Takes each operand's address, and leaves that of its next row in its place.
-  void enter_row() {
+  /// Calls `f(step, first, pitch)` with the fields of each operand's Rows.
+  template <class F>
+  void for_each_operand(const F& f) {
     for (std::size_t s = 0, at = 0; s < recipe_.size(); ++s) {
       if (recipe_[s].memory == Memory::none) continue;
-      const Reg64& address = is_array(recipe_[s]) ? pointer_[s] : rax;
-      mov(address, ptr[rdi + at + offsetof(Rows, first)]);
-      mov(rcx, ptr[rdi + at + offsetof(Rows, pitch)]);
-      add(rcx, address);
-      mov(ptr[rdi + at + offsetof(Rows, first)], rcx);
-      if (!is_array(recipe_[s])) fix(s, ptr[address]);
+      f(s, ptr[rdi + at + offsetof(Rows, first)], ptr[rdi + at + offsetof(Rows, pitch)]);
       at += sizeof(Rows);
     }
+  }
+
+  /// An array's address stays in its register, and a column's in its Rows.
+  void go_down_rows() {
+    for_each_operand([&](std::size_t s, const Address& first, const Address&) {
+      if (is_array(recipe_[s])) mov(pointer_[s], first);
+    });
+    Label next_row;
+    L(next_row);
+    for_each_operand([&](std::size_t s, const Address& first, const Address& pitch) {
+      if (is_array(recipe_[s])) return;
+      mov(rax, first);
+      fix(s, ptr[rax]);
+      add(rax, pitch);
+      mov(first, rax);
+    });
+    cross_row();
+    for_each_operand([&](std::size_t s, const Address&, const Address& pitch) {
+      if (is_array(recipe_[s])) add(pointer_[s], pitch);
+    });
+    dec(rsi);
+    jnz(next_row, T_NEAR);
   }
 
   void cross_row() {
@@ -263,13 +281,16 @@ class Generator : Steps {
 
   void emit(std::size_t s, Span span) {
     const Step& step = recipe_[s];
-    const int size = element_size(step.dtype);
+    const int size = element_size(step.dtype) * (step.memory == Memory::alternate ? 2 : 1);
     for (int copy = 0; copy < (span == Span::several_vectors ? registers_.copies : 1); ++copy) {
       const Ymm out = own_register(s, copy);
       if (step.op != Op::load) compute(out, step, copy);
       if (!is_array(step)) continue;
-      const Address element = ptr[pointer_[s] + rax * size + copy * lanes() * size];
-      if (!is_store(step)) {
+      const Xbyak::RegExp place = pointer_[s] + rax * size + copy * lanes() * size;
+      const Address element = ptr[place];
+      if (step.memory == Memory::alternate && span != Span::element) {
+        load_alternate(out, place);
+      } else if (!is_store(step)) {
         load(out, step.dtype, element, span == Span::element);
       } else if (step.memory == Memory::streamed && span == Span::several_vectors && size >= 4) {
         vmovntps(element, out);

@@ -16,10 +16,11 @@ namespace plait::cpu::jit {
 /// How a step meets memory. Each that does takes the loop's next Rows.
 enum class Memory : std::uint8_t {
   none,
-  array,     // a load reads a row's elements, and any other step writes them
-  column,    // a load of one element for each row
-  in_place,  // a write that may lie on a load
-  streamed,  // a write that passes the caches by; call `finish_streaming` before another thread reads it
+  array,      // a load reads a row's elements, and any other step writes them
+  alternate,  // a load of every second float32
+  column,     // a load of one element for each row
+  in_place,   // a write that may lie on a load
+  streamed,   // a write that passes the caches by; call `finish_streaming` before another thread reads it
 };
 
 /// As a Program's step, but each conversion is a step of its own, and a `constant` takes the loop's next Constant.
