@@ -246,7 +246,9 @@ TEST(Reduction, BitsOfALoneSumDoNotDependOnItsStrides) {
   std::vector<Shape> shapes(std::begin(kLargeShapes), std::end(kLargeShapes));
   for (const int64_t length : {4, 7, 16, 31, 45, 64, 67, 255, 257, 300}) shapes.push_back({16400 / length + 1, length});
   shapes.push_back({150, 131});
-  shapes.push_back({1100, 140});
+  shapes.push_back({130, 150});
+  shapes.push_back({40, 120, 2, 2});
+  shapes.push_back({1100, 131});
   int seed = 0;
   for (const Shape& shape : shapes) {
     for (DimSet reduced = 1; reduced <= all_dims(shape.size()); ++reduced) {

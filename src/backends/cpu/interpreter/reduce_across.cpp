@@ -9,22 +9,26 @@
 namespace plait::cpu {
 namespace {
 
-/// Elements of a block that go to neighbouring lanes: `lanes` of them from `first`, then `rounds - 1` times the next.
+/// Elements of a block that go to neighbouring slots: `lanes` of them from `first`, and as many every `step` after.
 struct Deal {
-  int64_t lane, first, lanes, rounds;
+  int64_t slot, first, lanes, rounds, step;
   bool fresh;
 };
 
-/// A block's running results are four vectors.
-int64_t slots_for(const FoldKernel& kernel, int64_t length) {
-  return 4 * int64_t{kernel.lanes} + divide_up(std::min(length, kLongestRow), kBlock);
+/// Narrow rows follow each other, and go as one wide row. Others go a lane at a time, which keeps few slots in use.
+bool goes_together(int64_t inner) { return inner < kBlock / 2; }
+
+/// A block's running results are a vector, and what is in hand of three more.
+int64_t slots_for(const FoldKernel& kernel, int64_t length, int64_t inner) {
+  const int64_t lanes = kernel.lanes;
+  return lanes + 3 * (goes_together(inner) ? lanes : 1) + divide_up(std::min(length, kLongestRow), kBlock);
 }
 
 class CrossFolder {
  public:
   CrossFolder(const Plan& plan, int64_t length, int64_t inner, int64_t strip, std::byte* scratch, std::byte* room)
       : reader_(plan, scratch),
-        slots_(plan, slots_for(kernel_of(plan, 0), length) * strip, room),
+        slots_(plan, slots_for(kernel_of(plan, 0), length, inner) * strip, room),
         kernel_(slots_.kernel(0)),
         length_(length),
         inner_(inner),
@@ -41,7 +45,8 @@ class CrossFolder {
     }
     fold_block(blocks, blocks, [&](const Deal& deal) {
       const int64_t run = deal.lanes * width_;
-      slots_.merger(0).columns(slot(blocks + deal.lane), slot(deal.first).values, run, deal.rounds, run, 0, deal.fresh);
+      slots_.merger(0).columns(slot(blocks + deal.slot), slot(deal.first).values, deal.step * width_, deal.rounds, run,
+                               0, deal.fresh);
     });
     results.put(slots_, blocks * width_, width_, chunk, outer * inner_ + column);
   }
@@ -53,32 +58,38 @@ class CrossFolder {
   template <class F>
   void fold_block(int64_t base, int64_t count, const F& deal) {
     const int64_t lanes = kernel_.lanes;
-    if (count < lanes) return deal({0, 0, 1, count, true});
+    if (count < lanes) return deal({0, 0, 1, count, 1, true});
     const auto merge = [&](int64_t into, int64_t from, int64_t size) {
       kernel_.merge(slot(base + into), slot(base + from), size * width_);
     };
-    const int64_t done = count - count % (4 * lanes);
-    if (done > 0) {
-      deal({0, 0, 4 * lanes, done / (4 * lanes), true});
-      merge(0, lanes, lanes);
-      merge(2 * lanes, 3 * lanes, lanes);
-      merge(0, 2 * lanes, lanes);
+    const int64_t rounds = count / (4 * lanes);
+    const int64_t batch = goes_together(inner_) ? lanes : 1;
+    for (int64_t lane = 0; lane < lanes && rounds > 0; lane += batch) {
+      const int64_t slots[] = {lane, lanes, lanes + batch, lanes + 2 * batch};
+      if (batch == lanes) {
+        deal({0, 0, 4 * lanes, rounds, 4 * lanes, true});
+      } else {
+        for (int64_t v = 0; v < 4; ++v) deal({slots[v], v * lanes + lane, 1, rounds, 4 * lanes, true});
+      }
+      merge(slots[0], slots[1], batch);
+      merge(slots[2], slots[3], batch);
+      merge(slots[0], slots[2], batch);
     }
-    if (count - done >= lanes) deal({0, done, lanes, (count - done) / lanes, done == 0});
-    if (const int64_t rest = count % lanes; rest > 0) deal({lanes - rest, count - rest, rest, 1, false});
+    const int64_t done = rounds * 4 * lanes;
+    if (count - done >= lanes) deal({0, done, lanes, (count - done) / lanes, lanes, done == 0});
+    if (const int64_t rest = count % lanes; rest > 0) deal({lanes - rest, count - rest, rest, 1, lanes, false});
     for (int64_t half = lanes / 2; half > 0; half /= 2) merge(0, half, half);
   }
 
   void deal_input(int64_t base, int64_t origin, const Deal& deal) {
-    // Narrow rows follow each other, and go as one wide row.
-    const int64_t together = width_ == inner_ && inner_ < kBlock / 2 ? widest_ / width_ : 1;
-    const int64_t step = deal.lanes * inner_;
+    const int64_t together = width_ == inner_ && goes_together(inner_) ? widest_ / width_ : 1;
+    const int64_t step = deal.step * inner_;
     for (int64_t lane = 0; lane < deal.lanes; lane += together) {
       const int64_t width = std::min(together, deal.lanes - lane) * width_;
       const int64_t start = origin + (deal.first + lane) * inner_;
       for (int64_t round = 0; round < deal.rounds;) {
         const auto [rows, pitch] = reader_.read(start + round * step, width, deal.rounds - round, step);
-        kernel_.columns(slot(base + deal.lane + lane), reader_.folded(0), pitch, rows, width, 0,
+        kernel_.columns(slot(base + deal.slot + lane), reader_.folded(0), pitch, rows, width, 0,
                         deal.fresh && round == 0);
         round += rows;
       }
@@ -96,7 +107,7 @@ class CrossFolder {
 
 void reduce_across(const Plan& plan, int64_t outer, int64_t length, int64_t inner) {
   const int64_t chunks = divide_up(length, kLongestRow);
-  const int64_t slots = slots_for(kernel_of(plan, 0), length);
+  const int64_t slots = slots_for(kernel_of(plan, 0), length, inner);
   int64_t widest = std::min(widest_read(plan, inner), kMostColumns);
   while (Accumulators::bytes(plan, slots * widest) > kMostRoom) widest /= 2;
   const int64_t strip = strip_width(plan, inner, widest, outer * chunks);

@@ -11,16 +11,15 @@
 namespace plait::cpu {
 namespace {
 
-constexpr int64_t kLeafRows = 32;
-constexpr int64_t kMostStreams = 32;
 // Grouped rows are ungrouped in each chunk, so their chunks have to follow from the shape: about this many in all.
 constexpr int64_t kEnoughPieces = 128;
 
 /// The plain input of `plan`, if each of its columns is contiguous and a kernel can fold them where they lie.
 const Access* input_in_columns(const Plan& plan, int64_t length, int64_t inner) {
   constexpr int64_t kLeastLength = 4;
+  if (length < kLeastLength || inner < kShortRow) return nullptr;
   const Access* input = plain_input(plan);
-  if (input == nullptr || kernel_of(plan, 0).transposed_columns == nullptr || length < kLeastLength) return nullptr;
+  if (input == nullptr || kernel_of(plan, 0).transposed_columns == nullptr) return nullptr;
   const Shape& shape = plan.program.shape;
   const std::size_t rank = shape.size();
   const bool is_matrix = rank >= 2 && shape[rank - 1] == inner && shape[rank - 2] == length;
@@ -35,8 +34,8 @@ struct Cuts {
     rows = length / group;
     transposed = group == 1 ? input_in_columns(plan, length, inner) : nullptr;
     int64_t widest = std::min(widest_read(plan, inner), kMostColumns);
-    // Each long column is a stream of its own, of which a prefetcher follows few.
-    while (transposed != nullptr && widest > kMostStreams && widest * length > kLongestRow / 2) widest /= 2;
+    // Threads share contiguous columns whole, if there are enough of them.
+    while (transposed != nullptr && widest > kShortRow && widest * length > kLongestRow) widest /= 2;
 
     const bool ordered = keeps_order(plan.program);
     chunk_rows = rows;
@@ -74,22 +73,23 @@ class ColumnFolder {
   void fold(const Results& results, int64_t outer, int64_t chunk, int64_t strip) {
     const int64_t column = strip * cuts_.strip;
     const int64_t width = std::min(cuts_.strip, cuts_.width - column);
+    const int64_t begin = chunk * cuts_.chunk_rows;
+    const int64_t end = std::min(begin + cuts_.chunk_rows, cuts_.rows);
     if (const Access* input = cuts_.transposed) {
-      origin_ = Cursor(plan_.program.shape, outer * cuts_.length * cuts_.inner + column).offset(input->strides);
-    } else if (plan_.narrowed) {
-      reader_.narrow(column, width);
-      pitch_ = width;
-      origin_ = outer * cuts_.length * width;
-    } else {
-      pitch_ = cuts_.width;
-      origin_ = outer * cuts_.length * cuts_.inner + column;
+      const Cursor cursor(plan_.program.shape, (outer * cuts_.length + begin) * cuts_.inner + column);
+      const int64_t offset = cursor.offset(input->strides) * static_cast<int64_t>(element_size(input->dtype));
+      stack_.kernel(0).transposed_columns(stack_.at(0, 0), first_element(*input) + offset, input->strides.back(),
+                                          end - begin, width);
+      return results.put(stack_, 0, width, chunk, outer * cuts_.inner + column);
     }
-    const int64_t end = std::min((chunk + 1) * cuts_.chunk_rows, cuts_.rows);
+    if (plan_.narrowed) reader_.narrow(column, width);
+    pitch_ = plan_.narrowed ? width : cuts_.width;
+    origin_ = plan_.narrowed ? outer * cuts_.length * width : outer * cuts_.length * cuts_.inner + column;
 
     // The stack holds a result for each bit that is set in the count of leaves.
     int64_t top = 0;
     int64_t leaves = 0;
-    for (int64_t leaf = chunk * cuts_.chunk_rows; leaf < end; leaf += cuts_.leaf_rows) {
+    for (int64_t leaf = begin; leaf < end; leaf += cuts_.leaf_rows) {
       fold_rows(top++, leaf, std::min(leaf + cuts_.leaf_rows, end), width, true);
       for (int64_t bits = ++leaves; bits % 2 == 0; bits /= 2) merge_down(--top, width);
     }
@@ -104,12 +104,6 @@ class ColumnFolder {
 
  private:
   void fold_rows(int64_t level, int64_t begin, int64_t end, int64_t width, bool fresh) {
-    if (const Access* input = cuts_.transposed) {
-      const auto size = static_cast<int64_t>(element_size(input->dtype));
-      return stack_.kernel(0).transposed_columns(stack_.at(0, level * cuts_.strip),
-                                                 first_element(*input) + (origin_ + begin) * size,
-                                                 input->strides.back(), end - begin, width);
-    }
     for (int64_t row = begin; row < end; fresh = false) {
       const auto [rows, pitch] =
           reader_.read(origin_ + row * pitch_, width, std::min(end - row, kMostFoldedRows), pitch_);
@@ -136,7 +130,7 @@ class ColumnFolder {
   const Cuts& cuts_;
   Reader reader_;
   Accumulators stack_;
-  // Where the strip starts among the places that the Reader sees, or in a transposed input, and how far apart its rows
+  // Where the strip starts among the places that the Reader sees, and how far apart its rows
   // are.
   int64_t origin_ = 0, pitch_ = 0;
 };

@@ -37,34 +37,59 @@ void drop_repeats(Program& program) {
   }
 }
 
-/// If the last dimensions make rows, and others are reduced too, folds the rows and then their results. Neither pass
-/// has to gather its elements, as one would whose dimensions cannot be merged.
-bool fold_rows_first(Program& program) {
+/// The neighbouring dimensions that a first pass should fold: the last ones, if they make rows, and else the run of
+/// reduced dimensions with the most elements. None if they are too few to be worth a pass.
+DimSet first_to_fold(const Program& program) {
+  DimSet run = 0, best = 0;
+  int64_t length = 1, most = kShortRow - 1;
+  bool is_last = true;
+  for (std::size_t d = program.shape.size(); d-- > 0;) {
+    if (program.shape[d] == 1) continue;
+    if (!contains(program.reduced, d)) {
+      if (is_last && best != 0) break;
+      is_last = false;
+      run = 0;
+      length = 1;
+      continue;
+    }
+    run |= dim_bit(d);
+    length *= program.shape[d];
+    if (length > most) {
+      best = run;
+      most = length;
+    }
+    if (is_last && length >= kLongRow) break;
+  }
+  return best;
+}
+
+/// Folds some dimensions and then the others, so that neither pass has to gather its elements as one over dimensions
+/// that cannot be merged would. Returns false, having done nothing, where one pass does as well.
+bool reduce_in_two_passes(Program& program) {
   const auto finds_places = [](const Reduction& reduction) { return is_arg(reduction.kind); };
   if (std::any_of(program.reductions.begin(), program.reductions.end(), finds_places)) return false;
+  const DimSet first = first_to_fold(program);
   Shape shape = program.shape;
-  int64_t length = 1;
-  while (!shape.empty() && length < kLongRow && (shape.back() == 1 || contains(program.reduced, shape.size() - 1))) {
-    length *= shape.back();
-    shape.pop_back();
-  }
   DimSet others = 0;
-  for (std::size_t d = 0; d < shape.size(); ++d) others |= shape[d] > 1 ? program.reduced & dim_bit(d) : 0;
-  if (length < kShortRow || others == 0) return false;
+  for (std::size_t d = 0; d < shape.size(); ++d) {
+    if (contains(first, d)) shape[d] = 1;
+    if (shape[d] > 1) others |= program.reduced & dim_bit(d);
+  }
+  if (first == 0 || others == 0) return false;
 
-  const int64_t rows = numel(shape);
-  const Scratch<Constant> partial(rows * program.reductions.size());
+  const int64_t count = numel(shape);
+  const Scratch<Constant> partial(count * program.reductions.size());
   Program second;
   second.shape = shape;
   second.reduced = others;
   for (Reduction& reduction : program.reductions) {
     const DType dtype = accumulator_of(reduction.kind, program.steps[reduction.step].dtype);
-    void* memory = partial.data() + rows * second.reductions.size();
+    void* memory = partial.data() + count * second.reductions.size();
     const std::uint8_t step = second.load({memory, dtype, 0, dense_strides(shape)});
     second.reductions.push_back({reduction.kind, step, reduction.dtype, reduction.memory});
     reduction = {reduction.kind, reduction.step, dtype, memory};
   }
-  program.reduced &= ~all_dims(shape.size());
+  program.reduced = first;
   run_reductions(program);
   run_reductions(second);
   return true;
@@ -108,7 +133,7 @@ void permute(Program& program, const Order& order) {
 }
 
 void reduce_as_arranged(Program& program) {
-  if (keeps_order(program) || !fold_rows_first(program)) reduce_in_one_pass(program);
+  if (keeps_order(program) || !reduce_in_two_passes(program)) reduce_in_one_pass(program);
 }
 
 /// Visits the dimensions in `order`. Results that come out in another order than their own are copied into place.
@@ -141,10 +166,11 @@ void run_reductions(Program& program) {
   drop_widening(program);
   if (numel(program.shape) <= kLongestRow) return reduce_in_one_pass(program);
   // The passes of a sum follow from its shape, so they are chosen before any dimensions are merged.
-  if (keeps_order(program) && fold_rows_first(program)) return;
+  if (keeps_order(program) && reduce_in_two_passes(program)) return;
   drop_repeats(program);
   program.merge_dimensions();
-  const Access* leader = leading_input(program);
+  const bool reads_one = program.inputs.size() == 1 && program.outputs.empty() && program.reductions.size() == 1;
+  const Access* leader = reads_one && program.shape.size() > 1 ? program.inputs.data() : leading_input(program);
   if (leader == nullptr) return reduce_as_arranged(program);
   reduce_in_order(program, memory_order(program, *leader));
 }

@@ -395,8 +395,8 @@ HWY_NOINLINE void fold_columns(Folded out, const void* from, int64_t pitch, int6
     if constexpr (kKind != Reduce::prod || std::is_floating_point_v<T>) {
       while (c + 4 * kStep <= width && fold_down<kKind, 4, true>(results + c, in + c, pitch, band, fresh))
         c += 4 * kStep;
-      for (; c + kStep <= width || (kExtreme<kKind> && c > 0 && c < width); c += kStep) {
-        // An extreme is none the worse for meeting some elements twice.
+      for (; c + kStep <= width || ((kExtreme<kKind> || fresh) && c > 0 && c < width); c += kStep) {
+        // An extreme, or a fresh result, is none the worse for meeting some elements twice.
         c = std::min(c, width - kStep);
         fold_down<kKind, 1, false>(results + c, in + c, pitch, band, fresh);
       }
@@ -438,33 +438,60 @@ HWY_INLINE hn::Vec<D> add_transposed(D d, hn::Vec<D> total, const T* in, int64_t
   return total;
 }
 
+/// Of rows `begin` to `end` of a vector of columns. The last square may overlap the rows before it.
+template <class D, class In>
+HWY_INLINE hn::Vec<D> sum_leaf(D d, const In* in, int64_t pitch, int64_t begin, int64_t end) {
+  constexpr int64_t kSide = 16 / sizeof(In);
+  auto total = hn::Set(d, Read<In>{-0.0});
+  PLAIT_ROLLED
+  for (; begin + kSide <= end; begin += kSide) total = add_transposed(d, total, in + begin, pitch, 0);
+  return begin == end ? total : add_transposed(d, total, in + end - kSide, pitch, begin + kSide - end);
+}
+
 template <class In>
 void sum_transposed_columns(Folded out, const void* from, int64_t pitch, int64_t rows, int64_t width) {
   using T = Read<In>;
   constexpr int64_t kSide = 16 / sizeof(T), kStep = 2 * kSide;
   const hn::CappedTag<T, kStep> d;
   T* results = reinterpret_cast<T*>(out.values);
-  const In* in = static_cast<const In*>(from);
-  if (width < kStep || rows < kSide) {
+  const In* all = static_cast<const In*>(from);
+  if (rows < kSide) {
     PLAIT_ROLLED
-    for (int64_t c = 0; c < width; ++c) results[c] = fold_in_order<Reduce::sum>(in + c * pitch, rows);
+    for (int64_t c = 0; c < width; ++c) results[c] = fold_in_order<Reduce::sum>(all + c * pitch, rows);
     return;
   }
-  // Two vectors of columns hide each other's latency. The last vectors and squares may overlap the ones before.
-  for (int64_t c = 0; c < width; c += 2 * kStep) {
-    const int64_t left = std::min(c, width - kStep), right = std::min(c + kStep, width - kStep);
-    auto first = hn::Set(d, T{-0.0}), second = first;
-    int64_t r = 0;
-    for (; r + kSide <= rows; r += kSide) {
-      first = add_transposed(d, first, in + left * pitch + r, pitch, 0);
-      second = add_transposed(d, second, in + right * pitch + r, pitch, 0);
+  // A result for each bit that is set in the count of pairs of leaves.
+  hn::Vec<decltype(d)> stack[64];
+  for (int64_t c = 0; c < width; c += kStep) {
+    c = std::min(c, width - kStep);  // a narrow strip borrows columns from the one before it
+    const In* in = all + c * pitch;
+    auto total = hn::Zero(d);
+    int64_t top = 0;
+    for (int64_t row = 0, pairs = 1; row < rows; row += 2 * kLeafRows, ++pairs) {
+      if (row + 2 * kLeafRows <= rows) {
+        // Two leaves hide each other's latency.
+        auto first = hn::Set(d, T{-0.0}), second = first;
+        PLAIT_ROLLED
+        for (int64_t r = row; r < row + kLeafRows; r += kSide) {
+          first = add_transposed(d, first, in + r, pitch, 0);
+          second = add_transposed(d, second, in + r + kLeafRows, pitch, 0);
+        }
+        total = hn::Add(first, second);
+      } else {
+        total = sum_leaf(d, in, pitch, row, std::min(row + kLeafRows, rows));
+        if (row + kLeafRows < rows) total = hn::Add(total, sum_leaf(d, in, pitch, row + kLeafRows, rows));
+      }
+      for (int64_t bits = pairs; bits % 2 == 0; bits /= 2) total = hn::Add(stack[--top], total);
+      stack[top++] = total;
     }
-    if (r < rows) {
-      first = add_transposed(d, first, in + left * pitch + rows - kSide, pitch, r + kSide - rows);
-      second = add_transposed(d, second, in + right * pitch + rows - kSide, pitch, r + kSide - rows);
+    for (--top; top > 0;) total = hn::Add(stack[--top], total);
+    if (c >= 0) {
+      hn::StoreU(total, d, results + c);
+    } else {
+      T lanes[kStep];
+      hn::StoreU(total, d, lanes);
+      std::copy_n(lanes - c, width, results);
     }
-    hn::StoreU(first, d, results + left);
-    hn::StoreU(second, d, results + right);
   }
 }
 #endif
