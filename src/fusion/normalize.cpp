@@ -7,9 +7,9 @@ namespace plait::fusion {
 namespace {
 
 /// Room for the result of a kernel that is about to run.
-Array start_result(const Shape& shape) {
+Array start_result(const Shape& shape, DType dtype = float32) {
   backend_for(Device(), static_cast<double>(numel(shape)));
-  return empty(shape, float32, Device());
+  return empty(shape, dtype, Device());
 }
 
 /// Up to this many elements, the composition's many calls cost more than any shape costs a kernel.
@@ -38,11 +38,13 @@ bool suits_norm_kernel(const Norm& norm, const Array& x) {
 
 Normalized normalize(const Norm& norm, const Array& x, const Array* weight, const Array* bias,
                      const Shape* statistics) {
-  const Dense<float> input(&x), weights(weight), biases(bias);
+  const Array input = contiguous(x);
+  evaluate(*input.buffer);
+  const Dense<float> weights(weight), biases(bias);
   const auto room = [&] { return statistics != nullptr ? empty(*statistics, float32, Device()) : Array(); };
-  Normalized result{start_result(x.shape()), room(), room(), room()};
+  Normalized result{start_result(x.shape(), x.dtype()), room(), room(), room()};
   const cpu::NormStatistics kept{floats_of(result.mean), floats_of(result.variance), floats_of(result.factor)};
-  cpu::normalize(norm, input.data(), weights.data(), biases.data(), floats_of(result.out),
+  cpu::normalize(norm, x.dtype(), input.address(), weights.data(), biases.data(), result.out.address(),
                  statistics != nullptr ? &kept : nullptr);
   return result;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-// The CPU's kernels for the norms and softmax. They work in float32, and give that whatever dtype they are given.
+// The CPU's kernels for the norms and softmax. They work in float32, and all their results but a norm's `out` are
+// float32 whatever dtype they are given.
 
 #include <array>
 

@@ -58,7 +58,7 @@ struct Standardizer {
                                                   statistics != nullptr ? &kept : nullptr);
     if (statistics != nullptr)
       *statistics = {wrap(std::move(result.mean)), wrap(std::move(result.variance)), wrap(std::move(result.factor))};
-    return wrap(std::move(result.out)).to(x.dtype());
+    return wrap(std::move(result.out));
   }
 
   std::vector<Tensor> kernel_gradients(const autograd::Backward& given, const Shape& parameters) const {

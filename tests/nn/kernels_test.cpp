@@ -273,6 +273,29 @@ TEST(NormKernel, KeepsANaNOrAnInfinityToItsOwnRow) {
   }
 }
 
+TEST(NormKernel, RoundsItsFloat32ResultOnceToHalfPrecision) {
+  manual_seed(14);
+  const Operation norms[] = {[](In x) { return layer_norm(x[0], {x[0].size(-1)}); },
+                             [](In x) {
+                               return group_norm(x[0], 2, {x[1], x[2]});
+                             },
+                             [](In x) {
+                               return batch_norm(x[0], {}, {}, {x[1], x[2], true});
+                             }};
+  for (const DType dtype : {float16, bfloat16}) {
+    for (const Shape& shape : {Shape{3, 4, 13}, Shape{9, 310, 15}, Shape{5, 2, 9001}}) {
+      const Tensor x = randn(shape).to(dtype), start = randn(shape).to(dtype);
+      const Tensors inputs{x, randn({shape[1]}).to(dtype), randn({shape[1]}).to(dtype)};
+      for (const Operation& run : norms) {
+        const auto of_input = [&](In x) { return run({x[0], inputs[1].to(x[0].dtype()), inputs[2].to(x[0].dtype())}); };
+        const Tensors got = outcome(of_input, {x}, start, dtype),
+                      wide = outcome(of_input, {x}, start.to(float32), float32);
+        expect_near(to_string(shape), got, {wide[0].to(dtype), wide[1].to(dtype)}, 0);
+      }
+    }
+  }
+}
+
 TEST(NormKernel, UpdatesTheRunningStatistics) {
   manual_seed(12);
   const Tensor x = randn({9, 5, 7, 7}) * 3 + 1e4, mean = zeros({5}), variance = zeros({5});

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "backends/cpu/memory.hpp"
 #include "backends/cpu/normalize/normalize.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -127,6 +128,7 @@ HWY_INLINE hn::Vec<D> weighted(D d, const float* gradient, const float* weight, 
 
 }  // namespace
 
+/// `x` and `out` point at set `begin`.
 void normalize_sets(const Norm& p, int64_t begin, int64_t end, const float* x, const float* weight, const float* bias,
                     float* out, const NormStatistics* kept) {
   const Sets sets(p);
@@ -134,9 +136,10 @@ void normalize_sets(const Norm& p, int64_t begin, int64_t end, const float* x, c
   float means[kMostRows], variances[kMostRows], factors[kMostRows];
   for (int64_t first = begin; first < end; first += together) {
     const int64_t count = std::min(together, end - first);
-    for (int64_t s = 0; s < count; ++s) means[s] = p.centres ? guess_mean(x + (first + s) * sets.step, sets.step) : 0;
+    for (int64_t s = 0; s < count; ++s)
+      means[s] = p.centres ? guess_mean(x + (first - begin + s) * sets.step, sets.step) : 0;
     for (int64_t s = 0; s < count; ++s) {
-      const float* const set = x + (first + s) * sets.step;
+      const float* const set = x + (first - begin + s) * sets.step;
       const Pair<float> measured = p.centres ? measure(means[s], sets, set)
                                              : Pair<float>{0, static_cast<float>(moments_about(0, sets, set).second)};
       means[s] = measured.first;
@@ -149,7 +152,7 @@ void normalize_sets(const Norm& p, int64_t begin, int64_t end, const float* x, c
       std::copy_n(factors, count, kept->factor + first);
     }
     for (int64_t s = 0; s < count; ++s) {
-      int64_t channel = sets.first_channel(first + s), place = (first + s) * sets.step;
+      int64_t channel = sets.first_channel(first + s), place = (first - begin + s) * sets.step;
       if (sets.by_element) {
         standardize_row(x + place, sets.size, means[s], factors[s], offset_or_null(weight, channel),
                         offset_or_null(bias, channel), out + place);
@@ -250,7 +253,7 @@ HWY_AFTER_NAMESPACE();
 namespace plait::cpu {
 namespace {
 
-int workers_of(const Norm& p) { return workers_for(p.samples * p.channels * p.places, kSmallElements); }
+int workers_of(const Norm& p) { return workers_for(p.samples * p.channels * p.places, kLeastToShare); }
 
 }  // namespace
 
@@ -258,10 +261,48 @@ HWY_EXPORT(normalize_sets);
 HWY_EXPORT(differentiate_rows);
 HWY_EXPORT(differentiate_runs);
 
-void normalize(const Norm& p, const float* x, const float* weight, const float* bias, float* out,
+namespace {
+
+/// The elements from the start of one set to the next.
+int64_t set_step(const Norm& p) { return p.groups == 0 ? p.places : p.channels / p.groups * p.places; }
+
+/// Widens a few sets at a time and narrows their results, so that the float32 copies stay in cache.
+void normalize_halves(const Norm& p, DType dtype, const std::uint16_t* x, const float* weight, const float* bias,
+                      std::uint16_t* out, const NormStatistics* statistics) {
+  constexpr int64_t kPiece = 2048;
+  const DenseLoop widen = kernels().convert[dtype][float32], narrow = kernels().convert[float32][dtype];
+  const int64_t step = set_step(p), runs = p.groups == 0 ? p.samples : 1, stride = p.channels * p.places;
+  const int64_t together = std::min(divide_up(kPiece, runs * step), p.statistics());
+  const int64_t room = round_up(together * runs * step, kCacheLine);
+  const int workers = workers_of(p);
+  const Scratch<float> scratch(2 * room * std::min<int64_t>(workers, p.statistics()));
+  parallel_ranges(workers, p.statistics(), [&](int worker, int64_t begin, int64_t end) {
+    float *const wide = scratch.data() + 2 * room * worker, *const results = wide + room;
+    for (int64_t first = begin; first < end; first += together) {
+      const int64_t count = std::min(together, end - first), length = count * step;
+      for (int64_t run = 0; run < runs; ++run)
+        widen(wide + run * length, x + first * step + run * stride, nullptr, length);
+      // The channels of a batch norm that were copied are now all that a sample has.
+      Norm piece = p;
+      if (p.groups == 0) piece.channels = count;
+      HWY_DYNAMIC_DISPATCH(normalize_sets)(piece, first, first + count, wide, weight, bias, results, statistics);
+      for (int64_t run = 0; run < runs; ++run)
+        narrow(out + first * step + run * stride, results + run * length, nullptr, length);
+    }
+  });
+}
+
+}  // namespace
+
+void normalize(const Norm& p, DType dtype, const void* x, const float* weight, const float* bias, void* out,
                const NormStatistics* statistics) {
+  if (dtype != float32)
+    return normalize_halves(p, dtype, static_cast<const std::uint16_t*>(x), weight, bias,
+                            static_cast<std::uint16_t*>(out), statistics);
   parallel_ranges(workers_of(p), p.statistics(), [&](int, int64_t begin, int64_t end) {
-    HWY_DYNAMIC_DISPATCH(normalize_sets)(p, begin, end, x, weight, bias, out, statistics);
+    const int64_t start = begin * set_step(p);
+    HWY_DYNAMIC_DISPATCH(normalize_sets)
+    (p, begin, end, static_cast<const float*>(x) + start, weight, bias, static_cast<float*>(out) + start, statistics);
   });
 }
 

@@ -9,6 +9,9 @@
 
 namespace plait::cpu {
 
+/// The elements that make it worth another thread's while to fetch them from this one's cache.
+inline constexpr int64_t kLeastToShare = 2 * kSmallElements;
+
 /// Of an input that is `[samples, channels, places]`, with no size 0. The weight and the bias follow the channels.
 struct Norm {
   int64_t samples, channels, places;
@@ -39,8 +42,9 @@ struct NormGradients {
   float *weight, *bias;
 };
 
-/// The parameters may be null, and so may `statistics`.
-void normalize(const Norm& norm, const float* x, const float* weight, const float* bias, float* out,
+/// `x` and `out` are of `dtype`, which is float32 or half precision. The parameters may be null, and so may
+/// `statistics`.
+void normalize(const Norm& norm, DType dtype, const void* x, const float* weight, const float* bias, void* out,
                const NormStatistics* statistics);
 void normalize_backward(const Norm& norm, const float* x, const float* weight, const float* mean, const float* factor,
                         const float* gradient, const NormGradients& results);

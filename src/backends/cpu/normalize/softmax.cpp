@@ -113,13 +113,13 @@ HWY_EXPORT(softmax_rows);
 HWY_EXPORT(softmax_gradient_rows);
 
 void softmax(const Softmax& p, const float* x, float* out) {
-  parallel_ranges(workers_for(p.rows * p.length, kSmallElements), p.rows, [&](int, int64_t begin, int64_t end) {
+  parallel_ranges(workers_for(p.rows * p.length, kLeastToShare), p.rows, [&](int, int64_t begin, int64_t end) {
     HWY_DYNAMIC_DISPATCH(softmax_rows)(p, begin, end, x, out);
   });
 }
 
 void softmax_backward(const Softmax& p, const float* y, const float* gradient, float* out) {
-  parallel_ranges(workers_for(p.rows * p.length, kSmallElements), p.rows, [&](int, int64_t begin, int64_t end) {
+  parallel_ranges(workers_for(p.rows * p.length, kLeastToShare), p.rows, [&](int, int64_t begin, int64_t end) {
     HWY_DYNAMIC_DISPATCH(softmax_gradient_rows)(p, begin, end, y, gradient, out);
   });
 }
