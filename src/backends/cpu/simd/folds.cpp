@@ -504,12 +504,13 @@ void arg_columns(Folded out, const void* in, int64_t pitch, int64_t rows, int64_
   hwy::MakeSigned<T> winners[kMostColumns];
   std::fill_n(winners, width, fresh ? 0 : -1);
   if (fresh) std::copy_n(row, width, best);
-  for (hwy::MakeSigned<T> r = fresh ? 1 : 0; r < rows; ++r) {
+  for (int64_t r = fresh ? 1 : 0; r < rows; ++r) {
+    const auto number = static_cast<hwy::MakeSigned<T>>(r);
     PLAIT_INDEPENDENT
     for (int64_t c = 0; c < width; ++c) {
       const T value = row[r * pitch + c];
       const T old = best[c];
-      winners[c] = choose(beats<kKind>(value, old), r, winners[c]);
+      winners[c] = choose(beats<kKind>(value, old), number, winners[c]);
       best[c] = combine<kKind>(old, value);
     }
   }
