@@ -31,6 +31,11 @@ bool has_kernels(In a, In b) { return fusion::has_window_kernels(array_of(a)) &&
 const Array* array_if_defined(In x) { return x.defined() ? &array_of(x) : nullptr; }
 
 Tensor find_output(In x, In weight, In bias, const Filtering& how) {
+  const auto is_whole = [](const Slide& s) {
+    return s.output == 1 && s.padding == 0 && s.kernel == s.input && s.extent() == s.input;
+  };
+  if (has_kernels(x, weight) && how.groups == 1 && is_whole(how.window.rows) && is_whole(how.window.columns))
+    return linear(x.flatten(1), weight.flatten(1), bias).view({x.size(0), weight.size(0), 1, 1});
   if (has_kernels(x, weight))
     return wrap(fusion::convolve(array_of(x), array_of(weight), array_if_defined(bias), how.window, how.groups));
   const Tensor patches = by_group(windows_of(x, how.window), 1, how.groups).flatten(5).flatten(2, 4).contiguous();

@@ -15,9 +15,20 @@ bool is_transposed(const Array& x) { return x.layout.strides[x.rank() - 2] == 1 
 /// `a @ b`, laid out transposed if asked, so that a gradient lies as its operand does and needs no copy.
 Tensor laid_out(bool transposed, In a, In b) { return transposed ? matmul(b.mT(), a.mT()).mT() : matmul(a, b); }
 
+/// Whether the matrix `a` is far larger than its operand and result in each item of the batch `b`.
+bool dwarfs_columns(In a, In b) { return b.size(-1) <= std::min(a.size(0), a.size(1)) / 4; }
+
+/// The gradient of a matrix `a` that multiplies a batch `b`, as one product whose sum runs through the batch too.
+Tensor summed_over_batch(bool transposed, In g, In b) {
+  return laid_out(transposed, g.movedim(-2, 0).flatten(1), b.mT().flatten(0, -2));
+}
+
 auto for_left(In a, In b) {
-  return wrt(
-      a, [t = is_transposed(array_of(a))](In g, In b) { return laid_out(t, g, b.mT()); }, b);
+  const bool joins = array_of(b).rank() > 2 && a.ndim() == 2 && dwarfs_columns(a, b);
+  const auto rule = [joins, t = is_transposed(array_of(a))](In g, In b) {
+    return joins ? summed_over_batch(t, g, b) : laid_out(t, g, b.mT());
+  };
+  return wrt(a, rule, b);
 }
 
 auto for_right(In a, In b) {
@@ -25,14 +36,24 @@ auto for_right(In a, In b) {
       b, [t = is_transposed(array_of(b))](In g, In a) { return laid_out(t, a.mT(), g); }, a);
 }
 
+Array multiply_batches(const char* name, const Array& a, const Array& b) {
+  const auto batch_of = [](const Array& x) { return Shape(x.shape().begin(), x.shape().end() - 2); };
+  const Shape batch = broadcast_shapes(name, batch_of(a), batch_of(b));
+  // The CPU would widen tiny matrices one by one.
+  constexpr int64_t kTiny = 8;
+  const DType wide = compute_type(a.dtype());
+  if (element_size(a.dtype()) >= 4 || !a.device().is_cpu() ||
+      std::max({a.shape()[a.rank() - 2], a.shape().back(), b.shape().back()}) > kTiny)
+    return fusion::matmul(a, b, batch);
+  return fusion::cast(fusion::matmul(fusion::cast(a, wide), fusion::cast(b, wide), batch), a.dtype());
+}
+
 /// Of two tensors of at least two dimensions each.
 Tensor multiply(const char* name, In a, In b) {
   const Array& left = array_of(a);
   const Array& right = array_of(b);
-  const auto batch_of = [](const Array& x) { return Shape(x.shape().begin(), x.shape().end() - 2); };
   const bool is_batched = left.rank() > 2 || right.rank() > 2;
-  Tensor y =
-      wrap(fusion::matmul(left, right, is_batched ? broadcast_shapes(name, batch_of(left), batch_of(right)) : Shape()));
+  Tensor y = wrap(is_batched ? multiply_batches(name, left, right) : fusion::matmul(left, right, Shape()));
   record(name, y, for_left(a, b), for_right(a, b));
   return y;
 }
@@ -52,6 +73,9 @@ Tensor product(const char* name, In a, In b) {
 
   if (right.size() == 1) return standalone(product(name, a, b.unsqueeze(1)).squeeze(-1));
   if (left.size() == 1) return standalone(product(name, a.unsqueeze(0), b).squeeze(-2));
+  // Too few columns to fill a tile are worth copying into the rows of one product.
+  if (left.size() == 2 && right.size() > 2 && right.back() > 1 && right.back() <= 8 && dwarfs_columns(a, b))
+    return standalone(product(name, b.mT(), a.mT()).mT().contiguous());
   if (left.size() == 2 || right.size() > 2) return multiply(name, a, b);
   // One tall product is faster than a batch, and its gradient needs no sum over the batch.
   Shape shape = left;

@@ -154,7 +154,7 @@ TEST_F(WindowKernels, PoolAsTheCompositionDoes) {
   for (int trial = 0; trial < 400; ++trial) {
     SCOPED_TRACE(trial);
     const Dims kernel = pair(1, 5);
-    const MaxPoolOptions options{pair(1, 4),
+    const MaxPoolOptions options{pair(1, trial % 7 < 2 ? 8 : 4),
                                  {between(0, kernel[0] / 2), between(0, kernel[1] / 2)},
                                  trial % 3 == 0 ? pair(1, 3) : Dims{1, 1},
                                  trial % 2 == 0};
@@ -206,6 +206,9 @@ TEST_F(WindowKernels, TakeShortcutsAsTheCompositionDoes) {
   const Tensor x = whole_numbers({3, 8, 8, 6});
   expect_as_composed([](In t) { return max_pool2d(t[0], {2, 3}, {.padding = {0, 1}}); }, {x});
   expect_as_composed([](In t) { return avg_pool2d(t[0], 2, {.stride = {4, 1}}); }, {x});
+  // A filter that covers the image is a linear layer.
+  expect_as_composed([](In t) { return conv2d(t[0], t[1], {t[2]}); },
+                     {x, whole_numbers({5, 8, 8, 6}), whole_numbers({5})});
   expect_as_composed([](In t) { return conv2d(t[0], t[1], {.groups = 2}); }, {x, whole_numbers({10, 4, 1, 1})});
 }
 

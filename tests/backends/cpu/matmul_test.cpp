@@ -196,7 +196,7 @@ TEST(Matmul, BatchesBroadcast) {
           for (const Order a : kDenseOrders)
             check({dtype, m, n, k, a, Order::rows, {2, 1, 3}, a_broadcast, b_broadcast});
   check({float32, 3, 4, 9000, Order::rows, Order::rows, {2, 2}, 1, 0});
-  for (const Order b : kOrders) check({float32, 3, 5, 4, Order::rows, b, {4, 3}, 1, 0});
+  for (const Order b : kOrders) check({float32, 3, 5, 4, Order::rows, b, {4, 30}, 1, 0});
 }
 
 TEST(Matmul, AddsABiasToTheFinishedSums) {

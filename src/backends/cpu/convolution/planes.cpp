@@ -1,6 +1,7 @@
 // Pooling and depthwise convolution, in which each plane is a task.
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "backends/cpu/convolution/kernels.hpp"
@@ -62,6 +63,34 @@ void settle_lowest(const Window& window, std::int32_t* taps) {
     const int64_t row = first_tap_inside(window.rows, o / window.columns.output);
     const int64_t column = first_tap_inside(window.columns, o % window.columns.output);
     if (row >= 0 && column >= 0) taps[o] = static_cast<std::int32_t>(row * window.columns.kernel + column);
+  }
+}
+
+/// A window at a time, for strides so long that the phases would be mostly slack.
+void scan_windows(const Window& window, const float* image, float* y, std::int32_t* taps) {
+  const auto inside = [](const Slide& slide, int64_t o) {
+    return std::pair(std::max<int64_t>(-slide.place(o, 0), 0), std::min(slide.kernel, slide.input - slide.place(o, 0)));
+  };
+  for (int64_t row = 0; row < window.rows.output; ++row) {
+    const auto [top, bottom] = inside(window.rows, row);
+    for (int64_t column = 0; column < window.columns.output; ++column) {
+      const auto [left, right] = inside(window.columns, column);
+      float best = -std::numeric_limits<float>::infinity();
+      int64_t tap = top * window.columns.kernel + left;
+      for (int64_t i = top; i < bottom; ++i) {
+        const int64_t start = window.rows.place(row, i) * window.columns.input + window.columns.place(column, 0);
+        for (int64_t j = left; j < right; ++j) {
+          const float value = image[start + j];
+          if (value <= best) [[likely]]
+            continue;
+          if (std::isnan(best) && !std::isnan(value)) continue;
+          best = value;
+          tap = i * window.columns.kernel + j;
+        }
+      }
+      *y++ = best;
+      if (taps != nullptr) *taps++ = static_cast<std::int32_t>(tap);
+    }
   }
 }
 
@@ -139,10 +168,12 @@ void spread_over_windows(Window window, int64_t planes, const float* y, float* x
 void window_maxima(Window window, int64_t planes, const float* x, float* y, std::int32_t* taps) {
   join_planes(window, planes);
   const Kernels& simd = kernels();
-  if (halves(window)) {
+  const bool scans = window.columns.stride > 4 && window.rows.dilation == 1 && window.columns.dilation == 1;
+  if (scans || halves(window)) {
+    const auto find = scans ? scan_windows : simd.halved_maxima;
     return parallel_tasks(workers_for_planes(window, planes), planes, [&](int, int64_t plane) {
       const int64_t first = plane * window.outputs();
-      simd.halved_maxima(window, x + plane * window.inputs(), y + first, taps != nullptr ? taps + first : nullptr);
+      find(window, x + plane * window.inputs(), y + first, taps != nullptr ? taps + first : nullptr);
     });
   }
   constexpr float kLowest = -std::numeric_limits<float>::infinity();

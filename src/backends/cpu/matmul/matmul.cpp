@@ -216,6 +216,22 @@ template <class T>
   kernels.tiles(block);
 }
 
+/// For `count` matrices b that are the columns of one, and so can be packed several at a time.
+template <class T>
+void multiply_side_by_side(const Kernels<T>& kernels, Block<T> block, int64_t count, int64_t a_step, Matrix<T> b) {
+  constexpr int64_t kWidth = 2 * kTiny;
+  alignas(kAlignment) T packed[kTiny * kWidth];
+  block.b = {packed, kWidth, kernels.geometry.panel};
+  const int64_t most = kWidth / block.n;
+  for (int64_t done = 0; done < count; done += most) {
+    const int64_t items = std::min(most, count - done);
+    kernels.pack(b.from(0, done * block.n), block.k, items * block.n, {packed, kWidth, block.b.panel});
+    kernels.batch(block, items, a_step, block.n);
+    block.a.data += items * a_step;
+    block.c += items * block.m * block.n;
+  }
+}
+
 /// The items from `begin` up to `end`, a run along the last dimension of the batch at a time.
 template <class T>
 void multiply_tiny_batch(const Product& product, const Problem& p, const Kernels<T>& kernels, const T* bias,
@@ -231,6 +247,10 @@ void multiply_tiny_batch(const Product& product, const Problem& p, const Kernels
                    p.n, false, bias};
     if (b.col == 1) {
       kernels.batch(block, count, a_step, b_step);
+      continue;
+    }
+    if (b_step == p.n * b.col) {
+      multiply_side_by_side(kernels, block, count, a_step, b);
       continue;
     }
     for (int64_t i = 0; i < count; ++i, block.a.data += a_step, b.data += b_step, block.c += p.m * p.n)
