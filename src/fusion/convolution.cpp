@@ -26,6 +26,27 @@ int64_t begin_pooling(const Window& window, const Array& y) {
   return y.numel() / window.outputs();
 }
 
+/// Whether `x` has many channels, which lie last in memory, and so is better pooled before it is transposed.
+bool pools_as_pixels(const Array& x, const Window& window) {
+  constexpr int64_t kLeastChannels = 16;
+  if (x.rank() != 4 || x.shape()[1] < kLeastChannels || window.is_dilated() || window.has_unit_stride()) return false;
+  const Shape& strides = x.layout.strides;
+  const int64_t channels = x.shape()[1];
+  return strides[1] == 1 && strides[3] == channels && strides[2] == window.columns.input * channels &&
+         (x.shape()[0] == 1 || strides[0] == window.inputs() * channels);
+}
+
+Array pool_pixels(const Array& x, const Window& window, decltype(cpu::conv::pixel_sums)& kernel) {
+  evaluate(*x.buffer);
+  const int64_t images = x.shape()[0];
+  const int64_t channels = x.shape()[1];
+  Array y = empty_images(x.shape(), window.rows.output, window.columns.output);
+  y.layout.strides = {window.outputs() * channels, 1, window.columns.output * channels, channels};
+  begin_pooling(window, y);
+  kernel(window.boxes(), images, channels, floats_of(x), floats_of(y));
+  return cast(y, float32);
+}
+
 /// Planes of `rows` by `columns`, which `kernel(planes, from, to)` makes from those of `x` in their compute type.
 template <class Kernel>
 Array map_planes(const Array& x, int64_t rows, int64_t columns, const Kernel& kernel) {
@@ -68,6 +89,7 @@ Array correlate(const Array& x, const Array& y, const Window& window, int64_t gr
 }
 
 std::pair<Array, Array> window_maxima(const Array& x, const Window& window, bool finds_taps) {
+  if (!finds_taps && pools_as_pixels(x, window)) return {pool_pixels(x, window, cpu::conv::pixel_maxima), Array()};
   const Dense<float> images(&x);
   Array y = empty_images(x.shape(), window.rows.output, window.columns.output);
   Array taps = finds_taps ? empty(y.shape(), int32, Device()) : Array();
@@ -77,6 +99,7 @@ std::pair<Array, Array> window_maxima(const Array& x, const Window& window, bool
 }
 
 Array window_sums(const Array& x, const Window& window) {
+  if (pools_as_pixels(x, window)) return pool_pixels(x, window, cpu::conv::pixel_sums);
   const Dense<float> images(&x);
   Array y = empty_images(x.shape(), window.rows.output, window.columns.output);
   cpu::conv::window_sums(window, begin_pooling(window, y), images.data(), floats_of(y));

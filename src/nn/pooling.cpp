@@ -112,21 +112,13 @@ Tensor spread_over_boxes(In y, const Boxes& boxes) {
   return x;
 }
 
-/// The part of each window that lies in the input.
-std::vector<Boxes::Range> ranges_of(const Slide& slide) {
-  std::vector<Boxes::Range> ranges(slide.output);
-  for (int64_t o = 0; o < slide.output; ++o)
-    ranges[o] = {std::max<int64_t>(slide.place(o, 0), 0), std::min(slide.place(o, slide.kernel), slide.input)};
-  return ranges;
-}
-
 Tensor window_sums(In x, const Window& window) {
   const auto covers = [](const Slide& s) { return s.output == 1 && s.kernel - s.padding >= s.input; };
   if (covers(window.rows) && covers(window.columns)) return x.sum({-2, -1}, true);
   // Vectors cannot stage longer strides.
   if (window.columns.stride > 2 && fusion::has_pooling_kernels(array_of(x)) &&
       window.rows.kernel + window.columns.kernel <= kMostTaps)
-    return box_sums(x, {window.rows.input, window.columns.input, ranges_of(window.rows), ranges_of(window.columns)});
+    return box_sums(x, window.boxes());
   const bool has_kernel = fusion::has_window_kernels(array_of(x)) && window.taps() <= kMostTaps;
   Tensor sums = has_kernel ? wrap(fusion::window_sums(array_of(x), window)) : unrecorded([&] {
     return windows_of(x, window).sum({-4, -3});

@@ -201,6 +201,24 @@ TEST_F(WindowKernels, SumLongStridesAsAFilterOfOnesDoes) {
   }
 }
 
+TEST_F(WindowKernels, PoolChannelsThatLieLastAsTheyDoPlanes) {
+  for (int trial = 0; trial < 30; ++trial) {
+    const Dims kernel = pair(1, 5);
+    const MaxPoolOptions options{pair(2, 3), {between(0, kernel[0] / 2), between(0, kernel[1] / 2)}, 1, trial % 2 == 0};
+    Tensor x = whole_numbers({between(1, 3), between(5, 20), between(5, 20), between(16, 70)});
+    if (trial % 3 == 0) x = where(x < 2, -kInf, where(rand(x.shape()) < 0.2, kNaN, x));
+    x = x.permute({0, 3, 1, 2});
+    const auto expect_same = [&](const auto& f) {
+      const Tensor y = f(x);
+      expect(y.is_contiguous() && allclose(y, f(x.contiguous()), {.rtol = 0, .atol = 0, .equal_nan = true}));
+    };
+    expect_same([&](const Tensor& t) { return max_pool2d(t, kernel, options); });
+    expect_same([&](const Tensor& t) {
+      return avg_pool2d(t, kernel, {options.stride, options.padding, options.ceil_mode});
+    });
+  }
+}
+
 TEST_F(WindowKernels, TakeShortcutsAsTheCompositionDoes) {
   // Small planes are pooled as one, and a 1x1 convolution reads whole vectors in place.
   const Tensor x = whole_numbers({3, 8, 8, 6});

@@ -1,6 +1,7 @@
-// A box is summed down its columns first, which needs no staging and vectorises whatever the stride.
+// Pooling that needs no staging, and vectorises whatever the stride: along the rows of a plane, or along the channels.
 
 #include <algorithm>
+#include <cmath>
 
 #include "backends/cpu/convolution/convolution.hpp"
 #include "backends/cpu/convolution/tasks.hpp"
@@ -11,6 +12,29 @@ namespace {
 template <class T>
 void add_row(const T* __restrict from, int64_t count, T* __restrict to) {
   for (int64_t j = 0; j < count; ++j) to[j] += from[j];
+}
+
+template <class T>
+void raise_row(const T* __restrict from, int64_t count, T* __restrict to) {
+  for (int64_t j = 0; j < count; ++j) to[j] = (from[j] > to[j]) | std::isnan(from[j]) ? from[j] : to[j];
+}
+
+template <class T, auto kFold>
+void fold_pixels(const Boxes& boxes, int64_t images, int64_t channels, const T* x, T* y) {
+  const int64_t height = std::ssize(boxes.rows);
+  const int workers = workers_for(static_cast<double>(images * channels) * boxes.inputs(), kElementsPerWorker);
+  parallel_tasks(workers, images * height, [&](int, int64_t row) {
+    const T* const image = x + row / height * boxes.inputs() * channels;
+    const auto pixel = [&](int64_t i, int64_t j) { return image + (i * boxes.width + j) * channels; };
+    const auto [top, bottom] = boxes.rows[row % height];
+    T* out = y + row * std::ssize(boxes.columns) * channels;
+    for (const auto [left, right] : boxes.columns) {
+      std::copy_n(pixel(top, left), channels, out);
+      for (int64_t i = top; i < bottom; ++i)
+        for (int64_t j = i == top ? left + 1 : left; j < right; ++j) kFold(pixel(i, j), channels, out);
+      out += channels;
+    }
+  });
 }
 
 /// Calls `f(plane, line)`, with working memory for a row of the input.
@@ -64,6 +88,14 @@ void spread_over_boxes(const Boxes& boxes, int64_t planes, const T* y, T* x) {
       shares += boxes.columns.size();
     }
   });
+}
+
+void pixel_maxima(const Boxes& boxes, int64_t images, int64_t channels, const float* x, float* y) {
+  fold_pixels<float, raise_row<float>>(boxes, images, channels, x, y);
+}
+
+void pixel_sums(const Boxes& boxes, int64_t images, int64_t channels, const float* x, float* y) {
+  fold_pixels<float, add_row<float>>(boxes, images, channels, x, y);
 }
 
 template void box_sums(const Boxes&, int64_t, const float*, float*);

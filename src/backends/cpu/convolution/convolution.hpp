@@ -50,4 +50,8 @@ void box_sums(const Boxes& boxes, int64_t planes, const T* x, T* y);
 template <class T>
 void spread_over_boxes(const Boxes& boxes, int64_t planes, const T* y, T* x);
 
+// Of images that are `[images, rows, columns, channels]`.
+void pixel_maxima(const Boxes& boxes, int64_t images, int64_t channels, const float* x, float* y);
+void pixel_sums(const Boxes& boxes, int64_t images, int64_t channels, const float* x, float* y);
+
 }  // namespace plait::cpu::conv

@@ -168,7 +168,7 @@ void spread_over_windows(Window window, int64_t planes, const float* y, float* x
 void window_maxima(Window window, int64_t planes, const float* x, float* y, std::int32_t* taps) {
   join_planes(window, planes);
   const Kernels& simd = kernels();
-  const bool scans = window.columns.stride > 4 && window.rows.dilation == 1 && window.columns.dilation == 1;
+  const bool scans = window.columns.stride > 4 && !window.is_dilated();
   if (scans || halves(window)) {
     const auto find = scans ? scan_windows : simd.halved_maxima;
     return parallel_tasks(workers_for_planes(window, planes), planes, [&](int, int64_t plane) {
