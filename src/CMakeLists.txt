@@ -14,7 +14,7 @@ add_subdirectory(backends/gpu)
 add_library(plait_front OBJECT
   core/long_work.cpp backends/registry.cpp backends/settings.cpp
   fusion/buffer.cpp fusion/emit.cpp fusion/graph.cpp fusion/map.cpp fusion/pass.cpp fusion/primitives.cpp
-  fusion/result_order.cpp fusion/write.cpp
+  fusion/reduce.cpp fusion/result_order.cpp fusion/write.cpp
   autograd/engine.cpp autograd/function.cpp autograd/node.cpp autograd/tensor.cpp autograd/views.cpp)
 add_subdirectory(ops)
 target_sources(plait_front PRIVATE fusion/attention.cpp fusion/normalize.cpp)

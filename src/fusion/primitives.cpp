@@ -1,9 +1,6 @@
 // The operations that are not elementwise. Each runs at the call.
 
-#include "backends/cpu/cpu.hpp"
 #include "backends/registry.hpp"
-#include "fusion/emit.hpp"
-#include "fusion/pass.hpp"
 #include "fusion/selection.hpp"
 
 namespace plait::fusion {
@@ -27,26 +24,6 @@ Access matrices(const Array& x, const Shape& batch) {
 }
 
 }  // namespace
-
-Array reduce(Reduce kind, const Array& x, DimSet dims, const Shape& shape, DType accumulator, DType dtype) {
-  Array result = empty(shape, dtype, x.device());
-  const int64_t count = x.numel();
-  if (x.device().is_cpu() && count < cpu::kSmallElements && x.layout.is_contiguous() && !x.buffer->is_pending()) {
-    int64_t length = 1;
-    for (std::size_t d = x.rank(); d-- > 0 && (contains(dims, d) || x.shape()[d] == 1);) length *= x.shape()[d];
-    const int64_t rows = result.buffer->size();
-    if (rows * length == count &&
-        cpu::reduce_dense({kind, x.dtype(), accumulator, dtype, rows, length}, x.address(), result.address()))
-      return result;
-  }
-
-  Pass pass(x, x.shape(), Pass::Purpose::read);
-  pass.program.reduced = dims;
-  pass.program.reductions.push_back(
-      {kind, emit_cast(pass.program, pass.value, accumulator), dtype, result.buffer->memory()});
-  pass.run();
-  return result;
-}
 
 Array matmul(const Array& a, const Array& b, const Shape& batch) {
   const int64_t m = a.shape()[a.rank() - 2];

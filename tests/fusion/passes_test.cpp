@@ -81,6 +81,22 @@ TEST_F(Passes, ATransposedResultJoinsChainsWritesAndReductions) {
   EXPECT_TRUE(holds((grid.t() * 2).t() + grid, [](int64_t i) { return whole(i) * 3; }));
 }
 
+TEST_F(Passes, APermutedChainIsReducedInTheOrderOfItsMemory) {
+  const Tensor block = wholes(5 * 31 * 9 * 13).view({5, 1, 31, 9, 13});
+  for (const Dims& order : {Dims{4, 3, 2, 1, 0}, Dims{0, 4, 1, 2, 3}, Dims{2, 0, 1, 4, 3}}) {
+    const Tensor x = block.permute(order);
+    const Tensor copy = x.contiguous();
+    eval(copy);
+    for (const Dims& dims : {Dims{}, Dims{0}, Dims{2}, Dims{4}, Dims{1, 3}, Dims{0, 2, 4}}) {
+      EXPECT_TRUE((x * 2).sum(dims).is_contiguous());
+      EXPECT_TRUE(equal((x * 2).sum(dims), copy.sum(dims) * 2));
+      EXPECT_TRUE(equal(x.amin(dims, true), copy.amin(dims, true)));
+    }
+    EXPECT_TRUE(equal(x.argmax(), copy.argmax()));
+    for (int64_t d = 0; d < x.ndim(); ++d) EXPECT_TRUE(equal((-x).argmax(d), copy.argmin(d)));
+  }
+}
+
 TEST_F(Passes, AReductionConsumesItsChain) {
   const Tensor x = wholes();
   EXPECT_EQ(count([&] { (void)sum(gelu(x) * x); }).programs, 1);

@@ -31,24 +31,6 @@ bool keeps_order(const Program& program) {
   });
 }
 
-const Access* leading_input(const Program& program) {
-  if (program.reductions.size() > 1 || program.shape.size() < 2) return nullptr;
-  const auto unit_of = [](const Access& input) {
-    return std::find(input.strides.begin(), input.strides.end(), 1) - input.strides.begin();
-  };
-  const Access* leader = nullptr;
-  for (const Access& input : program.inputs) {
-    const bool repeats = std::find(input.strides.begin(), input.strides.end(), 0) != input.strides.end();
-    if (repeats && program.inputs.size() > 1) continue;
-    if (unit_of(input) + 1 >= std::ssize(program.shape)) return nullptr;
-    if (leader != nullptr && unit_of(input) != unit_of(*leader)) return nullptr;
-    leader = &input;
-  }
-  for (const Output& output : program.outputs)
-    if (leader != nullptr && unit_of(output.target) != unit_of(*leader)) return nullptr;
-  return leader;
-}
-
 int64_t strip_width(const Plan& plan, int64_t width, int64_t widest, int64_t bands) {
   constexpr int64_t kUnit = 16, kNarrowest = 64, kLeastShared = 4 * kLongestRow;
   if (plan.elements >= kLeastShared) {
@@ -68,7 +50,6 @@ void reduce_in_one_pass(Program& program) {
 
   // The kept dimensions before `split` are outer, and the others inner.
   std::size_t split = 0;
-  std::size_t last_kept = 0;
   int64_t outer = 1;
   int64_t length = 1;
   int64_t inner = 1;
@@ -78,22 +59,12 @@ void reduce_in_one_pass(Program& program) {
       length *= shape[d];
       outer *= std::exchange(inner, 1);
     } else {
-      if (shape[d] > 1) last_kept = d;
       inner *= shape[d];
     }
   }
   if (folds_side_by_side(outer, length, inner)) {
     split = 0;
     inner *= std::exchange(outer, 1);
-  }
-  // Rows whose neighbours are next to them in memory are folded side by side too, each in the order of a row.
-  const bool may_cross = inner == 1 && outer > 1 && outer * length >= kSmallElements && keeps_order(program);
-  const Access* leader = may_cross ? leading_input(program) : nullptr;
-  const bool crosses = leader != nullptr && leader->strides[last_kept] == 1;
-  if (crosses) {
-    split = last_kept;
-    inner = shape[last_kept];
-    outer /= inner;
   }
 
   std::uint8_t order[max_rank];
@@ -108,10 +79,9 @@ void reduce_in_one_pass(Program& program) {
   const bool squares = drop_squaring(program);
 
   // A transposed input is gathered in panels, which have to be as narrow as the strips of columns that read them.
-  Plan plan(program, !crosses && inner > kMostColumns && shape.back() == inner &&
+  Plan plan(program, inner > kMostColumns && shape.back() == inner &&
                          std::any_of(program.inputs.begin(), program.inputs.end(), is_transposed));
   plan.folds_squares = squares;
-  if (crosses) return reduce_across(plan, outer, length, inner);
   if (inner > 1) return reduce_columns(plan, outer, length, inner);
   if (length > plan.tile && can_stop_early(plan)) return search_rows(plan, outer, length);
   reduce_rows(plan, outer, length);

@@ -27,8 +27,6 @@ constexpr bool folds_side_by_side(int64_t outer, int64_t length, int64_t inner) 
 
 /// Whether any of its results depends on the order in which elements are combined.
 bool keeps_order(const Program& program);
-/// An input that is contiguous along another dimension than the last, if the pass would gain by following it.
-const Access* leading_input(const Program& program);
 /// Cuts `width` columns into strips of at most `widest`, a power of two, so that with `bands` of them each thread has
 /// the same share.
 int64_t strip_width(const Plan& plan, int64_t width, int64_t widest, int64_t bands);
@@ -37,8 +35,6 @@ void reduce_in_one_pass(Program& program);
 /// For `inner` of 1.
 void reduce_rows(const Plan& plan, int64_t outer, int64_t length);
 void reduce_columns(const Plan& plan, int64_t outer, int64_t length, int64_t inner);
-/// Folds the columns of a Plan that has one reduction, each in the order in which `reduce_rows` folds a row.
-void reduce_across(const Plan& plan, int64_t outer, int64_t length, int64_t inner);
 /// Whether it only finds an extreme of bools, for which `search_rows` does as `reduce_rows`.
 bool can_stop_early(const Plan& plan);
 void search_rows(const Plan& plan, int64_t outer, int64_t length);

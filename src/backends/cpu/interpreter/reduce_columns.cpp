@@ -4,27 +4,16 @@
 #include <algorithm>
 #include <bit>
 
-#include "backends/cpu/interpreter/cursor.hpp"
 #include "backends/cpu/interpreter/reader.hpp"
 #include "backends/cpu/interpreter/reduce.hpp"
 
 namespace plait::cpu {
 namespace {
 
+/// The rows of a column that are added in order.
+constexpr int64_t kLeafRows = 32;
 // Grouped rows are ungrouped in each chunk, so their chunks have to follow from the shape: about this many in all.
 constexpr int64_t kEnoughPieces = 128;
-
-/// The plain input of `plan`, if each of its columns is contiguous and a kernel can fold them where they lie.
-const Access* input_in_columns(const Plan& plan, int64_t length, int64_t inner) {
-  constexpr int64_t kLeastLength = 4;
-  if (length < kLeastLength || inner < kShortRow) return nullptr;
-  const Access* input = plain_input(plan);
-  if (input == nullptr || kernel_of(plan, 0).transposed_columns == nullptr) return nullptr;
-  const Shape& shape = plan.program.shape;
-  const std::size_t rank = shape.size();
-  const bool is_matrix = rank >= 2 && shape[rank - 1] == inner && shape[rank - 2] == length;
-  return is_matrix && input->strides[rank - 2] == 1 ? input : nullptr;
-}
 
 /// How `[outer, length, inner]` is cut up. Narrow rows are taken `group` at a time, as one wide row.
 struct Cuts {
@@ -32,10 +21,7 @@ struct Cuts {
     while (2 * group * inner <= Plan::kShortestTile && 8 * group <= length) group *= 2;
     width = group * inner;
     rows = length / group;
-    transposed = group == 1 ? input_in_columns(plan, length, inner) : nullptr;
     int64_t widest = std::min(widest_read(plan, inner), kMostColumns);
-    // Threads share contiguous columns whole, if there are enough of them.
-    while (transposed != nullptr && widest > kShortRow && widest * length > kLongestRow) widest /= 2;
 
     const bool ordered = keeps_order(plan.program);
     chunk_rows = rows;
@@ -62,7 +48,6 @@ struct Cuts {
   int64_t chunk_rows, chunks, leaf_rows;
   int64_t depth;  // the most leaves' results that wait to be merged
   int64_t strip, strips;
-  const Access* transposed;
 };
 
 class ColumnFolder {
@@ -75,13 +60,6 @@ class ColumnFolder {
     const int64_t width = std::min(cuts_.strip, cuts_.width - column);
     const int64_t begin = chunk * cuts_.chunk_rows;
     const int64_t end = std::min(begin + cuts_.chunk_rows, cuts_.rows);
-    if (const Access* input = cuts_.transposed) {
-      const Cursor cursor(plan_.program.shape, (outer * cuts_.length + begin) * cuts_.inner + column);
-      const int64_t offset = cursor.offset(input->strides) * static_cast<int64_t>(element_size(input->dtype));
-      stack_.kernel(0).transposed_columns(stack_.at(0, 0), first_element(*input) + offset, input->strides.back(),
-                                          end - begin, width);
-      return results.put(stack_, 0, width, chunk, outer * cuts_.inner + column);
-    }
     if (plan_.narrowed) reader_.narrow(column, width);
     pitch_ = plan_.narrowed ? width : cuts_.width;
     origin_ = plan_.narrowed ? outer * cuts_.length * width : outer * cuts_.length * cuts_.inner + column;
@@ -130,8 +108,7 @@ class ColumnFolder {
   const Cuts& cuts_;
   Reader reader_;
   Accumulators stack_;
-  // Where the strip starts among the places that the Reader sees, and how far apart its rows
-  // are.
+  // Where the strip starts among the places that the Reader sees, and how far apart its rows are.
   int64_t origin_ = 0, pitch_ = 0;
 };
 

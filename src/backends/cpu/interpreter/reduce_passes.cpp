@@ -1,9 +1,6 @@
-// Chooses the passes of a reduction, so that each reads memory in the order in which it lies.
+// Chooses the passes of a reduction, so that each reads long rows.
 
 #include <algorithm>
-#include <cstdlib>
-#include <limits>
-#include <utility>
 
 #include "backends/cpu/interpreter/passes.hpp"
 #include "backends/cpu/interpreter/reduce.hpp"
@@ -95,71 +92,6 @@ bool reduce_in_two_passes(Program& program) {
   return true;
 }
 
-using Order = InlineVector<std::uint8_t, max_rank>;
-
-/// The dimensions from the longest stride of `input` to the shortest, as far as the results allow: a sum may only
-/// exchange kept dimensions with each other, and the place of an extreme counts the reduced ones in their order.
-Order memory_order(const Program& program, const Access& input) {
-  const bool ordered = keeps_order(program);
-  const bool counts = is_arg(program.reductions[0].kind);
-  const auto reach = [&](std::size_t d) {
-    return input.strides[d] == 0 ? std::numeric_limits<int64_t>::max() : std::abs(input.strides[d]);
-  };
-  const auto may_swap = [&](std::size_t a, std::size_t b) {
-    const int reduced = contains(program.reduced, a) + contains(program.reduced, b);
-    return ordered ? reduced == 0 : !counts || reduced < 2;
-  };
-  Order order;
-  for (std::size_t d = 0; d < program.shape.size(); ++d) {
-    std::size_t at = d;
-    while (at > 0 && reach(order[at - 1]) < reach(d) && may_swap(order[at - 1], d)) --at;
-    order.insert_at(at, d);
-  }
-  return order;
-}
-
-void permute(Program& program, const Order& order) {
-  const auto permuted = [&](const Shape& sizes) {
-    Shape result;
-    for (const std::size_t d : order) result.push_back(sizes[d]);
-    return result;
-  };
-  program.shape = permuted(program.shape);
-  for (Access& input : program.inputs) input.strides = permuted(input.strides);
-  for (Output& output : program.outputs) output.target.strides = permuted(output.target.strides);
-  const DimSet reduced = std::exchange(program.reduced, 0);
-  for (std::size_t d = 0; d < order.size(); ++d) program.reduced |= contains(reduced, order[d]) ? dim_bit(d) : 0;
-  program.merge_dimensions();
-}
-
-void reduce_as_arranged(Program& program) {
-  if (keeps_order(program) || !reduce_in_two_passes(program)) reduce_in_one_pass(program);
-}
-
-/// Visits the dimensions in `order`. Results that come out in another order than their own are copied into place.
-void reduce_in_order(Program& program, const Order& order) {
-  Shape sizes = program.shape;
-  for (std::size_t d = 0; d < sizes.size(); ++d) sizes[d] = contains(program.reduced, d) ? 1 : sizes[d];
-  const Shape strides = dense_strides(sizes);
-  Layout results;
-  for (const std::size_t d : order) {
-    results.shape.push_back(sizes[d]);
-    results.strides.push_back(strides[d]);
-  }
-  permute(program, order);
-  if (results.is_contiguous()) return reduce_as_arranged(program);
-
-  const Reduction wanted = program.reductions[0];
-  const Scratch<std::byte> unordered(results.numel() * element_size(wanted.dtype));
-  program.reductions[0].memory = unordered.data();
-  reduce_as_arranged(program);
-  Program copy;
-  copy.shape = results.shape;
-  const std::uint8_t step = copy.load({unordered.data(), wanted.dtype, 0, dense_strides(results.shape)});
-  copy.outputs.push_back({{wanted.memory, wanted.dtype, 0, results.strides}, step});
-  run_elementwise(copy);
-}
-
 }  // namespace
 
 void run_reductions(Program& program) {
@@ -169,10 +101,7 @@ void run_reductions(Program& program) {
   if (keeps_order(program) && reduce_in_two_passes(program)) return;
   drop_repeats(program);
   program.merge_dimensions();
-  const bool reads_one = program.inputs.size() == 1 && program.outputs.empty() && program.reductions.size() == 1;
-  const Access* leader = reads_one && program.shape.size() > 1 ? program.inputs.data() : leading_input(program);
-  if (leader == nullptr) return reduce_as_arranged(program);
-  reduce_in_order(program, memory_order(program, *leader));
+  if (keeps_order(program) || !reduce_in_two_passes(program)) reduce_in_one_pass(program);
 }
 
 }  // namespace plait::cpu

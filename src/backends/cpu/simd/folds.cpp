@@ -132,7 +132,7 @@ HWY_INLINE Read<In> fold_in_order(const In* in, int64_t count) {
   return result;
 }
 
-/// A sum or a product of floating numbers. reduce_across.cpp follows the same order.
+/// A sum or a product of floating numbers.
 template <Reduce kKind, class In>
 HWY_INLINE Read<In> fold_ordered(const In* in, int64_t count) {
   constexpr int64_t kStep = kLanes<Read<In>>;
@@ -411,91 +411,6 @@ HWY_NOINLINE void fold_columns(Folded out, const void* from, int64_t pitch, int6
   }
 }
 
-#if PLAIT_AVX2_OR_BETTER
-/// Adds rows `first` and after of a square of 16 bytes a side, and of the next, which are transposed in registers.
-template <class D, class T>
-HWY_INLINE hn::Vec<D> add_transposed(D d, hn::Vec<D> total, const T* in, int64_t pitch, int64_t first) {
-  constexpr int64_t kSide = 16 / sizeof(T);
-  const hn::Half<D> half;
-  hn::Vec<D> v[kSide];
-  PLAIT_UNROLLED
-  for (int64_t i = 0; i < kSide; ++i)
-    v[i] = hn::Combine(d, load(half, in + (i + kSide) * pitch), load(half, in + i * pitch));
-  PLAIT_UNROLLED
-  for (int64_t done = 1; done < kSide; done *= 2) {
-    hn::Vec<D> shuffled[kSide];
-    PLAIT_UNROLLED
-    for (int64_t i = 0; i < kSide / 2; ++i) {
-      shuffled[2 * i] = hn::InterleaveLower(d, v[i], v[i + kSide / 2]);
-      shuffled[2 * i + 1] = hn::InterleaveUpper(d, v[i], v[i + kSide / 2]);
-    }
-    PLAIT_UNROLLED
-    for (int64_t i = 0; i < kSide; ++i) v[i] = shuffled[i];
-  }
-  PLAIT_UNROLLED
-  for (int64_t i = 0; i < kSide; ++i)
-    if (i >= first) total = hn::Add(total, v[i]);
-  return total;
-}
-
-/// Of rows `begin` to `end` of a vector of columns. The last square may overlap the rows before it.
-template <class D, class In>
-HWY_INLINE hn::Vec<D> sum_leaf(D d, const In* in, int64_t pitch, int64_t begin, int64_t end) {
-  constexpr int64_t kSide = 16 / sizeof(In);
-  auto total = hn::Set(d, Read<In>{-0.0});
-  PLAIT_ROLLED
-  for (; begin + kSide <= end; begin += kSide) total = add_transposed(d, total, in + begin, pitch, 0);
-  return begin == end ? total : add_transposed(d, total, in + end - kSide, pitch, begin + kSide - end);
-}
-
-template <class In>
-void sum_transposed_columns(Folded out, const void* from, int64_t pitch, int64_t rows, int64_t width) {
-  using T = Read<In>;
-  constexpr int64_t kSide = 16 / sizeof(T), kStep = 2 * kSide;
-  const hn::CappedTag<T, kStep> d;
-  T* results = reinterpret_cast<T*>(out.values);
-  const In* all = static_cast<const In*>(from);
-  if (rows < kSide) {
-    PLAIT_ROLLED
-    for (int64_t c = 0; c < width; ++c) results[c] = fold_in_order<Reduce::sum>(all + c * pitch, rows);
-    return;
-  }
-  // A result for each bit that is set in the count of pairs of leaves.
-  hn::Vec<decltype(d)> stack[64];
-  for (int64_t c = 0; c < width; c += kStep) {
-    c = std::min(c, width - kStep);  // a narrow strip borrows columns from the one before it
-    const In* in = all + c * pitch;
-    auto total = hn::Zero(d);
-    int64_t top = 0;
-    for (int64_t row = 0, pairs = 1; row < rows; row += 2 * kLeafRows, ++pairs) {
-      if (row + 2 * kLeafRows <= rows) {
-        // Two leaves hide each other's latency.
-        auto first = hn::Set(d, T{-0.0}), second = first;
-        PLAIT_ROLLED
-        for (int64_t r = row; r < row + kLeafRows; r += kSide) {
-          first = add_transposed(d, first, in + r, pitch, 0);
-          second = add_transposed(d, second, in + r + kLeafRows, pitch, 0);
-        }
-        total = hn::Add(first, second);
-      } else {
-        total = sum_leaf(d, in, pitch, row, std::min(row + kLeafRows, rows));
-        if (row + kLeafRows < rows) total = hn::Add(total, sum_leaf(d, in, pitch, row + kLeafRows, rows));
-      }
-      for (int64_t bits = pairs; bits % 2 == 0; bits /= 2) total = hn::Add(stack[--top], total);
-      stack[top++] = total;
-    }
-    for (--top; top > 0;) total = hn::Add(stack[--top], total);
-    if (c >= 0) {
-      hn::StoreU(total, d, results + c);
-    } else {
-      T lanes[kStep];
-      hn::StoreU(total, d, lanes);
-      std::copy_n(lanes - c, width, results);
-    }
-  }
-}
-#endif
-
 template <Reduce kKind, class T>
 void arg_columns(Folded out, const void* in, int64_t pitch, int64_t rows, int64_t width, int64_t place, bool fresh) {
   T* best = reinterpret_cast<T*>(out.values);
@@ -562,7 +477,6 @@ template <Reduce kKind, class T, class In = T>
 void install_kernel(Folds& folds) {
   FoldKernel& kernel = folds[kKind][dtype_of<T>];
   kernel.accumulator = dtype_of<Read<T>>;
-  kernel.lanes = kLanes<Read<In>>;
   if constexpr (std::is_same_v<T, bool>) {
     kernel.rows = truth_rows<kKind>;
   } else if constexpr (is_arg(kKind)) {
@@ -613,10 +527,6 @@ template <class T>
   FoldKernel& kernel = folds.sum_of_squares[dtype_of<T>] = folds[Reduce::sum][dtype_of<T>];
   kernel.rows = fold_rows<Reduce::sum, Squared<T>>;
   kernel.columns = fold_columns<Reduce::sum, Squared<T>>;
-#if PLAIT_AVX2_OR_BETTER
-  kernel.transposed_columns = sum_transposed_columns<Squared<T>>;
-  folds[Reduce::sum][dtype_of<T>].transposed_columns = sum_transposed_columns<T>;
-#endif
 }
 
 Folds make_folds() {

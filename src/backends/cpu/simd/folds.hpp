@@ -15,8 +15,6 @@ struct Folded {
   int64_t* places;
 };
 
-/// The rows of a column that are added in order.
-inline constexpr int64_t kLeafRows = 32;
 /// The most rows that one call of `columns` takes.
 inline constexpr int64_t kMostFoldedRows = 64;
 
@@ -26,15 +24,10 @@ struct FoldKernel {
   void (*rows)(Folded out, const void* in, int64_t pitch, int64_t rows, int64_t length);
   /// Folds the rows of `[rows, width]` into `out`, in order, or over it if `fresh`. The first has `place`.
   void (*columns)(Folded out, const void* in, int64_t pitch, int64_t rows, int64_t width, int64_t place, bool fresh);
-  /// Sums columns that are contiguous and `pitch` apart: rows in order within a leaf, and leaves pairwise. It may read
-  /// any of the eight columns that end with the last. Null if there is none.
-  void (*transposed_columns)(Folded out, const void* in, int64_t pitch, int64_t rows, int64_t width);
   /// Folds `other` into `out`, element by element.
   void (*merge)(Folded out, Folded other, int64_t count);
   /// Of the results. Half precision is folded in float32, and narrow integers are summed in int64.
   DType accumulator;
-  /// In a vector of results.
-  std::uint8_t lanes;
 
   bool exists() const { return rows != nullptr; }
 };

@@ -1,0 +1,85 @@
+// Reductions, which run at the call and take in the chain that is pending under their input.
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "backends/cpu/cpu.hpp"
+#include "fusion/emit.hpp"
+#include "fusion/pass.hpp"
+
+namespace plait::fusion {
+namespace {
+
+/// The dimensions of more than one element, from the longest stride to the shortest. A pending array has the strides
+/// that it would have had without deferral, so the order of a sum does not depend on that. With `counts_places`, the
+/// reduced dimensions keep their order.
+Dims memory_order(const Layout& layout, DimSet reduced, bool counts_places) {
+  const auto reach = [&](int64_t d) { return layout.strides[d] == 0 ? INT64_MAX : std::abs(layout.strides[d]); };
+  const auto may_swap = [&](int64_t a, int64_t b) {
+    return !(counts_places && contains(reduced, a) && contains(reduced, b));
+  };
+  Dims order;
+  for (std::size_t d = 0; d < layout.rank(); ++d) {
+    if (layout.shape[d] == 1) continue;
+    std::size_t at = order.size();
+    while (at > 0 && reach(order[at - 1]) < reach(d) && may_swap(order[at - 1], d)) --at;
+    order.insert_at(at, d);
+  }
+  return order;
+}
+
+/// Makes `program` visit its dimensions in `order`. Returns where its results then lie, with its dimensions kept.
+Layout visit_in_order(Program& program, const Dims& order) {
+  Layout results(program.shape, program.shape, 0);
+  int64_t stride = 1;
+  for (std::size_t i = order.size(); i-- > 0; stride *= results.shape[order[i]]) {
+    results.strides[order[i]] = stride;
+    if (contains(program.reduced, order[i])) results.shape[order[i]] = 1;
+  }
+
+  const auto reorder = [&](Shape& sizes) {
+    const Shape old = std::exchange(sizes, {});
+    for (const int64_t d : order) sizes.push_back(old[d]);
+  };
+  reorder(program.shape);
+  for (Access& input : program.inputs) reorder(input.strides);
+  for (Output& output : program.outputs) reorder(output.target.strides);
+  const DimSet reduced = std::exchange(program.reduced, 0);
+  for (std::size_t i = 0; i < order.size(); ++i) program.reduced |= contains(reduced, order[i]) ? dim_bit(i) : 0;
+  return results;
+}
+
+}  // namespace
+
+Array reduce(Reduce kind, const Array& x, DimSet dims, const Shape& shape, DType accumulator, DType dtype) {
+  Array result = empty(shape, dtype, x.device());
+  const int64_t count = x.numel();
+  if (x.device().is_cpu() && count < cpu::kSmallElements && x.layout.is_contiguous() && !x.buffer->is_pending()) {
+    int64_t length = 1;
+    for (std::size_t d = x.rank(); d-- > 0 && (contains(dims, d) || x.shape()[d] == 1);) length *= x.shape()[d];
+    const int64_t rows = result.buffer->size();
+    if (rows * length == count &&
+        cpu::reduce_dense({kind, x.dtype(), accumulator, dtype, rows, length}, x.address(), result.address()))
+      return result;
+  }
+
+  Pass pass(x, x.shape(), Pass::Purpose::read);
+  pass.program.reduced = dims;
+  pass.program.reductions.push_back(
+      {kind, emit_cast(pass.program, pass.value, accumulator), dtype, result.buffer->memory()});
+  // A GPU backend orders the dimensions itself.
+  const bool follows_memory = x.device().is_cpu() && count >= cpu::kSmallElements;
+  const Dims order = follows_memory ? memory_order(x.layout, dims, is_arg(kind)) : Dims();
+  if (std::is_sorted(order.begin(), order.end())) {
+    pass.run();
+    return result;
+  }
+  const Layout results = visit_in_order(pass.program, order);
+  pass.run();
+  Array in_order = contiguous({result.buffer, results});
+  evaluate(*in_order.buffer);
+  return {std::move(in_order.buffer), shape};
+}
+
+}  // namespace plait::fusion
