@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "fusion/search.hpp"
 #include "ops/pick.hpp"
 
 namespace plait {
@@ -21,17 +22,50 @@ Tensor gap_gradient(In g, In a, In b, In y, double p) {
   return scale * (p == 2 ? ratio : sign(gaps) * pow(where(gaps == 0, 1, abs(ratio)), p - 1));
 }
 
+/// The CPU's kernel first rearranges the points of `b`, which pays only if there are several on each side.
+bool suits_distance_kernel(In a, In b, double p) {
+  constexpr int64_t kLeastPoints = 4, kAlwaysQuicker = 1024;
+  return a.device().is_cpu() && (p == 1 || p == 2) && a.numel() > 0 && b.numel() > 0 &&
+         (std::min(a.size(-2), b.size(-2)) >= kLeastPoints || a.numel() + b.numel() <= kAlwaysQuicker);
+}
+
+bool suits_gap_kernel(In a, In b, double p) { return p == 2 && suits_distance_kernel(a, b, p); }
+
+/// What the gradient of a Euclidean distance `y` multiplies its gap by.
+Tensor gap_weights(In g, In y) { return where(y == 0, 0, g) / where(y == 0, 1, y); }
+
+/// `(weights.unsqueeze(-1) * all_gaps(a, b)).sum(-2)`, by the CPU's kernel. No derivative stores the gaps either.
+Tensor weighted_gaps(In a, In b, In weights) {
+  Tensor y = wrap(fusion::weighted_gaps(array_of(a), array_of(b), array_of(weights)));
+  const auto by_a = [](In g, In weights) { return g * weights.sum(-1, true); };
+  const auto by_b = [](In g, In weights) { return -matmul(weights.mT(), g); };
+  const auto by_weights = [](In g, In a, In b) { return (g.unsqueeze(-2) * all_gaps(a, b)).sum(-1); };
+  record("cdist", y, wrt(a, by_a, weights), wrt(b, by_b, weights), wrt(weights, by_weights, a, b));
+  return y;
+}
+
+Tensor measure_directly(In a, In b, double p) {
+  if (suits_distance_kernel(a, b, p))
+    return wrap(fusion::point_distances(array_of(a), array_of(b),
+                                        p == 2 ? fusion::Metric::euclidean : fusion::Metric::manhattan));
+  return p == 0 ? minimum(ceil(abs(all_gaps(a, b))), 1).sum(-1) : norm(all_gaps(a, b), p, -1);
+}
+
 Tensor direct_distances(In a, In b, double p) {
-  Tensor y =
-      unrecorded([&] { return p == 0 ? minimum(ceil(abs(all_gaps(a, b))), 1).sum(-1) : norm(all_gaps(a, b), p, -1); });
+  Tensor y = unrecorded([&] { return measure_directly(a, b, p); });
   if (p == 0) {
     const auto flat = [](In, In x) { return zeros_like(x); };
     record("cdist", y, wrt(a, flat, a), wrt(b, flat, b));
     return y;
   }
   // Left to autograd, the gaps would be saved.
-  const auto by_a = [p](In g, In a, In b, In y) { return gap_gradient(g, a, b, y, p).sum(-2); };
-  const auto by_b = [p](In g, In a, In b, In y) { return -gap_gradient(g, a, b, y, p).sum(-3); };
+  const auto by_a = [p](In g, In a, In b, In y) {
+    return suits_gap_kernel(a, b, p) ? weighted_gaps(a, b, gap_weights(g, y)) : gap_gradient(g, a, b, y, p).sum(-2);
+  };
+  const auto by_b = [p](In g, In a, In b, In y) {
+    return suits_gap_kernel(a, b, p) ? weighted_gaps(b, a, gap_weights(g, y).mT())
+                                     : -gap_gradient(g, a, b, y, p).sum(-3);
+  };
   record("cdist", y, wrt(a, by_a, a, b, y), wrt(b, by_b, a, b, y));
   return y;
 }
@@ -65,9 +99,10 @@ bool prefers_product(std::string_view mode, In a, In b) {
   if (mode != CdistOptions().compute_mode)
     fail<ValueError>(R"(cdist: "{}" is not "{}", "use_mm_for_euclid_dist" or "donot_use_mm_for_euclid_dist")", mode,
                      CdistOptions().compute_mode);
-  // Finding the near pairs costs about as much as measuring this many coordinates directly.
+  // Finding the near pairs costs about as much as measuring this many coordinates directly. The CPU's kernel is
+  // quicker than both.
   constexpr int64_t kLeastSize = 32;
-  return std::min({a.size(-2), b.size(-2), a.size(-1)}) >= kLeastSize;
+  return !a.device().is_cpu() && std::min({a.size(-2), b.size(-2), a.size(-1)}) >= kLeastSize;
 }
 
 }  // namespace
@@ -88,7 +123,7 @@ Tensor cdist(In a, In b, double p, CdistOptions options) {
     Shape shape = batch;
     shape.push_back(x.size(-2));
     shape.push_back(x.size(-1));
-    return widened(x).expand(shape);
+    return x.shape() == shape ? widened(x) : widened(x).expand(shape);
   };
   const bool is_empty = a.numel() == 0 || b.numel() == 0;
   if (prefers_product(options.compute_mode, a, b) && p == 2 && !is_empty)

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "fusion/search.hpp"
 #include "ops/pick.hpp"
 
 namespace plait {
@@ -12,21 +13,28 @@ Tensor bin_totals(const char* name, In places, const Operand& terms, int64_t cou
   return put(places.new_zeros({count}, {dtype}), along(name, places.shape(), 0, places), terms, Combine::add);
 }
 
-Tensor count_integers(In x, const Operand& terms, DType dtype, int64_t minlength) {
+/// How often each number below `count` is in the vector `places`, which holds no others.
+Tensor bin_counts(const char* name, In places, int64_t count) {
+  if (places.device().is_cpu()) return wrap(fusion::count_values(array_of(places), 0, count));
+  return bin_totals(name, places.to(int64), 1, count, int64);
+}
+
+/// Checks the arguments of `bincount`.
+int64_t bins_needed(In x, int64_t minlength) {
   if (!is_integer(x.dtype())) fail<TypeError>("bincount: needs integers, not {}; histc bins real numbers", x.dtype());
   check_rank("bincount", "the input", x, 1);
   if (minlength < 0) fail<ValueError>("bincount: minlength must not be negative, but is {}", minlength);
-  const Tensor places = as_indices("bincount", x, x);
+  const Tensor places = x.dtype() == uint64 ? as_indices("bincount", x, x) : x;
   int64_t count = minlength;
   if (x.numel() > 0) {
-    const auto least = places.min().item<int64_t>();
+    const auto least = is_unsigned_integer(x.dtype()) ? 0 : places.min().item<int64_t>();
     const auto most = places.max().item<int64_t>();
     if (least < 0) fail<ValueError>("bincount: the elements must not be negative, but one is {}", least);
     if (most == INT64_MAX) fail<ValueError>("bincount: there cannot be a bin for every number up to {}", most);
     count = std::max(count, most + 1);
   }
   check_shape("bincount", {count});
-  return bin_totals("bincount", places, terms, count, dtype);
+  return count;
 }
 
 /// The outer edges of a histogram of `x`, as its dtype holds them.
@@ -48,13 +56,15 @@ std::pair<double, double> histogram_range(In x, double low, double high) {
 
 }  // namespace
 
-Tensor bincount(In x, BincountOptions options) { return count_integers(x, 1, int64, options.minlength); }
+Tensor bincount(In x, BincountOptions options) { return bin_counts("bincount", x, bins_needed(x, options.minlength)); }
 
 Tensor bincount(In x, In weights, BincountOptions options) {
   check_same_device("bincount", x, weights);
   if (weights.shape() != x.shape())
     fail<ShapeError>("bincount: the weights have shape {}, but the input {}", weights.shape(), x.shape());
-  return count_integers(x, weights, weights.dtype() == float32 ? float32 : widest_float(x.device()), options.minlength);
+  const int64_t count = bins_needed(x, options.minlength);
+  return bin_totals("bincount", x.to(int64), weights, count,
+                    weights.dtype() == float32 ? float32 : widest_float(x.device()));
 }
 
 Tensor histc(In x, int64_t bins, double min, double max) {
@@ -70,7 +80,7 @@ Tensor histc(In x, int64_t bins, double min, double max) {
   const Tensor bin = (offsets * bins / round_to(dtype, high * unit - low * unit)).to(int64);
   // What is not counted goes to a spare bin.
   const Tensor places = where((values >= low) & (values <= high), minimum(bin, bins - 1), bins);
-  return bin_totals("histc", places, 1, bins + 1, int64).narrow(0, 0, bins).to(x.dtype());
+  return bin_counts("histc", places, bins + 1).narrow(0, 0, bins).to(x.dtype());
 }
 
 }  // namespace plait

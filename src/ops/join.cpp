@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fusion/search.hpp"
 #include "ops/view.hpp"
 
 namespace plait {
@@ -61,10 +62,21 @@ std::vector<Tensor> at_least(std::vector<Tensor> parts, int64_t rank) {
   return parts;
 }
 
+/// Whether repeating `x` along `dim`, to the size that `shape` has there, moves runs so short that a gather is quicker
+/// than a copy. Its gradient would be a less accurate sum.
+bool has_short_runs(In x, const Shape& shape, std::size_t dim) {
+  constexpr int64_t kLongRun = 16, kLeastElements = 1024;
+  if (!x.device().is_cpu() || x.numel() < kLeastElements || shape[dim] == x.shape()[dim] || is_recorded(x))
+    return false;
+  const int64_t run = numel(Shape(shape.begin() + dim + 1, shape.end()));
+  return run > 1 && run < kLongRun;
+}
+
 /// `counts[d]` copies along each dimension: of the whole dimension, or of each place if `interleaved`.
 Tensor copies(const char* name, In x, const Shape& counts, bool interleaved) {
   Shape single;
   Shape several;
+  std::size_t innermost = 0;  // the last dimension of copies
   for (std::size_t d = 0; d < counts.size(); ++d) {
     if (counts[d] < 0) fail<ValueError>("{}: the count {} is negative", name, counts[d]);
     single.push_back(x.shape()[d]);
@@ -73,11 +85,30 @@ Tensor copies(const char* name, In x, const Shape& counts, bool interleaved) {
     const std::size_t place = single.size() - (interleaved ? 0 : 1);
     single.insert_at(place, 1);
     several.insert_at(place, counts[d]);
+    innermost = place;
   }
   check_shape(name, several);
   Shape shape = x.shape();
   for (std::size_t d = 0; d < counts.size(); ++d) shape[d] *= counts[d];
-  return standalone(x.view(single).expand(several).clone().view(shape));
+  Tensor source = x.view(single);
+  if (has_short_runs(source, several, innermost)) {
+    source = source.index_select(innermost, x.new_zeros({several[innermost]}, {int64}));
+    if (source.shape() == several) return standalone(source.view(shape));
+  }
+  return standalone(source.expand(several).clone().view(shape));
+}
+
+/// Each place of the int64 vector `counts`, as often as it says. Undefined if one is negative or their sum overflows.
+Tensor repeated_places(const char* name, In counts) {
+  if (counts.device().is_cpu()) {
+    std::optional<Array> places = fusion::repeat_places(name, array_of(counts));
+    return places ? wrap(std::move(*places)) : Tensor();
+  }
+  const Tensor ends = counts.cumsum(0);
+  if ((counts < 0).any() || (ends < 0).any()) return {};
+  // The place that an element comes from is the number of runs that have ended before it.
+  const auto total = counts.sum().item<int64_t>();
+  return ends.new_zeros({total + 1}).index_put_({ends}, 1, true).narrow(0, 0, total).cumsum(0);
 }
 
 }  // namespace
@@ -129,13 +160,9 @@ Tensor repeat_interleave(In x, const Operand& repeats, std::optional<Dim> dim) {
   }
   if (counts.shape() != Shape{x.shape()[d]})
     fail<ShapeError>("{}: needs one count, or {} of them, not shape {}", kName, x.shape()[d], counts.shape());
-  const Tensor ends = counts.to(x.device(), int64).cumsum(0);
-  if ((counts < 0).any() || (ends < 0).any())
-    fail<ValueError>("{}: a count is negative, or their sum overflows", kName);
-  // The place that an element comes from is the number of runs that have ended before it.
-  const auto total = counts.sum().item<int64_t>();
-  const Tensor endings = ends.new_zeros({total + 1}).index_put_({ends}, 1, true);
-  return x.index_select(d, endings.narrow(0, 0, total).cumsum(0));
+  const Tensor places = repeated_places(kName, counts.to(x.device(), int64));
+  if (!places.defined()) fail<ValueError>("{}: a count is negative, or their sum overflows", kName);
+  return x.index_select(d, places);
 }
 
 Tensor roll(In x, const Dims& shifts, const Dims& dims) {

@@ -1,5 +1,6 @@
 // Sorts, running totals and differences.
 
+#include "fusion/search.hpp"
 #include "ops/reduction.hpp"
 
 namespace plait {
@@ -66,10 +67,17 @@ ValuesAndIndices first_in_order(const char* name, In x, Dim dim, bool descending
   const int64_t length = x.ndim() == 0 ? 1 : x.size(d);
   if (count && (*count < 0 || *count > length))
     fail<ValueError>("{}: cannot take {} from a dimension of size {}", name, *count, length);
-  auto [sorted, order] = fusion::sort(array_of(x.detach().transpose(d, -1)), descending);
-  const auto restore = [&](Array& rows) {
-    const Tensor whole = wrap(std::move(rows)).transpose(d, -1);
-    return (count && x.ndim() > 0 ? whole.narrow(d, 0, *count).clone() : whole.contiguous()).detach();
+  const bool is_last = static_cast<int64_t>(d) + 1 >= x.ndim();
+  const Array rows = is_last ? array_of(x) : array_of(x.detach().transpose(d, -1));
+  // Keeping a shortlist is quicker than sorting while few elements get onto it.
+  constexpr int64_t kLeastRatio = 16;
+  const bool wants_few = count && *count > 0 && *count <= length / kLeastRatio && x.device().is_cpu();
+  auto [sorted, order] = wants_few ? fusion::sort_first(rows, descending, *count) : fusion::sort(rows, descending);
+  const auto restore = [&](Array& found) {
+    const bool is_cut = count && found.rank() > 0 && *count < found.shape().back();
+    if (is_last && !is_cut) return wrap(std::move(found));
+    const Tensor whole = wrap(std::move(found)).transpose(d, -1);
+    return (is_cut ? whole.narrow(d, 0, *count).clone() : whole.contiguous()).detach();
   };
   ValuesAndIndices result{restore(sorted), restore(order)};
   const auto rule = [d, shape = x.shape()](In g, In indices) { return g.new_zeros(shape).scatter_add_(d, indices, g); };

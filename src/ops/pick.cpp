@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "autograd/views.hpp"
+#include "fusion/search.hpp"
 #include "ops/write.hpp"
 
 namespace plait {
@@ -30,9 +31,17 @@ Tensor is_last_write(In table, const Picks& picks) {
 void scatter_elements(const Array& table, const Picks& picks, const Array& values, Combine combine) {
   if (combine == Combine::replace || !is_half(table.dtype())) return fusion::scatter(table, picks, values, combine);
   // Added one at a time in half precision, a count of ones would stall at 256 or 2048.
-  Array sums = fusion::cast(table, float32);
-  fusion::scatter(sums, picks, fusion::cast(values, float32), combine);
-  fusion::write(table, std::move(sums));
+  const Array terms = fusion::cast(values, float32);
+  if (constexpr int64_t kCostOfPicking = 8; numel(picks.shape) >= table.numel() / kCostOfPicking) {
+    Array sums = fusion::cast(table, float32);
+    fusion::scatter(sums, picks, terms, combine);
+    return fusion::write(table, std::move(sums));
+  }
+  // Only the picked elements of the sums are ever touched.
+  const Array sums = fusion::empty(table.shape(), float32, table.device());
+  fusion::scatter(sums, picks, fusion::cast(fusion::gather(table, picks), float32), Combine::replace);
+  fusion::scatter(sums, picks, terms, combine);
+  fusion::scatter(table, picks, fusion::cast(fusion::gather(sums, picks), table.dtype()), Combine::replace);
 }
 
 void record_put(In table, Picks picks, In values, Combine combine) {
@@ -94,6 +103,7 @@ Tensor as_indices(const char* operation, In table, In index) {
 }
 
 Tensor nonzero_places(In x) {
+  if (x.device().is_cpu()) return wrap(fusion::chosen_places(array_of(x.to(bool_))));
   const Tensor mask = x.to(bool_).flatten();
   Tensor running = mask.cumsum(0);
   if (running.numel() == 0) return running;

@@ -1,5 +1,8 @@
-// Binary search, for all values at once: each halving is one gather and one fused pass.
+// Binary search. Without the CPU's kernel, each halving is one gather and one fused pass for all values at once.
 
+#include <cmath>
+
+#include "fusion/search.hpp"
 #include "ops/pick.hpp"
 
 namespace plait {
@@ -32,6 +35,26 @@ Tensor bisect(const char* name, In sequence, const Operand& values, const Shape&
   return first;
 }
 
+/// The places by the CPU's kernel, which compares in one dtype. Undefined where that would not do, or where copying the
+/// sequence would cost more than the composition's passes.
+Tensor search_by_kernel(const char* name, In sequence, const Operand& values, bool right) {
+  const Tensor* wanted = values.tensor();
+  const int64_t count = wanted != nullptr ? wanted->numel() : 1;
+  if (!sequence.device().is_cpu() || sequence.numel() == 0 || count == 0) return {};
+  DType dtype = result_type({sequence, values});
+  if (wanted == nullptr && !is_floating_point(dtype)) {
+    const double number = values.number().to<double>();
+    if (round_to(dtype, values.number()).to<double>() != number || std::abs(number) >= 0x1p63) return {};
+  } else if (wanted != nullptr && !is_half(dtype)) {
+    dtype = operand_type(name, dtype, {sequence, values});
+  }
+  constexpr int64_t kCostOfSearch = 32, kCostOfCalls = 1 << 16;
+  const bool is_copied = sequence.dtype() != dtype || !sequence.is_contiguous();
+  if (is_copied && (sequence.numel() - kCostOfCalls) / kCostOfSearch > count) return {};
+  return wrap(fusion::search_sorted(array_of(sequence.to(dtype)),
+                                    array_of(to_tensor(values, dtype, Device()).to(dtype)), right));
+}
+
 Tensor search_rows(const char* name, In sequence, const Operand& values, const SearchOptions& options) {
   const bool right = searches_right(name, options);
   const Tensor* wanted = values.tensor();
@@ -46,11 +69,13 @@ Tensor search_rows(const char* name, In sequence, const Operand& values, const S
   if (wanted != nullptr && !(shape.empty() && wanted->device().is_cpu())) check_same_device(name, sequence, *wanted);
 
   const NoGrad guard;
+  const DType dtype = options.out_int32 ? int32 : int64;
+  if (const Tensor places = search_by_kernel(name, sequence, values, right); places.defined()) return places.to(dtype);
   const Tensor rows = sequence.ndim() == 1 && shape.size() > 1 ? wanted->flatten() : Tensor();
   // A number or a 0-d tensor stays one, so that it is promoted as one.
   const Tensor places = rows.defined() ? bisect(name, sequence, rows, rows.shape(), right)
                                        : bisect(name, sequence, values, shape.empty() ? Shape{1} : shape, right);
-  return standalone(places.view(shape).to(options.out_int32 ? int32 : int64));
+  return standalone(places.view(shape).to(dtype));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Selection along one dimension, and by masks.
 
+#include "fusion/search.hpp"
 #include "ops/pick.hpp"
 #include "ops/write.hpp"
 
@@ -147,7 +148,11 @@ Tensor masked_select(In x, In mask) {
   check_mask("masked_select", mask);
   check_same_device("masked_select", x, mask);
   const Shape shape = broadcast_shapes("masked_select", x.shape(), mask.shape());
-  return x.expand(shape).flatten().index_select(0, nonzero_places(mask.expand(shape)));
+  const Tensor elements = x.shape() == shape ? x : x.expand(shape);
+  const Tensor chosen = mask.shape() == shape ? mask : mask.expand(shape);
+  if (x.device().is_cpu() && !is_recorded(x))
+    return wrap(fusion::chosen_elements(array_of(elements), array_of(chosen)));
+  return elements.flatten().index_select(0, nonzero_places(chosen));
 }
 
 std::vector<Tensor> where(In condition) {
@@ -162,6 +167,10 @@ std::vector<Tensor> where(In condition) {
   return columns;
 }
 
-Tensor nonzero(In x) { return stack(where(x), 1).narrow(1, 0, x.ndim()); }
+Tensor nonzero(In x) {
+  if (x.ndim() > 1) return stack(where(x), 1);
+  const Tensor places = nonzero_places(x);
+  return wrap({array_of(places).buffer, Layout({places.numel(), x.ndim()}, {1, 1}, array_of(places).layout.offset)});
+}
 
 }  // namespace plait

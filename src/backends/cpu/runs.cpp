@@ -8,19 +8,44 @@
 namespace plait::cpu {
 namespace {
 
+template <bool kGathers, class F>
+void move_between(char* picked, char* value, F f) {
+  f(kGathers ? value : picked, kGathers ? picked : value);
+}
+
 /// `row` is a copy, which the compiler then knows that no store changes.
 template <bool kGathers, class F>
 void for_each_run(RunRow row, F f) {
-  for (int64_t i = 0; i < row.count;
-       ++i, row.table.start += row.table.between, row.values.start += row.values.between) {
-    char* const picked = row.table.start + row.picks.offset(i);
-    f(kGathers ? row.values.start : picked, kGathers ? picked : row.values.start);
+  for (; row.rows > 0; row.advance()) {
+    char *table = row.table.start, *values = row.values.start;
+    for (int64_t i = 0; i < row.count; ++i, table += row.table.between, values += row.values.between)
+      move_between<kGathers>(table + row.picks.offset(i), values, f);
   }
 }
 
-template <bool kGathers, class F>
+/// For dense indices, none negative, that pair dense elements of `kBytes` with those of a dense line of the table.
+template <bool kGathers, int64_t kBytes, class F>
+void for_each_in_line(RunRow row, F f) {
+  constexpr int64_t kBatch = 4;
+  for (; row.rows > 0; row.advance()) {
+    int64_t i = 0;
+    const auto move = [&](int64_t index, int64_t place) {
+      move_between<kGathers>(row.table.start + index * kBytes, row.values.start + place * kBytes, f);
+    };
+    for (; i + kBatch <= row.count; i += kBatch) {
+      int64_t indices[kBatch];
+      for (int64_t j = 0; j < kBatch; ++j) indices[j] = row.picks.indices[i + j];
+      for (int64_t j = 0; j < kBatch; ++j) move(indices[j], i + j);
+    }
+    for (; i < row.count; ++i) move(row.picks.indices[i], i);
+  }
+}
+
+template <bool kGathers, int64_t kBytes, class F>
 void for_each_element(const RunRow& row, F f) {
-  if (row.length == 1) return for_each_run<kGathers>(row, f);
+  const bool is_in_line = row.picks.step == 1 && row.picks.extent == 0 && row.picks.stride == kBytes &&
+                          row.table.between == 0 && row.values.between == kBytes;
+  if (row.length == 1) return is_in_line ? for_each_in_line<kGathers, kBytes>(row, f) : for_each_run<kGathers>(row, f);
   const int64_t length = row.length;
   const int64_t to_step = (kGathers ? row.values : row.table).within,
                 from_step = (kGathers ? row.table : row.values).within;
@@ -31,7 +56,7 @@ void for_each_element(const RunRow& row, F f) {
 
 template <bool kGathers, std::size_t kBytes>
 void copy_elements(const RunRow& row) {
-  for_each_element<kGathers>(row, [](char* to, const char* from) { std::memcpy(to, from, kBytes); });
+  for_each_element<kGathers, kBytes>(row, [](char* to, const char* from) { std::memcpy(to, from, kBytes); });
 }
 
 template <bool kGathers>
@@ -40,12 +65,30 @@ void copy_dense_runs(const RunRow& row) {
       row, [bytes = row.length * row.table.within](char* to, const char* from) { std::memcpy(to, from, bytes); });
 }
 
+/// For runs of `kBytes` to twice that, which two moves cover.
+template <bool kGathers, std::size_t kBytes>
+void copy_short_runs(const RunRow& row) {
+  for_each_run<kGathers>(row, [rest = row.length * row.table.within - kBytes](char* to, const char* from) {
+    std::memcpy(to, from, kBytes);
+    std::memcpy(to + rest, from + rest, kBytes);
+  });
+}
+
+template <bool kGathers>
+RunLoop choose_dense_copy(std::uint64_t bytes) {
+  if (bytes > 64) return copy_dense_runs<kGathers>;
+  if (bytes > 32) return copy_short_runs<kGathers, 32>;
+  if (bytes > 16) return copy_short_runs<kGathers, 16>;
+  if (bytes > 8) return copy_short_runs<kGathers, 8>;
+  return bytes > 4 ? copy_short_runs<kGathers, 4> : copy_short_runs<kGathers, 2>;
+}
+
 template <bool kGathers>
 RunLoop choose_copy(int64_t size, RunRow& row) {
   if (row.table.within == size && row.values.within == size) {
     // A short run moves as one element, sparing the call to memcpy.
     const std::uint64_t bytes = row.length * size;
-    if (bytes > 16 || !std::has_single_bit(bytes)) return copy_dense_runs<kGathers>;
+    if (bytes > 16 || !std::has_single_bit(bytes)) return choose_dense_copy<kGathers>(bytes);
     size = bytes;
     row.length = 1;
   }
@@ -70,7 +113,7 @@ void add_elements(const RunRow& row) {
   if (row.table.within == sizeof(T) && row.values.within == sizeof(T))
     return for_each_run<false>(row,
                                [length = row.length](char* to, const char* from) { add_dense<T>(to, from, length); });
-  for_each_element<false>(row, [](char* to, const char* from) { add_dense<T>(to, from, 1); });
+  for_each_element<false, sizeof(T)>(row, [](char* to, const char* from) { add_dense<T>(to, from, 1); });
 }
 
 RunLoop choose_add(DType dtype) {

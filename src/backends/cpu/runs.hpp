@@ -14,8 +14,8 @@ enum class Move : std::uint8_t { gather, replace, add };
 /// Indices that have been checked, and how far each one leads.
 struct Picks {
   const int64_t* indices;
-  int64_t step;
-  int64_t extent;  // added to a negative index
+  int64_t across, step;  // from row to row, and from run to run
+  int64_t extent;        // added to a negative index; 0 if there is none
   int64_t stride;
 
   int64_t offset(int64_t i) const {
@@ -24,16 +24,24 @@ struct Picks {
   }
 };
 
-/// `count` runs of `length` elements. The table's `i`th lies a further `picks.offset(i)` bytes on.
+/// `rows` rows of `count` runs of `length` elements. The table's `i`th lies a further `picks.offset(i)` bytes on.
 struct RunRow {
   struct Side {
     char* start;
-    int64_t between, within;  // bytes from run to run, and from element to element
+    int64_t across, between, within;  // bytes from row to row, from run to run, and from element to element
   };
 
   Side table, values;
   Picks picks;
-  int64_t count, length;
+  int64_t rows, count, length;
+
+  /// Drops the first row.
+  void advance() {
+    table.start += table.across;
+    values.start += values.across;
+    picks.indices += picks.across;
+    --rows;
+  }
 };
 
 /// Moves the runs in order.

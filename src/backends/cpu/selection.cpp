@@ -49,6 +49,7 @@ bool in_range(const int64_t* indices, int64_t stride, int64_t count, std::uint64
   // Either difference is negative for a bad index. This vectorises even without 64-bit comparisons.
   std::uint64_t signs = 0;
   if (stride == 1) {
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; ++i) signs |= (indices[i] - least) | (most - indices[i]);
   } else {
     for (int64_t i = 0; i < count; ++i) signs |= (indices[i * stride] - least) | (most - indices[i * stride]);
@@ -56,32 +57,49 @@ bool in_range(const int64_t* indices, int64_t stride, int64_t count, std::uint64
   return signs >> 63 == 0;
 }
 
-void check_indices(const Selection& selection, const Lookup& lookup) {
+/// Calls `f(indices, stride, count)` for lines that cover `lookup` over `shape`, until it returns false.
+template <class F>
+bool all_lines(const Lookup& lookup, const Shape& shape, Shape& strides, const F& f) {
+  Shape* const operands[] = {&strides};
+  Rows rows(shape.data(), shape.size(), operands);
+  const int64_t* first = static_cast<const int64_t*>(lookup.indices.memory) + lookup.indices.offset;
+  do {
+    if (!f(first + rows.offset(0), strides.back(), shape.back())) return false;
+  } while (rows.advance());
+  return true;
+}
+
+/// Throws if an index is out of range. Returns whether any is negative.
+bool check_indices(const Selection& selection, const Lookup& lookup) {
   // Repeats of an index along a broadcast dimension are checked once.
   Shape shape = selection.shape, strides = lookup.indices.strides;
   for (std::size_t d = 0; d < shape.size(); ++d)
     if (strides[d] == 0) shape[d] = 1;
   Shape* const operands[] = {&strides};
-  merge_dimensions(shape, operands);
+  if (shape.size() > 1) merge_dimensions(shape, operands);
   if (shape.empty()) shape = strides = {1};
 
   const int64_t least = selection.wraps ? -lookup.extent : 0, most = lookup.extent - 1;
-  const int64_t count = shape.back(), stride = strides.back();
-  const int workers = workers_for(count, 2 * kSmallElements);
-  Rows rows(shape.data(), shape.size(), operands);
-  do {
-    const int64_t* indices =
-        static_cast<const int64_t*>(lookup.indices.memory) + lookup.indices.offset + rows.offset(0);
-    std::atomic<bool> good{true};
-    parallel_ranges(workers, count, [&](int, int64_t begin, int64_t end) {
-      if (!in_range(indices + begin * stride, stride, end - begin, least, most)) good = false;
+  const auto all_from = [&](int64_t low) {
+    return all_lines(lookup, shape, strides, [&](const int64_t* indices, int64_t stride, int64_t count) {
+      if (count < kSmallElements) return in_range(indices, stride, count, low, most);
+      std::atomic<bool> good{true};
+      parallel_ranges(workers_for(count, 2 * kSmallElements), count, [&](int, int64_t begin, int64_t end) {
+        if (good && !in_range(indices + begin * stride, stride, end - begin, low, most)) good = false;
+      });
+      return good.load();
     });
-    for (int64_t i = 0; !good && i < count; ++i) {
+  };
+  if (all_from(0)) return false;
+  if (all_from(least)) return true;
+  return all_lines(lookup, shape, strides, [&](const int64_t* indices, int64_t stride, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) {
       if (const int64_t index = indices[i * stride]; index < least || index > most)
         fail<IndexError>("{}: index {} is out of range for a dimension of size {}", selection.operation, index,
                          lookup.extent);
     }
-  } while (rows.advance());
+    return true;
+  });
 }
 
 /// A gather or a scatter, as rows of runs.
@@ -91,7 +109,7 @@ class Transfer {
     strides_ = {&selection.table.strides, &selection.values.strides};
     for (Lookup& lookup : selection.lookups) strides_.push_back(&lookup.indices.strides);
     merge_dimensions(selection.shape, {strides_.data(), strides_.size()});
-    for (const Lookup& lookup : selection.lookups) check_indices(selection, lookup);
+    for (const Lookup& lookup : selection.lookups) has_negative_ |= check_indices(selection, lookup);
 
     // The last dimension becomes the run, along which no index changes, and the one before it the row.
     const auto varies = [](const Lookup& lookup) { return lookup.indices.strides.back() != 0; };
@@ -159,11 +177,14 @@ class Transfer {
     std::copy_n(selection_.shape.data(), run + 1, sizes);
     sizes[dim] = end - begin;
 
+    // The loops also take the dimension before the row, so that a short row does not cost a call.
+    const auto across = [row](const Access& access) { return row == 0 ? 0 : access.strides[row - 1]; };
+    const int64_t height = row == 0 ? 1 : sizes[row - 1], width = sizes[row];
     const Access &table = selection_.table, &values = selection_.values;
     const int64_t size = element_size(table.dtype);
     RunRow runs{};
-    runs.table = {nullptr, table.strides[row] * size, table.strides[run] * size};
-    runs.values = {nullptr, values.strides[row] * size, values.strides[run] * size};
+    runs.table = {nullptr, across(table) * size, table.strides[row] * size, table.strides[run] * size};
+    runs.values = {nullptr, across(values) * size, values.strides[row] * size, values.strides[run] * size};
     runs.length = sizes[run];
     const RunLoop loop = choose_run_loop(move_, table.dtype, runs);
 
@@ -171,39 +192,45 @@ class Transfer {
     constexpr int64_t kStretch = 256;
     int64_t sums[kStretch];
     const auto& lookups = selection_.lookups;
-    Rows rows(sizes, run, {strides_.data(), strides_.size()});
-    do {
-      for (int64_t done = 0; done < sizes[row]; done += runs.count) {
-        const auto start = [&](const Access& access, std::size_t operand) {
-          return access.offset + begin * access.strides[dim] + rows.offset(operand) + done * access.strides[row];
-        };
-        const auto picks = [&](std::size_t i, int64_t unit) {
-          const auto& [indices, extent, stride] = lookups[i];
-          return Picks{static_cast<const int64_t*>(indices.memory) + start(indices, 2 + i), indices.strides[row],
-                       extent, stride * unit};
-        };
-        runs.table.start = static_cast<char*>(table.memory) + start(table, 0) * size;
-        runs.values.start = static_cast<char*>(values.memory) + start(values, 1) * size;
-        if (lookups.size() == 1) {
-          runs.count = sizes[row];
-          runs.picks = picks(0, size);
-        } else {
-          runs.count = std::min(sizes[row] - done, kStretch);
-          std::fill_n(sums, runs.count, 0);
-          for (std::size_t i = 0; i < lookups.size(); ++i) add_offsets(picks(i, 1), runs.count, sums);
-          runs.picks = {sums, 1, 0, size};
-        }
-        loop(runs);
+    const bool is_summed = lookups.size() != 1;
+    const int64_t most_runs = is_summed ? std::min(width, kStretch) : width;
+    const int64_t most_rows = is_summed ? kStretch / most_runs : height;
+    Rows planes(sizes, std::max<std::size_t>(row, 1), {strides_.data(), strides_.size()});
+    const auto move_block = [&](int64_t top, int64_t left) {
+      const auto start = [&](const Access& access, std::size_t operand) {
+        return access.offset + begin * access.strides[dim] + planes.offset(operand) + top * across(access) +
+               left * access.strides[row];
+      };
+      const auto picks = [&](std::size_t i, int64_t unit) {
+        const auto& [indices, extent, stride] = lookups[i];
+        return Picks{static_cast<const int64_t*>(indices.memory) + start(indices, 2 + i), across(indices),
+                     indices.strides[row], has_negative_ ? extent : 0, stride * unit};
+      };
+      runs.table.start = static_cast<char*>(table.memory) + start(table, 0) * size;
+      runs.values.start = static_cast<char*>(values.memory) + start(values, 1) * size;
+      runs.rows = std::min(height - top, most_rows);
+      runs.count = std::min(width - left, most_runs);
+      if (is_summed) {
+        std::fill_n(sums, runs.rows * runs.count, 0);
+        for (std::size_t i = 0; i < lookups.size(); ++i) add_offsets(picks(i, 1), runs.rows, runs.count, sums);
       }
-    } while (rows.advance());
+      runs.picks = is_summed ? Picks{sums, runs.count, 1, 0, size} : picks(0, size);
+      loop(runs);
+    };
+    do {
+      for (int64_t top = 0; top < height; top += most_rows)
+        for (int64_t left = 0; left < width; left += most_runs) move_block(top, left);
+    } while (planes.advance());
   }
 
-  static void add_offsets(Picks picks, int64_t count, int64_t* sums) {
-    for (int64_t i = 0; i < count; ++i) sums[i] += picks.offset(i);
+  static void add_offsets(Picks picks, int64_t rows, int64_t count, int64_t* sums) {
+    for (; rows > 0; --rows, picks.indices += picks.across, sums += count)
+      for (int64_t i = 0; i < count; ++i) sums[i] += picks.offset(i);
   }
 
   Selection& selection_;
   Move move_;
+  bool has_negative_ = false;
   InlineVector<Shape*, 8> strides_;  // of the table, the values and each lookup
 };
 

@@ -1,4 +1,5 @@
-plait_add_test(cpu_operations_test SOURCES convolution_test.cpp matmul_test.cpp scan_test.cpp selection_test.cpp sort_test.cpp
+plait_add_test(cpu_operations_test
+               SOURCES convolution_test.cpp distance_test.cpp matmul_test.cpp scan_test.cpp selection_test.cpp sort_test.cpp
                LIBRARIES plait_cpu plait_base)
 plait_add_test(cpu_resources_test SOURCES memory_test.cpp threads_test.cpp LIBRARIES plait_cpu plait_base)
 plait_add_test(interpreter_test

@@ -1,0 +1,52 @@
+#include "backends/cpu/distance.hpp"
+
+#include <cmath>
+
+#include <gtest/gtest.h>
+#include <hwy/targets.h>
+
+#include "backends/cpu/samples.hpp"
+
+namespace plait::cpu::test {
+namespace {
+
+void check_distances(DType dtype, int64_t n, int64_t m, int64_t width) {
+  std::mt19937_64 engine(3);
+  const Elements a = Elements::random(dtype, n * width, engine), b = Elements::random(dtype, m * width, engine);
+  const PointSets points{1, n, m, width, dtype, a.at(), b.at()};
+  Elements lengths(dtype, n * m), sums(dtype, n * width);
+  distances(points, Metric::euclidean, lengths.at());
+  weighted_gaps(points, {lengths.at(), false}, sums.at());
+
+  int wrong = 0;
+  for (int64_t i = 0; i < n; ++i) {
+    std::vector<double> wanted(width);
+    double scale = 0;
+    for (int64_t j = 0; j < m; ++j) {
+      const double length = lengths.real(i * m + j);
+      double squares = 0;
+      for (int64_t k = 0; k < width; ++k) {
+        const double gap = a.real(i * width + k) - b.real(j * width + k);
+        squares += gap * gap;
+        wanted[k] += length * gap;
+      }
+      wrong += std::abs(length / std::sqrt(squares) - 1) < 2e-6 ? 0 : 1;
+      scale += 2 * length;
+    }
+    for (int64_t k = 0; k < width; ++k) wrong += std::abs(sums.real(i * width + k) - wanted[k]) < 2e-6 * scale ? 0 : 1;
+  }
+  EXPECT_EQ(wrong, 0) << dtype << ", " << n << " by " << m << " by " << width;
+}
+
+TEST(Distance, MatchesPlainLoopsOnEveryTarget) {
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    SCOPED_TRACE(hwy::TargetName(target));
+    hwy::SetSupportedTargetsForTest(target);
+    for (const DType dtype : {float32, float64})
+      for (const int64_t width : {1, 3, 16, 131}) check_distances(dtype, 7, 133, width);
+    hwy::SetSupportedTargetsForTest(0);
+  }
+}
+
+}  // namespace
+}  // namespace plait::cpu::test
