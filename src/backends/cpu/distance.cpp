@@ -167,18 +167,19 @@ HWY_NOINLINE void add_weighted_gaps(D d, const PointSets& p, PairWeights weights
 }
 
 template <class T>
+void add_in_widest_vectors(const PointSets& p, PairWeights weights, int64_t row, int64_t height, T* out) {
+  if (p.width >= kLanes<T>) return add_weighted_gaps(hn::ScalableTag<T>(), p, weights, row, height, out);
+  if (p.width >= 2) return add_weighted_gaps(hn::CappedTag<T, 2>(), p, weights, row, height, out);
+  add_weighted_gaps(hn::CappedTag<T, 1>(), p, weights, row, height, out);
+}
+
+template <class T>
 void weighted_gaps_of(const PointSets& p, PairWeights weights, T* out, int64_t begin, int64_t end) {
   constexpr int64_t kMostRows = 96;
   for (int64_t row = begin, rows = 0; row < end; row += rows) {
     rows = std::min({end - row, p.n - row % p.n, kMostRows});
     std::fill_n(out + row * p.width, rows * p.width, T{0});
-    if (p.width >= kLanes<T>) {
-      add_weighted_gaps(hn::ScalableTag<T>(), p, weights, row, rows, out);
-    } else if (p.width >= 2) {
-      add_weighted_gaps(hn::CappedTag<T, 2>(), p, weights, row, rows, out);
-    } else {
-      add_weighted_gaps(hn::CappedTag<T, 1>(), p, weights, row, rows, out);
-    }
+    add_in_widest_vectors(p, weights, row, rows, out);
   }
 }
 
