@@ -20,6 +20,7 @@ add_subdirectory(ops)
 target_sources(plait_front PRIVATE fusion/attention.cpp fusion/normalize.cpp)
 target_sources(plait_front PRIVATE fusion/convolution.cpp fusion/affine.cpp)
 target_sources(plait_front PRIVATE fusion/search.cpp)
+target_sources(plait_front PRIVATE core/blocks.cpp core/in_turn.cpp fusion/direct.cpp)
 # Loops here run over a handful of dimensions. Vectorising them, or turning them into calls of memcpy, only slows them.
 target_compile_options(plait_front PRIVATE $<$<CONFIG:Release>:-O2> -fno-tree-vectorize -fno-builtin)
 # These files are small beside the headers that they share.

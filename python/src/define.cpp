@@ -129,9 +129,7 @@ PyObject* call(PyObject* self, PyObject* const* arguments, std::size_t count_and
   try {
     return call_with_habits(habits, arguments, PyVectorcall_NARGS(count_and_flag), names);
   } catch (...) {
-    // Throwing it again inside one of nanobind's functions gets it translated as any other error is.
-    return PyObject_CallNoArgs(
-        nb::cpp_function([error = std::current_exception()] { std::rethrow_exception(error); }).ptr());
+    return raise_current_exception();
   }
 }
 
@@ -209,6 +207,12 @@ Habits& habits_for(nb::handle owner, bool is_method, const char* name, const nb:
 }
 
 }  // namespace
+
+PyObject* raise_current_exception() {
+  // Throwing it again inside one of nanobind's functions gets it translated as any other error is.
+  return PyObject_CallNoArgs(
+      nb::cpp_function([error = std::current_exception()] { std::rethrow_exception(error); }).ptr());
+}
 
 Operations::Operations(nb::module_ module, nb::handle tensor_class, bool takes_out)
     : module_(std::move(module)), tensor_class_(tensor_class), takes_out_(takes_out) {

@@ -23,6 +23,9 @@ using Maybe = const std::optional<T>&;
 template <class T>
 inline constexpr bool is_python_object = std::is_base_of_v<nb::handle, std::remove_cvref_t<T>>;
 
+/// In a `catch` block outside nanobind's functions: sets Python's error, and returns null.
+PyObject* raise_current_exception();
+
 /// The operations of one module, and of Tensor.
 class Operations {
  public:

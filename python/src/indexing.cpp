@@ -19,8 +19,16 @@ Tensor read_places(nb::handle entry) try {
   fail<IndexError>("index: an index is out of range ({})", error.what());
 }
 
+Index read_place(PyObject* object) {
+  // One beyond int64 is clipped to it, and is out of range either way.
+  const Py_ssize_t place = PyNumber_AsSsize_t(object, nullptr);
+  if (place == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return place;
+}
+
 Index read_index(nb::handle entry) {
   PyObject* object = entry.ptr();
+  if (PyLong_CheckExact(object)) return read_place(object);
   if (PySlice_Check(object)) {
     Py_ssize_t start = 0, stop = 0, step = 0;
     if (PySlice_Unpack(object, &start, &stop, &step) < 0) throw nb::python_error();
@@ -33,12 +41,8 @@ Index read_index(nb::handle entry) {
   if (entry.is_none()) return newaxis;
   if (object == Py_Ellipsis) return ellipsis;
   if (PyIndex_Check(object) && !PyBool_Check(object) && !is_numpy_array(entry) &&
-      (!is_numpy_scalar(entry) || dtype_of_numpy(entry) != bool_)) {
-    // One beyond int64 is clipped to it, and is out of range either way.
-    const Py_ssize_t place = PyNumber_AsSsize_t(object, nullptr);
-    if (place == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
-    return place;
-  }
+      (!is_numpy_scalar(entry) || dtype_of_numpy(entry) != bool_))
+    return read_place(object);
   if (!PyUnicode_Check(object) && (PySequence_Check(object) != 0 || PyBool_Check(object) || is_numpy_scalar(entry))) {
     const Tensor places = read_places(entry);
     if (!places.is_floating_point()) return places;
@@ -47,25 +51,59 @@ Index read_index(nb::handle entry) {
                    nb::repr(entry).c_str());
 }
 
-std::vector<Index> read_key(nb::handle key) {
-  if (!PyTuple_Check(key.ptr())) return {read_index(key)};
-  std::vector<Index> entries;
-  entries.reserve(nb::len(key));
-  for (const nb::handle entry : nb::borrow<nb::tuple>(key)) entries.push_back(read_index(entry));
+using Key = detail::InlineVector<Index, 4>;
+
+Key read_key(nb::handle key) {
+  // Converting only once it is in place spares copying an entry that has just been written.
+  struct Entry {
+    PyObject* object;
+    operator Index() const { return read_index(object); }
+  };
+  Key entries;
+  const bool is_tuple = PyTuple_Check(key.ptr());
+  for (Py_ssize_t i = 0; i < (is_tuple ? PyTuple_GET_SIZE(key.ptr()) : 1); ++i)
+    entries.emplace_back(Entry{is_tuple ? PyTuple_GET_ITEM(key.ptr(), i) : key.ptr()});
   return entries;
 }
 
 Tensor get_item(In x, nb::handle key) {
-  const std::vector<Index> entries = read_key(key);
-  return without_python([&]() -> Tensor { return x.index(entries); });
+  const Key entries = read_key(key);
+  return without_python([&]() -> Tensor { return Indexed(x, entries); });
 }
 
 void set_item(In x, nb::handle key, nb::handle value) {
-  const std::vector<Index> entries = read_key(key);
+  const Key entries = read_key(key);
   Tensor converted;
   std::optional<Operand> source = read<Operand>(value, {});
   if (!source) source = converted = tensor_from(value, {x.dtype(), x.device()});
   without_python([&] { assign(x, entries, *source); });
+}
+
+// Python's own slots would look the methods up and have nanobind match their arguments, at half the cost of a view.
+// They still serve subclasses, and whatever is wrong with a call.
+
+PyMappingMethods usual_slots;
+
+PyObject* get_item_slot(PyObject* self, PyObject* key) try {
+  const Tensor* x = tensor_in(self);
+  return x != nullptr ? to_python(get_item(*x, key)).release().ptr() : usual_slots.mp_subscript(self, key);
+} catch (...) {
+  return raise_current_exception();
+}
+
+int set_item_slot(PyObject* self, PyObject* key, PyObject* value) try {
+  const Tensor* x = tensor_in(self);
+  if (x == nullptr || value == nullptr || value == Py_None) return usual_slots.mp_ass_subscript(self, key, value);
+  set_item(*x, key, value);
+  return 0;
+} catch (...) {
+  raise_current_exception();
+  return -1;
+}
+
+Py_ssize_t length_slot(PyObject* self) {
+  const Tensor* x = tensor_in(self);
+  return x != nullptr && !x->shape().empty() ? x->shape()[0] : usual_slots.mp_length(self);
 }
 
 Scalar get_element(In x, const Several& index) {
@@ -80,6 +118,9 @@ void bind_indexing(TensorClass& type, Operations& operations) {
   type.def("__getitem__", &get_item, nb::arg().none(),
            "NumPy's indexing: a view, unless the key has lists, tensors or masks.");
   type.def("__setitem__", &set_item, nb::arg().none(), nb::arg());
+  PyTypeObject& python_type = *reinterpret_cast<PyTypeObject*>(type.ptr());
+  usual_slots = std::exchange(*python_type.tp_as_mapping, {length_slot, get_item_slot, set_item_slot});
+  python_type.tp_as_sequence->sq_length = length_slot;
   operations.method("get", "The element at `index`, which has one number for each dimension.", &get_element, "input"_a,
                     "index"_a);
   operations.method(

@@ -174,9 +174,11 @@ void bind_properties(TensorClass& type, Operations& operations) {
   operations.function(
       "eval", "Finishes the work that is pending for these tensors. It never changes a result.",
       +[](const nb::args& tensors) {
-        const auto all = read<std::vector<Tensor>>(tensors, {});
-        if (!all) fail<TypeError>("eval: every argument must be a tensor");
-        without_python([&] { eval(*all); });
+        detail::InlineVector<const Tensor*, 8> all;
+        for (const nb::handle given : tensors)
+          if (all.emplace_back(tensor_in(given)) == nullptr) fail<TypeError>("eval: every argument must be a tensor");
+        const MayReleaseGil guard;
+        for (const Tensor* x : all) eval(*x);
       },
       "tensors"_a);
 }

@@ -24,6 +24,26 @@ std::int64_t length(In x) {
   return x.size(0);
 }
 
+// Python's own slots would look the method up and have nanobind match its argument. They still serve subclasses.
+
+PyNumberMethods usual_number_slots;
+
+int truth_slot(PyObject* self) try {
+  const Tensor* x = tensor_in(self);
+  return x != nullptr ? without_python([&] { return x->item<bool>(); }) : usual_number_slots.nb_bool(self);
+} catch (...) {
+  raise_current_exception();
+  return -1;
+}
+
+PyObject* float_slot(PyObject* self) try {
+  const Tensor* x = tensor_in(self);
+  if (x == nullptr) return usual_number_slots.nb_float(self);
+  return PyFloat_FromDouble(without_python([&] { return x->item<double>(); }));
+} catch (...) {
+  return raise_current_exception();
+}
+
 }  // namespace
 
 void bind_protocols(TensorClass& type, Operations& operations) {
@@ -34,6 +54,10 @@ void bind_protocols(TensorClass& type, Operations& operations) {
       "__bool__", [](In x) { return x.item<bool>(); }, guard);
   type.def(
       "__float__", [](In x) { return x.item<double>(); }, guard);
+  PyNumberMethods& slots = *reinterpret_cast<PyTypeObject*>(type.ptr())->tp_as_number;
+  usual_number_slots = slots;
+  slots.nb_bool = truth_slot;
+  slots.nb_float = float_slot;
   type.def("__int__", &whole_item);
   type.def("__index__", [](In x) {
     if (x.is_floating_point() || x.numel() != 1)
@@ -42,7 +66,11 @@ void bind_protocols(TensorClass& type, Operations& operations) {
   });
   type.def("__len__", &length);
   type.def(
-      "__iter__", [](In x) { return builtin("map")(to_python(x).attr("__getitem__"), builtin("range")(length(x))); },
+      "__iter__",
+      [](In x) {
+        const nb::object rows = nb::handle(&PyRange_Type)(length(x));
+        return nb::handle(&PyMap_Type)(to_python(x).attr("__getitem__"), rows);
+      },
       nb::sig("def __iter__(self, /) -> collections.abc.Iterator[Tensor]"));
   type.def(
       "__contains__", [](In x, const Operand& value) { return x.eq(value).any().item<bool>(); }, guard);

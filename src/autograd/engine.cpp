@@ -7,7 +7,7 @@
 
 #include <plait/autograd.hpp>
 
-#include "autograd/tensor_impl.hpp"
+#include "autograd/views.hpp"
 #include "core/fail.hpp"
 
 namespace plait::autograd {
@@ -47,13 +47,8 @@ Tensor conform(Tensor gradient, const Node::Input& input, const Node& node) {
 
 /// `gradient`, on a dense storage that nothing else shares, so that the user may write to it.
 Tensor unshared(Tensor gradient) {
-  const auto is_sole_handle = [](const Tensor& x) { return impl_of(x).references.load() == 1; };
-  const detail::TensorImpl& impl = impl_of(gradient);
-  const bool is_view = impl.base.defined();
-  const bool is_private = is_sole_handle(gradient) && (!is_view || is_sole_handle(impl.base)) &&
-                          impl.array.buffer->references() == (is_view ? 2 : 1) && impl.array.buffer->exports == 0;
-  if (!is_private || !impl.array.is_whole() || impl.requires_grad) return gradient.clone();
-  if (is_view) return gradient.detach();
+  if (!is_private(gradient)) return gradient.clone();
+  if (impl_of(gradient).base.defined()) return gradient.detach();
   return gradient;
 }
 
@@ -145,6 +140,8 @@ class BackwardPass {
  private:
   static constexpr int kManyNodes = 64;
 
+  using NodeSet = std::unordered_set<const Node*, std::hash<const Node*>, std::equal_to<>, BlockAllocator<const Node*>>;
+
   struct Arrival {
     Edge edge;
     Gradients gradients;
@@ -165,6 +162,23 @@ class BackwardPass {
     total = total.defined() ? total.add(gradient) : std::move(gradient);
   }
 
+  /// Adds the gradient of a slice to what its input has so far, without first spreading it over zeros.
+  bool add_to_part(const Node& node, const Tensor& gradient) {
+    const Layout* part = node.part();
+    if (part == nullptr || is_grad_enabled()) return false;
+    const Node::Input& input = node.inputs()[0];
+    const auto place = arrivals_.find(Stop(input.edge));
+    if (place == arrivals_.end()) return false;
+    Tensor& total = place->second.gradients[input.edge.output];
+    // `set_data` may have changed a leaf between two uses.
+    if (!total.defined() || total.shape() != input.shape || total.dtype() != input.dtype ||
+        total.device() != input.device)
+      return false;
+    total = unshared(std::move(total));
+    make_view(total, Layout(*part)).add_(gradient);
+    return true;
+  }
+
   bool is_wanted(const Edge& edge) const {
     if (!edge || !targets_) return static_cast<bool>(edge);
     return targets_->contains(Stop(edge).identity) || useful_.contains(edge.node.get());
@@ -173,7 +187,7 @@ class BackwardPass {
   /// Finds the nodes that have a target behind them.
   void find_useful_nodes() {
     std::vector<const Node*> nodes;
-    std::unordered_set<const Node*> seen;
+    NodeSet seen;
     const auto reach = [&](const Edge& edge) {
       if (edge.node && seen.insert(edge.node.get()).second) nodes.push_back(edge.node.get());
     };
@@ -219,6 +233,7 @@ class BackwardPass {
       collect(&node, gradients);
       if (!useful_.contains(&node)) return;
     }
+    if (add_to_part(node, gradients[0])) return;
     const std::span<const Node::Input> inputs = node.inputs();
     InlineVector<bool, 8> wanted;
     for (const Node::Input& input : inputs) wanted.push_back(is_wanted(input.edge));
@@ -233,9 +248,9 @@ class BackwardPass {
   }
 
   bool retain_graph_;
-  std::map<Stop, Arrival> arrivals_;
+  std::map<Stop, Arrival, std::less<>, BlockAllocator<std::pair<const Stop, Arrival>>> arrivals_;
   std::optional<std::multimap<const void*, Target>> targets_;
-  std::unordered_set<const Node*> useful_;
+  NodeSet useful_;
   std::vector<Tensor> found_;
 };
 

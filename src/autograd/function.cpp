@@ -41,7 +41,7 @@ class ManyNode final : public Node {
 
 void record_many(const char* name, std::span<const Tensor> outputs, std::span<const Tensor> inputs,
                  std::span<const Tensor> saved, std::function<std::vector<Tensor>(Backward&)> rule) {
-  if (std::none_of(inputs.begin(), inputs.end(), is_recorded<Tensor>)) return;
+  if (std::none_of(inputs.begin(), inputs.end(), [](const Tensor& x) { return is_recorded(x); })) return;
   const auto node = Ref<Node>::adopt(new ManyNode(name, outputs, std::move(rule)));
   for (const Tensor& input : inputs) node->add_input(input);
   for (const Tensor& value : saved) node->save(value, outputs);

@@ -6,6 +6,7 @@
 
 #include "autograd/tensor_impl.hpp"
 #include "core/fail.hpp"
+#include "core/in_turn.hpp"
 
 namespace plait::autograd {
 
@@ -46,7 +47,7 @@ void Node::save(const Operand& value, std::span<const Tensor> outputs) {
 
 void Node::set_outputs(std::span<const Tensor> outputs) {
   // A clock for each thread needs no atomics, and still runs the backward pass in the reverse of program order.
-  thread_local std::uint64_t clock = 0;
+  PLAIT_QUICK_THREAD_LOCAL thread_local std::uint64_t clock = 0;
   order_ = clock = std::max(clock, order_) + 1;
   output_count_ = outputs.size();
   for (std::uint32_t i = 0; i < output_count_; ++i)
@@ -96,18 +97,8 @@ Listeners& Node::listeners(std::uint32_t output) {
 }
 
 void Node::release() noexcept {
-  if (references_.load(std::memory_order_acquire) != 1 && references_.fetch_sub(1, std::memory_order_acq_rel) != 1)
-    return;
-  // Deleting a node releases those behind it. They queue here, so that the stack does not grow with the graph.
-  thread_local struct {
-    Node* first = nullptr;
-    bool draining = false;
-  } queue;
-  auto& doomed = queue;
-  next_to_delete_ = std::exchange(doomed.first, this);
-  if (std::exchange(doomed.draining, true)) return;
-  while (doomed.first != nullptr) delete std::exchange(doomed.first, doomed.first->next_to_delete_);
-  doomed.draining = false;
+  if (is_shared() && references_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+  destroy_in_turn(this, [](void* node) { delete static_cast<Node*>(node); });
 }
 
 }  // namespace plait::autograd

@@ -9,6 +9,7 @@
 
 #include <plait/tensor.hpp>
 
+#include "core/blocks.hpp"
 #include "core/ref.hpp"
 #include "fusion/array.hpp"
 
@@ -37,7 +38,7 @@ struct Listeners {
 using Gradients = InlineVector<Tensor, 3>;
 
 /// A recorded operation.
-class Node {
+class Node : public InBlock {
  public:
   /// An operand. The backward pass brings its gradient to this shape, dtype and device.
   struct Input {
@@ -57,6 +58,9 @@ class Node {
   /// Given the gradient of each output (undefined for zero, but never all of them), sets that of each input that is
   /// `wanted`. One left undefined is zero.
   virtual void backward(std::span<const Tensor> gradients, std::span<const bool> wanted, std::span<Tensor> results) = 0;
+
+  /// If the output is just some distinct elements of the only input: where they would lie if that were dense.
+  virtual const Layout* part() const { return nullptr; }
 
   // Recording: first the inputs and saved values, then the outputs.
 
@@ -85,7 +89,7 @@ class Node {
 
   bool is_shared() const { return references_.load(std::memory_order_acquire) > 1; }
   void retain() noexcept { references_.fetch_add(1, std::memory_order_relaxed); }
-  void release() noexcept;
+  [[gnu::noinline]] void release() noexcept;
 
  private:
   // Not a Tensor: a later in-place write could point that at this node, and the two would keep each other alive.
@@ -108,7 +112,6 @@ class Node {
   InlineVector<Input, 2> inputs_;
   InlineVector<Saved, 2> saved_;
   std::unique_ptr<Listeners[]> listeners_;
-  Node* next_to_delete_ = nullptr;
 };
 
 }  // namespace plait::autograd

@@ -23,7 +23,7 @@ inline bool requires_grad(const Operand& x) {
 
 /// Whether an operation on these is to be recorded.
 template <class... Operands>
-bool is_recorded(const Operands&... operands) {
+[[gnu::always_inline]] inline bool is_recorded(const Operands&... operands) {
   return (requires_grad(operands) || ...) && is_grad_enabled();
 }
 
@@ -88,7 +88,7 @@ void record_always(const char* name, const Tensor& output, Partial<Rules, N>&&..
 
 /// As `record_always`, if recording is on, an input requires a gradient and `output` is floating.
 template <class... Rules, std::size_t... N>
-void record(const char* name, const Tensor& output, Partial<Rules, N>&&... partials) {
+[[gnu::always_inline]] inline void record(const char* name, const Tensor& output, Partial<Rules, N>&&... partials) {
   if (is_recorded(partials.input...) && is_floating_point(array_of(output).dtype()))
     record_always(name, output, std::move(partials)...);
 }

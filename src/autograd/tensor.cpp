@@ -6,11 +6,10 @@
 
 #include "autograd/tensor_impl.hpp"
 #include "core/fail.hpp"
+#include "core/in_turn.hpp"
 
 namespace plait {
 namespace {
-
-thread_local bool grad_enabled = true;
 
 detail::TensorImpl& requiring_grad(const char* operation, const Tensor& x) {
   detail::TensorImpl& impl = autograd::current(x);
@@ -18,10 +17,28 @@ detail::TensorImpl& requiring_grad(const char* operation, const Tensor& x) {
   return impl;
 }
 
+bool drop_reference(detail::TensorImpl& impl) noexcept {
+  return impl.references.load(std::memory_order_acquire) == 1 ||
+         impl.references.fetch_sub(1, std::memory_order_acq_rel) == 1;
+}
+
+/// `host` is the storage that `impl` lies in, if it is a guest.
+void destroy_tensor(detail::TensorImpl* impl, Ref<fusion::Buffer>& host) noexcept {
+  const Ref<fusion::Buffer> outlives_guest = std::move(host);
+  const bool is_guest = impl->is_guest;
+  impl->~TensorImpl();
+  if (!is_guest) free_block(impl, sizeof(detail::TensorImpl));
+}
+
+void destroy_with_extras(void* object) noexcept {
+  auto* impl = static_cast<detail::TensorImpl*>(object);
+  destroy_tensor(impl, impl->extras().host ? impl->extras().host : impl->array.buffer);
+}
+
 }  // namespace
 
-bool is_grad_enabled() noexcept { return grad_enabled; }
-void set_grad_enabled(bool enabled) noexcept { grad_enabled = enabled; }
+bool is_grad_enabled() noexcept { return detail::grad_enabled; }
+void set_grad_enabled(bool enabled) noexcept { detail::grad_enabled = enabled; }
 
 void detail::fail_undefined() {
   fail<ValueError>("this tensor is undefined, as is a default-constructed one or a missing grad(); test defined()");
@@ -29,16 +46,14 @@ void detail::fail_undefined() {
 
 void detail::retain(TensorImpl* impl) noexcept { impl->references.fetch_add(1, std::memory_order_relaxed); }
 
-void detail::release(TensorImpl* impl) noexcept {
-  if (impl->references.load(std::memory_order_acquire) != 1 &&
-      impl->references.fetch_sub(1, std::memory_order_acq_rel) != 1)
-    return;
-  const bool has_moved = impl->extras_if_any && impl->extras_if_any->host;
-  const Ref<fusion::Buffer> host =
-      std::move(has_moved ? impl->extras_if_any->host : impl->array.buffer);  // outlives its guest
-  const bool is_guest = impl->is_guest;
-  impl->~TensorImpl();
-  if (!is_guest) ::operator delete(impl);
+[[gnu::flatten]] void detail::release(TensorImpl* impl) noexcept {
+  while (impl != nullptr && drop_reference(*impl)) {
+    // Its gradient or a hook may hold the last reference to another such tensor.
+    if (impl->extras_if_any) return destroy_in_turn(impl, destroy_with_extras);
+    TensorImpl* base = Internals::leak(impl->base);
+    destroy_tensor(impl, impl->array.buffer);
+    impl = base;
+  }
 }
 
 void detail::TensorImpl::set_history(Ref<autograd::Node> node, std::uint32_t node_output) {

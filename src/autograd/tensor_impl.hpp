@@ -7,6 +7,7 @@
 #include <plait/tensor.hpp>
 
 #include "autograd/node.hpp"
+#include "core/blocks.hpp"
 #include "core/long_work.hpp"
 #include "fusion/array.hpp"
 
@@ -16,7 +17,7 @@ namespace detail {
 /// What a Tensor refers to: an Array and its gradient record.
 struct TensorImpl {
   /// What few tensors have.
-  struct Extras {
+  struct Extras : InBlock {
     /// Shared so that a node can fill it in without keeping this tensor alive.
     std::shared_ptr<Tensor> grad = std::make_shared<Tensor>();
     bool retains_grad = false;
@@ -27,7 +28,7 @@ struct TensorImpl {
   };
 
   explicit TensorImpl(fusion::Array&& array) noexcept : array(std::move(array)) {}
-  TensorImpl(const Ref<fusion::Buffer>& buffer, Layout&& layout) noexcept : array(buffer, std::move(layout)) {}
+  explicit TensorImpl(fusion::Buffer* buffer) noexcept { array.buffer = Ref(buffer); }
 
   Extras& extras() {
     if (!extras_if_any) extras_if_any = std::make_unique<Extras>();
@@ -67,6 +68,8 @@ struct TensorImpl {
 
 struct Internals {
   static TensorImpl* impl(const Tensor& x) noexcept { return x.impl_; }
+  /// Hands the reference to the caller.
+  static TensorImpl* leak(Tensor& x) noexcept { return std::exchange(x.impl_, nullptr); }
   static Tensor adopt(TensorImpl* impl) noexcept {
     Tensor x;
     x.impl_ = impl;
@@ -76,9 +79,12 @@ struct Internals {
 
 [[noreturn]] void fail_undefined();
 
+/// `is_grad_enabled()`, without the call.
+PLAIT_QUICK_THREAD_LOCAL inline constinit thread_local bool grad_enabled = true;
+
 }  // namespace detail
 
-inline detail::TensorImpl& impl_of(const Tensor& x) {
+[[gnu::always_inline]] inline detail::TensorImpl& impl_of(const Tensor& x) {
   if (!x.defined()) detail::fail_undefined();
   return *detail::Internals::impl(x);
 }
@@ -90,7 +96,7 @@ inline Tensor wrap(fusion::Array&& array) {
   static_assert(sizeof(detail::TensorImpl) <= fusion::Buffer::kGuestBytes);
   void* room = array.buffer->claim_guest_room();
   auto* impl =
-      new (room != nullptr ? room : ::operator new(sizeof(detail::TensorImpl))) detail::TensorImpl(std::move(array));
+      new (room != nullptr ? room : allocate_block(sizeof(detail::TensorImpl))) detail::TensorImpl(std::move(array));
   impl->is_guest = room != nullptr;
   return detail::Internals::adopt(impl);
 }
@@ -101,7 +107,7 @@ namespace autograd {
 void refresh_view(const Tensor& view);
 
 /// The record of `x`, brought up to date.
-inline detail::TensorImpl& current(const Tensor& x) {
+[[gnu::always_inline]] inline detail::TensorImpl& current(const Tensor& x) {
   detail::TensorImpl& impl = impl_of(x);
   if (impl.base.defined() && impl.rewrites.load(std::memory_order_acquire) != impl_of(impl.base).rewrites)
     refresh_view(x);

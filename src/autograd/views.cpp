@@ -42,21 +42,83 @@ class Scratch {
   Tensor elements_;
 };
 
+class PartNode final : public Node {
+ public:
+  PartNode(const char* name, Layout&& part) : Node(name), part_(std::move(part)) {}
+
+  void backward(std::span<const Tensor> gradients, std::span<const bool>, std::span<Tensor> results) override {
+    results[0] = gradient_through_view(gradients[0], Layout::dense(inputs()[0].shape), part_);
+  }
+  const Layout* part() const override { return part_.numel() == 0 || part_.may_overlap_itself() ? nullptr : &part_; }
+
+ private:
+  Layout part_;
+};
+
+/// A write to a view. Its inputs are the base as it was, and the value.
+class WriteNode final : public Node {
+ public:
+  WriteNode(const Layout& base, const Layout& view) : Node("write_to_view"), base_(base), view_(view) {}
+
+  void backward(std::span<const Tensor> gradients, std::span<const bool> wanted, std::span<Tensor> results) override {
+    const Tensor& g = gradients[0];
+    // Filling a tensor row by row would otherwise copy the whole of its gradient for each row.
+    if (wanted[0] && !is_grad_enabled() && is_within_dense_base() && is_private(g)) {
+      const Tensor written = inside_view(g);
+      if (wanted[1]) results[1] = written.clone();
+      written.zero_();
+      results[0] = g;
+      return;
+    }
+    if (wanted[0]) results[0] = outside_view(g);
+    if (wanted[1]) results[1] = inside_view(g);
+  }
+
+ private:
+  bool is_within_dense_base() const {
+    return base_.is_contiguous() && base_.offset == 0 && view_.numel() > 0 && view_.reach().last < base_.numel();
+  }
+
+  Tensor outside_view(const Tensor& g) const {
+    const Scratch scratch(g, base_, view_);
+    scratch.add(base_, g);
+    scratch.at(view_).zero_();
+    return scratch.at(base_);
+  }
+
+  Tensor inside_view(const Tensor& g) const {
+    if (is_within_dense_base()) {
+      const Tensor dense = g.contiguous();
+      return dense.as_strided(view_.shape, view_.strides, dense.offset() + view_.offset);
+    }
+    const Scratch scratch(g, base_, view_);
+    scratch.add(base_, g);
+    return scratch.at(view_);
+  }
+
+  Layout base_;
+  Layout view_;
+};
+
 void take_history(detail::TensorImpl& impl, const Tensor& from) {
   impl.set_history(current(from).grad_fn, current(from).output);
 }
 
 }  // namespace
 
-Tensor make_view(const Tensor& x, Layout&& layout) {
-  const detail::TensorImpl& source = current(x);
-  Tensor view = detail::Internals::adopt(new detail::TensorImpl(source.array.buffer, std::move(layout)));
-  if (!is_floating_point(source.array.dtype())) return view;
-  detail::TensorImpl& impl = impl_of(view);
-  impl.base = source.base.defined() ? source.base : x;
-  impl.rewrites.store(impl_of(impl.base).rewrites, std::memory_order_relaxed);
-  impl.is_untracked_view = source.is_untracked_view || !is_grad_enabled();
-  return view;
+void record_part(const char* operation, const Tensor& view, const Tensor& x, Layout&& part) {
+  const auto node = Ref<Node>::adopt(new PartNode(operation, std::move(part)));
+  node->add_input(x);
+  node->set_outputs({&view, 1});
+}
+
+bool is_private(const Tensor& x) {
+  const auto is_sole_handle = [](const Tensor& handle) { return impl_of(handle).references.load() == 1; };
+  const detail::TensorImpl& impl = impl_of(x);
+  const bool is_view = impl.base.defined();
+  return is_sole_handle(x) && (!is_view || is_sole_handle(impl.base)) &&
+         impl.array.buffer->references() == (is_view ? 2 : 1) && impl.array.buffer->exports == 0 &&
+         impl.array.is_whole() && !impl.requires_grad;
 }
 
 Tensor gradient_through_view(const Tensor& gradient, const Layout& base, const Layout& view) {
@@ -113,25 +175,11 @@ void record_write(const Tensor& target, const Tensor& value) {
     ++impl.rewrites;
     return;
   }
-  const Layout& base = array_of(impl.base).layout;
-  const Layout& view = impl.array.layout;
-  const auto outside_view = [base, view](const Tensor& g) {
-    const Scratch scratch(g, base, view);
-    scratch.add(base, g);
-    scratch.at(view).zero_();
-    return scratch.at(base);
-  };
-  const auto inside_view = [base, view](const Tensor& g) {
-    if (base.is_contiguous() && base.offset == 0 && view.numel() > 0 && view.reach().last < base.numel()) {
-      const Tensor dense = g.contiguous();
-      return dense.as_strided(view.shape, view.strides, dense.offset() + view.offset);
-    }
-    const Scratch scratch(g, base, view);
-    scratch.add(base, g);
-    return scratch.at(view);
-  };
   const Tensor after = impl.base.detach();
-  record_always("write_to_view", after, wrt(impl.base, outside_view), wrt(value, inside_view));
+  const auto node = Ref<Node>::adopt(new WriteNode(array_of(impl.base).layout, impl.array.layout));
+  node->add_input(impl.base);
+  node->add_input(value);
+  node->set_outputs({&after, 1});
   record_write(impl.base, after);
 }
 

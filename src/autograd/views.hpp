@@ -7,8 +7,42 @@
 
 namespace plait::autograd {
 
-/// A tensor with `layout` on the storage of `x`, for which the caller records a gradient.
-Tensor make_view(const Tensor& x, Layout&& layout);
+/// A tensor on the storage of `x`, for which the caller records a gradient. `lay_out` is given a layout with the offset
+/// of `x` and no dimensions to fill in, which spares moving one into place.
+template <std::invocable<Layout&> F>
+[[gnu::always_inline]] inline Tensor make_view(const Tensor& x, const F& lay_out) {
+  const detail::TensorImpl& source = current(x);
+  auto* impl = new (allocate_block(sizeof(detail::TensorImpl))) detail::TensorImpl(source.array.buffer.get());
+  Tensor view = detail::Internals::adopt(impl);
+  impl->array.layout.offset = source.array.layout.offset;
+  lay_out(impl->array.layout);
+  if (!is_floating_point(source.array.dtype())) return view;
+  detail::TensorImpl* base = detail::Internals::impl(source.base.defined() ? source.base : x);
+  base->references.fetch_add(1, std::memory_order_relaxed);
+  impl->base = detail::Internals::adopt(base);
+  impl->rewrites.store(base->rewrites, std::memory_order_relaxed);
+  impl->is_untracked_view = source.is_untracked_view || !detail::grad_enabled;
+  return view;
+}
+
+/// As `make_view`, with `change` given the layout of `x`.
+template <class F>
+[[gnu::always_inline]] inline Tensor changed_view(const Tensor& x, const F& change) {
+  return make_view(x, [&](Layout& layout) {
+    layout = array_of(x).layout;
+    change(layout);
+  });
+}
+
+inline Tensor make_view(const Tensor& x, Layout&& given) {
+  return make_view(x, [&](Layout& layout) { layout = std::move(given); });
+}
+
+/// Records that `view` is the elements of `x` that would lie at `part` if `x` were dense.
+void record_part(const char* operation, const Tensor& view, const Tensor& x, Layout&& part);
+
+/// Whether `x` is all of its storage, in order, has no history, and can be reached only through this handle.
+bool is_private(const Tensor& x);
 
 /// The gradient of a tensor laid out as `base`, given that of its view laid out as `view`.
 Tensor gradient_through_view(const Tensor& gradient, const Layout& base, const Layout& view);

@@ -11,6 +11,7 @@
 
 #include "backends/cpu/cpu.hpp"
 #include "backends/plugin.hpp"
+#include "core/blocks.hpp"
 #include "core/fail.hpp"
 #include "core/long_work.hpp"
 
@@ -136,6 +137,7 @@ void synchronize(Device device) { backend_for(device, 0).synchronize(); }
 bool cuda::is_available() { return family(DeviceType::cuda).count() > 0; }
 
 void empty_cache() {
+  release_kept_blocks();
   cpu::backend().empty_cache();
   const std::lock_guard lock(opened().mutex);
   for (Backend* backend : opened().backends) backend->empty_cache();

@@ -20,11 +20,8 @@ void check_shape(const char* operation, const Shape& shape) {
   }
 }
 
-std::size_t wrap_dim(const char* operation, int64_t dim, std::size_t rank) {
-  const auto count = std::max<int64_t>(static_cast<int64_t>(rank), 1);
-  if (dim < -count || dim >= count)
-    fail<DimensionError>("{}: dimension {} is out of range; expected {} to {}", operation, dim, -count, count - 1);
-  return dim < 0 ? dim + count : dim;
+void fail_dim(const char* operation, int64_t dim, int64_t count) {
+  fail<DimensionError>("{}: dimension {} is out of range; expected {} to {}", operation, dim, -count, count - 1);
 }
 
 DimSet wrap_dims(const char* operation, const Dims& dims, std::size_t rank) {
@@ -89,11 +86,7 @@ Shape Layout::broadcast_strides(const Shape& target) const {
 }
 
 std::optional<Layout> Layout::reshaped(const Shape& target) const {
-  if (is_contiguous()) {
-    std::optional<Layout> result(std::in_place, target, target, offset);
-    make_dense(result->strides);
-    return result;
-  }
+  if (is_contiguous()) return Layout(target, dense_strides(target), offset);
   // After merging, each dimension is a run that cannot be extended, and the target may only cut runs up.
   Layout runs = *this;
   Shape* const run_strides[] = {&runs.strides};

@@ -29,8 +29,14 @@ inline int64_t numel(const Shape& shape) {
 /// Throws ShapeError for a negative size or a count that overflows, and DimensionError for too many dimensions.
 void check_shape(const char* operation, const Shape& shape);
 
+[[noreturn]] void fail_dim(const char* operation, int64_t dim, int64_t count);
+
 /// `dim` counted from the front. As in PyTorch, a 0-d tensor takes 0 and -1.
-std::size_t wrap_dim(const char* operation, int64_t dim, std::size_t rank);
+inline std::size_t wrap_dim(const char* operation, int64_t dim, std::size_t rank) {
+  const auto count = std::max<int64_t>(static_cast<int64_t>(rank), 1);
+  if (dim < -count || dim >= count) fail_dim(operation, dim, count);
+  return dim < 0 ? dim + count : dim;
+}
 
 /// Throws DimensionError if a dimension is out of range or repeated.
 DimSet wrap_dims(const char* operation, const Dims& dims, std::size_t rank);
@@ -38,15 +44,10 @@ DimSet wrap_dims(const char* operation, const Dims& dims, std::size_t rank);
 Shape broadcast_shapes(const char* operation, const Shape& a, const Shape& b);
 bool broadcasts_to(const Shape& from, const Shape& to);
 
-/// Turns sizes into their row-major strides.
-inline void make_dense(Shape& sizes) {
-  int64_t stride = 1;
-  for (std::size_t d = sizes.size(); d-- > 0;) stride *= std::max<int64_t>(std::exchange(sizes[d], stride), 1);
-}
-
 inline Shape dense_strides(const Shape& shape) {
   Shape strides = shape;
-  make_dense(strides);
+  int64_t stride = 1;
+  for (std::size_t d = shape.size(); d-- > 0;) stride *= std::max<int64_t>(std::exchange(strides[d], stride), 1);
   return strides;
 }
 
@@ -68,21 +69,36 @@ struct Layout {
   Layout(const Shape& shape, const Shape& strides, int64_t offset) : shape(shape), strides(strides), offset(offset) {}
 
   static Layout dense(const Shape& shape) {
-    Layout layout(shape, shape, 0);
-    make_dense(layout.strides);
+    Layout layout;
+    layout.set_dense(shape);
     return layout;
+  }
+
+  /// Takes `sizes` and their row-major strides. Returns the element count, or 0 if a size is negative or it overflows.
+  [[gnu::always_inline]] int64_t set_dense(const Shape& sizes) {
+    const std::size_t count = sizes.size();
+    shape.resize_for_overwrite(count);
+    strides.resize_for_overwrite(count);
+    int64_t stride = 1;
+    bool has_elements = true;
+    for (std::size_t d = count; d-- > 0;) {
+      const int64_t size = shape[d] = sizes[d];
+      strides[d] = stride;
+      if (size <= 0 || __builtin_mul_overflow(stride, size, &stride)) [[unlikely]]
+        has_elements = false;
+    }
+    return has_elements ? stride : 0;
   }
 
   std::size_t rank() const { return shape.size(); }
   int64_t numel() const { return plait::numel(shape); }
-  bool is_contiguous() const {
-    int64_t expected = 1;
-    bool contiguous = true;
-    for (std::size_t d = rank(); d-- > 0;) {
-      contiguous &= shape[d] == 1 || strides[d] == expected;
-      expected *= shape[d];
-    }
-    return contiguous || expected == 0;
+  bool is_contiguous() const { return dense_count() > 0 || numel() == 0; }
+  /// The element count if each dimension steps over exactly those after it, and otherwise 0.
+  int64_t dense_count() const {
+    int64_t count = 1;
+    for (std::size_t d = rank(); d-- > 0; count *= shape[d])
+      if (strides[d] != count && shape[d] != 1) return 0;
+    return count;
   }
   /// False only if no two elements share a position.
   bool may_overlap_itself() const;

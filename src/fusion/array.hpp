@@ -20,7 +20,7 @@ struct Array {
   Array(Ref<Buffer> buffer, Layout&& layout) noexcept : buffer(std::move(buffer)), layout(std::move(layout)) {}
   Array(Ref<Buffer> buffer, const Layout& layout) : buffer(std::move(buffer)), layout(layout) {}
   /// Row-major, from the start of `buffer`.
-  Array(Ref<Buffer> buffer, const Shape& shape) : buffer(std::move(buffer)), layout(Layout::dense(shape)) {}
+  Array(Ref<Buffer> buffer, const Shape& shape) : buffer(std::move(buffer)) { layout.set_dense(shape); }
 
   const Shape& shape() const { return layout.shape; }
   std::size_t rank() const { return layout.rank(); }
@@ -98,6 +98,9 @@ Array gather(const Array& table, const Picks& picks);
 void check_writable(const Buffer& buffer);
 /// Casts `source`. Moving in the last reference to a pending one saves it from ever being stored.
 void write(const Array& target, Array source);
+/// Writes `formula` of `arguments`, which may include the target, if that is a short loop on the CPU and no pending
+/// work is concerned. Otherwise it does nothing and returns false, whatever is wrong with the arguments.
+bool try_write_directly(const Array& target, const Formula& formula, std::span<const Argument> arguments);
 void scatter(const Array& table, const Picks& picks, const Array& values, Combine combine);
 
 // Moving between devices.

@@ -5,7 +5,9 @@
 
 #include "backends/cpu/cpu.hpp"
 #include "backends/registry.hpp"
+#include "core/blocks.hpp"
 #include "core/fail.hpp"
+#include "core/in_turn.hpp"
 #include "fusion/graph.hpp"
 
 namespace plait::fusion {
@@ -23,17 +25,18 @@ void check_supported(Device device, DType dtype) {
     fail<TypeError>("{} ({}) has no {}; use float32, or another device", device, device_name(device), dtype);
 }
 
-Ref<Buffer> Buffer::make(DType dtype, std::int64_t size, Device device, Owner owner, std::size_t trailing_bytes) {
-  void* block = ::operator new(sizeof(Buffer) + trailing_bytes);
-  return Ref<Buffer>::adopt(new (block) Buffer(dtype, size, device, owner));
+inline Ref<Buffer> Buffer::make(DType dtype, std::int64_t size, Device device, Owner owner,
+                                std::size_t trailing_bytes) {
+  const std::size_t bytes = sizeof(Buffer) + trailing_bytes;
+  return Ref<Buffer>::adopt(new (allocate_block(bytes)) Buffer(dtype, size, device, owner, bytes));
 }
 
-Ref<Buffer> Buffer::unfilled(DType dtype, std::int64_t size, Device device) {
+[[gnu::noinline]] Ref<Buffer> Buffer::unfilled(DType dtype, std::int64_t size, Device device) {
   check_supported(device, dtype);
   return make(dtype, size, device, Owner::backend, 0);
 }
 
-Ref<Buffer> Buffer::allocate(DType dtype, std::int64_t size, Device device) {
+[[gnu::flatten]] Ref<Buffer> Buffer::allocate(DType dtype, std::int64_t size, Device device) {
   if (device == Device() && size < cpu::kSmallElements) {
     const std::size_t bytes = size * element_size(dtype);
     std::size_t room = bytes + kAlignment - alignof(Buffer);
@@ -62,8 +65,12 @@ bool Buffer::try_retain() noexcept {
   return false;
 }
 
-void Buffer::destroy() noexcept {
-  if (!is_pending()) return free();
+[[gnu::noinline]] void Buffer::destroy() noexcept {
+  if (owner_ == Owner::block) return free_own_block();
+  is_pending() ? destroy_pending() : free();
+}
+
+[[gnu::noinline]] void Buffer::destroy_pending() noexcept {
   InlineVector<Buffer*, 16> dead{this};
   while (!dead.empty()) {
     Buffer* buffer = dead.back();
@@ -81,15 +88,24 @@ void Buffer::destroy() noexcept {
 }
 
 void Buffer::free() noexcept {
-  if (owner_ == Owner::backend && memory_ != nullptr) {
-    backend_of(device_).release(memory_, bytes());
-  } else if (owner_ == Owner::foreign) {
-    auto* deleter = std::launder(reinterpret_cast<Deleter*>(this + 1));
-    (*deleter)();
-    deleter->~Deleter();
+  if (owner_ == Owner::foreign) {
+    // The deleter may hold the last reference to another such storage.
+    return destroy_in_turn(this, [](void* object) {
+      auto* buffer = static_cast<Buffer*>(object);
+      auto* deleter = std::launder(reinterpret_cast<Deleter*>(buffer + 1));
+      (*deleter)();
+      deleter->~Deleter();
+      buffer->free_own_block();
+    });
   }
+  if (owner_ == Owner::backend && memory_ != nullptr) backend_of(device_).release(memory_, bytes());
+  free_own_block();
+}
+
+[[gnu::always_inline]] inline void Buffer::free_own_block() noexcept {
+  const std::size_t bytes = block_bytes_;
   this->~Buffer();
-  ::operator delete(this);
+  free_block(this, bytes);
 }
 
 }  // namespace plait::fusion

@@ -74,8 +74,8 @@ class Buffer {
  private:
   enum class Owner : std::uint8_t { block, backend, foreign };
 
-  Buffer(DType dtype, std::int64_t size, Device device, Owner owner)
-      : dtype_(dtype), owner_(owner), device_(device), size_(size) {}
+  Buffer(DType dtype, std::int64_t size, Device device, Owner owner, std::uint32_t block_bytes)
+      : dtype_(dtype), owner_(owner), device_(device), block_bytes_(block_bytes), size_(size) {}
   ~Buffer() = default;
 
   static Ref<Buffer> make(DType dtype, std::int64_t size, Device device, Owner owner, std::size_t trailing_bytes);
@@ -85,13 +85,16 @@ class Buffer {
     return (!is_pending() && references() == 1) || references_.fetch_sub(1, std::memory_order_acq_rel) == 1;
   }
   void destroy() noexcept;
+  void destroy_pending() noexcept;
   void free() noexcept;
+  void free_own_block() noexcept;
 
   std::atomic<std::uint32_t> references_ = 1;
   DType dtype_;
   Owner owner_;
   bool guest_taken_ = false;
   Device device_;
+  std::uint32_t block_bytes_;
   std::int64_t size_;
   void* memory_ = nullptr;
   alignas(16) std::byte guest_[kGuestBytes];

@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 
+#include "core/blocks.hpp"
 #include "fusion/array.hpp"
 
 namespace plait::fusion {
@@ -15,6 +16,9 @@ namespace plait::fusion {
 /// An operand of pending work: an array, or if that has no buffer a number. It is also a link in the array's list of
 /// readers.
 struct Input {
+  explicit Input(Scalar number) noexcept : number(number) {}
+  explicit Input(const Array& array) : array(array) {}
+
   Array array;
   Scalar number;
   Buffer* reader = nullptr;
@@ -32,7 +36,7 @@ struct Cost {
 
 /// How to compute a Buffer, densely in `shape`. A `constant` has its value, and a `position` its layout, in a single
 /// Input without a buffer.
-struct Pending {
+struct Pending : InBlock {
   Formula formula;
   Shape shape;
   /// Of the stored result; empty if they are row-major.

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <cstring>
 #include <string_view>
 
 #include "backends/cpu/cpu.hpp"
 #include "core/fail.hpp"
+#include "fusion/direct.hpp"
 #include "fusion/emit.hpp"
 #include "fusion/graph.hpp"
 #include "fusion/result_order.hpp"
@@ -53,34 +53,16 @@ void store(Program& program, std::uint8_t step, const Array& result) {
   launch(result.device(), program);
 }
 
-/// Runs a formula on dense CPU operands of its own dtype as one loop, if there is such a loop.
-bool run_dense(const Formula& formula, std::span<const Argument> arguments, const Array& result) {
-  if (formula.operands != formula.result || arguments.size() > 2) return false;
-  const int64_t count = result.buffer->size();
-  if (const Array* x = arguments[0].array; formula.op == Op::cast && x != nullptr && x->layout.is_contiguous()) {
+bool run_small(const Formula& formula, std::span<const Argument> arguments, const Array& result) {
+  bool is_mixed = false;
+  for (const auto& [x, number] : arguments) {
+    if (x == nullptr) continue;
     evaluate(*x->buffer);
-    std::memcpy(result.buffer->memory(), x->address(), result.buffer->bytes());
-    return true;
+    is_mixed |= x->dtype() != formula.operands;
   }
-  const void* operands[2] = {};
-  auto splat = cpu::Splat::none;
-  Constant constant;
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const Array* x = arguments[i].array;
-    if (x != nullptr && x->dtype() == formula.operands && x->numel() == count && x->layout.is_contiguous()) {
-      evaluate(*x->buffer);
-      operands[i] = x->address();
-      continue;
-    }
-    const Argument argument = read_scalar(formula, i, arguments[i]);
-    if (argument.array != nullptr || splat != cpu::Splat::none || arguments.size() == 1) return false;
-    constant = make_constant(compute_type(formula.operands), argument.number);
-    operands[i] = &constant;
-    splat = i == 0 ? cpu::Splat::first : cpu::Splat::second;
-  }
-  const cpu::DenseLoop loop = cpu::dense_loop(formula.op, formula.operands, splat);
-  if (loop != nullptr) loop(result.buffer->memory(), operands[0], operands[1], count);
-  return loop != nullptr;
+  if (!is_mixed || arguments.size() != 2) return run_directly(formula, arguments, result);
+  const Argument read[] = {read_scalar(formula, 0, arguments[0]), read_scalar(formula, 1, arguments[1])};
+  return run_directly(formula, read, result);
 }
 
 void run_program(const Formula& formula, std::span<const Argument> arguments, const Array& result) {
@@ -102,7 +84,7 @@ Array run_now(const Formula& formula, std::span<const Argument> arguments, const
   if (!strides.empty()) result.layout.strides = strides;
   const int64_t count = result.buffer->size();
   const bool is_small = device.is_cpu() && count < cpu::kSmallElements;
-  if (count > 0 && !(is_small && run_dense(formula, arguments, result))) run_program(formula, arguments, result);
+  if (count > 0 && !(is_small && run_small(formula, arguments, result))) run_program(formula, arguments, result);
   return result;
 }
 
@@ -145,21 +127,21 @@ Array defer(std::unique_ptr<Pending> work, Device device) {
 }
 
 /// `argument` as an operand of pending work over `shape`: a number, a filled array, or one that can be inlined.
-Input prepare(const Formula& formula, std::size_t i, const Argument& argument, const Shape& shape) {
+Argument prepare(const Formula& formula, std::size_t i, const Argument& argument, const Shape& shape) {
   const auto [x, number] = read_scalar(formula, i, argument);
-  if (x == nullptr) return {.array = {}, .number = number};
+  if (x == nullptr) return {.number = number};
   if (x->buffer->is_pending()) {
     std::unique_lock lock(graph().mutex);
     if (x->buffer->is_pending()) {
       const Pending& work = work_of(*x->buffer);
       if (work.formula.op == Op::constant)
-        return {.array = {}, .number = round_to(argument_dtype(formula, i), work.inputs[0].number)};
+        return {.number = round_to(argument_dtype(formula, i), work.inputs[0].number)};
       const bool inlined = can_inline(*x, shape);
       lock.unlock();
       if (!inlined) evaluate(*x->buffer);
     }
   }
-  return {.array = *x, .number = {}};
+  return {x, {}};
 }
 
 Array map_later(const Formula& formula, std::span<const Argument> arguments, const Shape& shape, Device device,
@@ -168,8 +150,13 @@ Array map_later(const Formula& formula, std::span<const Argument> arguments, con
   work->strides = strides;
   InlineVector<Argument, 3> numbers;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const Input& input = work->inputs.emplace_back(prepare(formula, i, arguments[i], shape));
-    if (!input.array.buffer) numbers.push_back({.number = input.number});
+    const Argument argument = prepare(formula, i, arguments[i], shape);
+    if (argument.array != nullptr) {
+      work->inputs.emplace_back(*argument.array);
+    } else {
+      work->inputs.emplace_back(argument.number);
+      numbers.push_back(argument);
+    }
   }
   if (numbers.size() < arguments.size()) return defer(std::move(work), device);
   const Array folded = run_now(formula, numbers, {}, Device());
@@ -226,22 +213,16 @@ Array full(const Shape& shape, Scalar value, DType dtype, Device device) {
   const Argument argument{.number = round_to(dtype, value)};
   if (should_defer(numel(shape), device)) {
     std::unique_ptr<Pending> work = new_work(formula, shape);
-    work->inputs.push_back({.array = {}, .number = argument.number});
+    work->inputs.emplace_back(argument.number);
     return defer(std::move(work), device);
   }
-  Array result = empty(shape, dtype, device);
-  if (device.is_cpu() && result.numel() == 1) {
-    store_scalar(result.address(), dtype, value);
-  } else if (result.numel() > 0) {
-    run_program(formula, {&argument, 1}, result);
-  }
-  return result;
+  return run_now(formula, {&argument, 1}, shape, device);
 }
 
 Array positions(const Layout& layout, Device device) {
   if (should_defer(layout.numel(), device)) {
     std::unique_ptr<Pending> work = new_work({Op::position, int64, int64}, layout.shape);
-    work->inputs.push_back({.array = {{}, layout}, .number = {}});
+    work->inputs.emplace_back(Array({}, layout));
     work->flat = is_flat(layout, layout.numel());
     return defer(std::move(work), device);
   }

@@ -4,6 +4,7 @@
 
 #include "backends/registry.hpp"
 #include "core/long_work.hpp"
+#include "fusion/direct.hpp"
 #include "fusion/emit.hpp"
 
 namespace plait::fusion {
@@ -43,6 +44,33 @@ bool reads(const Pending& work, Pass::Targets targets) {
     for (const Input& input : work.inputs)
       if (input.array.buffer == target->buffer) return true;
   return false;
+}
+
+/// Fills `node` without a Pass, if it is one short loop over filled arrays. Leaves `lock` held only if it does not.
+bool evaluate_directly(Buffer& node, std::unique_lock<std::mutex>& lock) {
+  Pending& work = work_of(node);
+  if (!node.device().is_cpu() || node.size() >= kDirectElements || work.busy_in == graph().era ||
+      work.formula.op == Op::position)
+    return false;
+  InlineVector<Argument, 3> arguments;
+  for (const Input& input : work.inputs) {
+    if (input.array.buffer && input.array.buffer->is_pending()) return false;
+    arguments.push_back({input.array.buffer ? &input.array : nullptr, input.number});
+  }
+  if (node.memory() == nullptr) node.fill(backend_of(node.device()).allocate(node.bytes()));
+  const Array result{Ref(&node), work.layout()};
+  work.busy_in = graph().era;
+  lock.unlock();
+  const bool is_done = run_directly(work.formula, arguments, result);
+  lock.lock();
+  work.busy_in = 0;
+  graph().pass_ended.notify_all();
+  if (!is_done) return false;
+  ++statistics().programs;
+  statistics().operations += work.formula.op == Op::constant ? 0 : 1;
+  const std::unique_ptr<Pending> retired = retire(node);
+  lock.unlock();
+  return true;
 }
 
 }  // namespace
@@ -180,7 +208,7 @@ void Pass::finish(bool succeeded) noexcept {
 
 void evaluate_pending(Buffer& buffer) {
   std::unique_lock lock(graph().mutex);
-  if (!buffer.is_pending()) return;
+  if (!buffer.is_pending() || evaluate_directly(buffer, lock)) return;
   const Layout layout = work_of(buffer).layout();
   lock.unlock();
   Pass({Ref(&buffer), layout}, layout.shape, Pass::Purpose::store).run();

@@ -2,9 +2,9 @@
 #include <cstdint>
 #include <cstring>
 
-#include "backends/cpu/cpu.hpp"
 #include "backends/registry.hpp"
 #include "core/fail.hpp"
+#include "fusion/direct.hpp"
 #include "fusion/emit.hpp"
 #include "fusion/pass.hpp"
 #include "fusion/selection.hpp"
@@ -34,11 +34,32 @@ Array filled_copy(const Array& x) {
   return copy;
 }
 
-bool is_small_dense_copy(const Array& target, const Array& source) {
+bool may_overlap(const Array& a, const Array& b) {
+  // Only memory that has been lent can lie under two storages.
+  if (a.buffer != b.buffer && a.buffer->exports == 0 && b.buffer->exports == 0) return false;
+  return may_overlap(a.device(), a.access(a.shape()), a.shape(), b.access(b.shape()), b.shape());
+}
+
+bool lies_on(const Array& a, const Array& b) { return a.buffer == b.buffer && a.layout == b.layout; }
+
+bool is_filled_on_cpu(const Array& x) { return x.device().is_cpu() && !x.buffer->is_pending(); }
+
+bool suits_direct_write(const Array& target) {
   const int64_t count = target.numel();
-  return target.device().is_cpu() && count < cpu::kSmallElements && source.numel() == count &&
-         source.dtype() == target.dtype() && target.layout.is_contiguous() && source.layout.is_contiguous() &&
-         !source.buffer->is_pending() && target.buffer->readers == nullptr;
+  return count > 0 && count < kDirectElements && is_filled_on_cpu(target) && target.buffer->readers == nullptr &&
+         !target.buffer->read_only;
+}
+
+bool try_copy_directly(const Array& target, Array& source) {
+  if (!suits_direct_write(target) || !is_filled_on_cpu(source)) return false;
+  if (source.dtype() == target.dtype() && source.numel() == target.numel() && target.layout.is_contiguous() &&
+      source.layout.is_contiguous()) {
+    std::memmove(target.address(), source.address(), target.numel() * element_size(target.dtype()));
+    return true;
+  }
+  if (may_overlap(target, source)) source = filled_copy(source);
+  const Argument argument{&source, {}};
+  return run_directly({Op::cast, source.dtype(), target.dtype()}, {&argument, 1}, target);
 }
 
 /// Whether storing to `output` would make `program` read an element after overwriting it.
@@ -99,13 +120,25 @@ void write(const Array& target, Array source) {
   check_writable(*target.buffer);
   if (target.numel() == 0) return;
   evaluate(*target.buffer);
-  if (is_small_dense_copy(target, source)) {
-    std::memmove(target.address(), source.address(), target.numel() * element_size(target.dtype()));
-  } else if (!try_write(target, source)) {
+  // Python's `x[i] += y` ends by assigning the view to itself.
+  if (!lies_on(source, target) && !try_copy_directly(target, source) && !try_write(target, source)) {
     source = set_apart(source);
     try_write(target, source);
   }
   ++target.buffer->version;
+}
+
+bool try_write_directly(const Array& target, const Formula& formula, std::span<const Argument> arguments) {
+  if (!suits_direct_write(target)) return false;
+  for (const auto& [x, number] : arguments) {
+    if (x == nullptr || x == &target) continue;
+    if (!is_filled_on_cpu(*x) || !broadcasts_to(x->shape(), target.shape()) ||
+        (!lies_on(*x, target) && may_overlap(*x, target)))
+      return false;
+  }
+  if (!run_directly(formula, arguments, target)) return false;
+  ++target.buffer->version;
+  return true;
 }
 
 void update(const char* operation, std::span<const Array* const> targets, const Array& source, DType working,
@@ -133,9 +166,7 @@ void scatter(const Array& table, const Picks& picks, const Array& values, Combin
   evaluate(*table.buffer);
   const auto apart_from_table = [&](const Array& x) {
     evaluate(*x.buffer);
-    const bool overlaps = table.numel() > 0 && may_overlap(table.device(), x.access(x.shape()), x.shape(),
-                                                           table.access(table.shape()), table.shape());
-    return overlaps ? filled_copy(x) : x;
+    return table.numel() > 0 && may_overlap(x, table) ? filled_copy(x) : x;
   };
   const Array source = apart_from_table(values);
   Picks safe = picks;

@@ -46,19 +46,26 @@ struct Division {
     };
     a = converted(dividend);
     b = converted(divisor);
+    if (divisor.tensor() == nullptr) number = b.item<double>();
     const bool is_empty = numel(broadcast_shapes(name, a.shape(), b.shape())) == 0;
-    if (is_integer(dtype) && !is_empty && (b == 0).any()) fail<ValueError>("{}: integer division by zero", name);
+    if (is_integer(dtype) && !is_empty && (number ? *number == 0 : (b == 0).any().item<bool>()))
+      fail<ValueError>("{}: integer division by zero", name);
   }
 
   /// C's quotient, for integers, and C's remainder.
   Tensor quotient() const { return apply(name, {Op::div, a.dtype(), a.dtype()}, {a, b}); }
   Tensor rest() const { return apply(name, {Op::fmod, a.dtype(), a.dtype()}, {a, b}); }
   /// Where rounding down differs from rounding towards zero.
-  Tensor is_below(In rest) const { return (rest != 0) & ((rest < 0) != (b < 0)); }
+  Tensor is_below(In rest) const {
+    if (number) return *number < 0 ? rest > 0 : rest < 0;
+    return (rest != 0) & ((rest < 0) != (b < 0));
+  }
 
   const char* name;
   DType dtype;
   Tensor a, b;
+  /// The divisor, if it is not a tensor.
+  std::optional<double> number;
 };
 
 Tensor floor_of_quotient(const Division& division) {

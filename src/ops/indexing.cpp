@@ -20,6 +20,7 @@ bool has_tensors(Key key) {
 
 /// How many dimensions the ellipsis stands for, or would at the end of a key without one.
 std::size_t spare_dims(In x, Key key) {
+  const auto rank = static_cast<int64_t>(array_of(x).rank());
   int64_t used = 0;
   int ellipses = 0;
   for (const Index& index : key) {
@@ -28,8 +29,8 @@ std::size_t spare_dims(In x, Key key) {
       used += is_mask(index) ? index.tensor().ndim() : 1;
   }
   if (ellipses > 1) fail<IndexError>("index: a key may have only one ellipsis");
-  if (used > x.ndim()) fail<DimensionError>("index: {} indices are too many for shape {}", used, x.shape());
-  return x.ndim() - used;
+  if (used > rank) fail<DimensionError>("index: {} indices are too many for shape {}", used, x.shape());
+  return rank - used;
 }
 
 void take_slice(Layout& layout, std::size_t dim, const Slice& slice) {
@@ -44,7 +45,8 @@ void take_slice(Layout& layout, std::size_t dim, const Slice& slice) {
   const int64_t start = place(slice.start, forward ? lowest : highest);
   const int64_t distance = place(slice.stop, forward ? highest : lowest) - start;
   const bool is_empty = forward ? distance <= 0 : distance >= 0;
-  take_range(layout, dim, start, is_empty ? 0 : (distance - (forward ? 1 : -1)) / slice.step + 1, slice.step);
+  const int64_t length = slice.step == 1 ? distance : (distance - (forward ? 1 : -1)) / slice.step + 1;
+  take_range(layout, dim, start, is_empty ? 0 : length, slice.step);
 }
 
 /// The view that the basic entries of `key` cut. Calls `at(entry, dimension of the view)` for each entry.

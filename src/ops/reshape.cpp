@@ -29,35 +29,66 @@ Shape resolve(const char* name, const Shape& shape, const Shape& from) {
   return result;
 }
 
-Tensor reshaped_view(const char* name, In x, Layout&& layout) {
-  Tensor view = autograd::make_view(x, std::move(layout));
-  if (is_recorded(x)) record(name, view, wrt(x, [shape = x.shape()](In g) { return g.reshape(shape); }));
+[[gnu::noinline]] void record_reshape(const char* name, In y, In x) {
+  record(name, y, wrt(x, [shape = x.shape()](In g) { return g.reshape(shape); }));
+}
+
+template <class F>
+Tensor reshaped_view(const char* name, In x, const F& change) {
+  Tensor view = autograd::changed_view(x, change);
+  if (is_recorded(x)) record_reshape(name, view, x);
+  return view;
+}
+
+[[gnu::noinline]] Tensor reshape_strided(const char* name, In x, const Shape& shape, bool may_copy) {
+  const Layout& layout = array_of(x).layout;
+  const Shape resolved = resolve(name, shape, layout.shape);
+  std::optional<Layout> viewed = layout.reshaped(resolved);
+  if (!viewed && !may_copy)
+    fail<ShapeError>("{}: shape {} with strides {} cannot be seen as {} without a copy; use reshape", name,
+                     layout.shape, layout.strides, shape);
+  Tensor y = viewed ? autograd::make_view(x, std::move(*viewed))
+                    : wrap({fusion::cast(array_of(x), x.dtype()).buffer, resolved});
+  if (is_recorded(x)) record_reshape(name, y, x);
+  return y;
+}
+
+/// Turns the -1 that `layout` may have into the size that gives it `count` elements, or throws.
+[[gnu::noinline]] void complete(const char* name, Layout& layout, const Shape& given, const Shape& from,
+                                int64_t count) {
+  if (int64_t* unknown = std::find(layout.shape.begin(), layout.shape.end(), -1); unknown != layout.shape.end()) {
+    *unknown = 1;
+    const int64_t known = layout.set_dense(layout.shape);
+    *unknown = known > 0 ? count / known : 0;
+    if (layout.set_dense(layout.shape) == count && layout.rank() <= max_rank) return;
+  }
+  layout.set_dense(resolve(name, given, from));
+}
+
+Tensor reshape_dense(const char* name, In x, const Shape& shape, int64_t count) {
+  Tensor view = autograd::make_view(x, [&](Layout& layout) {
+    if (layout.set_dense(shape) != count || shape.size() > max_rank) complete(name, layout, shape, x.shape(), count);
+  });
+  if (impl_of(x).requires_grad) record_reshape(name, view, x);
   return view;
 }
 
 Tensor reshape_as(const char* name, In x, const Shape& shape, bool may_copy) {
-  const Layout& layout = array_of(x).layout;
-  const Shape resolved = resolve(name, shape, layout.shape);
-  if (std::optional<Layout> viewed = layout.reshaped(resolved)) return reshaped_view(name, x, std::move(*viewed));
-  if (!may_copy)
-    fail<ShapeError>("{}: shape {} with strides {} cannot be seen as {} without a copy; use reshape", name,
-                     layout.shape, layout.strides, shape);
-  Tensor copy = wrap({fusion::cast(array_of(x), x.dtype()).buffer, Layout::dense(resolved)});
-  record(name, copy, wrt(x, [shape = x.shape()](In g) { return g.reshape(shape); }));
-  return copy;
+  const int64_t count = array_of(x).layout.dense_count();
+  return count > 0 ? reshape_dense(name, x, shape, count) : reshape_strided(name, x, shape, may_copy);
 }
 
 /// `order` has each dimension once, counted from the front.
 Tensor reorder(const char* name, In x, const Dims& order) {
-  const Layout& from = array_of(x).layout;
-  Layout layout = from;
+  Tensor view = autograd::make_view(x, [&, &from = array_of(x).layout](Layout& layout) {
+    for (const int64_t d : order) {
+      layout.shape.push_back(from.shape[d]);
+      layout.strides.push_back(from.strides[d]);
+    }
+  });
+  if (!is_recorded(x)) return view;
   Dims inverse = order;
-  for (std::size_t d = 0; d < order.size(); ++d) {
-    layout.shape[d] = from.shape[order[d]];
-    layout.strides[d] = from.strides[order[d]];
-    inverse[order[d]] = d;
-  }
-  Tensor view = autograd::make_view(x, std::move(layout));
+  for (std::size_t d = 0; d < order.size(); ++d) inverse[order[d]] = d;
   record(name, view, wrt(x, [inverse](In g) { return g.permute(inverse); }));
   return view;
 }
@@ -100,25 +131,29 @@ Tensor unflatten(In x, Dim dim, const Shape& sizes) {
 }
 
 Tensor squeeze(In x, const Dims& dims) {
-  Layout layout = array_of(x).layout;
-  const DimSet chosen = dims.empty() ? all_dims(layout.rank()) : wrap_dims("squeeze", dims, layout.rank());
-  for (std::size_t d = layout.rank(); d-- > 0;)
-    if (contains(chosen, d) && layout.shape[d] == 1) take_place("squeeze", layout, d, 0);
-  return reshaped_view("squeeze", x, std::move(layout));
+  return reshaped_view("squeeze", x, [&](Layout& layout) {
+    const DimSet chosen = dims.empty() ? all_dims(layout.rank()) : wrap_dims("squeeze", dims, layout.rank());
+    for (std::size_t d = layout.rank(); d-- > 0;)
+      if (contains(chosen, d) && layout.shape[d] == 1) take_place("squeeze", layout, d, 0);
+  });
 }
 
 Tensor unsqueeze(In x, Dim dim) {
-  Layout layout = array_of(x).layout;
-  insert_dim("unsqueeze", layout, wrap_dim("unsqueeze", dim, layout.rank() + 1));
-  return reshaped_view("unsqueeze", x, std::move(layout));
+  return reshaped_view("unsqueeze", x, [&](Layout& layout) {
+    insert_dim("unsqueeze", layout, wrap_dim("unsqueeze", dim, layout.rank() + 1));
+  });
 }
 
 Tensor transpose(In x, Dim a, Dim b) {
-  Dims order = identity_order(x);
-  const std::size_t first = wrap_dim("transpose", a, order.size());
-  const std::size_t second = wrap_dim("transpose", b, order.size());
-  if (first != second) std::swap(order[first], order[second]);
-  return reorder("transpose", x, order);
+  Tensor view = autograd::changed_view(x, [&](Layout& layout) {
+    const std::size_t first = wrap_dim("transpose", a, layout.rank());
+    const std::size_t second = wrap_dim("transpose", b, layout.rank());
+    if (first == second) return;
+    std::swap(layout.shape[first], layout.shape[second]);
+    std::swap(layout.strides[first], layout.strides[second]);
+  });
+  if (is_recorded(x)) record("transpose", view, wrt(x, [a, b](In g) { return g.transpose(a, b); }));
+  return view;
 }
 
 Tensor transpose(In x) {

@@ -10,12 +10,13 @@ namespace {
 /// Views of consecutive ranges of `dim`. They share one gradient rule, so that the backward pass joins them in one go.
 std::vector<Tensor> pieces(const char* name, In x, std::size_t dim, const Shape& sizes, bool keepdim) {
   std::vector<Tensor> views;
+  views.reserve(sizes.size());
   int64_t start = 0;
   for (const int64_t size : sizes) {
-    Layout layout = array_of(x).layout;
-    keepdim ? take_range(layout, dim, start, size) : take_place(name, layout, dim, start);
-    if (layout.numel() == 0) layout.offset = x.offset();
-    views.push_back(autograd::make_view(x, std::move(layout)));
+    views.push_back(autograd::changed_view(x, [&](Layout& layout) {
+      keepdim ? take_range(layout, dim, start, size) : take_place(name, layout, dim, start);
+      if (layout.numel() == 0) layout.offset = x.offset();
+    }));
     start += size;
   }
   record_many(name, views, {&x, 1}, {}, [dim, keepdim](autograd::Backward& given) {

@@ -9,16 +9,15 @@ namespace plait {
 /// dense layout to find where each gradient goes.
 template <class Cut>
 Tensor cut_view(const char* operation, const Tensor& x, const Cut& cut) {
-  Layout layout = array_of(x).layout;
-  cut(layout);
-  // Nothing is read through an empty view, but its offset must stay within the storage.
-  if (layout.numel() == 0) layout.offset = array_of(x).layout.offset;
-  Tensor view = autograd::make_view(x, std::move(layout));
+  Tensor view = autograd::changed_view(x, [&](Layout& layout) {
+    cut(layout);
+    // Nothing is read through an empty view, but its offset must stay within the storage.
+    if (layout.numel() == 0) layout.offset = array_of(x).layout.offset;
+  });
   if (is_recorded(x)) {
-    const Layout whole = Layout::dense(x.shape());
-    Layout part = whole;
+    Layout part = Layout::dense(x.shape());
     cut(part);
-    record(operation, view, wrt(x, [whole, part](In g) { return autograd::gradient_through_view(g, whole, part); }));
+    autograd::record_part(operation, view, x, std::move(part));
   }
   return view;
 }

@@ -67,6 +67,32 @@ In in_place(const char* name, In x, const F& compute, const Arguments&... argume
   return update(name, x, std::move(result));
 }
 
+/// `x op= b` in one loop, if nothing is converted or recorded. A short one is not deferred, and so would take two.
+bool try_arithmetic(const char* name, Op op, In x, const Operand& b) {
+  const Array& target = array_of(x);
+  const DType dtype = target.dtype();
+  const Operands operands{x, b};
+  return compute_type(dtype) == dtype && (op != Op::div || is_floating_point(dtype)) &&
+         result_type(operands) == dtype && !target.layout.may_overlap_itself() &&
+         !autograd::check_write(name, x, autograd::requires_grad(b)) &&
+         fusion::try_write_directly(target, {op, dtype, dtype}, {operands.begin(), operands.end()});
+}
+
+template <class... Options>
+bool try_shortcut(std::string_view, In, const Options&...) {
+  return false;
+}
+bool try_shortcut(std::string_view name, In x, const Operand& b) {
+  return name == "mul" && try_arithmetic("mul_", Op::mul, x, b);
+}
+bool try_shortcut(std::string_view name, In x, const Operand& b, const AlphaOption& options) {
+  return options.alpha.to<double>() == 1 &&
+         (name == "add" ? try_arithmetic("add_", Op::add, x, b) : try_arithmetic("sub_", Op::sub, x, b));
+}
+bool try_shortcut(std::string_view, In x, const Operand& b, const DivOptions& options) {
+  return options.rounding_mode.empty() && try_arithmetic("div_", Op::div, x, b);
+}
+
 }  // namespace
 
 void check_distinct_elements(const char* operation, In target) {
@@ -104,6 +130,10 @@ In Tensor::fill_(const Operand& value) const {
     return write("fill_", *this, *value.tensor());
   }
   check_storable("fill_", value, dtype());
+  const fusion::Argument number{nullptr, value.number()};
+  if (!autograd::check_write("fill_", *this, false) &&
+      fusion::try_write_directly(array_of(*this), {Op::constant, dtype(), dtype()}, {&number, 1}))
+    return *this;
   // A GPU takes a constant of the target's shape as a kernel argument; a 0-d one would be stored first.
   const Shape constant_shape = device().is_cpu() ? Shape() : shape();
   store("fill_", *this, wrap(fusion::full(constant_shape, value.number(), dtype(), device())), false);
@@ -114,6 +144,7 @@ In Tensor::fill_(const Operand& value) const {
 #define PLAIT_EXPAND(...) __VA_OPT__(, ) __VA_ARGS__
 #define PLAIT_IN_PLACE(name, parameters, operands, ...)                                                     \
   In Tensor::name##_ parameters const {                                                                     \
+    if (try_shortcut(#name, *this PLAIT_EXPAND operands PLAIT_EXPAND(__VA_ARGS__))) return *this;           \
     const auto compute = [&](const auto&... all) { return plait::name(all... PLAIT_EXPAND(__VA_ARGS__)); }; \
     return in_place(#name "_", *this, compute PLAIT_EXPAND operands);                                       \
   }

@@ -152,6 +152,35 @@ TEST(Backward, AddsToARetainedGradientFromManyThreads) {
   }
 }
 
+TEST(Backward, AddsTheGradientsOfSlicesWithoutChangingOneThatIsShared) {
+  for (const int64_t width : {3, 9000}) {
+    const Tensor x = zeros({4, width}, {.requires_grad = true});
+    const Tensor y = zeros({4, width}, {.requires_grad = true});
+    const Tensor parts =
+        2 * x[1].sum() + 3 * x(slice({}, {}, -2)).sum() + 5 * x.unfold(0, 2, 1).sum() + 7 * x(slice(2, 2)).sum();
+    // This is reached first, and gives both leaves one tensor.
+    (parts + ((x + y) * ones({4, width})).sum()).backward();
+    EXPECT_TRUE(equal(x.grad(), tensor({6., 16., 11., 9.}).unsqueeze(1).expand_as(x)));
+    EXPECT_TRUE(equal(y.grad(), ones_like(y)));
+  }
+}
+
+TEST(Backward, GoesThroughWritesToRowsWithoutChangingAGradientThatIsShared) {
+  for (const int64_t width : {3, 9000}) {
+    const Tensor x = zeros({3, width}, {.requires_grad = true});
+    const Tensor other = zeros({3, width}, {.requires_grad = true});
+    const Tensor row = zeros({width}, {.requires_grad = true});
+    const Tensor y = x.clone();
+    y[0] = 2 * row;
+    y[1] = 3 * y[0];
+    y[0] = 5 * row;
+    ((y + other) * tensor({1., 10., 100.}).unsqueeze(1)).sum().backward();
+    EXPECT_TRUE(equal(row.grad(), full({width}, 65.)));
+    EXPECT_TRUE(equal(x.grad(), tensor({0., 0., 100.}).unsqueeze(1).expand_as(x)));
+    EXPECT_TRUE(equal(other.grad(), tensor({1., 10., 100.}).unsqueeze(1).expand_as(x)));
+  }
+}
+
 TEST(Recording, StopsAtNoGradAndDetach) {
   const Tensor x = leaf({1, 2});
   {

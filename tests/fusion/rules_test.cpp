@@ -13,6 +13,7 @@
 
 #include <gtest/gtest.h>
 
+#include "core/blocks.hpp"
 #include "fusion/allocations.hpp"
 #include "fusion/graph.hpp"
 #include "fusion/support.hpp"
@@ -26,10 +27,15 @@ class Deferral : public testing::Test {
 
 template <class F>
 int64_t allocations_of(const F& work) {
-  work();  // set-up that happens once does not count
-  const int64_t before = allocations();
-  work();
-  return allocations() - before;
+  // On a thread of its own, which takes each block from the system.
+  const auto measure = [&] {
+    stop_keeping_blocks();
+    work();  // set-up that happens once does not count
+    const int64_t before = allocations();
+    work();
+    return allocations() - before;
+  };
+  return std::async(std::launch::async, measure).get();
 }
 
 fusion::Cost pending_cost(const Tensor& x) {
@@ -89,7 +95,8 @@ TEST_F(Deferral, Rule2ASmallOperationRunsAtOnceWithOneAllocation) {
   EXPECT_EQ(allocations_of([&] { (void)x.sum(); }), 1);
   EXPECT_EQ(allocations_of([&] { (void)x.sum(0); }), 1);
   EXPECT_EQ(allocations_of([&] { (void)x.matmul(x); }), 1);
-  EXPECT_EQ(allocations_of([&] { x.add_(row); }), 1);
+  EXPECT_EQ(allocations_of([&] { x.add_(row); }), 0);
+  EXPECT_EQ(allocations_of([&] { x.tanh_(); }), 1);
   const Tensor w = x.clone().requires_grad_();
   EXPECT_EQ(allocations_of([&] { (void)(w * w); }), 2);
   EXPECT_EQ(allocations_of([&] { (void)w.sum(); }), 2);
@@ -306,23 +313,58 @@ TEST_F(Deferral, Rule9ManyThreadsMayReadOnePendingTensor) {
   }
 }
 
+void run_on_small_stack(void (*work)()) {
+  pthread_attr_t small_stack;
+  pthread_attr_init(&small_stack);
+  pthread_attr_setstacksize(&small_stack, 512 << 10);
+  const auto start = [](void* given) -> void* {
+    (*static_cast<void (**)()>(given))();
+    return nullptr;
+  };
+  pthread_t thread;
+  ASSERT_EQ(pthread_create(&thread, &small_stack, start, &work), 0);
+  pthread_join(thread, nullptr);
+}
+
 TEST_F(Deferral, Rule10GraphsAreWalkedAndFreedWithoutRecursion) {
-  const auto work = [](void* right) -> void* {
+  run_on_small_stack([] {
     const Tensor x = wholes(8192).requires_grad_();
     Tensor y = x;
     for (int i = 0; i < 20'001; ++i) y = -y;
     y.sum().backward();
-    *static_cast<bool*>(right) = holds(x.grad(), [](int64_t) { return -1; });
-    return nullptr;
-  };
-  pthread_attr_t small_stack;
-  pthread_attr_init(&small_stack);
-  pthread_attr_setstacksize(&small_stack, 512 << 10);
-  bool right = false;
-  pthread_t thread;
-  ASSERT_EQ(pthread_create(&thread, &small_stack, work, &right), 0);
-  pthread_join(thread, nullptr);
-  EXPECT_TRUE(right);
+    EXPECT_TRUE(holds(x.grad(), [](int64_t) { return -1; }));
+  });
+}
+
+TEST_F(Deferral, Rule10TensorsThatOwnEachOtherAreFreedWithoutRecursion) {
+  run_on_small_stack([] {
+    static float element = 0;
+    Tensor (*const owners[])(const Tensor&) = {
+        [](const Tensor& x) {
+          Tensor owner = zeros({1});
+          owner.set_grad(x);
+          return owner;
+        },
+        [](const Tensor& x) {
+          const Tensor base = zeros({1});
+          base.set_grad(x);
+          return base.view({1});
+        },
+        [](const Tensor& x) {
+          Tensor owner = zeros({1}, {.requires_grad = true});
+          owner.register_hook([x](const Tensor&) { return x; });
+          return owner;
+        },
+        [](const Tensor& x) { return from_blob(&element, {1}, {.deleter = [x](void*) {}}); }};
+    for (const auto owner_of : owners) {
+      bool is_freed = false;
+      Tensor chain = from_blob(&element, {1}, {.deleter = [&](void*) { is_freed = true; }});
+      for (int i = 0; i < 50'000; ++i) chain = owner_of(chain);
+      EXPECT_FALSE(is_freed);
+      chain = Tensor();
+      EXPECT_TRUE(is_freed);
+    }
+  });
 }
 
 TEST_F(Deferral, AForkedChildCanFinishWorkThatAnotherThreadHadStarted) {

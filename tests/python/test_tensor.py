@@ -190,3 +190,23 @@ def test_empty_arrays_in_a_list_can_be_ragged():
     assert plait.tensor([np.zeros((0, 3))] * 2).shape == (2, 0, 3)
     with pytest.raises(plait.ShapeError, match="ragged"):
         plait.tensor([np.zeros((0, 3)), np.zeros((0, 4))])
+
+
+def test_indexing_and_len_serve_subclasses_and_refuse_misuse():
+    class Shifted(plait.Tensor):
+        def __getitem__(self, key):
+            return super().__getitem__(key + 1)
+
+        def __len__(self):
+            return super().__len__() - 1
+
+    shifted = Shifted([1.0, 2.0, 3.0])
+    shifted[2] = 5
+    assert (len(shifted), shifted[0].item(), shifted[1].item()) == (2, 2, 5)
+    x = plait.zeros(3)
+    with pytest.raises(AttributeError):
+        del x[0]
+    with pytest.raises(TypeError):
+        x[0] = None
+    with pytest.raises(TypeError, match="0-d"):
+        len(x[0])

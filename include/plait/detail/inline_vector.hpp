@@ -21,17 +21,17 @@ class InlineVector {
 
   // Not defaulted: value-initialisation would then zero the whole inline space.
   InlineVector() noexcept {}
-  InlineVector(std::initializer_list<T> items) : InlineVector(items.begin(), items.end()) {}
+  InlineVector(std::initializer_list<T> items) : InlineVector() { copy(items.begin(), items.size()); }
   template <std::input_iterator Iterator>
   InlineVector(Iterator first, Iterator last) : InlineVector() {
     for (; first != last; ++first) emplace_back(*first);
   }
-  InlineVector(const InlineVector& other) : InlineVector() { copy(other); }
+  InlineVector(const InlineVector& other) : InlineVector() { copy(other.data_, other.size_); }
   InlineVector(InlineVector&& other) noexcept { take(other); }
   InlineVector& operator=(const InlineVector& other) {
     if (this == &other) return *this;
     clear();
-    copy(other);
+    copy(other.data_, other.size_);
     return *this;
   }
   InlineVector& operator=(InlineVector&& other) noexcept {
@@ -72,12 +72,18 @@ class InlineVector {
     while (size_ > 0) pop_back();
   }
   void reserve(size_type count) {
-    if (count > capacity_) grow(count);
+    if (count > capacity_) [[unlikely]]
+      grow(count);
   }
   void resize(size_type count, const T& fill = T()) {
     reserve(count);
     while (size_ > count) pop_back();
     while (size_ < count) new (data_ + size_++) T(fill);
+  }
+  /// As `resize`, but leaves the new elements unset.
+  void resize_for_overwrite(size_type count) requires std::is_trivial_v<T> {
+    reserve(count);
+    size_ = static_cast<std::uint32_t>(count);
   }
   void insert_at(size_type position, T item) {
     emplace_back(std::move(item));
@@ -101,11 +107,14 @@ class InlineVector {
 
   // Both of these go element by element. A block copy of a shape that has only just been written stalls the processor,
   // which cannot forward several small stores to one wide load.
-  void copy(const InlineVector& other) {
-    reserve(other.size_);
+  void copy(const T* from, size_type count) {
+    reserve(count);
     T* const items = data_;
-    const T* const from = other.data_;
-    for (std::uint32_t i = 0, count = other.size_; i < count; size_ = ++i) new (items + i) T(from[i]);
+    for (size_type i = 0; i < count; ++i) {
+      new (items + i) T(from[i]);
+      if constexpr (!std::is_trivially_destructible_v<T>) ++size_;  // in case the next one throws
+    }
+    size_ = static_cast<std::uint32_t>(count);
   }
   void take(InlineVector& other) noexcept {
     size_ = std::exchange(other.size_, 0);
@@ -133,7 +142,8 @@ class InlineVector {
   }
   void destroy() noexcept {
     if constexpr (!std::is_trivially_destructible_v<T>) clear();
-    if (!is_local()) ::operator delete(data_);
+    if (!is_local()) [[unlikely]]
+      ::operator delete(data_);
   }
 
   T* data_ = local();

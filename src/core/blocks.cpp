@@ -1,0 +1,58 @@
+#include "core/blocks.hpp"
+
+#include <cstdlib>
+#include <utility>
+
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
+#define PLAIT_ADDRESS_SANITIZER
+#endif
+#endif
+
+namespace plait {
+namespace {
+
+// AddressSanitizer has to see each block come and go, at its true size.
+#if defined(__SANITIZE_ADDRESS__) || defined(PLAIT_ADDRESS_SANITIZER)
+constexpr bool kKeepsBlocks = false;
+#else
+constexpr bool kKeepsBlocks = true;
+#endif
+
+// Enough for the graph of a small model, whose pages malloc would hand back and fault in again at every step.
+constexpr std::size_t kMostKeptBlockBytes = std::size_t{8} << 20;
+
+thread_local bool has_stopped_keeping = false;
+
+}  // namespace
+
+void* detail::new_block(std::size_t bytes) { return ::operator new(kKeepsBlocks ? block_class(bytes).bytes : bytes); }
+
+void detail::free_block_without_room(void* block, std::size_t bytes) noexcept {
+  if (!kKeepsBlocks || has_stopped_keeping) return ::operator delete(block);
+  struct AtThreadExit {
+    ~AtThreadExit() { stop_keeping_blocks(); }
+  };
+  thread_local const AtThreadExit at_exit;
+  // Starting afresh keeps sizes that are no longer asked for from taking up the room.
+  release_kept_blocks();
+  void* memory = std::malloc(sizeof(KeptBlocks));
+  if (memory == nullptr) return ::operator delete(block);
+  kept_blocks = new (memory) KeptBlocks{.room = kMostKeptBlockBytes};
+  free_block(block, bytes);
+}
+
+void release_kept_blocks() noexcept {
+  detail::KeptBlocks* kept = std::exchange(detail::kept_blocks, &detail::no_kept_blocks);
+  if (kept == &detail::no_kept_blocks) return;
+  for (detail::KeptBlocks::Link* block : kept->lists)
+    while (block != nullptr) ::operator delete(std::exchange(block, block->next));
+  std::free(kept);
+}
+
+void stop_keeping_blocks() noexcept {
+  release_kept_blocks();
+  has_stopped_keeping = true;
+}
+
+}  // namespace plait

@@ -1,0 +1,26 @@
+#include "core/in_turn.hpp"
+
+#include <utility>
+
+#include <plait/detail/inline_vector.hpp>
+
+#include "core/thread_local.hpp"
+
+namespace plait {
+
+void destroy_in_turn(void* object, void (*destroy)(void*)) noexcept {
+  using Queue = detail::InlineVector<std::pair<void*, void (*)(void*)>, 32>;
+  PLAIT_QUICK_THREAD_LOCAL thread_local Queue* open = nullptr;
+  if (open != nullptr) return open->push_back({object, destroy});
+  Queue queue;
+  open = &queue;
+  destroy(object);
+  while (!queue.empty()) {
+    const auto [next, destroy_next] = queue.back();
+    queue.pop_back();
+    destroy_next(next);
+  }
+  open = nullptr;
+}
+
+}  // namespace plait
