@@ -16,7 +16,7 @@ void add_row(const T* __restrict from, int64_t count, T* __restrict to) {
 
 template <class T>
 void raise_row(const T* __restrict from, int64_t count, T* __restrict to) {
-  for (int64_t j = 0; j < count; ++j) to[j] = (from[j] > to[j]) | std::isnan(from[j]) ? from[j] : to[j];
+  for (int64_t j = 0; j < count; ++j) to[j] = ((from[j] > to[j]) | std::isnan(from[j])) ? from[j] : to[j];
 }
 
 template <class T, auto kFold>
