@@ -5,8 +5,50 @@
 #include "ops/common.hpp"
 
 namespace plait {
+namespace {
 
 using std::numbers::pi;
+
+/// A quotient of polynomials in `x - start`. Coefficients rise in degree, and the denominator's last, 1, is left out.
+template <int kDegree>
+struct Rational {
+  Tensor at(In x) const {
+    const Tensor u = x - start;
+    Tensor above = u * numerator[kDegree] + numerator[kDegree - 1];
+    Tensor below = u + denominator[kDegree - 1];
+    for (int k = kDegree - 2; k >= 0; --k) {
+      above = above * u + numerator[k];
+      below = below * u + denominator[k];
+    }
+    return above / below;
+  }
+
+  double start;
+  double numerator[kDegree + 1];
+  double denominator[kDegree];
+};
+
+// Minimax fits for `inverse_erf`, weighted by its relative error: one for float32, and two pieces for float64.
+constexpr Rational<6> kSingleCorrection{
+    1,
+    {-31.224194, -135.32603, 120.46438, -74.58434, 18.244371, -4.1005487, 0.11757293},
+    {274.44272, -103.42982, 99.489296, 0.68683577, 8.507352, 1.9614381}};
+constexpr Rational<10> kMiddleCorrection{
+    1,
+    {-3258.910169194508, -12856.45320976204, 17692.324322747936, -14515.514914701318, 5564.812998211649,
+     -1041.8884992323144, -314.11280867332306, 195.08282059723027, -56.06375528219533, 6.138344481008965,
+     -0.454109023520795},
+    {28643.949213496126, -21937.70935307214, 17884.293115044595, -3384.872715080775, 798.4445306210895,
+     832.2528307409877, -123.52009149603462, 79.25842421300142, 10.715151624448652, 0.9616102817636829}};
+constexpr Rational<11> kTailCorrection{
+    2.75,
+    {-17838.244526007336, -14598.625514990223, -16872.65799053454, -9887.281884262276, -5646.885762452057,
+     -2775.374938531077, -919.4991144980664, -383.88629020773976, -76.59024825121504, -23.664063708786372,
+     -2.477369082356451, -0.007305644841055006},
+    {50492.60525808526, 49720.9109452094, 56750.63789274798, 34891.47491908234, 22383.351564636163, 9953.449893519695,
+     4338.505054410693, 1437.910949676552, 437.96423083165865, 98.42634018137224, 19.74970541827354}};
+
+}  // namespace
 
 Tensor digamma(In x) {
   // Reflect to x >= 1/2, then step up by the recurrence to where the asymptotic series reaches float64's precision.
@@ -30,25 +72,14 @@ Tensor digamma(In x) {
 }
 
 Tensor inverse_erf(In y) {
+  // The result over y is `root` plus a small correction, so the correction's own errors count for little.
   const Tensor size = abs(y);
-  const Tensor complement = 1 - size;
-  const Tensor is_tail = size > 0.5;
-
-  // Winitzki's approximation is good to 2e-3. It cancels near zero, where the series is better.
-  constexpr double kWinitzki = 0.147;
-  const Tensor logarithm = log(complement * (1 + size));
-  const Tensor middle = 2 / (pi * kWinitzki) + logarithm * 0.5;
-  const double half_root_pi = 0.5 / std::numbers::inv_sqrtpi;
-  const Tensor series = size * half_root_pi * (1 + size * size * (pi / 12));
-  Tensor x = where(size < 0.25, series, sqrt(sqrt(middle * middle - logarithm / kWinitzki) - middle));
-
-  // Each of Halley's steps triples the correct digits. In the tail only erfc can tell the residual from zero.
-  for (int step = y.dtype() == float64 ? 3 : 2; step > 0; --step) {
-    const Tensor newton = where(is_tail, complement - erfc(x), erf(x) - size) * half_root_pi * exp(x * x);
-    x = x - newton / (1 + x * newton);
-  }
-  x = where(size == 1, kInfinity, x);
-  return where(y < 0, -x, where(y == 0, y, x));
+  const Tensor root = sqrt(1 - log((1 - size) * (1 + size)));
+  const auto correction = [&] {
+    if (y.dtype() == float32) return kSingleCorrection.at(root);
+    return where(root < kTailCorrection.start, kMiddleCorrection.at(root), kTailCorrection.at(root));
+  };
+  return y * where(size == 1, kInfinity, root + correction());
 }
 
 }  // namespace plait
