@@ -60,9 +60,11 @@ Tensor clamp(In x, const Bound& min, const Bound& max) {
   const DType dtype = result_type({x, min.value_or(false), max.value_or(false)});
   for (const Bound& bound : {min, max}) check_fits("clamp", bound.value_or(false), dtype);
   const DType wide = operand_type("clamp", dtype, {min.value_or(false), max.value_or(false)});
+  // Half precision is rounded once, at the end. An integer dtype holds both bounds.
+  const DType between = is_half(wide) ? float32 : wide;
   Tensor y = x;
-  if (min) y = apply("clamp", {Op::maximum, wide, max ? compute_type(wide) : dtype}, {y, *min});
-  if (max) y = apply("clamp", {Op::minimum, min ? compute_type(wide) : wide, dtype}, {y, *max});
+  if (min) y = apply("clamp", {Op::maximum, wide, max ? between : dtype}, {y, *min});
+  if (max) y = apply("clamp", {Op::minimum, min ? between : wide, dtype}, {y, *max});
   const Operand low = min.value_or(-kInfinity);
   const Operand high = max.value_or(kInfinity);
   const auto by_x = [](In g, In x, In low, In high) { return where((x >= low) & (x <= high), g, 0); };

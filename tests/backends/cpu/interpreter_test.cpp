@@ -55,6 +55,66 @@ TEST(Interpreter, EveryOperationOnEveryDtype) {
   }
 }
 
+TEST(Interpreter, NarrowIntegersWithWiderNumbersAndResults) {
+  for (const DType dtype : {bool_, int8, uint8, int16, uint16, uint32}) {
+    const DType wide = compute_type(dtype);
+    for (const Op op : exact_ops(dtype)) {
+      SCOPED_TRACE(testing::Message() << info(op).name << " of " << dtype);
+      for (const DType result : {dtype, wide, dtype == int8 ? uint8 : dtype == uint32 ? int64 : int8}) {
+        Case c({67}, 1);
+        Program& p = c.program;
+        const DType gives = is_comparison(op) ? bool_ : result;
+        const auto x = c.input(dtype);
+        c.output(p.apply(op, gives, x, c.input(dtype)));
+        for (const int64_t number : {-32769L, -128L, -1L, 1L, 7L, 8L, 128L, 256L, 65535L, 65539L, (1L << 32) + 3}) {
+          const auto constant = p.constant(wide, round_to(wide, number));
+          c.output(p.apply(op, gives, x, constant));
+          c.output(p.apply(op, gives, constant, x));
+        }
+        c.check();
+      }
+    }
+  }
+}
+
+TEST(Interpreter, DivisionOfIntegersOfEverySize) {
+  for (const DType dtype : {int8, uint8, int16, uint16, int32, uint32, int64, uint64}) {
+    for (std::size_t bits = 0; bits < 8 * element_size(dtype); ++bits) {
+      SCOPED_TRACE(testing::Message() << bits << " bits of " << dtype);
+      Case c({bits % 8 == 2 ? 300 : 70}, bits);
+      Program& p = c.program;
+      const auto constant = [&](std::uint64_t n) { return p.constant(compute_type(dtype), round_to(dtype, n)); };
+      const auto x = c.input(dtype);
+      const auto shrunk = [&](std::uint8_t step) { return apply(c, Op::shift_right, step, constant(bits)); };
+      const auto dividend = shrunk(x);
+      const auto divisor = apply(c, Op::bit_or, shrunk(c.input(dtype)), constant(1));
+      const std::uint64_t power = std::uint64_t{1} << bits;
+      for (const Op op : {Op::div, Op::fmod}) {
+        c.output(apply(c, op, dividend, divisor));
+        for (const std::uint64_t n : {power - 1, power, power + 1, power / 3 * 5, -power, ~power})
+          c.output(apply(c, op, x, constant(n)));
+      }
+      c.check();
+    }
+  }
+}
+
+TEST(Interpreter, ShortRowsOfEveryLength) {
+  for (const DType dtype : {uint8, int16, float32, int64}) {
+    for (int64_t columns = 2; columns <= 130 / element_size(dtype); ++columns) {
+      for (const Shape& strides : {Shape{1, 0}, Shape{0, 1}, Shape{1, 37}, Shape{columns + 1, 1}, Shape{-1, 0}}) {
+        Case c({37, columns + 1}, columns);
+        Access from = c.operand(dtype, Lie::dense, Numbers::whole);
+        from.offset += strides[0] < 0 ? 36 : 0;
+        from.strides = strides;
+        c.program.shape.back() = columns;
+        c.output(c.program.load(from), columns % 5 == 0 ? Lie::padded : Lie::dense);
+        c.check();
+      }
+    }
+  }
+}
+
 TEST(Interpreter, EveryCast) {
   for (const DType from : all_dtypes()) {
     SCOPED_TRACE(to_string(from));

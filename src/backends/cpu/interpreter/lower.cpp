@@ -13,6 +13,14 @@ using Home = Value::Home;
 using Kind = Instruction::Kind;
 using Role = Port::Role;
 
+/// Whether the result fits in any dtype that holds the operands.
+bool keeps_range(Op op) {
+  return is_comparison(op) || (op >= Op::minimum && op <= Op::bit_xor) || op == Op::shift_right || op == Op::fmod;
+}
+
+/// Whether the low bits of the result follow from the low bits of the operands.
+bool wraps(Op op) { return (op >= Op::add && op <= Op::mul) || (op >= Op::bit_and && op <= Op::bit_xor); }
+
 class Lowering {
  public:
   explicit Lowering(Plan& plan) : plan_(plan), loops_(plan.loops), values_(plan.values) {}
@@ -62,8 +70,8 @@ class Lowering {
         return value;
       }
       case Op::cast: return operand(0);
-      case Op::where: return select(operand(0), operand(1), operand(2));
-      default: return apply(step.op, operand(0), operand(info(step.op).arity - 1));
+      case Op::where: return select(step.dtype, operand(0), operand(1), operand(2));
+      default: return apply(step.op, step.dtype, operand(0), operand(info(step.op).arity - 1));
     }
   }
 
@@ -102,20 +110,39 @@ class Lowering {
 
   ValueId widen(ValueId value) { return cast(value, compute_type(dtype_of(value))); }
 
-  ValueId apply(Op op, ValueId a, ValueId b) {
-    if (dtype_of(a) != dtype_of(b) || loops_.map[op][dtype_of(a)][Splat::none] == nullptr) {
-      const bool same = a == b;
-      a = widen(a);
-      b = same ? a : widen(b);
-    }
-    const Splat splat = is_uniform(a) == is_uniform(b) ? Splat::none : is_uniform(a) ? Splat::first : Splat::second;
-    return map(loops_.map[op][dtype_of(a)][splat], op, is_comparison(op) ? bool_ : dtype_of(a), a, b);
+  /// Whether `value` is of the integer or bool `dtype` already, or is one number that `dtype` holds.
+  bool fits(ValueId value, DType dtype) {
+    if (dtype_of(value) == dtype) return true;
+    if (!is_uniform(value)) return false;
+    const Scalar number = load_scalar(element(value), dtype_of(value));
+    return round_to(dtype, number).to<int64_t>() == number.to<int64_t>();
   }
 
-  ValueId select(ValueId condition, ValueId a, ValueId b) {
+  /// Whether a step comes to the same `result` when its operands are left as narrow as `dtype`.
+  bool may_stay_narrow(Op op, DType dtype, DType result, ValueId a, ValueId b) {
+    if (dtype != result && !keeps_range(op)) return false;
+    if (dtype == result && dtype != bool_ && wraps(op) && (is_uniform(a) || is_uniform(b))) return true;
+    return fits(a, dtype) && fits(b, dtype);
+  }
+
+  ValueId apply(Op op, DType result, ValueId a, ValueId b) {
+    const Splat splat = is_uniform(a) == is_uniform(b) ? Splat::none : is_uniform(a) ? Splat::first : Splat::second;
+    DType dtype = dtype_of(is_uniform(a) ? b : a);
+    DenseLoop loop = loops_.narrow[op][dtype][splat];
+    if (loop == nullptr || !may_stay_narrow(op, dtype, result, a, b)) {
+      dtype = compute_type(dtype);
+      loop = loops_.map[op][dtype][splat];
+    }
+    const ValueId first = cast(a, dtype);
+    return map(loop, op, is_comparison(op) ? bool_ : dtype, first, a == b ? first : cast(b, dtype));
+  }
+
+  ValueId select(DType result, ValueId condition, ValueId a, ValueId b) {
     if (is_uniform(condition)) return *reinterpret_cast<const std::uint8_t*>(element(condition)) != 0 ? a : b;
-    a = widen(a);
-    b = widen(b);
+    // Choosing commutes with a cast.
+    const DType dtype = loops_.select[result][0][0] != nullptr ? result : compute_type(result);
+    a = cast(a, dtype);
+    b = cast(b, dtype);
     Instruction& instruction = emit(Kind::ternary, Op::where, dtype_of(a), condition, a, b);
     instruction.ternary = loops_.select[dtype_of(a)][is_uniform(a)][is_uniform(b)];
     return instruction.out;

@@ -1,4 +1,4 @@
-set(sources arithmetic.cpp compare.cpp convert.cpp copy.cpp folds.cpp integer.cpp kernels.cpp math.cpp pairs.cpp)
+set(sources arithmetic.cpp compare.cpp convert.cpp copy.cpp divide.cpp folds.cpp integer.cpp kernels.cpp math.cpp pairs.cpp)
 target_sources(plait_cpu PRIVATE ${sources})
 # Nobody reads the floating-point status flags, and GCC vectorises no rounding or conditional conversion that has to
 # preserve them.

@@ -46,6 +46,18 @@ struct Standard {
   }
 };
 
+/// Both kinds of half have their sign in the same bit.
+template <Op kOp>
+struct HalfSign {
+  static constexpr int kArity = 1;
+  static constexpr bool kCheap = true;
+
+  template <class D, class V>
+  static HWY_INLINE V apply(D d, V a, V) {
+    return kOp == Op::neg ? hn::Xor(a, hn::Set(d, 0x8000)) : hn::And(a, hn::Set(d, 0x7fff));
+  }
+};
+
 template <class T>
 void install_type(Kernels& table) {
   using enum Op;
@@ -58,6 +70,10 @@ void install_type(Kernels& table) {
 void install_arithmetic(Kernels& table) {
   install_type<float>(table);
   install_type<double>(table);
+  for (const DType half : {float16, bfloat16}) {
+    table.narrow[Op::neg][half][Splat::none] = vector_loop<HalfSign<Op::neg>, std::uint16_t, Splat::none>;
+    table.narrow[Op::abs][half][Splat::none] = vector_loop<HalfSign<Op::abs>, std::uint16_t, Splat::none>;
+  }
 }
 
 }  // namespace plait::cpu::HWY_NAMESPACE

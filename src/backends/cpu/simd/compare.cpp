@@ -14,6 +14,7 @@ namespace {
 template <Op kOp>
 struct Comparison {
   static constexpr int kArity = 2;
+  static constexpr bool kCommutes = kOp == Op::eq || kOp == Op::ne;
 
   template <class T>
   static HWY_INLINE std::uint8_t apply(T a, T b) {
@@ -44,19 +45,32 @@ void install_selects(TernaryLoop (&loops)[2][2]) {
   loops[1][1] = select_loop<Bits, true, true>;
 }
 
+template <class Signed>
+void install_width(Kernels& table) {
+  using enum Op;
+  using Unsigned = std::make_unsigned_t<Signed>;
+  install<Comparison, Signed, eq, ne, lt, le>(table);
+  for (const Op op : {eq, ne}) loops_of<Unsigned>(table, op) = loops_of<Signed>(table, op);
+  if constexpr (sizeof(Signed) == 8 || PLAIT_AVX2_OR_BETTER || PLAIT_NEON) install<Comparison, Unsigned, lt, le>(table);
+  for (const DType dtype : {dtype_of<Signed>, dtype_of<Unsigned>}) install_selects<Unsigned>(table.select[dtype]);
+}
+
 }  // namespace
 
 void install_comparisons(Kernels& table) {
   using enum Op;
   install<Comparison, float, eq, ne, lt, le>(table);
   install<Comparison, double, eq, ne, lt, le>(table);
-  install<Comparison, std::int32_t, eq, ne, lt, le>(table);
-  install<Comparison, std::int64_t, eq, ne, lt, le>(table);
-  install<Comparison, std::uint64_t, lt, le>(table);
-  for (const Op op : {eq, ne}) table.map[op][uint64] = table.map[op][int64];
-
-  for (const DType dtype : {int32, float32}) install_selects<std::uint32_t>(table.select[dtype]);
-  for (const DType dtype : {int64, uint64, float64}) install_selects<std::uint64_t>(table.select[dtype]);
+  install_selects<std::uint32_t>(table.select[float32]);
+  install_selects<std::uint64_t>(table.select[float64]);
+  install_width<std::int32_t>(table);
+  install_width<std::int64_t>(table);
+#if PLAIT_AVX2_OR_BETTER || PLAIT_NEON
+  install_width<std::int8_t>(table);
+  install_width<std::int16_t>(table);
+  for (const Op op : {eq, ne, lt, le}) table.narrow[op][bool_] = table.narrow[op][int8];
+  install_selects<std::uint8_t>(table.select[bool_]);
+#endif
 }
 
 }  // namespace plait::cpu::HWY_NAMESPACE

@@ -73,7 +73,7 @@ struct Cast {
     } else if constexpr (std::is_same_v<To, bool>) {
       return value != 0;
     } else if constexpr (std::is_integral_v<To> && !std::is_integral_v<From>) {
-      return saturate<To>(value);
+      return static_cast<To>(saturate<ComputeType<To>>(value));
     } else {
       return static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse): int8 is a number
     }
@@ -81,16 +81,16 @@ struct Cast {
 };
 
 /// Before AVX-512, x86 has vector conversions to int32 only. That holds nearly every number that is ever cast.
-template <class From>
-void to_int64(void* out, const void* in, const void*, size_t count) {
+template <class From, class To>
+void by_way_of_int32(void* out, const void* in, const void*, size_t count) {
   const auto* from = static_cast<const From*>(in);
-  auto* to = static_cast<int64_t*>(out);
+  auto* to = static_cast<To*>(out);
   for (size_t done = 0; done < count; done += kBlock) {
     const size_t size = std::min<size_t>(kBlock, count - done);
     int misfits = 0;
     for (size_t i = 0; i < size; ++i) misfits |= !(std::fabs(from[done + i]) < From{0x1p31});
     if (misfits != 0) {
-      plain_loop<Cast<From, int64_t>, From, Splat::none>(to + done, from + done, nullptr, size);
+      plain_loop<Cast<From, To>, From, Splat::none>(to + done, from + done, nullptr, size);
       continue;
     }
     PLAIT_INDEPENDENT
@@ -98,14 +98,59 @@ void to_int64(void* out, const void* in, const void*, size_t count) {
   }
 }
 
+#if PLAIT_AVX2_OR_BETTER || PLAIT_NEON
+/// `To` is int32, or an unsigned type of 8 or 16 bits. Highway's conversions saturate, but leave NaN to the processor.
+template <class From, class To>
+void truncation_loop(void* out, const void* in, const void*, size_t count) {
+  const hn::ScalableTag<From> reals;
+  const hn::Rebind<std::int32_t, decltype(reals)> wholes;
+  const hn::Rebind<To, decltype(reals)> results;
+  const auto* from = static_cast<const From*>(in);
+  auto* to = static_cast<To*>(out);
+  const size_t end = count - count % kLanes<From>;
+  _Pragma("GCC unroll 2") for (size_t i = 0; i < end; i += kLanes<From>) {
+    auto x = hn::LoadU(reals, from + i);
+    x = hn::IfThenZeroElse(hn::IsNaN(x), x);
+    auto whole = hn::Zero(wholes);
+    if constexpr (sizeof(From) == 4) whole = hn::ConvertTo(wholes, x);
+    if constexpr (sizeof(From) == 8) whole = hn::DemoteTo(wholes, x);
+    if constexpr (sizeof(To) == 4) {
+      hn::StoreU(whole, results, to + i);
+    } else {
+      hn::StoreU(hn::TruncateTo(results, hn::BitCast(hn::RebindToUnsigned<decltype(wholes)>(), whole)), results,
+                 to + i);
+    }
+  }
+  for (size_t i = end; i < count; ++i) to[i] = convert<To>(from[i]);
+}
+#endif
+
+/// Pairs of dtypes whose casts give the same bits share a loop.
+template <class From, class To>
+constexpr DenseLoop cast_loop() {
+  constexpr bool kFromInteger = std::is_integral_v<From>;
+  constexpr bool kToInteger = std::is_integral_v<To>;
+  if constexpr (std::is_same_v<From, bool>) {
+    return cast_loop<std::uint8_t, To>();
+  } else if constexpr (kFromInteger && kToInteger && std::is_signed_v<From> && sizeof(To) <= sizeof(From)) {
+    return cast_loop<std::make_unsigned_t<From>, To>();
+  } else if constexpr (kToInteger && std::is_signed_v<To> && (kFromInteger || sizeof(To) < 4)) {
+    return cast_loop<From, std::make_unsigned_t<To>>();
+  } else if constexpr (std::is_floating_point_v<From> && std::is_same_v<ComputeType<To>, int64_t>) {
+    return by_way_of_int32<From, To>;
+#if PLAIT_AVX2_OR_BETTER || PLAIT_NEON
+  } else if constexpr (std::is_floating_point_v<From> && std::is_same_v<ComputeType<To>, std::int32_t> &&
+                       !std::is_same_v<To, bool>) {
+    return truncation_loop<From, To>;
+#endif
+  } else {
+    return plain_loop<Cast<From, To>, Stored<From>, Splat::none>;
+  }
+}
+
 template <class From, class To>
 void install_cast(Kernels& table) {
-  DenseLoop& loop = table.convert[dtype_of<From>][dtype_of<To>];
-  if constexpr (std::is_floating_point_v<From> && std::is_same_v<To, int64_t>) {
-    loop = to_int64<From>;
-  } else if constexpr (!std::is_same_v<From, To>) {
-    loop = plain_loop<Cast<From, To>, Stored<From>, Splat::none>;
-  }
+  if constexpr (!std::is_same_v<From, To>) table.convert[dtype_of<From>][dtype_of<To>] = cast_loop<From, To>();
 }
 
 template <class From, class... To>
@@ -113,9 +158,9 @@ void install_from(Kernels& table) {
   (install_cast<From, To>(table), ...);
 }
 
-template <class... Compute>
+template <class... Types>
 void install_among(Kernels& table) {
-  (install_from<Compute, bool, Compute...>(table), ...);
+  (install_from<Types, bool, Types...>(table), ...);
 }
 
 template <class... Narrow>
@@ -158,11 +203,10 @@ void install_conversions(Kernels& table) {
   install_among<std::int32_t, std::int64_t, std::uint64_t, float, double>(table);
   install_narrow<bool, std::int8_t, std::int16_t, std::uint8_t, uint16_t, uint32_t, BFloat16>(table);
   install_float16(table);
-  // Masks that are multiplied by or counted, and images.
-  install_from<bool, float, std::int64_t>(table);
-  install_from<std::uint8_t, float, bool>(table);
-  install_from<std::int8_t, bool>(table);
-  install_from<std::int16_t, bool>(table);
+#if PLAIT_AVX2_OR_BETTER || PLAIT_NEON
+  install_among<bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t, uint16_t, uint32_t,
+                std::uint64_t, float, double>(table);
+#endif
 }
 
 }  // namespace plait::cpu::HWY_NAMESPACE

@@ -1,6 +1,7 @@
 // Copies between strided blocks: how tiles are gathered and scattered.
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
@@ -28,15 +29,59 @@ HWY_INLINE void write_row(D d, T* out, const T* in, int64_t count) {
   hn::StoreU(from.load(d, end), d, out + end);
 }
 
+/// Rows of 2 to `2 * kMost` elements, each as two of the widest vectors that fit in it.
+template <bool kSplat, size_t kMost, class T>
+HWY_INLINE void write_short_rows(T* out, int64_t out_stride, const T* in, int64_t in_stride, int64_t rows,
+                                 int64_t columns) {
+  if constexpr (kMost > 2) {
+    if (columns < kMost) return write_short_rows<kSplat, kMost / 2>(out, out_stride, in, in_stride, rows, columns);
+  }
+  const hn::CappedTag<T, kMost> d;
+  const int64_t end = columns - kMost;
+  for (int64_t r = 0; r < rows; ++r, out += out_stride) {
+    const Operand<T, kSplat> from(in + r * in_stride);
+    hn::StoreU(from.load(d, 0), d, out);
+    hn::StoreU(from.load(d, end), d, out + end);
+  }
+}
+
+/// Makes dense rows of `kColumns` from columns that are each dense, such as the planes of an image.
+template <int64_t kColumns, class T>
+HWY_NOINLINE void interleave(T* HWY_RESTRICT out, const T* HWY_RESTRICT in, int64_t in_stride, int64_t rows) {
+  for (int64_t r = 0; r < rows; ++r)
+    for (int64_t c = 0; c < kColumns; ++c) out[r * kColumns + c] = in[c * in_stride + r];
+}
+
+template <class T>
+struct Repeated {
+  template <class D>
+  HWY_INLINE hn::Vec<D> at(D d, size_t i) const {
+    return element.load(d, i);
+  }
+
+  Operand<T, true> element;
+};
+
+template <class T>
+HWY_NOINLINE void fill(T* out, const T* in, int64_t count) {
+  if constexpr (sizeof(T) == 1) {
+    std::memset(out, *in, count);
+  } else {
+    write_vectors(out, count, Repeated<T>{in});
+  }
+}
+
 template <class T>
 HWY_INLINE void copy_row(T* out, int64_t out_stride, const T* in, int64_t in_stride, int64_t count) {
   if (out_stride == 1 && count >= kLanes<T>) {
     switch (in_stride) {
       case -1: return read_every<T, -1>(out, in, count);
-      case 0: return write_row<true>(hn::ScalableTag<T>(), out, in, count);
+      case 0:
+        return count > 8 * kLanes<T> ? fill(out, in, count) : write_row<true>(hn::ScalableTag<T>(), out, in, count);
       case 1: return write_row<false>(hn::ScalableTag<T>(), out, in, count);
       case 2: return read_every<T, 2>(out, in, count);
       case 3: return read_every<T, 3>(out, in, count);
+      case 4: return read_every<T, 4>(out, in, count);
       default: break;
     }
   }
@@ -96,6 +141,11 @@ HWY_NOINLINE void transpose(T* out, int64_t out_stride, const T* in, int64_t in_
     const int64_t r = std::min(row, rows - kLine);
     for (int64_t column = 0; column < columns; column += kLine) {
       const int64_t c = std::min(column, columns - kLine);
+      // Eight lines at a time fit in a set of the cache, and more are put together elsewhere.
+      if constexpr (kLine <= 8) {
+        transpose_squares<true>(out + r * out_stride + c, out_stride, in + c * in_stride + r, in_stride, kLine, kLine);
+        continue;
+      }
       alignas(kCacheLine) T lines[kLine * kLine];
       transpose_squares<false>(lines, kLine, in + c * in_stride + r, in_stride, kLine, kLine);
       for (int64_t i = 0; i < kLine; ++i)
@@ -108,6 +158,17 @@ template <class T>
 void copy_loop(void* out, Pitch to, const void* in, Pitch from, int64_t rows, int64_t columns) {
   T* target = static_cast<T*>(out);
   const T* source = static_cast<const T*>(in);
+#if PLAIT_AVX2_OR_BETTER || PLAIT_NEON
+  if (to.column == 1 && to.row == columns && from.row == 1) {
+    if (columns == 2) return interleave<2>(target, source, from.column, rows);
+    if (columns == 3) return interleave<3>(target, source, from.column, rows);
+    if (columns == 4) return interleave<4>(target, source, from.column, rows);
+  }
+  if (to.column == 1 && columns >= 2 && columns <= 2 * kLanes<T>) {
+    if (from.column == 0) return write_short_rows<true, kLanes<T>>(target, to.row, source, from.row, rows, columns);
+    if (from.column == 1) return write_short_rows<false, kLanes<T>>(target, to.row, source, from.row, rows, columns);
+  }
+#endif
   if (std::min(rows, columns) >= kSide<T>) {
     if (to.column == 1 && from.row == 1 && from.column > 1)
       return transpose(target, to.row, source, from.column, rows, columns);

@@ -17,6 +17,7 @@ void install_all(Kernels& table) {
   install_comparisons(table);
   install_conversions(table);
   install_copies(table);
+  install_divisions(table);
   install_folds(table);
   install_integers(table);
   install_math(table);
@@ -34,6 +35,10 @@ HWY_EXPORT(install_all);
 Kernels choose_kernels() {
   Kernels table{};
   HWY_DYNAMIC_DISPATCH(install_all)(table);
+  for (int op = 0; op < kOpCount; ++op)
+    for (int dtype = 0; dtype < kDTypeCount; ++dtype)
+      if (const DenseLoop loop = table.narrow.items[op].items[dtype][Splat::none])
+        table.map.items[op].items[dtype][Splat::none] = loop;
   return table;
 }
 

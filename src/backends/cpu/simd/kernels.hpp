@@ -51,12 +51,14 @@ struct Kernels {
   const char* target;
   /// Whether the processor has what generated loops need.
   bool runs_generated;
-  /// By the dtype of the operands: every compute type, and bool and uint8 for the bitwise operations. Comparisons write
-  /// bool.
+  /// By the dtype of the operands: every compute type, and what `narrow` has for two arrays. Comparisons write bool.
   Table<Op, kOpCount, ByDType<Table<Splat, 3, DenseLoop>>> map;
-  /// `[from][to]`: between compute types, between a dtype and its compute type, and a few shortcuts.
+  /// Loops, if any, for dtypes that are not compute types. The result and a splat have that dtype too.
+  Table<Op, kOpCount, ByDType<Table<Splat, 3, DenseLoop>>> narrow;
+  /// `[from][to]`: between compute types, between a dtype and its compute type, and on some targets most other pairs.
   ByDType<ByDType<DenseLoop>> convert;
-  /// `a[i] ? b[i] : c[i]` for bytes `a`, by compute type. The last two indices say whether `b` and `c` are splats.
+  /// `a[i] ? b[i] : c[i]` for bytes `a`, for every compute type and on some targets every integer dtype. The last two
+  /// indices say whether `b` and `c` are splats.
   ByDType<TernaryLoop[2][2]> select;
   /// Takes `a` through one link with `b` and another with `c`. Null for a pair that has no loop.
   ByDType<ByLink<ByLink<TernaryLoop>>> pair;

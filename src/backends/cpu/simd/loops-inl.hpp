@@ -31,11 +31,12 @@ namespace plait::cpu::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 using std::size_t;
 
-// Each is defined in the file of its name.
+// Each is defined in the file of its subject.
 void install_arithmetic(Kernels& table);
 void install_comparisons(Kernels& table);
 void install_conversions(Kernels& table);
 void install_copies(Kernels& table);
+void install_divisions(Kernels& table);
 void install_folds(Kernels& table);
 void install_integers(Kernels& table);
 void install_math(Kernels& table);
@@ -83,45 +84,24 @@ void plain_loop(void* out, const void* a, const void* b, size_t count) {
   for (size_t i = 0; i < count; ++i) to[i] = F::apply(x[i], y[i]);
 }
 
-/// Runs `loop` on less than a vector's worth, by way of a whole one.
-template <class T, Splat kSplat>
-HWY_NOINLINE void run_padded(DenseLoop loop, void* out, const void* a, const void* b, size_t count) {
-  const Operand<T, kSplat == Splat::first> x(a);
-  const Operand<T, kSplat == Splat::second> y(b);
-  T first[kLanes<T>];
-  T second[kLanes<T>];
-  for (size_t i = 0; i < kLanes<T>; ++i) {
-    first[i] = x[i < count ? i : 0];
-    second[i] = y[i < count ? i : 0];
-  }
-  loop(first, first, second, kLanes<T>);
-  for (size_t i = 0; i < kLanes<T>; ++i)
-    if (i < count) static_cast<T*>(out)[i] = first[i];
-}
-
-/// Stores `source.at(d, i)` over `count` elements. `Source::kCheap` says that it is an instruction or two, on vectors
-/// of any width; if it is not, `count` is at least a vector's worth.
+/// Stores `source.at(d, i)`, which is an instruction or two on vectors of any width, over `count` elements.
 template <class T, class Source>
 HWY_INLINE void write_vectors(T* out, size_t count, const Source& source) {
   constexpr size_t kStep = kLanes<T>;
-  if constexpr (Source::kCheap) {
-    if (count < kStep) {
-      const hn::CappedTag<T, 1> one;
-      PLAIT_ROLLED
-      for (size_t i = 0; i < count; ++i) hn::StoreU(source.at(one, i), one, out + i);
-      return;
-    }
+  if (count < kStep) {
+    const hn::CappedTag<T, 1> one;
+    PLAIT_ROLLED
+    for (size_t i = 0; i < count; ++i) hn::StoreU(source.at(one, i), one, out + i);
+    return;
   }
   // The last vector may overlap the one before it, so it is computed before `out` can have overwritten its operands.
   const hn::ScalableTag<T> d;
   const size_t end = count - kStep;
   const auto last = source.at(d, end);
   size_t i = 0;
-  if constexpr (Source::kCheap) {
-    for (; i + 3 * kStep < end; i += 4 * kStep) {
-      PLAIT_UNROLLED
-      for (size_t k = 0; k < 4 * kStep; k += kStep) hn::StoreU(source.at(d, i + k), d, out + i + k);
-    }
+  for (; i + 3 * kStep < end; i += 4 * kStep) {
+    PLAIT_UNROLLED
+    for (size_t k = 0; k < 4 * kStep; k += kStep) hn::StoreU(source.at(d, i + k), d, out + i + k);
   }
   PLAIT_ROLLED
   for (; i < end; i += kStep) hn::StoreU(source.at(d, i), d, out + i);
@@ -130,8 +110,6 @@ HWY_INLINE void write_vectors(T* out, size_t count, const Source& source) {
 
 template <class F, class T, Splat kSplat>
 struct Applied {
-  static constexpr bool kCheap = F::kCheap;
-
   template <class D>
   HWY_INLINE hn::Vec<D> at(D d, size_t i) const {
     return F::apply(d, a.load(d, i), b.load(d, i));
@@ -141,27 +119,45 @@ struct Applied {
   Operand<T, kSplat == Splat::second> b;
 };
 
-/// A DenseLoop over `F::apply(d, a, b)`, a function of vectors.
+/// A DenseLoop over `F::apply(d, a, b)`, a function of vectors that `F::kCheap` marks as an instruction or two.
 template <class F, class T, Splat kSplat>
 void vector_loop(void* out, const void* a, const void* b, size_t count) {
   if constexpr (F::kArity == 1) b = a;
-  if (!F::kCheap && count < kLanes<T>) return run_padded<T, kSplat>(vector_loop<F, T, kSplat>, out, a, b, count);
   write_vectors(static_cast<T*>(out), count, Applied<F, T, kSplat>{a, b});
+}
+
+/// Defined in bundle-inl.hpp.
+template <class F, class T, Splat kSplat>
+void bundle_loop(void* out, const void* a, const void* b, size_t count);
+
+template <DenseLoop kLoop>
+void swapped(void* out, const void* a, const void* b, size_t count) {
+  kLoop(out, b, a, count);
 }
 
 template <class F, class T, Splat kSplat>
 constexpr DenseLoop loop_of() {
-  if constexpr (requires { F::kCheap; }) {
+  if constexpr (kSplat == Splat::first && requires { requires F::kCommutes; }) {
+    return swapped<loop_of<F, T, Splat::second>()>;
+  } else if constexpr (requires { F::kInterleaves; }) {
+    return bundle_loop<F, T, kSplat>;
+  } else if constexpr (requires { F::kCheap; }) {
     return vector_loop<F, T, kSplat>;
   } else {
     return plain_loop<F, T, kSplat>;
   }
 }
 
+/// Where the loops of `op` on elements of `T` go.
+template <class T>
+auto& loops_of(Kernels& table, Op op) {
+  return (std::is_same_v<T, ComputeType<T>> ? table.map : table.narrow)[op][dtype_of<T>];
+}
+
 /// Enters the loops of `F<op>` on elements of `T`, for each op listed.
 template <template <Op> class F, class T, Op kOp, Op... kRest>
 void install(Kernels& table) {
-  auto& loops = table.map[kOp][dtype_of<T>];
+  auto& loops = loops_of<T>(table, kOp);
   loops[Splat::none] = loop_of<F<kOp>, T, Splat::none>();
   if constexpr (F<kOp>::kArity == 2) {
     loops[Splat::first] = loop_of<F<kOp>, T, Splat::first>();

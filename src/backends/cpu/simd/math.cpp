@@ -5,7 +5,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "backends/cpu/simd/float32-inl.hpp"
+#include "backends/cpu/simd/elementary-inl.hpp"
 #include "backends/cpu/simd/sleef-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -13,28 +13,37 @@ namespace plait::cpu::HWY_NAMESPACE {
 namespace {
 
 template <Op kOp>
-struct Math {
+struct Library {
   static constexpr int kArity = info(kOp).arity;
-  static constexpr bool kCheap = false;
+  static constexpr bool kInterleaves = false;
 
-  template <class D, class V>
-  static HWY_INLINE V apply(D d, V a, V b) {
-    constexpr bool kSingle = std::is_same_v<hn::TFromD<D>, float>;
-    if constexpr (kOp == Op::sigmoid) {
-      // The exponential of minus the size cannot overflow, and keeps its precision as the result nears zero.
-      const V one = hn::Set(d, 1);
-      const V small = Math<Op::exp>::apply(d, hn::Or(a, hn::SignBit(d)), b);
-      return hn::Div(hn::IfThenElse(hn::Lt(a, hn::Zero(d)), small, one), hn::Add(one, small));
-    } else if constexpr (kSingle && kOp == Op::exp) {
-      return single::exp(a);
-    } else if constexpr (kSingle && kOp == Op::log) {
-      return single::log(a);
-    } else if constexpr (kSingle && kOp == Op::tanh) {
-      return single::tanh(a);
-    } else if constexpr (kSingle && kOp == Op::erf) {
-      return single::erf(a);
-    } else {
-      return from_library<kOp>(d, a, b);
+  template <class T, size_t... K>
+  static HWY_INLINE Bundle<T, K...> apply(Bundle<T, K...> a, Bundle<T, K...> b) {
+    return Bundle<T, K...>(from_library<kOp>(hn::ScalableTag<T>(), a.v[K], b.v[K])...);
+  }
+};
+
+template <Op kOp>
+struct Own {
+  static constexpr int kArity = info(kOp).arity;
+  static constexpr bool kInterleaves = kOp != Op::fmod;
+
+  template <class B>
+  static HWY_INLINE B apply(B a, [[maybe_unused]] B b) {
+    if constexpr (kOp == Op::exp) return elementary::exp(a);
+    if constexpr (kOp == Op::expm1) return elementary::expm1(a);
+    if constexpr (kOp == Op::log || kOp == Op::log2 || kOp == Op::log10) return elementary::log<kOp>(a);
+    if constexpr (kOp == Op::log1p) return elementary::log1p(a);
+    if constexpr (kOp == Op::tanh) return elementary::tanh(a);
+    if constexpr (kOp == Op::sigmoid) return elementary::sigmoid(a);
+    if constexpr (kOp == Op::erf) return elementary::erf(a);
+    if constexpr (kOp == Op::erfc) return elementary::erfc(a);
+    if constexpr (kOp == Op::fmod) {
+      const B quotient = size_of(a / b);
+      // An infinite `b` makes this NaN.
+      if (HWY_LIKELY(all_below(mul_add(b, 0, quotient), elementary::kAllWhole<B>)))
+        return elementary::fmod(a, b, quotient);
+      return Library<kOp>::apply(a, b);
     }
   }
 };
@@ -42,8 +51,13 @@ struct Math {
 template <class T>
 void install_type(Kernels& table) {
   using enum Op;
-  install<Math, T, exp, expm1, log, log2, log10, log1p, sin, cos, tan, asin, acos, atan>(table);
-  install<Math, T, sinh, cosh, tanh, sigmoid, erf, erfc, lgamma, fmod, pow, atan2>(table);
+  install<Own, T, exp, expm1, log, log2, log10, log1p, tanh, sigmoid>(table);
+  install<Library, T, sin, cos, tan, asin, acos, atan, sinh, cosh, lgamma, pow, atan2>(table);
+#if HWY_NATIVE_FMA
+  install<Own, T, erf, erfc, fmod>(table);
+#else
+  install<Library, T, erf, erfc, fmod>(table);
+#endif
 }
 
 }  // namespace

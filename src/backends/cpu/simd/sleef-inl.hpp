@@ -19,12 +19,6 @@ template <Op kOp, class T>
 T from_libm(T first, T second) {
   using Wide = std::conditional_t<std::is_same_v<T, float>, double, long double>;
   const Wide a = first;
-  if constexpr (kOp == Op::exp) return std::exp(a);
-  if constexpr (kOp == Op::expm1) return std::expm1(a);
-  if constexpr (kOp == Op::log) return std::log(a);
-  if constexpr (kOp == Op::log2) return std::log2(a);
-  if constexpr (kOp == Op::log10) return std::log10(a);
-  if constexpr (kOp == Op::log1p) return std::log1p(a);
   if constexpr (kOp == Op::sin) return std::sin(a);
   if constexpr (kOp == Op::cos) return std::cos(a);
   if constexpr (kOp == Op::tan) return std::tan(a);
@@ -33,7 +27,6 @@ T from_libm(T first, T second) {
   if constexpr (kOp == Op::atan) return std::atan(a);
   if constexpr (kOp == Op::sinh) return std::sinh(a);
   if constexpr (kOp == Op::cosh) return std::cosh(a);
-  if constexpr (kOp == Op::tanh) return std::tanh(a);
   if constexpr (kOp == Op::erf) return std::erf(a);
   if constexpr (kOp == Op::erfc) return std::erfc(a);
   if constexpr (kOp == Op::fmod) return std::fmod(first, second);
@@ -123,12 +116,6 @@ struct Sleef;
     static Doubles call(Doubles a, Doubles b) { return call_sleef(doubles, a, b); } \
   };
 // The suffix is the bound on the error, in tenths of a unit in the last place.
-PLAIT_SLEEF(exp, u10)
-PLAIT_SLEEF(expm1, u10)
-PLAIT_SLEEF(log, u35)
-PLAIT_SLEEF(log2, u35)
-PLAIT_SLEEF(log10, u10)
-PLAIT_SLEEF(log1p, u10)
 PLAIT_SLEEF(sin, u35)
 PLAIT_SLEEF(cos, u35)
 PLAIT_SLEEF(tan, u35)
@@ -137,7 +124,6 @@ PLAIT_SLEEF(acos, u35)
 PLAIT_SLEEF(atan, u35)
 PLAIT_SLEEF(sinh, u35)
 PLAIT_SLEEF(cosh, u35)
-PLAIT_SLEEF(tanh, u35)
 PLAIT_SLEEF(erf, u10)
 PLAIT_SLEEF(erfc, u15)
 PLAIT_SLEEF(lgamma, u10)
@@ -163,12 +149,9 @@ HWY_INLINE hn::Mask<D> trusted(D d, V result, V a, V b) {
   const V tiny = hn::Set(d, kSingle ? 1e-30 : 1e-290);
   switch (kOp) {
     // These overflow a little before their answers do.
-    case Op::exp:
-    case Op::expm1:
     case Op::sinh:
     case Op::cosh:
     case Op::pow: return hn::Not(hn::Gt(hn::Abs(result), huge));
-    case Op::log1p: return hn::And(hn::Le(a, huge), hn::Or(hn::Ge(hn::Abs(a), tiny), hn::Eq(a, hn::Zero(d))));
     case Op::fmod: return hn::And(hn::Le(hn::Abs(hn::Div(a, b)), huge), hn::Le(hn::Abs(b), huge));
     // Below zero the bound is only on the absolute error.
     case Op::lgamma: return hn::And(hn::Ge(a, tiny), hn::Le(a, huge));
