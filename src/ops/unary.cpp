@@ -5,6 +5,7 @@
 
 #include "ops/common.hpp"
 #include "ops/special.hpp"
+#include "ops/write.hpp"
 
 namespace plait {
 namespace {
@@ -125,11 +126,12 @@ Tensor square(In x) {
                    [](In g, In x) { return g * (2 * x); });
 }
 
+Tensor relu_gradient(In g, In y) { return where(y <= 0, 0, g); }
+
 Tensor relu(In x) {
   const DType dtype = array_of(x).dtype();
   check_not_bool("relu", dtype);
-  return with_rule("relu", x, apply("relu", {Op::maximum, dtype, dtype}, {x, 0}), Keep::output,
-                   [](In g, In y) { return where(y <= 0, 0, g); });
+  return with_rule("relu", x, apply("relu", {Op::maximum, dtype, dtype}, {x, 0}), Keep::output, relu_gradient);
 }
 
 Tensor leaky_relu(In x, double negative_slope) {

@@ -78,10 +78,23 @@ bool try_arithmetic(const char* name, Op op, In x, const Operand& b) {
          fusion::try_write_directly(target, {op, dtype, dtype}, {operands.begin(), operands.end()});
 }
 
+/// Saves the target itself for the gradient. The ordinary form would save its own result, and store it a second time.
+bool try_recorded_relu(In x) {
+  if (!autograd::check_write("relu_", x, false)) return false;
+  check_distinct_elements("relu_", x);
+  Array values = array_of(unrecorded([&] { return relu(x); }));
+  fusion::write(array_of(x), std::move(values));
+  const Tensor after = x.detach();
+  autograd::record_always("relu", after, wrt(x, relu_gradient, after));
+  autograd::record_write(x, after);
+  return true;
+}
+
 template <class... Options>
 bool try_shortcut(std::string_view, In, const Options&...) {
   return false;
 }
+bool try_shortcut(std::string_view name, In x) { return name == "relu" && try_recorded_relu(x); }
 bool try_shortcut(std::string_view name, In x, const Operand& b) {
   return name == "mul" && try_arithmetic("mul_", Op::mul, x, b);
 }

@@ -97,6 +97,16 @@ TEST_F(Passes, APermutedChainIsReducedInTheOrderOfItsMemory) {
   }
 }
 
+TEST_F(Passes, ARecordedReluInPlaceSavesItsTargetAndNoCopy) {
+  const Tensor x = wholes().requires_grad_();
+  const Tensor y = x * 2;
+  y.relu_();
+  y.sum().backward({}, {.retain_graph = true});
+  EXPECT_TRUE(holds(x.grad(), [](int64_t i) { return whole(i) > 0 ? 2 : 0; }));
+  y.add_(1);
+  EXPECT_THROW(y.sum().backward(), AutogradError);
+}
+
 TEST_F(Passes, AReductionConsumesItsChain) {
   const Tensor x = wholes();
   EXPECT_EQ(count([&] { (void)sum(gelu(x) * x); }).programs, 1);
