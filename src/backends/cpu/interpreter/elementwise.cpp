@@ -95,7 +95,7 @@ void run_copy(const Program& program, int64_t elements, bool in_strips) {
   const auto size = static_cast<int64_t>(element_size(to.dtype));
   const CopyLoop copy = kernels().copy[to.dtype];
   const Tiling tiling(program.shape, kLongestTile, in_strips ? kStrip : program.shape.back());
-  share_work(tiling.tiles(), elements, in_strips ? 6 : 3, [&](int64_t begin, int64_t end) {
+  share_work(tiling.tiles(), elements, in_strips ? 6 : 4, [&](int64_t begin, int64_t end) {
     int64_t sizes[max_rank];
     const std::span shape(sizes, std::copy(program.shape.begin(), program.shape.end(), sizes));
     int64_t shift = 0;
