@@ -16,6 +16,12 @@ def gradients(function, *operands, dtype=plait.float64):
     return [g.tolist() for g in plait.autograd.grad(function(*leaves).sum(), leaves)]
 
 
+@pytest.mark.parametrize(("dtype", "most"), [(plait.float32, 37), (plait.float64, 307)])
+def test_log10_of_a_power_of_ten_is_whole(dtype, most):
+    exponents = list(range(-most, most + 2))
+    assert plait.tensor([float(f"1e{k}") for k in exponents], dtype=dtype).log10().tolist() == exponents
+
+
 def test_a_range_of_integers_starts_from_a_whole_number():
     assert plait.arange(-2.25, 2.5, dtype=plait.int64).tolist() == [-2, -1, 0, 1]
     assert plait.arange(-2.25, 2.5, 1.5, dtype=plait.int32).tolist() == [-2, -1, 0, 1]

@@ -209,7 +209,9 @@ struct Logarithm {
     using namespace std::numbers;
     if constexpr (kOp == Op::log) return mul_add(n, ln2, series());
     if constexpr (kOp == Op::log2) return mul_add(series(), log2e, n);
-    if constexpr (kOp == Op::log10) return mul_add(n, ln2 * log10e, series() * log10e);
+    // log10(2) in two parts, the first with exact multiples, so that a power of ten gives a whole number.
+    constexpr double kHigh = 0x1.344p-2, kLow = 4.605038981195214e-06;
+    if constexpr (kOp == Op::log10) return mul_add(n, kHigh, mul_add(series(), log10e, n * kLow));
   }
 
   B n = 0;
