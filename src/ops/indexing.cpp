@@ -147,6 +147,8 @@ bool is_one_mask(In x, Key key) {
 
 Tensor read(In x, Key key) {
   if (!has_tensors(key)) return basic_view(x, key);
+  if (is_one_mask(x, key) && key[0].tensor().ndim() == x.ndim())
+    return masked_select(x, fitted_mask(x, 0, key[0].tensor()));
   if (is_one_mask(x, key) && x.is_contiguous()) {
     // Flattening spares splitting each place into coordinates.
     const Tensor mask = fitted_mask(x, 0, key[0].tensor());

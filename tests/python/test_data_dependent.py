@@ -61,6 +61,16 @@ def test_strided_and_broadcast_masks(rng, threads):
     same(plait.nonzero(plait.tensor(x * mask).T), np.argwhere(mask.T))
 
 
+def test_indexing_by_a_mask_of_the_same_rank(rng):
+    x, mask = rng.random((5, 3)), rng.random((3, 5)) < 0.5
+    leaf = plait.tensor(x, requires_grad=True)
+    same(leaf.detach().T[plait.tensor(mask)], x.T[mask])
+    leaf.T[plait.tensor(mask)].square().sum().backward()
+    same(leaf.grad, 2 * x * mask.T)
+    with pytest.raises(IndexError, match="does not match"):
+        leaf.T[plait.tensor(mask[:1])]
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_sort_and_topk(rng, threads, dtype):
     for shape in [(3, 65), (40, 700), (1, 100003)]:
