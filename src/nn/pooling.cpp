@@ -151,6 +151,7 @@ class EvenWindows {
  public:
   EvenWindows(int64_t size, int64_t count) {
     check_shape("adaptive_avg_pool2d", {count, size});
+    ranges.reserve(count);
     for (int64_t i = 0; i < count; ++i) {
       ranges.push_back({i * size / count, ((i + 1) * size - 1) / count + 1});
       longest = std::max(longest, ranges.back().end - ranges.back().first);
@@ -220,9 +221,9 @@ Tensor adaptive_avg_pool2d(In x, const Dims& output_size) {
   if (size == Shape{1, 1}) return x.mean({-2, -1}, true);
   const auto divides = [&](int64_t d) { return size[d] > 0 && x.size(d - 2) % size[d] == 0; };
   if (divides(0) && divides(1) && x.numel() > 0) return avg_pool2d(x, {x.size(-2) / size[0], x.size(-1) / size[1]});
+  check_shape(kName, {x.numel() / (x.size(-2) * x.size(-1)), size[0], size[1]});
   const EvenWindows rows(x.size(-2), size[0]);
   const EvenWindows columns(x.size(-1), size[1]);
-  check_shape(kName, {x.numel() / (x.size(-2) * x.size(-1)), size[0], size[1]});
   const bool has_kernel =
       fusion::has_pooling_kernels(array_of(x)) && numel(size) > 0 && rows.longest + columns.longest <= kMostTaps;
   const Tensor sums = has_kernel ? box_sums(widened(x), {x.size(-2), x.size(-1), rows.ranges, columns.ranges})

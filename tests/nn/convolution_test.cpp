@@ -263,6 +263,7 @@ TEST(Pooling, RefusesBadArguments) {
   EXPECT_ERROR(ValueError, max_pool2d(x, 3, {.padding = 2}), "at most half");
   EXPECT_ERROR(ValueError, avg_pool2d(x, 2, {.divisor_override = 0}), "divisor_override");
   EXPECT_ERROR(ValueError, adaptive_avg_pool2d(x, -1), "output_size");
+  EXPECT_ERROR(ShapeError, adaptive_avg_pool2d(x, INT32_MAX), "too many elements");
 }
 
 TEST(Interpolate, MatchesTheReference) {
