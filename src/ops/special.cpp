@@ -9,11 +9,11 @@ namespace {
 
 using std::numbers::pi;
 
-/// A quotient of polynomials in `x - start`. Coefficients rise in degree, and the denominator's last, 1, is left out.
+/// A quotient of polynomials in `x - origin`. Coefficients rise in degree, and the denominator's last, 1, is left out.
 template <int kDegree>
 struct Rational {
   Tensor at(In x) const {
-    const Tensor u = x - start;
+    const Tensor u = x - origin;
     Tensor above = u * numerator[kDegree] + numerator[kDegree - 1];
     Tensor below = u + denominator[kDegree - 1];
     for (int k = kDegree - 2; k >= 0; --k) {
@@ -23,23 +23,24 @@ struct Rational {
     return above / below;
   }
 
-  double start;
+  double origin;
   double numerator[kDegree + 1];
   double denominator[kDegree];
 };
 
 // Minimax fits for `inverse_erf`, weighted by its relative error: one for float32, and two pieces for float64.
+// The tail begins at its origin. The middle's is inside its range, where its terms cancel least.
 constexpr Rational<6> kSingleCorrection{
     1,
     {-31.224194, -135.32603, 120.46438, -74.58434, 18.244371, -4.1005487, 0.11757293},
     {274.44272, -103.42982, 99.489296, 0.68683577, 8.507352, 1.9614381}};
 constexpr Rational<10> kMiddleCorrection{
-    1,
-    {-3258.910169194508, -12856.45320976204, 17692.324322747936, -14515.514914701318, 5564.812998211649,
-     -1041.8884992323144, -314.11280867332306, 195.08282059723027, -56.06375528219533, 6.138344481008965,
+    2,
+    {-8585.038979831394, -4885.442951708111, -4868.419974610859, -4807.947808961948, -774.8172672326194,
+     -1310.400483853466, -98.06017092879432, -86.93990316650505, -21.253561011550424, 1.5972542458010148,
      -0.454109023520795},
-    {28643.949213496126, -21937.70935307214, 17884.293115044595, -3384.872715080775, 798.4445306210895,
-     832.2528307409877, -123.52009149603462, 79.25842421300142, 10.715151624448652, 0.9616102817636829}};
+    {22804.772716373063, 10949.365134010288, 21034.13821259925, 9235.90048698509, 6962.175668554188, 2728.770576709158,
+     1022.0883871476868, 319.59760735208323, 64.3696441603218, 10.961610281763683}};
 constexpr Rational<11> kTailCorrection{
     2.75,
     {-17838.244526007336, -14598.625514990223, -16872.65799053454, -9887.281884262276, -5646.885762452057,
@@ -77,7 +78,7 @@ Tensor inverse_erf(In y) {
   const Tensor root = sqrt(1 - log((1 - size) * (1 + size)));
   const auto correction = [&] {
     if (y.dtype() == float32) return kSingleCorrection.at(root);
-    return where(root < kTailCorrection.start, kMiddleCorrection.at(root), kTailCorrection.at(root));
+    return where(root < kTailCorrection.origin, kMiddleCorrection.at(root), kTailCorrection.at(root));
   };
   return y * where(size == 1, kInfinity, root + correction());
 }
