@@ -29,8 +29,6 @@ struct Sets {
         share(1 / static_cast<double>(size)) {}
 
   int64_t first_channel(int64_t set) const { return is_batch ? set : groups == 1 ? 0 : set % groups * group_channels; }
-  /// How far to prefetch. A batch's runs lie apart, and the processor's own prefetcher starts afresh on each.
-  int64_t ahead_of(int64_t run) const { return is_batch && run + 1 < runs ? stride : 0; }
 
   bool is_batch, by_element;
   int64_t groups, group_channels;
@@ -58,8 +56,7 @@ HWY_NOINLINE Pair<double> moments_about(float pivot, const Sets& sets, const flo
   const int64_t runs = sets.is_batch ? sets.runs : 1, length = sets.is_batch ? sets.step : sets.size;
   Pair<double> totals{0, 0};
   for (int64_t run = 0; run < runs; ++run, x += sets.stride) {
-    const auto [sum, squares] = sum_pairs(length, [=, next = x + sets.ahead_of(run)](auto d, int64_t i) HWY_ATTR {
-      __builtin_prefetch(next + i);
+    const auto [sum, squares] = sum_pairs(length, [=](auto d, int64_t i) HWY_ATTR {
       const auto deviation = deviations(d, x + i, pivot);
       return Pair{deviation, hn::Mul(deviation, deviation)};
     });
@@ -91,9 +88,8 @@ HWY_INLINE void standardize_row(const float* x, int64_t count, float mean, float
 }
 
 HWY_INLINE void standardize_run(const float* x, int64_t count, float mean, float factor, float weight, float bias,
-                                float* out, int64_t ahead) {
+                                float* out) {
   cover(count, [=](auto d, int64_t i) HWY_ATTR {
-    __builtin_prefetch(out + ahead + i);
     const auto y = hn::Mul(deviations(d, x + i, mean), hn::Set(d, factor));
     hn::StoreU(hn::MulAdd(y, hn::Set(d, weight), hn::Set(d, bias)), d, out + i);
   });
@@ -164,7 +160,7 @@ void normalize_sets(const Norm& p, int64_t begin, int64_t end, const float* x, c
       }
       for (int64_t run = 0; run < sets.runs; ++run, place += sets.stride, channel += !sets.is_batch) {
         standardize_run(x + place, p.places, means[s], factors[s], weight != nullptr ? weight[channel] : 1,
-                        bias != nullptr ? bias[channel] : 0, out + place, sets.ahead_of(run));
+                        bias != nullptr ? bias[channel] : 0, out + place);
       }
     }
   }
@@ -227,12 +223,10 @@ void differentiate_runs(const Norm& p, int64_t begin, int64_t end, const float* 
     Pair<double> whole{0, 0}, own{0, 0};
     for (int64_t run = 0; run < sets.runs; ++run) {
       const int64_t place = s * sets.step + run * sets.stride;
-      const auto [sum, aligned] = sum_pairs(p.places, [x = all_x + place, g = all_g + place, mean,
-                                                       ahead = sets.ahead_of(run)](auto d, int64_t i) HWY_ATTR {
-        __builtin_prefetch(x + ahead + i);
-        __builtin_prefetch(g + ahead + i);
-        return Pair{hn::LoadU(d, g + i), hn::Mul(hn::LoadU(d, g + i), deviations(d, x + i, mean))};
-      });
+      const auto [sum, aligned] =
+          sum_pairs(p.places, [x = all_x + place, g = all_g + place, mean](auto d, int64_t i) HWY_ATTR {
+            return Pair{hn::LoadU(d, g + i), hn::Mul(hn::LoadU(d, g + i), deviations(d, x + i, mean))};
+          });
       own = {own.first + sum, own.second + aligned};
       if (sets.is_batch && run + 1 < sets.runs) continue;
       const int64_t slot = sets.is_batch ? s : s * sets.runs + run;
@@ -244,9 +238,8 @@ void differentiate_runs(const Norm& p, int64_t begin, int64_t end, const float* 
     const Slope slope(p, sets, mean, factor, whole);
     for (int64_t run = 0; run < sets.runs && results.x != nullptr; ++run) {
       const int64_t place = s * sets.step + run * sets.stride;
-      cover(p.places, [slope, x = all_x + place, g = all_g + place, out = results.x + place, weight = weight_of(run),
-                       ahead = sets.ahead_of(run)](auto d, int64_t i) HWY_ATTR {
-        __builtin_prefetch(out + ahead + i);
+      cover(p.places, [slope, x = all_x + place, g = all_g + place, out = results.x + place, weight = weight_of(run)](
+                          auto d, int64_t i) HWY_ATTR {
         hn::StoreU(slope.at(d, x + i, hn::Mul(hn::LoadU(d, g + i), hn::Set(d, weight))), d, out + i);
       });
     }
