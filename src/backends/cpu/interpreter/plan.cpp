@@ -117,6 +117,14 @@ void buffer_temporaries(Plan& plan) {
   }
 }
 
+/// A vector holds more of the elements that are worked on at their own narrow width.
+void discount_narrow(Plan& plan) {
+  std::size_t widest = 1;
+  for (const Value& value : plan.values)
+    if (value.home != Home::uniform) widest = std::max(widest, element_size(value.dtype));
+  if (widest < sizeof(float)) plan.cost = std::max<int>(plan.cost * widest / sizeof(float), 1);
+}
+
 void size_tiles(Plan& plan) {
   std::size_t widest = 0;
   for (const Value& value : plan.values)
@@ -148,6 +156,7 @@ Plan::Plan(const Program& program, bool narrowed)
   buffer_ports(*this);
   buffer_temporaries(*this);
   size_tiles(*this);
+  discount_narrow(*this);
 }
 
 }  // namespace plait::cpu

@@ -12,7 +12,9 @@ namespace plait::cpu::HWY_NAMESPACE {
 
 void install_all(Kernels& table) {
   table.target = hwy::TargetName(HWY_TARGET);
-  table.runs_generated = HWY_ARCH_X86_64 && PLAIT_AVX2_OR_BETTER;
+#if HWY_ARCH_X86_64 && PLAIT_AVX2_OR_BETTER
+  table.runs_generated = true;
+#endif
   install_arithmetic(table);
   install_comparisons(table);
   install_conversions(table);
