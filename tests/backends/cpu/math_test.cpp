@@ -63,6 +63,13 @@ double ulps(T got, long double exact) {
 }
 
 template <class T>
+double most_ulps(Op op) {
+  if (op == Op::fmod) return 0;
+  if (sizeof(T) == 8 && (op == Op::exp || op == Op::log10)) return 1;
+  return sizeof(T) == 8 && op == Op::expm1 ? 1.25 : kMostUlps;
+}
+
+template <class T>
 void sweep(Op op) {
   constexpr std::size_t kSamples = 30011;
   std::mt19937_64 random(static_cast<int>(op));
@@ -94,8 +101,8 @@ void sweep(Op op) {
       loop(&alone, &a[i], &b[i], 1);
       swayed += alone != got[i] && !(std::isnan(alone) && std::isnan(got[i]));
     }
-    EXPECT_LE(worst, op == Op::fmod ? 0 : kMostUlps)
-        << dtype_of<T> << ": " << std::hexfloat << got[at] << " for " << exact[at] << " at " << a[at] << ", " << b[at];
+    EXPECT_LE(worst, most_ulps<T>(op)) << dtype_of<T> << ": " << std::hexfloat << got[at] << " for " << exact[at]
+                                       << " at " << a[at] << ", " << b[at];
     EXPECT_EQ(swayed, 0) << dtype_of<T> << " results depend on their neighbours";
   });
 }
@@ -104,6 +111,19 @@ std::vector<Op> functions() {
   std::vector<Op> ops{Op::sqrt, Op::fmod, Op::pow, Op::atan2};
   for (int op = static_cast<int>(Op::exp); op <= static_cast<int>(Op::lgamma); ++op) ops.push_back(static_cast<Op>(op));
   return ops;
+}
+
+template <class T>
+T result_of(Op op, T x) {
+  cpu::dense_loop(op, dtype_of<T>, cpu::Splat::none)(&x, &x, &x, 1);
+  return x;
+}
+
+TEST(Landmarks, ExpOfOneIsE) {
+  on_every_target([] {
+    EXPECT_EQ(result_of(Op::exp, 1.F), std::numbers::e_v<float>);
+    EXPECT_EQ(result_of(Op::exp, 1.), std::numbers::e);
+  });
 }
 
 class Math : public testing::TestWithParam<Op> {};

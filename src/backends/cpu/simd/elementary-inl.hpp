@@ -44,6 +44,20 @@ HWY_INLINE B polynomial(B x, Numbers... numbers) {
   return kChains == 1 ? sums[0] : mul_add(sums[1], x, sums[0]);
 }
 
+/// A number to more places than one holds, as a sum that is yet to be rounded.
+template <class B>
+struct Split {
+  B high;
+  B low;
+};
+
+/// `a + b` exactly, if `a` is 0 or has no lower an exponent than `b`.
+template <class B>
+HWY_INLINE Split<B> exact_sum(B a, B b) {
+  const B sum = a + b;
+  return {sum, (a - sum) + b};
+}
+
 /// e^x as 2^n * (1 + fraction).
 template <class B>
 struct Exponential {
@@ -62,17 +76,24 @@ struct Exponential {
     const B n = rounded - kRounder;
     return less_product(less_product(x, n, kLn2High), n, kLn2Low);
   }
-  static HWY_INLINE B series(B r) {
+  /// (e^r - 1 - r) / r^2.
+  static HWY_INLINE B higher(B r) {
     if constexpr (kSingle<B>) {
-      const B higher = polynomial(r, 0.49999997F, 0.16666546F, 0.041667435F, 0.008366273F, 0.0013870709F);
-      return mul_add(r * r, higher, r);
+      return polynomial(r, 0.49999997F, 0.16666546F, 0.041667435F, 0.008366273F, 0.0013870709F);
     } else {
-      const B higher =
-          polynomial(r, 0.5000000000000006, 0.16666666666666605, 0.041666666666573586, 0.008333333333379045,
-                     0.0013888888932414077, 0.00019841269742899837, 2.480150437517636e-05, 2.7557385330527465e-06,
-                     2.762636525955002e-07, 2.506104975079176e-08);
-      return mul_add(r * r, higher, r);
+      return polynomial(r, 0.5000000000000006, 0.16666666666666605, 0.041666666666573586, 0.008333333333379045,
+                        0.0013888888932414077, 0.00019841269742899837, 2.480150437517636e-05, 2.7557385330527465e-06,
+                        2.762636525955002e-07, 2.506104975079176e-08);
     }
+  }
+  static HWY_INLINE B series(B r) { return mul_add(r * r, higher(r), r); }
+  /// `1 + fraction` without the roundings of the reduced `x` and of `fraction`.
+  HWY_INLINE Split<B> significand(B x) const {
+    const B n = rounded - kRounder;
+    const B r = rest(x);
+    const B lost = less_product(less_product(x, n, kLn2High) - r, n, kLn2Low);
+    const Split<B> linear = exact_sum<B>(1, r);
+    return {linear.high, mul_add(r * r, higher(r), mul_add(lost, linear.high, linear.low))};
   }
   static HWY_INLINE B power_of_two(B rounded) { return B::from_bits(rounded.bits().template left<kFractionBits<B>>()); }
 
@@ -81,10 +102,12 @@ struct Exponential {
   HWY_INLINE B value() const { return mul_add(fraction, scale(), scale()); }
   HWY_INLINE B less_one() const { return mul_add(fraction, scale(), scale() - 1); }
 
-  /// `factor` times e^x. 2^n may be out of range where its two halves are not.
-  HWY_INLINE B times(B factor) const {
+  /// `factor` times e^x.
+  HWY_INLINE B times(B factor) const { return scaled(mul_add(fraction, factor, factor)); }
+  /// `a` times 2^n, which may be out of range where its two halves are not.
+  HWY_INLINE B scaled(B a) const {
     const B half = mul_add(rounded - kRounder, 0.5, kRounder);
-    return mul_add(fraction, factor, factor) * power_of_two(half) * power_of_two(rounded - (half - kRounder));
+    return a * power_of_two(half) * power_of_two(rounded - (half - kRounder));
   }
 
   B rounded;
@@ -95,17 +118,38 @@ struct Exponential {
 template <class B>
 constexpr double kTame = kSingle<B> ? 64 : 640;
 
+/// e^x over its 2^n.
+template <class B>
+HWY_INLINE B unscaled_exp(B x) {
+  if constexpr (kSingle<B>) return Exponential(x).fraction + 1;
+  const Split<B> parts = Exponential(x).significand(x);
+  return parts.high + parts.low;
+}
+
 template <class B>
 HWY_INLINE B exp(B x) {
-  if (HWY_LIKELY(all_below(size_of(x), kTame<B>))) return Exponential(x).value();
+  if (HWY_LIKELY(all_below(size_of(x), kTame<B>)))
+    return kSingle<B> ? Exponential(x).value() : unscaled_exp(x) * Exponential(x).scale();
   // Masked scores are common, and underflow is slow on some processors.
   const auto vanishes = x < (kSingle<B> ? -104 : -746);
-  return zero_where(vanishes, Exponential(zero_where(vanishes, at_most(x, kSingle<B> ? 89 : 710))).times(1));
+  const B bounded = zero_where(vanishes, at_most(x, kSingle<B> ? 89 : 710));
+  return zero_where(vanishes, Exponential(bounded).scaled(unscaled_exp(bounded)));
+}
+
+template <class B>
+HWY_INLINE B tame_expm1(B x) {
+  const Exponential e(x);
+  if constexpr (kSingle<B>) return e.less_one();
+  const Split<B> parts = e.significand(x);
+  const B power = parts.high * e.scale();
+  const auto is_small = power < 1;
+  const Split<B> difference = exact_sum(choose(is_small, -1, power), choose(is_small, power, -1));
+  return difference.high + mul_add(parts.low, e.scale(), difference.low);
 }
 
 template <class B>
 HWY_INLINE B expm1(B x) {
-  const B result = Exponential(at_least(at_most(x, kTame<B>), -kTame<B>)).less_one() | sign_of(x);
+  const B result = tame_expm1(at_least(at_most(x, kTame<B>), -kTame<B>)) | sign_of(x);
   return HWY_LIKELY(all_below(x, kTame<B>)) ? result : choose(x < kTame<B>, result, exp(x));
 }
 
@@ -197,11 +241,20 @@ struct Logarithm {
     } else {
       // It is 2 atanh(s), whose first term is f - sf.
       const B s = f / (f + 2);
-      const B square = s * s;
-      const B higher = polynomial(square, 0.6666666666666734, 0.3999999999941665, 0.28571428742031313,
-                                  0.22222198603944368, 0.1818356295219554, 0.1531408117030686, 0.147956805874878);
-      return less_product(f, s, less_product(f, square, higher));
+      return less_product(f, s, less_product(f, s * s, higher(s * s)));
     }
+  }
+  /// (2 atanh(s) - 2s) / s^3.
+  static HWY_INLINE B higher(B square) {
+    return polynomial(square, 0.6666666666666734, 0.3999999999941665, 0.28571428742031313, 0.22222198603944368,
+                      0.1818356295219554, 0.1531408117030686, 0.147956805874878);
+  }
+  /// The float64 `series`, with a high part of 26 bits. The rounding of `s` reaches only the terms from f^3 on.
+  HWY_INLINE Split<B> split_series() const {
+    const B s = f / (f + 2);
+    const B half = f * 0.5;
+    const B high = B::from_bits(less_product(f, half, f).bits() & ~std::uint64_t{0} << 27);
+    return {high, mul_add(s, mul_add(s * s, higher(s * s), half * f), less_product(f - high, half, f))};
   }
 
   template <Op kOp>
@@ -211,7 +264,14 @@ struct Logarithm {
     if constexpr (kOp == Op::log2) return mul_add(series(), log2e, n);
     // log10(2) in two parts, the first with exact multiples, so that a power of ten gives a whole number.
     constexpr double kHigh = 0x1.344p-2, kLow = 4.605038981195214e-06;
-    if constexpr (kOp == Op::log10) return mul_add(n, kHigh, mul_add(series(), log10e, n * kLow));
+    if constexpr (kOp == Op::log10 && kSingle<B>) return mul_add(n, kHigh, mul_add(series(), log10e, n * kLow));
+    if constexpr (kOp == Op::log10 && !kSingle<B>) {
+      // log10(e) likewise.
+      constexpr double kSlopeHigh = 0x1.bcb7b1p-2, kSlopeLow = 0x5.26e50e32a6ab7p-30;
+      const auto [high, low] = split_series();
+      const Split<B> sum = exact_sum(n * kHigh, high * kSlopeHigh);
+      return sum.high + mul_add(low, log10e, mul_add(high, kSlopeLow, mul_add(n, kLow, sum.low)));
+    }
   }
 
   B n = 0;
