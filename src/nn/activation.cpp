@@ -24,9 +24,9 @@ Tensor activation(const char* name, In x, const Value& value, const Slope& slope
 /// The standard normal density, over its peak.
 Tensor bell_curve(In x) { return exp(x * x * -0.5); }
 
-/// The chance that a standard normal number exceeds the float32 `size`, in a quarter of the time that `erfc` takes.
-/// Over `bell` it is a polynomial in 3 / (3 + size): a minimax fit of the relative error, good to 3 ULP as evaluated
-/// here.
+/// The chance that a standard normal number exceeds the float32 `size`. Unlike `erfc`, it shares its exponential,
+/// `bell`, with gelu's slope. Over `bell` it is a polynomial in 3 / (3 + size): a minimax fit of the relative error,
+/// good to 3 ULP as evaluated here.
 Tensor normal_tail(In size, In bell) {
   constexpr double kCoefficients[] = {-0.022381093, 0.12778412,  -0.2676546, 0.21495947, -0.050726153,
                                       0.118842945,  0.112677604, 0.13354099, 0.13295674};
