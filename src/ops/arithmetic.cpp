@@ -35,10 +35,19 @@ Tensor with_alpha(const char* name, Tensor (*op)(Of, Of, AlphaOption), Of a, Of 
   return op(to_tensor(a, working, Device()).to(working), scaled, {}).to(dtype);
 }
 
+/// Integers stay as narrow as they are if their dtype holds both operands.
+DType division_type(const char* name, DType dtype, Of a, Of b) {
+  const DType operands = operand_type(name, dtype, {a, b});
+  const auto fits = [&](Of x) {
+    return x.tensor() != nullptr || round_to(operands, x.number()).to<int64_t>() == x.number().to<int64_t>();
+  };
+  return is_integer(operands) && fits(a) && fits(b) ? operands : compute_type(operands);
+}
+
 /// Both operands of a division as tensors of one dtype, after checking an integer divisor.
 struct Division {
   Division(const char* name, Of dividend, Of divisor) : name(name), dtype(number_type(name, dividend, divisor)) {
-    const DType working = compute_type(operand_type(name, dtype, {dividend, divisor}));
+    const DType working = division_type(name, dtype, dividend, divisor);
     const auto converted = [&](Of x) {
       const Tensor given = to_tensor(x, working, Device());
       // An integer tensor beside a half-precision one is rounded to it, as in every other operation.
@@ -53,8 +62,13 @@ struct Division {
   }
 
   /// C's quotient, for integers, and C's remainder.
-  Tensor quotient() const { return apply(name, {Op::div, a.dtype(), a.dtype()}, {a, b}); }
-  Tensor rest() const { return apply(name, {Op::fmod, a.dtype(), a.dtype()}, {a, b}); }
+  Tensor quotient() const { return step(Op::div, a, b); }
+  Tensor rest() const { return step(Op::fmod, a, b); }
+  Tensor step(Op op, In x, Of y) const { return apply(name, {op, a.dtype(), a.dtype()}, {x, y}); }
+  /// Of integers: every bit where `x` is negative, and none elsewhere.
+  Tensor sign_bits(In x) const { return step(Op::shift_right, x, 8 * static_cast<int>(element_size(a.dtype())) - 1); }
+  bool is_unsigned() const { return is_integer(dtype) && iinfo(a.dtype()).min == 0; }
+  bool is_by_positive_integer() const { return is_integer(dtype) && number && *number > 0; }
   /// Where rounding down differs from rounding towards zero.
   Tensor is_below(In rest) const {
     if (number) return *number < 0 ? rest > 0 : rest < 0;
@@ -69,6 +83,12 @@ struct Division {
 };
 
 Tensor floor_of_quotient(const Division& division) {
+  if (division.is_unsigned()) return division.quotient();
+  if (division.is_by_positive_integer()) {
+    // For a negative `a` it is ~(~a / b), and ~a is not negative.
+    const Tensor flip = division.sign_bits(division.a);
+    return division.step(Op::div, division.a ^ flip, division.b) ^ flip;
+  }
   const Tensor rest = division.rest();
   const Tensor below = division.is_below(rest);
   if (is_integer(division.dtype)) return division.quotient() - below.to(rest.dtype());
@@ -76,6 +96,13 @@ Tensor floor_of_quotient(const Division& division) {
   const Tensor whole = round((division.a - rest) / division.b - below.to(rest.dtype()));
   const Tensor plain = division.quotient();
   return where(division.b == 0, plain, where(whole == 0, plain * 0, whole));
+}
+
+Tensor rest_of_floor(const Division& division) {
+  Tensor rest = division.rest();
+  if (division.is_unsigned()) return rest;
+  if (division.is_by_positive_integer()) return rest + (division.sign_bits(rest) & division.b);
+  return where(division.is_below(rest), rest + division.b, rest);
 }
 
 Tensor truncated_quotient(const Division& division) {
@@ -175,8 +202,7 @@ Tensor floor_divide(Of a, Of b) { return whole_quotient("floor_divide", a, b, fl
 Tensor remainder(Of a, Of b) {
   Tensor y = unrecorded([&] {
     const Division division("remainder", a, b);
-    const Tensor rest = division.rest();
-    return where(division.is_below(rest), rest + division.b, rest).to(division.dtype);
+    return rest_of_floor(division).to(division.dtype);
   });
   record("remainder", y, wrt(a, pass_through),
          wrt(

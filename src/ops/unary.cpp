@@ -115,7 +115,13 @@ Tensor abs(In x) {
 }
 
 Tensor sign(In x) {
-  Tensor y = apply("sign", {Op::sub, x.dtype(), x.dtype()}, {x > 0, x < 0});
+  const DType dtype = x.dtype();
+  if (!is_floating_point(dtype)) {
+    const Tensor capped = apply("sign", {Op::minimum, dtype, dtype}, {x, 1});
+    return dtype == bool_ || iinfo(dtype).min == 0 ? capped : apply("sign", {Op::maximum, dtype, dtype}, {capped, -1});
+  }
+  // Masks are bytes, and are cheapest to subtract as such.
+  Tensor y = apply("sign", {Op::sub, int8, int8}, {x > 0, x < 0}).to(dtype);
   record("sign", y, wrt(x, zero_gradient));
   return y;
 }

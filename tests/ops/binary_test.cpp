@@ -219,6 +219,18 @@ TEST(Binary, IntegerDivisionIsExactBeyondWhatADoubleHolds) {
   expect_elements(a % -4, {-3, -1, -1});
 }
 
+TEST(Binary, NarrowIntegersAreFlooredByAnyNumber) {
+  for (const DType dtype : {int8, uint8, int16, uint16}) {
+    const Tensor whole = arange(iinfo(dtype).min, static_cast<int64_t>(iinfo(dtype).max) + 1);
+    const Tensor x = whole.to(dtype);
+    for (const int divisor : {1, 7, 127, 128, 255, 256, 32767, 70000, -1, -7, -128}) {
+      const Tensor quotient = floor(whole.to(float64) / divisor).to(int64);
+      EXPECT_TRUE(equal(floor_divide(x, divisor), quotient.to(dtype))) << dtype << " over " << divisor;
+      EXPECT_TRUE(equal(x % divisor, (whole - quotient * divisor).to(dtype))) << dtype << " over " << divisor;
+    }
+  }
+}
+
 TEST(Binary, TheLeastIntegerOverMinusOneWraps) {
   for (const DType dtype : {int8, int16, int32, int64}) {
     for (const int64_t size : {1, 9001}) {
