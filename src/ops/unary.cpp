@@ -120,8 +120,7 @@ Tensor sign(In x) {
     const Tensor capped = apply("sign", {Op::minimum, dtype, dtype}, {x, 1});
     return dtype == bool_ || iinfo(dtype).min == 0 ? capped : apply("sign", {Op::maximum, dtype, dtype}, {capped, -1});
   }
-  // Masks are bytes, and are cheapest to subtract as such.
-  Tensor y = apply("sign", {Op::sub, int8, int8}, {x > 0, x < 0}).to(dtype);
+  Tensor y = apply("sign", {Op::sub, working_type(dtype), dtype}, {x > 0, x < 0});
   record("sign", y, wrt(x, zero_gradient));
   return y;
 }
