@@ -103,16 +103,29 @@ HWY_INLINE V high_product(D d, V a, V b) {
   }
 }
 
+/// Bytes cannot be multiplied, so the even and the odd ones take turns in lanes of 16 bits. There, `n / size` is the
+/// upper half of `(n + 1) * (65535 / size)`.
+template <Op kOp, class D, class V>
+HWY_INLINE V divide_bytes(D d, V n, std::uint8_t size) {
+  const hn::RepartitionToWide<D> pairs;
+  const auto both = hn::BitCast(pairs, n);
+  const auto one = hn::Set(pairs, 1);
+  const auto factor = hn::Set(pairs, 0xffff / size);
+  const auto even = hn::MulHigh(hn::Add(hn::And(both, hn::Set(pairs, 0xff)), one), factor);
+  const auto odd = hn::MulHigh(hn::Add(hn::ShiftRight<8>(both), one), factor);
+  const auto quotients = hn::Or(even, hn::ShiftLeft<8>(odd));
+  // No product exceeds its dividend, so neither byte carries into the other.
+  return hn::BitCast(d, kOp == Op::div ? quotients : hn::Sub(both, hn::Mul(quotients, hn::Set(pairs, size))));
+}
+
 /// Divides the sizes, and then gives the result its sign. Returns how many elements it has done.
 template <Op kOp, class T>
 HWY_INLINE size_t divide_by(T* out, const T* in, T divisor, size_t count) {
-  // Bytes cannot be multiplied.
-  using Lane = std::conditional_t<sizeof(T) == 1, hwy::MakeWide<std::conditional_t<sizeof(T) == 1, T, std::int8_t>>, T>;
-  using U = std::make_unsigned_t<Lane>;
+  using U = std::make_unsigned_t<T>;
   constexpr bool kSigned = std::is_signed_v<T>;
   const U flip = kSigned && static_cast<int64_t>(divisor) < 0 ? ~U{0} : 0;
   const U size = (static_cast<U>(divisor) ^ flip) - flip;
-  const Reciprocal<U> by(size);
+  [[maybe_unused]] const Reciprocal<U> by(size);
   if constexpr (sizeof(T) == 8) {
     for (size_t i = 0; i < count; ++i) {
       U sign = kSigned ? in[i] >> 63 : 0;
@@ -125,28 +138,24 @@ HWY_INLINE size_t divide_by(T* out, const T* in, T divisor, size_t count) {
     return count;
   } else {
     const hn::ScalableTag<U> d;
-    const hn::Rebind<Lane, decltype(d)> lanes;
     const hn::Rebind<T, decltype(d)> stored;
     size_t i = 0;
     for (; i + kLanes<U> <= count; i += kLanes<U>) {
-      auto x = hn::Zero(lanes);
-      if constexpr (sizeof(T) == 1) x = hn::PromoteTo(lanes, hn::LoadU(stored, in + i));
-      if constexpr (sizeof(T) > 1) x = hn::LoadU(stored, in + i);
+      const auto x = hn::LoadU(stored, in + i);
       auto sign = hn::Zero(d);
       if constexpr (kSigned) sign = hn::BitCast(d, hn::BroadcastSignBit(x));
       const auto n = hn::Sub(hn::Xor(hn::BitCast(d, x), sign), sign);
-      const auto high = high_product(d, n, hn::Set(d, by.factor));
-      const auto quotient =
-          hn::ShiftRightSame(hn::Add(high, hn::ShiftRightSame(hn::Sub(n, high), by.first_shift)), by.second_shift);
-      if (kOp == Op::div) sign = hn::Xor(sign, hn::Set(d, flip));
-      const auto unsigned_result = kOp == Op::div ? quotient : hn::Sub(n, hn::Mul(quotient, hn::Set(d, size)));
-      const auto result = hn::Sub(hn::Xor(unsigned_result, sign), sign);
+      auto result = n;
       if constexpr (sizeof(T) == 1) {
-        hn::StoreU(hn::BitCast(stored, hn::TruncateTo(hn::RebindToUnsigned<decltype(stored)>(), result)), stored,
-                   out + i);
+        result = divide_bytes<kOp>(d, n, size);
       } else {
-        hn::StoreU(hn::BitCast(stored, result), stored, out + i);
+        const auto high = high_product(d, n, hn::Set(d, by.factor));
+        const auto quotient =
+            hn::ShiftRightSame(hn::Add(high, hn::ShiftRightSame(hn::Sub(n, high), by.first_shift)), by.second_shift);
+        result = kOp == Op::div ? quotient : hn::Sub(n, hn::Mul(quotient, hn::Set(d, size)));
       }
+      if (kOp == Op::div) sign = hn::Xor(sign, hn::Set(d, flip));
+      hn::StoreU(hn::BitCast(stored, hn::Sub(hn::Xor(result, sign), sign)), stored, out + i);
     }
     return i;
   }
