@@ -1,15 +1,17 @@
 """Each section of the output: measures it, and prints it as it goes."""
 
 import subprocess
+import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import groupby
 
-from commands import python_with_plait, side_commands
+from commands import PEERS_AT_THEIR_BEST, python_with_plait, side_commands
 from figures import Figure, append
 from footprint import ROOT, compile_seconds, import_seconds, stripped_megabytes
+from groups import CPU_TRAIN
 from measure import measure, peak_megabytes
 from rows import Group, Pace
 from side import start
@@ -95,4 +97,22 @@ def report_files(options: Namespace) -> None:
     print()
 
 
-OTHER_REPORTS = {"files": report_files, "footprint": report_footprint}
+def report_ranks(options: Namespace) -> None:
+    ranks, target = 2, 1.7
+    batch, length = next(row for row in CPU_TRAIN if row.work == "transformer").shapes[0]
+    # Gloo would otherwise look for a network by the host's name.
+    peer = ["env", "GLOO_SOCKET_IFNAME=lo", *([] if options.stock_peers else PEERS_AT_THEIR_BEST), options.python]
+    print("### ranks\n")
+    print_header("samples a second", "one rank", f"{ranks} ranks", "ratio")
+    ratios = []
+    for title, python, name in [("plait, MPI", python_with_plait(options), "plait"), ("PyTorch, Gloo", peer, "torch")]:
+        with tempfile.TemporaryDirectory() as folder:
+            arguments = [name, options.rounds or Pace.rounds, batch, length, f"{folder}/rendezvous"]
+            command = ["mpirun", "-n", ranks, *python, "-B", ROOT / "bench/sides/ranks.py", *arguments]
+            alone, together = map(float, subprocess.check_output(list(map(str, command))).split())
+        ratios.append(ranks * alone / together)
+        print_row(title, f"{batch / alone:.1f}", f"{ranks * batch / together:.1f}", f"{ratios[-1]:.2f}×")
+    print(f"\nplait's ratio is {ratios[0]:.2f}× (target {target}×: {verdict(ratios[0] >= target)}).\n")
+
+
+OTHER_REPORTS = {"ranks": report_ranks, "files": report_files, "footprint": report_footprint}

@@ -1,4 +1,5 @@
-// Trains a multilayer perceptron to tell Fashion-MNIST's ten kinds of clothing apart.
+// Trains a multilayer perceptron to tell Fashion-MNIST's ten kinds of clothing apart. Under mpirun, the ranks share
+// each batch.
 
 #include <fmt/core.h>
 
@@ -16,6 +17,8 @@ namespace {
 constexpr std::int64_t kBatchSize = 128;
 constexpr double kLearningRate = 2e-3;
 
+using Model = nn::parallel::DistributedDataParallel<nn::Sequential>;
+
 struct Data {
   Tensor images;
   Tensor labels;
@@ -28,47 +31,59 @@ Data load(const std::string& folder, const std::string& part) {
   return {(pixels / 255.0 - 0.286) / 0.353, tensor(data.labels).to(int64)};
 }
 
-/// One pass over the data in a random order; returns the mean loss.
-double train_epoch(const nn::Layer& model, optim::Optimizer& optimizer, const Data& data) {
-  const std::int64_t count = data.labels.size(0);
+/// Prints once, however many ranks there are.
+template <class... Values>
+void report(fmt::format_string<Values...> text, Values&&... values) {
+  if (distributed::get_rank() == 0) fmt::print(text, std::forward<Values>(values)...);
+}
+
+/// One pass over this rank's `samples`; returns the mean loss of all the ranks.
+double train_epoch(const Model& model, optim::Optimizer& optimizer, const Data& data, const Tensor& samples) {
+  const std::int64_t own_batch = std::max<std::int64_t>(kBatchSize / distributed::get_world_size(), 1);
   // The total stays on the device, so that no step waits for a GPU.
   const Tensor total = zeros({});
-  for (const Tensor& batch : randperm(count).split(kBatchSize)) {
+  for (const Tensor& batch : samples.to(get_default_device()).split(own_batch)) {
     const Tensor loss = cross_entropy(model(data.images[batch]), data.labels[batch]);
     loss.backward();
     optimizer.step();
     optimizer.zero_grad();
     total += loss.detach() * batch.size(0);
   }
-  return total.item<double>() / count;
+  distributed::all_reduce(total, distributed::ReduceOp::AVG);
+  return total.item<double>() / samples.size(0);
 }
 
-double accuracy(const nn::Layer& model, const Data& data) {
+double accuracy(const Model& model, const Data& data) {
   const NoGrad guard;
   return (model(data.images).argmax(1) == data.labels).to(float32).mean().item<double>();
 }
 
-void run(const std::string& folder, Device device, int epochs) {
+void run(const std::string& folder, Device device, int epochs, std::uint64_t seed) {
+  distributed::init_process_group();
+  manual_seed(seed);
   set_default_device(device);
   const Data train = load(folder, "train");
   const Data test = load(folder, "t10k");
-  fmt::print("{}, {} threads\n", device_name(Device()), get_num_threads());
-  if (!device.is_cpu()) fmt::print("{}: {}\n", to_string(device), device_name(device));
-  fmt::print("training on {} images, testing on {}\n", train.labels.size(0), test.labels.size(0));
+  report("{}, {} threads\n", device_name(Device()), get_num_threads());
+  if (distributed::get_world_size() > 1) report("on each of {} ranks\n", distributed::get_world_size());
+  if (!device.is_cpu()) report("{}: {}\n", to_string(device), device_name(device));
+  report("training on {} images, testing on {}\n", train.labels.size(0), test.labels.size(0));
 
-  const nn::Sequential model(nn::Linear(dataset::kPixels, 256), nn::ReLU(), nn::Linear(256, 128), nn::ReLU(),
-                             nn::Linear(128, dataset::kClasses));
+  const Model model(nn::Sequential(nn::Linear(dataset::kPixels, 256), nn::ReLU(), nn::Linear(256, 128), nn::ReLU(),
+                                   nn::Linear(128, dataset::kClasses)));
+  distributed::DistributedSampler sampler(train.labels.size(0), {.seed = seed});
   optim::Adam optimizer(model.parameters(), {.lr = kLearningRate});
   optim::LinearLR schedule(optimizer, {.start_factor = 1, .end_factor = 0, .total_iters = epochs});
   const auto start = std::chrono::steady_clock::now();
   for (int epoch = 0; epoch < epochs; ++epoch) {
     std::fflush(stdout);
-    const double loss = train_epoch(model, optimizer, train);
+    sampler.set_epoch(epoch);
+    const double loss = train_epoch(model, optimizer, train, sampler.indices());
     schedule.step();
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    fmt::print("epoch {:2}/{}  loss {:.4f}  {:5.1f} s\n", epoch + 1, epochs, loss, elapsed.count());
+    report("epoch {:2}/{}  loss {:.4f}  {:5.1f} s\n", epoch + 1, epochs, loss, elapsed.count());
   }
-  fmt::print("test accuracy: {:.3f}\n", accuracy(model, test));
+  report("test accuracy: {:.3f}\n", accuracy(model, test));
 }
 
 }  // namespace
@@ -94,8 +109,8 @@ int main(int argc, char** argv) try {
   const int epochs = arguments["epochs"].as<int>();
   if (epochs < 1) throw std::invalid_argument(fmt::format("--epochs must be at least 1, not {}", epochs));
 
-  manual_seed(arguments["seed"].as<std::uint64_t>());
-  run(arguments["data"].as<std::string>(), arguments["device"].as<std::string>(), epochs);
+  run(arguments["data"].as<std::string>(), arguments["device"].as<std::string>(), epochs,
+      arguments["seed"].as<std::uint64_t>());
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "fashion_mnist: %s\n", error.what());

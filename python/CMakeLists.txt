@@ -18,7 +18,7 @@ nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE
   src/convolution.cpp
   src/files.cpp
   src/init.cpp src/layers.cpp
-  src/optim.cpp)
+  src/optim.cpp src/distributed.cpp)
 set_target_properties(plait_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
                                               UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
 # nanobind's own sources are not linted.
@@ -38,11 +38,11 @@ add_custom_command(OUTPUT ${package}/_core/__init__.pyi DEPENDS plait_python ${c
                    COMMAND ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/write_stubs.py ${CMAKE_CURRENT_BINARY_DIR})
 add_custom_target(python_package ALL DEPENDS ${package}/_core/__init__.pyi)
 
-# A wheel is this component alone. It holds the library and its GPU backends beside the module.
+# A wheel is this component alone. It holds the library and its plugins beside the module.
 if(SKBUILD)
   set_property(TARGET plait PROPERTY VERSION)
   set_property(TARGET plait PROPERTY SOVERSION)
-  foreach(target IN ITEMS plait_python plait plait_cuda plait_opencl)
+  foreach(target IN ITEMS plait_python plait plait_cuda plait_opencl plait_mpi)
     if(TARGET ${target})
       install(TARGETS ${target} LIBRARY DESTINATION plait COMPONENT python)
     endif()

@@ -15,7 +15,7 @@ add_library(plait_front OBJECT
   core/long_work.cpp backends/registry.cpp backends/settings.cpp
   fusion/buffer.cpp fusion/emit.cpp fusion/graph.cpp fusion/map.cpp fusion/pass.cpp fusion/primitives.cpp
   fusion/reduce.cpp fusion/result_order.cpp fusion/write.cpp
-  autograd/engine.cpp autograd/function.cpp autograd/node.cpp autograd/tensor.cpp autograd/views.cpp)
+  autograd/engine.cpp autograd/function.cpp autograd/node.cpp autograd/tensor.cpp autograd/views.cpp autograd/watch.cpp)
 add_subdirectory(ops)
 target_sources(plait_front PRIVATE fusion/attention.cpp fusion/normalize.cpp)
 target_sources(plait_front PRIVATE fusion/convolution.cpp fusion/affine.cpp)
@@ -49,3 +49,4 @@ add_subdirectory(differentiation)
 add_subdirectory(nn)
 add_subdirectory(io)
 add_subdirectory(optim)
+add_subdirectory(distributed)

@@ -102,14 +102,19 @@ def initialised(model: nn.Module, noise: Noise, device: str) -> nn.Module:
     return model.to(device)
 
 
-def training(make: Callable[[int], nn.Module], shapes: list[Shape], device: str) -> Step:
+def training(
+    make: Callable[[int], nn.Module],
+    shapes: list[Shape],
+    device: str,
+    wrap: Callable[[nn.Module], nn.Module] = lambda model: model,
+) -> Step:
     noise, shape = Noise(), shapes[0]
     if make is transformer:
         batch, labels = noise.integers(shape, VOCABULARY), noise.integers(shape, VOCABULARY).ravel()
     else:
         batch, labels = noise.uniform(shape), noise.integers(shape[:1], CLASSES)
     batch, labels = plait.tensor(batch, device=device), plait.tensor(labels, device=device)
-    model = initialised(make(shape[1]), noise, device)
+    model = wrap(initialised(make(shape[1]), noise, device))
     optimizer = plait.optim.AdamW(model.parameters(), **({"fused": True} if IS_PYTORCH else {}))
 
     def step() -> Tensor:

@@ -8,5 +8,6 @@
 #include <plait/nn/layers.hpp>
 #include <plait/nn/module.hpp>
 #include <plait/nn/multihead_attention.hpp>
+#include <plait/nn/parallel.hpp>
 #include <plait/nn/stateless.hpp>
 #include <plait/nn/utils.hpp>

@@ -5,6 +5,7 @@
 #include <plait/autograd.hpp>
 #include <plait/checkpoint.hpp>
 #include <plait/differentiation.hpp>
+#include <plait/distributed.hpp>
 #include <plait/dlpack.hpp>
 #include <plait/factories.hpp>
 #include <plait/files.hpp>

@@ -12,8 +12,10 @@ from ._core import __version__ as __version__
 # isort: split
 from . import autograd as autograd
 from . import cuda as cuda
+from . import distributed as distributed
 from . import nn as nn
 from . import optim as optim
+from . import utils as utils
 from ._checkpoint import load_checkpoint as load_checkpoint
 from ._checkpoint import save_checkpoint as save_checkpoint
 from ._grad_mode import enable_grad as enable_grad

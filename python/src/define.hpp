@@ -126,5 +126,6 @@ void bind_functional(Operations& operations);
 void bind_losses(Operations& operations);
 void bind_differentiation(nb::module_& module);
 void bind_optim(Operations operations);
+void bind_distributed(Operations operations);
 
 }  // namespace plait::python

@@ -1,5 +1,7 @@
 // Each of plait's errors is also the built-in ones that a PyTorch or NumPy user would catch.
 
+#include <plait/distributed.hpp>
+
 #include "define.hpp"
 
 namespace plait::python {
@@ -60,6 +62,8 @@ void bind_errors(nb::module_& module) {
   bind_error<DeviceError>(module, "DeviceError", "A missing device, or operands on two devices.", error, runtime);
   bind_error<AutogradError>(module, "AutogradError", "A freed graph, or a saved value that was overwritten.", error,
                             runtime);
+  bind_error<DistributedError>(module, "DistributedError", "Ranks that disagree, or that cannot be reached.", error,
+                               runtime);
   bind_file_errors(module, error);
 }
 

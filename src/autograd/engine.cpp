@@ -8,6 +8,7 @@
 #include <plait/autograd.hpp>
 
 #include "autograd/views.hpp"
+#include "autograd/watch.hpp"
 #include "core/fail.hpp"
 
 namespace plait::autograd {
@@ -18,6 +19,7 @@ struct Stop {
   std::uint64_t order;
   const void* identity;
 
+  explicit Stop(const detail::TensorImpl* leaf) : order(0), identity(leaf) {}
   explicit Stop(const Edge& edge)
       : order(edge.node ? edge.node->order() : 0),
         identity(edge.node ? static_cast<const void*>(edge.node.get()) : &impl_of(edge.leaf)) {}
@@ -122,6 +124,18 @@ class BackwardPass {
     for (std::size_t i = 0; i < outputs.size(); ++i) seed(operation, outputs[i], starts.empty() ? Tensor() : starts[i]);
   }
 
+  /// To be called after seeding a pass that adds to `grad()`, which then ends with `end_watch`.
+  void begin_watch() {
+    if (!Watch::is_needed()) return;
+    std::vector<Edge> roots;
+    for (const auto& [stop, arrival] : arrivals_) roots.push_back(arrival.edge);
+    watch_.emplace().begin(roots);
+  }
+
+  void end_watch() const {
+    if (watch_) watch_->end();
+  }
+
   std::vector<Tensor> run() {
     if (targets_) find_useful_nodes();
     for (int64_t visits = 1; !arrivals_.empty(); ++visits) {
@@ -130,6 +144,7 @@ class BackwardPass {
       Arrival& arrival = next.mapped();
       if (arrival.edge.node) {
         visit_node(*arrival.edge.node, arrival.gradients);
+        if (watch_ && !targets_) visit_finished_leaves();
       } else {
         visit_leaf(impl_of(arrival.edge.leaf), arrival.gradients);
       }
@@ -219,6 +234,16 @@ class BackwardPass {
     }
   }
 
+  /// Leaves otherwise come last, but a watcher wants each as soon as the pass has gone by all its uses.
+  void visit_finished_leaves() {
+    const std::uint64_t next = arrivals_.empty() ? 0 : arrivals_.begin()->first.order;
+    while (const detail::TensorImpl* leaf = watch_->take_leaf_after(next)) {
+      if (const auto entry = arrivals_.extract(Stop(leaf)))
+        visit_leaf(impl_of(entry.mapped().edge.leaf), entry.mapped().gradients);
+      watch_->finish(leaf);
+    }
+  }
+
   void visit_node(Node& node, Gradients& gradients) {
     for (std::uint32_t i = 0; i < gradients.size(); ++i) {
       const Listeners* listeners = node.find_listeners(i);
@@ -252,6 +277,7 @@ class BackwardPass {
   std::optional<std::multimap<const void*, Target>> targets_;
   NodeSet useful_;
   std::vector<Tensor> found_;
+  std::optional<Watch> watch_;
 };
 
 }  // namespace
@@ -279,6 +305,7 @@ void backward(const std::vector<Tensor>& outputs, const PassOptions& options) {
   const GradMode mode(options.create_graph);
   BackwardPass pass(options.retain_graph.value_or(options.create_graph), inputs.empty() ? nullptr : &inputs);
   pass.seed("backward", outputs, options.grad_tensors);
+  pass.begin_watch();
   std::vector<Tensor> gradients = pass.run();
   std::unordered_set<const detail::TensorImpl*> done;
   for (std::size_t i = 0; i < gradients.size(); ++i) {
@@ -287,6 +314,7 @@ void backward(const std::vector<Tensor>& outputs, const PassOptions& options) {
     const std::lock_guard lock(input);
     add_to_grad(input, std::move(gradients[i]));
   }
+  pass.end_watch();
 }
 
 }  // namespace plait::autograd
@@ -295,5 +323,7 @@ void plait::Tensor::backward(const Tensor& gradient, const BackwardOptions& opti
   const GradMode mode(options.create_graph);
   autograd::BackwardPass pass(options.retain_graph.value_or(options.create_graph), nullptr);
   pass.seed("backward", *this, gradient);
+  pass.begin_watch();
   pass.run();
+  pass.end_watch();
 }

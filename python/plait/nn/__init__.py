@@ -1,6 +1,6 @@
 """Neural networks."""
 
-from . import functional, init, utils
+from . import functional, init, parallel, utils
 from .containers import ModuleDict, ModuleList, ParameterList, Sequential
 from .layers import (
     BatchNorm1d,
@@ -116,5 +116,6 @@ __all__ = [
     "ZeroPad2d",
     "functional",
     "init",
+    "parallel",
     "utils",
 ]

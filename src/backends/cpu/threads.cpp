@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "backends/cpu/cpu.hpp"
+#include "backends/cpu/processors.hpp"
 
 namespace plait::cpu {
 namespace {
@@ -126,16 +127,9 @@ class Pool {
 
 // None of this is destroyed at exit, when another thread may still be working.
 std::atomic<int> wanted_threads{0};  // 0 until first asked for
+std::atomic<bool> is_count_chosen{false};
 std::atomic<bool> busy{false};
 Pool* pool = nullptr;  // belongs to whoever set `busy`
-
-int usable_processors() {
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
-}
 
 // A child has none of the pool's threads, so even destroying the pool would wait for ever.
 void abandon_pool() {
@@ -161,14 +155,33 @@ bool claim_pool(std::size_t threads) {
 
 }  // namespace
 
+Processors usable_processors() {
+  Processors usable;
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+    for (std::size_t p = 0; p < usable.size(); ++p) usable[p] = CPU_ISSET(p, &allowed);
+    return usable;
+  }
+#endif
+  return ~usable >> (usable.size() - std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, usable.size()));
+}
+
 int thread_count() {
   int count = wanted_threads.load(std::memory_order_relaxed);
   if (count != 0) return count;
-  const int usable = usable_processors();
+  const int usable = usable_processors().count();
   return wanted_threads.compare_exchange_strong(count, usable) ? usable : count;
 }
 
-void set_thread_count(int count) { wanted_threads.store(count); }
+void set_thread_count(int count) {
+  is_count_chosen = true;
+  wanted_threads.store(count);
+}
+
+void set_default_thread_count(int count) {
+  if (!is_count_chosen) wanted_threads.store(count);
+}
 
 void parallel_for(std::size_t tasks, Call call, const void* context) {
   const std::size_t threads = thread_count();

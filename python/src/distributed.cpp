@@ -1,0 +1,86 @@
+// What plait.distributed, its sampler and DistributedDataParallel call.
+
+#include <nanobind/stl/vector.h>
+
+#include <plait/nn/parallel.hpp>
+
+#include "define.hpp"
+
+namespace plait::python {
+namespace {
+
+using namespace distributed;
+using Tensors = const std::vector<Tensor>&;
+
+void bind_collectives(Operations& operations) {
+  operations.function(
+      "all_reduce", "", +[](In x, std::uint8_t op) { all_reduce(x, ReduceOp{op}); }, "tensor"_a, "op"_a);
+  operations.function("broadcast", "", &broadcast, "tensor"_a, "src"_a);
+  operations.function("all_gather", "", &all_gather, "tensor_list"_a, "tensor"_a);
+  operations.function("all_gather_into_tensor", "", &all_gather_into_tensor, "output_tensor"_a, "input_tensor"_a);
+  operations.function(
+      "reduce_scatter", "",
+      +[](In output, Tensors inputs, std::uint8_t op) { reduce_scatter(output, inputs, ReduceOp{op}); }, "output"_a,
+      "input_list"_a, "op"_a);
+  operations.function(
+      "reduce_scatter_tensor", "",
+      +[](In output, In input, std::uint8_t op) { reduce_scatter_tensor(output, input, ReduceOp{op}); }, "output"_a,
+      "input"_a, "op"_a);
+  operations.function("barrier", "Returns once every rank has called it.", &barrier);
+}
+
+void bind_replica(nb::module_& module) {
+  using detail::Replica;
+  nb::class_<Replica>(module, "Replica", "Keeps one rank's copy of a model in step with the others.")
+      .def(
+          "__init__",
+          [](Replica* self, const std::vector<std::string>& names, Tensors parameters, Tensors buffers,
+             bool broadcast_buffers, double bucket_cap_mb) {
+            TensorDict named;
+            for (std::size_t i = 0; i < names.size(); ++i) named.set(names[i], parameters.at(i));
+            without_python([&] { new (self) Replica(named, buffers, {broadcast_buffers, bucket_cap_mb}); });
+          },
+          "names"_a, "parameters"_a, "buffers"_a, "broadcast_buffers"_a, "bucket_cap_mb"_a)
+      .def("needs_notes", &Replica::needs_notes)
+      .def("note_forward", &Replica::note_forward, "parameters"_a, "buffers"_a, "outputs"_a)
+      .def("pause", &Replica::pause)
+      .def("resume", &Replica::resume);
+}
+
+void bind_sampler(nb::module_& module) {
+  nb::class_<DistributedSampler>(module, "Sampler", "Deals the samples of a data set out to the ranks.")
+      .def(
+          "__init__",
+          [](DistributedSampler* self, int64_t samples, Maybe<int> replicas, Maybe<int> rank, bool shuffle,
+             std::uint64_t seed, bool drop_last) {
+            new (self) DistributedSampler(samples, {replicas, rank, shuffle, seed, drop_last});
+          },
+          "samples"_a, "num_replicas"_a.none(), "rank"_a.none(), "shuffle"_a, "seed"_a, "drop_last"_a)
+      .def("set_epoch", &DistributedSampler::set_epoch, "epoch"_a)
+      .def("size", &DistributedSampler::size)
+      .def("indices", &DistributedSampler::indices, nb::call_guard<MayReleaseGil>());
+}
+
+}  // namespace
+
+void bind_distributed(Operations operations) {
+  operations.function(
+      "init_process_group", "",
+      +[](Maybe<double> seconds) {
+        init_process_group(seconds ? ProcessGroupOptions{std::chrono::duration<double>(*seconds)}
+                                   : ProcessGroupOptions());
+      },
+      "seconds"_a.none());
+  operations.function("destroy_process_group", "Never needed, since a rank leaves the others as its program ends.",
+                      &destroy_process_group);
+  operations.function("is_initialized", "Whether `init_process_group` has been called.", &is_initialized);
+  operations.function("get_rank", "This process's number, from 0.", &get_rank);
+  operations.function("get_world_size", "How many ranks there are.", &get_world_size);
+  operations.function("get_node_local_rank", "This rank's number among those on its host, by which to choose a GPU.",
+                      &get_node_local_rank);
+  bind_collectives(operations);
+  bind_replica(operations.module());
+  bind_sampler(operations.module());
+}
+
+}  // namespace plait::python
