@@ -1,5 +1,6 @@
 // What plait.distributed, its sampler and DistributedDataParallel call.
 
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
 #include <plait/nn/parallel.hpp>
@@ -34,15 +35,30 @@ void bind_replica(nb::module_& module) {
   nb::class_<Replica>(module, "Replica", "Keeps one rank's copy of a model in step with the others.")
       .def(
           "__init__",
-          [](Replica* self, const std::vector<std::string>& names, Tensors parameters, Tensors buffers,
-             bool broadcast_buffers, double bucket_cap_mb) {
+          [](Replica* self, bool broadcast_buffers, double bucket_cap_mb) {
+            new (self) Replica({broadcast_buffers, bucket_cap_mb});
+          },
+          "broadcast_buffers"_a, "bucket_cap_mb"_a)
+      .def(
+          "start",
+          [](const Replica& self, const std::vector<std::string>& names, Tensors parameters, Tensors buffers) {
             TensorDict named;
             for (std::size_t i = 0; i < names.size(); ++i) named.set(names[i], parameters.at(i));
-            without_python([&] { new (self) Replica(named, buffers, {broadcast_buffers, bucket_cap_mb}); });
+            without_python([&] { self.start(named, buffers); });
           },
-          "names"_a, "parameters"_a, "buffers"_a, "broadcast_buffers"_a, "bucket_cap_mb"_a)
-      .def("needs_notes", &Replica::needs_notes)
-      .def("note_forward", &Replica::note_forward, "parameters"_a, "buffers"_a, "outputs"_a)
+          "names"_a, "parameters"_a, "buffers"_a)
+      .def("begin_forward",
+           [](const Replica& self) {
+             const Replica::Forward forward = self.begin_forward();
+             return std::pair(forward.outer_tag, forward.is_averaged);
+           })
+      .def(
+          "end_forward",
+          [](const Replica&, std::uint32_t outer_tag) {
+            Replica::end_forward({outer_tag, false});
+          },
+          "outer_tag"_a)
+      .def("note", &Replica::note, "parameters"_a, "buffers"_a)
       .def("pause", &Replica::pause)
       .def("resume", &Replica::resume);
 }
@@ -58,7 +74,7 @@ void bind_sampler(nb::module_& module) {
           "samples"_a, "num_replicas"_a.none(), "rank"_a.none(), "shuffle"_a, "seed"_a, "drop_last"_a)
       .def("set_epoch", &DistributedSampler::set_epoch, "epoch"_a)
       .def("size", &DistributedSampler::size)
-      .def("indices", &DistributedSampler::indices, nb::call_guard<MayReleaseGil>());
+      .def("deal", &DistributedSampler::indices, nb::call_guard<MayReleaseGil>());
 }
 
 }  // namespace

@@ -125,11 +125,11 @@ class BackwardPass {
   }
 
   /// To be called after seeding a pass that adds to `grad()`, which then ends with `end_watch`.
-  void begin_watch() {
+  void begin_watch(std::span<const Tensor> inputs = {}) {
     if (!Watch::is_needed()) return;
     std::vector<Edge> roots;
     for (const auto& [stop, arrival] : arrivals_) roots.push_back(arrival.edge);
-    watch_.emplace().begin(roots);
+    watch_.emplace().begin(roots, inputs);
   }
 
   void end_watch() const {
@@ -305,7 +305,7 @@ void backward(const std::vector<Tensor>& outputs, const PassOptions& options) {
   const GradMode mode(options.create_graph);
   BackwardPass pass(options.retain_graph.value_or(options.create_graph), inputs.empty() ? nullptr : &inputs);
   pass.seed("backward", outputs, options.grad_tensors);
-  pass.begin_watch();
+  pass.begin_watch(inputs);
   std::vector<Tensor> gradients = pass.run();
   std::unordered_set<const detail::TensorImpl*> done;
   for (std::size_t i = 0; i < gradients.size(); ++i) {

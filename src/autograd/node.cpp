@@ -45,10 +45,16 @@ void Node::save(const Operand& value, std::span<const Tensor> outputs) {
   }
 }
 
+std::uint32_t& current_tag() noexcept {
+  PLAIT_QUICK_THREAD_LOCAL thread_local std::uint32_t tag = 0;
+  return tag;
+}
+
 void Node::set_outputs(std::span<const Tensor> outputs) {
   // A clock for each thread needs no atomics, and still runs the backward pass in the reverse of program order.
   PLAIT_QUICK_THREAD_LOCAL thread_local std::uint64_t clock = 0;
   order_ = clock = std::max(clock, order_) + 1;
+  tag_ = current_tag();
   output_count_ = outputs.size();
   for (std::uint32_t i = 0; i < output_count_; ++i)
     if (outputs[i].defined() && is_floating_point(array_of(outputs[i]).dtype()))

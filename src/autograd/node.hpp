@@ -37,6 +37,9 @@ struct Listeners {
 
 using Gradients = InlineVector<Tensor, 3>;
 
+/// Marks the operations that this thread records, so that a Watcher can know them again. 0 is no mark.
+std::uint32_t& current_tag() noexcept;
+
 /// A recorded operation.
 class Node : public InBlock {
  public:
@@ -83,6 +86,9 @@ class Node : public InBlock {
   /// Greater than that of every node behind this one.
   std::uint64_t order() const { return order_; }
 
+  /// Its thread's `current_tag()` when it was recorded.
+  std::uint32_t tag() const { return tag_; }
+
   Listeners& listeners(std::uint32_t output);
   /// Null if there are none.
   const Listeners* find_listeners(std::uint32_t output) const { return listeners_ ? &listeners_[output] : nullptr; }
@@ -107,6 +113,7 @@ class Node : public InBlock {
 
   std::atomic<std::uint32_t> references_ = 1;
   std::uint32_t output_count_ = 0;
+  std::uint32_t tag_ = 0;
   const char* name_;
   std::uint64_t order_ = 0;
   InlineVector<Input, 2> inputs_;

@@ -31,9 +31,10 @@ std::vector<std::shared_ptr<Watcher>> living_watchers() {
 
 Reach reach_from(const std::vector<Edge>& roots) {
   Reach reach;
+  std::unordered_set<const Node*> seen;
   std::vector<const Node*> unvisited;
   const auto follow = [&](const Edge& edge, std::uint64_t user) {
-    if (edge.node && reach.nodes.insert(edge.node.get()).second) unvisited.push_back(edge.node.get());
+    if (edge.node && seen.insert(edge.node.get()).second) unvisited.push_back(edge.node.get());
     if (edge.node || !edge) return;
     std::uint64_t& earliest = reach.leaves.try_emplace(&impl_of(edge.leaf), user).first->second;
     earliest = std::min(earliest, user);
@@ -42,6 +43,7 @@ Reach reach_from(const std::vector<Edge>& roots) {
   while (!unvisited.empty()) {
     const Node* node = unvisited.back();
     unvisited.pop_back();
+    reach.tags.insert(node->tag());
     for (const Node::Input& input : node->inputs()) follow(input.edge, node->order());
   }
   return reach;
@@ -61,8 +63,9 @@ Watch::~Watch() {
   for (const std::shared_ptr<Watcher>& follower : followers_) follower->leave();
 }
 
-void Watch::begin(const std::vector<Edge>& roots) {
-  const Reach reach = reach_from(roots);
+void Watch::begin(const std::vector<Edge>& roots, std::span<const Tensor> inputs) {
+  Reach reach = reach_from(roots);
+  reach.inputs = inputs;
   const std::vector<std::shared_ptr<Watcher>> living = living_watchers();
   followers_.reserve(living.size());
   for (const std::shared_ptr<Watcher>& watcher : living)

@@ -11,9 +11,12 @@ namespace plait::autograd {
 
 /// All that a backward pass may come to.
 struct Reach {
-  std::unordered_set<const Node*> nodes;
+  /// Those of its nodes.
+  std::unordered_set<std::uint32_t> tags;
   /// Each with the order of the earliest node that uses it.
   std::unordered_map<const detail::TensorImpl*, std::uint64_t> leaves;
+  /// If there are any, the pass adds to their gradients alone.
+  std::span<const Tensor> inputs;
 };
 
 /// Follows the backward passes that add to `grad()`, on any thread.
@@ -45,7 +48,7 @@ class Watch {
   Watch& operator=(const Watch&) = delete;
   ~Watch();
 
-  void begin(const std::vector<Edge>& roots);
+  void begin(const std::vector<Edge>& roots, std::span<const Tensor> inputs);
   /// A leaf that no node of this order or earlier uses, and that has not been taken; else null.
   const detail::TensorImpl* take_leaf_after(std::uint64_t order);
   void finish(const detail::TensorImpl* leaf) const;

@@ -18,7 +18,6 @@ const char* name_of(ReduceOp op) {
   return kNames[index];
 }
 
-std::string kind_of(In x) { return to_string(x.dtype()) + ' ' + to_string(x.shape()); }
 int64_t bytes_of(In x) { return x.numel() * static_cast<int64_t>(x.element_size()); }
 bool is_on_host(In x) { return x.device().is_cpu() && x.is_contiguous(); }
 
@@ -160,6 +159,8 @@ void scatter_combination(const char* operation, In output, ReduceOp op, const In
 }
 
 }  // namespace
+
+std::string kind_of(In x) { return to_string(x.dtype()) + ' ' + to_string(x.shape()); }
 
 std::shared_ptr<void> expose(In x) {
   return visit_dtype(x.dtype(), [&]<class T>(T) -> std::shared_ptr<void> { return x.shared_data<T>(); });

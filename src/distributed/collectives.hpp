@@ -6,6 +6,9 @@
 
 namespace plait::distributed {
 
+/// As in `float32 [2, 3]`.
+std::string kind_of(const Tensor& x);
+
 /// The elements of a contiguous CPU tensor. Nothing pending reads them while the pointer lives.
 std::shared_ptr<void> expose(const Tensor& x);
 

@@ -19,33 +19,32 @@ std::atomic<Group*> initialized_group = nullptr;
 }  // namespace
 
 Group& Group::join(std::chrono::duration<double> timeout) {
+  static auto* const all = new Group;
   // MPI cannot be started again, so a failure is kept too.
-  static auto* const joined =
-      new std::shared_future(std::async(std::launch::deferred, [timeout] { return new Group(timeout); }));
-  detail::announce_long_work();
-  Group& all = *joined->get();
-  all.timeout_seconds_ = timeout.count();
-  return all;
+  static const auto* const opened = new std::shared_future(std::async(std::launch::deferred, [] { all->open(); }));
+  all->timeout_seconds_ = timeout.count();
+  finish(*opened);
+  return *all;
 }
 
-Group::Group(std::chrono::duration<double> timeout) : process_(getpid()), timeout_seconds_(timeout.count()) {
+void Group::open() {
   if (!was_launched()) return;
-  std::thread thread([this] { serve(); });
-  try {
-    finish(post([&] {
-      try {
-        transport_ = connect();
-        local_rank_ = share_host(*transport_, {timeout, true});
-      } catch (const std::runtime_error& error) {
-        fail<DistributedError>("init_process_group: {}", error.what());
-      }
-    }));
-  } catch (...) {
-    post({});
-    thread.join();
-    throw;
-  }
-  thread.detach();
+  process_ = getpid();
+  std::thread([this] { serve(); }).detach();
+  const std::chrono::duration<double> timeout(timeout_seconds_);
+  const std::shared_future<void> connected = post([this, timeout] {
+    try {
+      transport_ = connect();
+      local_rank_ = share_host(*transport_, {timeout, true});
+    } catch (const std::runtime_error& error) {
+      fail<DistributedError>("init_process_group: {}", error.what());
+    }
+  });
+  // Starting MPI waits for every rank, with no limit of its own. A year is within the range of the clock.
+  if (connected.wait_for(std::min<std::chrono::duration<double>>(timeout, std::chrono::years(1))) !=
+      std::future_status::ready)
+    fail<DistributedError>("init_process_group: the other ranks did not join in {:g} s", timeout.count());
+  connected.get();
 #ifdef __GLIBC__
   on_exit([](int status, void* self) { static_cast<Group*>(self)->leave(status); }, this);
 #else
@@ -61,7 +60,6 @@ std::shared_future<void> Group::post(std::function<void()> job) {
   return promise.get_future();
 }
 
-/// Until it is given an empty job.
 void Group::serve() {
   while (true) {
     std::unique_lock lock(mutex_);
@@ -69,7 +67,6 @@ void Group::serve() {
     auto [job, promise] = std::move(jobs_.front());
     jobs_.pop_front();
     lock.unlock();
-    if (!job) return;
     try {
       // The job lets go of its tensors before its caller wakes.
       std::function<void()>(std::move(job))();

@@ -47,10 +47,11 @@ class Group {
   static void finish(const std::shared_future<void>& call);
 
  private:
-  explicit Group(std::chrono::duration<double> timeout);
+  Group() = default;
 
+  void open();
   std::shared_future<void> post(std::function<void()> job);
-  void serve();
+  [[noreturn]] void serve();
   void make(const Call& call);
   /// What the ranks are doing, if they are not all doing the same; else empty.
   std::string disagreement(const std::string& description, Patience patience);
@@ -58,8 +59,8 @@ class Group {
 
   Transport* transport_ = nullptr;
   int local_rank_ = 0;
-  pid_t process_;
-  std::atomic<double> timeout_seconds_;
+  pid_t process_ = 0;
+  std::atomic<double> timeout_seconds_ = 0;
 
   std::mutex mutex_;
   std::condition_variable posted_;

@@ -7,6 +7,7 @@
 #include "autograd/watch.hpp"
 #include "distributed/buckets.hpp"
 #include "distributed/collectives.hpp"
+#include "distributed/launch.hpp"
 #include "ops/common.hpp"
 
 namespace plait::distributed {
@@ -44,18 +45,23 @@ using namespace distributed;
 
 class Replica::State final : public autograd::Watcher {
  public:
-  explicit State(const nn::parallel::DataParallelOptions& options) : options_(options) {}
+  explicit State(const nn::parallel::DataParallelOptions& options) : options(options) {}
 
-  void note_forward(std::vector<Tensor> parameters, std::vector<Tensor> buffers, const std::vector<Tensor>& outputs) {
+  /// Returns whether the call leads to an averaging.
+  bool begin_forward() {
+    if (!is_grad_enabled() || !is_initialized() || get_world_size() == 1) return false;
     const std::lock_guard lock(mutex_);
-    if (buckets_) return;  // a gradient is running the model again
-    is_armed_ = pauses == 0;
+    if (buckets_) return false;  // a gradient is running the model again
+    is_due_ = pauses == 0;
+    if (is_due_) autograd::current_tag() = tag_;
+    return is_due_;
+  }
+
+  void note(std::vector<Tensor> parameters, std::vector<Tensor> buffers) {
+    const std::lock_guard lock(mutex_);
+    if (buckets_) return;
     parameters_.swap(parameters);
     buffers_.swap(buffers);
-    outputs_.clear();
-    for (const Tensor& output : outputs)
-      if (const autograd::Edge edge = output.defined() ? autograd::edge_of(output) : autograd::Edge(); edge.node)
-        outputs_.emplace_back(edge.node.get(), edge.node->order());
   }
 
   bool begin(const autograd::Reach& reach) override {
@@ -66,14 +72,15 @@ class Replica::State final : public autograd::Watcher {
       if (reaches_parameters) has_nested_pass_ = true;
       return false;
     }
-    // A rank that used none of the parameters still owes the others its zeros.
-    const auto leads_here = [&](const auto& output) {
-      return reach.nodes.contains(output.first) && output.first->order() == output.second;
+    // A rank whose call used none of the parameters still owes the others its zeros. A pass may also come from a call
+    // by way of its gradient alone, and then meets none of its operations.
+    const bool follows_call = reach.tags.contains(tag_) || (is_due_ && pauses == 0 && reaches_parameters);
+    const auto may_change = [&](const Tensor& parameter) {
+      const auto is_it = [&](const Tensor& input) { return input.is_same(parameter); };
+      return parameter.requires_grad() && (reach.inputs.empty() || std::ranges::any_of(reach.inputs, is_it));
     };
-    const bool reaches_outputs = std::any_of(outputs_.begin(), outputs_.end(), leads_here);
-    if (!is_armed_ || pauses > 0 || !(reaches_parameters || reaches_outputs) ||
-        std::none_of(parameters_.begin(), parameters_.end(), std::mem_fn(&Tensor::requires_grad)))
-      return false;
+    if (!follows_call || std::ranges::none_of(parameters_, may_change)) return false;
+    is_due_ = false;
     has_nested_pass_ = false;
     make_buckets();
     for (const Tensor& parameter : parameters_)
@@ -96,7 +103,7 @@ class Replica::State final : public autograd::Watcher {
       buckets_->send_all();
     }
     buckets_->deliver();
-    if (options_.broadcast_buffers) share_buffers(buffers_);
+    if (options.broadcast_buffers) share_buffers(buffers_);
   }
 
   void leave() noexcept override {
@@ -105,58 +112,63 @@ class Replica::State final : public autograd::Watcher {
   }
 
   std::atomic<int> pauses = 0;
+  /// The same on every rank; 0 for a copy.
+  int number = 0;
+  const nn::parallel::DataParallelOptions options;
 
  private:
   void make_buckets() {
-    buckets_.emplace(group(kDataParallel), number_, parameters_, options_.bucket_cap_mb * (1 << 20));
+    buckets_.emplace(group(kDataParallel), number, parameters_, options.bucket_cap_mb * (1 << 20));
   }
 
-  static inline std::atomic<int> models = 0;
+  static inline std::atomic<std::uint32_t> last_tag = 0;
 
-  nn::parallel::DataParallelOptions options_;
-  int number_ = ++models;
+  std::uint32_t tag_ = ++last_tag;
   /// Passes and forward calls on other threads may meet the one that is being followed.
   std::mutex mutex_;
-  // These are of the last forward call.
-  bool is_armed_ = false;
+  /// Whether the last call still awaits its averaging.
+  bool is_due_ = false;
   std::vector<Tensor> parameters_, buffers_;
-  /// They are only compared, so that no graph is kept alive. The order tells a node from a later one at its address.
-  std::vector<std::pair<const autograd::Node*, std::uint64_t>> outputs_;
   /// Of the pass that is being followed.
   std::optional<Buckets> buckets_;
   std::atomic<bool> has_nested_pass_ = false;
   bool sends_early_ = true;
 };
 
-Replica::Replica(const TensorDict& parameters, const std::vector<Tensor>& buffers,
-                 const nn::parallel::DataParallelOptions& options) {
+Replica::Replica(const nn::parallel::DataParallelOptions& options) : state_(std::make_shared<State>(options)) {
   if (!(options.bucket_cap_mb > 0))
     fail<ValueError>("{}: bucket_cap_mb must be positive, not {}", kDataParallel, options.bucket_cap_mb);
+  if (was_launched()) autograd::add_watcher(state_);
+}
+
+void Replica::start(const TensorDict& parameters, const std::vector<Tensor>& buffers) const {
+  static std::atomic<int> models = 0;
   Group& all = group(kDataParallel);
   if (all.size() == 1) return;
   all.run({kDataParallel,
-           fmt::format("the start of a model with {} parameters and {} buffers, bucket_cap_mb={} and "
-                       "broadcast_buffers={}",
-                       parameters.size(), buffers.size(), options.bucket_cap_mb, options.broadcast_buffers)});
-  for (const auto& [name, parameter] : parameters) broadcast(kDataParallel, fmt::format("'{}', ", name), parameter, 0);
+           fmt::format("a model with {} parameters and {} buffers, bucket_cap_mb={} and broadcast_buffers={}",
+                       parameters.size(), buffers.size(), state_->options.bucket_cap_mb,
+                       state_->options.broadcast_buffers)});
+  for (const auto& [name, parameter] : parameters)
+    all.run({kDataParallel, fmt::format("the parameter '{}', {}", name, kind_of(parameter))});
+  for (const Tensor& buffer : buffers) all.run({kDataParallel, "a buffer of " + kind_of(buffer)});
+  for (const auto& [name, parameter] : parameters) broadcast(parameter, 0);
   share_buffers(buffers);
-  state_ = std::make_shared<State>(options);
-  autograd::add_watcher(state_);
+  state_->number = ++models;
 }
 
-bool Replica::needs_notes() const { return state_ != nullptr && is_grad_enabled(); }
-
-void Replica::note_forward(std::vector<Tensor> parameters, std::vector<Tensor> buffers,
-                           const std::vector<Tensor>& outputs) const {
-  if (needs_notes()) state_->note_forward(std::move(parameters), std::move(buffers), outputs);
+Replica::Forward Replica::begin_forward() const {
+  const std::uint32_t outer_tag = autograd::current_tag();
+  return {outer_tag, state_->begin_forward()};
 }
 
-void Replica::pause() const noexcept {
-  if (state_) ++state_->pauses;
+void Replica::end_forward(Forward forward) noexcept { autograd::current_tag() = forward.outer_tag; }
+
+void Replica::note(std::vector<Tensor> parameters, std::vector<Tensor> buffers) const {
+  state_->note(std::move(parameters), std::move(buffers));
 }
 
-void Replica::resume() const noexcept {
-  if (state_) --state_->pauses;
-}
+void Replica::pause() const noexcept { ++state_->pauses; }
+void Replica::resume() const noexcept { --state_->pauses; }
 
 }  // namespace plait::detail

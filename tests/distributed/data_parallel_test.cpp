@@ -111,6 +111,38 @@ TEST_F(DataParallel, EveryKindOfPassIsAveraged) {
   expect_gradients(model.module, reference);
 }
 
+TEST_F(DataParallel, OneCallOutsideNoSyncIsEnoughToAverageAPass) {
+  const Tensor outside = model(batch(rank, 0), true).sum();
+  Tensor inside;
+  {
+    const auto local = model.no_sync();
+    inside = model(batch(rank, 1), true).sum();
+  }
+  (outside + inside).backward();
+  for (int owner = 0; owner < ranks; ++owner)
+    (reference.forward(cat({batch(owner, 0), batch(owner, 1)}), true).sum() / ranks).backward();
+  expect_gradients(model.module, reference);
+}
+
+TEST_F(DataParallel, PassesThatTrainNothingTogetherStayLocal) {
+  model(batch(rank, 0), true).sum().backward();
+  if (rank == 0) {
+    model.module.forward(batch(0, 1), true).sum().backward();
+    const Tensor x = batch(0, 1).requires_grad_();
+    autograd::backward({model(x, true).sum()}, {.inputs = {x}});
+    EXPECT_TRUE(x.grad().defined());
+  }
+  // Any bucket would meet this, and both would fail.
+  distributed::barrier();
+}
+
+TEST_F(DataParallel, APenaltyOnAGradientIsAveragedThoughItMeetsNoOperationOfTheCall) {
+  const DistributedDataParallel linear(nn::Linear(6, 1, {.bias = false}));
+  const Tensor x = ones({1, 6}).requires_grad_();
+  (autograd::grad({linear(x)}, {x}, {.create_graph = true})[0].sum() * (1 + rank)).backward();
+  EXPECT_TRUE(allclose(linear.module.weight.grad(), full({1, 6}, (1 + ranks) / 2.0)));
+}
+
 TEST_F(DataParallel, ParametersMayBeFrozenAndThawed) {
   for (const bool trains : {false, true}) {
     for (const Branching* each : {&model.module, &reference}) {

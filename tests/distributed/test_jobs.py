@@ -116,6 +116,35 @@ def test_a_rank_that_does_not_answer_times_out():
     assert "all_reduce: the ranks have been out of reach" in job.stdout
 
 
+def test_a_rank_that_never_joins_times_out():
+    sleeper = "os.environ['PMIX_RANK' if 'PMIX_RANK' in os.environ else 'PMI_RANK'] == '0' or time.sleep(1000)"
+    job = run_python(2, "", before=sleeper, arguments="timeout=datetime.timedelta(seconds=0.5)")
+    assert job.returncode != 0
+    assert "did not join in 0.5 s" in job.stdout
+
+
+def test_a_model_may_be_copied_on_one_rank_and_return_anything():
+    body = """
+        import copy, types
+
+        class Scale(plait.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.gain = plait.nn.Parameter(plait.ones(1))
+
+            def forward(self, x):
+                return types.SimpleNamespace(y=x * self.gain if rank == 0 else x * 2)
+
+        wrap = plait.nn.parallel.DistributedDataParallel
+        first = wrap(Scale(), bucket_cap_mb=None, process_group=None, static_graph=True)
+        average = copy.deepcopy(first) if rank == 0 else None
+        for model in (wrap(Scale()), copy.deepcopy(first), first):
+            model(plait.ones(1, requires_grad=True)).y.backward()
+            assert model.module.gain.grad == 0.5
+    """
+    succeeds(run_python(2, body))
+
+
 @pytest.mark.parametrize("ranks", [0, 3])
 def test_collectives_take_pytorchs_arguments(ranks):
     body = """

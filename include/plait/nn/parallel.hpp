@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <tuple>
 #include <vector>
 
 #include <plait/distributed.hpp>
@@ -24,13 +23,20 @@ namespace detail {
 /// Keeps one rank's copy of a model in step with the others. Copies share their state.
 class PLAIT_API Replica {
  public:
-  Replica(const TensorDict& parameters, const std::vector<Tensor>& buffers,
-          const nn::parallel::DataParallelOptions& options);
+  /// Needs no other rank.
+  explicit Replica(const nn::parallel::DataParallelOptions& options);
+  /// Checks that the ranks have the same model, and gives each the tensors of rank 0.
+  void start(const TensorDict& parameters, const std::vector<Tensor>& buffers) const;
 
-  /// Whether `note_forward` has anything to do.
-  [[nodiscard]] bool needs_notes() const;
-  void note_forward(std::vector<Tensor> parameters, std::vector<Tensor> buffers,
-                    const std::vector<Tensor>& outputs) const;
+  // A forward call lies between these two. If it leads to an averaging, the model's tensors are to be noted.
+  struct Forward {
+    std::uint32_t outer_tag;
+    bool is_averaged;
+  };
+  [[nodiscard]] Forward begin_forward() const;
+  static void end_forward(Forward forward) noexcept;
+  void note(std::vector<Tensor> parameters, std::vector<Tensor> buffers) const;
+
   /// Calls nest.
   void pause() const noexcept;
   void resume() const noexcept;
@@ -40,23 +46,11 @@ class PLAIT_API Replica {
   std::shared_ptr<State> state_;
 };
 
-/// Appends the tensors of a result that is one, or a range or a tuple of such results.
-template <class Result>
-void collect_tensors(const Result& result, std::vector<Tensor>& tensors) {
-  if constexpr (std::derived_from<Result, Tensor>) {
-    tensors.push_back(result);
-  } else if constexpr (requires { result.begin(); }) {
-    for (const auto& part : result) collect_tensors(part, tensors);
-  } else if constexpr (requires { std::tuple_size<Result>::value; }) {
-    std::apply([&](const auto&... parts) { (collect_tensors(parts, tensors), ...); }, result);
-  }
-}
-
 }  // namespace detail
 
 namespace nn::parallel {
 
-/// While this lives, gradients add up on each rank alone.
+/// The gradients of the calls that are made while this lives add up on each rank alone.
 class NoSync {
  public:
   explicit NoSync(detail::Replica replica) : replica_(std::move(replica)) { replica_.pause(); }
@@ -68,24 +62,23 @@ class NoSync {
   detail::Replica replica_;
 };
 
-/// Trains a module on every rank at once. Making one gives each rank the parameters and buffers of rank 0. After a call
-/// of it, each backward pass through the module averages the parameters' gradients over the ranks, while it is still
-/// running. A rank that did not use a parameter counts as zero, and one that no rank used gets no gradient.
+/// Trains a module on every rank at once. Making one gives each rank the parameters and buffers of rank 0. Each
+/// backward pass through a call of it averages the parameters' gradients over the ranks, while it is still running.
+/// A rank that did not use a parameter counts as zero, and one that no rank used gets no gradient.
 template <std::derived_from<Module> M>
 class DistributedDataParallel : public Module {
  public:
   explicit DistributedDataParallel(const M& wrapped, const DataParallelOptions& options = {})
-      : module(register_module("module", wrapped)), replica_(module.named_parameters(), module.buffers(), options) {}
+      : module(register_module("module", wrapped)), replica_(options) {
+    replica_.start(module.named_parameters(), module.buffers());
+  }
 
   /// Calls the module, or if it cannot be called its `forward`.
   template <class... Arguments>
   auto operator()(Arguments&&... arguments) const {
+    const Scope scope{replica_.begin_forward()};
     auto result = call(std::forward<Arguments>(arguments)...);
-    if (replica_.needs_notes()) {
-      std::vector<Tensor> outputs;
-      detail::collect_tensors(result, outputs);
-      replica_.note_forward(module.parameters(), module.buffers(), outputs);
-    }
+    if (scope.forward.is_averaged) replica_.note(module.parameters(), module.buffers());
     return result;
   }
 
@@ -95,6 +88,11 @@ class DistributedDataParallel : public Module {
   M& module;
 
  private:
+  struct Scope {
+    detail::Replica::Forward forward;
+    ~Scope() { detail::Replica::end_forward(forward); }
+  };
+
   template <class... Arguments>
   auto call(Arguments&&... arguments) const {
     if constexpr (std::invocable<M&, Arguments...>) {

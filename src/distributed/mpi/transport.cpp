@@ -41,7 +41,7 @@ void complete(Patience patience, const Start& start) {
     if (waited > patience.timeout)
       throw std::runtime_error(fmt::format("the other ranks did not answer in {:g} s", patience.timeout.count()));
     if (patience.sleeps && waited > 200us) {
-      std::this_thread::sleep_for(std::min<Clock::duration>(waited / 32, 1ms));
+      std::this_thread::sleep_for(std::min<Clock::duration>(waited / 32, 10ms));
     } else {
       std::this_thread::yield();
     }

@@ -28,7 +28,7 @@ class DistributedSampler:
 
     def indices(self) -> Tensor:
         """This rank's samples in this epoch, as int64 on the CPU."""
-        return self._sampler.indices()
+        return self._sampler.deal()
 
     def __iter__(self) -> Iterator[int]:
         return iter(self.indices().tolist())
