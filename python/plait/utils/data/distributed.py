@@ -31,7 +31,8 @@ class DistributedSampler:
         return self._sampler.deal()
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self.indices().tolist())
+        indices: list[int] = self.indices().tolist()
+        return iter(indices)
 
     def __len__(self) -> int:
         return self._sampler.size()
