@@ -51,7 +51,7 @@ TEST_F(Passes, AResultLiesInTheOrderThatItsOperandsShare) {
   for (const int64_t rows : {3, 300}) {
     const Tensor x = wholes(rows * 20 * 7).view({rows, 20, 7}).permute({2, 0, 1});
     const Tensor channels = wholes(7).view({7, 1, 1});
-    const Shape own = x.strides();
+    const Shape& own = x.strides();
     const Shape row_major{rows * 20, 20, 1};
     EXPECT_EQ(gelu(x).strides(), own);
     EXPECT_EQ((channels * x).to(int32).strides(), own);
