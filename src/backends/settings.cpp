@@ -10,7 +10,12 @@ namespace plait {
 namespace {
 
 std::atomic<DType> default_dtype = float32;
-alignas(8) std::atomic<Device> default_device;
+
+// Clang leaves an atomic to libatomic unless its type is aligned to its size.
+struct alignas(sizeof(Device)) AlignedDevice {
+  Device device;
+};
+std::atomic<AlignedDevice> default_device;
 
 }  // namespace
 
@@ -23,10 +28,10 @@ DType get_default_dtype() noexcept { return default_dtype.load(std::memory_order
 
 void set_default_device(Device device) {
   backend_of(device);  // throws if it is missing
-  default_device = device;
+  default_device = {device};
 }
 
-Device get_default_device() noexcept { return default_device.load(std::memory_order_relaxed); }
+Device get_default_device() noexcept { return default_device.load(std::memory_order_relaxed).device; }
 
 void set_num_threads(int count) {
   constexpr int kMostThreads = 4096;
