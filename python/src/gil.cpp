@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <utility>
-#include <vector>
 
 #include "core/long_work.hpp"
 
@@ -46,23 +45,5 @@ bool MayReleaseGil::is_any_released() { return calls_without_gil > 0; }
 
 HoldGil::HoldGil() noexcept : outer_(std::exchange(innermost, nullptr)) {}
 HoldGil::~HoldGil() { innermost = outer_; }
-
-void drop_with_gil(void* held, void (*destroy)(void*)) {
-  // A tensor on an array on a tensor, and so on, must be freed by a loop: recursion would overflow the stack.
-  using Drops = std::vector<std::pair<void*, void (*)(void*)>>;
-  thread_local Drops* waiting = nullptr;
-  if (!nb::is_alive()) return;
-  if (waiting != nullptr) return waiting->push_back({held, destroy});
-  const HoldGil gil;
-  Drops drops;
-  waiting = &drops;
-  destroy(held);
-  while (!drops.empty()) {
-    const auto [next, destroy_next] = drops.back();
-    drops.pop_back();
-    destroy_next(next);
-  }
-  waiting = nullptr;
-}
 
 }  // namespace plait::python

@@ -8,6 +8,8 @@
 
 #include <nanobind/nanobind.h>
 
+#include "core/in_turn.hpp"
+
 namespace plait::python {
 
 namespace nb = nanobind;
@@ -50,14 +52,16 @@ decltype(auto) without_python(const F& work) {
   return work();
 }
 
-/// Calls `destroy(held)` with the GIL, unless Python has ended.
-void drop_with_gil(void* held, void (*destroy)(void*));
-
 /// Shares a Python object, or something that holds one, in a way that the library may copy and drop without the GIL.
 template <class T>
 std::shared_ptr<T> share_with_library(T value) {
-  return {new T(std::move(value)),
-          [](T* held) { drop_with_gil(held, [](void* own) { delete static_cast<T*>(own); }); }};
+  constexpr auto drop = [](void* held) {
+    if (!nb::is_alive()) return;
+    const HoldGil gil;
+    delete static_cast<T*>(held);
+  };
+  // A tensor on an array on a tensor, and so on, would overflow the stack if it were freed by recursion.
+  return {new T(std::move(value)), [drop](T* held) { destroy_in_turn(held, drop); }};
 }
 
 }  // namespace plait::python
