@@ -1,33 +1,15 @@
 // Reductions, which run at the call and take in the chain that is pending under their input.
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 #include "backends/cpu/cpu.hpp"
 #include "fusion/emit.hpp"
 #include "fusion/pass.hpp"
+#include "fusion/result_order.hpp"
 
 namespace plait::fusion {
 namespace {
-
-/// The dimensions of more than one element, from the longest stride to the shortest. A pending array has the strides
-/// that it would have had without deferral, so the order of a sum does not depend on that. With `counts_places`, the
-/// reduced dimensions keep their order.
-Dims memory_order(const Layout& layout, DimSet reduced, bool counts_places) {
-  const auto reach = [&](int64_t d) { return layout.strides[d] == 0 ? INT64_MAX : std::abs(layout.strides[d]); };
-  const auto may_swap = [&](int64_t a, int64_t b) {
-    return !(counts_places && contains(reduced, a) && contains(reduced, b));
-  };
-  Dims order;
-  for (std::size_t d = 0; d < layout.rank(); ++d) {
-    if (layout.shape[d] == 1) continue;
-    std::size_t at = order.size();
-    while (at > 0 && reach(order[at - 1]) < reach(d) && may_swap(order[at - 1], d)) --at;
-    order.insert_at(at, d);
-  }
-  return order;
-}
 
 /// Makes `program` visit its dimensions in `order`. Returns where its results then lie, with its dimensions kept.
 Layout visit_in_order(Program& program, const Dims& order) {
@@ -68,9 +50,10 @@ Array reduce(Reduce kind, const Array& x, DimSet dims, const Shape& shape, DType
   pass.program.reduced = dims;
   pass.program.reductions.push_back(
       {kind, emit_cast(pass.program, pass.value, accumulator), dtype, result.buffer->memory()});
-  // A GPU backend orders the dimensions itself.
+  // A GPU backend orders the dimensions itself. A pending array has the strides that it would have had without
+  // deferral, so the order of a sum does not depend on that.
   const bool follows_memory = x.device().is_cpu() && count >= cpu::kSmallElements;
-  const Dims order = follows_memory ? memory_order(x.layout, dims, is_arg(kind)) : Dims();
+  const Dims order = follows_memory ? memory_order(x.layout, is_arg(kind) ? dims : 0) : Dims();
   if (std::is_sorted(order.begin(), order.end())) {
     pass.run();
     return result;

@@ -8,7 +8,7 @@ namespace {
 
 /// Whether `layout`, whose last dimension is number `rank - 1`, takes ever shorter steps along `dims`. An expanded one
 /// has no order.
-bool lies_in_order(const Layout& layout, std::size_t rank, const Shape& dims) {
+bool lies_in_order(const Layout& layout, std::size_t rank, const Dims& dims) {
   const int64_t missing = rank - layout.rank();
   int64_t longest = INT64_MAX;
   for (const int64_t d : dims) {
@@ -22,20 +22,26 @@ bool lies_in_order(const Layout& layout, std::size_t rank, const Shape& dims) {
 
 }  // namespace
 
+Dims memory_order(const Layout& layout, DimSet in_order) {
+  const auto reach = [&](int64_t d) { return layout.strides[d] == 0 ? INT64_MAX : std::abs(layout.strides[d]); };
+  const auto may_swap = [&](int64_t a, int64_t b) { return !(contains(in_order, a) && contains(in_order, b)); };
+  Dims order;
+  for (std::size_t d = 0; d < layout.rank(); ++d) {
+    if (layout.shape[d] == 1) continue;
+    std::size_t at = order.size();
+    while (at > 0 && reach(order[at - 1]) < reach(d) && may_swap(order[at - 1], d)) --at;
+    order.insert_at(at, d);
+  }
+  return order;
+}
+
 Shape permuted_strides(std::span<const Argument> arguments, const Shape& shape) {
   const auto leader = std::find_if(arguments.begin(), arguments.end(), [&](const Argument& argument) {
     return argument.array != nullptr && argument.array->shape() == shape;
   });
   if (leader == arguments.end() || numel(shape) == 0) return {};
 
-  const Shape& steps = leader->array->layout.strides;
-  Shape dims;  // from the outermost in memory
-  for (std::size_t d = 0; d < shape.size(); ++d) {
-    if (shape[d] == 1) continue;
-    std::size_t place = dims.size();
-    while (place > 0 && std::abs(steps[dims[place - 1]]) < std::abs(steps[d])) --place;
-    dims.insert_at(place, d);
-  }
+  const Dims dims = memory_order(leader->array->layout);
   if (std::is_sorted(dims.begin(), dims.end())) return {};
   for (const Argument& argument : arguments)
     if (argument.array != nullptr && !lies_in_order(argument.array->layout, shape.size(), dims)) return {};
