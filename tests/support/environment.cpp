@@ -30,4 +30,9 @@ bool is_sampled(std::string_view label) {
   return seed_of(label) % one_in == 0;
 }
 
+double test_seconds(double usual) {
+  const std::string seconds = setting("PLAIT_TEST_SECONDS", "");
+  return seconds.empty() ? usual : std::stod(seconds);
+}
+
 }  // namespace plait::test

@@ -1,8 +1,9 @@
 #pragma once
 
 // How the environment steers a run:
-//   PLAIT_TEST_DEVICE  the default device of the tests; "cpu" unless set
-//   PLAIT_TEST_SAMPLE  N, to run one in N of the table-driven cases where compiling kernels is slow
+//   PLAIT_TEST_DEVICE   the default device of the tests; "cpu" unless set
+//   PLAIT_TEST_SAMPLE   N, to run one in N of the table-driven cases where compiling kernels is slow
+//   PLAIT_TEST_SECONDS  how long each stress test goes on
 
 #include <cstdint>
 #include <string_view>
@@ -23,5 +24,8 @@ std::uint64_t seed_of(std::string_view label);
 
 /// Whether the case with this label is part of the run.
 bool is_sampled(std::string_view label);
+
+/// How long a stress test should go on: `usual` unless the environment says otherwise.
+double test_seconds(double usual);
 
 }  // namespace plait::test
