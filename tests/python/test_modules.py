@@ -301,3 +301,22 @@ def test_multihead_attention_against_numpy(need_weights):
     output, got = layer(*map(plait.tensor, (query, key, value, hidden)), need_weights, plait.tensor(offsets))
     assert_allclose(output.numpy(force=True), want, atol=1e-12)
     assert got is None if not need_weights else np.allclose(got.numpy(force=True), weights.mean(1), atol=1e-12)
+
+
+@pytest.mark.parametrize("bias", [True, False])
+def test_attention_draws_its_starting_weights_once(bias):
+    plait.manual_seed(0)
+    layer = nn.MultiheadAttention(4, 2, bias=bias)
+    made = {name: x.tolist() for name, x in layer.state_dict().items()}
+    plait.manual_seed(0)
+    layer.reset_parameters()
+    assert {name: x.tolist() for name, x in layer.state_dict().items()} == made
+    assert repr(layer.out_proj) == repr(nn.Linear(4, 4, bias))
+
+
+def test_attention_keeps_the_starting_weights_of_a_subclass():
+    class Silent(nn.MultiheadAttention):
+        def reset_parameters(self):
+            nn.init.zeros_(self.out_proj.weight)
+
+    assert not Silent(4, 2).out_proj.weight.any()

@@ -2,20 +2,8 @@
 
 from . import functional, init, parallel, utils
 from .containers import ModuleDict, ModuleList, ParameterList, Sequential
-from .layers import (
-    BatchNorm1d,
-    BatchNorm2d,
-    BatchNorm3d,
-    Conv1d,
-    Conv2d,
-    ConvTranspose2d,
-    Embedding,
-    GroupNorm,
-    LayerNorm,
-    Linear,
-    MultiheadAttention,
-    RMSNorm,
-)
+from .convolution import Conv1d, Conv2d, ConvTranspose2d
+from .linear import Embedding, Linear
 from .losses import (
     BCEWithLogitsLoss,
     CosineSimilarity,
@@ -27,6 +15,8 @@ from .losses import (
     SmoothL1Loss,
 )
 from .module import Module
+from .multihead_attention import MultiheadAttention
+from .normalization import BatchNorm1d, BatchNorm2d, BatchNorm3d, GroupNorm, LayerNorm, RMSNorm
 from .parameter import Parameter
 from .stateless import (
     ELU,

@@ -6,7 +6,7 @@ from typing import Any
 from .. import _core
 from .._core import Tensor
 from . import functional as F
-from .layers import Sizes, _spread
+from ._layer import Sizes, _spread
 from .module import Module, _Configured
 
 

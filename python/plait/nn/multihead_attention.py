@@ -1,0 +1,81 @@
+"""Attention as a layer."""
+
+import plait._core.layers as native
+
+from .._core import Tensor
+from ._layer import Device, DType, _Weighted
+from .linear import Linear
+
+
+class MultiheadAttention(_Weighted):
+    """Attention with projections in and out. A query that may see no key gives every key a weight of zero."""
+
+    _parameter_names = (
+        "in_proj_weight",
+        "q_proj_weight",
+        "k_proj_weight",
+        "v_proj_weight",
+        "in_proj_bias",
+        "bias_k",
+        "bias_v",
+    )
+
+    def __init__(
+        self,
+        embed_dim: int,
+        num_heads: int,
+        dropout: float = 0.0,
+        bias: bool = True,
+        add_bias_kv: bool = False,
+        add_zero_attn: bool = False,
+        kdim: int | None = None,
+        vdim: int | None = None,
+        batch_first: bool = False,
+        device: Device = None,
+        dtype: DType = None,
+    ) -> None:
+        super().__init__()
+        self.embed_dim, self.num_heads, self.dropout = embed_dim, num_heads, dropout
+        self.kdim, self.vdim = embed_dim if kdim is None else kdim, embed_dim if vdim is None else vdim
+        self.add_bias_kv, self.add_zero_attn, self.batch_first = add_bias_kv, add_zero_attn, batch_first
+        self._register_starting_tensors(device, dtype, bias)
+        self.head_dim = embed_dim // num_heads
+
+    def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
+        return native.attention(
+            self.embed_dim, self.num_heads, has_bias, self.add_bias_kv, self.kdim, self.vdim, device, dtype
+        )
+
+    def _register_tensors(self, tensors: dict[str, Tensor]) -> None:
+        super()._register_tensors(tensors)
+        # It is made empty, so that it draws no weights of its own.
+        self.out_proj = Linear(0, 0, bias=False, device=tensors["out_proj.weight"].device)
+        self.out_proj.in_features = self.out_proj.out_features = self.embed_dim
+        self.out_proj._register_tensors({name.removeprefix("out_proj."): x for name, x in tensors.items()})
+
+    def forward(
+        self,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        key_padding_mask: Tensor | None = None,
+        need_weights: bool = True,
+        attn_mask: Tensor | None = None,
+        average_attn_weights: bool = True,
+        is_causal: bool = False,
+    ) -> tuple[Tensor, Tensor | None]:
+        """The output and, if needed, the weights. A bool mask is true where a key is hidden."""
+        tensors = [*(getattr(self, name) for name in self._parameter_names), self.out_proj.weight, self.out_proj.bias]
+        settings = (self.num_heads, self.dropout if self.training else 0.0, self.add_zero_attn, self.batch_first)
+        return native.attend(
+            tensors,
+            *settings,
+            query,
+            key,
+            value,
+            key_padding_mask,
+            need_weights,
+            attn_mask,
+            average_attn_weights,
+            is_causal,
+        )

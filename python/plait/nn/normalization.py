@@ -1,0 +1,137 @@
+"""The norms."""
+
+import plait._core.layers as native
+
+from .._core import Tensor
+from . import functional as F
+from ._layer import Device, DType, Sizes, _spread, _Weighted
+
+
+class LayerNorm(_Weighted):
+    """Gives mean 0 and variance 1 over the last dimensions."""
+
+    def __init__(
+        self,
+        normalized_shape: Sizes,
+        eps: float = 1e-5,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+        device: Device = None,
+        dtype: DType = None,
+    ) -> None:
+        super().__init__()
+        self.normalized_shape, self.eps, self.elementwise_affine = _spread(normalized_shape, 1), eps, elementwise_affine
+        self._register_starting_tensors(device, dtype, bias)
+
+    def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
+        return native.layer_norm(self.normalized_shape, self.elementwise_affine, has_bias, device, dtype)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+
+
+class RMSNorm(_Weighted):
+    """Divides by the root mean square over the last dimensions."""
+
+    _parameter_names = ("weight",)
+
+    def __init__(
+        self,
+        normalized_shape: Sizes,
+        eps: float | None = None,
+        elementwise_affine: bool = True,
+        device: Device = None,
+        dtype: DType = None,
+    ) -> None:
+        super().__init__()
+        self.normalized_shape, self.eps, self.elementwise_affine = _spread(normalized_shape, 1), eps, elementwise_affine
+        self._register_starting_tensors(device, dtype)
+
+    def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
+        return native.rms_norm(self.normalized_shape, self.elementwise_affine, device, dtype)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return F.rms_norm(x, self.normalized_shape, self.weight, self.eps)
+
+
+class GroupNorm(_Weighted):
+    """Gives mean 0 and variance 1 to each group of channels in each sample."""
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        device: Device = None,
+        dtype: DType = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        self.num_groups, self.num_channels, self.eps, self.affine = num_groups, num_channels, eps, affine
+        self._register_starting_tensors(device, dtype, bias)
+
+    def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
+        return native.group_norm(self.num_groups, self.num_channels, self.affine, has_bias, device, dtype)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
+
+
+class _BatchNorm(_Weighted):
+    _buffer_names = ("running_mean", "running_var", "num_batches_tracked")
+    _places: int
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: Device = None,
+        dtype: DType = None,
+        *,
+        bias: bool = True,
+    ) -> None:
+        super().__init__()
+        self.num_features, self.eps, self.momentum = num_features, eps, momentum
+        self.affine, self.track_running_stats = affine, track_running_stats
+        self._register_starting_tensors(device, dtype, bias)
+
+    def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
+        return native.batch_norm(self.num_features, self.affine, self.track_running_stats, has_bias, device, dtype)
+
+    def reset_running_stats(self) -> None:
+        fresh = self._starting_tensors("cpu", None, False)
+        statistics = {name: fresh[name] for name in self._buffer_names if name in fresh}
+        native.load_state(self._stored_tensors(), statistics, False)
+
+    def forward(self, input: Tensor) -> Tensor:
+        # Turning `track_running_stats` off later freezes the statistics, which evaluation goes on using.
+        frozen = self.training and not self.track_running_stats
+        mean, variance, count = (
+            (None,) * 3 if frozen else (self.running_mean, self.running_var, self.num_batches_tracked)
+        )
+        return native.tracked_batch_norm(
+            input, self._places, self.weight, self.bias, mean, variance, count, self.training, self.momentum, self.eps
+        )
+
+
+class BatchNorm1d(_BatchNorm):
+    """Normalises each feature of `[batch, features]` or `[batch, features, length]`."""
+
+    _places = 1
+
+
+class BatchNorm2d(_BatchNorm):
+    """Normalises each channel of `[batch, channels, height, width]`."""
+
+    _places = 2
+
+
+class BatchNorm3d(_BatchNorm):
+    """Normalises each channel of `[batch, channels, depth, height, width]`."""
+
+    _places = 3
