@@ -25,6 +25,7 @@ class Operand {
 
   /// Null for a number.
   [[nodiscard]] const Tensor* tensor() const noexcept { return tensor_; }
+  /// Zero for a tensor.
   [[nodiscard]] Scalar number() const noexcept { return number_; }
 
  private:

@@ -1,5 +1,7 @@
 #pragma once
 
+// Recording operations, running the backward pass, and writing an operation with a gradient of its own.
+
 #include <any>
 #include <functional>
 #include <map>
@@ -13,6 +15,7 @@ namespace plait {
 
 /// Whether operations on this thread are recorded for gradients; true at the start.
 [[nodiscard]] PLAIT_API bool is_grad_enabled() noexcept;
+/// Turns recording on or off on this thread.
 PLAIT_API void set_grad_enabled(bool enabled) noexcept;
 
 /// Turns recording on or off on this thread while it lives.
@@ -27,15 +30,17 @@ class GradMode {
   bool before_;
 };
 
+/// Turns recording off on this thread while it lives.
 struct NoGrad : GradMode {
   [[nodiscard]] NoGrad() noexcept : GradMode(false) {}
 };
 
+/// Turns recording on again on this thread while it lives.
 struct EnableGrad : GradMode {
   [[nodiscard]] EnableGrad() noexcept : GradMode(true) {}
 };
 
-/// The same thing here: plait has no bookkeeping that a stricter mode could spare.
+/// The same as NoGrad: plait has no bookkeeping that a stricter mode could spare.
 using InferenceMode = NoGrad;
 
 namespace detail {
@@ -49,10 +54,11 @@ class PLAIT_API GradFn {
  public:
   GradFn() = default;
   explicit operator bool() const noexcept { return node_ != nullptr; }
-  /// As in `mul`; empty for a leaf.
+  /// The operation's name, as in `mul`; empty for a leaf.
   [[nodiscard]] std::string name() const;
   /// What made each input.
   [[nodiscard]] std::vector<GradFn> next_functions() const;
+  /// Whether both are the same recorded operation.
   friend bool operator==(const GradFn& a, const GradFn& b) noexcept { return a.node_ == b.node_; }
 
  private:
@@ -64,6 +70,7 @@ class PLAIT_API GradFn {
 /// What `register_hook` returns. Dropping it leaves the hook in place.
 class HookHandle {
  public:
+  /// Takes the hook away, if it is still there.
   void remove() const {
     if (const auto hook = hook_.lock()) *hook = nullptr;
   }
@@ -107,6 +114,7 @@ class PLAIT_API Context {
  public:
   /// Tensors are saved here, so that overwriting one is noticed and an output does not keep itself alive.
   void save_for_backward(std::vector<Tensor> tensors) { tensors_ = std::move(tensors); }
+  /// The tensors that `forward` saved, in their order.
   [[nodiscard]] const std::vector<Tensor>& saved_tensors() const noexcept { return tensors_; }
   /// Whether the gradient of `forward`'s argument number `argument` is wanted.
   [[nodiscard]] bool needs_input_grad(std::size_t argument) const { return needed_.at(argument); }
@@ -128,15 +136,15 @@ class PLAIT_API Context {
 
 /// The base of an operation with a gradient of its own. `Derived` has two static functions:
 ///
-///   forward(Context&, arguments...)  returns a Tensor or a std::vector of them, and is not recorded;
-///   backward(Context&, const std::vector<Tensor>& gradients)  is given one gradient for each output, and returns one
-///       for each argument: undefined where there is none.
-///
-/// It may add `static constexpr const char* name`. Call it with `Derived::apply(arguments...)`.
+/// - `forward(Context&, arguments...)` returns a Tensor or a `std::vector` of them, and is not recorded.
+/// - `backward(Context&, const std::vector<Tensor>& gradients)` is given one gradient for each output, and returns one
+///   for each argument: undefined where there is none.
 template <class Derived>
 struct Function {
+  /// What `grad_fn()` and errors call the operation. `Derived` may declare its own.
   static constexpr const char* name = "Function";
 
+  /// Calls `Derived::forward`, and records `Derived::backward` as its gradient.
   template <class... Arguments>
   static auto apply(const Arguments&... arguments) {
     using Result = decltype(Derived::forward(std::declval<Context&>(), arguments...));

@@ -11,22 +11,30 @@
 
 namespace plait {
 
+/// The kinds of device.
 enum class DeviceType : std::uint8_t { cpu, cuda, opencl };
 
 /// Where a tensor's elements lie, and where operations on it run.
 class PLAIT_API Device {
  public:
+  /// The CPU.
   constexpr Device() noexcept = default;
+  /// Device number `index` of a kind. Whether it is present shows when it is first used.
   constexpr explicit Device(DeviceType type, int index = 0) noexcept : type_(type), index_(index) {}
-  /// `"cpu"`, `"cuda[:N]"`, `"opencl[:N]"`, or `"gpu"` for the best one present. Throws DeviceError for any other.
+  /// From a name: `"cpu"`, `"cuda[:N]"`, `"opencl[:N]"`, or `"gpu"` for the best one present. Throws DeviceError for
+  /// any other.
   Device(std::string_view name);
   Device(const char* name) : Device(std::string_view(name)) {}
   Device(const std::string& name) : Device(std::string_view(name)) {}
+
   Device(std::nullptr_t) = delete;
 
+  /// The kind of device, and its number among those of that kind.
   [[nodiscard]] constexpr DeviceType type() const noexcept { return type_; }
   [[nodiscard]] constexpr int index() const noexcept { return index_; }
+  /// Whether the kind is `DeviceType::cpu`.
   [[nodiscard]] constexpr bool is_cpu() const noexcept { return type_ == DeviceType::cpu; }
+
   friend constexpr bool operator==(Device, Device) noexcept = default;
 
  private:
@@ -44,10 +52,11 @@ class PLAIT_API Device {
 PLAIT_API void synchronize(Device device);
 
 namespace cuda {
+/// Whether there is a CUDA device that can be used.
 [[nodiscard]] PLAIT_API bool is_available();
-}
+}  // namespace cuda
 
-/// As in `cpu` or `cuda:0`.
+/// The device's name, as in `cpu` or `cuda:0`.
 [[nodiscard]] PLAIT_API std::string to_string(Device device);
 PLAIT_API std::ostream& operator<<(std::ostream& out, Device device);
 

@@ -10,6 +10,7 @@
 
 namespace plait::autograd {
 
+/// A function from its inputs to its outputs.
 using TensorFunction = std::function<std::vector<Tensor>(const std::vector<Tensor>&)>;
 
 struct GradcheckOptions {

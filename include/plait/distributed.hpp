@@ -26,19 +26,23 @@ struct ProcessGroupOptions {
   std::chrono::duration<double> timeout = std::chrono::minutes(30);
 };
 
-/// Joins the other ranks. Those on one host share out its processors, unless `set_num_threads` has been called.
+/// Joins the other ranks. Those on one host share out its processors, unless `set_num_threads` has been called. Before
+/// this, asking for the rank or making a collective call throws DistributedError, and so does joining twice.
 PLAIT_API void init_process_group(const ProcessGroupOptions& options = {});
-/// Never needed, since a rank leaves the others as its program ends.
+/// Leaves the other ranks. Never needed, since a rank does that as its program ends.
 PLAIT_API void destroy_process_group();
+/// Whether this rank has joined the others, and not left.
 [[nodiscard]] PLAIT_API bool is_initialized();
 
+/// This process's number, from 0.
 [[nodiscard]] PLAIT_API int get_rank();
+/// The number of ranks.
 [[nodiscard]] PLAIT_API int get_world_size();
 /// This rank's number among those on its host, by which to choose a GPU.
 [[nodiscard]] PLAIT_API int get_node_local_rank();
 
-/// Half precision is combined in float32. Integer sums and products wrap, and an integer mean is rounded towards zero.
-/// NaN wins `MIN` and `MAX`.
+/// How the ranks' values are combined. Half precision is combined in float32. Integer sums and products wrap, and an
+/// integer mean is rounded towards zero. NaN wins `MIN` and `MAX`.
 enum class ReduceOp : std::uint8_t { SUM, AVG, PRODUCT, MIN, MAX };
 
 /// Replaces `x` by its combination over the ranks.
@@ -47,11 +51,11 @@ PLAIT_API void all_reduce(const Tensor& x, ReduceOp op = ReduceOp::SUM);
 PLAIT_API void broadcast(const Tensor& x, int source);
 /// Writes each rank's `input` to the output of its number.
 PLAIT_API void all_gather(const std::vector<Tensor>& outputs, const Tensor& input);
-/// `output` is the inputs stacked, or joined along the first dimension.
+/// As `all_gather`, where `output` is the inputs stacked, or joined along the first dimension.
 PLAIT_API void all_gather_into_tensor(const Tensor& output, const Tensor& input);
 /// Writes the combination of every rank's input number `i` to the `output` of rank `i`.
 PLAIT_API void reduce_scatter(const Tensor& output, const std::vector<Tensor>& inputs, ReduceOp op = ReduceOp::SUM);
-/// `input` is the inputs stacked, or joined along the first dimension.
+/// As `reduce_scatter`, where `input` is the inputs stacked, or joined along the first dimension.
 PLAIT_API void reduce_scatter_tensor(const Tensor& output, const Tensor& input, ReduceOp op = ReduceOp::SUM);
 /// Returns once every rank has called it.
 PLAIT_API void barrier();
@@ -70,8 +74,10 @@ struct SamplerOptions {
 /// Deals the samples of a data set out to the ranks, in another order for each epoch.
 class PLAIT_API DistributedSampler {
  public:
+  /// For a data set of `samples` items.
   explicit DistributedSampler(std::int64_t samples, const SamplerOptions& options = {});
 
+  /// Chooses the order. Without this, every epoch has the same one.
   void set_epoch(std::int64_t epoch) { epoch_ = epoch; }
   /// How many samples each rank gets.
   [[nodiscard]] std::int64_t size() const;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Sharing CPU and CUDA memory with other libraries, without a copy. The struct is that of <dlpack/dlpack.h>.
+// Sharing CPU and CUDA memory with other libraries, without a copy. The struct is that of `<dlpack/dlpack.h>`.
 
 #include <plait/tensor.hpp>
 

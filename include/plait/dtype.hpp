@@ -27,6 +27,7 @@ enum class DType : std::uint8_t {
   float64
 };
 
+/// Short names for the dtypes.
 inline constexpr DType bool_ = DType::bool_;
 inline constexpr DType int8 = DType::int8;
 inline constexpr DType int16 = DType::int16;
@@ -74,6 +75,7 @@ inline constexpr DType dtype_of = [] {
   return sizeof(U) == 1 ? uint8 : sizeof(U) == 2 ? uint16 : sizeof(U) == 4 ? uint32 : uint64;
 }();
 
+/// Whether `dtype` is `float16`, `bfloat16`, `float32` or `float64`.
 [[nodiscard]] constexpr bool is_floating_point(DType dtype) noexcept { return dtype >= float16 && dtype <= float64; }
 
 /// Bytes per element.
@@ -97,6 +99,7 @@ inline constexpr DType dtype_of = [] {
 /// no integer dtype holds.
 [[nodiscard]] PLAIT_API DType promote_types(DType a, DType b);
 
+/// What `finfo` returns.
 struct FloatInfo {
   int bits;
   double eps;   ///< The gap between 1 and the next number.
@@ -105,6 +108,7 @@ struct FloatInfo {
   double tiny;  ///< The smallest positive normal number.
 };
 
+/// What `iinfo` returns.
 struct IntegerInfo {
   int bits;
   std::int64_t min;
@@ -116,7 +120,7 @@ struct IntegerInfo {
 /// The limits of an integer dtype; throws TypeError for any other.
 [[nodiscard]] PLAIT_API IntegerInfo iinfo(DType dtype);
 
-/// As in `float32` or `bool`.
+/// The dtype's name, as in `float32` or `bool`.
 [[nodiscard]] PLAIT_API std::string to_string(DType dtype);
 PLAIT_API std::ostream& operator<<(std::ostream& out, DType dtype);
 

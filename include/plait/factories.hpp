@@ -21,11 +21,13 @@ template <Element T>
   }
 }
 
+/// A copy of `values`, with one dimension.
 template <Element T>
 [[nodiscard]] Tensor tensor(const std::vector<T>& values, const TensorOptions& options = {}) {
   return tensor(values, Shape{static_cast<std::int64_t>(values.size())}, options);
 }
 
+/// A CPU tensor over the caller's memory, which must outlive it; the dtype is `T`'s.
 template <Element T>
 [[nodiscard]] Tensor from_blob(T* data, const Shape& shape, BlobOptions options = {}) {
   return from_blob(static_cast<void*>(data), shape, dtype_of<T>, std::move(options));
@@ -39,12 +41,12 @@ template <class F>
   return detail::from_fn(shape, dtype_of<Result>, options, std::ref(f));
 }
 
-// Sizes as several numbers, as in `zeros(2, 3)`.
 #define PLAIT_FACTORY(name)                                                                   \
   template <Integer First, Integer... Rest>                                                   \
   [[nodiscard]] Tensor name(First first, Rest... rest) {                                      \
     return name(Shape{static_cast<std::int64_t>(first), static_cast<std::int64_t>(rest)...}); \
   }
+/// These also take their sizes as several numbers, as in `zeros(2, 3)`.
 PLAIT_FACTORY(empty)
 PLAIT_FACTORY(zeros)
 PLAIT_FACTORY(ones)

@@ -21,14 +21,14 @@ namespace plait {
 class PLAIT_API FileSystemError : public FileError {
  public:
   FileSystemError(const std::string& message, std::error_code code) : FileError(message), code_(code) {}
-  /// Compares with `std::errc`.
+  /// The system's error, which compares with `std::errc`.
   [[nodiscard]] std::error_code code() const noexcept { return code_; }
 
  private:
   std::error_code code_;
 };
 
-/// More may be added at the end.
+/// The formats that can be read and written. More may be added at the end.
 enum class FileFormat : std::uint8_t { npy, npz, safetensors };
 
 /// The format that the suffix names, if it names one.
@@ -52,7 +52,7 @@ struct LoadOptions {
 /// Writes the values of `tensor`, from any device, to a `.npy` file. The file is replaced in one step once the new one
 /// is on the disk, so a save that fails loses nothing.
 PLAIT_API void save(const Tensor& tensor, const std::filesystem::path& path, const SaveOptions& options = {});
-/// As above, to a `.npz` or `.safetensors` file. Names are UTF-8.
+/// Writes a dictionary to a `.npz` or `.safetensors` file, in the same way. Names are UTF-8.
 PLAIT_API void save(const TensorDict& tensors, const std::filesystem::path& path, const SaveOptions& options = {});
 
 /// The tensor of a `.npy` file, in memory of its own. One in Fortran order keeps those strides.

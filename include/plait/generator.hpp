@@ -18,12 +18,16 @@ class PLAIT_API Generator {
     friend bool operator==(const State&, const State&) = default;
   };
 
+  /// A new stream, at the beginning of `seed`'s numbers.
   explicit Generator(std::uint64_t seed = 0);
 
   /// Starts the stream of `seed` from its beginning.
   void manual_seed(std::uint64_t seed) const;
+  /// The seed that the stream was last started from.
   [[nodiscard]] std::uint64_t initial_seed() const;
+  /// Where the stream stands.
   [[nodiscard]] State get_state() const;
+  /// Takes the stream back, or on, to `state`.
   void set_state(State state) const;
   /// Passes over `count` numbers, and returns the state before them.
   State advance(std::uint64_t count) const;

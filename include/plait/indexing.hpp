@@ -1,9 +1,7 @@
 #pragma once
 
 // Indexing is NumPy's. Integers, slices, `ellipsis` and `newaxis` give a view; masks and index tensors give a copy.
-//
-//   t[0];  t(all, 1);  t(slice(1), slice(0, 3, 2));  t(ellipsis, newaxis);  t[t > 5];  t(rows, columns);
-//   t(all, 1) = 0;  t[t > 5] += 1;
+// Square brackets take one entry and round ones several. Assigning to either writes to the tensor.
 
 #include <array>
 #include <cstdint>
@@ -29,7 +27,9 @@ struct Slice {
   return {start, stop, step};
 }
 
+/// The type of `ellipsis`.
 struct Ellipsis {};
+/// The type of `newaxis`.
 struct NewAxis {};
 
 /// A whole dimension: `:`.
@@ -52,6 +52,7 @@ class Index {
   /// A bool mask, or places of any integer dtype.
   Index(Tensor tensor) noexcept : kind_(Kind::tensor), tensor_(std::move(tensor)) {}
 
+  /// Which kind of entry this is, and its value for each kind that has one.
   [[nodiscard]] Kind kind() const noexcept { return kind_; }
   [[nodiscard]] std::int64_t place() const noexcept { return place_; }
   [[nodiscard]] const Slice& slice() const noexcept { return slice_; }
@@ -80,6 +81,7 @@ class PLAIT_API Indexed : public Tensor {
   Indexed(Indexed&&) noexcept = default;
   ~Indexed() = default;
 
+  /// Rebinds a variable.
   Indexed& operator=(const Indexed&) & = default;
   Indexed& operator=(Indexed&&) & noexcept = default;
   Indexed& operator=(Tensor other) & noexcept {
@@ -97,6 +99,7 @@ class PLAIT_API Indexed : public Tensor {
     name##_(b);                                \
     write_back();                              \
   }
+  /// Update the elements that the key picked.
   PLAIT_COMPOUND_OPERATORS(PLAIT_COMPOUND)
 #undef PLAIT_COMPOUND
 

@@ -2,9 +2,12 @@
 
 // Tensors whose axes and memory layout are part of their type; see docs/named-axes.md.
 //
-// In these headers `A...` are whole axes and `Us...` are terms. `extents...` has one number, as in `Batch(3)`, for each
-// run-time axis of the result that no operand has, in any order. A result has storage of its own, unless it is called a
-// view or no element has to move.
+// In these headers `AnyNamed` is a `Named` or a `NamedView`, `A...` are whole axes and `Us...` are terms. `extents...`
+// has one number, as in `Batch(3)`, for each run-time axis of the result that no operand has, in any order. A result
+// has storage of its own, unless it is called a view or no element has to move.
+//
+// `ElementOf<X>` is the element type of `X`, `V` is an element type without its `std::optional`, and `Int` is
+// `std::int64_t`.
 
 #include <plait/named/arithmetic.hpp>
 #include <plait/named/callables.hpp>

@@ -7,7 +7,7 @@
 
 namespace plait {
 
-/// The operators that have a compound form: X(operator, compound, function).
+// The operators that have a compound form: X(operator, compound, function).
 // clang-format off
 #define PLAIT_COMPOUND_OPERATORS(X)                                            \
   X(+, +=, add) X(-, -=, sub) X(*, *=, mul) X(/, /=, div) X(%, %=, remainder)  \
@@ -22,7 +22,9 @@ namespace plait {
 #define PLAIT_COMPOUND(symbol, compound, name) \
   PLAIT_OPERATOR(symbol, name)                 \
   inline const Tensor& operator compound(const Tensor& a, const Operand& b) { return a.name##_(b); }
+/// Arithmetic and bitwise operators. A compound one writes in place, and so changes every view of the storage.
 PLAIT_COMPOUND_OPERATORS(PLAIT_COMPOUND)
+/// Elementwise comparisons; `equal` compares whole tensors.
 PLAIT_OPERATOR(==, eq)
 PLAIT_OPERATOR(!=, ne)
 PLAIT_OPERATOR(<, lt)
@@ -32,6 +34,7 @@ PLAIT_OPERATOR(>=, ge)
 #undef PLAIT_COMPOUND
 #undef PLAIT_OPERATOR
 
+/// `x` itself, `neg(x)` and `bitwise_not(x)`.
 [[nodiscard]] inline Tensor operator+(const Tensor& x) { return x; }
 [[nodiscard]] inline Tensor operator-(const Tensor& x) { return neg(x); }
 [[nodiscard]] inline Tensor operator~(const Tensor& x) { return bitwise_not(x); }

@@ -1,11 +1,6 @@
 #pragma once
 
-// Optimisers, with PyTorch's mathematics and defaults:
-//
-//   optim::AdamW optimizer(model.parameters(), {.lr = 3e-4});
-//   optimizer.zero_grad();
-//   loss.backward();
-//   optimizer.step();
+// Optimisers, with PyTorch's mathematics and defaults; docs/training.md has a training loop.
 //
 // A step is one pass over each parameter. A half-precision parameter is updated in float32, and has float32 moments.
 
@@ -72,13 +67,13 @@ extern template class StandardOptimizer<AdamOptions>;
 extern template class StandardOptimizer<AdamWOptions>;
 extern template class StandardOptimizer<RMSpropOptions>;
 
-/// With momentum, its state is `momentum_buffer`.
+/// Gradient descent. With momentum, its state is `momentum_buffer`.
 using SGD = StandardOptimizer<SGDOptions>;
-/// Its state is `step`, `exp_avg`, `exp_avg_sq`, and with `amsgrad` `max_exp_avg_sq`.
+/// Adam. Its state is `step`, `exp_avg`, `exp_avg_sq`, and with `amsgrad` `max_exp_avg_sq`.
 using Adam = StandardOptimizer<AdamOptions>;
 /// Adam with decoupled weight decay.
 using AdamW = StandardOptimizer<AdamWOptions>;
-/// Its state is `step`, `square_avg`, with momentum `momentum_buffer`, and when centred `grad_avg`.
+/// RMSprop. Its state is `step`, `square_avg`, with momentum `momentum_buffer`, and when centred `grad_avg`.
 using RMSprop = StandardOptimizer<RMSpropOptions>;
 
 }  // namespace plait::optim

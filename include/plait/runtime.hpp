@@ -11,12 +11,12 @@ namespace plait {
 PLAIT_API void set_default_dtype(DType dtype);
 [[nodiscard]] PLAIT_API DType get_default_dtype() noexcept;
 
-/// The device that factories use when given none; the CPU at the start.
+/// The device that factories use when given none; the CPU at the start. Throws DeviceError if it is not present.
 PLAIT_API void set_default_device(Device device);
 [[nodiscard]] PLAIT_API Device get_default_device() noexcept;
 
-/// How many threads a large CPU operation uses; at the start, as many as the process may run on. Results do not
-/// depend on it.
+/// How many threads a large CPU operation uses; at the start, as many as the process may run on. Results do not depend
+/// on it. Throws ValueError unless `count` is from 1 to 4,096.
 PLAIT_API void set_num_threads(int count);
 [[nodiscard]] PLAIT_API int get_num_threads();
 

@@ -18,7 +18,7 @@ inline constexpr std::int64_t max_rank = 64;
 template <class T>
 concept Integer = std::integral<T> && !std::same_as<T, bool>;
 
-/// Sizes or strides: a range of `int64_t`.
+/// Sizes or strides. Like a `std::vector<std::int64_t>`, it has `size`, `[]`, iteration, `push_back` and `==`.
 class Shape : public detail::InlineVector<std::int64_t, 6> {
  public:
   Shape() noexcept {}
@@ -51,7 +51,7 @@ class Flag {
   bool value_;
 };
 
-/// As in `[2, 3]`.
+/// The sizes in brackets, as in `[2, 3]`.
 [[nodiscard]] PLAIT_API std::string to_string(const Shape& shape);
 PLAIT_API std::ostream& operator<<(std::ostream& out, const Shape& shape);
 

@@ -56,6 +56,7 @@ class PLAIT_API Tensor {
   Tensor() noexcept = default;
   /// A tensor on `storage`, with no gradient history. Throws StorageError if it reaches outside.
   Tensor(const Storage& storage, const Shape& shape, const Shape& strides, std::int64_t offset = 0);
+  /// Another handle to the same tensor.
   Tensor(const Tensor& other) noexcept : impl_(other.impl_) {
     if (impl_ != nullptr) detail::retain(impl_);
   }
@@ -65,35 +66,48 @@ class PLAIT_API Tensor {
     std::swap(impl_, other.impl_);
     return *this;
   }
+
   ~Tensor() {
     if (impl_ != nullptr) detail::release(impl_);
   }
 
   // Properties. None of them computes anything.
 
+  /// False for a handle that was made by default or moved from.
   [[nodiscard]] bool defined() const noexcept { return impl_ != nullptr; }
   /// Whether both handles refer to one tensor.
   [[nodiscard]] bool is_same(const Tensor& other) const noexcept { return impl_ == other.impl_; }
+  /// The size of each dimension.
   [[nodiscard]] const Shape& shape() const&;
-  /// In elements, and of any sign.
+  /// How far apart neighbours lie along each dimension, in elements and of any sign.
   [[nodiscard]] const Shape& strides() const&;
-  // A temporary gives a copy, so that `for (auto size : (a + b).shape())` is safe.
+  /// A temporary gives a copy, so that `for (auto size : (a + b).shape())` is safe.
   [[nodiscard]] Shape shape() const&& { return shape(); }
   [[nodiscard]] Shape strides() const&& { return strides(); }
-  /// Of the first element in the storage, in elements.
+  /// The place of the first element in the storage, in elements.
   [[nodiscard]] std::int64_t offset() const;
+  /// The storage that this tensor is a view of.
   [[nodiscard]] Storage storage() const;
+  /// The type of the elements.
   [[nodiscard]] DType dtype() const;
+  /// Where the elements lie.
   [[nodiscard]] Device device() const;
+  /// The number of dimensions.
   [[nodiscard]] std::int64_t ndim() const { return static_cast<std::int64_t>(shape().size()); }
   [[nodiscard]] std::int64_t dim() const { return ndim(); }
   [[nodiscard]] std::int64_t rank() const { return ndim(); }
+  /// The number of elements.
   [[nodiscard]] std::int64_t numel() const;
   [[nodiscard]] std::int64_t size() const { return numel(); }
+  /// The size of one dimension. Throws DimensionError if it is out of range.
   [[nodiscard]] std::int64_t size(Dim dim) const;
+  /// The stride of one dimension. Throws DimensionError if it is out of range.
   [[nodiscard]] std::int64_t stride(Dim dim) const;
+  /// Bytes per element.
   [[nodiscard]] std::size_t element_size() const { return plait::element_size(dtype()); }
+  /// Whether the dtype is a floating one.
   [[nodiscard]] bool is_floating_point() const { return plait::is_floating_point(dtype()); }
+  /// Whether the elements lie in row-major order with no gaps.
   [[nodiscard]] bool is_contiguous() const;
   /// One line with the shape, dtype, device and element count.
   [[nodiscard]] std::string summary() const;
@@ -113,11 +127,12 @@ class PLAIT_API Tensor {
     return item<T>();
   }
   explicit operator bool() const { return item<bool>(); }
-  /// The element at `index`, which has one number for each dimension.
+  /// The element at `index`, which has one number for each dimension. Throws IndexError if one is out of range.
   template <Element T>
   [[nodiscard]] T get(const Shape& index) const {
     return element(index).item<T>();
   }
+  /// Writes the element at `index`.
   void set(const Shape& index, Scalar value) const { element(index).fill_(value); }
   /// Every element, in row-major order.
   template <Element T>
@@ -143,42 +158,49 @@ class PLAIT_API Tensor {
   [[nodiscard]] std::shared_ptr<T> shared_data() const {
     return std::static_pointer_cast<T>(shared_address(dtype_of<T>, !std::is_const_v<T>));
   }
-  /// `detach()`.
+  /// The same as `detach()`.
   [[nodiscard]] Tensor data() const { return detach(); }
   /// Points this tensor, in all its handles, at the elements of `data`. Only a leaf may change shape, dtype or device.
   void set_data(const Tensor& data) const;
 
   // Conversions. Each returns this tensor if nothing would change, and passes gradients back.
 
+  /// The elements converted to another dtype, copied to another device, or both.
   [[nodiscard]] Tensor to(DType dtype) const;
   [[nodiscard]] Tensor to(Device device) const;
   [[nodiscard]] Tensor to(Device device, DType dtype) const;
+  /// Converts to the device and dtype of `other`.
   [[nodiscard]] Tensor to(const Tensor& other) const { return to(other.device(), other.dtype()); }
   [[nodiscard]] Tensor type_as(const Tensor& other) const { return to(other); }
+  /// Copies to the CPU.
   [[nodiscard]] Tensor cpu() const { return to(Device()); }
 
-  // Indexing, as NumPy's; see <plait/indexing.hpp>.
+  // Indexing, as NumPy's; see `<plait/indexing.hpp>`.
 
+  /// Indexes with one entry.
   Indexed operator[](const Index& index) const;
+  /// Indexes with any number of entries, as in `x(all, 1)`.
   template <class... Indices>
   Indexed operator()(const Indices&... indices) const;
-  /// For a key whose length is not known at compile time.
+  /// Indexes with a key whose length is not known at compile time.
   Indexed index(const std::vector<Index>& key) const;
   /// Views of each place along the first dimension; a 0-d tensor yields itself once.
   [[nodiscard]] RowIterator begin() const;
   [[nodiscard]] RowIterator end() const;
 
-  // Autograd; see <plait/autograd.hpp>.
+  // Autograd; see `<plait/autograd.hpp>`.
 
+  /// Whether operations on this tensor are recorded for gradients.
   [[nodiscard]] bool requires_grad() const;
-  /// Only a floating tensor can require a gradient, and only a leaf can stop.
+  /// Starts or stops that recording. Only a floating tensor can require a gradient, and only a leaf can stop.
   const Tensor& requires_grad_(Flag requires_grad = true) const;
   /// Whether no recorded operation made this tensor.
   [[nodiscard]] bool is_leaf() const;
+  /// The recorded operation that made this tensor.
   [[nodiscard]] autograd::GradFn grad_fn() const;
-  /// Undefined if there is none.
+  /// What backward passes have added up for this tensor; undefined if there is none.
   [[nodiscard]] Tensor grad() const;
-  /// `gradient` has this tensor's shape, dtype and device, or is undefined.
+  /// Replaces `grad()`. `gradient` has this tensor's shape, dtype and device, or is undefined.
   void set_grad(const Tensor& gradient) const;
   /// Drops the gradient.
   void zero_grad() const { set_grad({}); }
@@ -196,14 +218,16 @@ class PLAIT_API Tensor {
 
   /// Writes `source`, broadcast and converted, from any device.
   const Tensor& copy_(const Tensor& source) const;
-  /// `value` is a number or a 0-d tensor.
+  /// Writes `value`, a number or a 0-d tensor, to every element.
   const Tensor& fill_(const Operand& value) const;
+  /// Writes 0 to every element.
   const Tensor& zero_() const { return fill_(0); }
+  /// Fills with uniform draws from [low, high).
   const Tensor& uniform_(double low = 0, double high = 1, const GeneratorOption& options = {}) const;
+  /// Fills with normal draws.
   const Tensor& normal_(double mean = 0, double std = 1, const GeneratorOption& options = {}) const;
 
-  // Factories that take this tensor's dtype and device unless told.
-
+  /// `empty`, `zeros`, `ones`, `full` and `tensor`, with this tensor's dtype and device unless told.
   [[nodiscard]] Tensor new_empty(const Shape& shape, const TensorOptions& options = {}) const;
   [[nodiscard]] Tensor new_zeros(const Shape& shape, const TensorOptions& options = {}) const;
   [[nodiscard]] Tensor new_ones(const Shape& shape, const TensorOptions& options = {}) const;
@@ -219,7 +243,7 @@ class PLAIT_API Tensor {
   /// A view with the last two dimensions swapped.
   [[nodiscard]] Tensor mT() const;
 
-  // Every other method is the function of the same name in <plait/ops/...>.
+  // The methods that stand for free functions.
 #include <plait/detail/methods.inc>
 
  private:
@@ -234,19 +258,20 @@ class PLAIT_API Tensor {
   detail::TensorImpl* impl_ = nullptr;
 };
 
-/// As in `auto [values, indices] = x.sort()`.
+/// Chosen elements and their int64 places, as in `auto [values, indices] = x.sort()`.
 struct ValuesAndIndices {
   Tensor values;
   Tensor indices;
 };
 
-/// As in `auto [values, indices, inverse, counts] = unique_all(x)`.
+/// What `unique_all` returns.
 struct UniqueParts {
   Tensor values;
   /// The first place of each value, in the flattened tensor or along `dim`.
   Tensor indices;
   /// For each element, or each place along `dim`, its place in `values`.
   Tensor inverse;
+  /// How often each value occurs.
   Tensor counts;
 };
 
@@ -262,6 +287,7 @@ inline ValuesAndIndices Tensor::topk(std::int64_t k, Dim dim, Flag largest) cons
   return plait::topk(*this, k, dim, largest);
 }
 
+/// What `Tensor::begin` returns: an input iterator over the first dimension.
 class RowIterator {
  public:
   using value_type = Tensor;

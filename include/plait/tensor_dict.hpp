@@ -25,14 +25,16 @@ class PLAIT_API TensorDict {
 
   /// Adds `name` at the end, or gives it another tensor where it stands.
   void set(std::string name, Tensor tensor);
-  /// Returns whether `name` was there.
+  /// Removes `name`, and returns whether it was there.
   bool erase(std::string_view name);
 
-  /// Throws ValueError if there is no such name.
+  /// The tensor of `name`. Throws ValueError if there is no such name.
   [[nodiscard]] Tensor at(std::string_view name) const;
   [[nodiscard]] Tensor operator[](std::string_view name) const { return at(name); }
+  /// Whether there is such a name.
   [[nodiscard]] bool contains(std::string_view name) const { return places_.contains(name); }
 
+  /// The pairs of a name and a tensor, as a read-only range.
   [[nodiscard]] std::size_t size() const noexcept { return items_.size(); }
   [[nodiscard]] bool empty() const noexcept { return items_.empty(); }
   [[nodiscard]] const_iterator begin() const noexcept { return items_.begin(); }

@@ -1,4 +1,5 @@
-// Part of class Tensor: the methods that stand for free functions, and their in-place forms.
+// Every other method of Tensor is the function of the same name, with this tensor as the first argument. One whose name
+// ends in an underscore writes the result to this tensor, and returns that.
 
 #define PLAIT_METHODS(name)                                        \
   [[nodiscard]] Tensor name() const { return plait::name(*this); } \
@@ -12,12 +13,12 @@ PLAIT_UNARY_FUNCTIONS(PLAIT_METHODS)
 PLAIT_BINARY_FUNCTIONS(PLAIT_METHODS)
 #undef PLAIT_METHODS
 
-// Sizes as several numbers, as in `x.reshape(2, -1)`.
 #define PLAIT_METHODS(name)                                                                            \
   template <Integer First, Integer... Rest>                                                            \
   [[nodiscard]] Tensor name(First first, Rest... rest) const {                                         \
     return plait::name(*this, {static_cast<std::int64_t>(first), static_cast<std::int64_t>(rest)...}); \
   }
+/// These also take their sizes or dimensions as several numbers, as in `x.reshape(2, -1)`.
 PLAIT_METHODS(view)
 PLAIT_METHODS(reshape)
 PLAIT_METHODS(expand)

@@ -69,8 +69,6 @@ concept NamedOrNumber = AnyNamed<X> || Element<X>;
 
 }  // namespace detail::named
 
-// The result has the terms of `a`, then those of `b` for the axes that `a` lacks. Either may be a number. In place, `b`
-// adds no axis.
 #define PLAIT_NAMED_OPERATOR(symbol, compound, op)                                                                    \
   template <detail::named::NamedOrNumber A, detail::named::NamedOrNumber B>                                           \
   requires(detail::named::AnyNamed<A> || detail::named::AnyNamed<B>) [[nodiscard]] auto operator symbol(const A& a,   \
@@ -83,18 +81,20 @@ concept NamedOrNumber = AnyNamed<X> || Element<X>;
     detail::named::combine_into<detail::named::Binary::op>(target, b);                                                \
     return std::forward<Target>(target);                                                                              \
   }
+/// The result has the terms of `a`, then those of `b` for the axes that `a` lacks. Either may be a number. In place,
+/// `b` adds no axis.
 PLAIT_NAMED_OPERATOR(+, +=, add)
 PLAIT_NAMED_OPERATOR(-, -=, sub)
 PLAIT_NAMED_OPERATOR(*, *=, mul)
 PLAIT_NAMED_OPERATOR(/, /=, div)
 #undef PLAIT_NAMED_OPERATOR
 
-// These keep the terms. The last four need floating elements.
 #define PLAIT_NAMED_FUNCTION(name, op)                            \
   template <detail::named::AnyNamed X>                            \
   [[nodiscard]] auto name(const X& x) {                           \
     return detail::named::transform<detail::named::Unary::op>(x); \
   }
+/// Functions of each element, which keep the terms. The last four need floating elements.
 PLAIT_NAMED_FUNCTION(operator-, neg)
 PLAIT_NAMED_FUNCTION(abs, abs)
 PLAIT_NAMED_FUNCTION(relu, relu)
@@ -104,7 +104,7 @@ PLAIT_NAMED_FUNCTION(sqrt, sqrt)
 PLAIT_NAMED_FUNCTION(tanh, tanh)
 #undef PLAIT_NAMED_FUNCTION
 
-/// One undefined element makes its whole line along `A` undefined.
+/// `exp(x)`, scaled to add up to 1 along `A`. One undefined element makes its whole line along `A` undefined.
 template <auto A, detail::named::AnyNamed X>
 [[nodiscard]] auto softmax(const X& x) {
   using namespace detail::named;

@@ -85,7 +85,6 @@ constexpr Term<typename T::Tag> operator%(T term, Int n) {
   return {cut.can_split(n) ? Cut{cut.multiple, cut.divisor, n} : Cut{1, 0, 0}};
 }
 
-/// The axis with its slots rounded up to a multiple of `multiple`.
 template <class Tag>
 constexpr Term<Tag> pad(Axis<Tag>, Int multiple) {
   return {multiple > 0 ? Cut{multiple, 1, 0} : Cut{1, 0, 0}};
@@ -94,5 +93,6 @@ constexpr Term<Tag> pad(Axis<Tag>, Int multiple) {
 }  // namespace plait::detail::named
 
 namespace plait {
+/// `pad(axis, n)` is the term for the axis with its slots rounded up to a multiple of `n`.
 using detail::named::pad;
-}
+}  // namespace plait

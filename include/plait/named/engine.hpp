@@ -1,8 +1,5 @@
 #pragma once
 
-// The compiled half of named tensors. The templates check types and then call these, which check extents and devices
-// and call operations on `Tensor`. `operation` is the name that an error message opens with.
-
 #include <initializer_list>
 #include <iosfwd>
 
@@ -18,6 +15,8 @@ enum class IndexUnit : std::uint8_t {
   byte_offset
 };
 
+// The compiled half of named tensors. The templates check types and then call these, which check extents and devices
+// and call operations on `Tensor`. `operation` is the name that an error message opens with.
 namespace detail::named {
 
 struct Data {

@@ -27,12 +27,12 @@ auto contract_into(const A& a, const B& b) {
 
 }  // namespace detail::named
 
-// These leave out the terms of `A...`. `max` and `min` throw ShapeError for an empty axis.
 #define PLAIT_NAMED_REDUCTION(name)                                             \
   template <auto... A, detail::named::AnyNamed X>                               \
   [[nodiscard]] auto name(const X& x) {                                         \
     return detail::named::reduce_axes<detail::named::Reduction::name, A...>(x); \
   }
+/// Reductions over `A...`, whose terms the result leaves out. `max` and `min` throw ShapeError for an empty axis.
 PLAIT_NAMED_REDUCTION(sum)
 PLAIT_NAMED_REDUCTION(mean)
 PLAIT_NAMED_REDUCTION(max)

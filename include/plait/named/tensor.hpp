@@ -7,7 +7,7 @@
 namespace plait {
 
 /// A tensor of `T`, an element type or a `std::optional` of one, that lies in memory row-major over the terms `Ts`.
-/// Copies share storage. Its readers are those of `detail::named::Window`, in <plait/named/view.hpp>.
+/// Copies share storage. It has the members of a `NamedView` too.
 template <class T, auto... Ts>
 class Named : public detail::named::Window<T, true, Ts...> {
   using Base = detail::named::Window<T, true, Ts...>;
@@ -50,10 +50,12 @@ class Named : public detail::named::Window<T, true, Ts...> {
     };
     return {Adopt{}, detail::named::from_host_elements(detail::named::generate<T>(all, next), kLayout)};
   }
+  /// Every element is `element`.
   template <class... Extents>
   [[nodiscard]] static Named full(T element, Extents... extents) {
     return repeated(element, sizes("full", extents...));
   }
+  /// Every element is zero.
   template <class... Extents>
   [[nodiscard]] static Named zeros(Extents... extents) {
     return repeated(V{}, sizes("zeros", extents...));
@@ -71,8 +73,7 @@ class Named : public detail::named::Window<T, true, Ts...> {
     return {Adopt{}, detail::named::drawn(kLayout, all, dtype_of<V>, detail::named::is_optional<T>, generator)};
   }
 
-  // The writers of a view, which here need a tensor that is not const.
-
+  /// The writers of a view, which here need a tensor that is not const.
   [[nodiscard]] NamedView<T, Ts...> view_mut() { return Base::view_mut(); }
   template <class... Indices>
   void set(T element, Indices... indices) {
@@ -94,6 +95,7 @@ class Named : public detail::named::Window<T, true, Ts...> {
     detail::named::require_not_optional<T>();
     return this->data_.values;
   }
+  /// The same elements on `device`.
   [[nodiscard]] Named to(Device device) const { return {Adopt{}, detail::named::moved(this->data_, device)}; }
 
   // Optional elements.
@@ -103,11 +105,12 @@ class Named : public detail::named::Window<T, true, Ts...> {
     detail::named::require_optional<T>();
     return {Adopt{}, {this->data_.mask, {}, this->data_.extents}};
   }
-  /// Throws StorageError if an element is undefined.
+  /// The values, as elements that are not optional. Throws StorageError if an element is undefined.
   [[nodiscard]] Named<V, Ts...> value() const {
     detail::named::require_optional<T>();
     return {Adopt{}, detail::named::defined_values(this->source())};
   }
+  /// The values, with `fallback` for each one that is undefined.
   [[nodiscard]] Named<V, Ts...> value_or(V fallback) const {
     detail::named::require_optional<T>();
     return {Adopt{}, detail::named::values_or(this->data_, fallback)};
@@ -120,19 +123,22 @@ class Named : public detail::named::Window<T, true, Ts...> {
 
   // Gradients, as on `Tensor`.
 
+  /// Starts recording operations on this tensor.
   Named& requires_grad_() {
     physical().requires_grad_();
     return *this;
   }
-  /// If there is none, the result's `tensor()` is undefined and operations on it throw ValueError.
+  /// The gradient. If there is none, the result's `tensor()` is undefined and operations on it throw ValueError.
   [[nodiscard]] Named grad() const {
     const Tensor gradient = physical().grad();
     return {Adopt{}, {gradient.defined() ? gradient.contiguous() : gradient, {}, this->data_.extents}};
   }
+  /// Runs the backward pass from a tensor with no axes.
   void backward() const {
     static_assert(Base::rank == 0, "plait: this would drop an axis: backward() needs a single element; sum first");
     physical().backward();
   }
+  /// The same storage, cut from the gradient history.
   [[nodiscard]] Named detach() const { return {Adopt{}, {physical().detach(), {}, this->data_.extents}}; }
 
  private:

@@ -87,9 +87,10 @@ class Window {
   using value_type = T;
   /// The number of axes.
   static constexpr std::size_t rank = kLayout.axes.size();
-  /// In logical order.
+  /// The names of the axes, in logical order.
   static constexpr std::array<std::string_view, rank> axis_names = names_of<rank>(kLayout);
 
+  /// The extent of an axis.
   template <class Tag>
   [[nodiscard]] Int extent(Axis<Tag>) const {
     require_axes<List<Axis<Tag>{}>, Terms>();
@@ -110,7 +111,8 @@ class Window {
     return to_tensor(source());
   }
 
-  /// Takes an index for each axis, in any order, as in `at(Col(2), Row(0))`. A negative one is an IndexError.
+  /// Reads one element. Takes an index for each axis, in any order, as in `at(Col(2), Row(0))`. A negative one is an
+  /// IndexError.
   template <class... Indices>
   [[nodiscard]] T at(Indices... indices) const {
     require_indices<Indices...>(Terms{});
@@ -123,15 +125,19 @@ class Window {
   /// The element of a tensor with no axes.
   [[nodiscard]] T item() const { return at(); }
 
+  /// A copy with storage of its own.
   [[nodiscard]] Named<T, Ts...> clone() const { return {Adopt{}, cloned(data_)}; }
+  /// A read-only view of the whole.
   [[nodiscard]] NamedView<const T, Ts...> view() const { return {Adopt{}, Data(data_)}; }
 
   // Writers. One that throws has written nothing.
 
+  /// A writable view of the whole.
   [[nodiscard]] NamedView<T, Ts...> view_mut() const {
     require_writable<writable>();
     return {Adopt{}, Data(data_)};
   }
+  /// Writes one element, with the indices of `at`.
   template <class... Indices>
   void set(T element, Indices... indices) const {
     require_writable<writable>();
@@ -140,6 +146,7 @@ class Window {
     data_.values.set(place, value_or_zero(element));
     if constexpr (is_optional<T>) data_.mask.set(place, element.has_value());
   }
+  /// Writes `element` everywhere.
   void fill(T element) const {
     require_writable<writable>();
     data_.values.fill_(value_or_zero(element));

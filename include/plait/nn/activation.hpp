@@ -8,6 +8,7 @@
 
 namespace plait::nn::functional {
 
+/// The functions of namespace `plait`, where PyTorch also has them.
 using plait::leaky_relu;
 using plait::log_softmax;
 using plait::relu;

@@ -31,6 +31,7 @@ class Numbered : public Base {
     M* const* place_ = nullptr;
   };
 
+  /// Registers `module` at the end, and returns the copy that is kept.
   template <std::derived_from<M> Item>
   Item& append(const Item& module) const {
     Item& added = this->register_module(std::to_string(size()), module);
@@ -38,13 +39,15 @@ class Numbered : public Base {
     return added;
   }
 
+  /// The number of modules.
   [[nodiscard]] std::int64_t size() const { return static_cast<std::int64_t>(items_->size()); }
-  /// A negative place counts from the end. Throws IndexError.
+  /// The module at `place`; a negative one counts from the end. Throws IndexError if it is out of range.
   M& operator[](std::int64_t place) const {
     if (place < -size() || place >= size())
       throw IndexError("module " + std::to_string(place) + " is out of range for " + std::to_string(size()));
     return *(*items_)[place < 0 ? place + size() : place];
   }
+  /// The modules in order.
   [[nodiscard]] iterator begin() const { return iterator(items_->data()); }
   [[nodiscard]] iterator end() const { return iterator(items_->data() + items_->size()); }
 
@@ -56,8 +59,7 @@ class Numbered : public Base {
 
 namespace plait::nn {
 
-/// Layers that are applied in turn, as in `Sequential(Linear(4, 8), ReLU())`. Like a list, it has `append`, `size`,
-/// `[]` and iteration.
+/// A Layer that is a list of layers, applied in turn, as in `Sequential(Linear(4, 8), ReLU())`.
 class Sequential : public detail::Numbered<Layer, Layer> {
  public:
   template <std::derived_from<Layer>... Layers>
@@ -72,13 +74,15 @@ class Sequential : public detail::Numbered<Layer, Layer> {
   }
 };
 
-/// Has `append`, `size`, `[]` and iteration.
+/// A Module that is a list of modules of class `M`, or of classes derived from it.
 template <std::derived_from<Module> M = Layer>
 class ModuleList : public detail::Numbered<M, Module> {};
 
+/// Modules of class `M`, or of classes derived from it, by name.
 template <std::derived_from<Module> M = Layer>
 class ModuleDict : public Module {
  public:
+  /// Registers `module` under `name`, and returns the copy that is kept.
   template <std::derived_from<M> Item>
   Item& insert(const std::string& name, const Item& module) const {
     Item& added = register_module(name, module);
@@ -86,9 +90,11 @@ class ModuleDict : public Module {
     return added;
   }
 
+  /// The number of modules.
   [[nodiscard]] std::int64_t size() const { return static_cast<std::int64_t>(items_->size()); }
+  /// Whether there is such a name.
   [[nodiscard]] bool contains(const std::string& name) const { return items_->contains(name); }
-  /// Throws ValueError if there is no such name.
+  /// The module of `name`. Throws ValueError if there is no such name.
   M& operator[](const std::string& name) const {
     if (!contains(name)) throw ValueError("there is no module named \"" + name + '"');
     return *items_->at(name);

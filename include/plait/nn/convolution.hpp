@@ -17,10 +17,11 @@ class PLAIT_API Padding {
   template <Integer T>
   Padding(T size) : sizes_(size) {}
   Padding(std::initializer_list<std::int64_t> sizes) : sizes_(sizes) {}
-  /// Throws ValueError for any other name.
+  /// Throws ValueError unless `name` is `"valid"` or `"same"`.
   Padding(std::string_view name);
   Padding(const char* name) : Padding(std::string_view(name)) {}
 
+  /// Whether this is `"same"`, and otherwise the sizes.
   [[nodiscard]] bool is_same() const noexcept { return is_same_; }
   [[nodiscard]] const Dims& sizes() const noexcept { return sizes_; }
 

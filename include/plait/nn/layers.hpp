@@ -19,6 +19,7 @@ struct LinearOptions {
   std::optional<Device> device = {};
 };
 
+/// `x @ weight.t() + bias`, from `[..., in_features]` to `[..., out_features]`.
 class PLAIT_API Linear : public Layer {
  public:
   Linear(std::int64_t in_features, std::int64_t out_features, const LinearOptions& options = {});
@@ -39,6 +40,7 @@ struct EmbeddingOptions {
   std::optional<Device> device = {};
 };
 
+/// A table with a row of `embedding_dim` numbers for each index.
 class PLAIT_API Embedding : public Layer {
  public:
   Embedding(std::int64_t num_embeddings, std::int64_t embedding_dim, const EmbeddingOptions& options = {});
@@ -80,6 +82,7 @@ class PLAIT_API Conv : public Layer {
   ConvOptions options_;
 };
 
+/// `conv1d` of `[batch, channels, length]`.
 struct PLAIT_API Conv1d : Conv {
   Conv1d(std::int64_t in_channels, std::int64_t out_channels, const Dims& kernel_size, const ConvOptions& options = {})
       : Conv(1, in_channels, out_channels, kernel_size, options) {}
@@ -87,6 +90,7 @@ struct PLAIT_API Conv1d : Conv {
   Conv1d(std::int64_t, std::int64_t, const Dims&, std::initializer_list<T>) = delete;
 };
 
+/// `conv2d` of `[batch, channels, height, width]`.
 struct PLAIT_API Conv2d : Conv {
   Conv2d(std::int64_t in_channels, std::int64_t out_channels, const Dims& kernel_size, const ConvOptions& options = {})
       : Conv(2, in_channels, out_channels, kernel_size, options) {}
@@ -105,6 +109,7 @@ struct ConvTransposeOptions {
   std::optional<Device> device = {};
 };
 
+/// `conv_transpose2d` of `[batch, channels, height, width]`.
 class PLAIT_API ConvTranspose2d : public Layer {
  public:
   ConvTranspose2d(std::int64_t in_channels, std::int64_t out_channels, const Dims& kernel_size,
@@ -129,10 +134,12 @@ struct LayerNormOptions {
   std::optional<Device> device = {};
 };
 
+/// Gives mean 0 and variance 1 over the last dimensions, then scales and shifts.
 class PLAIT_API LayerNorm : public Layer {
  public:
   /// `normalized_shape` is one size or several.
   explicit LayerNorm(const Dims& normalized_shape, const LayerNormOptions& options = {});
+
   [[nodiscard]] Tensor forward(const Tensor& x) const override;
   [[nodiscard]] std::string extra_repr() const override;
 
@@ -151,6 +158,7 @@ struct RMSNormOptions {
   std::optional<Device> device = {};
 };
 
+/// Divides by the root mean square over the last dimensions, then scales.
 class PLAIT_API RMSNorm : public Layer {
  public:
   explicit RMSNorm(const Dims& normalized_shape, const RMSNormOptions& options = {});
@@ -172,6 +180,7 @@ struct GroupNormOptions {
   std::optional<Device> device = {};
 };
 
+/// Gives mean 0 and variance 1 to each group of channels in each sample, then scales and shifts.
 class PLAIT_API GroupNorm : public Layer {
  public:
   GroupNorm(std::int64_t num_groups, std::int64_t num_channels, const GroupNormOptions& options = {});
@@ -198,7 +207,8 @@ struct BatchNormOptions {
   std::optional<Device> device = {};
 };
 
-/// What BatchNorm1d, BatchNorm2d and BatchNorm3d share.
+/// What BatchNorm1d, BatchNorm2d and BatchNorm3d share. In training it normalises each channel by the batch's
+/// statistics and updates the running ones, which it uses in evaluation.
 class PLAIT_API BatchNorm : public Layer {
  public:
   [[nodiscard]] Tensor forward(const Tensor& x) const override;
@@ -219,17 +229,19 @@ class PLAIT_API BatchNorm : public Layer {
   BatchNormOptions options_;
 };
 
-/// For `[batch, features]` or `[batch, features, length]`.
+/// `batch_norm` of `[batch, features]` or `[batch, features, length]`.
 struct PLAIT_API BatchNorm1d : BatchNorm {
   explicit BatchNorm1d(std::int64_t num_features, const BatchNormOptions& options = {})
       : BatchNorm(1, num_features, options) {}
 };
 
+/// `batch_norm` of `[batch, channels, height, width]`.
 struct PLAIT_API BatchNorm2d : BatchNorm {
   explicit BatchNorm2d(std::int64_t num_features, const BatchNormOptions& options = {})
       : BatchNorm(2, num_features, options) {}
 };
 
+/// `batch_norm` of `[batch, channels, depth, height, width]`.
 struct PLAIT_API BatchNorm3d : BatchNorm {
   explicit BatchNorm3d(std::int64_t num_features, const BatchNormOptions& options = {})
       : BatchNorm(3, num_features, options) {}

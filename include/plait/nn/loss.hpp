@@ -1,5 +1,7 @@
 #pragma once
 
+// Each loss gives the mean of its terms, unless `reduction` asks for their `"sum"` or for `"none"`.
+
 #include <cstdint>
 #include <string_view>
 
@@ -82,5 +84,6 @@ struct BinaryCrossEntropyOptions {
 }  // namespace plait::nn::functional
 
 namespace plait {
+/// The commonest loss is in namespace `plait` too.
 using nn::functional::cross_entropy;
-}
+}  // namespace plait

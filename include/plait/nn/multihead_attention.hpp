@@ -38,16 +38,19 @@ struct AttendOptions {
   bool is_causal = false;
 };
 
+/// What MultiheadAttention returns.
 struct Attended {
   Tensor output;
   /// Undefined unless asked for.
   Tensor weights;
 };
 
-/// The inputs may also be single sequences, `[length, width]`.
+/// Attention with projections in and out. The inputs are `[length, batch, width]`, or single sequences without the
+/// batch.
 class PLAIT_API MultiheadAttention : public Module {
  public:
   MultiheadAttention(std::int64_t embed_dim, std::int64_t num_heads, const MultiheadAttentionOptions& options = {});
+  /// For each query, the mean of the values weighted by how well their keys match it.
   [[nodiscard]] Attended forward(const Tensor& query, const Tensor& key, const Tensor& value,
                                  const AttendOptions& options = {}) const;
   Attended operator()(const Tensor& query, const Tensor& key, const Tensor& value,
@@ -60,6 +63,7 @@ class PLAIT_API MultiheadAttention : public Module {
   Tensor& q_proj_weight;
   Tensor& k_proj_weight;
   Tensor& v_proj_weight;
+
   Tensor& in_proj_bias;
   Tensor& bias_k;
   Tensor& bias_v;

@@ -82,9 +82,10 @@ class DistributedDataParallel : public Module {
     return result;
   }
 
-  /// For every step of an accumulation but the last: `{ const auto local = model.no_sync(); model(x).backward(); }`.
+  /// Hold the result during every step of an accumulation but the last.
   [[nodiscard]] NoSync no_sync() const { return NoSync(replica_); }
 
+  /// The module that is wrapped.
   M& module;
 
  private:

@@ -20,9 +20,9 @@ struct MaxPoolOptions {
   /// Keeps a last window that hangs over the edge.
   bool ceil_mode = false;
 };
-/// NaN wins. Of ties, the first gets the gradient.
+/// The largest value in each window. NaN wins. Of ties, the first gets the gradient.
 [[nodiscard]] PLAIT_API Tensor max_pool2d(const Tensor& x, const Dims& kernel_size, const MaxPoolOptions& options = {});
-/// An index is a place in the flattened image.
+/// `max_pool2d`, with the place of each value in the flattened image.
 [[nodiscard]] PLAIT_API ValuesAndIndices max_pool2d_with_indices(const Tensor& x, const Dims& kernel_size,
                                                                  const MaxPoolOptions& options = {});
 
@@ -35,9 +35,10 @@ struct AvgPoolOptions {
   bool count_include_pad = true;
   std::optional<std::int64_t> divisor_override = {};
 };
+/// The mean of each window.
 [[nodiscard]] PLAIT_API Tensor avg_pool2d(const Tensor& x, const Dims& kernel_size, const AvgPoolOptions& options = {});
 
-// Refused, because `{2, 2}` looks like a stride and would be a stride and a padding. Write `{.stride = 2}`.
+/// Refused, because `{2, 2}` looks like a stride and would be a stride and a padding. Write `{.stride = 2}`.
 template <Integer T>
 void max_pool2d(const Tensor&, const Dims&, std::initializer_list<T>) = delete;
 template <Integer T>
@@ -59,6 +60,7 @@ struct InterpolateOptions {
   /// Samples by the ratio of the sizes, once they are rounded, instead of by `scale_factor`.
   bool recompute_scale_factor = false;
 };
+/// Resizes the places of `x`.
 [[nodiscard]] PLAIT_API Tensor interpolate(const Tensor& x, const InterpolateOptions& options);
 
 }  // namespace plait::nn::functional

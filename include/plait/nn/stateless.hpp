@@ -25,6 +25,7 @@ class PLAIT_API Lambda : public Layer {
 /// A module that compares two tensors. Its class weights, if any, are buffers.
 class PLAIT_API Criterion : public Module {
  public:
+  /// The loss of `input` against `target`.
   [[nodiscard]] Tensor forward(const Tensor& input, const Tensor& target) const { return function_(input, target); }
   Tensor operator()(const Tensor& input, const Tensor& target) const { return function_(input, target); }
 
@@ -38,9 +39,12 @@ class PLAIT_API Criterion : public Module {
     explicit Name(__VA_ARGS__);       \
   }
 
+/// Returns its input.
 PLAIT_MODULE(Lambda, Identity);
+/// `flatten`, which unless told keeps the batch dimension.
 PLAIT_MODULE(Lambda, Flatten, Dim start_dim = 1, Dim end_dim = -1);
 
+/// The activations of `functional`, as layers.
 PLAIT_MODULE(Lambda, ReLU);
 PLAIT_MODULE(Lambda, LeakyReLU, Number negative_slope = 0.01);
 PLAIT_MODULE(Lambda, ELU, Number alpha = 1);
@@ -53,21 +57,24 @@ PLAIT_MODULE(Lambda, Sigmoid);
 PLAIT_MODULE(Lambda, Softmax, Dim dim = -1);
 PLAIT_MODULE(Lambda, LogSoftmax, Dim dim = -1);
 
-// Bare numbers in braces are refused as options, as they are by the functions.
+/// `max_pool2d`. Bare numbers in braces are refused as options, as they are by the function.
 struct PLAIT_API MaxPool2d : Lambda {
   explicit MaxPool2d(const Dims& kernel_size, const functional::MaxPoolOptions& options = {});
   template <Integer T>
   MaxPool2d(const Dims&, std::initializer_list<T>) = delete;
 };
+/// `avg_pool2d`. Bare numbers in braces are refused as options, as they are by the function.
 struct PLAIT_API AvgPool2d : Lambda {
   explicit AvgPool2d(const Dims& kernel_size, const functional::AvgPoolOptions& options = {});
   template <Integer T>
   AvgPool2d(const Dims&, std::initializer_list<T>) = delete;
 };
+/// `adaptive_avg_pool2d`.
 PLAIT_MODULE(Lambda, AdaptiveAvgPool2d, const Dims& output_size);
+/// `interpolate`.
 PLAIT_MODULE(Lambda, Upsample, const functional::InterpolateOptions& options);
 
-// `padding` is one width, or a pair for each of the last dimensions as in `functional::pad`.
+/// `functional::pad` in each of its modes. `padding` is one width, or a pair for each of the last dimensions.
 PLAIT_MODULE(Lambda, ZeroPad1d, const Dims& padding);
 PLAIT_MODULE(Lambda, ZeroPad2d, const Dims& padding);
 PLAIT_MODULE(Lambda, ConstantPad1d, const Dims& padding, Scalar value);
@@ -79,6 +86,7 @@ PLAIT_MODULE(Lambda, ReplicationPad2d, const Dims& padding);
 PLAIT_MODULE(Lambda, CircularPad1d, const Dims& padding);
 PLAIT_MODULE(Lambda, CircularPad2d, const Dims& padding);
 
+/// The losses of `functional`, and `cosine_similarity`, as modules.
 PLAIT_MODULE(Criterion, CrossEntropyLoss, const functional::CrossEntropyOptions& options = {});
 PLAIT_MODULE(Criterion, NLLLoss, const functional::NllLossOptions& options = {});
 PLAIT_MODULE(Criterion, MSELoss, const functional::DistanceLossOptions& options = {});
@@ -89,7 +97,7 @@ PLAIT_MODULE(Criterion, BCEWithLogitsLoss, const functional::BinaryCrossEntropyO
 PLAIT_MODULE(Criterion, CosineSimilarity, const functional::CosineSimilarityOptions& options = {});
 #undef PLAIT_MODULE
 
-/// Does nothing outside training.
+/// `dropout` in training, and nothing outside it.
 class PLAIT_API Dropout : public Layer {
  public:
   explicit Dropout(Number p = 0.5);

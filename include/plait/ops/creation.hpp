@@ -1,5 +1,7 @@
 #pragma once
 
+// Factories. Unless `options` or a comment says otherwise, a result has the default dtype and device.
+
 #include <functional>
 #include <initializer_list>
 #include <span>
@@ -16,6 +18,7 @@ class NestedList {
   NestedList(T number) noexcept : number_(number) {}
   NestedList(std::initializer_list<NestedList> items) noexcept : items_(items), is_list_(true) {}
 
+  /// Whether this is a list, and the number or the items that it holds.
   [[nodiscard]] bool is_list() const noexcept { return is_list_; }
   [[nodiscard]] Scalar number() const noexcept { return number_; }
   [[nodiscard]] std::initializer_list<NestedList> items() const noexcept { return items_; }
@@ -50,18 +53,21 @@ struct BlobOptions {
 
 /// A tensor whose elements are unspecified.
 [[nodiscard]] PLAIT_API Tensor empty(const Shape& shape, const TensorOptions& options = {});
+/// A tensor of zeros.
 [[nodiscard]] PLAIT_API Tensor zeros(const Shape& shape, const TensorOptions& options = {});
+/// A tensor of ones.
 [[nodiscard]] PLAIT_API Tensor ones(const Shape& shape, const TensorOptions& options = {});
-/// The dtype follows `value`, as in `tensor`.
+/// A tensor of `value` throughout, whose dtype follows it as in `tensor`.
 [[nodiscard]] PLAIT_API Tensor full(const Shape& shape, Scalar value, const TensorOptions& options = {});
 
-// These take the shape of `x`, and its dtype and device unless told.
+/// `empty`, `zeros`, `ones` and `full`, with the shape of `x`, and its dtype and device unless told.
 [[nodiscard]] PLAIT_API Tensor empty_like(const Tensor& x, const TensorOptions& options = {});
 [[nodiscard]] PLAIT_API Tensor zeros_like(const Tensor& x, const TensorOptions& options = {});
 [[nodiscard]] PLAIT_API Tensor ones_like(const Tensor& x, const TensorOptions& options = {});
 [[nodiscard]] PLAIT_API Tensor full_like(const Tensor& x, Scalar value, const TensorOptions& options = {});
 
-/// `start`, `start + step`, ... short of `end`; `int64` if all three are integers.
+/// `start`, `start + step`, ... short of `end`; `int64` if all three are integers. Unless given, `start` is 0 and
+/// `step` is 1. Throws ValueError if the steps do not lead towards `end`.
 [[nodiscard]] PLAIT_API Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& options = {});
 [[nodiscard]] PLAIT_API Tensor arange(Scalar start, Scalar end, const TensorOptions& options = {});
 [[nodiscard]] PLAIT_API Tensor arange(Scalar end, const TensorOptions& options = {});
@@ -71,10 +77,11 @@ struct BlobOptions {
 /// `base` to the power of `linspace(start, end, steps)`.
 [[nodiscard]] PLAIT_API Tensor logspace(double start, double end, std::int64_t steps, double base = 10,
                                         const TensorOptions& options = {});
+/// A matrix with ones on the diagonal, and zeros elsewhere.
 [[nodiscard]] PLAIT_API Tensor eye(std::int64_t size, const TensorOptions& options = {});
 [[nodiscard]] PLAIT_API Tensor eye(std::int64_t rows, std::int64_t columns, const TensorOptions& options = {});
 
-// Refused, because `{}` looks like the options and would be the number 0.
+/// Refused, because `{}` looks like the options and would be the number 0.
 void eye(std::int64_t, std::initializer_list<std::nullptr_t>) = delete;
 void logspace(double, double, std::int64_t, std::initializer_list<std::nullptr_t>) = delete;
 

@@ -2,6 +2,7 @@
 
 // Operands broadcast, and their dtypes are promoted as in PyTorch: a number, or a 0-d tensor, widens a tensor only to
 // reach a higher kind (bool, integer, floating). Functions of real numbers give the default dtype for integers.
+// Shapes that do not broadcast are a ShapeError.
 
 #include <string_view>
 
@@ -9,7 +10,7 @@
 
 namespace plait {
 
-/// The functions of one tensor. Each `name` is `name(x)`, `x.name()` and, in place, `x.name_()`.
+// The lists from which the functions below, their methods and their bindings are declared.
 // clang-format off
 #define PLAIT_UNARY_FUNCTIONS(X)                                                                     \
   X(neg) X(negate) X(abs) X(sign) X(square) X(sqrt) X(rsqrt) X(reciprocal) X(floor) X(ceil) X(trunc) \
@@ -17,9 +18,6 @@ namespace plait {
   X(sinh) X(cosh) X(tanh) X(sigmoid) X(erf) X(erfc) X(erfinv) X(lgamma) X(relu)                      \
   X(logical_not) X(bitwise_not)
 
-/// The functions of two operands. Each `name` is `name(a, b)`, `a.name(b)` and, in place, `a.name_(b)`.
-/// `floor_divide` and `remainder` round down, as Python's `//` and `%` do, and `fmod` towards zero. On integers all
-/// three throw ValueError for a divisor of 0.
 #define PLAIT_BINARY_FUNCTIONS(X)                                                              \
   X(mul) X(floor_divide) X(remainder) X(fmod) X(pow) X(atan2) X(logaddexp) X(minimum) X(maximum) \
   X(eq) X(ne) X(lt) X(le) X(gt) X(ge) X(logical_and) X(logical_or) X(logical_xor)              \
@@ -27,9 +25,15 @@ namespace plait {
 // clang-format on
 
 #define PLAIT_DECLARE(name) [[nodiscard]] PLAIT_API Tensor name(const Tensor& x);
+/// The functions of each element of one tensor. Those that `<cmath>` has mean the same here. `rsqrt` is `1 / sqrt(x)`,
+/// `sigmoid` is `1 / (1 + exp(-x))`, `relu` is `maximum(x, 0)`, and `sign` is -1, 0 or 1, with 0 for NaN.
 PLAIT_UNARY_FUNCTIONS(PLAIT_DECLARE)
 #undef PLAIT_DECLARE
 #define PLAIT_DECLARE(name) [[nodiscard]] PLAIT_API Tensor name(const Operand& a, const Operand& b);
+/// The functions of each pair of elements. `floor_divide` and `remainder` round down, as Python's `//` and `%` do, and
+/// `fmod` towards zero; on integers all three throw ValueError for a divisor of 0. NaN wins `minimum` and `maximum`.
+/// `logaddexp` is `log(exp(a) + exp(b))` without overflow. Comparisons and the logical functions give bools, and the
+/// bitwise ones take no floating operand.
 PLAIT_BINARY_FUNCTIONS(PLAIT_DECLARE)
 #undef PLAIT_DECLARE
 
@@ -37,13 +41,16 @@ struct AlphaOption {
   /// Multiplies the second operand.
   Scalar alpha = 1;
 };
+/// `a + alpha * b`.
 [[nodiscard]] PLAIT_API Tensor add(const Operand& a, const Operand& b, AlphaOption options = {});
+/// `a - alpha * b`.
 [[nodiscard]] PLAIT_API Tensor sub(const Operand& a, const Operand& b, AlphaOption options = {});
 
 struct DivOptions {
   /// Empty for true division, `"floor"` or `"trunc"`.
   std::string_view rounding_mode = {};
 };
+/// `a / b`, which is floating unless it is rounded. Rounded division of integers by 0 is a ValueError.
 [[nodiscard]] PLAIT_API Tensor div(const Operand& a, const Operand& b, DivOptions options = {});
 
 /// `x * factor`.
@@ -54,12 +61,12 @@ struct DivOptions {
 struct RoundOptions {
   int decimals = 0;
 };
-/// Ties go to even.
+/// Rounds to `decimals` places; ties go to even.
 [[nodiscard]] PLAIT_API Tensor round(const Tensor& x, RoundOptions options = {});
 
 /// A bound that may be left out with `{}` or `std::nullopt`.
 using Bound = std::optional<Operand>;
-/// NaN passes through. Where `min` exceeds `max`, the result is `max`.
+/// Limits each element to [min, max]. NaN passes through. Where `min` exceeds `max`, the result is `max`.
 [[nodiscard]] PLAIT_API Tensor clamp(const Tensor& x, const Bound& min, const Bound& max = {});
 [[nodiscard]] PLAIT_API Tensor clip(const Tensor& x, const Bound& min, const Bound& max = {});
 
@@ -74,8 +81,11 @@ struct ValueOption {
 /// `x + value * a / b`.
 [[nodiscard]] PLAIT_API Tensor addcdiv(const Tensor& x, const Tensor& a, const Tensor& b, ValueOption options = {});
 
+/// Whether each element is NaN.
 [[nodiscard]] PLAIT_API Tensor isnan(const Tensor& x);
+/// Whether each element is infinite.
 [[nodiscard]] PLAIT_API Tensor isinf(const Tensor& x);
+/// Whether each element is neither NaN nor infinite.
 [[nodiscard]] PLAIT_API Tensor isfinite(const Tensor& x);
 
 struct NanToNumOptions {
@@ -84,6 +94,7 @@ struct NanToNumOptions {
   std::optional<double> posinf = {};
   std::optional<double> neginf = {};
 };
+/// Replaces NaN and the infinities by finite numbers.
 [[nodiscard]] PLAIT_API Tensor nan_to_num(const Tensor& x, const NanToNumOptions& options = {});
 
 struct CloseOptions {
@@ -91,8 +102,9 @@ struct CloseOptions {
   double atol = 1e-8;
   bool equal_nan = false;
 };
-/// `abs(a - b) <= atol + rtol * abs(b)`; an infinity is close only to itself.
+/// `abs(a - b) <= atol + rtol * abs(b)`; an infinity is close only to itself. Throws TypeError if the dtypes differ.
 [[nodiscard]] PLAIT_API Tensor isclose(const Tensor& a, const Tensor& b, const CloseOptions& options = {});
+/// Whether `isclose` holds everywhere.
 [[nodiscard]] PLAIT_API bool allclose(const Tensor& a, const Tensor& b, const CloseOptions& options = {});
 /// Whether the shapes and all the elements are equal.
 [[nodiscard]] PLAIT_API bool equal(const Tensor& a, const Tensor& b);

@@ -6,13 +6,16 @@
 
 namespace plait {
 
+/// The elements in order along `dim`, and the places that they came from.
 [[nodiscard]] PLAIT_API ValuesAndIndices sort(const Tensor& x, Dim dim = -1, Flag descending = false);
+/// The indices of `sort`.
 [[nodiscard]] PLAIT_API Tensor argsort(const Tensor& x, Dim dim = -1, Flag descending = false);
-/// The `k` largest, or least, in order.
+/// The `k` largest along `dim`, or least, in order. Throws ValueError if there are fewer.
 [[nodiscard]] PLAIT_API ValuesAndIndices topk(const Tensor& x, std::int64_t k, Dim dim = -1, Flag largest = true);
 
-// Integers and bools give int64.
+/// The running sum along `dim`. Integers and bools give int64.
 [[nodiscard]] PLAIT_API Tensor cumsum(const Tensor& x, Dim dim, DTypeOption = {});
+/// The running product along `dim`. Integers and bools give int64.
 [[nodiscard]] PLAIT_API Tensor cumprod(const Tensor& x, Dim dim, DTypeOption = {});
 
 /// Each place along `dim` less the one before it, `n` times over; for bools, whether they differ. Unless `n` is 0,

@@ -10,7 +10,7 @@
 namespace plait {
 
 /// The matrix product of the last two dimensions; those before them broadcast. A vector is taken as a row on the left
-/// and as a column on the right.
+/// and as a column on the right. Throws ShapeError if the inner sizes differ.
 [[nodiscard]] PLAIT_API Tensor matmul(const Tensor& a, const Tensor& b);
 /// `matmul` of two matrices.
 [[nodiscard]] PLAIT_API Tensor mm(const Tensor& a, const Tensor& b);

@@ -1,5 +1,7 @@
 #pragma once
 
+// Random numbers, from `default_generator()` unless `options` name another.
+
 #include <plait/arguments.hpp>
 #include <plait/generator.hpp>
 
@@ -19,10 +21,13 @@ struct GeneratorOption {
 
 /// Uniform in [0, 1), with the same bits on every device.
 [[nodiscard]] PLAIT_API Tensor rand(const Shape& shape, const RandomOptions& options = {});
+/// `rand` with the shape of `x`, and its dtype and device unless told.
 [[nodiscard]] PLAIT_API Tensor rand_like(const Tensor& x, const RandomOptions& options = {});
 /// Normal with mean 0 and standard deviation 1.
 [[nodiscard]] PLAIT_API Tensor randn(const Shape& shape, const RandomOptions& options = {});
+/// `randn` with the shape of `x`, and its dtype and device unless told.
 [[nodiscard]] PLAIT_API Tensor randn_like(const Tensor& x, const RandomOptions& options = {});
+/// Normal with the given mean and standard deviation.
 [[nodiscard]] PLAIT_API Tensor normal(const Shape& shape, double mean, double std, const RandomOptions& options = {});
 /// One draw for each element of `mean` and `std`, which broadcast. As in PyTorch, no gradient flows back.
 [[nodiscard]] PLAIT_API Tensor normal(const Operand& mean, const Operand& std, const GeneratorOption& options = {});
@@ -31,7 +36,7 @@ struct GeneratorOption {
 /// Uniform within ±sqrt(6 / (fan-in + fan-out)), for a weight of shape `[out, in, kernel...]`.
 [[nodiscard]] PLAIT_API Tensor xavier_uniform(const Shape& shape, const RandomOptions& options = {});
 
-/// Integers in [low, high); `int64` unless told.
+/// Integers in [low, high), or from 0; `int64` unless told. Throws ValueError if there are none.
 [[nodiscard]] PLAIT_API Tensor randint(std::int64_t low, std::int64_t high, const Shape& shape,
                                        const RandomOptions& options = {});
 [[nodiscard]] PLAIT_API Tensor randint(std::int64_t high, const Shape& shape, const RandomOptions& options = {});

@@ -13,6 +13,7 @@ namespace plait {
 [[nodiscard]] PLAIT_API Tensor gather(const Tensor& x, Dim dim, const Tensor& index);
 /// As `gather`, with `x` and `index` broadcast in the other dimensions; with no `dim`, both are flattened.
 [[nodiscard]] PLAIT_API Tensor take_along_dim(const Tensor& x, const Tensor& index, std::optional<Dim> dim = {});
+
 struct ScatterOptions {
   /// Empty to replace, `"add"` or `"multiply"`.
   std::string_view reduce = {};
@@ -25,6 +26,7 @@ struct ScatterOptions {
 
 /// The places along `dim` that the vector `index` names.
 [[nodiscard]] PLAIT_API Tensor index_select(const Tensor& x, Dim dim, const Tensor& index);
+
 struct IndexAddOptions {
   /// Multiplies `source`.
   Scalar alpha = 1;

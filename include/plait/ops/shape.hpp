@@ -8,6 +8,7 @@ namespace plait {
 
 /// A view with the same elements in `shape`, in which one size may be -1. Throws ShapeError if that needs a copy.
 [[nodiscard]] PLAIT_API Tensor view(const Tensor& x, const Shape& shape);
+/// `view` in the shape of `other`.
 [[nodiscard]] PLAIT_API Tensor view_as(const Tensor& x, const Tensor& other);
 /// As `view`, but copies when it must.
 [[nodiscard]] PLAIT_API Tensor reshape(const Tensor& x, const Shape& shape);
@@ -32,12 +33,14 @@ namespace plait {
 
 /// A view that repeats dimensions of size 1 and adds leading ones; -1 keeps a size.
 [[nodiscard]] PLAIT_API Tensor expand(const Tensor& x, const Shape& shape);
+/// `expand` to the shape of `other`.
 [[nodiscard]] PLAIT_API Tensor expand_as(const Tensor& x, const Tensor& other);
+/// Another name for `expand`.
 [[nodiscard]] PLAIT_API Tensor broadcast_to(const Tensor& x, const Shape& shape);
 
-/// A view of `length` places along `dim`, from `start`.
+/// A view of `length` places along `dim`, from `start`. Throws IndexError if they are out of range.
 [[nodiscard]] PLAIT_API Tensor narrow(const Tensor& x, Dim dim, std::int64_t start, std::int64_t length);
-/// A view of place `index` along `dim`, without that dimension.
+/// A view of place `index` along `dim`, without that dimension. Throws IndexError if it is out of range.
 [[nodiscard]] PLAIT_API Tensor select(const Tensor& x, Dim dim, std::int64_t index);
 /// A view of a diagonal, as the last dimension; a positive `offset` lies above the main one.
 [[nodiscard]] PLAIT_API Tensor diagonal(const Tensor& x, std::int64_t offset = 0, Dim dim1 = 0, Dim dim2 = 1);
@@ -58,7 +61,7 @@ namespace plait {
 /// A view of each place along `dim`.
 [[nodiscard]] PLAIT_API std::vector<Tensor> unbind(const Tensor& x, Dim dim = 0);
 
-/// Joins tensors along a dimension that they have.
+/// Joins tensors along a dimension that they have. Throws ShapeError if they differ in another.
 [[nodiscard]] PLAIT_API Tensor cat(const std::vector<Tensor>& parts, Dim dim = 0);
 /// Joins tensors of one shape along a new dimension.
 [[nodiscard]] PLAIT_API Tensor stack(const std::vector<Tensor>& parts, Dim dim = 0);

@@ -20,13 +20,15 @@ struct Progress {
   std::size_t group = 0;
 };
 
-/// To write a scheduler, give this class, or a class derived from it, the function for the next rate.
+/// The base of schedulers. To write a scheduler, give this class, or a class derived from it, the function for the next
+/// rate.
 class PLAIT_API LRScheduler {
  public:
   using Schedule = std::function<double(const Progress&)>;
 
   /// Sets the rates of epoch 0. `optimizer` must outlive the scheduler.
   LRScheduler(Optimizer& optimizer, Schedule schedule);
+
   LRScheduler(const LRScheduler&) = delete;
   LRScheduler& operator=(const LRScheduler&) = delete;
   virtual ~LRScheduler();
@@ -35,11 +37,12 @@ class PLAIT_API LRScheduler {
   void step();
   /// The rates that this scheduler last set, one for each group.
   [[nodiscard]] const std::vector<double>& get_last_lr() const noexcept { return last_lr_; }
+  /// How many times `step` has been called.
   [[nodiscard]] std::int64_t last_epoch() const noexcept { return last_epoch_; }
 
   /// How far the schedule has come. Its arguments are not saved, and the rates in use are in the optimiser's state.
   [[nodiscard]] virtual TensorDict state_dict() const;
-  /// Throws ValueError, and changes nothing, if `saved` does not fit.
+  /// Takes what `state_dict` gave. Throws ValueError, and changes nothing, if `saved` does not fit.
   virtual void load_state_dict(const TensorDict& saved);
 
  private:
@@ -98,11 +101,15 @@ class PLAIT_API CosineAnnealingLR : public LRScheduler {
   CosineAnnealingLR(Optimizer& optimizer, std::int64_t t_max, CosineAnnealingLROptions options = {});
 };
 
-/// PyTorch's place for these names.
 namespace lr_scheduler {
 // NOLINTBEGIN(misc-unused-using-decls)
-using optim::CosineAnnealingLR, optim::ExponentialLR, optim::LambdaLR, optim::LinearLR, optim::LRScheduler,
-    optim::StepLR;
+/// PyTorch's place for these names.
+using optim::CosineAnnealingLR;
+using optim::ExponentialLR;
+using optim::LambdaLR;
+using optim::LinearLR;
+using optim::LRScheduler;
+using optim::StepLR;
 // NOLINTEND(misc-unused-using-decls)
 }  // namespace lr_scheduler
 

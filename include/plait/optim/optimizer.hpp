@@ -33,6 +33,7 @@ class PLAIT_API Optimizer {
   /// Drops each gradient, or else fills it with zeros.
   void zero_grad(Flag set_to_none = true) const;
 
+  /// The number of parameter groups.
   [[nodiscard]] std::size_t group_count() const noexcept { return groups_.size(); }
   /// A group's learning rate, which may be assigned to. Throws IndexError if there is no such group.
   [[nodiscard]] double& lr(std::size_t group = 0);
@@ -69,6 +70,7 @@ class PLAIT_API Optimizer {
   std::vector<Group> groups_;
 };
 
+/// Parameters that are updated with the same options, which may be changed between steps.
 template <class Options>
 struct ParamGroup {
   const std::vector<Tensor> params;
@@ -86,13 +88,13 @@ class PLAIT_API BasicOptimizer : public Optimizer {
 
   /// The options that the optimiser was made with.
   [[nodiscard]] const Options& defaults() const noexcept { return defaults_; }
-  /// Valid until a group is added.
+  /// The groups, in the order in which they were added. The span is valid until another is.
   [[nodiscard]] std::span<ParamGroup<Options>> param_groups() noexcept { return param_groups_; }
   [[nodiscard]] std::span<const ParamGroup<Options>> param_groups() const noexcept { return param_groups_; }
 
   /// Adds a group with `defaults()`. Throws ValueError if a parameter is not a leaf or is given twice.
   void add_param_group(const std::vector<Tensor>& params) { add_param_group(params, defaults_); }
-  /// `options` takes nothing from `defaults()`; to change only some, start from a copy of that.
+  /// Adds a group with `options`, which take nothing from `defaults()`; to change only some, start from a copy of that.
   void add_param_group(const std::vector<Tensor>& params, const Options& options) {
     check_options(options);
     add_unchecked(params, options);
@@ -103,7 +105,7 @@ class PLAIT_API BasicOptimizer : public Optimizer {
   virtual void update(const Tensor& parameter, TensorDict& state, const Options& options) = 0;
   /// The options that `state_dict` saves.
   virtual std::vector<Setting> settings(Options& options) const { return {{"lr", &options.lr}}; }
-  // These may throw, to refuse a group that is being added or loaded.
+  /// These may throw, to refuse a group that is being added or loaded.
   virtual void check_options(const Options& /*options*/) const {}
   virtual void check_state(const Tensor& /*parameter*/, const TensorDict& /*state*/, const Options& /*options*/) const {
   }
