@@ -1,4 +1,14 @@
-"""A small, fast tensor library with autograd, whose names and arguments are PyTorch's."""
+"""A small, fast tensor library with autograd, whose names and arguments are PyTorch's.
+
+Operations share these rules, which their signatures do not show:
+
+- `axis` is another name for `dim`, and `keepdims` for `keepdim`. A negative dimension counts from the end.
+- A parameter of type `Sizes` takes a sequence or several numbers, as in `zeros(2, 3)`.
+- Most functions of this module that return a tensor take `out`, and write their result there.
+- Elementwise operands broadcast, and their dtypes are promoted as in PyTorch.
+- A view shares its storage, so a write to one tensor shows in the other.
+- `numel`, `rank`, `offset`, `size` and `strides` of a tensor are values that can also be called.
+"""
 
 import typing as _typing
 from math import e as e

@@ -200,6 +200,7 @@ nb::object to_python(const ValuesAndIndices& pair) { return pair_class(pair.valu
 void bind_result_types(nb::module_& module) {
   const nb::object namedtuple = nb::module_::import_("collections").attr("namedtuple");
   nb::object type = namedtuple("ValuesAndIndices", "values indices", nb::arg("module") = "plait");
+  type.attr("__doc__") = "Chosen elements and their int64 places, as `sort` and `topk` return them.";
   module.attr("ValuesAndIndices") = type;
   pair_class = type.release();
 }

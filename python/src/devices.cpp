@@ -18,9 +18,12 @@ void bind_device_class(nb::module_& module) {
             *self = {Device(index && (type != "cpu" || *index != 0) ? type + ':' + std::to_string(*index) : type)};
           },
           "type"_a, "index"_a = nb::none())
-      .def_prop_ro("type", [](Self self) { return to_string(self.device).substr(0, to_string(self.device).find(':')); })
-      .def_prop_ro("index",
-                   [](Self self) { return self.device.is_cpu() ? std::nullopt : std::optional(self.device.index()); })
+      .def_prop_ro(
+          "type", [](Self self) { return to_string(self.device).substr(0, to_string(self.device).find(':')); },
+          R"("cpu", "cuda" or "opencl".)")
+      .def_prop_ro(
+          "index", [](Self self) { return self.device.is_cpu() ? std::nullopt : std::optional(self.device.index()); },
+          "Its number among those of its type; None for the CPU.")
       .def(
           "__eq__", [](Self self, Self other) { return self.device == other.device; }, nb::is_operator())
       .def(

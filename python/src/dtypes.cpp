@@ -13,13 +13,15 @@ void bind_limits(nb::module_& module) {
       .def(
           "__init__", [](FloatInfo* self, Maybe<DType> type) { *self = finfo(type.value_or(get_default_dtype())); },
           "type"_a = nb::none())
-      .def_ro("bits", &FloatInfo::bits)
+      .def_ro("bits", &FloatInfo::bits, "Bits per element.")
       .def_ro("eps", &FloatInfo::eps, "The gap between 1 and the next number.")
       .def_ro("min", &FloatInfo::min, "The most negative finite number.")
       .def_ro("max", &FloatInfo::max, "The largest finite number.")
       .def_ro("tiny", &FloatInfo::tiny, "The smallest positive normal number.")
-      .def_ro("smallest_normal", &FloatInfo::tiny)
-      .def_prop_ro("resolution", [](const FloatInfo& self) { return std::pow(10, std::ceil(std::log10(self.eps))); })
+      .def_ro("smallest_normal", &FloatInfo::tiny, "Another name for `tiny`.")
+      .def_prop_ro(
+          "resolution", [](const FloatInfo& self) { return std::pow(10, std::ceil(std::log10(self.eps))); },
+          "`eps`, rounded up to a power of ten.")
       .def("__repr__", [](const FloatInfo& self) {
         return nb::str("finfo(bits={}, eps={:g}, tiny={:g}, max={:g})")
             .format(self.bits, self.eps, self.tiny, self.max);
@@ -27,9 +29,9 @@ void bind_limits(nb::module_& module) {
   nb::class_<IntegerInfo>(module, "iinfo", "The limits of an integer dtype.")
       .def(
           "__init__", [](IntegerInfo* self, DType type) { *self = iinfo(type); }, "type"_a)
-      .def_ro("bits", &IntegerInfo::bits)
-      .def_ro("min", &IntegerInfo::min)
-      .def_ro("max", &IntegerInfo::max)
+      .def_ro("bits", &IntegerInfo::bits, "Bits per element.")
+      .def_ro("min", &IntegerInfo::min, "The least integer.")
+      .def_ro("max", &IntegerInfo::max, "The largest integer.")
       .def("__repr__", [](const IntegerInfo& self) {
         return nb::str("iinfo(bits={}, min={}, max={})").format(self.bits, self.min, self.max);
       });
@@ -42,10 +44,14 @@ nb::object to_python(DType dtype) { return nb::borrow(dtype_objects[static_cast<
 void bind_dtypes(nb::module_& module) {
   using Self = const DTypeObject&;
   nb::class_<DTypeObject>(module, "dtype", "The type of a tensor's elements.", nb::is_final())
-      .def_prop_ro("is_floating_point", [](Self self) { return is_floating_point(self.dtype); })
-      .def_prop_ro("is_signed",
-                   [](Self self) { return is_floating_point(self.dtype) || is_signed_integer(self.dtype); })
-      .def_prop_ro("itemsize", [](Self self) { return element_size(self.dtype); })
+      .def_prop_ro(
+          "is_floating_point", [](Self self) { return is_floating_point(self.dtype); },
+          "Whether this is a floating dtype.")
+      .def_prop_ro(
+          "is_signed", [](Self self) { return is_floating_point(self.dtype) || is_signed_integer(self.dtype); },
+          "Whether it holds negative numbers.")
+      .def_prop_ro(
+          "itemsize", [](Self self) { return element_size(self.dtype); }, "Bytes per element.")
       .def("__str__", [](Self self) { return to_string(self.dtype); })
       .def("__repr__", [](Self self) { return "plait." + to_string(self.dtype); })
       .def("__reduce__", [](Self self) { return to_string(self.dtype); });

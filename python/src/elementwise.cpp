@@ -9,32 +9,82 @@ namespace {
 
 using Other = const Operand&;
 
-/// Of the functions that the library lists by name; most are said by that name.
-std::string doc_of(std::string_view name) {
-  static const std::map<std::string_view, const char*> notes = {
-      {"floor_divide", "Rounds down, as `//` does. On integers, a divisor of 0 is an error."},
-      {"remainder", "Has the sign of `other`, as `%` does. On integers, a divisor of 0 is an error."},
-      {"fmod", "Has the sign of `input`. On integers, a divisor of 0 is an error."},
-      {"relu", "NaN passes through."},
-      {"minimum", "NaN passes through."},
-      {"maximum", "NaN passes through."}};
-  const auto note = notes.find(name);
-  return fmt::format("`{}`, elementwise.{}{}", name, note != notes.end() ? " " : "",
-                     note != notes.end() ? note->second : "");
+/// Of the functions that the library lists by name. The test of the reference notices one that is missing.
+const char* doc_of(std::string_view name) {
+  static const std::map<std::string_view, const char*> docs = {
+      {"neg", "`-input`."},
+      {"negate", "Another name for `neg`."},
+      {"abs", "The magnitude of each element."},
+      {"sign", "-1, 0 or 1 for each element, with 0 for NaN."},
+      {"square", "`input * input`."},
+      {"sqrt", "The square root of each element."},
+      {"rsqrt", "`1 / sqrt(input)`."},
+      {"reciprocal", "`1 / input`."},
+      {"floor", "Rounds each element down."},
+      {"ceil", "Rounds each element up."},
+      {"trunc", "Rounds each element towards zero."},
+      {"exp", "e to the power of each element."},
+      {"expm1", "`exp(input) - 1`, accurate near 0."},
+      {"log", "The natural logarithm of each element."},
+      {"log2", "The logarithm to base 2 of each element."},
+      {"log10", "The logarithm to base 10 of each element."},
+      {"log1p", "`log(1 + input)`, accurate near 0."},
+      {"sin", "The sine of each element, in radians."},
+      {"cos", "The cosine of each element, in radians."},
+      {"tan", "The tangent of each element, in radians."},
+      {"asin", "The inverse of `sin`, in [-pi/2, pi/2]."},
+      {"acos", "The inverse of `cos`, in [0, pi]."},
+      {"atan", "The inverse of `tan`, in [-pi/2, pi/2]."},
+      {"sinh", "The hyperbolic sine of each element."},
+      {"cosh", "The hyperbolic cosine of each element."},
+      {"tanh", "The hyperbolic tangent of each element."},
+      {"sigmoid", "`1 / (1 + exp(-input))`."},
+      {"erf", "The error function of each element."},
+      {"erfc", "`1 - erf(input)`, accurate for large elements."},
+      {"erfinv", "The inverse of `erf`."},
+      {"lgamma", "The logarithm of the magnitude of the gamma function."},
+      {"relu", "`input` where it is positive, else 0. NaN passes through."},
+      {"logical_not", "Whether each element is zero."},
+      {"bitwise_not", "`~input`, for integers and bools."},
+      {"mul", "`input * other`."},
+      {"floor_divide", "`input // other`, which rounds down. On integers, a divisor of 0 is a ValueError."},
+      {"remainder", "`input % other`, with the sign of `other`. On integers, a divisor of 0 is a ValueError."},
+      {"fmod", "The remainder with the sign of `input`. On integers, a divisor of 0 is a ValueError."},
+      {"pow", "`input ** exponent`."},
+      {"atan2", "The angle of the point whose y is `input` and whose x is `other`, in [-pi, pi]."},
+      {"logaddexp", "`log(exp(input) + exp(other))` without overflow."},
+      {"minimum", "The lesser of each pair of elements. NaN wins."},
+      {"maximum", "The greater of each pair of elements. NaN wins."},
+      {"eq", "`input == other`, as bools."},
+      {"ne", "`input != other`, as bools."},
+      {"lt", "`input < other`, as bools."},
+      {"le", "`input <= other`, as bools."},
+      {"gt", "`input > other`, as bools."},
+      {"ge", "`input >= other`, as bools."},
+      {"logical_and", "Whether both of each pair of elements are non-zero."},
+      {"logical_or", "Whether either of each pair of elements is non-zero."},
+      {"logical_xor", "Whether just one of each pair of elements is non-zero."},
+      {"bitwise_and", "`input & other`, for integers and bools."},
+      {"bitwise_or", "`input | other`, for integers and bools."},
+      {"bitwise_xor", "`input ^ other`, for integers and bools."},
+      {"bitwise_left_shift", "`input << other`, for integers."},
+      {"bitwise_right_shift", "`input >> other`, for integers."},
+  };
+  const auto doc = docs.find(name);
+  return doc != docs.end() ? doc->second : "";
 }
 
 void bind_binary(Operations& operations, const std::string& name, Tensor (*compute)(Other, Other),
                  In (*update)(In, Other)) {
   const nb::arg second(name == "pow" ? "exponent" : "other");
-  operations.both(name.c_str(), doc_of(name).c_str(), compute, "input"_a, second);
+  operations.both(name.c_str(), doc_of(name), compute, "input"_a, second);
   operations.method((name + '_').c_str(), fmt::format("`{}`, in place.", name).c_str(), update, "input"_a, second);
 }
 
 void bind_listed(Operations& operations) {
-#define PLAIT_BIND(name)                                                                                    \
-  operations.with_in_place(                                                                                 \
-      #name, doc_of(#name).c_str(), +[](In x) { return name(x); }, +[](In x) -> In { return x.name##_(); }, \
-      "input"_a);
+#define PLAIT_BIND(name)    \
+  operations.with_in_place( \
+      #name, doc_of(#name), +[](In x) { return name(x); }, +[](In x) -> In { return x.name##_(); }, "input"_a);
   PLAIT_UNARY_FUNCTIONS(PLAIT_BIND)
 #undef PLAIT_BIND
 #define PLAIT_BIND(name) bind_binary(operations, #name, name, [](In x, Other b) -> In { return x.name##_(b); });

@@ -57,10 +57,10 @@ void bind_layout(TensorClass& type, Operations& operations) {
       "rank", [](In x) { return count(x.ndim()); }, nb::sig("def rank(self, /) -> Count"), "The number of dimensions.");
   type.def_prop_ro(
       "offset", [](In x) { return count(x.offset()); }, nb::sig("def offset(self, /) -> Count"),
-      "Of the first element in the storage, in elements.");
+      "The place of the first element in the storage, in elements.");
   type.def_prop_ro(
       "strides", [](In x) { return strides(x.strides()); }, nb::sig("def strides(self, /) -> Strides"),
-      "In elements, and of any sign.");
+      "How far apart neighbours lie along each dimension, in elements and of any sign.");
   type.def_prop_ro(
       "size", [](In x) { return size_of(x, size); }, nb::sig("def size(self, /) -> Size"),
       "The number of elements. Called, it gives the shape, or the size of one dimension.");
@@ -74,7 +74,7 @@ void bind_layout(TensorClass& type, Operations& operations) {
   operations.method(
       "stride", "The stride of one dimension.", +[](In x, Dim dim) { return x.stride(dim); }, "input"_a, "dim"_a);
   operations.method(
-      "storage_offset", "Of the first element in the storage, in elements.", +[](In x) { return x.offset(); },
+      "storage_offset", "The place of the first element in the storage, in elements.", +[](In x) { return x.offset(); },
       "input"_a);
   operations.method(
       "element_size", "Bytes per element.", +[](In x) { return x.element_size(); }, "input"_a);
@@ -102,8 +102,8 @@ void bind_layout(TensorClass& type, Operations& operations) {
 
 void bind_storage(TensorClass& type, Operations& operations) {
   nb::class_<Storage>(operations.module(), "Storage", "The run of elements that a tensor and its views share.")
-      .def_prop_ro("dtype", &Storage::dtype)
-      .def_prop_ro("device", &Storage::device)
+      .def_prop_ro("dtype", &Storage::dtype, "The type of the elements.")
+      .def_prop_ro("device", &Storage::device, "Where the elements lie.")
       .def("size", &Storage::size, "The number of elements.")
       .def("nbytes", &Storage::nbytes, "The number of bytes.")
       .def(

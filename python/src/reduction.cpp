@@ -108,7 +108,7 @@ void bind_reduction(Operations& operations) {
   operations.both(
       "median", doc, +[](In x, Dim dim, bool keepdim) { return median(x, dim, keepdim); }, "input"_a, "dim"_a, keepdim);
   operations.both(
-      "quantile", "`q` is a number in [0, 1], or a vector of them that becomes the first dimension.",
+      "quantile", "The value that a share `q` of the elements lie below. A vector `q` becomes the first dimension.",
       +[](In x, const Operand& q, Maybe<Dim> dim, bool keepdim, std::string_view how) {
         return quantile(x, q, dim, keepdim, {how});
       },

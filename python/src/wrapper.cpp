@@ -58,8 +58,12 @@ Wrapper::~Wrapper() {
 }
 
 TensorClass make_tensor_class(nb::module_& module) {
-  TensorClass type(module, "Tensor", "An array of numbers and its gradient history.", nb::dynamic_attr(),
-                   nb::is_weak_referenceable(), nb::pooled(), nb::type_slots(kSlots));
+  const char* doc = R"(An array of numbers and its gradient history; `plait.tensor` makes one.
+
+Operators work on each element and broadcast, and `@` is `matmul`. Indexing is NumPy's: integers, slices, `...` and None
+give a view, and masks and index tensors give a copy. A method whose name ends in an underscore writes in place.)";
+  TensorClass type(module, "Tensor", doc, nb::dynamic_attr(), nb::is_weak_referenceable(), nb::pooled(),
+                   nb::type_slots(kSlots));
   tensor_class = reinterpret_cast<PyTypeObject*>(type.ptr());
   return type;
 }

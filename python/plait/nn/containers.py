@@ -58,6 +58,7 @@ class _Listed(Module):
         return self._with_items([]).extend(self).extend(values)
 
     def append(self, value: Any) -> Self:
+        """Adds an item at the end."""
         place = len(self)
         while str(place) in self._member_roles:  # as in a slice, which keeps its names
             place += 1
@@ -65,17 +66,20 @@ class _Listed(Module):
         return self
 
     def extend(self, values: Iterable[Any]) -> Self:
+        """Adds each item at the end."""
         for value in list(values):
             self.append(value)
         return self
 
     def insert(self, index: int, value: Any) -> Self:
+        """Adds an item before place `index`, and names all the items by their new places."""
         items = list(self.append(value))
         items.insert(index if index >= 0 else max(0, index + len(items) - 1), items.pop())
         self._replace_items(items)
         return self
 
     def pop(self, key: int = -1) -> Any:
+        """Removes and returns the item at place `key`, and names the others by their new places."""
         value = self[key]
         del self[key]
         return value
@@ -138,23 +142,29 @@ class ModuleDict(Module):
         return key in self._modules
 
     def keys(self) -> KeysView[str]:
+        """The names, in the order in which they were added."""
         return self._modules.keys()
 
     def values(self) -> ValuesView[Any]:
+        """The modules."""
         return self._modules.values()
 
     def items(self) -> ItemsView[str, Any]:
+        """The pairs of a name and a module."""
         return self._modules.items()
 
     def pop(self, key: str) -> Any:
+        """Removes and returns the module of a name."""
         module = self[key]
         delattr(self, key)
         return module
 
     def clear(self) -> None:
+        """Removes every module."""
         for key in self:
             delattr(self, key)
 
     def update(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]]) -> None:
+        """Adds or replaces modules by name."""
         for key, module in dict(modules).items():
             self[key] = module

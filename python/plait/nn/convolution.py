@@ -51,19 +51,19 @@ class _Convolution(_Weighted):
 
 
 class Conv1d(_Convolution):
-    """`conv1d`, of `[batch, channels, length]`."""
+    """`conv1d` of `[batch, channels, length]`, with a `weight` of `[out, in / groups, kernel_size]`."""
 
     _places = 1
 
 
 class Conv2d(_Convolution):
-    """`conv2d`, of `[batch, channels, height, width]`."""
+    """`conv2d` of `[batch, channels, height, width]`, with a `weight` of `[out, in / groups, *kernel_size]`."""
 
     _places = 2
 
 
 class ConvTranspose2d(_Weighted):
-    """`conv_transpose2d`."""
+    """`conv_transpose2d` of images, with a `weight` of `[in, out / groups, *kernel_size]`."""
 
     def __init__(
         self,

@@ -12,7 +12,11 @@ from .parameter import Parameter
 
 
 class Linear(_Weighted):
-    """`input @ weight.T + bias`."""
+    """`input @ weight.T + bias`, from `[..., in_features]` to `[..., out_features]`.
+
+    `weight` is `[out_features, in_features]` and `bias` is `[out_features]`, or None. Both start uniform within `1 /
+    sqrt(in_features)` of 0.
+    """
 
     def __init__(
         self, in_features: int, out_features: int, bias: bool = True, device: Device = None, dtype: DType = None
@@ -32,7 +36,10 @@ class Linear(_Weighted):
 
 
 class Embedding(_Weighted):
-    """A table with a row for each index."""
+    """A table with a row of `embedding_dim` numbers for each index; see `functional.embedding`.
+
+    `weight` starts standard normal, but for row `padding_idx`, which starts at zero and gets no gradient.
+    """
 
     _parameter_names = ("weight",)
 

@@ -104,6 +104,7 @@ class _BatchNorm(_Weighted):
         return native.batch_norm(self.num_features, self.affine, self.track_running_stats, has_bias, device, dtype)
 
     def reset_running_stats(self) -> None:
+        """Sets the running mean to 0, the variance to 1 and the count of batches to 0."""
         fresh = self._starting_tensors("cpu", None, False)
         statistics = {name: fresh[name] for name in self._buffer_names if name in fresh}
         native.load_state(self._stored_tensors(), statistics, False)

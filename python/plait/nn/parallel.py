@@ -7,6 +7,8 @@ from typing import Any
 from .._core.distributed import Replica
 from .module import Module
 
+__all__ = ["DistributedDataParallel"]
+
 
 class DistributedDataParallel(Module):
     """Trains `module` on every rank at once. Making one gives each rank the parameters and buffers of rank 0.

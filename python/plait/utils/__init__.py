@@ -1,1 +1,3 @@
+"""Helpers for training."""
+
 from . import data as data

@@ -1,7 +1,11 @@
+"""Sharing a data set among ranks."""
+
 from collections.abc import Iterator, Sized
 
 from ..._core import Tensor
 from ..._core.distributed import Sampler
+
+__all__ = ["DistributedSampler"]
 
 
 class DistributedSampler:
