@@ -1,6 +1,6 @@
 #pragma once
 
-// A model is a struct whose members are registered as they are initialised; docs/models.md has an example.
+// A model is a struct whose members are registered as they are initialised; docs/modules.md has an example.
 
 #include <concepts>
 #include <functional>
