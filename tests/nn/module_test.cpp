@@ -167,6 +167,8 @@ TEST(Layers, CallTheirFunctions) {
   same(linear, F::linear(x, linear.weight, linear.bias));
   same(nn::LayerNorm({5, 6}, {.eps = 0.5, .elementwise_affine = false}), F::layer_norm(x, {5, 6}, {.eps = 0.5}));
   same(nn::RMSNorm(6, {.eps = 0.5}), F::rms_norm(x, {6}, {ones({6}), 0.5}));
+  same(nn::LayerNorm({6}), F::layer_norm(x, {6}, {ones({6}), zeros({6})}));
+  same(nn::RMSNorm({x.size(-1)}), F::rms_norm(x, {6}, {ones({6})}));
   same(nn::GroupNorm(2, 4, {.eps = 0.5, .affine = false}), F::group_norm(x, 2, {.eps = 0.5}));
   same(nn::Flatten(), x.view(2, 120));
   same(nn::LeakyReLU(0.5), leaky_relu(x, 0.5));

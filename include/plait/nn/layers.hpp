@@ -139,6 +139,8 @@ class PLAIT_API LayerNorm : public Layer {
  public:
   /// `normalized_shape` is one size or several.
   explicit LayerNorm(const Dims& normalized_shape, const LayerNormOptions& options = {});
+  /// For `LayerNorm({size})`, which GCC could otherwise also read as a copy.
+  explicit LayerNorm(const std::int64_t (&normalized_shape)[1]) : LayerNorm(Dims(normalized_shape[0])) {}
 
   [[nodiscard]] Tensor forward(const Tensor& x) const override;
   [[nodiscard]] std::string extra_repr() const override;
@@ -162,6 +164,9 @@ struct RMSNormOptions {
 class PLAIT_API RMSNorm : public Layer {
  public:
   explicit RMSNorm(const Dims& normalized_shape, const RMSNormOptions& options = {});
+  /// For `RMSNorm({size})`, which GCC could otherwise also read as a copy.
+  explicit RMSNorm(const std::int64_t (&normalized_shape)[1]) : RMSNorm(Dims(normalized_shape[0])) {}
+
   [[nodiscard]] Tensor forward(const Tensor& x) const override;
   [[nodiscard]] std::string extra_repr() const override;
 
