@@ -16,6 +16,10 @@ namespace plait::cpu::conv::HWY_NAMESPACE {
 // and the two outputs are p0 + p1 + p2 and p1 - p2 - p3. Neither takes in an input from outside its own window.
 
 struct Four {
+  // GCC would compile an implicit constructor for the baseline target, where a vector's own cannot be inlined.
+  HWY_INLINE Four() {}
+  HWY_INLINE Four(Vector a, Vector b, Vector c, Vector d) : at{a, b, c, d} {}
+
   Vector at[4];
 };
 
@@ -24,11 +28,11 @@ HWY_INLINE Vector load(const float* from) { return hn::LoadU(Floats(), from); }
 HWY_INLINE Four of_weights(Vector w0, Vector w1, Vector w2) {
   const Vector half = hn::Set(Floats(), 0.5F);
   const Vector outer = hn::Mul(hn::Add(w0, w2), half);
-  return {{w0, hn::MulAdd(w1, half, outer), hn::NegMulAdd(w1, half, outer), w2}};
+  return {w0, hn::MulAdd(w1, half, outer), hn::NegMulAdd(w1, half, outer), w2};
 }
 
 HWY_INLINE Four of_inputs(Vector x0, Vector x1, Vector x2, Vector x3) {
-  return {{hn::Sub(x0, x2), hn::Add(x1, x2), hn::Sub(x2, x1), hn::Sub(x1, x3)}};
+  return {hn::Sub(x0, x2), hn::Add(x1, x2), hn::Sub(x2, x1), hn::Sub(x1, x3)};
 }
 
 HWY_INLINE Vector first_output(const Four& p) { return hn::Add(hn::Add(p.at[0], p.at[1]), p.at[2]); }
@@ -96,7 +100,7 @@ inline bool transform_products(Tiles tiles, Points<const float> from, const floa
         left.at[i] = first_output(row);
         right.at[i] = second_output(row);
       }
-      const Four y{{first_output(left), first_output(right), second_output(left), second_output(right)}};
+      const Four y{first_output(left), first_output(right), second_output(left), second_output(right)};
       const Vector bias = load(biases + c);
       float* targets[4];
       PLAIT_UNROLLED
@@ -109,7 +113,7 @@ inline bool transform_products(Tiles tiles, Points<const float> from, const floa
   return hn::AllFalse(d, hn::IsNaN(flaws));
 }
 
-HWY_INLINE Four of_outputs(Vector y0, Vector y1) { return {{y0, hn::Add(y0, y1), hn::Sub(y0, y1), hn::Neg(y1)}}; }
+HWY_INLINE Four of_outputs(Vector y0, Vector y1) { return {y0, hn::Add(y0, y1), hn::Sub(y0, y1), hn::Neg(y1)}; }
 
 inline void transform_outputs(Tiles tiles, const float* pixels, Points<float> to) {
   for (int64_t tile = 0; tile < tiles.count; ++tile) {
