@@ -5,12 +5,17 @@ option(PLAIT_BUILD_PYTHON "Build the Python module, for a Python that has nanobi
 option(PLAIT_BUILD_TESTS "Build the tests" OFF)
 option(PLAIT_BUILD_EXAMPLES "Build the examples" OFF)
 option(PLAIT_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(PLAIT_INSTALL "Add the rules that install the library" ${PROJECT_IS_TOP_LEVEL})
 option(PLAIT_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
 endif()
 
+# What is set from here on holds in plait's own folders, and not in a project that adds it.
+if(NOT DEFINED BUILD_SHARED_LIBS)
+  set(BUILD_SHARED_LIBS ON)
+endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -18,19 +23,29 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
-# The GPU backends are found beside the library, so everything is built into one folder that can be copied.
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# Plugins are found beside the library, so everything is built into one folder that can be copied.
+if(NOT CMAKE_LIBRARY_OUTPUT_DIRECTORY)
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-set(CMAKE_BUILD_RPATH $ORIGIN)
-set(CMAKE_INSTALL_RPATH $ORIGIN)
+list(PREPEND CMAKE_BUILD_RPATH $ORIGIN)
+list(PREPEND CMAKE_INSTALL_RPATH $ORIGIN)
+# A dependency outside the system's folders, as a cluster's MPI is, must still be found after installing.
+if(NOT DEFINED CMAKE_INSTALL_RPATH_USE_LINK_PATH)
+  set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
 
 add_compile_options(-Wall -Wextra -Wno-sign-compare $<$<BOOL:${PLAIT_WARNINGS_AS_ERRORS}>:-Werror>)
 
-include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
 add_subdirectory(src)
-include(cmake/Install.cmake)
 
+if(PLAIT_INSTALL)
+  block()
+    include(cmake/Install.cmake)
+  endblock()
+endif()
 if(PLAIT_BUILD_PYTHON)
   add_subdirectory(python)
 endif()

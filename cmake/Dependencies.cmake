@@ -1,9 +1,7 @@
 # An installed package is used where there is one; otherwise its source is fetched.
 include(FetchContent)
+include(${CMAKE_CURRENT_LIST_DIR}/Import.cmake)
 find_package(Threads REQUIRED)
-
-FetchContent_Declare(fmt GIT_REPOSITORY https://github.com/fmtlib/fmt GIT_TAG 9.1.0 SYSTEM FIND_PACKAGE_ARGS)
-FetchContent_MakeAvailable(fmt)
 
 # plait_fetch(name repository tag [OPTION=value...]) builds a dependency from source as a static library.
 function(plait_fetch name repository tag)
@@ -24,19 +22,19 @@ function(plait_fetch name repository tag)
   set_property(DIRECTORY PROPERTY COMPILE_OPTIONS ${options})
 endfunction()
 
-# plait_import(target name) defines `target` if lib`name` and `name`.h are installed. Debian ships no CMake package
-# for the libraries that need this.
-function(plait_import target name)
-  find_path(${name}_INCLUDE_DIR ${name}.h)
-  find_library(${name}_LIBRARY ${name})
-  if(${name}_INCLUDE_DIR AND ${name}_LIBRARY AND NOT TARGET ${target})
-    add_library(${target} UNKNOWN IMPORTED)
-    set_target_properties(${target} PROPERTIES IMPORTED_LOCATION ${${name}_LIBRARY}
-                                               INTERFACE_INCLUDE_DIRECTORIES ${${name}_INCLUDE_DIR})
+# plait_find(target package [version]) leaves alone a target that a project that embeds plait has made.
+macro(plait_find target)
+  if(NOT TARGET ${target})
+    find_package(${ARGN} QUIET)
   endif()
-endfunction()
+endmacro()
 
-find_package(hwy 1.0.3 QUIET)
+plait_find(fmt::fmt fmt 9)
+if(NOT TARGET fmt::fmt)
+  plait_fetch(fmt https://github.com/fmtlib/fmt 9.1.0 FMT_INSTALL=OFF)
+endif()
+
+plait_find(hwy::hwy hwy 1.0.3)
 if(NOT TARGET hwy::hwy)
   plait_fetch(hwy https://github.com/google/highway 1.2.0 HWY_ENABLE_CONTRIB=OFF HWY_ENABLE_EXAMPLES=OFF
               HWY_ENABLE_INSTALL=OFF HWY_ENABLE_TESTS=OFF)
@@ -53,18 +51,18 @@ if(NOT TARGET Sleef::sleef)
 endif()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
-  find_package(xbyak QUIET)
+  plait_find(xbyak::xbyak xbyak)
   if(NOT TARGET xbyak::xbyak)
     plait_fetch(xbyak https://github.com/herumi/xbyak v7.37.5)
   endif()
 endif()
 
-find_package(dlpack QUIET)
+plait_find(dlpack::dlpack dlpack)
 if(NOT TARGET dlpack::dlpack)
   plait_fetch(dlpack https://github.com/dmlc/dlpack v1.0 BUILD_MOCK=OFF)
 endif()
 
-find_package(nlohmann_json 3.11 QUIET)
+plait_find(nlohmann_json::nlohmann_json nlohmann_json 3.11)
 if(NOT TARGET nlohmann_json::nlohmann_json)
   plait_fetch(nlohmann_json https://github.com/nlohmann/json v3.11.3)
 endif()

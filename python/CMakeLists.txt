@@ -7,25 +7,25 @@ find_package(nanobind CONFIG REQUIRED)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/plait)
 
 nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE
-  src/casters.cpp src/define.cpp src/gil.cpp src/module.cpp src/wrapper.cpp
-  src/devices.cpp src/dtypes.cpp src/errors.cpp
-  src/autograd.cpp src/dlpack.cpp src/indexing.cpp src/lists.cpp src/numpy.cpp src/operators.cpp src/pickling.cpp
-  src/properties.cpp src/protocols.cpp
-  src/creation.cpp src/elementwise.cpp src/random.cpp src/reduction.cpp src/selection.cpp src/shape.cpp
-  src/order.cpp src/product.cpp
-  src/functional.cpp
-  src/differentiation.cpp src/loss.cpp src/search.cpp
-  src/convolution.cpp
-  src/files.cpp
-  src/init.cpp src/layers.cpp
-  src/optim.cpp src/distributed.cpp)
+  src/casters.cpp src/define.cpp src/gil.cpp src/module.cpp src/wrapper.cpp src/devices.cpp
+  src/dtypes.cpp src/errors.cpp src/autograd.cpp src/dlpack.cpp src/indexing.cpp src/lists.cpp
+  src/numpy.cpp src/operators.cpp src/pickling.cpp src/properties.cpp src/protocols.cpp src/creation.cpp
+  src/elementwise.cpp src/random.cpp src/reduction.cpp src/selection.cpp src/shape.cpp src/order.cpp
+  src/product.cpp src/functional.cpp src/differentiation.cpp src/loss.cpp src/search.cpp src/convolution.cpp
+  src/files.cpp src/init.cpp src/layers.cpp src/optim.cpp src/distributed.cpp)
 set_target_properties(plait_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
                                               UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
 # nanobind's own sources are not linted.
 set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_compile_definitions(plait_python PRIVATE PLAIT_VERSION="${PROJECT_VERSION}")
 target_compile_options(plait_python PRIVATE $<$<CONFIG:Release>:-O2>)
-target_link_libraries(plait_python PRIVATE plait plait_internal dlpack::dlpack)
+target_link_libraries(plait_python PRIVATE plait_objects plait_internal dlpack::dlpack)
+plait_export_only(plait_python PyInit__core)
+# In the build, the plugins are not beside the module.
+set_property(TARGET plait_python APPEND PROPERTY BUILD_RPATH ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+# The newer kind of search path would hide the interpreter's own. Under conda, the module would then load the system's
+# older libstdc++ and SLEEF, and every package imported after it would have to make do with those.
+target_link_options(plait_python PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--disable-new-dtags>)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} plait/*.py plait/py.typed)
 foreach(source IN LISTS sources)
@@ -38,14 +38,9 @@ add_custom_command(OUTPUT ${package}/_core/__init__.pyi DEPENDS plait_python ${c
                    COMMAND ${Python_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/write_stubs.py ${CMAKE_CURRENT_BINARY_DIR})
 add_custom_target(python_package ALL DEPENDS ${package}/_core/__init__.pyi)
 
-# A wheel is this component alone. It holds the library and its plugins beside the module.
+# A wheel is this component alone.
 if(SKBUILD)
-  set_property(TARGET plait PROPERTY VERSION)
-  set_property(TARGET plait PROPERTY SOVERSION)
-  foreach(target IN ITEMS plait_python plait plait_cuda plait_opencl plait_mpi)
-    if(TARGET ${target})
-      install(TARGETS ${target} LIBRARY DESTINATION plait COMPONENT python)
-    endif()
-  endforeach()
+  get_property(plugins GLOBAL PROPERTY PLAIT_PLUGINS)
+  install(TARGETS plait_python ${plugins} LIBRARY DESTINATION plait COMPONENT python)
   install(DIRECTORY ${package}/_core DESTINATION plait COMPONENT python)
 endif()

@@ -4,49 +4,62 @@ target_include_directories(plait_internal INTERFACE ${PROJECT_SOURCE_DIR}/includ
 target_compile_options(plait_internal INTERFACE -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
 target_link_libraries(plait_internal INTERFACE fmt::fmt Threads::Threads)
 
+# Every part of the library. The Python module links these too, since it calls internals.
+add_library(plait_objects INTERFACE)
+
 # Holds no state, so each GPU backend links a copy of its own.
-add_library(plait_base OBJECT core/dtypes.cpp core/layout.cpp core/names.cpp kernel/program.cpp)
-target_link_libraries(plait_base PUBLIC plait_internal)
+plait_add_part(plait_base SOURCES core/dtypes.cpp core/layout.cpp core/names.cpp kernel/program.cpp)
 
 add_subdirectory(backends/cpu)
 add_subdirectory(backends/gpu)
+add_subdirectory(backends/cuda)
+add_subdirectory(backends/opencl)
 
-add_library(plait_front OBJECT
+# -fno-builtin keeps its short loops from becoming calls of memcpy.
+plait_add_part(plait_front UNITY 14 OPTIONS ${plait_scalar_code} -fno-builtin LIBRARIES dlpack::dlpack ${CMAKE_DL_LIBS} SOURCES
   core/long_work.cpp backends/registry.cpp backends/settings.cpp
   fusion/buffer.cpp fusion/emit.cpp fusion/graph.cpp fusion/map.cpp fusion/pass.cpp fusion/primitives.cpp
   fusion/reduce.cpp fusion/result_order.cpp fusion/write.cpp
-  autograd/engine.cpp autograd/function.cpp autograd/node.cpp autograd/tensor.cpp autograd/views.cpp autograd/watch.cpp)
-add_subdirectory(ops)
-target_sources(plait_front PRIVATE fusion/attention.cpp fusion/normalize.cpp)
-target_sources(plait_front PRIVATE fusion/convolution.cpp fusion/affine.cpp)
-target_sources(plait_front PRIVATE fusion/search.cpp)
-target_sources(plait_front PRIVATE core/blocks.cpp core/in_turn.cpp fusion/direct.cpp)
-# Loops here run over a handful of dimensions. Vectorising them, or turning them into calls of memcpy, only slows them.
-target_compile_options(plait_front PRIVATE $<$<CONFIG:Release>:-O2> -fno-tree-vectorize -fno-builtin)
-# These files are small beside the headers that they share.
-set_target_properties(plait_front PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14)
-target_link_libraries(plait_front PUBLIC plait_internal ${CMAKE_DL_LIBS} PRIVATE dlpack::dlpack)
+  autograd/engine.cpp autograd/function.cpp autograd/node.cpp autograd/tensor.cpp autograd/views.cpp autograd/watch.cpp
+  ops/arithmetic.cpp ops/blend.cpp ops/common.cpp ops/contraction.cpp ops/copy.cpp ops/creation.cpp ops/distance.cpp
+  ops/einsum.cpp ops/fold.cpp ops/foreign.cpp ops/generator.cpp ops/histogram.cpp ops/host.cpp ops/indexing.cpp
+  ops/join.cpp ops/logic.cpp ops/order.cpp ops/pick.cpp ops/print.cpp ops/product.cpp ops/random.cpp ops/reduction.cpp
+  ops/reshape.cpp ops/search.cpp ops/selection.cpp ops/softmax.cpp ops/special.cpp ops/statistics.cpp ops/unary.cpp
+  ops/unique.cpp ops/view.cpp ops/write.cpp
+  fusion/attention.cpp fusion/normalize.cpp fusion/convolution.cpp fusion/affine.cpp fusion/search.cpp
+  core/blocks.cpp core/in_turn.cpp fusion/direct.cpp core/plugins.cpp)
 
-add_library(plait_named OBJECT
-  named/arithmetic.cpp named/contraction.cpp named/creation.cpp named/extents.cpp named/host.cpp named/layout.cpp
-  named/print.cpp named/reduction.cpp named/selection.cpp named/shape.cpp)
-target_compile_options(plait_named PRIVATE $<$<CONFIG:Release>:-O2> -fno-tree-vectorize)
-set_target_properties(plait_named PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_link_libraries(plait_named PUBLIC plait_internal)
-
-add_library(plait SHARED)
-add_library(plait::plait ALIAS plait)
-target_link_libraries(plait PRIVATE plait_base plait_cpu plait_front plait_named)
-target_include_directories(plait PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-                                        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_compile_features(plait PUBLIC cxx_std_20)
-set_target_properties(plait PROPERTIES VERSION ${PROJECT_VERSION}
-                                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-# Calls between plait's own functions skip the dynamic linker's table.
-target_link_options(plait PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic-functions>)
-
+add_library(plait)
+add_subdirectory(named)
 add_subdirectory(differentiation)
 add_subdirectory(nn)
 add_subdirectory(io)
+target_sources(plait_objects INTERFACE $<TARGET_OBJECTS:plait_io>)
+target_link_libraries(plait_objects INTERFACE $<LINK_ONLY:plait_io>)
 add_subdirectory(optim)
 add_subdirectory(distributed)
+
+add_library(plait::plait ALIAS plait)
+target_link_libraries(plait PRIVATE $<BUILD_INTERFACE:plait_objects>)
+target_include_directories(plait PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(plait PUBLIC cxx_std_20)
+
+# The pool's threads outlive a dlclose, so the file that holds their code must too.
+set(never_unload $<$<PLATFORM_ID:Linux>:LINKER:-z,nodelete>)
+if(BUILD_SHARED_LIBS)
+  set_target_properties(plait PROPERTIES VERSION ${PROJECT_VERSION}
+                                         SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  # What is in namespace plait: functions, with any qualifiers, and the vtables and type information of classes.
+  plait_export_only(plait _ZN5plait* _ZN[KRO]5plait* _ZNK[RO]5plait* _ZT[VIS]N5plait*)
+  # Calls between plait's own functions skip the dynamic linker's table.
+  target_link_options(plait PRIVATE ${never_unload} $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic-functions>)
+else()
+  target_link_options(plait INTERFACE ${never_unload})
+  # A program's initialisers, which may make tensors, would run before the archive's. This gives the archive's a priority,
+  # and needs machine code to work on.
+  if(CMAKE_SYSTEM_NAME STREQUAL Linux)
+    target_compile_options(plait_internal INTERFACE -fno-lto)
+    add_custom_command(TARGET plait POST_BUILD
+                       COMMAND ${CMAKE_OBJCOPY} --rename-section .init_array=.init_array.00101 $<TARGET_FILE:plait>)
+  endif()
+endif()

@@ -3,13 +3,11 @@
 // Deferral lets any call set off any amount of work, so only the library can tell an interpreter when to give up its
 // global lock.
 
-#include <plait/detail/export.hpp>
-
 namespace plait::detail {
 
 /// Sets the function that a thread calls before it works or waits for long. It may be called under plait's locks, so it
 /// must not block.
-PLAIT_API void set_long_work_listener(void (*listener)() noexcept) noexcept;
+void set_long_work_listener(void (*listener)() noexcept) noexcept;
 
 void announce_long_work() noexcept;
 

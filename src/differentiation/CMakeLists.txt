@@ -1,5 +1,1 @@
-add_library(plait_differentiation OBJECT gradcheck.cpp jacobian.cpp)
-target_compile_options(plait_differentiation PRIVATE $<$<CONFIG:Release>:-O2> -fno-tree-vectorize)
-set_target_properties(plait_differentiation PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_link_libraries(plait_differentiation PUBLIC plait_internal)
-target_link_libraries(plait PRIVATE plait_differentiation)
+plait_add_part(plait_differentiation UNITY 0 OPTIONS ${plait_scalar_code} SOURCES gradcheck.cpp jacobian.cpp)

@@ -1,8 +1,5 @@
-add_library(plait_distributed OBJECT buckets.cpp collectives.cpp group.cpp launch.cpp replica.cpp sampler.cpp)
-target_compile_options(plait_distributed PRIVATE $<$<CONFIG:Release>:-O2> -fno-tree-vectorize)
-set_target_properties(plait_distributed PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_link_libraries(plait_distributed PUBLIC plait_internal)
-target_link_libraries(plait PRIVATE plait_distributed)
+plait_add_part(plait_distributed UNITY 0 OPTIONS ${plait_scalar_code} SOURCES
+  buckets.cpp collectives.cpp group.cpp launch.cpp replica.cpp sampler.cpp)
 
 # MPI is in a library of its own, which is loaded only by a program that a launcher has started.
 set(MPI_CXX_SKIP_MPICXX ON)
@@ -11,6 +8,4 @@ if(NOT MPI_CXX_FOUND)
   message(STATUS "plait: no training across processes, because MPI was not found")
   return()
 endif()
-add_library(plait_mpi MODULE mpi/transport.cpp)
-target_link_libraries(plait_mpi PRIVATE plait_internal MPI::MPI_CXX)
-install(TARGETS plait_mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+plait_add_plugin(plait_mpi ENTRY plait_transport SOURCES mpi/transport.cpp LIBRARIES plait_internal MPI::MPI_CXX)

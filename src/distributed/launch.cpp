@@ -9,6 +9,7 @@
 
 #include "backends/cpu/processors.hpp"
 #include "core/fail.hpp"
+#include "core/plugins.hpp"
 
 namespace plait::distributed {
 namespace {
@@ -23,7 +24,7 @@ std::pair<int, const char*> launched_processes() {
 
 const TransportPlugin& load_mpi() {
   // Open MPI's own plugins look for its symbols among the global ones.
-  void* library = dlopen("libplait_mpi.so", RTLD_NOW | RTLD_GLOBAL);
+  void* library = open_plugin("libplait_mpi.so", RTLD_NOW | RTLD_GLOBAL);
   const auto* plugin =
       library != nullptr ? static_cast<const TransportPlugin*>(dlsym(library, "plait_transport")) : nullptr;
   if (plugin == nullptr) fail<DistributedError>("{}; it needs MPI, and plait built where that is installed", dlerror());

@@ -43,7 +43,7 @@ namespace plait::detail {
 
 using namespace distributed;
 
-class Replica::State final : public autograd::Watcher {
+class __attribute__((visibility("hidden"))) Replica::State final : public autograd::Watcher {
  public:
   explicit State(const nn::parallel::DataParallelOptions& options) : options(options) {}
 

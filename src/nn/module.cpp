@@ -15,7 +15,7 @@
 
 namespace plait::nn {
 
-struct Module::State {
+struct __attribute__((visibility("hidden"))) Module::State {
   enum class Role : std::uint8_t { parameter, buffer, transient_buffer };
   struct Entry {
     std::string name;

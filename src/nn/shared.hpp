@@ -8,13 +8,13 @@
 namespace plait::nn {
 
 /// `Module::load_state_dict`, for a module whose parameters and persistent buffers are `targets`.
-PLAIT_API IncompatibleKeys load_state(const TensorDict& targets, const TensorDict& state, LoadStateOptions options);
+IncompatibleKeys load_state(const TensorDict& targets, const TensorDict& state, LoadStateOptions options);
 
 /// The forward pass of a batch norm over `places` dimensions of places, which counts its batches in `count`. It has no
 /// running statistics if those are undefined.
-PLAIT_API Tensor tracked_batch_norm(const Tensor& x, int places, const Tensor& weight, const Tensor& bias,
-                                    const Tensor& running_mean, const Tensor& running_var, const Tensor& count,
-                                    bool training, std::optional<double> momentum, double eps);
+Tensor tracked_batch_norm(const Tensor& x, int places, const Tensor& weight, const Tensor& bias,
+                          const Tensor& running_mean, const Tensor& running_var, const Tensor& count, bool training,
+                          std::optional<double> momentum, double eps);
 
 /// The tensors of a MultiheadAttention, any of which may be undefined, and its settings.
 struct Heads {
@@ -26,7 +26,7 @@ struct Heads {
   bool add_zero_attn;
   bool batch_first;
 };
-PLAIT_API Attended attend(const Heads& heads, const Tensor& query, const Tensor& key, const Tensor& value,
-                          const AttendOptions& options);
+Attended attend(const Heads& heads, const Tensor& query, const Tensor& key, const Tensor& value,
+                const AttendOptions& options);
 
 }  // namespace plait::nn

@@ -1,5 +1,2 @@
-add_library(plait_optim OBJECT lr_scheduler.cpp optimizer.cpp parameters.cpp rules.cpp schedules.cpp standard.cpp)
-target_compile_options(plait_optim PRIVATE $<$<CONFIG:Release>:-O2> -fno-tree-vectorize)
-set_target_properties(plait_optim PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_link_libraries(plait_optim PUBLIC plait_internal)
-target_link_libraries(plait PRIVATE plait_optim)
+plait_add_part(plait_optim UNITY 0 OPTIONS ${plait_scalar_code} SOURCES
+  lr_scheduler.cpp optimizer.cpp parameters.cpp rules.cpp schedules.cpp standard.cpp)

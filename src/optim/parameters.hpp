@@ -10,11 +10,11 @@
 namespace plait::optim {
 
 /// Throws ValueError if one of `added` is not a leaf, is there twice or is among `held`.
-PLAIT_API void check_new_parameters(const std::vector<Tensor>& held, const std::vector<Tensor>& added);
+void check_new_parameters(const std::vector<Tensor>& held, const std::vector<Tensor>& added);
 
-PLAIT_API void clear_gradients(const std::vector<Tensor>& parameters, bool set_to_none);
+void clear_gradients(const std::vector<Tensor>& parameters, bool set_to_none);
 
 /// A copy of the entry `name` of a saved state, on the device where `parameter` needs it.
-PLAIT_API Tensor adopt_state(const Tensor& parameter, std::string_view name, const Tensor& saved);
+Tensor adopt_state(const Tensor& parameter, std::string_view name, const Tensor& saved);
 
 }  // namespace plait::optim

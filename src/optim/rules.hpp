@@ -7,9 +7,9 @@
 namespace plait::optim {
 
 /// Throws ValueError for an option that is out of range.
-PLAIT_API void validate(const SGDOptions& options);
-PLAIT_API void validate(const AdamOptions& options);
-PLAIT_API void validate(const RMSpropOptions& options);
+void validate(const SGDOptions& options);
+void validate(const AdamOptions& options);
+void validate(const RMSpropOptions& options);
 
 /// What an optimiser keeps for a parameter.
 struct StateNames {
@@ -18,17 +18,17 @@ struct StateNames {
   /// Of the tensors that have the parameter's shape.
   detail::InlineVector<const char*, 3> moments;
 };
-PLAIT_API StateNames state_names(const SGDOptions& options);
-PLAIT_API StateNames state_names(const AdamOptions& options);
-PLAIT_API StateNames state_names(const RMSpropOptions& options);
+StateNames state_names(const SGDOptions& options);
+StateNames state_names(const AdamOptions& options);
+StateNames state_names(const RMSpropOptions& options);
 
 /// Throws unless `state` has none of `names`, or has them all and fits `parameter`.
-PLAIT_API void validate_state(const Tensor& parameter, const TensorDict& state, const StateNames& names);
+void validate_state(const Tensor& parameter, const TensorDict& state, const StateNames& names);
 
 /// Takes one step for `parameter`, which has a gradient. It fills an empty `state`, and brings any other to the device
 /// and dtype that the parameter now has.
-PLAIT_API void take_step(const Tensor& parameter, TensorDict& state, const SGDOptions& options);
-PLAIT_API void take_step(const Tensor& parameter, TensorDict& state, const AdamOptions& options);
-PLAIT_API void take_step(const Tensor& parameter, TensorDict& state, const RMSpropOptions& options);
+void take_step(const Tensor& parameter, TensorDict& state, const SGDOptions& options);
+void take_step(const Tensor& parameter, TensorDict& state, const AdamOptions& options);
+void take_step(const Tensor& parameter, TensorDict& state, const RMSpropOptions& options);
 
 }  // namespace plait::optim

@@ -7,11 +7,10 @@
 
 namespace plait::optim {
 
-PLAIT_API double lambda_lr(const Progress& at, double factor);
-PLAIT_API double step_lr(const Progress& at, std::int64_t step_size, double gamma);
-PLAIT_API double exponential_lr(const Progress& at, bool resumes, double gamma);
-PLAIT_API double linear_lr(const Progress& at, bool resumes, double start_factor, double end_factor,
-                           double total_iters);
-PLAIT_API double cosine_annealing_lr(const Progress& at, bool resumes, double t_max, double eta_min);
+double lambda_lr(const Progress& at, double factor);
+double step_lr(const Progress& at, std::int64_t step_size, double gamma);
+double exponential_lr(const Progress& at, bool resumes, double gamma);
+double linear_lr(const Progress& at, bool resumes, double start_factor, double end_factor, double total_iters);
+double cosine_annealing_lr(const Progress& at, bool resumes, double t_max, double eta_min);
 
 }  // namespace plait::optim

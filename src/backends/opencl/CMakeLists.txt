@@ -5,5 +5,6 @@ if(NOT OpenCL_FOUND OR NOT CLBlast_FOUND)
   return()
 endif()
 
-plait_add_plugin(plait_opencl SOURCES api.cpp clblast.cpp plugin.cpp LIBRARIES OpenCL::OpenCL clblast)
+plait_add_plugin(plait_opencl ENTRY plait_plugin SOURCES api.cpp clblast.cpp plugin.cpp
+                 LIBRARIES plait_base plait_gpu OpenCL::OpenCL clblast)
 target_compile_definitions(plait_opencl PRIVATE CL_TARGET_OPENCL_VERSION=120)
