@@ -1,6 +1,6 @@
-add_test(NAME package
-         COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DCONFIG=$<CONFIG> -DCOMPILER=${CMAKE_CXX_COMPILER}
-                 -DGENERATOR=${CMAKE_GENERATOR} -DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/scratch
-                 -P ${CMAKE_CURRENT_SOURCE_DIR}/install_and_use.cmake)
-set_tests_properties(package PROPERTIES PASS_REGULAR_EXPRESSION "y = 3\\.0 x \\+ 2\\.0"
-                                        FAIL_REGULAR_EXPRESSION "CMake Error")
+# The routes that build plait afresh are left to `./dev package`.
+if(PLAIT_BUILD_PYTHON AND PLAIT_INSTALL AND BUILD_SHARED_LIBS)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
+  add_test(NAME package COMMAND ${Python_EXECUTABLE} -B -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/test_build.py)
+  set_tests_properties(package PROPERTIES ENVIRONMENT PLAIT_BUILD=${PROJECT_BINARY_DIR})
+endif()
