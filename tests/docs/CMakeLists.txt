@@ -1,6 +1,3 @@
-if(NOT PLAIT_BUILD_PYTHON)
-  return()
-endif()
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter)
 
 set(environment
