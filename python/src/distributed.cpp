@@ -11,7 +11,7 @@ namespace plait::python {
 namespace {
 
 using namespace distributed;
-using Tensors = const std::vector<Tensor>&;
+using TensorList = const std::vector<Tensor>&;
 
 void bind_collectives(Operations& operations) {
   operations.function(
@@ -21,7 +21,7 @@ void bind_collectives(Operations& operations) {
   operations.function("all_gather_into_tensor", "", &all_gather_into_tensor, "output_tensor"_a, "input_tensor"_a);
   operations.function(
       "reduce_scatter", "",
-      +[](In output, Tensors inputs, std::uint8_t op) { reduce_scatter(output, inputs, ReduceOp{op}); }, "output"_a,
+      +[](In output, TensorList inputs, std::uint8_t op) { reduce_scatter(output, inputs, ReduceOp{op}); }, "output"_a,
       "input_list"_a, "op"_a);
   operations.function(
       "reduce_scatter_tensor", "",
@@ -41,7 +41,7 @@ void bind_replica(nb::module_& module) {
           "broadcast_buffers"_a, "bucket_cap_mb"_a)
       .def(
           "start",
-          [](const Replica& self, const std::vector<std::string>& names, Tensors parameters, Tensors buffers) {
+          [](const Replica& self, const std::vector<std::string>& names, TensorList parameters, TensorList buffers) {
             TensorDict named;
             for (std::size_t i = 0; i < names.size(); ++i) named.set(names[i], parameters.at(i));
             without_python([&] { self.start(named, buffers); });

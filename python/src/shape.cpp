@@ -85,7 +85,7 @@ void bind_parts(Operations& operations) {
   operations.function("vstack", "Joins along dimension 0, with a vector as one row.", &vstack, "tensors"_a);
 }
 
-Tensor repeated_in_place(In x, const Operand& repeats, Maybe<Dim> dim, Maybe<Dim> output_size) {
+Tensor interleaved(In x, const Operand& repeats, Maybe<Dim> dim, Maybe<Dim> output_size) {
   Tensor y = repeat_interleave(x, repeats, dim);
   if (const std::int64_t size = y.size(dim.value_or(0)); output_size && *output_size != size)
     fail<ShapeError>("repeat_interleave: output_size is {}, but the repeats add up to {}", std::int64_t{*output_size},
@@ -103,14 +103,12 @@ void bind_copies(Operations& operations) {
   const auto output_size = "output_size"_a = nb::none();
   const char* doc = "Repeats each place along `dim`, or each element, where it stands.";
   const auto dim = "dim"_a = nb::none();
-  operations.method("repeat_interleave", doc, &repeated_in_place, "input"_a, "repeats"_a, dim, nb::kw_only(),
-                    output_size);
-  operations.function("repeat_interleave", doc, &repeated_in_place, "input"_a, "repeats"_a, dim, nb::kw_only(),
-                      output_size);
+  operations.method("repeat_interleave", doc, &interleaved, "input"_a, "repeats"_a, dim, nb::kw_only(), output_size);
+  operations.function("repeat_interleave", doc, &interleaved, "input"_a, "repeats"_a, dim, nb::kw_only(), output_size);
   operations.function(
       "repeat_interleave", "Each `i`, `repeats[i]` times.",
       +[](In repeats, Maybe<Dim> size) {
-        return repeated_in_place(arange(repeats.numel(), {repeats.dtype(), repeats.device()}), repeats, {}, size);
+        return interleaved(arange(repeats.numel(), {repeats.dtype(), repeats.device()}), repeats, {}, size);
       },
       "repeats"_a, nb::kw_only(), output_size);
   operations.both("roll",

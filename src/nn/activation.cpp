@@ -116,9 +116,8 @@ Tensor logsigmoid(In x) {
 }
 
 Tensor dropout(In x, Number p, Flag training) {
-  const double chance = p;
-  if (!(chance >= 0 && chance <= 1)) fail<ValueError>("dropout: p must be within [0, 1], not {}", chance);
-  return training ? drop_elements(x, chance, default_generator()) : x;
+  check_probability("dropout", "p", p);
+  return training ? drop_elements(x, p, default_generator()) : x;
 }
 
 Tensor drop_elements(In x, double chance, const Generator& generator) {

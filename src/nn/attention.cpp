@@ -22,15 +22,14 @@ void check_inputs(In query, In key, In value, const AttentionOptions& options) {
   if (query.size(-1) != key.size(-1) || key.size(-2) != value.size(-2))
     fail<ShapeError>("{}: query {}, key {} and value {} are not [..., L, E], [..., S, E] and [..., S, V]", kName,
                      query.shape(), key.shape(), value.shape());
-  if (!(options.dropout_p >= 0 && options.dropout_p <= 1))
-    fail<ValueError>("{}: dropout_p must be within [0, 1], not {}", kName, options.dropout_p);
+  check_probability(kName, "dropout_p", options.dropout_p);
   if (options.is_causal && options.attn_mask.defined())
     fail<ValueError>("{}: give attn_mask or is_causal, not both", kName);
 }
 
 /// The leading dimensions of `x`. With `heads`, its own are groups of that many.
 Shape batch_of(In x, std::optional<int64_t> heads) {
-  Shape batch(x.shape().begin(), x.shape().end() - 2);
+  Shape batch = batch_shape(x.shape());
   if (!heads || *heads == batch.back()) return batch;
   if (batch.back() == 0 || *heads % batch.back() != 0)
     fail<ShapeError>("{}: the query's {} heads are not a multiple of the key's or value's {}", kName, *heads,
@@ -185,7 +184,7 @@ class Attention {
   }
 
   fusion::Attention describe(const Inputs& x) const {
-    const Array* const mask = x[kMask].defined() ? &array_of(x[kMask]) : nullptr;
+    const Array* const mask = array_or_null(x[kMask]);
     return {array_of(x[kQuery]), array_of(x[kKey]), array_of(x[kValue]), mask, batch_, scale_, is_causal_};
   }
 

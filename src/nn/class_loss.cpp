@@ -1,6 +1,6 @@
 // The losses that choose among classes.
 
-#include "nn/reduction.hpp"
+#include "nn/loss_reduction.hpp"
 #include "ops/pick.hpp"
 
 namespace plait::nn::functional {
@@ -96,8 +96,7 @@ Tensor nll_loss(In log_probabilities, In target, const NllLossOptions& options) 
 Tensor cross_entropy(In logits, In target, const CrossEntropyOptions& options) {
   const ClassLoss loss("cross_entropy", logits, target, options.weight, options.reduction);
   const double smoothing = options.label_smoothing;
-  if (!(smoothing >= 0 && smoothing <= 1))
-    fail<ValueError>("cross_entropy: label_smoothing must be within [0, 1], not {}", smoothing);
+  check_probability("cross_entropy", "label_smoothing", smoothing);
   const Tensor log_probabilities = log_softmax(widened(logits), loss.dim());
   return target.is_floating_point() ? loss.of_probabilities(log_probabilities, target, smoothing)
                                     : loss.of_classes(log_probabilities, target, options.ignore_index, smoothing);

@@ -28,8 +28,6 @@ Tensor bias_gradient(In g) { return g.sum({0, 2, 3}); }
 
 bool has_kernels(In a, In b) { return fusion::has_window_kernels(array_of(a)) && b.numel() > 0; }
 
-const Array* array_if_defined(In x) { return x.defined() ? &array_of(x) : nullptr; }
-
 Tensor find_output(In x, In weight, In bias, const Filtering& how) {
   const auto is_whole = [](const Slide& s) {
     return s.output == 1 && s.padding == 0 && s.kernel == s.input && s.extent() == s.input;
@@ -37,7 +35,7 @@ Tensor find_output(In x, In weight, In bias, const Filtering& how) {
   if (has_kernels(x, weight) && how.groups == 1 && is_whole(how.window.rows) && is_whole(how.window.columns))
     return linear(x.flatten(1), weight.flatten(1), bias).view({x.size(0), weight.size(0), 1, 1});
   if (has_kernels(x, weight))
-    return wrap(fusion::convolve(array_of(x), array_of(weight), array_if_defined(bias), how.window, how.groups));
+    return wrap(fusion::convolve(array_of(x), array_of(weight), array_or_null(bias), how.window, how.groups));
   const Tensor patches = by_group(windows_of(x, how.window), 1, how.groups).flatten(5).flatten(2, 4).contiguous();
   const Tensor y = matmul(by_group(weight.flatten(1), 0, how.groups), patches);
   return with_bias(y.view(output_shape({x.size(0), weight.size(0), 0, 0}, how.window)), bias);
@@ -56,7 +54,7 @@ Tensor find_input(In y, In weight, In bias, const Filtering& how) {
   // The kernel takes an image at a time. Images of one place are better as the rows of one product.
   if (has_kernels(y, weight) && (how.window.outputs() > 1 || how.groups > 1))
     return wrap(
-        fusion::convolve_transposed(array_of(y), array_of(weight), array_if_defined(bias), how.window, how.groups));
+        fusion::convolve_transposed(array_of(y), array_of(weight), array_or_null(bias), how.window, how.groups));
   const Tensor patches = matmul(widened(filters).flatten(2).mT(), by_group(widened(y).flatten(2), 1, how.groups));
   const Shape shape = windows_shape({y.size(0), weight.size(1) * how.groups, 0, 0}, how.window);
   return with_bias(overlap_add(patches.view(shape), how.window), bias).to(y.dtype());

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "nn/reduction.hpp"
+#include "nn/loss_reduction.hpp"
 
 namespace plait::nn::functional {
 namespace {

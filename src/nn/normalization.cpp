@@ -49,8 +49,6 @@ struct Standardizer {
   }
 
  private:
-  static const Array* array_or_null(In x) { return x.defined() ? &array_of(x) : nullptr; }
-
   Tensor by_kernel(In x, In weight, In bias, Statistics* statistics) const {
     Shape kept = x.shape();
     for (const int64_t d : dims) kept[d] = 1;

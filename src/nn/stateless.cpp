@@ -118,9 +118,7 @@ CosineSimilarity::CosineSimilarity(const F::CosineSimilarityOptions& options) {
   function_ = [=](In a, In b) { return F::cosine_similarity(a, b, options); };
 }
 
-Dropout::Dropout(Number p) : p_(p) {
-  if (!(p_ >= 0 && p_ <= 1)) fail<ValueError>("Dropout: p must be within [0, 1], not {}", p_);
-}
+Dropout::Dropout(Number p) : p_(p) { check_probability("Dropout", "p", p_); }
 Tensor Dropout::forward(In x) const { return F::dropout(x, p_, is_training()); }
 std::string Dropout::extra_repr() const { return text("p={}", p_); }
 

@@ -23,8 +23,6 @@ DType number_type(const char* name, Of a, Of b) {
   return dtype;
 }
 
-bool is_one(Scalar number) { return number.to<double>() == 1; }
-
 /// `a op alpha * b`, rounded once for half precision.
 Tensor with_alpha(const char* name, Tensor (*op)(Of, Of, AlphaOption), Of a, Of b, Scalar alpha) {
   const DType dtype = result_type({a, b});
@@ -140,9 +138,8 @@ Tensor power_of_number(In x, Scalar exponent, DType dtype) {
     const Tensor simple = simple_power(x.to(working_type(dtype)), p);
     return simple.defined() ? simple.to(dtype) : combine("pow", Op::pow, dtype, x, exponent);
   });
-  record("pow", y,
-         wrt(
-             x, [p](In g, In x) { return p == 0 ? zeros_like(g) : g * (p * pow(x, p - 1)); }, x));
+  const auto rule = [p](In g, In x) { return p == 0 ? zeros_like(g) : g * (p * pow(x, p - 1)); };
+  record("pow", y, wrt(x, rule, x));
   return y;
 }
 
@@ -189,11 +186,9 @@ Tensor div(Of a, Of b, DivOptions options) {
   if (!options.rounding_mode.empty())
     fail<ValueError>(R"(div: rounding_mode must be empty, "floor" or "trunc", not "{}")", options.rounding_mode);
   Tensor y = combine("div", Op::div, real_type(result_type({a, b})), a, b);
-  record("div", y,
-         wrt(
-             a, [](In g, In b) { return g / b; }, b),
-         wrt(
-             b, [](In g, In a, In b) { return -g * (widened(a) / widened(b) / widened(b)); }, a, b));
+  const auto by_a = [](In g, In b) { return g / b; };
+  const auto by_b = [](In g, In a, In b) { return -g * (widened(a) / widened(b) / widened(b)); };
+  record("div", y, wrt(a, by_a, b), wrt(b, by_b, a, b));
   return y;
 }
 
@@ -204,9 +199,8 @@ Tensor remainder(Of a, Of b) {
     const Division division("remainder", a, b);
     return rest_of_floor(division).to(division.dtype);
   });
-  record("remainder", y, wrt(a, pass_through),
-         wrt(
-             b, [](In g, In a, In b) { return -g * floor_divide(widened(a), widened(b)); }, a, b));
+  const auto by_b = [](In g, In a, In b) { return -g * floor_divide(widened(a), widened(b)); };
+  record("remainder", y, wrt(a, pass_through), wrt(b, by_b, a, b));
   return y;
 }
 
@@ -215,9 +209,8 @@ Tensor fmod(Of a, Of b) {
     const Division division("fmod", a, b);
     return division.rest().to(division.dtype);
   });
-  record("fmod", y, wrt(a, pass_through),
-         wrt(
-             b, [](In g, In a, In b) { return -g * trunc(widened(a) / widened(b)); }, a, b));
+  const auto by_b = [](In g, In a, In b) { return -g * trunc(widened(a) / widened(b)); };
+  record("fmod", y, wrt(a, pass_through), wrt(b, by_b, a, b));
   return y;
 }
 

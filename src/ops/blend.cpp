@@ -13,11 +13,9 @@ Tensor choose(const char* name, In condition, const Operand& a, const Operand& b
   check_storable(name, b, dtype);
   const auto value = [&](const Operand& x) -> Operand { return x.tensor() ? x : round_to(dtype, x.number()); };
   Tensor y = apply(name, {Op::where, dtype, dtype}, {condition, value(a), value(b)});
-  record(name, y,
-         wrt(
-             a, [](In g, In condition) { return where(condition, g, 0); }, condition),
-         wrt(
-             b, [](In g, In condition) { return where(condition, 0, g); }, condition));
+  const auto by_a = [](In g, In condition) { return where(condition, g, 0); };
+  const auto by_b = [](In g, In condition) { return where(condition, 0, g); };
+  record(name, y, wrt(a, by_a, condition), wrt(b, by_b, condition));
   return y;
 }
 
@@ -28,7 +26,7 @@ Tensor add_term(const char* name, In x, In a, In b, Scalar value, Tensor (*term)
   check_factor(name, value, dtype);
   const Shape shape = broadcast_shapes(name, x.shape(), broadcast_shapes(name, a.shape(), b.shape()));
   const DType working = working_type(dtype);
-  Tensor scaled = value.to<double>() == 1 ? a.to(working) : a.to(working) * round_to(working, value);
+  Tensor scaled = is_one(value) ? a.to(working) : a.to(working) * round_to(working, value);
   // Else the gradient would be summed over `x` before it meets `b`, and a sum of nothing over 0 is NaN.
   if (is_recorded(a, b) && scaled.shape() != shape) scaled = scaled.expand(shape);
   return (x.to(working) + term(scaled, b.to(working))).to(dtype);

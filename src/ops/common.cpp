@@ -101,6 +101,10 @@ void check_each(const char* operation, const Tensor& values, const Tensor& is_va
   fail<ValueError>("{}: {}, not {:.9g}", operation, rule, values.flatten()[first].item<double>());
 }
 
+void check_probability(const char* operation, const char* what, double value) {
+  if (!(value >= 0 && value <= 1)) fail<ValueError>("{}: {} must be within [0, 1], not {}", operation, what, value);
+}
+
 void check_floating(const char* operation, DType dtype) {
   if (!is_floating_point(dtype))
     fail<TypeError>("{}: needs a floating dtype, not {}; convert with to(float32)", operation, dtype);

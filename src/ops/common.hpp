@@ -70,6 +70,11 @@ auto unrecorded(const F& compute) {
   return result;
 }
 
+inline const Array* array_or_null(const Tensor& x) { return x.defined() ? &array_of(x) : nullptr; }
+inline bool is_one(Scalar factor) { return factor.to<double>() == 1; }
+/// The dimensions before those of a matrix.
+inline Shape batch_shape(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
+
 /// Each element's place along `dim`, as int64. It costs no memory when it is fused.
 Tensor coordinates(const Shape& shape, std::size_t dim, Device device);
 
@@ -116,6 +121,8 @@ void check_storable(const char* operation, const Operand& value, DType dtype);
 void check_factor(const char* operation, Scalar factor, DType dtype);
 /// Throws ValueError, with the first of `values` for which `is_valid` does not hold.
 void check_each(const char* operation, const Tensor& values, const Tensor& is_valid, const char* rule);
+/// Throws ValueError unless the argument `what` is within [0, 1].
+void check_probability(const char* operation, const char* what, double value);
 void check_floating(const char* operation, DType dtype);
 void check_not_bool(const char* operation, DType dtype);
 void check_mask(const char* operation, const Tensor& mask);

@@ -117,8 +117,7 @@ Tensor cdist(In a, In b, double p, CdistOptions options) {
   if (a.size(-1) != b.size(-1))
     fail<ShapeError>("cdist: the points of {} and {} differ in their number of coordinates", a.shape(), b.shape());
   if (!(p >= 0)) fail<ValueError>("cdist: p must be at least 0, not {}", p);
-  const auto batch_of = [](In x) { return Shape(x.shape().begin(), x.shape().end() - 2); };
-  const Shape batch = broadcast_shapes("cdist", batch_of(a), batch_of(b));
+  const Shape batch = broadcast_shapes("cdist", batch_shape(a.shape()), batch_shape(b.shape()));
   const auto points = [&](In x) {
     Shape shape = batch;
     shape.push_back(x.size(-2));

@@ -32,13 +32,12 @@ auto for_left(In a, In b) {
 }
 
 auto for_right(In a, In b) {
-  return wrt(
-      b, [t = is_transposed(array_of(b))](In g, In a) { return laid_out(t, a.mT(), g); }, a);
+  const auto rule = [t = is_transposed(array_of(b))](In g, In a) { return laid_out(t, a.mT(), g); };
+  return wrt(b, rule, a);
 }
 
 Array multiply_batches(const char* name, const Array& a, const Array& b) {
-  const auto batch_of = [](const Array& x) { return Shape(x.shape().begin(), x.shape().end() - 2); };
-  const Shape batch = broadcast_shapes(name, batch_of(a), batch_of(b));
+  const Shape batch = broadcast_shapes(name, batch_shape(a.shape()), batch_shape(b.shape()));
   // The CPU would widen tiny matrices one by one.
   constexpr int64_t kTiny = 8;
   const DType wide = compute_type(a.dtype());
@@ -87,7 +86,7 @@ Tensor product(const char* name, In a, In b) {
 Tensor weighted_term(In x, Scalar factor) {
   check_factor("addmm", factor, x.dtype());
   if (factor.to<double>() == 0) return where(full({}, false, {.device = Device()}), x, 0);
-  return factor.to<double>() == 1 ? x : x * round_to(x.dtype(), factor);
+  return is_one(factor) ? x : x * round_to(x.dtype(), factor);
 }
 
 std::size_t cross_dim(In a, std::optional<Dim> dim) {
@@ -139,7 +138,6 @@ Tensor addmm(In x, In a, In b, AddmmOptions options) {
   check_rank("addmm", "the second matrix", b, 2);
   check_operands("addmm", a, b);
   check_operands("addmm", x, a);
-  const auto is_one = [](Scalar factor) { return factor.to<double>() == 1; };
   if (is_one(options.alpha) && is_one(options.beta) && a.size(1) == b.size(0) &&
       fusion::has_affine_kernel(array_of(a), array_of(b), array_of(x))) {
     Tensor y = wrap(fusion::affine("addmm", array_of(a), array_of(b), array_of(x)));

@@ -1,7 +1,6 @@
 // Random tensors. Each element is a function of the seed and its own place in the stream, so it is elementwise work
 // like any other.
 
-#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -96,17 +95,6 @@ void check_exact(const char* name, int64_t low, int64_t last, DType dtype) {
                               : is_integer(dtype) || std::abs(static_cast<double>(end)) <= 2 / finfo(dtype).eps;
     if (!is_exact) fail<ValueError>("{}: {} does not hold every integer from {} to {}", name, dtype, low, last);
   }
-}
-
-/// For each of `values`, how many of the ascending `bounds` in its row are no larger.
-Tensor count_at_most(In bounds, In values) {
-  const int64_t length = bounds.size(-1);
-  Tensor count = zeros_like(values, {int64});
-  for (int64_t step = std::bit_floor(static_cast<std::uint64_t>(length)); step > 0; step /= 2) {
-    const Tensor further = minimum(count + step, length);
-    count = where(bounds.gather(-1, further - 1) <= values, further, count);
-  }
-  return count;
 }
 
 }  // namespace
@@ -214,7 +202,7 @@ Tensor multinomial(In weights, int64_t samples, Flag replacement, const Generato
   shape.back() = samples;
   const Tensor totals = cumsum(w / w.amax(-1, true), -1);
   const Tensor draws = Source("multinomial", shape, w.device(), options.generator).uniform(w.dtype());
-  return count_at_most(totals, draws * totals.narrow(-1, -1, 1));
+  return searchsorted(totals, draws * totals.narrow(-1, -1, 1), {.right = true});
 }
 
 }  // namespace plait

@@ -16,9 +16,8 @@ Tensor total(Reduce kind, const Fold& fold, In x, const DTypeOption& options) {
 Tensor extreme(const char* name, Reduce kind, In x, const Dims& dims, bool keepdim) {
   const Fold fold(name, x, dims, keepdim);
   Tensor y = fold.run(kind, x);
-  record(name, y,
-         wrt(
-             x, [fold](In g, In x, In y) { return share_among_ties(fold, g, x, y); }, x, y));
+  const auto rule = [fold](In g, In x, In y) { return share_among_ties(fold, g, x, y); };
+  record(name, y, wrt(x, rule, x, y));
   return y;
 }
 
@@ -39,9 +38,8 @@ Tensor first_extreme(const char* name, Reduce kind, In x, const Dims& dims, bool
   if (dims.size() != 1) return extreme(name, kind, x, dims, keepdim);
   const Fold fold(name, x, dims, keepdim);
   Tensor y = fold.run(kind, x);
-  record(name, y,
-         wrt(
-             x, [fold, kind](In g, In x) { return give_to_place(fold, g, fold.run(arg_of(kind), x)); }, x));
+  const auto rule = [fold, kind](In g, In x) { return give_to_place(fold, g, fold.run(arg_of(kind), x)); };
+  record(name, y, wrt(x, rule, x));
   return y;
 }
 
@@ -49,13 +47,10 @@ ValuesAndIndices extreme_with_indices(const char* name, Reduce kind, In x, Dim d
   const Fold fold(name, x, int64_t{dim}, keepdim);
   const Tensor indices = fold.run(arg_of(kind), x);
   const Tensor values = unrecorded([&] { return x.gather(dim, fold.kept(indices)).view(indices.shape()); });
-  record(name, values,
-         wrt(
-             x, [fold](In g, In indices) { return give_to_place(fold, g, indices); }, indices));
+  const auto rule = [fold](In g, In indices) { return give_to_place(fold, g, indices); };
+  record(name, values, wrt(x, rule, indices));
   return {values, indices};
 }
-
-Dims dims_of(std::optional<Dim> dim) { return dim ? Dims(int64_t{*dim}) : Dims(); }
 
 Tensor truth(const char* name, Reduce kind, In x, const Dims& dims, bool keepdim) {
   const Fold fold(name, x, dims, keepdim);

@@ -40,6 +40,9 @@ class Fold {
   bool keepdim_;
 };
 
+/// Without `dim` it is empty, which stands for all dimensions.
+inline Dims dims_of(std::optional<Dim> dim) { return dim ? Dims(int64_t{*dim}) : Dims(); }
+
 /// The gradient of a result `y` that is one of the elements of `x`, shared evenly among those equal to it.
 Tensor share_among_ties(const Fold& fold, const Tensor& gradient, const Tensor& x, const Tensor& y);
 

@@ -129,7 +129,7 @@ In Tensor::index_add_(Dim dim, In index, In source, IndexAddOptions options) con
   if (at_least_1d(source).shape() != picks.shape)
     fail<ShapeError>("index_add: the source must have shape {}, not {}", picks.shape, source.shape());
   check_factor("index_add", options.alpha, dtype());
-  const bool is_scaled = options.alpha.to<double>() != 1;
+  const bool is_scaled = !is_one(options.alpha);
   put(table, picks, is_scaled ? source * round_to(working_type(dtype()), options.alpha) : source, Combine::add);
   return *this;
 }

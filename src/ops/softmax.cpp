@@ -70,9 +70,8 @@ Tensor logsumexp(In x, const Dims& dims, Flag keepdim) {
     const Tensor shift = where(isfinite(peak), peak, 0);
     return shift + log(fold.run(Reduce::sum, exp(wide - fold.kept(shift))));
   });
-  record("logsumexp", y,
-         wrt(
-             wide, [fold](In g, In x, In y) { return fold.kept(g) * exp(x - fold.kept(y)); }, wide, y));
+  const auto rule = [fold](In g, In x, In y) { return fold.kept(g) * exp(x - fold.kept(y)); };
+  record("logsumexp", y, wrt(wide, rule, wide, y));
   return y.to(dtype);
 }
 

@@ -16,9 +16,8 @@ Tensor variance(const char* name, In x, const Dims& dims, const VarianceOptions&
   const auto deviations = [dims](In x) { return x - x.mean(dims, true); };
   const double freedom = std::max(static_cast<double>(fold.count()) - options.correction, 0.0);
   Tensor y = unrecorded([&] { return square(deviations(wide)).sum(dims, options.keepdim) / freedom; });
-  record(name, y,
-         wrt(
-             wide, [=](In g, In x) { return fold.kept(g) * (2 / freedom) * deviations(x); }, wide));
+  const auto rule = [=](In g, In x) { return fold.kept(g) * (2 / freedom) * deviations(x); };
+  record(name, y, wrt(wide, rule, wide));
   return y;
 }
 
@@ -84,9 +83,8 @@ Tensor median(In x) {
   if (x.numel() == 0 && x.is_floating_point()) return x.mean();
   const Fold fold("median", x, {}, false);
   Tensor y = unrecorded([&] { return median(x.flatten(), 0).values; });
-  record("median", y,
-         wrt(
-             x, [fold](In g, In x, In y) { return share_among_ties(fold, g, x, y); }, x, y));
+  const auto rule = [fold](In g, In x, In y) { return share_among_ties(fold, g, x, y); };
+  record("median", y, wrt(x, rule, x, y));
   return y;
 }
 
@@ -95,7 +93,7 @@ Tensor quantile(In x, const Operand& q, std::optional<Dim> dim, Flag keepdim, Qu
   const std::string_view method = options.interpolation;
   if (method != "linear" && method != "lower" && method != "higher" && method != "midpoint" && method != "nearest")
     fail<ValueError>(R"(quantile: "{}" is not "linear", "lower", "higher", "midpoint" or "nearest")", method);
-  const Fold fold("quantile", x, dim ? Dims(int64_t{*dim}) : Dims(), keepdim);
+  const Fold fold("quantile", x, dims_of(dim), keepdim);
   if (fold.count() == 0) fail<ShapeError>("quantile: there are no elements to choose from in shape {}", x.shape());
   const Tensor fractions = to_tensor(q, widest_float(x.device()), Device());
   check_floating("quantile", fractions.dtype());

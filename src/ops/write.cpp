@@ -99,7 +99,7 @@ bool try_shortcut(std::string_view name, In x, const Operand& b) {
   return name == "mul" && try_arithmetic("mul_", Op::mul, x, b);
 }
 bool try_shortcut(std::string_view name, In x, const Operand& b, const AlphaOption& options) {
-  return options.alpha.to<double>() == 1 &&
+  return is_one(options.alpha) &&
          (name == "add" ? try_arithmetic("add_", Op::add, x, b) : try_arithmetic("sub_", Op::sub, x, b));
 }
 bool try_shortcut(std::string_view, In x, const Operand& b, const DivOptions& options) {

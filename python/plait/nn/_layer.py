@@ -6,7 +6,7 @@ import plait._core.layers as native
 
 from .. import _core
 from .._core import Tensor
-from .module import _Configured
+from .module import Module
 from .parameter import Parameter
 
 Device = _core.device | str | None
@@ -16,6 +16,16 @@ Sizes = int | Sequence[int]
 
 def _spread(sizes: Sizes, count: int) -> tuple[int, ...]:
     return tuple(sizes) if isinstance(sizes, Sequence) else (sizes,) * count
+
+
+class _Configured(Module):
+    """One of the library's own, whose plain attributes are the settings that it was made with."""
+
+    def extra_repr(self) -> str:
+        plain = (
+            name for name in vars(self) if name[0] != "_" and name != "training" and name not in self._member_roles
+        )
+        return ", ".join(f"{name}={vars(self)[name]!r}" for name in plain)
 
 
 class _Weighted(_Configured):

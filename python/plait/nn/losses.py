@@ -2,7 +2,7 @@
 
 from .._core import Tensor
 from . import functional as F
-from .module import _Configured
+from ._layer import _Configured
 
 
 class _Loss(_Configured):

@@ -336,13 +336,3 @@ def _distinct(named: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
         if id(value) not in seen:
             seen.add(id(value))
             yield name, value
-
-
-class _Configured(Module):
-    """One of the library's own, whose plain attributes are the settings that it was made with."""
-
-    def extra_repr(self) -> str:
-        plain = (
-            name for name in vars(self) if name[0] != "_" and name != "training" and name not in self._member_roles
-        )
-        return ", ".join(f"{name}={vars(self)[name]!r}" for name in plain)

@@ -6,8 +6,8 @@ from typing import Any
 from .. import _core
 from .._core import Tensor
 from . import functional as F
-from ._layer import Sizes, _spread
-from .module import Module, _Configured
+from ._layer import Sizes, _Configured, _spread
+from .module import Module
 
 
 class Identity(Module):
