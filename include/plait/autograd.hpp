@@ -118,6 +118,13 @@ class PLAIT_API Context {
   [[nodiscard]] const std::vector<Tensor>& saved_tensors() const noexcept { return tensors_; }
   /// Whether the gradient of `forward`'s argument number `argument` is wanted.
   [[nodiscard]] bool needs_input_grad(std::size_t argument) const { return needed_.at(argument); }
+  /// Names the arguments that `forward` has written to. It must return each, and they take the function as their
+  /// history.
+  void mark_dirty(std::vector<Tensor> arguments) { dirty_ = std::move(arguments); }
+  /// Says that no gradient flows through these outputs.
+  void mark_non_differentiable(std::vector<Tensor> outputs) { constants_ = std::move(outputs); }
+  /// With false, `backward` is given an undefined tensor instead of zeros for an output that received no gradient.
+  void set_materialize_grads(bool value) { materializes_ = value; }
 
   /// Anything that is not a tensor.
   std::map<std::string, std::any> saved_data;
@@ -131,7 +138,10 @@ class PLAIT_API Context {
                                   const std::function<std::vector<Tensor>(Context&)>& forward, Rule backward);
 
   std::vector<Tensor> tensors_;
+  std::vector<Tensor> dirty_;
+  std::vector<Tensor> constants_;
   std::vector<bool> needed_;
+  bool materializes_ = true;
 };
 
 /// The base of an operation with a gradient of its own. `Derived` has two static functions:

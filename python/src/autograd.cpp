@@ -7,8 +7,8 @@
 
 namespace plait {
 
-/// Runs an `autograd.Function` written in Python. `forward(needed)` returns the outputs, the tensors to save and the
-/// function `backward(gradients, saved, needed)`.
+/// Runs an `autograd.Function` written in Python. `forward(needed)` returns the outputs, the function
+/// `backward(gradients, saved, needed)`, and the values of `FunctionCtx._hand_over`.
 struct detail::ScriptedFunction {
   using Context = autograd::Context;
   using Callable = std::shared_ptr<nanobind::object>;
@@ -31,8 +31,11 @@ struct detail::ScriptedFunction {
     static auto* const names = new std::set<std::string>;
     const auto run = [&](Context& context) {
       const nanobind::object results = forward(context.needed_);
-      context.save_for_backward(tensors_in("the saved values", nanobind::object(results[1])));
-      context.saved_data["backward"] = python::share_with_library(nanobind::object(results[2]));
+      context.saved_data["backward"] = python::share_with_library(nanobind::object(results[1]));
+      context.save_for_backward(tensors_in("the saved values", nanobind::object(results[2])));
+      context.mark_dirty(tensors_in("the dirty values", nanobind::object(results[3])));
+      context.mark_non_differentiable(tensors_in("the non-differentiable values", nanobind::object(results[4])));
+      context.set_materialize_grads(nanobind::cast<bool>(results[5]));
       return tensors_in("the outputs", nanobind::object(results[0]));
     };
     return Context::call(names->insert(name).first->c_str(), arguments, run, backward);

@@ -2,23 +2,25 @@
 
 #include <algorithm>
 
-#include "autograd/record.hpp"
+#include "autograd/views.hpp"
 #include "core/fail.hpp"
 
 namespace plait::autograd {
 namespace {
 
+using ManyRule = std::function<std::vector<Tensor>(Backward&)>;
+
 class ManyNode final : public Node {
  public:
-  ManyNode(const char* name, std::span<const Tensor> outputs, std::function<std::vector<Tensor>(Backward&)> rule)
-      : Node(name), rule_(std::move(rule)) {
+  ManyNode(const char* name, std::span<const Tensor> outputs, ManyRule rule, bool fills_zeros)
+      : Node(name), rule_(std::move(rule)), fills_zeros_(fills_zeros) {
     for (const Tensor& y : outputs) outputs_.push_back({y.shape(), {y.dtype(), y.device()}});
   }
 
   void backward(std::span<const Tensor> gradients, std::span<const bool> wanted, std::span<Tensor> results) override {
     Backward given{{gradients.begin(), gradients.end()}, {}, wanted};
     for (std::size_t i = 0; i < gradients.size(); ++i)
-      if (!gradients[i].defined()) given.gradients[i] = zeros(outputs_[i].shape, outputs_[i].options);
+      if (fills_zeros_ && !gradients[i].defined()) given.gradients[i] = zeros(outputs_[i].shape, outputs_[i].options);
     for (std::size_t i = 0; i < saved_count(); ++i) given.saved.push_back(saved(i, given.gradients[0]));
     std::vector<Tensor> returned = rule_(given);
     if (returned.size() != results.size())
@@ -34,61 +36,120 @@ class ManyNode final : public Node {
   };
 
   std::vector<Output> outputs_;
-  std::function<std::vector<Tensor>(Backward&)> rule_;
+  ManyRule rule_;
+  bool fills_zeros_;
+};
+
+bool any_is_recorded(std::span<const Tensor> tensors) {
+  return std::any_of(tensors.begin(), tensors.end(), [](const Tensor& x) { return is_recorded(x); });
+}
+
+void record_node(const char* name, std::span<const Tensor> outputs, std::span<const Tensor> inputs,
+                 std::span<const Tensor> saved, ManyRule&& rule, bool fills_zeros) {
+  if (!any_is_recorded(inputs)) return;
+  const auto node = Ref<Node>::adopt(new ManyNode(name, outputs, std::move(rule), fills_zeros));
+  for (const Tensor& input : inputs) node->add_input(input);
+  for (const Tensor& value : saved) node->save(value, outputs);
+  node->set_outputs(outputs);
+}
+
+bool is_among(const Tensor& x, std::span<const Tensor> tensors) {
+  return std::any_of(tensors.begin(), tensors.end(), [&](const Tensor& other) { return other.is_same(x); });
+}
+
+bool shares_storage(const Tensor& x, std::span<const Tensor> tensors) {
+  return std::any_of(tensors.begin(), tensors.end(), [&](const Tensor& other) {
+    return other.defined() && array_of(other).buffer == array_of(x).buffer;
+  });
+}
+
+/// Notices which of a function's arguments its `forward` writes to.
+class WriteCheck {
+ public:
+  explicit WriteCheck(std::span<const Tensor> arguments) : arguments_(arguments) {
+    for (const Tensor& x : arguments) versions_.push_back(version_of(x));
+  }
+
+  /// Throws unless those that require a gradient are `dirty`, and all that are `dirty` are among the `outputs`.
+  void finish(const char* name, std::span<const Tensor> dirty, std::span<const Tensor> outputs) const {
+    for (const Tensor& x : dirty) {
+      if (!is_among(x, arguments_) || !is_among(x, outputs))
+        fail<AutogradError>("{}: what is given to mark_dirty must be an argument of forward, and returned by it", name);
+      ++array_of(x).buffer->version;  // the write may have gone through a pointer
+    }
+    for (std::size_t i = 0; i < arguments_.size(); ++i) {
+      if (version_of(arguments_[i]) != versions_[i] && !shares_storage(arguments_[i], dirty))
+        fail<AutogradError>(
+            "{}: forward wrote to an argument that requires a gradient; write to a clone(), or call mark_dirty", name);
+    }
+  }
+
+ private:
+  static std::uint64_t version_of(const Tensor& x) { return is_recorded(x) ? array_of(x).buffer->version.load() : 0; }
+
+  std::span<const Tensor> arguments_;
+  InlineVector<std::uint64_t, 4> versions_;
 };
 
 }  // namespace
 
 void record_many(const char* name, std::span<const Tensor> outputs, std::span<const Tensor> inputs,
-                 std::span<const Tensor> saved, std::function<std::vector<Tensor>(Backward&)> rule) {
-  if (std::none_of(inputs.begin(), inputs.end(), [](const Tensor& x) { return is_recorded(x); })) return;
-  const auto node = Ref<Node>::adopt(new ManyNode(name, outputs, std::move(rule)));
-  for (const Tensor& input : inputs) node->add_input(input);
-  for (const Tensor& value : saved) node->save(value, outputs);
-  node->set_outputs(outputs);
+                 std::span<const Tensor> saved, ManyRule rule) {
+  record_node(name, outputs, inputs, saved, std::move(rule), true);
 }
 
 std::vector<Tensor> Context::call(const char* name, const std::vector<Tensor>& arguments,
                                   const std::function<std::vector<Tensor>(Context&)>& forward, Rule backward) {
   Context context;
   for (const Tensor& argument : arguments) context.needed_.push_back(is_recorded(argument));
-  const auto writes_to_recorded_arguments = [&] {
-    std::uint64_t writes = 0;
-    for (const Tensor& argument : arguments)
-      writes += is_recorded(argument) ? array_of(argument).buffer->version.load() : 0;
-    return writes;
-  };
-  const std::uint64_t writes_before = writes_to_recorded_arguments();
-  std::vector<Tensor> outputs;
+  const WriteCheck writes(arguments);
+  std::vector<Tensor> returned;
   {
     const NoGrad unrecorded;
-    outputs = forward(context);
+    returned = forward(context);
   }
-  if (writes_to_recorded_arguments() != writes_before)
-    fail<AutogradError>("{}: forward wrote to an argument that requires a gradient; write to a clone()", name);
+  // The graph keeps the context, which must not keep the graph.
   std::vector<Tensor> saved = std::exchange(context.tensors_, {});
-  for (Tensor& output : outputs) {
-    // The history goes on a new tensor, since `forward` may have returned one that others hold. The storage of an
-    // argument or another output is not shared either: a later write through this one would bypass that one's history.
-    const auto shares_storage = [&](const Tensor& x) {
-      return x.defined() && array_of(x).buffer == array_of(output).buffer;
-    };
-    const bool is_alias = std::any_of(arguments.begin(), arguments.end(), shares_storage) ||
-                          std::any_of(outputs.data(), &output, shares_storage);
-    const Tensor fresh = is_alias ? output.detach().clone() : output.detach();
-    if (std::none_of(arguments.begin(), arguments.end(), [&](const Tensor& x) { return x.is_same(output); }))
-      for (Tensor& value : saved)
-        if (value.is_same(output)) value = fresh;
-    output = fresh;
+  const std::vector<Tensor> dirty = std::exchange(context.dirty_, {});
+  const std::vector<Tensor> constants = std::exchange(context.constants_, {});
+  writes.finish(name, dirty, returned);
+
+  // The history goes on new tensors, since `forward` may have returned ones that others hold.
+  std::vector<Tensor> outputs;
+  InlineVector<std::size_t, 2> in_place;
+  for (const Tensor& y : returned) {
+    const bool is_dirty = is_among(y, dirty) && !is_among(y, {returned.data(), &y});
+    if (is_dirty) in_place.push_back(outputs.size());
+    // The storage of an argument or another output is not shared either: a later write through this one would bypass
+    // that one's history.
+    const bool is_alias = !is_dirty && (shares_storage(y, arguments) || shares_storage(y, outputs));
+    const Tensor& fresh = outputs.emplace_back(is_alias ? y.detach().clone() : y.detach());
+    if (!is_dirty && is_among(y, arguments)) continue;
+    for (Tensor& value : saved)
+      if (value.is_same(y)) value = fresh;
   }
-  record_many(name, outputs, arguments, saved, [context, backward](Backward& given) {
+
+  const auto rule = [context, backward](Backward& given) {
     Context filled = context;
     filled.tensors_ = std::move(given.saved);
     filled.needed_.assign(given.wanted.begin(), given.wanted.end());
     // `backward` may write to these, and one tensor can be the gradient of several.
-    for (Tensor& gradient : given.gradients) gradient = gradient.clone();
+    for (Tensor& gradient : given.gradients)
+      if (gradient.defined()) gradient = gradient.clone();
     return backward(filled, given.gradients);
-  });
+  };
+  record_node(name, outputs, arguments, saved, rule, context.materializes_);
+
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    if (is_among(returned[i], constants)) outputs[i] = outputs[i].detach();
+  for (const std::size_t i : in_place) {
+    if (check_write(name, returned[i], outputs[i].requires_grad())) {
+      if (!outputs[i].requires_grad())
+        fail<AutogradError>("{}: a dirty argument that requires a gradient cannot be marked non-differentiable", name);
+      record_write(returned[i], outputs[i]);
+    }
+    outputs[i] = returned[i];
+  }
   return outputs;
 }
 

@@ -202,6 +202,69 @@ def test_a_wrong_backward_is_named(returned, words):
         Wrong.apply(leaf(1, 2)).backward()
 
 
+def doubling(returned=lambda x: x, dirty=lambda x: x, is_constant=False):
+    class Double(Function):
+        @staticmethod
+        def forward(ctx, x, other=None):
+            x.detach().numpy()[...] *= 2
+            ctx.mark_dirty(dirty(x))
+            if is_constant:
+                ctx.mark_non_differentiable(x)
+            return returned(x)
+
+        @staticmethod
+        def backward(ctx, *gradients):
+            return 2 * sum(gradients), None
+
+    return Double.apply
+
+
+def test_a_function_may_write_to_an_argument_that_it_marks_dirty():
+    w = leaf(1, 2)
+    x = w * 3
+    earlier = x * x
+    first, second = doubling(lambda x: (x, x))(x)
+    assert first is x and x.grad_fn.name() == "Double"
+    assert (x.tolist(), grad(x + 10 * second, w, plait.ones_like(x), True)[0].tolist()) == ([6, 12], [66, 66])
+    with pytest.raises(plait.AutogradError, match="overwritten"):
+        earlier.sum().backward()
+    statistic = plait.ones(1)
+    assert doubling(is_constant=True)(statistic, w) is statistic and not statistic.requires_grad
+
+
+@pytest.mark.parametrize(
+    ("mistake", "words"),
+    [
+        ({"returned": plait.clone}, "returned"),
+        ({"dirty": plait.clone}, "an argument"),
+        ({"dirty": lambda x: None}, "an argument"),
+        ({"dirty": lambda x: 1}, "tensors or None"),
+        ({"is_constant": True}, "non-differentiable"),
+    ],
+)
+def test_a_wrong_mark_is_named(mistake, words):
+    with pytest.raises(plait.Error, match=words):
+        doubling(**mistake)(leaf(1) * 1)
+
+
+@pytest.mark.parametrize(("materializes", "expected"), [(True, [0]), (False, None)])
+def test_an_unused_output_has_zeros_or_none_for_a_gradient(materializes, expected):
+    class Twice(Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.set_materialize_grads(materializes)
+            ctx.save_for_backward(x)
+            return x * 2, x * x
+
+        @staticmethod
+        def backward(ctx, unused, gradient):
+            assert (None if unused is None else unused.tolist()) == expected
+            return gradient * 2 * ctx.saved_tensors[0]
+
+    x = leaf(3)
+    assert grad(Twice.apply(x)[1], x)[0].tolist() == [6]
+
+
 def test_inputs_may_be_any_iterable():
     named = {"a": leaf(2.0), "b": leaf(5.0)}
     for inputs in (named.values(), (x for x in named.values())):

@@ -17,7 +17,9 @@ class FunctionCtx:
 
     def __init__(self) -> None:
         self._saved: Tensors | None = ()
-        self._constants: Sequence[Tensor] = ()
+        self._dirty: Tensors = ()
+        self._constants: Tensors = ()
+        self._materializes = True
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Tensors are saved here, so that overwriting one is noticed and it is freed after the backward pass."""
@@ -29,9 +31,23 @@ class FunctionCtx:
             raise AutogradError("saved_tensors can be read only inside forward and backward")
         return tuple(self._saved)
 
+    def mark_dirty(self, *args: Tensor) -> None:
+        """Names the arguments that `forward` has written to. It must return each, and they take it as their history."""
+        self._dirty = args
+
     def mark_non_differentiable(self, *outputs: Tensor) -> None:
         """Says that no gradient flows through these outputs."""
         self._constants = outputs
+
+    def set_materialize_grads(self, value: bool) -> None:
+        """With False, `backward` is given None instead of zeros for an output that received no gradient."""
+        self._materializes = bool(value)
+
+    def _hand_over(self) -> tuple[Tensors | None, Tensors, Tensors, bool]:
+        """What `forward` has said. The graph keeps this object, which therefore lets go of the tensors."""
+        said = self._saved, self._dirty, self._constants, self._materializes
+        self._saved, self._dirty, self._constants = None, (), ()
+        return said
 
 
 def _as_tuple(results: object) -> tuple[Any, ...]:
@@ -59,7 +75,7 @@ class Function:
         ctx = FunctionCtx()
         returned: list[Any] = []
 
-        def forward(needed: Sequence[bool]) -> tuple[Tensors, Tensors | None, Callable[..., Tensors]]:
+        def forward(needed: Sequence[bool]) -> tuple[object, ...]:
             ctx.needs_input_grad = tuple(needed)
             if hasattr(cls, "setup_context"):
                 returned.append(cls.forward(*arguments))
@@ -67,24 +83,19 @@ class Function:
             else:
                 returned.append(cls.forward(ctx, *arguments))
             outputs = _as_tuple(returned[0])
-            saved, ctx._saved = ctx._saved, None
-            return _tensors_among(outputs), saved, cls._rule(ctx, [isinstance(y, Tensor) for y in outputs])
+            return _tensors_among(outputs), cls._rule(ctx, [isinstance(y, Tensor) for y in outputs]), *ctx._hand_over()
 
         recorded = iter(
             _call_function(cls.__name__, [x if isinstance(x, Tensor) else None for x in arguments], forward)
         )
-        constants, ctx._constants = {id(y) for y in ctx._constants}, ()
-        outputs = []
-        for y in _as_tuple(returned[0]):
-            with_history = next(recorded) if isinstance(y, Tensor) else y
-            outputs.append(with_history.detach() if id(y) in constants else with_history)
+        outputs = [next(recorded) if isinstance(y, Tensor) else y for y in _as_tuple(returned[0])]
         return tuple(outputs) if isinstance(returned[0], tuple) else outputs[0]
 
     @classmethod
     def _rule(cls, ctx: FunctionCtx, is_tensor: Sequence[bool]) -> Callable[..., Tensors]:
         """Made apart from `apply`, so that the graph does not keep its arguments and outputs alive."""
 
-        def backward(gradients: Sequence[Tensor], saved: Tensors, needed: Sequence[bool]) -> Tensors:
+        def backward(gradients: Tensors, saved: Tensors, needed: Sequence[bool]) -> Tensors:
             ctx._saved, ctx.needs_input_grad = saved, tuple(needed)
             remaining = iter(gradients)
             try:
