@@ -100,7 +100,7 @@ void bind_record(TensorClass& type, Operations& operations) {
 
 void bind_passes(Operations& operations) {
   nb::class_<GradFn>(operations.module(), "Node", "A recorded operation.")
-      .def("name", &GradFn::name, "As in `mul`.")
+      .def("name", &GradFn::name, "The operation's name, as in `mul`.")
       .def_prop_ro(
           "next_functions",
           [](const GradFn& node) {

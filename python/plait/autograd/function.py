@@ -27,6 +27,7 @@ class FunctionCtx:
 
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
+        """What `save_for_backward` was given, in that order."""
         if self._saved is None:
             raise AutogradError("saved_tensors can be read only inside forward and backward")
         return tuple(self._saved)

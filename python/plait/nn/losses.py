@@ -12,16 +12,22 @@ class _Loss(_Configured):
 
 
 class MSELoss(_Loss):
+    """`mse_loss`: the squares of `input - target`."""
+
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.mse_loss(input, target, reduction=self.reduction)
 
 
 class L1Loss(_Loss):
+    """`l1_loss`: the magnitudes of `input - target`."""
+
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.l1_loss(input, target, reduction=self.reduction)
 
 
 class SmoothL1Loss(_Loss):
+    """`smooth_l1_loss`: quadratic in differences below `beta`, and linear from there on."""
+
     def __init__(self, *, reduction: str = "mean", beta: float = 1.0) -> None:
         super().__init__(reduction=reduction)
         self.beta = beta
@@ -31,6 +37,8 @@ class SmoothL1Loss(_Loss):
 
 
 class KLDivLoss(_Loss):
+    """`kl_div`: the Kullback-Leibler divergence, for an `input` of log-probabilities."""
+
     def __init__(self, *, reduction: str = "mean", log_target: bool = False) -> None:
         super().__init__(reduction=reduction)
         self.log_target = log_target
@@ -40,6 +48,8 @@ class KLDivLoss(_Loss):
 
 
 class NLLLoss(_Loss):
+    """`nll_loss`: minus the log-probability that `input` gives each target class."""
+
     def __init__(self, weight: Tensor | None = None, *, ignore_index: int = -100, reduction: str = "mean") -> None:
         super().__init__(reduction=reduction)
         self.register_buffer("weight", weight)
@@ -50,6 +60,8 @@ class NLLLoss(_Loss):
 
 
 class CrossEntropyLoss(_Loss):
+    """`cross_entropy` of logits, against classes or against the probability of each class."""
+
     def __init__(
         self,
         weight: Tensor | None = None,
@@ -74,6 +86,8 @@ class CrossEntropyLoss(_Loss):
 
 
 class BCEWithLogitsLoss(_Loss):
+    """`binary_cross_entropy_with_logits`: the cross-entropy of `sigmoid(input)`, without overflow."""
+
     def __init__(
         self, weight: Tensor | None = None, *, reduction: str = "mean", pos_weight: Tensor | None = None
     ) -> None:
@@ -88,6 +102,8 @@ class BCEWithLogitsLoss(_Loss):
 
 
 class CosineSimilarity(_Configured):
+    """`cosine_similarity`: the cosine of the angle between the vectors along `dim`."""
+
     def __init__(self, dim: int = 1, eps: float = 1e-8) -> None:
         super().__init__()
         self.dim, self.eps = dim, eps

@@ -88,6 +88,7 @@ class Module:
     # Registering
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
+        """Adds a parameter under `name`, as assigning one does. None holds the place."""
         self._register_member(name, param, _Role.parameter)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
@@ -95,6 +96,7 @@ class Module:
         self._register_member(name, tensor, _Role.buffer if persistent else _Role.transient_buffer)
 
     def add_module(self, name: str, module: "Module | None") -> None:
+        """Adds a child under `name`, as assigning one does. None holds the place."""
         self._register_member(name, module, _Role.module)
 
     register_module = add_module
@@ -155,6 +157,7 @@ class Module:
         )
 
     def named_children(self) -> Iterator[tuple[str, "Module"]]:
+        """The modules that are registered with this one itself, each once, with their names."""
         return _distinct(self._members_in_role(_Role.module))
 
     def named_modules(
@@ -182,23 +185,29 @@ class Module:
     def named_parameters(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
+        """The parameters of this module and all that are under it, by paths such as `blocks.0.weight`."""
         return self._named_tensors([_Role.parameter], prefix, recurse, remove_duplicate)
 
     def named_buffers(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
+        """The buffers of this module and all that are under it, by their paths."""
         return self._named_tensors([_Role.buffer, _Role.transient_buffer], prefix, recurse, remove_duplicate)
 
     def children(self) -> Iterator["Module"]:
+        """`named_children`, without the names."""
         return (child for _, child in self.named_children())
 
     def modules(self) -> Iterator["Module"]:
+        """`named_modules`, without the names."""
         return (module for _, module in self.named_modules())
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
+        """`named_parameters`, without the names. One that is shared is listed once."""
         return (parameter for _, parameter in self.named_parameters(recurse=recurse))
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
+        """`named_buffers`, without the names."""
         return (buffer for _, buffer in self.named_buffers(recurse=recurse))
 
     def get_submodule(self, target: str) -> "Module":
@@ -217,9 +226,11 @@ class Module:
         return members[name]
 
     def get_parameter(self, target: str) -> Parameter:
+        """The parameter at a path such as `blocks.0.weight`. Raises AttributeError if there is none."""
         return cast(Parameter, self._member_at(target, _Role.parameter))
 
     def get_buffer(self, target: str) -> Tensor:
+        """The buffer at a path. Raises AttributeError if there is none."""
         return cast(Tensor, self._member_at(target, _Role.buffer, _Role.transient_buffer))
 
     # State
@@ -249,6 +260,7 @@ class Module:
         return IncompatibleKeys(*load_state(self._stored_tensors(), dict(state_dict), strict))
 
     def train(self, mode: bool = True) -> Self:
+        """Sets `training` on this module and all that are under it, which dropout and batch norms follow."""
         if not isinstance(mode, bool):
             raise _core.ValueError(f"train: mode must be a bool, not {mode!r}")
         self.training = mode
@@ -257,6 +269,7 @@ class Module:
         return self
 
     def eval(self) -> Self:
+        """`train(False)`. It does not turn the recording of gradients off."""
         return self.train(False)
 
     def apply(self, fn: Callable[["Module"], object]) -> Self:
@@ -267,11 +280,13 @@ class Module:
         return self
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
+        """Unfreezes every parameter, or with False freezes it."""
         for parameter in self.parameters():
             parameter.requires_grad = requires_grad
         return self
 
     def zero_grad(self, set_to_none: bool = True) -> None:
+        """Drops each parameter's gradient, or else fills it with zeros."""
         for parameter in self.parameters():
             parameter.grad = None if set_to_none or parameter.grad is None else parameter.grad.detach().zero_()
 
@@ -301,21 +316,27 @@ class Module:
         return self
 
     def cpu(self) -> Self:
+        """`to("cpu")`."""
         return self.to("cpu")
 
     def cuda(self, device: _core.device | str | int = "cuda") -> Self:
+        """`to("cuda")`, or to the given device."""
         return self.to(device)
 
     def float(self) -> Self:
+        """`to(float32)`."""
         return self.to(_core.float32)
 
     def double(self) -> Self:
+        """`to(float64)`."""
         return self.to(_core.float64)
 
     def half(self) -> Self:
+        """`to(float16)`."""
         return self.to(_core.float16)
 
     def bfloat16(self) -> Self:
+        """`to(bfloat16)`."""
         return self.to(_core.bfloat16)
 
     # Printing

@@ -21,6 +21,8 @@ class Identity(Module):
 
 
 class Flatten(_Configured):
+    """Reshapes the dimensions from `start_dim` to `end_dim` into one; unless told, all but the batch."""
+
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
         super().__init__()
         self.start_dim, self.end_dim = start_dim, end_dim
@@ -36,16 +38,22 @@ class _MayBeInPlace(_Configured):
 
 
 class ReLU(_MayBeInPlace):
+    """`input` where it is positive, else 0."""
+
     def forward(self, input: Tensor) -> Tensor:
         return F.relu(input, self.inplace)
 
 
 class SiLU(_MayBeInPlace):
+    """`input * sigmoid(input)`."""
+
     def forward(self, input: Tensor) -> Tensor:
         return F.silu(input, self.inplace)
 
 
 class LeakyReLU(_MayBeInPlace):
+    """`input` where it is positive, else `negative_slope * input`."""
+
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
         super().__init__(inplace)
         self.negative_slope = negative_slope
@@ -55,6 +63,8 @@ class LeakyReLU(_MayBeInPlace):
 
 
 class ELU(_MayBeInPlace):
+    """`input` where it is positive, else `alpha * (exp(input) - 1)`."""
+
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
         super().__init__(inplace)
         self.alpha = alpha
@@ -64,7 +74,7 @@ class ELU(_MayBeInPlace):
 
 
 class Dropout(_MayBeInPlace):
-    """Does nothing outside training."""
+    """In training, multiplies each element by 0 with probability `p`, and else by `1 / (1 - p)`."""
 
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         super().__init__(inplace)
@@ -77,6 +87,8 @@ class Dropout(_MayBeInPlace):
 
 
 class GELU(_Configured):
+    """`input` times the chance that a standard normal number is below it. `approximate` may be 'tanh'."""
+
     def __init__(self, approximate: str = "none") -> None:
         super().__init__()
         self.approximate = approximate
@@ -86,6 +98,8 @@ class GELU(_Configured):
 
 
 class Softplus(_Configured):
+    """`log(1 + exp(beta * input)) / beta`, or `input` where `beta * input` exceeds `threshold`."""
+
     def __init__(self, beta: float = 1.0, threshold: float = 20.0) -> None:
         super().__init__()
         self.beta, self.threshold = beta, threshold
@@ -95,16 +109,22 @@ class Softplus(_Configured):
 
 
 class LogSigmoid(Module):
+    """`log(sigmoid(input))`, without its underflow."""
+
     def forward(self, input: Tensor) -> Tensor:
         return F.logsigmoid(input)
 
 
 class Tanh(Module):
+    """The hyperbolic tangent of each element."""
+
     def forward(self, input: Tensor) -> Tensor:
         return input.tanh()
 
 
 class Sigmoid(Module):
+    """`1 / (1 + exp(-input))`."""
+
     def forward(self, input: Tensor) -> Tensor:
         return input.sigmoid()
 
@@ -116,16 +136,22 @@ class _AlongDim(_Configured):
 
 
 class Softmax(_AlongDim):
+    """`exp(input)`, scaled to add up to 1 along `dim`."""
+
     def forward(self, input: Tensor) -> Tensor:
         return input.softmax(self.dim)
 
 
 class LogSoftmax(_AlongDim):
+    """`log(softmax(input))` along `dim`, without its underflow."""
+
     def forward(self, input: Tensor) -> Tensor:
         return input.log_softmax(self.dim)
 
 
 class MaxPool2d(_Configured):
+    """`max_pool2d`: the largest of each window. The stride is the kernel's size unless told."""
+
     def __init__(
         self,
         kernel_size: Sizes,
@@ -146,6 +172,8 @@ class MaxPool2d(_Configured):
 
 
 class AvgPool2d(_Configured):
+    """`avg_pool2d`: the mean of each window. The stride is the kernel's size unless told."""
+
     def __init__(
         self,
         kernel_size: Sizes,
@@ -173,6 +201,8 @@ class AvgPool2d(_Configured):
 
 
 class AdaptiveAvgPool2d(_Configured):
+    """Means over windows that are chosen to give `output_size`, in which None keeps a size."""
+
     def __init__(self, output_size: int | Sequence[int | None]) -> None:
         super().__init__()
         self.output_size = output_size
@@ -182,7 +212,7 @@ class AdaptiveAvgPool2d(_Configured):
 
 
 class Upsample(_Configured):
-    """`interpolate`."""
+    """`interpolate`: resamples the dimensions after the batch and the channels, to `size` or by `scale_factor`."""
 
     def __init__(
         self,
@@ -224,40 +254,60 @@ class _ConstantPad(_Pad):
 
 
 class ZeroPad1d(_Pad):
+    """Pads the last dimension with zeros. `padding` is one width, or (left, right)."""
+
     _places = 1
 
 
 class ZeroPad2d(_Pad):
+    """Pads the last two dimensions with zeros. `padding` is one width, or (left, right, top, bottom)."""
+
     _places = 2
 
 
 class ConstantPad1d(_ConstantPad):
+    """Pads the last dimension with `value`. `padding` is one width, or (left, right)."""
+
     _places = 1
 
 
 class ConstantPad2d(_ConstantPad):
+    """Pads the last two dimensions with `value`. `padding` is one width, or (left, right, top, bottom)."""
+
     _places = 2
 
 
 class ReflectionPad1d(_Pad):
+    """Pads the last dimension by mirroring it. `padding` is one width, or (left, right)."""
+
     _places, _mode = 1, "reflect"
 
 
 class ReflectionPad2d(_Pad):
+    """Pads the last two dimensions by mirroring them. `padding` is one width, or (left, right, top, bottom)."""
+
     _places, _mode = 2, "reflect"
 
 
 class ReplicationPad1d(_Pad):
+    """Pads the last dimension by repeating the edge. `padding` is one width, or (left, right)."""
+
     _places, _mode = 1, "replicate"
 
 
 class ReplicationPad2d(_Pad):
+    """Pads the last two dimensions by repeating the edge. `padding` is one width, or (left, right, top, bottom)."""
+
     _places, _mode = 2, "replicate"
 
 
 class CircularPad1d(_Pad):
+    """Pads the last dimension by wrapping round. `padding` is one width, or (left, right)."""
+
     _places, _mode = 1, "circular"
 
 
 class CircularPad2d(_Pad):
+    """Pads the last two dimensions by wrapping round. `padding` is one width, or (left, right, top, bottom)."""
+
     _places, _mode = 2, "circular"
