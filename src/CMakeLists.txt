@@ -27,7 +27,7 @@ plait_add_part(plait_front UNITY 14 OPTIONS ${plait_scalar_code} -fno-builtin LI
   ops/reshape.cpp ops/search.cpp ops/selection.cpp ops/softmax.cpp ops/special.cpp ops/statistics.cpp ops/unary.cpp
   ops/unique.cpp ops/view.cpp ops/write.cpp
   fusion/attention.cpp fusion/normalize.cpp fusion/convolution.cpp fusion/affine.cpp fusion/search.cpp
-  core/blocks.cpp core/in_turn.cpp fusion/direct.cpp core/plugins.cpp)
+  core/blocks.cpp core/in_turn.cpp fusion/direct.cpp core/plugins.cpp core/spin_lock.cpp)
 
 add_library(plait)
 add_subdirectory(named)

@@ -10,6 +10,7 @@
 #include "autograd/views.hpp"
 #include "autograd/watch.hpp"
 #include "core/fail.hpp"
+#include "core/long_work.hpp"
 
 namespace plait::autograd {
 namespace {
@@ -221,7 +222,7 @@ class BackwardPass {
   }
 
   void visit_leaf(detail::TensorImpl& leaf, Gradients& gradients) {
-    std::unique_lock lock(leaf);
+    std::unique_lock lock(leaf.mutex);
     if (const Listeners& listeners = leaf.extras().listeners; !listeners.hooks.empty()) {
       lock.unlock();
       call_hooks(listeners, gradients[0]);
@@ -311,7 +312,7 @@ void backward(const std::vector<Tensor>& outputs, const PassOptions& options) {
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     detail::TensorImpl& input = impl_of(inputs[i]);
     if (!gradients[i].defined() || !done.insert(&input).second) continue;
-    const std::lock_guard lock(input);
+    const std::lock_guard lock(input.mutex);
     add_to_grad(input, std::move(gradients[i]));
   }
   pass.end_watch();

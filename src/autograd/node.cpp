@@ -1,6 +1,7 @@
 #include "autograd/node.hpp"
 
 #include <algorithm>
+#include <mutex>
 
 #include <plait/autograd.hpp>
 
@@ -62,6 +63,7 @@ void Node::set_outputs(std::span<const Tensor> outputs) {
 }
 
 Tensor Node::saved(std::size_t i, const Tensor& gradient) {
+  const std::lock_guard lock(saved_mutex_);
   const Saved& saved = saved_[i];
   switch (saved.kind) {
     case Saved::Kind::undefined: return {};
@@ -89,6 +91,8 @@ Tensor Node::saved(std::size_t i, const Tensor& gradient) {
 }
 
 void Node::free_saved() {
+  if (saved_.empty()) return;
+  const std::lock_guard lock(saved_mutex_);
   for (Saved& saved : saved_) {
     if (saved.kind != Saved::Kind::input && saved.kind != Saved::Kind::output) continue;
     saved.kind = Saved::Kind::freed;

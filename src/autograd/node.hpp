@@ -3,7 +3,6 @@
 #include <atomic>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
@@ -11,6 +10,7 @@
 
 #include "core/blocks.hpp"
 #include "core/ref.hpp"
+#include "core/spin_lock.hpp"
 #include "fusion/array.hpp"
 
 namespace plait::autograd {
@@ -32,7 +32,7 @@ struct Listeners {
   /// The `grad()` of a tensor that retains it.
   std::weak_ptr<Tensor> retained;
   /// Passes on several threads may add to `retained`.
-  mutable std::mutex retained_mutex;
+  mutable SpinLock retained_mutex;
 };
 
 using Gradients = InlineVector<Tensor, 3>;
@@ -114,6 +114,8 @@ class Node : public InBlock {
   std::atomic<std::uint32_t> references_ = 1;
   std::uint32_t output_count_ = 0;
   std::uint32_t tag_ = 0;
+  /// Passes on several threads may read and free `saved_`.
+  SpinLock saved_mutex_;
   const char* name_;
   std::uint64_t order_ = 0;
   InlineVector<Input, 2> inputs_;

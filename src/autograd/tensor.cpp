@@ -132,7 +132,7 @@ void Tensor::set_data(const Tensor& data) const {
 
 Tensor Tensor::grad() const {
   detail::TensorImpl& impl = impl_of(*this);
-  const std::lock_guard lock(impl);
+  const std::lock_guard lock(impl.mutex);
   return impl.extras_if_any ? *impl.extras_if_any->grad : Tensor();
 }
 
@@ -147,7 +147,7 @@ void Tensor::set_grad(const Tensor& gradient) const {
       fail<DeviceError>("set_grad: the tensor is on {} and the gradient on {}", device(), gradient.device());
   }
   detail::TensorImpl& impl = impl_of(*this);
-  const std::lock_guard lock(impl);
+  const std::lock_guard lock(impl.mutex);
   if (impl.extras_if_any || gradient.defined()) *impl.extras().grad = gradient;
 }
 
@@ -161,7 +161,7 @@ void Tensor::retain_grad() const {
 autograd::HookHandle Tensor::register_hook(autograd::Hook hook) const {
   detail::TensorImpl& impl = requiring_grad("register_hook", *this);
   auto& hooks = (impl.grad_fn ? impl.grad_fn->listeners(impl.output) : impl.extras().listeners).hooks;
-  std::erase_if(hooks, [](const auto& registered) { return !*registered; });
+  if (hooks.size() == hooks.capacity()) std::erase_if(hooks, [](const auto& registered) { return !*registered; });
   autograd::HookHandle handle;
   handle.hook_ = hooks.emplace_back(std::make_shared<autograd::Hook>(std::move(hook)));
   return handle;

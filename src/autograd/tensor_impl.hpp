@@ -2,13 +2,12 @@
 
 #include <atomic>
 #include <memory>
-#include <thread>
 
 #include <plait/tensor.hpp>
 
 #include "autograd/node.hpp"
 #include "core/blocks.hpp"
-#include "core/long_work.hpp"
+#include "core/spin_lock.hpp"
 #include "fusion/array.hpp"
 
 namespace plait {
@@ -37,22 +36,14 @@ struct TensorImpl {
 
   void set_history(Ref<autograd::Node> node, std::uint32_t node_output);
 
-  // Guards what threads that only read this tensor may still change: its gradient, and a view's stale history.
-  void lock() {
-    while (locked.test_and_set(std::memory_order_acquire)) {
-      announce_long_work();
-      std::this_thread::yield();
-    }
-  }
-  void unlock() { locked.clear(std::memory_order_release); }
-
   std::atomic<std::uint32_t> references = 1;
   /// Whether this lives in the guest room of its own Buffer.
   bool is_guest = false;
   bool requires_grad = false;
   /// A view made while recording was off takes no part in its base's history.
   bool is_untracked_view = false;
-  std::atomic_flag locked;
+  /// Guards what threads that only read this tensor may still change: its gradient, and a view's stale history.
+  SpinLock mutex;
   fusion::Array array;
 
   Ref<autograd::Node> grad_fn;

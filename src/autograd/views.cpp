@@ -42,6 +42,10 @@ class Scratch {
   Tensor elements_;
 };
 
+bool lies_within_dense(const Layout& base, const Layout& view) {
+  return base.is_contiguous() && base.offset == 0 && view.numel() > 0 && view.reach().last < base.numel();
+}
+
 class PartNode final : public Node {
  public:
   PartNode(const char* name, Layout&& part) : Node(name), part_(std::move(part)) {}
@@ -63,7 +67,7 @@ class WriteNode final : public Node {
   void backward(std::span<const Tensor> gradients, std::span<const bool> wanted, std::span<Tensor> results) override {
     const Tensor& g = gradients[0];
     // Filling a tensor row by row would otherwise copy the whole of its gradient for each row.
-    if (wanted[0] && !is_grad_enabled() && is_within_dense_base() && is_private(g)) {
+    if (wanted[0] && !is_grad_enabled() && lies_within_dense(base_, view_) && is_private(g)) {
       const Tensor written = inside_view(g);
       if (wanted[1]) results[1] = written.clone();
       written.zero_();
@@ -75,10 +79,6 @@ class WriteNode final : public Node {
   }
 
  private:
-  bool is_within_dense_base() const {
-    return base_.is_contiguous() && base_.offset == 0 && view_.numel() > 0 && view_.reach().last < base_.numel();
-  }
-
   Tensor outside_view(const Tensor& g) const {
     const Scratch scratch(g, base_, view_);
     scratch.add(base_, g);
@@ -87,7 +87,7 @@ class WriteNode final : public Node {
   }
 
   Tensor inside_view(const Tensor& g) const {
-    if (is_within_dense_base()) {
+    if (lies_within_dense(base_, view_)) {
       const Tensor dense = g.contiguous();
       return dense.as_strided(view_.shape, view_.strides, dense.offset() + view_.offset);
     }
@@ -133,7 +133,7 @@ Tensor gradient_through_view(const Tensor& gradient, const Layout& base, const L
 
 void refresh_view(const Tensor& view) {
   detail::TensorImpl& impl = impl_of(view);
-  const std::lock_guard lock(impl);
+  const std::lock_guard lock(impl.mutex);
   const std::uint64_t rewrites = impl_of(impl.base).rewrites;
   if (impl.rewrites == rewrites) return;
   if (array_of(impl.base).buffer != impl.array.buffer) {  // `set_data` has taken the base elsewhere
@@ -142,10 +142,14 @@ void refresh_view(const Tensor& view) {
   }
   if (!impl.is_untracked_view && impl_of(impl.base).requires_grad) {
     const Tensor fresh = view.detach();
-    record_always("as_strided", fresh,
-                  wrt(impl.base, [base = array_of(impl.base).layout, own = impl.array.layout](const Tensor& g) {
-                    return gradient_through_view(g, base, own);
-                  }));
+    const Layout& base = array_of(impl.base).layout;
+    const Layout& own = impl.array.layout;
+    if (lies_within_dense(base, own)) {
+      record_part("as_strided", fresh, impl.base, Layout(own));
+    } else {
+      record_always("as_strided", fresh,
+                    wrt(impl.base, [base, own](const Tensor& g) { return gradient_through_view(g, base, own); }));
+    }
     take_history(impl, fresh);
   }
   impl.rewrites = rewrites;

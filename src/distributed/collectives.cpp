@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "core/long_work.hpp"
 #include "distributed/group.hpp"
 #include "ops/write.hpp"
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstdlib>
 #include <limits>
-#include <thread>
 
+#include "backends/cpu/own_thread.hpp"
 #include "core/fail.hpp"
 #include "core/long_work.hpp"
 #include "distributed/launch.hpp"
@@ -30,7 +30,7 @@ Group& Group::join(std::chrono::duration<double> timeout) {
 void Group::open() {
   if (!was_launched()) return;
   process_ = getpid();
-  std::thread([this] { serve(); }).detach();
+  pthread_detach(cpu::start_thread("plait ranks", [this] { serve(); }));
   const std::chrono::duration<double> timeout(timeout_seconds_);
   const std::shared_future<void> connected = post([this, timeout] {
     try {

@@ -17,19 +17,33 @@ bool same_but_for_ones(const Shape& a, const Shape& b) {
 
 bool is_filled_array(const Input& input) { return input.array.buffer && !input.array.buffer->is_pending(); }
 
+void lock_for_fork() {
+  std::unique_lock lock(graph().mutex);
+  ++graph().waiting_forks;
+  graph().pass_ended.wait(lock, [] { return graph().overwriting_passes == 0; });
+  --graph().waiting_forks;
+  lock.release();
+}
+
+void unlock_in_parent() {
+  graph().mutex.unlock();
+  graph().pass_ended.notify_all();
+}
+
+void unlock_in_child() {
+  ++graph().era;
+  graph().waiting_forks = 0;
+  new (&graph().pass_ended) std::condition_variable;  // forgets the parent's waiters
+  graph().mutex.unlock();
+}
+
+[[maybe_unused]] const int guards_the_graph = pthread_atfork(lock_for_fork, unlock_in_parent, unlock_in_child);
+
 }  // namespace
 
 Graph& graph() {
   // Never destroyed, so that tensors with static lifetime can be freed at exit.
-  static Graph* const instance = [] {
-    pthread_atfork([] { graph().mutex.lock(); }, [] { graph().mutex.unlock(); },
-                   [] {
-                     ++graph().era;
-                     new (&graph().pass_ended) std::condition_variable;  // forgets the parent's waiters
-                     graph().mutex.unlock();
-                   });
-    return new Graph;
-  }();
+  static Graph* const instance = new Graph;
   return *instance;
 }
 
@@ -121,6 +135,7 @@ Cost exact_cost(const Nodes& nodes) {
 
 bool can_inline(const Array& x, const Shape& shape) {
   const Pending& work = work_of(*x.buffer);
+  if (work.float_mode != FloatMode::current()) return false;
   if (!work.strides.empty())
     return x.shape() == work.shape && x.layout.strides == work.strides && same_but_for_ones(work.shape, shape);
   return x.is_whole() && x.numel() == numel(shape) && (work.flat || same_but_for_ones(work.shape, shape));

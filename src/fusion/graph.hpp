@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "core/blocks.hpp"
+#include "core/float_mode.hpp"
 #include "fusion/array.hpp"
 
 namespace plait::fusion {
@@ -42,6 +43,8 @@ struct Pending : InBlock {
   /// Of the stored result; empty if they are row-major.
   Shape strides;
   InlineVector<Input, 3> inputs;
+  /// That of the call that made it, in which it is computed.
+  FloatMode float_mode = FloatMode::current();
   /// No less than the true cost when the node was made.
   Cost cost;
   /// Whether each element depends only on operands' elements at its own row-major place, so that any shape will do.
@@ -64,6 +67,10 @@ struct Graph {
   /// Advances in a forked child, where the passes of other threads will never end.
   std::uint64_t era = 1;
   std::uint64_t walks = 0;
+  /// CPU passes that are storing a node while they overwrite what it may read. A child could not do one again, so
+  /// a fork waits for them, and none starts meanwhile.
+  int overwriting_passes = 0;
+  int waiting_forks = 0;
 };
 
 /// Needs no lock.
@@ -86,7 +93,7 @@ Cost own_cost(const Pending& work);
 /// The cost of `nodes` together.
 Cost exact_cost(const Nodes& nodes);
 
-/// Whether a pass over `shape` can compute the pending `x` as it goes.
+/// Whether a pass of this thread over `shape` can compute the pending `x` as it goes.
 bool can_inline(const Array& x, const Shape& shape);
 
 /// Whether `layout`, broadcast to `count` elements, is one element or all of them in order. Needs no lock.

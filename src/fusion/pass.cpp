@@ -83,6 +83,7 @@ Pass::Pass(const Array& source, const Shape& shape, Purpose purpose, Targets tar
     lock_ = std::unique_lock(graph().mutex);
     const Ref<Buffer> first = plan(source, purpose, targets);
     if (!first && !nodes_.empty()) {
+      overwrites_ = device_.is_cpu() && !targets.empty() && !stored_.empty();
       emit_nodes();
       return;
     }
@@ -99,6 +100,7 @@ Ref<Buffer> Pass::plan(const Array& source, Purpose purpose, Targets targets) {
   Buffer& root = *source.buffer;
   const auto is_busy = [](const Buffer* node) { return work_of(*node).busy_in == graph().era; };
   graph().pass_ended.wait(lock_, [&] {
+    if (!targets.empty() && graph().waiting_forks > 0) return false;
     nodes_ = root.is_pending() ? nodes_under(root) : Nodes();
     return std::none_of(nodes_.begin(), nodes_.end(), is_busy);
   });
@@ -178,6 +180,7 @@ void Pass::run() {
     return;
   }
   for (const Buffer* node : nodes_) work_of(*node).busy_in = graph().era;
+  graph().overwriting_passes += overwrites_ ? 1 : 0;
   lock_.unlock();
   try {
     for (std::size_t i = 0; i < stored_.size(); ++i) {
@@ -196,6 +199,7 @@ void Pass::run() {
 void Pass::finish(bool succeeded) noexcept {
   InlineVector<std::unique_ptr<Pending>, Program::kMostOutputs> retired;
   lock_.lock();
+  graph().overwriting_passes -= overwrites_ ? 1 : 0;
   for (const Buffer* node : nodes_) {
     work_of(*node).busy_in = 0;
     work_of(*node).computed |= succeeded;
@@ -208,7 +212,9 @@ void Pass::finish(bool succeeded) noexcept {
 
 void evaluate_pending(Buffer& buffer) {
   std::unique_lock lock(graph().mutex);
-  if (!buffer.is_pending() || evaluate_directly(buffer, lock)) return;
+  if (!buffer.is_pending()) return;
+  const InFloatMode as_when_made(work_of(buffer).float_mode);
+  if (evaluate_directly(buffer, lock)) return;
   const Layout layout = work_of(buffer).layout();
   lock.unlock();
   Pass({Ref(&buffer), layout}, layout.shape, Pass::Purpose::store).run();

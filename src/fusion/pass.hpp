@@ -47,6 +47,8 @@ class Pass {
   Nodes nodes_;
   /// The first outputs of `program`.
   InlineVector<Buffer*, 8> stored_;
+  /// Whether this counts among the graph's `overwriting_passes` while it runs.
+  bool overwrites_ = false;
 };
 
 /// Evaluates all pending work that reads `buffer`. Takes the graph's lock.

@@ -1,3 +1,5 @@
+#include <pthread.h>
+
 #include <atomic>
 #include <random>
 
@@ -32,6 +34,10 @@ const Generator& default_generator() {
   }();
   return *generator;
 }
+
+// A child that was forked while another thread was seeding it would wait for that thread for ever.
+[[maybe_unused]] static const int seeds_before_a_fork =
+    pthread_atfork([] { static_cast<void>(default_generator()); }, nullptr, nullptr);
 
 void manual_seed(std::uint64_t seed) { default_generator().manual_seed(seed); }
 

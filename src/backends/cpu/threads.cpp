@@ -1,9 +1,7 @@
 #include "backends/cpu/threads.hpp"
 
 #include <pthread.h>
-#include <sched.h>
 
-#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
@@ -13,7 +11,8 @@
 #include <vector>
 
 #include "backends/cpu/cpu.hpp"
-#include "backends/cpu/processors.hpp"
+#include "backends/cpu/own_thread.hpp"
+#include "core/float_mode.hpp"
 
 namespace plait::cpu {
 namespace {
@@ -35,8 +34,10 @@ void spin_until(const F& done) {
 class Pool {
  public:
   explicit Pool(std::size_t threads) : shares_(threads) {
+    workers_.reserve(threads);
     try {
-      for (std::size_t i = 1; i < threads; ++i) workers_.emplace_back([this, i] { serve(i); });
+      for (std::size_t i = 1; i < threads; ++i)
+        workers_.push_back(start_thread("plait worker", [this, i] { serve(i); }));
     } catch (const std::exception&) {
       // The threads that did start take the shares of those that the system refused.
     }
@@ -45,7 +46,7 @@ class Pool {
   ~Pool() {
     stopping_ = true;
     announce();
-    for (std::thread& worker : workers_) worker.join();
+    for (const pthread_t worker : workers_) pthread_join(worker, nullptr);
   }
 
   std::size_t threads() const { return shares_.size(); }
@@ -53,6 +54,7 @@ class Pool {
   void run(std::size_t tasks, Call call, const void* context) {
     call_ = call;
     context_ = context;
+    float_mode_ = FloatMode::current();
     for (std::size_t i = 0; i < threads(); ++i) {
       shares_[i].next.store((tasks * i + threads() - 1) / threads(), std::memory_order_relaxed);
       shares_[i].end = (tasks * (i + 1) + threads() - 1) / threads();
@@ -107,6 +109,7 @@ class Pool {
       unsigned gate = gate_;
       while ((gate & kOpen) != 0 && !gate_.compare_exchange_weak(gate, gate + kWorkerInside)) continue;
       if ((gate & kOpen) == 0) continue;
+      float_mode_.apply();
       work(own);
       gate_ -= kWorkerInside;
     }
@@ -119,15 +122,14 @@ class Pool {
   std::atomic<bool> stopping_ = false;
   Call call_ = nullptr;
   const void* context_ = nullptr;
+  FloatMode float_mode_ = FloatMode::current();
   std::vector<Share> shares_;
   std::mutex mutex_;
   std::condition_variable announced_;
-  std::vector<std::thread> workers_;
+  std::vector<pthread_t> workers_;
 };
 
 // None of this is destroyed at exit, when another thread may still be working.
-std::atomic<int> wanted_threads{0};  // 0 until first asked for
-std::atomic<bool> is_count_chosen{false};
 std::atomic<bool> busy{false};
 Pool* pool = nullptr;  // belongs to whoever set `busy`
 
@@ -154,34 +156,6 @@ bool claim_pool(std::size_t threads) {
 }
 
 }  // namespace
-
-Processors usable_processors() {
-  Processors usable;
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-    for (std::size_t p = 0; p < usable.size(); ++p) usable[p] = CPU_ISSET(p, &allowed);
-    return usable;
-  }
-#endif
-  return ~usable >> (usable.size() - std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, usable.size()));
-}
-
-int thread_count() {
-  int count = wanted_threads.load(std::memory_order_relaxed);
-  if (count != 0) return count;
-  const int usable = usable_processors().count();
-  return wanted_threads.compare_exchange_strong(count, usable) ? usable : count;
-}
-
-void set_thread_count(int count) {
-  is_count_chosen = true;
-  wanted_threads.store(count);
-}
-
-void set_default_thread_count(int count) {
-  if (!is_count_chosen) wanted_threads.store(count);
-}
 
 void parallel_for(std::size_t tasks, Call call, const void* context) {
   const std::size_t threads = thread_count();

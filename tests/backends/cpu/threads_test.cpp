@@ -6,12 +6,16 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <limits>
 #include <thread>
 #include <vector>
 
 #include <gtest/gtest.h>
 
 #include "backends/cpu/partition.hpp"
+#include "backends/cpu/processors.hpp"
 #include "backends/cpu/samples.hpp"
 
 namespace plait::cpu::test {
@@ -122,6 +126,38 @@ TEST(Threads, TheDefaultCountFollowsAffinity) {
   EXPECT_EXIT(child(), testing::ExitedWithCode(1), "");
 }
 #endif
+
+/// The quota of a process that is in `groups`, where /sys/fs/cgroup holds `files`.
+int quota_with(const char* groups, std::initializer_list<std::pair<const char*, const char*>> files) {
+  namespace fs = std::filesystem;
+  const fs::path root = testing::TempDir() + "plait-quota-" + std::to_string(getpid());
+  const auto write = [](const fs::path& path, const char* text) {
+    fs::create_directories(path.parent_path());
+    std::ofstream(path) << text << '\n';
+  };
+  write(root / "proc/self/cgroup", groups);
+  for (const auto& [name, text] : files) write(root / "sys/fs/cgroup" / name, text);
+  const int quota = processor_quota(root);
+  fs::remove_all(root);
+  return quota;
+}
+
+TEST(Threads, TheQuotaIsTheLeastOfTheControlGroups) {
+  constexpr int kNone = std::numeric_limits<int>::max();
+  EXPECT_EQ(quota_with("0::/", {{"cpu.max", "200000 100000"}}), 2);
+  EXPECT_EQ(quota_with("0::/", {{"cpu.max", "10000 100000"}}), 1);
+  EXPECT_EQ(quota_with("0::/", {{"cpu.max", "max 100000"}}), kNone);
+  EXPECT_EQ(quota_with("0::/a/b:c", {{"a/cpu.max", "250000 100000"}, {"a/b:c/cpu.max", "800000 100000"}}), 3);
+  EXPECT_EQ(quota_with("0::/a/b:c", {{"a/cpu.max", "max 100000"}, {"a/b:c/cpu.max", "800000 100000"}}), 8);
+  EXPECT_EQ(quota_with("", {}), kNone);
+  EXPECT_EQ(processor_quota("/nowhere"), kNone);
+
+  // Version 1, as a container sees it.
+  constexpr const char* kGroups = "5:cpuset:/other\n4:cpu,cpuacct:/docker/a1\n0::/";
+  EXPECT_EQ(quota_with(kGroups, {{"cpu/cpu.cfs_quota_us", "200000"}, {"cpu/cpu.cfs_period_us", "50000"}}), 4);
+  EXPECT_EQ(quota_with(kGroups, {{"cpu/cpu.cfs_quota_us", "-1"}, {"cpu/cpu.cfs_period_us", "50000"}}), kNone);
+  EXPECT_EQ(quota_with(kGroups, {{"cpu/other/cpu.cfs_quota_us", "1"}, {"cpu/other/cpu.cfs_period_us", "1"}}), kNone);
+}
 
 }  // namespace
 }  // namespace plait::cpu::test

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/attention/scorer.hpp"
 #include "backends/cpu/memory.hpp"
+#include "core/float_mode.hpp"
 
 namespace plait::cpu {
 namespace attention {
@@ -171,6 +172,7 @@ static_assert(kKeyBlock % kQueryBlock == 0, "a causal block of queries must not 
 
 bool attend_backward(const Attention& problem, const float* out, const Normalizer* normalizers,
                      const Attention::Matrices& gradient, const AttentionGradients& results) {
+  const InFloatMode for_exp(FloatMode::current().to_nearest());
   return attention::Backward(problem, out, normalizers, gradient, results).run();
 }
 

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/attention/scorer.hpp"
 #include "backends/cpu/memory.hpp"
+#include "core/float_mode.hpp"
 
 namespace plait::cpu {
 namespace attention {
@@ -146,6 +147,7 @@ class Forward : Scorer {
 }  // namespace attention
 
 bool attend(const Attention& problem, float* out, Normalizer* normalizers) {
+  const InFloatMode for_exp(FloatMode::current().to_nearest());
   return attention::Forward(problem, out, normalizers).run();
 }
 

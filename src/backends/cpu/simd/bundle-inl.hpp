@@ -12,6 +12,7 @@
 #include <type_traits>
 
 #include "backends/cpu/simd/loops-inl.hpp"
+#include "core/float_mode.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::HWY_NAMESPACE {
@@ -112,10 +113,18 @@ HWY_NOINLINE void run_padded(DenseLoop loop, void* out, const void* a, const voi
     if (i < count) static_cast<T*>(out)[i] = first[i];
 }
 
+/// The functions reduce their arguments by rounding, and in any other direction would be far off. libm does the same.
+HWY_NOINLINE inline void run_to_nearest(DenseLoop loop, void* out, const void* a, const void* b, size_t count) {
+  const InFloatMode nearest(FloatMode::current().to_nearest());
+  loop(out, a, b, count);
+}
+
 /// A DenseLoop over `F::apply(a, b)`, a function of Bundles, in which each element's result is its own affair.
 /// `F::kInterleaves` says that it gains from several vectors at a time.
 template <class F, class T, Splat kSplat>
 void bundle_loop(void* out, const void* a, const void* b, size_t count) {
+  if constexpr (std::is_floating_point_v<T>)
+    if (HWY_UNLIKELY(!rounds_to_nearest())) return run_to_nearest(bundle_loop<F, T, kSplat>, out, a, b, count);
   if constexpr (F::kArity == 1) b = a;
   const Operand<T, kSplat == Splat::first> x(a);
   const Operand<T, kSplat == Splat::second> y(b);

@@ -1,5 +1,7 @@
 #include "backends/cpu/simd/kernels.hpp"
 
+#include <pthread.h>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/kernels.cpp"
 #include <hwy/foreach_target.h>
@@ -43,6 +45,9 @@ Kernels choose_kernels() {
         table.map.items[op].items[dtype][Splat::none] = loop;
   return table;
 }
+
+// A child that was forked while another thread was choosing would wait for that thread for ever.
+[[maybe_unused]] static const int chooses_before_a_fork = pthread_atfork([] { kernels(); }, nullptr, nullptr);
 
 }  // namespace plait::cpu
 #endif
