@@ -3,7 +3,7 @@ plait_add_test(cpu_operations_test
                LIBRARIES plait_cpu plait_base)
 plait_add_test(cpu_resources_test SOURCES memory_test.cpp threads_test.cpp LIBRARIES plait_cpu plait_base)
 plait_add_test(interpreter_test
-               SOURCES interpreter_test.cpp jit_test.cpp program_case.cpp reduction_test.cpp ../../support/reference_program.cpp
+               SOURCES interpreter_test.cpp jit_test.cpp program_case.cpp reduction_test.cpp reference_program.cpp
                LIBRARIES plait_cpu plait_base)
-plait_add_test(math_test SOURCES math_test.cpp ../../support/reference_program.cpp LIBRARIES plait_cpu plait_base)
+plait_add_test(math_test SOURCES math_test.cpp reference_program.cpp LIBRARIES plait_cpu plait_base)
 plait_add_test(small_program_test SOURCES small_program_test.cpp LIBRARIES plait_cpu plait_base)

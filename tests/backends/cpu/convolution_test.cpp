@@ -3,10 +3,11 @@
 #include "backends/cpu/convolution/convolution.hpp"
 
 #include <gtest/gtest.h>
-#include <hwy/targets.h>
 
 #include <random>
 #include <vector>
+
+#include "backends/cpu/simd_targets.hpp"
 
 namespace plait::cpu::conv {
 namespace {
@@ -53,15 +54,9 @@ std::vector<Floats> all_results(int seed) {
 }
 
 TEST(Convolution, IsTheSameOnEveryTarget) {
-  const std::vector<int64_t> targets = hwy::SupportedAndGeneratedTargets();
-  for (int seed = 0; seed < 300; ++seed) {
+  for (int seed = 0; seed < 300 && !HasFailure(); ++seed) {
     const std::vector<Floats> best = all_results(seed);
-    for (const int64_t target : targets) {
-      hwy::SetSupportedTargetsForTest(target);
-      const bool is_same = all_results(seed) == best;
-      hwy::SetSupportedTargetsForTest(0);
-      ASSERT_TRUE(is_same) << hwy::TargetName(target) << ", seed " << seed;
-    }
+    test::on_every_target([&] { EXPECT_TRUE(all_results(seed) == best) << "seed " << seed; });
   }
 }
 

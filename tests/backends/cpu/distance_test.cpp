@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include <gtest/gtest.h>
-#include <hwy/targets.h>
 
 #include "backends/cpu/samples.hpp"
+#include "backends/cpu/simd_targets.hpp"
 
 namespace plait::cpu::test {
 namespace {
@@ -39,13 +39,10 @@ void check_distances(DType dtype, int64_t n, int64_t m, int64_t width) {
 }
 
 TEST(Distance, MatchesPlainLoopsOnEveryTarget) {
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    SCOPED_TRACE(hwy::TargetName(target));
-    hwy::SetSupportedTargetsForTest(target);
+  on_every_target([] {
     for (const DType dtype : {float32, float64})
       for (const int64_t width : {1, 3, 16, 131}) check_distances(dtype, 7, 133, width);
-    hwy::SetSupportedTargetsForTest(0);
-  }
+  });
 }
 
 }  // namespace

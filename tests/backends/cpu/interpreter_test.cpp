@@ -7,17 +7,11 @@
 
 #include "backends/cpu/cpu.hpp"
 #include "backends/cpu/program_case.hpp"
+#include "backends/cpu/reference_program.hpp"
 #include "backends/cpu/simd_targets.hpp"
-#include "support/reference_program.hpp"
 
-namespace plait::test {
+namespace plait::cpu::test {
 namespace {
-
-std::vector<DType> all_dtypes() {
-  std::vector<DType> dtypes(kDTypeCount);
-  for (int i = 0; i < kDTypeCount; ++i) dtypes[i] = static_cast<DType>(i);
-  return dtypes;
-}
 
 /// The unary and binary operations that take `dtype` and whose results are fixed to the bit.
 std::vector<Op> exact_ops(DType dtype) {
@@ -371,13 +365,13 @@ TEST(DenseLoop, HasTheBitsOfAProgram) {
   on_every_target([] {
     for (const DType dtype : all_dtypes()) {
       for (int i = 0; i < kOpCount; ++i) {
-        for (const cpu::Splat splat : {cpu::Splat::none, cpu::Splat::first, cpu::Splat::second}) {
+        for (const Splat splat : {Splat::none, Splat::first, Splat::second}) {
           const auto op = static_cast<Op>(i);
-          const cpu::DenseLoop loop = cpu::dense_loop(op, dtype, splat);
+          const DenseLoop loop = dense_loop(op, dtype, splat);
           if (loop == nullptr) continue;
           Case c({3 + i}, i);
-          const auto a = c.input(dtype, splat == cpu::Splat::first ? Lie::uniform : Lie::dense, Numbers::whole);
-          const auto b = c.input(dtype, splat == cpu::Splat::second ? Lie::uniform : Lie::dense, Numbers::whole);
+          const auto a = c.input(dtype, splat == Splat::first ? Lie::uniform : Lie::dense, Numbers::whole);
+          const auto b = c.input(dtype, splat == Splat::second ? Lie::uniform : Lie::dense, Numbers::whole);
           const Access out = c.output(c.program.apply(op, dtype, a, b));
           c.run();
           const std::size_t size = element_size(dtype);
@@ -393,11 +387,11 @@ TEST(DenseLoop, HasTheBitsOfAProgram) {
 }
 
 TEST(DenseLoop, ExistsWhereOneLoopIsEnough) {
-  EXPECT_NE(cpu::dense_loop(Op::add, float32, cpu::Splat::second), nullptr);
-  EXPECT_NE(cpu::dense_loop(Op::tanh, float64, cpu::Splat::none), nullptr);
-  EXPECT_EQ(cpu::dense_loop(Op::add, float16, cpu::Splat::none), nullptr);
-  EXPECT_EQ(cpu::dense_loop(Op::lt, float32, cpu::Splat::none), nullptr);
+  EXPECT_NE(dense_loop(Op::add, float32, Splat::second), nullptr);
+  EXPECT_NE(dense_loop(Op::tanh, float64, Splat::none), nullptr);
+  EXPECT_EQ(dense_loop(Op::add, float16, Splat::none), nullptr);
+  EXPECT_EQ(dense_loop(Op::lt, float32, Splat::none), nullptr);
 }
 
 }  // namespace
-}  // namespace plait::test
+}  // namespace plait::cpu::test

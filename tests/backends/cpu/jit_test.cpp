@@ -8,16 +8,16 @@
 #include "backends/cpu/interpreter/plan.hpp"
 #include "backends/cpu/program_case.hpp"
 
-namespace plait::test {
+namespace plait::cpu::test {
 namespace {
 
-class Generated : public testing::Test {
+class GeneratedLoop : public testing::Test {
   void SetUp() override {
-    if (!cpu::kernels().runs_generated) GTEST_SKIP() << "this processor has no generator";
+    if (!kernels().runs_generated) GTEST_SKIP() << "this processor has no generator";
   }
   GenerateFrom any_size_{1};
 };
-using GeneratedDeathTest = Generated;
+using GeneratedLoopDeathTest = GeneratedLoop;
 
 /// Each `variant` below 2^16 is a different chain.
 std::uint8_t add_chain(Case& c, std::uint8_t x, int variant) {
@@ -35,26 +35,26 @@ Access with_strides(Case& c, DType dtype, const Shape& strides) {
   return access;
 }
 
-TEST_F(Generated, AChainWithBroadcastsIsOneLoopWithNoBuffer) {
+TEST_F(GeneratedLoop, AChainWithBroadcastsIsOneLoopWithNoBuffer) {
   Case c({40, 100}, 1);
   Program& p = c.program;
   const auto centred = p.apply(Op::sub, float32, c.input(float16), p.load(with_strides(c, float32, {1, 0})));
   const auto scaled = p.apply(Op::mul, float32, centred, p.load(with_strides(c, bfloat16, {0, 1})));
   const auto zero = p.constant(float32, 0);
   c.output(p.apply(Op::where, float32, p.apply(Op::lt, bool_, scaled, zero), zero, scaled), Lie::padded);
-  const cpu::Plan plan(p);
+  const Plan plan(p);
   EXPECT_EQ(plan.calls, 1);
   EXPECT_EQ(plan.buffers, 0);
   c.check();
 }
 
-TEST_F(Generated, AFunctionCutsAChainInThree) {
+TEST_F(GeneratedLoop, AFunctionCutsAChainInThree) {
   Case c({1000}, 2);
   c.output(add_chain(c, c.program.apply(Op::exp, float32, add_chain(c, c.input(float32), 27)), 228));
-  EXPECT_EQ(cpu::Plan(c.program).calls, 3);
+  EXPECT_EQ(Plan(c.program).calls, 3);
 }
 
-TEST_F(Generated, RowsOfEveryLength) {
+TEST_F(GeneratedLoop, RowsOfEveryLength) {
   for (const DType dtype : {float32, float64, float16, bfloat16}) {
     for (int64_t width = 7; width < 75; ++width) {
       for (const bool in_place : {false, true}) {
@@ -72,7 +72,7 @@ TEST_F(Generated, RowsOfEveryLength) {
   }
 }
 
-TEST_F(Generated, EverySecondElementIsReadWhereItLies) {
+TEST_F(GeneratedLoop, EverySecondElementIsReadWhereItLies) {
   for (int64_t width = 16; width < 75; ++width) {
     Case c({3, width}, width);
     const auto alternate = [&] {
@@ -82,12 +82,12 @@ TEST_F(Generated, EverySecondElementIsReadWhereItLies) {
     };
     const auto a = alternate();
     c.output(c.program.apply(Op::sub, float32, a, alternate()), Lie::padded);
-    EXPECT_EQ(cpu::Plan(c.program).buffers, 0);
+    EXPECT_EQ(Plan(c.program).buffers, 0);
     c.check();
   }
 }
 
-TEST_F(Generated, MoreValuesThanRegisters) {
+TEST_F(GeneratedLoop, MoreValuesThanRegisters) {
   for (const int alive : {2, 3, 5, 6, 12, 13, 14, 30}) {
     Case c({5, 77}, alive);
     Program& p = c.program;
@@ -103,7 +103,7 @@ TEST_F(Generated, MoreValuesThanRegisters) {
   }
 }
 
-TEST_F(Generated, MoreArraysThanRegisters) {
+TEST_F(GeneratedLoop, MoreArraysThanRegisters) {
   for (int arrays = 3; arrays <= 14; ++arrays) {
     Case c({3, 53}, arrays);
     std::uint8_t sum = c.input(float64, Lie::padded);
@@ -113,7 +113,7 @@ TEST_F(Generated, MoreArraysThanRegisters) {
   }
 }
 
-TEST_F(Generated, StreamsLargeResultsWhateverTheirAlignment) {
+TEST_F(GeneratedLoop, StreamsLargeResultsWhateverTheirAlignment) {
   const Threads threads(3);
   // The rows start at every offset within a vector.
   constexpr int64_t kRows = 3001;
@@ -126,23 +126,23 @@ TEST_F(Generated, StreamsLargeResultsWhateverTheirAlignment) {
   const auto row = p.apply(Op::mul, float32, p.load({numbers.data(), float32, 0, {1, 0}}), p.constant(float32, kWidth));
   const auto place = p.apply(Op::add, float32, row, p.load({numbers.data(), float32, 0, {0, 1}}));
   p.outputs.push_back({{out.data(), float32, 0, {kWidth, 1}}, place});
-  EXPECT_TRUE(cpu::Plan(p).ports.back().streamed);
-  cpu::backend().run(p);
+  EXPECT_TRUE(Plan(p).ports.back().streamed);
+  backend().run(p);
   int64_t wrong = 0;
   for (int64_t i = 0; i < kRows * kWidth; ++i) wrong += out[i] != static_cast<float>(i);
   EXPECT_EQ(wrong, 0);
   EXPECT_EQ(out.back(), -1);
 }
 
-cpu::jit::Loop loop_of_chain(int variant) {
+jit::Loop loop_of_chain(int variant) {
   Case c({50}, variant);
   c.output(add_chain(c, c.input(float64), variant));
-  const cpu::Plan plan(c.program);
+  const Plan plan(c.program);
   return plan.generated.empty() ? nullptr : plan.generated[0].loop;
 }
 
-TEST_F(Generated, ThreadsThatMakeTheSameLoopShareOne) {
-  std::array<std::array<cpu::jit::Loop, 20>, 4> loops{};
+TEST_F(GeneratedLoop, ThreadsThatMakeTheSameLoopShareOne) {
+  std::array<std::array<jit::Loop, 20>, 4> loops{};
   {
     std::vector<std::jthread> threads;
     threads.reserve(loops.size());
@@ -160,12 +160,12 @@ TEST_F(Generated, ThreadsThatMakeTheSameLoopShareOne) {
 void exit_after_interpreting() {
   Case c({3, 400}, 9);
   c.output(add_chain(c, c.input(float32), 65535));
-  const bool interpreted = cpu::Plan(c.program).generated.empty();
+  const bool interpreted = Plan(c.program).generated.empty();
   c.check();
   std::_Exit(interpreted && !testing::Test::HasFailure() ? 0 : 1);
 }
 
-TEST_F(GeneratedDeathTest, LoopsAreBoundedInNumber) {
+TEST_F(GeneratedLoopDeathTest, LoopsAreBoundedInNumber) {
   const auto fill_up = [] {
     for (int variant = 0; variant < 5000; ++variant) loop_of_chain(variant);
     exit_after_interpreting();
@@ -173,7 +173,7 @@ TEST_F(GeneratedDeathTest, LoopsAreBoundedInNumber) {
   EXPECT_EXIT(fill_up(), testing::ExitedWithCode(0), "");
 }
 
-TEST_F(GeneratedDeathTest, ASystemMayRefuseToRunThem) {
+TEST_F(GeneratedLoopDeathTest, ASystemMayRefuseToRunThem) {
   // Linux 6.3's PR_GET_MDWE and PR_SET_MDWE, with which services are denied memory that becomes executable.
   constexpr int kGet = 66;
   constexpr int kSet = 65;
@@ -186,4 +186,4 @@ TEST_F(GeneratedDeathTest, ASystemMayRefuseToRunThem) {
 }
 
 }  // namespace
-}  // namespace plait::test
+}  // namespace plait::cpu::test

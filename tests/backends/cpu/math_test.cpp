@@ -10,10 +10,10 @@
 #include <random>
 
 #include "backends/cpu/cpu.hpp"
+#include "backends/cpu/reference_program.hpp"
 #include "backends/cpu/simd_targets.hpp"
-#include "support/reference_program.hpp"
 
-namespace plait::test {
+namespace plait::cpu::test {
 namespace {
 
 constexpr double kMostUlps = 4;
@@ -88,7 +88,7 @@ void sweep(Op op) {
   for (std::size_t i = 0; i < kSamples; ++i) exact[i] = exact_result(op, a[i], b[i]);
 
   on_every_target([&] {
-    const cpu::DenseLoop loop = cpu::dense_loop(op, dtype_of<T>, cpu::Splat::none);
+    const DenseLoop loop = dense_loop(op, dtype_of<T>, Splat::none);
     std::vector<T> got(kSamples);
     loop(got.data(), a.data(), b.data(), kSamples);
     double worst = 0;
@@ -115,7 +115,7 @@ std::vector<Op> functions() {
 
 template <class T>
 T result_of(Op op, T x) {
-  cpu::dense_loop(op, dtype_of<T>, cpu::Splat::none)(&x, &x, &x, 1);
+  dense_loop(op, dtype_of<T>, Splat::none)(&x, &x, &x, 1);
   return x;
 }
 
@@ -139,4 +139,4 @@ INSTANTIATE_TEST_SUITE_P(, Math, testing::ValuesIn(functions()),
                          [](const testing::TestParamInfo<Op>& test) { return plait::info(test.param).name; });
 
 }  // namespace
-}  // namespace plait::test
+}  // namespace plait::cpu::test

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include <gtest/gtest.h>
-#include <hwy/targets.h>
 
 #include "backends/cpu/matmul/plan.hpp"
 #include "backends/cpu/samples.hpp"
+#include "backends/cpu/simd_targets.hpp"
 
 namespace plait::cpu::test {
 namespace {
@@ -110,17 +110,6 @@ Elements integer_reference(const Case& c, Operand& a, Operand& b) {
   return expected;
 }
 
-template <class F>
-void on_each_target(F f) {
-  static const std::vector<int64_t> targets = hwy::SupportedAndGeneratedTargets();
-  for (const int64_t target : targets) {
-    SCOPED_TRACE(hwy::TargetName(target));
-    hwy::SetSupportedTargetsForTest(target);
-    f();
-  }
-  hwy::SetSupportedTargetsForTest(0);
-}
-
 void check(const Case& c) {
   if (testing::Test::HasFailure()) return;
   SCOPED_TRACE(testing::Message() << c.dtype << " batch " << c.batch << " m " << c.m << " n " << c.n << " k " << c.k
@@ -130,10 +119,10 @@ void check(const Case& c) {
   Operand b = make_operand(c, c.k, c.n, c.b, c.b_broadcast, engine);
   if (!is_floating_point(c.dtype)) {
     const Elements expected = integer_reference(c, a, b);
-    return on_each_target([&] { ASSERT_TRUE(multiply(c, a, b, 1) == expected); });
+    return on_every_target([&] { ASSERT_TRUE(multiply(c, a, b, 1) == expected); });
   }
   const Reference expected = floating_reference(c, a, b);
-  on_each_target([&] {
+  on_every_target([&] {
     const Elements out = multiply(c, a, b, 1);
     for (int64_t i = 0; i < out.size(); ++i) ASSERT_NEAR(out.real(i), expected.values[i], expected.tolerances[i]) << i;
   });
@@ -147,7 +136,7 @@ constexpr int64_t kShapes[][3] = {{1, 1, 1},     {5, 7, 3},      {32, 32, 32}, {
 
 TEST(Matmul, EachTargetHasItsOwnKernels) {
   std::vector<const gemm::KernelTable*> tables;
-  on_each_target([&] {
+  on_every_target([&] {
     EXPECT_EQ(std::count(tables.begin(), tables.end(), &gemm::kernel_table()), 0);
     tables.push_back(&gemm::kernel_table());
   });
@@ -209,7 +198,7 @@ TEST(Matmul, AddsABiasToTheFinishedSums) {
         Operand a = make_operand(c, m, k, c.a, 0, engine), b = make_operand(c, k, n, c.b, 0, engine);
         Elements bias = Elements::random(compute_type(dtype), n, engine);
         const Reference reference = is_half(dtype) ? floating_reference(c, a, b) : Reference();
-        on_each_target([&, m = m, n = n, k = k] {
+        on_every_target([&, m = m, n = n, k = k] {
           const Elements plain = multiply(c, a, b, 1);
           Elements out(dtype, m * n), expected(dtype, m * n);
           Product product{{}, m, n, k, a.access(), b.access(), out.at()};
@@ -237,7 +226,7 @@ TEST(Matmul, WidensEveryHalfPrecisionNumberExactly) {
     Elements one(dtype, 1), all(dtype, kCount), out(dtype, kCount);
     one.set(0, 1);
     std::iota(static_cast<std::uint16_t*>(all.at()), static_cast<std::uint16_t*>(all.at()) + kCount, 0);
-    on_each_target([&] {
+    on_every_target([&] {
       Product product{{}, 1, kCount, 1, one.access(0, {1, 1}), all.access(0, {kCount, 1}), out.at()};
       backend().matmul(product);
       for (int64_t i = 0; i < kCount; ++i)
@@ -285,7 +274,7 @@ TEST(Matmul, NonFiniteValuesReachOnlyTheirOwnResults) {
         Operand a = make_operand(c, c.m, c.k, c.a, 0, engine), b = make_operand(c, c.k, c.n, c.b, 0, engine);
         const double special = p % 2 == 0 ? std::numeric_limits<double>::infinity() : std::nan("");
         b.elements.set(position_of(p * c.n + 17, b.layout.shape, b.access()), special);
-        on_each_target([&] {
+        on_every_target([&] {
           const Elements out = multiply(c, a, b, 1);
           for (int64_t i = 0; i < out.size(); ++i)
             ASSERT_EQ(std::fpclassify(out.real(i)), i % c.n == 17 ? std::fpclassify(special) : FP_NORMAL) << p;

@@ -8,10 +8,10 @@
 #include <numeric>
 
 #include "backends/cpu/cpu.hpp"
+#include "backends/cpu/reference_program.hpp"
 #include "backends/cpu/simd_targets.hpp"
-#include "support/reference_program.hpp"
 
-namespace plait::test {
+namespace plait::cpu::test {
 namespace {
 
 constexpr int64_t kGuard = 17;
@@ -95,7 +95,7 @@ const void* Case::reduce(Reduce kind, std::uint8_t step, DType dtype) {
 
 void Case::run() const {
   Program copy = program;
-  cpu::backend().run(copy);
+  backend().run(copy);
 }
 
 void Case::check() {
@@ -111,7 +111,7 @@ void Case::check() {
   on_every_target([&] {
     run_afresh(std::numeric_limits<int64_t>::max());
     expect_memory(expected, may_pick_either_zero(program));
-    if (!cpu::kernels().runs_generated) return;
+    if (!kernels().runs_generated) return;
     SCOPED_TRACE("generated");
     const std::vector<Block> precompiled = blocks_;
     run_afresh(1);
@@ -137,7 +137,4 @@ void Case::expect_memory(const std::vector<Block>& expected, bool either_zero) c
   }
 }
 
-Threads::Threads(int count) : before_(cpu::thread_count()) { cpu::set_thread_count(count); }
-Threads::~Threads() { cpu::set_thread_count(before_); }
-
-}  // namespace plait::test
+}  // namespace plait::cpu::test

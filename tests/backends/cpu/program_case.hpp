@@ -5,9 +5,10 @@
 #include <vector>
 
 #include "backends/cpu/jit/jit.hpp"
+#include "backends/cpu/samples.hpp"
 #include "kernel/program.hpp"
 
-namespace plait::test {
+namespace plait::cpu::test {
 
 /// How an operand lies in memory. An output is never `broadcast` or `uniform`.
 enum class Lie : std::uint8_t { dense, padded, stepped, reversed, permuted, broadcast, uniform };
@@ -62,21 +63,11 @@ class Case {
 /// Sets the size from which loops are generated, until the end of the scope.
 class GenerateFrom {
  public:
-  explicit GenerateFrom(int64_t elements) : before_(cpu::jit::least_elements().exchange(elements)) {}
-  ~GenerateFrom() { cpu::jit::least_elements() = before_; }
+  explicit GenerateFrom(int64_t elements) : before_(jit::least_elements().exchange(elements)) {}
+  ~GenerateFrom() { jit::least_elements() = before_; }
 
  private:
   int64_t before_;
 };
 
-/// Sets the number of threads until the end of the scope.
-class Threads {
- public:
-  explicit Threads(int count);
-  ~Threads();
-
- private:
-  int before_;
-};
-
-}  // namespace plait::test
+}  // namespace plait::cpu::test

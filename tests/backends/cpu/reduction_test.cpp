@@ -9,7 +9,7 @@
 #include "backends/cpu/program_case.hpp"
 #include "backends/cpu/simd_targets.hpp"
 
-namespace plait::test {
+namespace plait::cpu::test {
 namespace {
 
 // Between them, over every set of dimensions: rows and columns that are short, ragged, wider than a tile and longer
@@ -318,8 +318,8 @@ TEST(ReduceDense, HasTheBitsOfAProgram) {
           c.run();
           const Access& in = c.program.inputs[0];
           std::vector<Constant> got(shape[0]);
-          ASSERT_TRUE(cpu::reduce_dense({kind, dtype, accumulator, result, shape[0], shape[1]},
-                                        static_cast<char*>(in.memory) + in.offset * element_size(dtype), got.data()));
+          ASSERT_TRUE(reduce_dense({kind, dtype, accumulator, result, shape[0], shape[1]},
+                                   static_cast<char*>(in.memory) + in.offset * element_size(dtype), got.data()));
           EXPECT_EQ(std::memcmp(got.data(), expected, shape[0] * element_size(result)), 0) << shape << " of " << dtype;
         }
       }
@@ -329,10 +329,10 @@ TEST(ReduceDense, HasTheBitsOfAProgram) {
 
 TEST(ReduceDense, DeclinesWhatItHasNoLoopFor) {
   Constant elements[64]{};
-  EXPECT_FALSE(cpu::reduce_dense({Reduce::sum, float16, float16, float16, 1, 1}, elements, elements));
-  EXPECT_FALSE(cpu::reduce_dense({Reduce::max, float32, bool_, bool_, 1, 1}, elements, elements));
-  EXPECT_FALSE(cpu::reduce_dense({Reduce::sum, float32, float32, float32, 32, 2}, elements, elements));
+  EXPECT_FALSE(reduce_dense({Reduce::sum, float16, float16, float16, 1, 1}, elements, elements));
+  EXPECT_FALSE(reduce_dense({Reduce::max, float32, bool_, bool_, 1, 1}, elements, elements));
+  EXPECT_FALSE(reduce_dense({Reduce::sum, float32, float32, float32, 32, 2}, elements, elements));
 }
 
 }  // namespace
-}  // namespace plait::test
+}  // namespace plait::cpu::test

@@ -3,23 +3,26 @@
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
 
+#include <vector>
+
 #include "backends/cpu/simd/kernels.hpp"
 
-namespace plait::test {
+namespace plait::cpu::test {
 
 /// Calls `f` once with each SIMD target that is compiled and that this processor runs.
 template <class F>
 void on_every_target(const F& f) {
-  for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    static const cpu::Kernels best = cpu::kernels();
+  static const std::vector<int64_t> targets = hwy::SupportedAndGeneratedTargets();
+  static const Kernels best = kernels();
+  for (const int64_t target : targets) {
+    SCOPED_TRACE(hwy::TargetName(target));
     hwy::SetSupportedTargetsForTest(target);
-    cpu::kernels() = cpu::choose_kernels();
-    hwy::SetSupportedTargetsForTest(0);
-    EXPECT_STREQ(cpu::kernels().target, hwy::TargetName(target));
-    SCOPED_TRACE(cpu::kernels().target);
+    kernels() = choose_kernels();
+    EXPECT_STREQ(kernels().target, hwy::TargetName(target));
     f();
-    cpu::kernels() = best;
   }
+  hwy::SetSupportedTargetsForTest(0);
+  kernels() = best;
 }
 
-}  // namespace plait::test
+}  // namespace plait::cpu::test

@@ -1,11 +1,11 @@
-#include "support/reference_program.hpp"
+#include "backends/cpu/reference_program.hpp"
 
 #include <cmath>
 #include <cstdint>
 #include <stdexcept>
 #include <vector>
 
-namespace plait::test {
+namespace plait::cpu::test {
 namespace {
 
 using std::uint32_t;
@@ -230,4 +230,4 @@ void run_reference(const Program& program) {
   }
 }
 
-}  // namespace plait::test
+}  // namespace plait::cpu::test

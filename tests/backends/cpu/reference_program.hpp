@@ -5,7 +5,7 @@
 
 #include "kernel/program.hpp"
 
-namespace plait::test {
+namespace plait::cpu::test {
 
 /// Runs `program`, whose memory is the host's, one element at a time and as plainly as op.hpp can be read.
 /// Transcendental functions, sums and products are worked out in long double and rounded once.
@@ -17,4 +17,4 @@ std::array<std::uint32_t, 4> philox4x32(std::array<std::uint32_t, 4> counter, st
 /// A floating primitive before rounding. A unary one ignores `b`.
 long double exact_result(Op op, long double a, long double b);
 
-}  // namespace plait::test
+}  // namespace plait::cpu::test
