@@ -9,7 +9,7 @@
 
 namespace plait::cpu {
 
-/// Results of folding, in a compute type. Only the `arg` kinds use `places`.
+/// Results of folding, in their kernel's `accumulator`. Only the `arg` kinds use `places`.
 struct Folded {
   std::byte* values;
   int64_t* places;
