@@ -4,13 +4,14 @@
 #include "backends/cpu/interpreter/interpreter.hpp"
 #include "backends/cpu/memory.hpp"
 #include "backends/cpu/operations.hpp"
+#include "backends/cpu/simd/kernels.hpp"
 
 namespace plait::cpu {
 namespace {
 
 class CpuBackend final : public Backend {
  public:
-  std::string name() const override { return std::string("CPU (") + simd_target() + ")"; }
+  std::string name() const override { return std::string("CPU (") + kernels().target + ")"; }
 
   void* allocate(std::size_t bytes) override { return cpu::allocate(bytes); }
   void release(void* memory, std::size_t bytes) noexcept override { cpu::release(memory, bytes); }

@@ -9,21 +9,26 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "backends/cpu/simd/float32-inl.hpp"
+#include "backends/cpu/simd/elementary-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::attention::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
-using namespace cpu::HWY_NAMESPACE::single;
+
+using D = hn::ScalableTag<float>;
+using V = hn::Vec<D>;
 
 constexpr D d;
 constexpr int64_t N = hn::MaxLanes(d);
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+HWY_INLINE V all(float value) { return hn::Set(D(), value); }
 
 /// e^x for an `x` that is not positive. What would be subnormal is 0, which is quicker to multiply by.
 HWY_INLINE V weight_of(V x) {
-  const Exponential e(x);
-  return hn::IfThenZeroElse(hn::Lt(x, all(-87)), hn::MulAdd(e.fraction, e.scale(), e.scale()));
+  const cpu::HWY_NAMESPACE::Bundle<float, 0> one(x);
+  return hn::IfThenZeroElse(hn::Lt(x, all(-87)), cpu::HWY_NAMESPACE::elementary::Exponential(one).value().v[0]);
 }
 
 void hide_future(const Band& scores, float scale, int64_t visible) {

@@ -122,7 +122,7 @@ struct Plan {
   std::size_t buffer_bytes = 0;
 
   InlineVector<Port, Program::kMostInputs + Program::kMostOutputs> ports;
-  /// What each of the Program's reductions folds, in its compute type.
+  /// What each of the Program's reductions folds: widened, unless a kernel takes its own dtype.
   InlineVector<ValueId, Program::kMostSteps> folded;
   InlineVector<Instruction, kMostValues> code;
   InlineVector<Value, kMostValues> values;

@@ -329,7 +329,6 @@ Lanes lanes_for_cast(DType from, DType to) {
     const DType other = from == bool_ ? to : from;
     return other == float32 || other == float64 ? lanes_of(other) : Lanes::unsupported;
   }
-  const auto is_half = [](DType dtype) { return dtype == float16 || dtype == bfloat16; };
   const bool widens = to == float32 && (is_half(from) || from == uint8 || from == int32);
   return widens || (from == float32 && is_half(to)) ? Lanes::of_32_bits : Lanes::unsupported;
 }

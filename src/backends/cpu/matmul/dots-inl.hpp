@@ -1,4 +1,4 @@
-// Compiled once for each SIMD target, which is why the include guard toggles.
+// Products that are vectorised along k. Included once for each SIMD target.
 #if defined(PLAIT_MATMUL_DOTS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef PLAIT_MATMUL_DOTS_INL
 #undef PLAIT_MATMUL_DOTS_INL

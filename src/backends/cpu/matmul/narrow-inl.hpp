@@ -1,4 +1,4 @@
-// Compiled once for each SIMD target, which is why the include guard toggles.
+// Products that widen the elements of b in registers. Included once for each SIMD target.
 #if defined(PLAIT_MATMUL_NARROW_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef PLAIT_MATMUL_NARROW_INL
 #undef PLAIT_MATMUL_NARROW_INL

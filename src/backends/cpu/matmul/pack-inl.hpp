@@ -1,4 +1,4 @@
-// Compiled once for each SIMD target, which is why the include guard toggles.
+// Copies a matrix into panels. Included once for each SIMD target.
 #if defined(PLAIT_MATMUL_PACK_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef PLAIT_MATMUL_PACK_INL
 #undef PLAIT_MATMUL_PACK_INL

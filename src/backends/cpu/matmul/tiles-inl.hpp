@@ -1,4 +1,4 @@
-// Compiled once for each SIMD target, which is why the include guard toggles.
+// Products that are vectorised along n, a tile of registers at a time. Included once for each SIMD target.
 #if defined(PLAIT_MATMUL_TILES_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef PLAIT_MATMUL_TILES_INL
 #undef PLAIT_MATMUL_TILES_INL
@@ -118,7 +118,7 @@ constexpr Tile<T> tile_for(int width) {
   if constexpr (V > 1) {
     if (width <= (V - 1) * N) return tile_for<T, R, V - 1, N>(width);
   } else if constexpr (N > 1) {
-    if (width < N) return tile_for < T, R, N == 2 ? 1 : 2, N / 2 > (width);
+    if (width < N) return tile_for<T, R, (N == 2 ? 1 : 2), N / 2>(width);
   }
   return multiply_tile<T, R, V, N>;
 }

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "backends/cpu/memory.hpp"
-#include "backends/cpu/normalize/normalize.hpp"
+#include "backends/cpu/normalize/sets.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/normalize/norm.cpp"
@@ -13,30 +13,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::HWY_NAMESPACE {
 namespace {
-
-/// The elements that share each statistic, as runs that share a channel. Where a channel has one place in a sample, a
-/// group is instead one run, along which the parameters vary.
-struct Sets {
-  explicit Sets(const Norm& p)
-      : is_batch(p.groups == 0),
-        by_element(!is_batch && p.places == 1),
-        groups(p.groups),
-        group_channels(is_batch ? 1 : p.channels / p.groups),
-        step(group_channels * p.places),
-        runs(is_batch ? p.samples : group_channels),
-        stride(is_batch ? p.channels * p.places : p.places),
-        size(runs * p.places),
-        share(1 / static_cast<double>(size)) {}
-
-  int64_t first_channel(int64_t set) const { return is_batch ? set : groups == 1 ? 0 : set % groups * group_channels; }
-
-  bool is_batch, by_element;
-  int64_t groups, group_channels;
-  /// From the start of one set to the next.
-  int64_t step;
-  int64_t runs, stride, size;
-  double share;
-};
 
 template <class D>
 HWY_INLINE hn::Vec<D> deviations(D d, const float* x, float mean) {
@@ -263,15 +239,12 @@ HWY_EXPORT(differentiate_runs);
 
 namespace {
 
-/// The elements from the start of one set to the next.
-int64_t set_step(const Norm& p) { return p.groups == 0 ? p.places : p.channels / p.groups * p.places; }
-
 /// Widens a few sets at a time and narrows their results, so that the float32 copies stay in cache.
 void normalize_halves(const Norm& p, DType dtype, const std::uint16_t* x, const float* weight, const float* bias,
                       std::uint16_t* out, const NormStatistics* statistics) {
   constexpr int64_t kPiece = 2048;
   const DenseLoop widen = kernels().convert[dtype][float32], narrow = kernels().convert[float32][dtype];
-  const int64_t step = set_step(p), runs = p.groups == 0 ? p.samples : 1, stride = p.channels * p.places;
+  const int64_t step = Sets(p).step, runs = p.groups == 0 ? p.samples : 1, stride = p.channels * p.places;
   const int64_t together = std::min(divide_up(kPiece, runs * step), p.statistics());
   const int64_t room = round_up(together * runs * step, kCacheLine);
   const int workers = workers_of(p);
@@ -300,7 +273,7 @@ void normalize(const Norm& p, DType dtype, const void* x, const float* weight, c
     return normalize_halves(p, dtype, static_cast<const std::uint16_t*>(x), weight, bias,
                             static_cast<std::uint16_t*>(out), statistics);
   parallel_ranges(workers_of(p), p.statistics(), [&](int, int64_t begin, int64_t end) {
-    const int64_t start = begin * set_step(p);
+    const int64_t start = begin * Sets(p).step;
     HWY_DYNAMIC_DISPATCH(normalize_sets)
     (p, begin, end, static_cast<const float*>(x) + start, weight, bias, static_cast<float*>(out) + start, statistics);
   });
@@ -308,7 +281,7 @@ void normalize(const Norm& p, DType dtype, const void* x, const float* weight, c
 
 void normalize_backward(const Norm& p, const float* x, const float* weight, const float* mean, const float* factor,
                         const float* gradient, const NormGradients& results) {
-  const bool by_element = p.groups > 0 && p.places == 1;
+  const bool by_element = Sets(p).by_element;
   parallel_ranges(workers_of(p), by_element ? p.parts() : p.statistics(), [&](int, int64_t begin, int64_t end) {
     const auto differentiate =
         by_element ? HWY_DYNAMIC_DISPATCH(differentiate_rows) : HWY_DYNAMIC_DISPATCH(differentiate_runs);

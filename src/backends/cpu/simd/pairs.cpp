@@ -29,8 +29,6 @@ HWY_INLINE V apply(V v, V x) {
 
 template <class T, Link kFirst, Link kSecond>
 struct Pair {
-  static constexpr bool kCheap = true;
-
   template <class D>
   HWY_INLINE hn::Vec<D> at(D d, size_t i) const {
     return apply<kSecond>(apply<kFirst>(a.load(d, i), b.load(d, i)), c.load(d, i));
