@@ -7,28 +7,19 @@
 #include "fusion/emit.hpp"
 #include "fusion/pass.hpp"
 #include "fusion/result_order.hpp"
+#include "kernel/permute.hpp"
 
 namespace plait::fusion {
 namespace {
 
-/// Makes `program` visit its dimensions in `order`. Returns where its results then lie, with its dimensions kept.
-Layout visit_in_order(Program& program, const Dims& order) {
+/// Where the results of `program` lie, with its dimensions kept, if it visits those in `order`.
+Layout results_in_order(const Program& program, const Dims& order) {
   Layout results(program.shape, program.shape, 0);
   int64_t stride = 1;
   for (std::size_t i = order.size(); i-- > 0; stride *= results.shape[order[i]]) {
     results.strides[order[i]] = stride;
     if (contains(program.reduced, order[i])) results.shape[order[i]] = 1;
   }
-
-  const auto reorder = [&](Shape& sizes) {
-    const Shape old = std::exchange(sizes, {});
-    for (const int64_t d : order) sizes.push_back(old[d]);
-  };
-  reorder(program.shape);
-  for (Access& input : program.inputs) reorder(input.strides);
-  for (Output& output : program.outputs) reorder(output.target.strides);
-  const DimSet reduced = std::exchange(program.reduced, 0);
-  for (std::size_t i = 0; i < order.size(); ++i) program.reduced |= contains(reduced, order[i]) ? dim_bit(i) : 0;
   return results;
 }
 
@@ -58,7 +49,8 @@ Array reduce(Reduce kind, const Array& x, DimSet dims, const Shape& shape, DType
     pass.run();
     return result;
   }
-  const Layout results = visit_in_order(pass.program, order);
+  const Layout results = results_in_order(pass.program, order);
+  permute_dimensions(pass.program, order);
   pass.run();
   Array in_order = contiguous({result.buffer, results});
   evaluate(*in_order.buffer);

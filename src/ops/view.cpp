@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "core/rounding.hpp"
+
 namespace plait {
 namespace {
 
@@ -33,8 +35,6 @@ Shape even_sizes(const char* name, int64_t length, int64_t size, int64_t count) 
   if (count > 0) sizes.back() = length - (count - 1) * size;
   return sizes;
 }
-
-int64_t divide_up(int64_t a, int64_t b) { return a / b + (a % b != 0 ? 1 : 0); }
 
 }  // namespace
 

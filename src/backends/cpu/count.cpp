@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/memory.hpp"
-#include "backends/cpu/parts.hpp"
+#include "backends/cpu/partition.hpp"
 #include "core/dtypes.hpp"
 
 namespace plait::cpu {

@@ -1,16 +1,16 @@
 #pragma once
 
+// Ways to share a range of work among threads.
+
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
 
 #include "backends/cpu/cpu.hpp"
 #include "backends/cpu/threads.hpp"
+#include "core/rounding.hpp"
 
 namespace plait::cpu {
-
-constexpr int64_t divide_up(int64_t value, int64_t step) { return (value + step - 1) / step; }
-constexpr int64_t round_up(int64_t value, int64_t step) { return divide_up(value, step) * step; }
 
 /// How many threads `work` deserves, if waking one pays only for `least_each` of it or more.
 inline int workers_for(double work, double least_each) {
@@ -30,6 +30,16 @@ void parallel_ranges(int workers, int64_t count, const F& f) {
     for (int64_t begin = worker * step; begin < count; begin = next.fetch_add(step, std::memory_order_relaxed))
       f(static_cast<int>(worker), begin, std::min(begin + step, count));
   });
+}
+
+/// Calls `f(part, begin, end)` on threads for `parts` even ranges that cover [0, count), always the same ones.
+template <class F>
+void parallel_parts(int parts, int64_t count, const F& f) {
+  const auto one_part = [&](std::size_t task) {
+    const int part = static_cast<int>(task);
+    f(part, count * part / parts, count * (part + 1) / parts);
+  };
+  parallel_for(parts, one_part);
 }
 
 }  // namespace plait::cpu

@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-#include "backends/cpu/parts.hpp"
+#include "backends/cpu/partition.hpp"
 
 namespace plait::cpu {
 namespace {

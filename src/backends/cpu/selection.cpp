@@ -8,6 +8,7 @@
 #include "backends/cpu/partition.hpp"
 #include "backends/cpu/runs.hpp"
 #include "core/fail.hpp"
+#include "kernel/overlap.hpp"
 
 namespace plait::cpu {
 namespace {
@@ -137,27 +138,12 @@ class Transfer {
     for (Shape* strides : strides_) strides->insert_at(dim, 0);
   }
 
-  /// True if elements that differ along a dimension that the table itself strides never meet, whatever the indices.
-  bool table_keeps_apart() const {
-    Layout table;
-    for (std::size_t d = 0; d < selection_.shape.size(); ++d) {
-      if (selection_.table.strides[d] == 0) continue;
-      table.shape.push_back(selection_.shape[d]);
-      table.strides.push_back(selection_.table.strides[d]);
-    }
-    for (const Lookup& lookup : selection_.lookups) {
-      table.shape.push_back(lookup.extent);
-      table.strides.push_back(lookup.stride);
-    }
-    return !table.may_overlap_itself();
-  }
-
   /// A dimension whose slices write to different places, so that their order does not matter: the outermost that
   /// divides well, or else the longest.
   std::optional<std::size_t> dimension_to_share(int workers) const {
     constexpr int64_t kLeastRun = 2048;
     const bool writes_table = move_ != Move::gather;
-    if (writes_table && !table_keeps_apart()) return std::nullopt;
+    if (writes_table && table_may_overlap_itself(selection_)) return std::nullopt;
     const Shape& shape = selection_.shape;
     std::optional<std::size_t> longest;
     for (std::size_t d = 0; d < shape.size(); ++d) {

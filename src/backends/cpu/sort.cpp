@@ -8,7 +8,7 @@
 #include "backends/cpu/keys.hpp"
 #include "backends/cpu/memory.hpp"
 #include "backends/cpu/operations.hpp"
-#include "backends/cpu/parts.hpp"
+#include "backends/cpu/partition.hpp"
 #include "backends/cpu/radix.hpp"
 
 namespace plait::cpu {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/rounding.hpp"
+
 namespace plait::cuda {
 
 Uploader::Uploader() {
@@ -26,7 +28,7 @@ void Uploader::upload(CUdeviceptr to, const void* from, std::size_t bytes) {
     std::byte* const staged = ring_ + part_ * kPartBytes + used_;
     std::memcpy(staged, static_cast<const std::byte*>(from) + done, piece);
     check(api().cuMemcpyHtoDAsync(to + done, staged, piece, CU_STREAM_LEGACY), "upload");
-    used_ += (piece + kAlignment - 1) / kAlignment * kAlignment;
+    used_ += round_up(piece, kAlignment);
     done += piece;
   }
 }

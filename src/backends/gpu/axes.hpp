@@ -4,6 +4,7 @@
 #include <cstddef>
 
 #include "core/layout.hpp"
+#include "core/rounding.hpp"
 
 // How threads walk over tensors. The host arranges the dimensions afresh for each launch and the kernel takes them as
 // arguments, so one kernel serves every layout.
@@ -32,8 +33,6 @@ struct Pack {
 // How much it costs to walk an operand out of order.
 inline constexpr int64_t kReadWeight = 1;
 inline constexpr int64_t kWriteWeight = 2;
-
-constexpr int64_t divide_up(int64_t count, int64_t by) { return (count + by - 1) / by; }
 
 /// The lanes that make a pack of the widest elements 16 bytes, which is the widest access.
 constexpr int lanes_for(std::size_t element_bytes) { return std::min(static_cast<int>(16 / element_bytes), 8); }

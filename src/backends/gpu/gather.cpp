@@ -1,17 +1,13 @@
 #include "backends/gpu/algorithms.hpp"
 #include "backends/gpu/expressions.hpp"
+#include "backends/gpu/packs.hpp"
 #include "backends/gpu/text.hpp"
 
 namespace plait::gpu {
 namespace {
 
 // When whole rows are selected, one lookup serves the pack, which then loads at once. A bad index gives zeros.
-constexpr const char* kKernel = R"(
-  const Size item = (Size)BLOCK * THREADS + THREAD;
-  if (item >= a.items) return;
-  Size at[OPERANDS] = {0};
-  LOCATE(at, a.space, item);
-  const int count = lanes_from(at[COLUMN], a.columns);
+constexpr const char* kKernel = R"($locate
   Pack_$B pack = {{0}};
   if (a.takes_rows) {
 #define NO_STEP(o) 0
@@ -39,7 +35,6 @@ void gather(Launcher& launcher, IndexCheck& check, const Selection& selection) {
   const Pack pack = pack_innermost(axes, operands, format.lanes);
   const bool takes_rows = std::all_of(pack.steps.begin() + IndexCheck::kLookups, pack.steps.end() - 1,
                                       [](int64_t step) { return step == 0; });
-  const int64_t items = count(axes);
 
   Variant variant("plait_gather", format);
   variant.add(element_size(dtype));
@@ -48,12 +43,11 @@ void gather(Launcher& launcher, IndexCheck& check, const Selection& selection) {
     arguments.access("values", selection.values);
     check.bind(arguments, selection);
     arguments.number("takes_rows", takes_rows);
-    arguments.size("items", items);
-    arguments.pack(pack);
-    arguments.space("space", axes);
+    bind_packs(arguments, axes, pack);
   };
-  launcher.launch(variant, divide_up(items, kThreads), bind, [&] {
-    return Code{fill(kKernel, {{"B", bits_type(dtype)}}), IndexCheck::functions(selection.lookups.size())};
+  launcher.launch(variant, divide_up(count(axes), kThreads), bind, [&] {
+    return Code{fill(kKernel, {{"locate", kLocatePack}, {"B", bits_type(dtype)}}),
+                IndexCheck::functions(selection.lookups.size())};
   });
 }
 

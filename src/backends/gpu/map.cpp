@@ -1,18 +1,11 @@
 #include <cstdlib>
 
 #include "backends/gpu/algorithms.hpp"
+#include "backends/gpu/packs.hpp"
 #include "backends/gpu/steps.hpp"
 
 namespace plait::gpu {
 namespace {
-
-constexpr const char* kLocate = R"(
-  const Size item = (Size)BLOCK * THREADS + THREAD;
-  if (item >= a.items) return;
-  Size at[OPERANDS] = {0};
-  LOCATE(at, a.space, item);
-  const int count = lanes_from(at[COLUMN], a.columns);
-)";
 
 // Where an operand is transposed, threads that went along whole rows would use one element of each sector that they
 // touch. They go down strips one cache line wide instead, so that a block covers a square.
@@ -41,17 +34,15 @@ void map(Launcher& launcher, const Program& program) {
   const Format format{!fits_31_bits(axes), rank_class(program.shape.size(), axes.size()), operands, steps.lanes()};
   const Pack pack = pack_innermost(axes, operands, format.lanes);
   if (axes.size() < format.rank) walk_in_strips(axes, pack, steps.weights());
-  const int64_t items = count(axes);
 
   Variant variant("plait_map", format);
   steps.describe(variant);
   const auto bind = [&](Arguments& arguments) {
     steps.bind(arguments);
-    arguments.size("items", items);
-    arguments.pack(pack);
-    arguments.space("space", axes);
+    bind_packs(arguments, axes, pack);
   };
-  launcher.launch(variant, divide_up(items, kThreads), bind, [&] { return Code{kLocate + steps.source("")}; });
+  launcher.launch(variant, divide_up(count(axes), kThreads), bind,
+                  [&] { return Code{kLocatePack + ('\n' + steps.source(""))}; });
 }
 
 }  // namespace plait::gpu

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "core/fail.hpp"
+#include "core/rounding.hpp"
 
 namespace plait::gpu {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 // an eighth is too much to lose, so the steps stop growing.
 std::size_t block_size(std::size_t bytes) {
   const std::size_t step = std::clamp<std::size_t>(std::bit_floor(bytes) / 8, 512, std::size_t{64} << 20);
-  return (std::max<std::size_t>(bytes, 1) + step - 1) / step * step;
+  return round_up(std::max<std::size_t>(bytes, 1), step);
 }
 
 }  // namespace

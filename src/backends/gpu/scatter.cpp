@@ -1,6 +1,8 @@
 #include "backends/gpu/algorithms.hpp"
 #include "backends/gpu/expressions.hpp"
+#include "backends/gpu/packs.hpp"
 #include "backends/gpu/text.hpp"
+#include "kernel/overlap.hpp"
 
 // A Selection is a list of entries, each of which sends a slice of values to one target in the table. A stable sort
 // brings the entries for each target together, in their first order. One thread then writes each element, with no
@@ -31,12 +33,7 @@ constexpr const char* kFindTargets = R"(
   targets[entry] = FOLLOW(position, NO_STEP) ? position : NOWHERE;
 )";
 
-constexpr const char* kLocate = R"(
-  const Size item = (Size)BLOCK * THREADS + THREAD;
-  if (item >= a.items) return;
-  Size at[OPERANDS] = {0};
-  LOCATE(at, a.space, item);
-  const int count = lanes_from(at[COLUMN], a.columns);
+constexpr const char* kLocateEntry = R"(
   const Size first = at[ENTRY], target = targets[first], group = first / a.length, start = group * a.length;
   GLOBAL $B* const to = table + a.table_offset + (Offset)(target + at[TABLE]);
 #define LOAD_VALUES(pack, entry) \
@@ -91,11 +88,12 @@ std::string names(const Selection& selection) {
 Code write_kernel(const Selection& selection, Combine how) {
   const DType dtype = selection.table.dtype;
   const std::string bits = bits_type(dtype);
-  if (how == Combine::replace) return {fill(std::string(kLocate) + kReplace, {{"B", bits}}), names(selection)};
-  return {fill(std::string(kLocate) + kAdd, {{"B", bits},
-                                             {"T", value_type(dtype)},
-                                             {"element", decode(dtype, "lane_" + bits + "(&pack, j)")},
-                                             {"result", encode(dtype, "total[j]")}}),
+  const std::string locate = std::string(kLocatePack) + kLocateEntry;
+  if (how == Combine::replace) return {fill(locate + kReplace, {{"B", bits}}), names(selection)};
+  return {fill(locate + kAdd, {{"B", bits},
+                               {"T", value_type(dtype)},
+                               {"element", decode(dtype, "lane_" + bits + "(&pack, j)")},
+                               {"result", encode(dtype, "total[j]")}}),
           names(selection) +
               fill("FUNCTION $T plus($T x, $T y) { return $sum; }",
                    {{"T", value_type(dtype)}, {"sum", apply(dtype == bool_ ? Op::bit_or : Op::add, dtype, "x", "y")}})};
@@ -110,17 +108,7 @@ struct Plan {
 // A slice is made of the axes along which no index changes. That needs slices to meet either wholly or not at all,
 // which holds unless the table overlaps itself.
 Plan make_plan(const Selection& selection, const Axes& axes) {
-  Layout table;
-  for (const Axis& axis : axes) {
-    if (axis.strides[IndexCheck::kTable] == 0) continue;
-    table.shape.push_back(axis.size);
-    table.strides.push_back(axis.strides[IndexCheck::kTable]);
-  }
-  for (const Lookup& lookup : selection.lookups) {
-    table.shape.push_back(lookup.extent);
-    table.strides.push_back(lookup.stride);
-  }
-  const bool overlaps = table.may_overlap_itself();
+  const bool overlaps = table_may_overlap_itself(selection);
   Plan plan;
   Axes within_group;
   for (const Axis& axis : axes) {
@@ -189,9 +177,7 @@ void write_table(Launcher& launcher, const Selection& selection, Combine how, co
       arguments.size("length", length);
       arguments.size("chunks", chunks);
       arguments.size("slice", slice);
-      arguments.size("items", count(space));
-      arguments.pack(pack);
-      arguments.space("space", space);
+      bind_packs(arguments, space, pack);
       arguments.space("entry_space", plan.entries);
     };
     launcher.launch(variant, divide_up(count(space), kThreads), bind, [&] { return write_kernel(selection, how); });

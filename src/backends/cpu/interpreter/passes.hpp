@@ -6,6 +6,7 @@
 #include "backends/cpu/cpu.hpp"
 #include "backends/cpu/partition.hpp"
 #include "backends/cpu/threads.hpp"
+#include "kernel/permute.hpp"
 
 // The two ways through a Program's elements, and what they share.
 
@@ -20,18 +21,9 @@ constexpr int64_t even_piece(int64_t length, int64_t most, int64_t unit) {
   return length <= most ? length : round_up(divide_up(length, divide_up(length, most)), unit);
 }
 
-/// Makes dimension `order[d]` the `d`th, and merges all that then can be.
+/// Makes dimension `order[d]` the `d`th, forgets which are reduced, and merges all that then can be.
 inline void rearrange(Program& program, std::span<const std::uint8_t> order) {
-  const auto permute = [&](Shape& sizes) {
-    int64_t old[max_rank];
-    for (std::size_t d = 0; d < order.size(); ++d) old[d] = sizes[order[d]];
-    std::copy_n(old, order.size(), sizes.begin());
-  };
-  if (!std::is_sorted(order.begin(), order.end())) {
-    permute(program.shape);
-    for (Access& input : program.inputs) permute(input.strides);
-    for (Output& output : program.outputs) permute(output.target.strides);
-  }
+  if (!std::is_sorted(order.begin(), order.end())) permute_dimensions(program, order);
   program.reduced = 0;
   if (program.shape.size() > 1) program.merge_dimensions();
 }

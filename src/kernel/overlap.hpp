@@ -1,0 +1,22 @@
+#pragma once
+
+#include "kernel/backend.hpp"
+
+namespace plait {
+
+/// False only if elements that differ along a dimension that the table itself strides never meet, whatever the indices.
+inline bool table_may_overlap_itself(const Selection& selection) {
+  Layout table;
+  for (std::size_t d = 0; d < selection.shape.size(); ++d) {
+    if (selection.table.strides[d] == 0) continue;
+    table.shape.push_back(selection.shape[d]);
+    table.strides.push_back(selection.table.strides[d]);
+  }
+  for (const Lookup& lookup : selection.lookups) {
+    table.shape.push_back(lookup.extent);
+    table.strides.push_back(lookup.stride);
+  }
+  return table.may_overlap_itself();
+}
+
+}  // namespace plait
