@@ -1,7 +1,7 @@
 #include "fusion/affine.hpp"
 
 #include "backends/cpu/matmul/matmul.hpp"
-#include "backends/registry.hpp"
+#include "fusion/announce.hpp"
 #include "fusion/dense.hpp"
 
 namespace plait::fusion {
@@ -16,8 +16,7 @@ Array affine(const char* operation, const Array& a, const Array& b, const Array&
   Product product{{}, shape[0], shape[1], a.shape()[1], matrix(a), matrix(b), nullptr};
   Array result = empty(shape, a.dtype(), a.device());
   product.out = result.buffer->memory();
-  // Counted as `matmul` is.
-  backend_for(a.device(), static_cast<double>(result.buffer->size()) * product.k / 16);
+  announce_kernel(static_cast<double>(result.buffer->size()) * product.k / kMultiplicationsPerElement);
   if (a.dtype() == float64) {
     cpu::matmul_and_add(product, Dense<double>(&bias).data());
   } else {

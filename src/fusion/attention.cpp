@@ -1,7 +1,7 @@
 #include "fusion/attention.hpp"
 
 #include "backends/cpu/attention/attention.hpp"
-#include "backends/registry.hpp"
+#include "fusion/announce.hpp"
 
 namespace plait::fusion {
 namespace {
@@ -52,8 +52,8 @@ cpu::Attention describe_attention(const Attention& a) {
     p.queries = run;
     p.key.run = p.value.run = 1;
   }
-  // Some tens of multiplications take the time that other work takes for an element.
-  backend_for(Device(), static_cast<double>(numel(a.batch)) * queries * keys * (width + value_width) / 16);
+  announce_kernel(static_cast<double>(numel(a.batch)) * queries * keys * (width + value_width) /
+                  kMultiplicationsPerElement);
   return p;
 }
 

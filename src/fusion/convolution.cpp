@@ -1,7 +1,7 @@
 #include "fusion/convolution.hpp"
 
 #include "backends/cpu/convolution/convolution.hpp"
-#include "backends/registry.hpp"
+#include "fusion/announce.hpp"
 #include "fusion/dense.hpp"
 
 namespace plait::fusion {
@@ -15,14 +15,13 @@ Array empty_images(Shape shape, int64_t rows, int64_t columns, DType dtype = flo
 
 cpu::conv::Convolution begin_convolution(const Window& window, int64_t batch, int64_t groups, int64_t in, int64_t out) {
   const cpu::conv::Convolution convolution{window, batch, groups, in / groups, out / groups};
-  // Counted as a product is.
-  backend_for(Device(), convolution.multiplications() / 16);
+  announce_kernel(convolution.multiplications() / kMultiplicationsPerElement);
   return convolution;
 }
 
 /// Returns the number of planes in `y`.
 int64_t begin_pooling(const Window& window, const Array& y) {
-  backend_for(Device(), static_cast<double>(y.numel()) * window.taps());
+  announce_kernel(static_cast<double>(y.numel()) * window.taps());
   return y.numel() / window.outputs();
 }
 
@@ -52,7 +51,7 @@ template <class Kernel>
 Array map_planes(const Array& x, int64_t rows, int64_t columns, const Kernel& kernel) {
   const auto run = [&]<class T>(const Dense<T>& from) {
     Array result = empty_images(x.shape(), rows, columns, dtype_of<T>);
-    backend_for(Device(), static_cast<double>(x.numel() + result.numel()));
+    announce_kernel(static_cast<double>(x.numel() + result.numel()));
     kernel(result.numel() / (rows * columns), from.data(), static_cast<T*>(result.address()));
     return result;
   };

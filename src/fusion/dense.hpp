@@ -1,18 +1,27 @@
 #pragma once
 
-// How the CPU's fast paths reach the elements of arrays.
+// How kernels that take dense memory reach the elements of arrays.
 
 #include "fusion/array.hpp"
 
 namespace plait::fusion {
 
-/// The elements of an array that may be null, computed, as `T` and in row-major order. The array must outlive this.
+inline Array filled_contiguous(const Array& x) {
+  Array dense = contiguous(x);
+  evaluate(*dense.buffer);
+  return dense;
+}
+
+/// The elements of an array that may be null, computed and in row-major order: as `T`, or with `void` in its own dtype.
+/// The array must outlive this.
 template <class T>
 class Dense {
  public:
   explicit Dense(const Array* x) {
     if (x == nullptr) return;
-    if (x->dtype() != dtype_of<T> || !x->layout.is_contiguous()) x = &(copy_ = cast(*x, dtype_of<T>));
+    DType dtype = x->dtype();
+    if constexpr (!std::is_void_v<T>) dtype = dtype_of<T>;
+    if (x->dtype() != dtype || !x->layout.is_contiguous()) x = &(copy_ = cast(*x, dtype));
     evaluate(*x->buffer);
     data_ = static_cast<const T*>(x->address());
   }

@@ -1,6 +1,6 @@
 #include "fusion/normalize.hpp"
 
-#include "backends/registry.hpp"
+#include "fusion/announce.hpp"
 #include "fusion/dense.hpp"
 
 namespace plait::fusion {
@@ -8,7 +8,7 @@ namespace {
 
 /// Room for the result of a kernel that is about to run.
 Array start_result(const Shape& shape, DType dtype = float32) {
-  backend_for(Device(), static_cast<double>(numel(shape)));
+  announce_kernel(static_cast<double>(numel(shape)));
   return empty(shape, dtype, Device());
 }
 
@@ -38,8 +38,7 @@ bool suits_norm_kernel(const Norm& norm, const Array& x) {
 
 Normalized normalize(const Norm& norm, const Array& x, const Array* weight, const Array* bias,
                      const Shape* statistics) {
-  const Array input = contiguous(x);
-  evaluate(*input.buffer);
+  const Array input = filled_contiguous(x);
   const Dense<float> weights(weight), biases(bias);
   const auto room = [&] { return statistics != nullptr ? empty(*statistics, float32, Device()) : Array(); };
   Normalized result{start_result(x.shape(), x.dtype()), room(), room(), room()};
@@ -58,7 +57,7 @@ std::array<Array, 3> norm_gradients(const Norm& norm, const Array& x, const Arra
   std::array<Array, 3> results;
   for (std::size_t i = 0; i < results.size(); ++i)
     if (wanted[i]) results[i] = empty(i == 0 ? x.shape() : parts, float32, Device());
-  backend_for(Device(), static_cast<double>(x.numel()));
+  announce_kernel(static_cast<double>(x.numel()));
   cpu::normalize_backward(norm, input.data(), weights.data(), floats_of(mean), floats_of(factor), given.data(),
                           {floats_of(results[0]), floats_of(results[1]), floats_of(results[2])});
   return results;

@@ -1,16 +1,12 @@
 // The operations that are not elementwise. Each runs at the call.
 
 #include "backends/registry.hpp"
+#include "fusion/announce.hpp"
+#include "fusion/dense.hpp"
 #include "fusion/selection.hpp"
 
 namespace plait::fusion {
 namespace {
-
-Array filled_contiguous(const Array& x) {
-  Array dense = contiguous(x);
-  evaluate(*dense.buffer);
-  return dense;
-}
 
 Access start_of(const Array& x) { return {x.buffer->memory(), x.dtype(), x.layout.offset, {}}; }
 
@@ -37,8 +33,7 @@ Array matmul(const Array& a, const Array& b, const Shape& batch) {
   Product product{batch, m, n, k, matrices(a, batch), matrices(b, batch), nullptr};
   Array result = empty(shape, a.dtype(), a.device());
   product.out = result.buffer->memory();
-  // A product does some tens of multiplications in the time that other work takes for an element.
-  backend_for(a.device(), static_cast<double>(result.buffer->size()) * k / 16).matmul(product);
+  backend_for(a.device(), static_cast<double>(result.buffer->size()) * k / kMultiplicationsPerElement).matmul(product);
   return result;
 }
 

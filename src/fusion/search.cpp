@@ -3,32 +3,16 @@
 #include "backends/cpu/count.hpp"
 #include "backends/cpu/mask.hpp"
 #include "backends/cpu/search.hpp"
-#include "backends/registry.hpp"
+#include "fusion/announce.hpp"
+#include "fusion/dense.hpp"
 
 namespace plait::fusion {
 namespace {
 
-/// The elements of an array, computed and in row-major order. The array must outlive this.
-class InOrder {
- public:
-  explicit InOrder(const Array& x) {
-    const Array& dense = x.layout.is_contiguous() ? x : (copy_ = contiguous(x));
-    evaluate(*dense.buffer);
-    data_ = dense.address();
-  }
-
-  void* data() const { return data_; }
-
- private:
-  Array copy_;
-  void* data_;
-};
-
-void announce_kernel(double elements) { backend_for(Device(), elements); }
-
 int64_t* integers_of(const Array& x) { return static_cast<int64_t*>(x.address()); }
 
-cpu::PointSets point_sets(const Array& a, const Array& b, const InOrder& a_elements, const InOrder& b_elements) {
+cpu::PointSets point_sets(const Array& a, const Array& b, const Dense<void>& a_elements,
+                          const Dense<void>& b_elements) {
   const int64_t n = a.shape()[a.rank() - 2], m = b.shape()[b.rank() - 2], width = a.shape().back();
   announce_kernel(static_cast<double>(a.numel()) * m / 8);
   return {a.numel() / (n * width), n, m, width, a.dtype(), a_elements.data(), b_elements.data()};
@@ -37,7 +21,7 @@ cpu::PointSets point_sets(const Array& a, const Array& b, const InOrder& a_eleme
 }  // namespace
 
 Array chosen_places(const Array& mask) {
-  const InOrder bytes(mask);
+  const Dense<void> bytes(&mask);
   announce_kernel(mask.numel());
   const cpu::Mask counted(bytes.data(), mask.numel());
   Array result = empty({counted.count()}, int64, Device());
@@ -46,7 +30,7 @@ Array chosen_places(const Array& mask) {
 }
 
 Array chosen_elements(const Array& x, const Array& mask) {
-  const InOrder elements(x), bytes(mask);
+  const Dense<void> elements(&x), bytes(&mask);
   announce_kernel(mask.numel());
   const cpu::Mask counted(bytes.data(), mask.numel());
   Array result = empty({counted.count()}, x.dtype(), Device());
@@ -55,7 +39,7 @@ Array chosen_elements(const Array& x, const Array& mask) {
 }
 
 Array count_values(const Array& x, int64_t least, int64_t bins) {
-  const InOrder elements(x);
+  const Dense<void> elements(&x);
   Array result = empty({bins}, int64, Device());
   announce_kernel(std::max(x.numel(), bins));
   cpu::count_values(elements.data(), x.dtype(), x.numel(), least, bins, integers_of(result));
@@ -63,14 +47,13 @@ Array count_values(const Array& x, int64_t least, int64_t bins) {
 }
 
 std::optional<Array> repeat_places(const char* operation, const Array& counts) {
-  const InOrder elements(counts);
-  const auto* each = static_cast<const int64_t*>(elements.data());
-  const int64_t total = cpu::total_count(each, counts.numel());
+  const Dense<int64_t> each(&counts);
+  const int64_t total = cpu::total_count(each.data(), counts.numel());
   if (total < 0) return std::nullopt;
   check_shape(operation, {total});
   Array result = empty({total}, int64, Device());
   announce_kernel(std::max(counts.numel(), total));
-  cpu::repeat_places(each, counts.numel(), total, integers_of(result));
+  cpu::repeat_places(each.data(), counts.numel(), total, integers_of(result));
   return result;
 }
 
@@ -79,12 +62,12 @@ std::pair<Array, Array> sort_first(const Array& x, bool descending, int64_t coun
   const int64_t length = std::exchange(shape.back(), count);
   Array values = empty(shape, x.dtype(), Device()), indices = empty(shape, int64, Device());
   if (x.numel() > 0) {
-    const InOrder elements(x);
+    const Array dense = filled_contiguous(x);
     announce_kernel(x.numel());
     cpu::sort_first({x.numel() / length,
                      length,
                      descending,
-                     {elements.data(), x.dtype(), 0, {}},
+                     {dense.address(), x.dtype(), 0, {}},
                      values.address(),
                      indices.address()},
                     count);
@@ -93,7 +76,7 @@ std::pair<Array, Array> sort_first(const Array& x, bool descending, int64_t coun
 }
 
 Array search_sorted(const Array& sequence, const Array& values, bool right) {
-  const InOrder sorted(sequence), wanted(values);
+  const Dense<void> sorted(&sequence), wanted(&values);
   const int64_t length = sequence.shape().back(), rows = sequence.numel() / length;
   Array result = empty(values.shape(), int64, Device());
   announce_kernel(values.numel());
@@ -107,7 +90,7 @@ Array point_distances(const Array& a, const Array& b, Metric metric) {
   shape.back() = b.shape()[b.rank() - 2];
   check_shape("cdist", shape);
   Array result = empty(shape, a.dtype(), Device());
-  const InOrder from(a), to(b);
+  const Dense<void> from(&a), to(&b);
   cpu::distances(point_sets(a, b, from, to), metric, result.address());
   return result;
 }
@@ -118,7 +101,7 @@ Array weighted_gaps(const Array& a, const Array& b, const Array& weights) {
   std::swap(flipped.layout.shape[last], flipped.layout.shape[last - 1]);
   std::swap(flipped.layout.strides[last], flipped.layout.strides[last - 1]);
   const bool is_transposed = flipped.layout.is_contiguous();
-  const InOrder from(a), to(b), factors(is_transposed ? flipped : weights);
+  const Dense<void> from(&a), to(&b), factors(is_transposed ? &flipped : &weights);
   Array result = empty(a.shape(), a.dtype(), Device());
   cpu::weighted_gaps(point_sets(a, b, from, to), {factors.data(), is_transposed}, result.address());
   return result;
