@@ -3,6 +3,7 @@
 #include "backends/cpu/count.hpp"
 #include "backends/cpu/mask.hpp"
 #include "backends/cpu/search.hpp"
+#include "backends/cpu/sort_first.hpp"
 #include "fusion/announce.hpp"
 #include "fusion/dense.hpp"
 
