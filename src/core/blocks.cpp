@@ -3,6 +3,9 @@
 #include <cstdlib>
 #include <utility>
 
+#include "core/fail.hpp"
+#include "core/spare_memory.hpp"
+
 #ifdef __has_feature
 #if __has_feature(address_sanitizer)
 #define PLAIT_ADDRESS_SANITIZER
@@ -26,7 +29,17 @@ thread_local bool has_stopped_keeping = false;
 
 }  // namespace
 
-void* detail::new_block(std::size_t bytes) { return ::operator new(kKeepsBlocks ? block_class(bytes).bytes : bytes); }
+void* detail::new_block(std::size_t bytes) {
+  for (bool is_last_try = false;; is_last_try = true) {
+    try {
+      return ::operator new(kKeepsBlocks ? block_class(bytes).bytes : bytes);
+    } catch (const std::bad_alloc&) {
+      if (is_last_try) fail<StorageError>("allocate: out of memory on the CPU: cannot get {} bytes", bytes);
+    }
+    release_kept_blocks();
+    if (const auto free_spare = free_spare_memory.load()) free_spare();
+  }
+}
 
 void detail::free_block_without_room(void* block, std::size_t bytes) noexcept {
   if (!kKeepsBlocks || has_stopped_keeping) return ::operator delete(block);

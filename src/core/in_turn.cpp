@@ -1,5 +1,6 @@
 #include "core/in_turn.hpp"
 
+#include <new>
 #include <utility>
 
 #include <plait/detail/inline_vector.hpp>
@@ -11,16 +12,20 @@ namespace plait {
 void destroy_in_turn(void* object, void (*destroy)(void*)) noexcept {
   using Queue = detail::InlineVector<std::pair<void*, void (*)(void*)>, 32>;
   PLAIT_QUICK_THREAD_LOCAL thread_local Queue* open = nullptr;
-  if (open != nullptr) return open->push_back({object, destroy});
+  try {
+    if (open != nullptr) return open->push_back({object, destroy});
+  } catch (const std::bad_alloc&) {
+    // A queue that cannot grow gets another inside it.
+  }
   Queue queue;
-  open = &queue;
+  Queue* const outer = std::exchange(open, &queue);
   destroy(object);
   while (!queue.empty()) {
     const auto [next, destroy_next] = queue.back();
     queue.pop_back();
     destroy_next(next);
   }
-  open = nullptr;
+  open = outer;
 }
 
 }  // namespace plait

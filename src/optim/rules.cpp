@@ -81,18 +81,21 @@ void apply_rule(In parameter, TensorDict& state, const StateNames& names, const 
   }
 
   const int64_t step = kept.steps + 1;
+  const bool counts_in_place =
+      kept.counter.defined() && kept.counter.dtype() == int64 && kept.counter.device().is_cpu();
+  const bool needs_counter = names.counts_steps && !counts_in_place;
+  // Made first and put in place last, so that running out of memory changes neither the parameter nor its state.
+  std::optional<TensorDict> next;
+  if (is_new || needs_counter) {
+    next = state;
+    if (needs_counter) next->set(kStep, full({}, step, {int64, Device()}));
+    for (std::size_t i = 0; i < kept.moments.size(); ++i) next->set(names.moments[i], kept.moments[i]);
+  }
   fusion::update(name, targets, array_of(gradient), working,
                  [&](std::span<Value> values, Value g) { rule(values[0], g, values.subspan(1), step); });
 
-  if (names.counts_steps) {
-    if (kept.counter.defined() && kept.counter.dtype() == int64 && kept.counter.device().is_cpu()) {
-      kept.counter.fill_(step);
-    } else {
-      state.set(kStep, full({}, step, {int64, Device()}));
-    }
-  }
-  if (is_new)
-    for (std::size_t i = 0; i < kept.moments.size(); ++i) state.set(names.moments[i], kept.moments[i]);
+  if (counts_in_place) kept.counter.fill_(step);
+  if (next) state = std::move(*next);
 }
 
 /// The gradient of what is minimised, with the penalty on large weights.

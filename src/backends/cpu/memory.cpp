@@ -14,6 +14,7 @@
 #include <new>
 
 #include "core/fail.hpp"
+#include "core/spare_memory.hpp"
 
 namespace plait::cpu {
 namespace {
@@ -171,6 +172,8 @@ constinit ImmortalCache immortal;
 constexpr Cache& cache = immortal.cache;
 
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { cache.recover_in_child(); });
+
+[[maybe_unused]] const auto spare_handler = free_spare_memory = empty_cache;
 
 void* try_allocate(std::size_t bytes) {
   if (bytes < kSmallestCached) return heap_allocate(bytes);

@@ -25,9 +25,8 @@ constexpr int kMostLoops = 4096;
 /// Pages that are written and then run, and never allow both.
 class Code {
  public:
-  explicit Code(Recipe recipe)
-      : pages_(mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
-    if (pages_ == MAP_FAILED) throw std::bad_alloc();  // NOLINT(performance-no-int-to-ptr)
+  // Delegating has the pages given back if assembling throws.
+  explicit Code(Recipe recipe) : Code() {
     const Assembled assembled = assemble(recipe, static_cast<std::byte*>(pages_));
     keep(round_up(assembled.bytes, sysconf(_SC_PAGESIZE)));
     if (bytes_ == 0) return;
@@ -44,6 +43,10 @@ class Code {
   Loop loop() const { return loop_; }
 
  private:
+  Code() : pages_(mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {
+    if (pages_ == MAP_FAILED) throw std::bad_alloc();  // NOLINT(performance-no-int-to-ptr)
+  }
+
   void keep(std::size_t bytes) {
     if (bytes < bytes_) munmap(static_cast<std::byte*>(pages_) + bytes, bytes_ - bytes);
     bytes_ = bytes;
@@ -83,7 +86,11 @@ Loop loop_for(Recipe recipe) {
     const Entry* entry = slot.load(std::memory_order_acquire);
     if (entry == nullptr) {
       if (loops.load(std::memory_order_relaxed) >= kMostLoops) return nullptr;
-      if (!made) made = std::make_unique<Entry>(key, recipe);
+      try {
+        if (!made) made = std::make_unique<Entry>(key, recipe);
+      } catch (const std::bad_alloc&) {
+        return nullptr;  // the interpreter needs no memory
+      }
       if (slot.compare_exchange_strong(entry, made.get())) {
         ++loops;
         entry = made.release();
