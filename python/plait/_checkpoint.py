@@ -7,6 +7,7 @@ from typing import Any
 
 from . import _core
 from ._core import Tensor
+from ._nesting import check_nesting
 
 _KEY = "plait.checkpoint"
 
@@ -51,6 +52,7 @@ def _decoded(value: Any, tensors: dict[str, Tensor]) -> Any:
 
 def save_checkpoint(state: object, path: str | os.PathLike[str]) -> None:
     """Writes nested dicts, lists and tuples of tensors, numbers, strings and None to a .safetensors file, exactly."""
+    check_nesting("save_checkpoint", state)
     tensors: dict[str, Tensor] = {}
     outline = json.dumps(_encoded(state, "", tensors))
     _core.save(tensors, path, metadata={_KEY: outline})

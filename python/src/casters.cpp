@@ -64,8 +64,11 @@ bool append_integers(Integers& integers, nb::handle source, Reading reading, boo
   }
   if (PyList_Check(source.ptr()) || PyRange_Check(source.ptr()))
     return append_integers(integers, nb::tuple(source), reading, false);
-  if (!PyLong_CheckExact(source.ptr()) && is_numpy_array(source))
-    return append_integers(integers, source.attr("tolist")(), reading, may_be_one);
+  if (!PyLong_CheckExact(source.ptr()) && is_numpy_array(source)) {
+    const int rank = nb::cast<int>(source.attr("ndim"));
+    if (rank == 1) return append_integers(integers, source.attr("tolist")(), reading, false);
+    return rank == 0 && may_be_one && append_integer(integers, source.attr("item")(), reading);
+  }
   return may_be_one && append_integer(integers, source, reading);
 }
 

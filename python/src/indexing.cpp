@@ -1,5 +1,6 @@
 // Python's indexing syntax, as a key for the library.
 
+#include "brief.hpp"
 #include "core/fail.hpp"
 #include "define.hpp"
 #include "lists.hpp"
@@ -48,7 +49,7 @@ Index read_index(nb::handle entry) {
     if (!places.is_floating_point()) return places;
   }
   fail<IndexError>("index: {} is not an integer, a slice, ..., None, or a tensor, array or list of integers or bools",
-                   nb::repr(entry).c_str());
+                   brief(entry));
 }
 
 using Key = detail::InlineVector<Index, 4>;

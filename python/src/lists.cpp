@@ -121,7 +121,18 @@ nb::object list_of(In x) {
   return nest(without_python([&] { return x.to_vector<T>(); }), Shape(x.shape()), next);
 }
 
+/// Asks in one piece for the least that the lists need. Piece by piece, the system would grant it until it ran dry.
+void check_room_for_lists(const Shape& shape) try {
+  constexpr std::int64_t kFewEntries = std::int64_t{1} << 24;
+  const std::int64_t entries =
+      std::accumulate(shape.begin(), std::ranges::find(shape, 0), std::int64_t{1}, std::multiplies());
+  if (entries > kFewEntries) static_cast<void>(empty({entries}, {int64, Device()}));
+} catch (const StorageError&) {
+  fail<StorageError>("tolist: there is no memory for a list of shape {}", shape);
+}
+
 nb::typed<nb::object, Scalar> tolist(In x) {
+  check_room_for_lists(x.shape());
   if (x.is_floating_point()) return list_of<double>(x);
   if (x.dtype() == bool_) return list_of<bool>(x);
   return x.dtype() == uint64 ? list_of<std::uint64_t>(x) : list_of<std::int64_t>(x);

@@ -57,7 +57,8 @@ nb::object as_array(In x, nb::handle dtype, Maybe<bool> copy) {
 nb::object with_arrays(nb::handle value, std::int64_t depth = 0) {
   if (const Tensor* x = tensor_in(value)) return to_numpy(*x, false);
   const bool is_tuple = PyTuple_CheckExact(value.ptr());
-  if ((!is_tuple && !PyList_CheckExact(value.ptr())) || depth > max_rank) return nb::borrow(value);
+  if (!is_tuple && !PyList_CheckExact(value.ptr())) return nb::borrow(value);
+  if (depth > max_rank) fail<DimensionError>("numpy: a list is nested more than {} deep, or contains itself", max_rank);
   nb::list converted;
   for (const nb::handle item : nb::tuple(value)) converted.append(with_arrays(item, depth + 1));
   if (is_tuple) return nb::tuple(converted);

@@ -1,5 +1,6 @@
 // What the classes of plait.optim and the functions of plait.nn.utils call.
 
+#include "brief.hpp"
 #include "core/fail.hpp"
 #include "define.hpp"
 #include "optim/parameters.hpp"
@@ -21,7 +22,7 @@ class GroupReader {
   void fill(optim::AdamOptions& options) const {
     const nb::object betas = entry("betas");
     if (PySequence_Check(betas.ptr()) == 0 || nb::len(betas) != 2)
-      fail<TypeError>("{}: betas must be two numbers, not {}", optimizer_, nb::repr(betas).c_str());
+      fail<TypeError>("{}: betas must be two numbers, not {}", optimizer_, brief(betas));
     options = {number("lr"),
                {as_number("each of betas", betas[0]), as_number("each of betas", betas[1])},
                number("eps"),
@@ -45,7 +46,7 @@ class GroupReader {
   }
   double as_number(const char* name, const nb::object& value) const {
     const std::optional<Number> number = read<Number>(value, {true});
-    if (!number) fail<TypeError>("{}: {} must be a number, not {}", optimizer_, name, nb::repr(value).c_str());
+    if (!number) fail<TypeError>("{}: {} must be a number, not {}", optimizer_, name, brief(value));
     return *number;
   }
   double number(const char* name) const { return as_number(name, entry(name)); }

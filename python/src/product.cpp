@@ -1,3 +1,4 @@
+#include "brief.hpp"
 #include "core/fail.hpp"
 #include "define.hpp"
 
@@ -16,7 +17,7 @@ std::string subscripts_of(nb::handle sublist) {
     }
     const std::optional<Dim> label = read<Dim>(item, {.is_lenient = true});
     if (!label || *label < 0 || *label >= 52)
-      fail<ValueError>("einsum: a subscript is ... or an integer from 0 to 51, not {}", nb::repr(item).c_str());
+      fail<ValueError>("einsum: a subscript is ... or an integer from 0 to 51, not {}", brief(item));
     text += static_cast<char>(*label < 26 ? 'A' + *label : 'a' + (*label - 26));
   }
   return text;
@@ -56,7 +57,7 @@ Tensor any_tensordot(In a, In b, nb::handle given) {
     const auto b_dims = read<Dims>(nb::object(dims[1]), lenient);
     if (a_dims && b_dims) return without_python([&] { return tensordot(a, b, *a_dims, *b_dims); });
   }
-  fail<TypeError>("tensordot: dims must be a count or two lists of dimensions, not {}", nb::repr(given).c_str());
+  fail<TypeError>("tensordot: dims must be a count or two lists of dimensions, not {}", brief(given));
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "autograd/views.hpp"
 #include "autograd/watch.hpp"
 #include "core/fail.hpp"
+#include "core/limits.hpp"
 #include "core/long_work.hpp"
 
 namespace plait::autograd {
@@ -94,6 +95,25 @@ void add_to_grad(detail::TensorImpl& impl, Tensor gradient) {
                         array.shape(), total.shape());
   accumulate(total, std::move(gradient));
 }
+
+/// Counts the passes that this thread is within, since a hook or a Function may start another.
+class Nesting {
+ public:
+  Nesting() {
+    if (depth() == kDeepestNesting)
+      fail<AutogradError>("backward: passes are nested more than {} deep, or one starts itself", kDeepestNesting);
+    ++depth();
+  }
+  Nesting(const Nesting&) = delete;
+  Nesting& operator=(const Nesting&) = delete;
+  ~Nesting() { --depth(); }
+
+ private:
+  static int& depth() {
+    PLAIT_QUICK_THREAD_LOCAL thread_local int count = 0;
+    return count;
+  }
+};
 
 class BackwardPass {
  public:
@@ -273,6 +293,7 @@ class BackwardPass {
       if (wanted[i] && results[i].defined()) send(inputs[i].edge, conform(std::move(results[i]), inputs[i], node));
   }
 
+  Nesting nesting_;
   bool retain_graph_;
   std::map<Stop, Arrival, std::less<>, BlockAllocator<std::pair<const Stop, Arrival>>> arrivals_;
   std::optional<std::multimap<const void*, Target>> targets_;

@@ -1,10 +1,12 @@
 #include "core/dtypes.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <cfloat>
 #include <ostream>
 
 #include "core/fail.hpp"
+#include "core/limits.hpp"
 
 namespace plait {
 
@@ -44,7 +46,10 @@ BFloat16::BFloat16(float value) noexcept {
 
 BFloat16::operator float() const noexcept { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
 
+void fail_dtype(DType dtype) { fail<TypeError>("{} is not a dtype", dtype); }
+
 DType promote_types(DType a, DType b) {
+  check_dtype(std::max(a, b));
   if (a == b) return a;
   if (category(a) != category(b)) return category(a) > category(b) ? a : b;
   if (is_half(a) && is_half(b)) return float32;
@@ -76,7 +81,8 @@ IntegerInfo iinfo(DType dtype) {
 std::string to_string(DType dtype) {
   constexpr const char* kNames[kDTypeCount] = {"bool",   "int8",   "int16",   "int32",    "int64",   "uint8",  "uint16",
                                                "uint32", "uint64", "float16", "bfloat16", "float32", "float64"};
-  return kNames[static_cast<int>(dtype)];
+  const int number = static_cast<int>(dtype);
+  return number < kDTypeCount ? kNames[number] : fmt::format("DType({})", number);
 }
 
 std::ostream& operator<<(std::ostream& out, DType dtype) { return out << to_string(dtype); }
@@ -90,6 +96,7 @@ void store_scalar(void* element, DType dtype, Scalar value) {
 }
 
 Scalar round_to(DType dtype, Scalar value) {
+  check_dtype(dtype);
   return visit_dtype(dtype, [&]<class T>(T) { return Scalar(convert<T>(value)); });
 }
 

@@ -4,19 +4,18 @@
 #include <cstdlib>
 
 #include "core/fail.hpp"
+#include "core/limits.hpp"
 
 namespace plait {
 
 void check_shape(const char* operation, const Shape& shape) {
-  // Leaves room to count the bytes of the widest dtype in an int64_t.
-  constexpr int64_t kMostElements = int64_t{1} << 59;
   if (shape.size() > max_rank)
     fail<DimensionError>("{}: a tensor has at most {} dimensions, not {}", operation, max_rank, shape.size());
   int64_t count = 1;
   for (const int64_t size : shape) {
     if (size < 0) fail<ShapeError>("{}: shape {} has a negative size", operation, shape);
     if (__builtin_mul_overflow(count, std::max<int64_t>(size, 1), &count) || count > kMostElements)
-      fail<ShapeError>("{}: shape {} has too many elements", operation, shape);
+      fail<ShapeError>("{}: shape {} has too many elements; the limit is 2^59", operation, shape);
   }
 }
 
@@ -110,16 +109,19 @@ void check_within(const char* operation, const Layout& layout, int64_t size) {
   check_shape(operation, layout.shape);
   if (layout.strides.size() != layout.rank())
     fail<DimensionError>("{}: shape {} and strides {} differ in length", operation, layout.shape, layout.strides);
-  bool fits = layout.offset >= 0 && layout.offset <= size;
-  // Summed with care, since the strides are the caller's.
-  Layout::Reach reach{layout.offset, layout.offset};
-  for (std::size_t d = 0; d < layout.rank() && fits && layout.numel() > 0; ++d) {
-    int64_t step = 0;
-    int64_t& end = layout.strides[d] < 0 ? reach.first : reach.last;
-    fits = !__builtin_mul_overflow(layout.strides[d], layout.shape[d] - 1, &step) &&
-           !__builtin_add_overflow(end, step, &end);
+  // Even the strides that lead to no element are bounded, since views do arithmetic on them.
+  int64_t room = kMostElements;
+  for (std::size_t d = 0; d < layout.rank(); ++d) {
+    const int64_t stride = layout.strides[d];
+    int64_t length = 0;
+    if (stride < -2 * kMostElements || stride > 2 * kMostElements ||
+        __builtin_mul_overflow(std::abs(stride), std::max<int64_t>(layout.shape[d] - 1, 0), &length) || length >= room)
+      fail<StorageError>("{}: shape {} with strides {} reaches outside any storage", operation, layout.shape,
+                         layout.strides);
+    room -= length;
   }
-  if (!fits || (layout.numel() > 0 && (reach.first < 0 || reach.last >= size)))
+  if (layout.offset < 0 || layout.offset > size ||
+      (layout.numel() > 0 && (layout.reach().first < 0 || layout.reach().last >= size)))
     fail<StorageError>("{}: shape {} with strides {} and offset {} reaches outside a storage of {} elements", operation,
                        layout.shape, layout.strides, layout.offset, size);
 }

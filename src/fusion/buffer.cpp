@@ -8,6 +8,8 @@
 #include "core/blocks.hpp"
 #include "core/fail.hpp"
 #include "core/in_turn.hpp"
+#include "core/layout.hpp"
+#include "core/limits.hpp"
 #include "fusion/graph.hpp"
 
 namespace plait::fusion {
@@ -27,11 +29,13 @@ void check_supported(Device device, DType dtype) {
 
 inline Ref<Buffer> Buffer::make(DType dtype, std::int64_t size, Device device, Owner owner,
                                 std::size_t trailing_bytes) {
+  check_dtype(dtype);
   const std::size_t bytes = sizeof(Buffer) + trailing_bytes;
   return Ref<Buffer>::adopt(new (allocate_block(bytes)) Buffer(dtype, size, device, owner, bytes));
 }
 
 [[gnu::noinline]] Ref<Buffer> Buffer::unfilled(DType dtype, std::int64_t size, Device device) {
+  check_shape("allocate", {size});  // a count of bytes must never wrap, whatever the operation has checked
   check_supported(device, dtype);
   return make(dtype, size, device, Owner::backend, 0);
 }
@@ -71,7 +75,8 @@ bool Buffer::try_retain() noexcept {
 }
 
 [[gnu::noinline]] void Buffer::destroy_pending() noexcept {
-  InlineVector<Buffer*, 16> dead{this};
+  // Room for every operand of the longest pending expression, since freeing must not allocate.
+  InlineVector<Buffer*, 256> dead{this};
   while (!dead.empty()) {
     Buffer* buffer = dead.back();
     dead.pop_back();

@@ -21,6 +21,8 @@ constexpr int64_t kMostInputs = 16;
 // It may keep alive the larger of these: a few times its own size, or an amount too small to matter.
 constexpr int64_t kKeptBytesPerElement = 48;
 constexpr int64_t kKeptBytes = int64_t{16} << 20;
+// A result of this many elements asks for its memory at the call. A pass would spend hours on what should be refused.
+constexpr int64_t kVastElements = int64_t{1} << 40;
 
 std::atomic<bool> enabled = [] {
   const char* setting = std::getenv("PLAIT_FUSION");
@@ -29,7 +31,7 @@ std::atomic<bool> enabled = [] {
 
 // On a GPU a launch costs more than deferring, whatever the size.
 bool should_defer(int64_t count, Device device) {
-  return count >= (device.is_cpu() ? cpu::kSmallElements : 1) && is_enabled();
+  return count >= (device.is_cpu() ? cpu::kSmallElements : 1) && count < kVastElements && is_enabled();
 }
 
 bool is_host_scalar(const Array& x) { return x.rank() == 0 && x.device().is_cpu(); }

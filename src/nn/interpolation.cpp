@@ -93,7 +93,7 @@ std::vector<Resizing> resizings_of(In x, const InterpolateOptions& options) {
 
 }  // namespace
 
-Tensor interpolate(In x, const InterpolateOptions& options) {
+Tensor interpolate(In x, const InterpolateOptions& options) try {
   const std::string_view mode = options.mode;
   const bool is_nearest = mode == "nearest" || mode == "nearest-exact";
   if (!is_nearest && mode != "linear" && mode != "bilinear")
@@ -116,6 +116,8 @@ Tensor interpolate(In x, const InterpolateOptions& options) {
                                : resize_linear<float>(y, resizing, aligns_corners);
   }
   return y.to(x.dtype());
+} catch (const std::bad_alloc&) {
+  fail<StorageError>("interpolate: out of memory for the places that shape {} is resized to", x.shape());
 }
 
 }  // namespace plait::nn::functional

@@ -1,6 +1,7 @@
 #include <cxxabi.h>
 
 #include <algorithm>
+#include <atomic>
 #include <list>
 #include <map>
 #include <ostream>
@@ -10,6 +11,7 @@
 
 #include <plait/nn/module.hpp>
 
+#include "core/limits.hpp"
 #include "nn/shared.hpp"
 #include "ops/common.hpp"
 
@@ -27,6 +29,8 @@ struct __attribute__((visibility("hidden"))) Module::State {
   std::list<Entry> tensors;
   std::vector<std::pair<std::string, std::shared_ptr<Module>>> children;
   bool training = true;
+  /// The most modules that have been above this. Atomic, since threads may put one module into models of their own.
+  std::atomic<int> depth = 0;
 
   // By the order of registering.
   std::map<int64_t, std::function<Tensor(In)>> pre_hooks;
@@ -39,6 +43,15 @@ struct __attribute__((visibility("hidden"))) Module::State {
     if (std::ranges::count(tensors, name, &Entry::name) > 0 ||
         std::ranges::any_of(children, [&](const auto& child) { return child.first == name; }))
       fail<ValueError>(R"({}: the name "{}" is already used)", operation, name);
+  }
+
+  /// Bounds the depth of every walk that recurses, `forward` and destruction included.
+  void sink_to(int levels) {
+    if (levels <= depth) return;
+    if (levels > kDeepestNesting)
+      fail<ValueError>("register_module: modules would be nested more than {} deep", kDeepestNesting);
+    for (const auto& [name, child] : children) child->state_->sink_to(levels + 1);
+    depth = levels;
   }
 
   /// Calls `f(path, entry)` for each defined tensor here and below, under each of its names, in PyTorch's order.
@@ -148,6 +161,7 @@ Module& Module::add_child(const std::string& name, std::shared_ptr<Module> child
   for (const auto& [path, below] : copy.named_modules())
     if (below->state_ == state_)
       fail<ValueError>(R"(register_module: "{}" holds the module that it is added to)", name);
+  copy.state_->sink_to(state_->depth + 1);
   return *state_->children.emplace_back(name, std::move(child)).second;
 }
 

@@ -276,7 +276,7 @@ Tensor cosine_similarity(In a, In b, const CosineSimilarityOptions& options) {
   const auto dim = static_cast<int64_t>(wrap_dim(kOperation, options.dim, shape.size()));
   // An operand is repeated along `dim` alone, since that is all that its lengths depend on.
   const auto unit = [&](In x) {
-    Shape own = x.shape();
+    Shape own = numel(shape) == 0 ? shape : x.shape();
     while (own.size() < shape.size()) own.insert_at(0, 1);
     if (!shape.empty()) own[dim] = shape[dim];
     return directions(x.to(working_type(dtype)).expand(own), dim, options.eps);

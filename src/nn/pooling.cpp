@@ -151,7 +151,11 @@ class EvenWindows {
  public:
   EvenWindows(int64_t size, int64_t count) {
     check_shape("adaptive_avg_pool2d", {count, size});
-    ranges.reserve(count);
+    try {
+      ranges.reserve(count);
+    } catch (const std::bad_alloc&) {
+      fail<StorageError>("adaptive_avg_pool2d: out of memory for {} windows", count);
+    }
     for (int64_t i = 0; i < count; ++i) {
       ranges.push_back({i * size / count, ((i + 1) * size - 1) / count + 1});
       longest = std::max(longest, ranges.back().end - ranges.back().first);

@@ -48,6 +48,7 @@ bool tiles_exactly(const Slide& slide) {
 }
 
 Tensor sum_over_span(Tensor windows, const Shape& shape, const Window& window) {
+  if (windows.numel() == 0) return windows.new_zeros(shape);
   if (tiles_exactly(window.rows) && tiles_exactly(window.columns)) {
     Tensor sums = windows.new_empty(shape);
     Array source = array_of(windows);

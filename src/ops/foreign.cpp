@@ -7,6 +7,7 @@
 #include <plait/dlpack.hpp>
 
 #include "backends/registry.hpp"
+#include "core/limits.hpp"
 #include "ops/common.hpp"
 
 namespace plait {
@@ -42,10 +43,10 @@ Device device_from(DLDevice device) {
 Tensor borrow(const char* name, void* data, const Shape& shape, const std::optional<Shape>& strides, DType dtype,
               Device device, std::function<void()> release) {
   check_shape(name, shape);
+  check_dtype(dtype);
   // The memory has no stated length: checking against a vast one catches strides that overflow.
-  constexpr int64_t kVast = int64_t{1} << 59;
-  Layout layout{shape, strides ? *strides : dense_strides(shape), kVast / 2};
-  check_within(name, layout, kVast);
+  Layout layout{shape, strides ? *strides : dense_strides(shape), kMostElements};
+  check_within(name, layout, 2 * kMostElements);
   layout.offset = 0;
   const auto size = static_cast<int64_t>(element_size(dtype));
   if (data == nullptr && layout.numel() > 0) fail<ValueError>("{}: the pointer is null", name);

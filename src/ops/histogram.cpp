@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/limits.hpp"
 #include "fusion/search.hpp"
 #include "ops/pick.hpp"
 
@@ -69,7 +70,7 @@ Tensor bincount(In x, In weights, BincountOptions options) {
 
 Tensor histc(In x, int64_t bins, double min, double max) {
   check_floating("histc", x.dtype());
-  if (bins < 1 || bins == INT64_MAX) fail<ValueError>("histc: cannot make {} bins", bins);
+  if (bins < 1 || bins >= kMostElements) fail<ValueError>("histc: cannot make {} bins", bins);
   const Tensor values = widened(x.detach()).flatten();
   const DType dtype = values.dtype();
   const auto [low, high] = histogram_range(values, min, max);

@@ -122,7 +122,8 @@ Tensor diff(In x, int64_t n, Dim dim, const std::optional<Operand>& prepend, con
   if (prepend) parts.insert(parts.begin(), diff_end(x, d, *prepend));
   if (append) parts.push_back(diff_end(x, d, *append));
   Tensor y = parts.size() == 1 || n == 0 ? x : cat(parts, d);
-  if (n == 0 || n >= y.size(d)) return (n == 0 ? y : y.narrow(d, 0, 0)).clone();
+  if (n == 0) return y.clone();
+  if (n >= y.size(d) || y.numel() == 0) return y.narrow(d, 0, std::max<int64_t>(y.size(d) - n, 0)).clone();
   for (int64_t round = 0; round < n; ++round) {
     const Tensor later = y.narrow(d, 1, y.size(d) - 1);
     const Tensor earlier = y.narrow(d, 0, y.size(d) - 1);

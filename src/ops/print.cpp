@@ -12,6 +12,8 @@ constexpr int64_t kMostShown = 1000;
 constexpr int64_t kEdge = 3;
 constexpr std::size_t kLineWidth = 80;
 constexpr std::string_view kOpening = "tensor(";
+// With many dimensions, even the edges are too much to print.
+constexpr int64_t kMostEdgeElements = 1'000'000;
 
 /// One format for all the numbers, so that they line up.
 std::vector<std::string> format_reals(const std::vector<double>& values) {
@@ -53,19 +55,31 @@ std::vector<std::string> format_elements(In x) {
 
 class Printer {
  public:
-  explicit Printer(Tensor x) {
-    const bool is_large = x.numel() > kMostShown;
-    for (int64_t d = 0; is_large && d < x.ndim(); ++d) {
-      if (x.size(d) <= 2 * kEdge) continue;
-      elided_ |= dim_bit(d);
-      x = x.unfold(d, kEdge, x.size(d) - kEdge).movedim(-1, d + 1).flatten(d, d + 1);
+  explicit Printer(const Array& x) : shape_(x.shape()) {
+    Layout edges({}, {}, x.layout.offset);
+    const auto add_dim = [&](int64_t size, int64_t stride) {
+      edges.shape.push_back(size);
+      edges.strides.push_back(stride);
+    };
+    for (std::size_t d = 0; d < x.rank(); ++d) {
+      const int64_t stride = x.layout.strides[d];
+      if (x.numel() > kMostShown && shape_[d] > 2 * kEdge) {
+        elided_ |= dim_bit(d);
+        add_dim(2, stride * (std::exchange(shape_[d], 2 * kEdge) - kEdge));
+        add_dim(kEdge, stride);
+      } else if (shape_[d] > 1) {
+        add_dim(shape_[d], stride);
+      }
     }
-    shape_ = x.shape();
-    texts_ = format_elements(x);
+    if (edges.numel() <= kMostEdgeElements) texts_ = format_elements(wrap({x.buffer, std::move(edges)}));
     for (const std::string& text : texts_) width_ = std::max(width_, text.size());
   }
 
   void print(std::string& out, std::size_t dim) {
+    if (texts_.empty()) {
+      out += "[...]";
+      return;
+    }
     if (dim == shape_.size()) {
       out += fmt::format("{:>{}}", texts_[next_++], width_);
       return;
@@ -111,7 +125,7 @@ std::string to_string(In x) {
   if (x.numel() == 0) {
     out += "[]";
   } else {
-    Printer(x.detach()).print(out, 0);
+    Printer(array_of(x)).print(out, 0);
   }
   out += ", " + describe(x);
   if (x.requires_grad()) out += x.is_leaf() ? ", requires_grad=true" : ", grad_fn=" + x.grad_fn().name();

@@ -29,7 +29,9 @@ std::vector<Tensor> pieces(const char* name, In x, std::size_t dim, const Shape&
 
 /// `count` sizes of `size`, but for the last, which takes what is left of `length`.
 Shape even_sizes(const char* name, int64_t length, int64_t size, int64_t count) {
-  if (count > INT32_MAX) fail<ValueError>("{}: {} pieces are too many", name, count);
+  // Each takes some 300 bytes, even if the tensor is expanded or empty and so takes none.
+  constexpr int64_t kMostPieces = int64_t{1} << 26;
+  if (count > kMostPieces) fail<ValueError>("{}: {} pieces are too many; the limit is 2^26", name, count);
   Shape sizes;
   sizes.resize(count, size);
   if (count > 0) sizes.back() = length - (count - 1) * size;

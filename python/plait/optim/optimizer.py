@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 from .. import _core
 from .._core import Tensor
 from .._core.optim import adopt_state, check_new_parameters, clear_gradients
+from .._nesting import check_nesting
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
 
@@ -90,6 +91,7 @@ class Optimizer:
         """Takes the options and a copy of the state, from any device. If they do not fit, nothing changes."""
         if not {"state", "param_groups"} <= state_dict.keys():
             raise _core.ValueError("load_state_dict: an optimiser's state has the keys 'state' and 'param_groups'")
+        check_nesting("load_state_dict", state_dict)
         saved_groups = state_dict["param_groups"]
         sizes, saved_sizes = (
             [len(group["params"]) for group in groups] for groups in (self.param_groups, saved_groups)

@@ -1,0 +1,24 @@
+#pragma once
+// The bounds that several layers enforce. docs/limits.md states them.
+
+#include <cstdint>
+
+#include "core/dtypes.hpp"
+
+namespace plait {
+
+/// Leaves room to count the bytes of the widest dtype in an int64_t.
+inline constexpr std::int64_t kMostElements = std::int64_t{1} << 59;
+
+/// Of modules within modules, and of backward passes within backward passes. Each level takes room on the stack.
+inline constexpr int kDeepestNesting = 256;
+
+[[noreturn]] void fail_dtype(DType dtype);
+
+/// Throws TypeError for a value that was cast from an integer and is none of the dtypes.
+inline void check_dtype(DType dtype) {
+  if (static_cast<int>(dtype) >= kDTypeCount) [[unlikely]]
+    fail_dtype(dtype);
+}
+
+}  // namespace plait
