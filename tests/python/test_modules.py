@@ -320,3 +320,15 @@ def test_attention_keeps_the_starting_weights_of_a_subclass():
             nn.init.zeros_(self.out_proj.weight)
 
     assert not Silent(4, 2).out_proj.weight.any()
+
+
+def test_a_list_keeps_track_of_its_items():
+    first, second, third = nn.ReLU(), nn.Tanh(), nn.GELU()
+    layers = nn.ModuleList([first, second])
+    twin = copy.copy(layers).append(third)
+    layers.scale = nn.Parameter(plait.ones(1))
+    layers.extra = third
+    setattr(layers, "0", nn.Parameter(plait.ones(1)))
+    assert list(layers) == [second, third] and list(twin) == [first, second, third]
+    del layers.extra, layers.scale
+    assert len(layers) == 1 and layers[-1] is second

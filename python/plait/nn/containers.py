@@ -16,13 +16,30 @@ class _Listed(Module):
 
     def __init__(self, modules: Iterable[Any] | None = None) -> None:
         super().__init__()
+        # Kept beside the members, so that `len`, `append` and `[]` need not search them.
+        self._item_names: list[str] = []
         self.extend(() if modules is None else modules)
 
-    def _item_names(self) -> list[str]:
-        return [name for name, role in self._member_roles.items() if role is self._item_role]
+    def _register_member(self, name: str, value: object, role: _Role, replaces: bool = False) -> None:
+        held = vars(self).get("_member_roles", {}).get(name)
+        super()._register_member(name, value, role, replaces)
+        if held is None and role is self._item_role:
+            self._item_names.append(name)
+        elif held is not None and held is not role:
+            self._item_names = [name for name, role in self._member_roles.items() if role is self._item_role]
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        if name in self._item_names:
+            self._item_names.remove(name)
+
+    def __copy__(self) -> Self:
+        twin = super().__copy__()
+        twin._item_names = self._item_names.copy()
+        return twin
 
     def _replace_items(self, items: list[Any]) -> None:
-        for name in self._item_names():
+        for name in self._item_names.copy():
             delattr(self, name)
         self.extend(items)
 
@@ -30,21 +47,21 @@ class _Listed(Module):
         return value
 
     def __len__(self) -> int:
-        return len(self._item_names())
+        return len(self._item_names)
 
     def __iter__(self) -> Iterator[Any]:
-        return map(vars(self).__getitem__, self._item_names())
+        return map(vars(self).__getitem__, self._item_names.copy())
 
     def __getitem__(self, index: SupportsIndex | slice) -> Any:
         if isinstance(index, slice):
-            return self._with_items(self._item_names()[index])
-        return vars(self)[self._item_names()[index]]
+            return self._with_items(self._item_names[index])
+        return vars(self)[self._item_names[index]]
 
     def _with_items(self, names: list[str]) -> Self:
         return type(self)([vars(self)[name] for name in names])
 
     def __setitem__(self, index: SupportsIndex, value: Any) -> None:
-        self._register_member(self._item_names()[operator.index(index)], self._as_item(value), self._item_role)
+        self._register_member(self._item_names[operator.index(index)], self._as_item(value), self._item_role)
 
     def __delitem__(self, index: SupportsIndex | slice) -> None:
         items = list(self)
