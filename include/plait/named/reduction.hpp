@@ -2,6 +2,8 @@
 
 // Reductions and contractions. The type of the values does not change, so a sum of integers wraps.
 
+#include <atomic>
+
 #include <plait/named/tensor.hpp>
 
 namespace plait {
@@ -20,9 +22,14 @@ auto contract_into(const A& a, const B& b) {
   require_same_values<ElementOf<A>, ElementOf<B>>();
   require_not_bool<ElementOf<A>>();
   const Layout& to = Described<To>::layout;
-  static const ContractionPlan plan = plan_contraction(Access::source(a).layout, Access::source(b).layout, to);
+  // Not a guarded static, whose guard a fork could leave locked, and which exit would destroy under other threads.
+  static std::atomic<const ContractionPlan*> kept = nullptr;
+  if (kept.load() == nullptr) {
+    const auto* made = new ContractionPlan(plan_contraction(Access::source(a).layout, Access::source(b).layout, to));
+    if (const ContractionPlan* none = nullptr; !kept.compare_exchange_strong(none, made)) delete made;
+  }
   return make<OptionalIfAny<ValueOf<ElementOf<A>>, ElementOf<A>, ElementOf<B>>>(
-      To{}, contracted(Access::source(a), Access::source(b), to, plan));
+      To{}, contracted(Access::source(a), Access::source(b), to, *kept.load()));
 }
 
 }  // namespace detail::named
