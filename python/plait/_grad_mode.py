@@ -1,36 +1,21 @@
 """Turning the recording of gradients on and off, in a `with` block or for a whole function."""
 
 import functools
-import threading
 from collections.abc import Callable, Generator
 from types import GeneratorType
 from typing import Any, ParamSpec, Self, TypeVar, cast, overload
 
 from ._core import is_grad_enabled
-from ._core.autograd import _set_grad_enabled
+from ._core.autograd import GradModeBlock, _set_grad_enabled
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 
-class _Earlier(threading.local):
-    """The modes to go back to. They are kept by thread, as the mode is, so that one object can serve many."""
-
-    def __init__(self) -> None:
-        self.modes: list[bool] = []
-
-
-class _GradMode:
-    def __init__(self, enabled: bool) -> None:
+class _GradMode(GradModeBlock):
+    def __init__(self, enabled: bool, afterwards: bool | None = None) -> None:
+        super().__init__(enabled, afterwards)
         self._enabled = enabled
-        self._earlier = _Earlier()
-
-    def __enter__(self) -> None:
-        self._earlier.modes.append(is_grad_enabled())
-        _set_grad_enabled(self._enabled)
-
-    def __exit__(self, *exception: object) -> None:
-        _set_grad_enabled(self._earlier.modes.pop())
 
     def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
         mode = _GradMode(self._enabled)
@@ -100,15 +85,9 @@ class set_grad_enabled(_GradMode):
     """Sets the mode at once. In a `with` block, or as a decorator, it sets it only there."""
 
     def __init__(self, mode: bool) -> None:
-        super().__init__(mode)
         self._before = is_grad_enabled()
+        super().__init__(mode, self._before)
         _set_grad_enabled(mode)
-
-    def __enter__(self) -> None:
-        _set_grad_enabled(self._enabled)
-
-    def __exit__(self, *exception: object) -> None:
-        _set_grad_enabled(self._before)
 
     def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
         _set_grad_enabled(self._before)

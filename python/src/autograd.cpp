@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <set>
+#include <thread>
 
 #include <nanobind/stl/vector.h>
 
@@ -22,7 +24,8 @@ struct detail::ScriptedFunction {
   static std::vector<Tensor> backward(Context& context, const std::vector<Tensor>& gradients) {
     const python::HoldGil gil;
     const nanobind::object& rule = *std::any_cast<const Callable&>(context.saved_data.at("backward"));
-    return tensors_in("the gradients", rule(gradients, context.saved_tensors(), context.needed_));
+    const nanobind::tuple arguments = nanobind::make_tuple(gradients, context.saved_tensors(), context.needed_);
+    return tensors_in("the gradients", python::call_python(rule, arguments));
   }
 
   static std::vector<Tensor> call(const std::string& name, const python::Tensors& arguments,
@@ -30,7 +33,7 @@ struct detail::ScriptedFunction {
     // A graph keeps only a pointer to the name, and may outlive the class.
     static auto* const names = new std::set<std::string>;
     const auto run = [&](Context& context) {
-      const nanobind::object results = forward(context.needed_);
+      const nanobind::object results = python::call_python(forward, nanobind::make_tuple(context.needed_));
       context.saved_data["backward"] = python::share_with_library(nanobind::object(results[1]));
       context.save_for_backward(tensors_in("the saved values", nanobind::object(results[2])));
       context.mark_dirty(tensors_in("the dirty values", nanobind::object(results[3])));
@@ -56,6 +59,33 @@ void run_backward(const Tensors& outputs, Maybe<Tensors> starts, Maybe<bool> ret
   if (inputs && inputs->empty()) fail<ValueError>("backward: inputs must not be empty");
   autograd::backward(outputs, {listed(starts), retain_graph, create_graph, listed(inputs)});
 }
+
+/// Sets the grad mode for a `with` block. In Python, a Ctrl-C from the block's last operator would be raised as
+/// `__exit__` began, and leave the mode set for good.
+class GradModeBlock {
+ public:
+  /// Without `afterwards`, it goes back to the mode that it found.
+  GradModeBlock(bool enabled, Maybe<bool> afterwards) : enabled_(enabled), afterwards_(afterwards) {}
+
+  void enter() {
+    entries_.emplace_back(std::this_thread::get_id(), afterwards_.value_or(is_grad_enabled()));
+    set_grad_enabled(enabled_);
+  }
+
+  void exit() {
+    const auto own = std::find_if(entries_.rbegin(), entries_.rend(),
+                                  [](const auto& entry) { return entry.first == std::this_thread::get_id(); });
+    if (own == entries_.rend()) return;
+    set_grad_enabled(own->second);
+    entries_.erase(std::next(own).base());
+  }
+
+ private:
+  bool enabled_;
+  std::optional<bool> afterwards_;
+  /// The modes to go back to. One object may serve several threads.
+  std::vector<std::pair<std::thread::id, bool>> entries_;
+};
 
 void bind_record(TensorClass& type, Operations& operations) {
   type.def_prop_rw(
@@ -133,6 +163,10 @@ void bind_passes(Operations& operations) {
       "outputs"_a, "inputs"_a, "grad_outputs"_a = nb::none(), "retain_graph"_a = nb::none(), "create_graph"_a = false,
       "only_inputs"_a = true, "allow_unused"_a = nb::none(), nb::kw_only(), "materialize_grads"_a = false);
   operations.module().def("_set_grad_enabled", &set_grad_enabled);
+  nb::class_<GradModeBlock>(operations.module(), "GradModeBlock", "The base of `no_grad` and its kin.")
+      .def(nb::init<bool, Maybe<bool>>(), "enabled"_a, "afterwards"_a = nb::none())
+      .def("__enter__", &GradModeBlock::enter)
+      .def("__exit__", [](GradModeBlock& self, const nb::args&) { self.exit(); });
   operations.module().def("_call_function", &detail::ScriptedFunction::call);
 }
 

@@ -31,7 +31,7 @@ void bind_filled(Operations& operations, const std::string& name, const char* do
 Tensor from_function(const Shape& size, const nb::callable& f, PLAIT_FACTORY_PARAMETERS) {
   return detail::from_fn(
       size, get_default_dtype(), {dtype, device, requires_grad}, [&](std::span<const std::int64_t> index) {
-        const nb::object value = f(Shape(index.begin(), index.end()));
+        const nb::object value = call_python(f, nb::make_tuple(Shape(index.begin(), index.end())));
         const std::optional<Scalar> number = read<Scalar>(value, {.is_lenient = true});
         if (!number)
           fail<TypeError>("from_fn: the function must return a number, not {}", nb::inst_name(value).c_str());

@@ -13,7 +13,7 @@ using Blocks = std::vector<std::vector<Tensor>>;
 autograd::TensorFunction calling(const nb::callable& f) {
   return [&f](const std::vector<Tensor>& arguments) -> std::vector<Tensor> {
     const HoldGil gil;
-    return read<Tensors>(f(*to_python(arguments)), {}).value();
+    return read<Tensors>(call_python(f, nb::tuple(to_python(arguments))), {}).value();
   };
 }
 

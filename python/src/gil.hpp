@@ -42,9 +42,25 @@ class HoldGil {
   ~HoldGil();
 
  private:
-  nb::gil_scoped_acquire acquired_;
   MayReleaseGil* outer_;
+  PyGILState_STATE state_;
 };
+
+[[noreturn]] void wait_for_exit() noexcept;
+
+/// For a function of Python's C interface that may wait for the GIL. At exit Python ends a daemon thread there by
+/// unwinding it, which would run destructors without the GIL and then abort the process.
+template <class F>
+decltype(auto) or_wait_for_exit(const F& enter_python) noexcept {
+  try {
+    return enter_python();
+  } catch (...) {
+    wait_for_exit();
+  }
+}
+
+/// For a function that may give up the GIL: a user's, or one of NumPy's loops.
+nb::object call_python(nb::handle function, const nb::tuple& arguments, nb::handle keywords = {});
 
 template <class F>
 decltype(auto) without_python(const F& work) {

@@ -29,7 +29,7 @@ class Memory {
  private:
   struct Release {
     void operator()(Py_buffer* view) const {
-      PyBuffer_Release(view);
+      or_wait_for_exit([&] { PyBuffer_Release(view); });
       delete view;
     }
   };
@@ -47,10 +47,12 @@ nb::object to_numpy(In x, bool force) {
 
 nb::object as_array(In x, nb::handle dtype, Maybe<bool> copy) {
   const nb::object shared = to_numpy(x, false);
-  nb::object array = dtype.is_none() ? shared : shared.attr("astype")(dtype, "copy"_a = false);
+  const nb::dict options;
+  options["copy"] = false;
+  nb::object array = dtype.is_none() ? shared : call_python(shared.attr("astype"), nb::make_tuple(dtype), options);
   if (copy == false && !array.is(shared))
     fail<ValueError>("__array__: a tensor of {} cannot change dtype without a copy", x.dtype());
-  return copy == true && array.is(shared) ? array.attr("copy")() : array;
+  return copy == true && array.is(shared) ? call_python(array.attr("copy"), nb::tuple()) : array;
 }
 
 /// `value` with an array for each tensor, through lists and tuples.
@@ -79,9 +81,9 @@ nb::object apply_function(nb::handle, nb::handle function, nb::handle, const nb:
   const bool reads_shape =
       function.is(numpy.attr("shape")) || function.is(numpy.attr("ndim")) || function.is(numpy.attr("size"));
   // An array's own method runs the function without dispatching again, which a tensor in a deque would make endless.
-  return numpy.attr("empty")(0).attr("__array_function__")(function, nb::tuple(),
-                                                           reads_shape ? nb::object(inputs) : with_arrays(inputs),
-                                                           reads_shape ? options : keywords_with_arrays(options));
+  return call_python(numpy.attr("empty")(0).attr("__array_function__"),
+                     nb::make_tuple(function, nb::tuple(), reads_shape ? nb::object(inputs) : with_arrays(inputs),
+                                    reads_shape ? options : keywords_with_arrays(options)));
 }
 
 /// NumPy wraps a scalar in a 0-d array before it compares it, and only then.
@@ -118,7 +120,7 @@ nb::object apply_ufunc(nb::handle self, nb::handle ufunc, const nb::str& method,
     for (const auto& [name, reflected] : kReflected)
       if (name == nb::cast<std::string>(ufunc.attr("__name__"))) return self.attr(reflected)(unboxed(name, inputs[0]));
 
-  return ufunc.attr(method)(*with_arrays(inputs), **keywords_with_arrays(options));
+  return call_python(ufunc.attr(method), nb::tuple(with_arrays(inputs)), keywords_with_arrays(options));
 }
 
 }  // namespace
@@ -151,7 +153,8 @@ bool needs_converting(nb::handle array) {
   // NumPy takes any byte but 0 as true, and image libraries give it 255.
   if (dtype_of_numpy(array) == bool_) {
     const nb::object bytes = nb::module_::import_("numpy").attr("asarray")(array).attr("view")("u1");
-    return nb::cast<int>(bytes.attr("max")("initial"_a = 0)) > 1;
+    return nb::cast<std::size_t>(bytes.attr("size")) > 0 &&
+           nb::cast<int>(call_python(bytes.attr("max"), nb::tuple())) > 1;
   }
   return !nb::cast<bool>(array.attr("dtype").attr("isnative")) || !nb::cast<bool>(array.attr("flags").attr("aligned"));
 }
@@ -165,8 +168,9 @@ Tensor from_numpy(nb::handle given) {
   const auto size = static_cast<std::int64_t>(element_size(dtype));
   nb::object array = nb::borrow(given);
   if (needs_converting(array))
-    array = dtype == bool_ ? array.attr("view")("u1").attr("astype")("?")
-                           : array.attr("astype")(array.attr("dtype").attr("newbyteorder")("="));
+    array = dtype == bool_
+                ? call_python(array.attr("view")("u1").attr("astype"), nb::make_tuple("?"))
+                : call_python(array.attr("astype"), nb::make_tuple(array.attr("dtype").attr("newbyteorder")("=")));
   const auto memory = share_with_library(Memory(array));
   const Memory& view = *memory;
   const Shape shape(view->shape, view->shape + view->ndim);

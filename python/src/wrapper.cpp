@@ -86,7 +86,7 @@ nb::object to_python(Tensor tensor) {
 
 Tensor PythonHook::operator()(const Tensor& gradient) const {
   const HoldGil gil;
-  const nb::object result = (*function)(to_python(gradient));
+  const nb::object result = call_python(*function, nb::make_tuple(to_python(gradient)));
   if (result.is_none()) return {};
   if (const Tensor* replacement = tensor_in(result)) return *replacement;
   fail<TypeError>("backward: a hook must return a tensor or None, not {}", nb::inst_name(result).c_str());
