@@ -28,6 +28,8 @@ struct __attribute__((visibility("hidden"))) Module::State {
   /// A list, because references to the tensors are handed out.
   std::list<Entry> tensors;
   std::vector<std::pair<std::string, std::shared_ptr<Module>>> children;
+  /// Of both, so that a long list is not searched for each new one.
+  std::unordered_set<std::string> names;
   bool training = true;
   /// The most modules that have been above this. Atomic, since threads may put one module into models of their own.
   std::atomic<int> depth = 0;
@@ -40,9 +42,19 @@ struct __attribute__((visibility("hidden"))) Module::State {
   void check_new(const char* operation, const std::string& name) const {
     if (name.empty() || name.find('.') != std::string::npos)
       fail<ValueError>(R"({}: the name "{}" is empty or has a dot)", operation, name);
-    if (std::ranges::count(tensors, name, &Entry::name) > 0 ||
-        std::ranges::any_of(children, [&](const auto& child) { return child.first == name; }))
-      fail<ValueError>(R"({}: the name "{}" is already used)", operation, name);
+    if (names.contains(name)) fail<ValueError>(R"({}: the name "{}" is already used)", operation, name);
+  }
+
+  /// Appends `member` to `members` and notes its name, or does neither.
+  template <class Members>
+  auto& add(Members& members, const std::string& name, typename Members::value_type member) {
+    const auto noted = names.insert(name).first;
+    try {
+      return members.emplace_back(std::move(member));
+    } catch (...) {
+      names.erase(noted);
+      throw;
+    }
   }
 
   /// Bounds the depth of every walk that recurses, `forward` and destruction included.
@@ -141,7 +153,7 @@ Tensor& Module::register_parameter(const std::string& name, In tensor, Parameter
     fail<AutogradError>(R"(register_parameter: "{}" must be a leaf, and {} made it; use detach())", name,
                         tensor.grad_fn().name());
   if (tensor.defined()) tensor.requires_grad_(options.requires_grad);
-  return state_->tensors.emplace_back(State::Entry{name, State::Role::parameter, tensor}).tensor;
+  return state_->add(state_->tensors, name, {name, State::Role::parameter, tensor}).tensor;
 }
 
 Tensor& Module::register_buffer(const std::string& name, In tensor, BufferOptions options) const {
@@ -149,7 +161,7 @@ Tensor& Module::register_buffer(const std::string& name, In tensor, BufferOption
   // A handle of its own, so that `to` leaves the caller's tensor alone.
   const Tensor own = tensor.defined() ? tensor.detach() : tensor;
   const auto role = options.persistent ? State::Role::buffer : State::Role::transient_buffer;
-  return state_->tensors.emplace_back(State::Entry{name, role, own}).tensor;
+  return state_->add(state_->tensors, name, {name, role, own}).tensor;
 }
 
 Module& Module::add_child(const std::string& name, std::shared_ptr<Module> child, const std::type_info& given) const {
@@ -162,7 +174,7 @@ Module& Module::add_child(const std::string& name, std::shared_ptr<Module> child
     if (below->state_ == state_)
       fail<ValueError>(R"(register_module: "{}" holds the module that it is added to)", name);
   copy.state_->sink_to(state_->depth + 1);
-  return *state_->children.emplace_back(name, std::move(child)).second;
+  return *state_->add(state_->children, name, {name, std::move(child)}).second;
 }
 
 TensorDict Module::named_parameters() const { return state_->distinct(true); }
