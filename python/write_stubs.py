@@ -144,7 +144,7 @@ def main() -> None:
     sys.path.insert(0, sys.argv[1])
     importlib.import_module("plait")
     folder = Path(sys.argv[1], "plait/_core")
-    for name, module in sys.modules.items():
+    for name, module in list(sys.modules.items()):
         if name.startswith("plait._core"):
             path = folder / f"{name.removeprefix('plait._core').lstrip('.') or '__init__'}.pyi"
             path.parent.mkdir(exist_ok=True)
