@@ -4,7 +4,6 @@ It runs on Debian or Ubuntu, whose packages supply those licences, among the too
 """
 
 import importlib.metadata
-import json
 import platform
 import re
 import shutil
@@ -26,6 +25,12 @@ def run(module: str, *arguments: str | Path) -> None:
 def only(folder: Path, pattern: str = "*") -> Path:
     (path,) = folder.glob(pattern)
     return path
+
+
+def package_of(library: Path) -> str:
+    # auditwheel adds a hash to the name. Its own list of packages misses those that install into /lib.
+    name = re.sub(r"-[0-9a-f]{8}\.", ".", library.name)
+    return subprocess.check_output(["dpkg-query", "--search", f"*/{name}"], text=True).partition(":")[0]
 
 
 def add_debian_licences(packages: list[str], folder: Path) -> None:
@@ -51,12 +56,8 @@ def main() -> None:
         run("auditwheel", "repair", *(f"--exclude={name}" for name in NOT_BUNDLED), "-w", repaired, only(plain))
         run("wheel", "unpack", "--dest", unpacked, only(repaired))
 
-        information = only(unpacked, "*/*.dist-info")
-        components = json.loads((information / "sboms/auditwheel.cdx.json").read_text())["components"]
-        bundled = [component["name"] for component in components if component["name"] != "plait"]
-        if len(bundled) != len(list(only(unpacked, "*/plait.libs").iterdir())):
-            sys.exit(f"Only {bundled} came from the system's packages, so the other libraries' licences are unknown.")
-        licences = information / "licenses/bundled"
+        bundled = [package_of(library) for library in only(unpacked, "*/plait.libs").iterdir()]
+        licences = only(unpacked, "*/*.dist-info") / "licenses/bundled"
         licences.mkdir()
         add_debian_licences(bundled + HEADER_ONLY, licences)
         add_nanobind_licences(licences)

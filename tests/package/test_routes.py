@@ -1,6 +1,7 @@
 """Each way to install plait, from a repository that holds the working tree. `./dev package NAME` runs test_NAME."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -11,14 +12,6 @@ import pytest
 
 from user import ROOT, User, assert_trained, blocks
 
-# The routes compile the same code in different folders. With no paths in the preprocessor's output, which is then all
-# that ccache looks at, only the first compiles anything.
-COMPILE_ONCE = {
-    "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
-    "CXXFLAGS": "-P",
-    "CCACHE_NODIRECT": "1",
-    "CCACHE_IGNOREOPTIONS": "-fno-lto",
-}
 # The part of the manylinux policy's list that plait uses.
 MANYLINUX = {"libc", "libm", "libgcc_s", "libstdc++", "libz"}
 BUNDLED = {"libfmt", "libhwy", "libsleef", "libzip"}
@@ -40,7 +33,15 @@ def repository(tmp_path_factory):
 
 @pytest.fixture
 def user(tmp_path, repository):
-    return User(tmp_path, PLAIT_GIT=repository.as_uri(), PREFIX=str(tmp_path / "installed"), **COMPILE_ONCE)
+    # The routes build the same code in different folders, and with these only the first has to compile it.
+    compile_once = {
+        "CXX": os.environ.get("CXX", "g++"),  # CMake and pip would each choose another name
+        "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
+        "CCACHE_PREFIX_CPP": str(repository / "tests/package/without_paths"),
+        "CCACHE_NODIRECT": "1",
+        "CCACHE_IGNOREOPTIONS": "-fno-lto",
+    }
+    return User(tmp_path, PLAIT_GIT=repository.as_uri(), PREFIX=str(tmp_path / "installed"), **compile_once)
 
 
 def install_and_move(user, shared):
@@ -97,7 +98,7 @@ def assert_leaves_the_parent_alone(user):
     commands = json.loads((user.folder / "build/compile_commands.json").read_text())
     (command,) = [entry["command"] for entry in commands if entry["file"] == str(user.folder / "train.cpp")]
     flags = {word for word in command.split() if word.startswith("-")} - {"-std=gnu++20"}
-    assert flags == {f"-I{user.folder}/build/_deps/plait-src/include", "-P", "-O3", "-DNDEBUG", "-o", "-c"}
+    assert flags == {f"-I{user.folder}/build/_deps/plait-src/include", "-O3", "-DNDEBUG", "-o", "-c"}
     user.run('cmake --install build --prefix "$PREFIX"')
     assert not Path(user.variables["PREFIX"]).exists()
 
@@ -105,7 +106,7 @@ def assert_leaves_the_parent_alone(user):
 def install_package(user, commands):
     assert_trained(user.run(commands))
     user.assert_opencl_throws("env/bin/python train.py")
-    ranks = "import plait.distributed as d; print(d.get_world_size(), end='')"
+    ranks = "import plait.distributed as d; d.init_process_group(); print(d.get_world_size(), end='')"
     assert user.run(f'mpirun -n 2 env/bin/python -c "{ranks}"') == "22"
     (package,) = user.folder.glob("env/lib/*/site-packages/plait")
     assert (package / "_core/__init__.pyi").exists()
