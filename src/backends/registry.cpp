@@ -12,6 +12,7 @@
 #include "backends/cpu/cpu.hpp"
 #include "backends/plugin.hpp"
 #include "core/blocks.hpp"
+#include "core/excerpt.hpp"
 #include "core/fail.hpp"
 #include "core/long_work.hpp"
 
@@ -94,18 +95,19 @@ Device best_gpu() {
 }
 
 Device parse_device(std::string_view name) {
-  if (name == "cpu") return {};
+  if (name == "cpu" || name == "cpu:0") return {};
   if (name == "gpu") return best_gpu();
   const std::string_view kind = name.substr(0, name.find(':'));
   if (kind == "metal" || kind == "mps") fail<DeviceError>(R"(there is no Metal backend yet; use "opencl")");
   int index = 0;
   bool valid = kind == "cuda" || kind == "opencl";
   if (kind != name) {
-    const char* end = name.data() + name.size();
-    const auto [stop, error] = std::from_chars(name.data() + kind.size() + 1, end, index);
-    valid = valid && error == std::errc() && stop == end && index >= 0;
+    const std::string_view digits = name.substr(kind.size() + 1);
+    std::from_chars(digits.data(), digits.data() + digits.size(), index);
+    valid = valid && index >= 0 && digits == std::to_string(index);
   }
-  if (!valid) fail<DeviceError>(R"("{}" is not a device; expected "cpu", "gpu", "cuda[:N]" or "opencl[:N]")", name);
+  if (!valid)
+    fail<DeviceError>(R"("{}" is not a device; expected "cpu", "gpu", "cuda[:N]" or "opencl[:N]")", excerpt(name));
   return Device(kind == "cuda" ? DeviceType::cuda : DeviceType::opencl, index);
 }
 

@@ -123,10 +123,13 @@ class Contractor {
   }
 
   void contract_best_pair() {
-    std::size_t first = 0;
-    std::size_t second = 1;
+    // Each step looks at every pair, so among thousands of terms it keeps to the last ones.
+    constexpr std::size_t kMostCompared = 128;
+    const std::size_t start = terms_.size() - std::min(terms_.size(), kMostCompared);
+    std::size_t first = start;
+    std::size_t second = start + 1;
     std::pair least{true, kInfinity};
-    for (std::size_t i = 0; terms_.size() > 2 && i < terms_.size(); ++i) {
+    for (std::size_t i = start; terms_.size() > 2 && i < terms_.size(); ++i) {
       for (std::size_t j = i + 1; j < terms_.size(); ++j)
         if (const auto cost = cost_of(terms_[i], terms_[j]); cost < least)
           std::tie(least, first, second) = std::tuple(cost, i, j);

@@ -1,5 +1,6 @@
 // Reads an einsum equation into labelled tensors.
 
+#include "core/excerpt.hpp"
 #include "ops/contraction.hpp"
 
 namespace plait {
@@ -30,8 +31,8 @@ class Equation {
     const std::size_t arrow = std::min(text_.find("->"), text_.size());
     const auto count = std::ranges::count(text_.substr(0, arrow), ',') + 1;
     if (count != std::ssize(operands))
-      fail<ValueError>(R"(einsum: "{}" has subscripts for {} operand{}, not {})", text_, count, count == 1 ? "" : "s",
-                       operands.size());
+      fail<ValueError>(R"(einsum: "{}" has subscripts for {} operand{}, not {})", excerpt(text_), count,
+                       count == 1 ? "" : "s", operands.size());
     std::vector<Labelled> terms;
     for (std::size_t start = 0; const Tensor& operand : operands) {
       const std::size_t end = std::min(text_.find(',', start), arrow);
@@ -51,11 +52,12 @@ class Equation {
       if (const std::size_t letter = kLetters.find(text_[i]); letter != std::string_view::npos) {
         subscripts.letters.push_back(static_cast<int>(letter));
       } else if (text_.substr(i).starts_with("...")) {
-        if (subscripts.ellipsis) fail<ValueError>(R"(einsum: "{}" has a second "..." at place {})", text_, i);
+        if (subscripts.ellipsis) fail<ValueError>(R"(einsum: "{}" has a second "..." at place {})", excerpt(text_), i);
         subscripts.ellipsis = subscripts.letters.size();
         i += 2;
       } else if (text_[i] != ' ') {
-        fail<ValueError>(R"(einsum: "{}" needs a letter from a to z or A to Z, or "...", at place {})", text_, i);
+        fail<ValueError>(R"(einsum: "{}" needs a letter from a to z or A to Z, or "...", at place {})", excerpt(text_),
+                         i);
       }
     }
     return subscripts;
@@ -64,7 +66,7 @@ class Equation {
   Labelled label(In operand, const Subscripts& subscripts, std::size_t number) {
     const int64_t unlettered = operand.ndim() - std::ssize(subscripts.letters);
     if (unlettered < 0 || (unlettered > 0 && !subscripts.ellipsis))
-      fail<DimensionError>(R"(einsum: "{}" names {} dimensions of operand {}, which has shape {})", text_,
+      fail<DimensionError>(R"(einsum: "{}" names {} dimensions of operand {}, which has shape {})", excerpt(text_),
                            subscripts.letters.size(), number, operand.shape());
     for (const int letter : subscripts.letters) ++uses_[letter];
     sizes_.resize(std::max<std::size_t>(sizes_.size(), kFirstUnlettered + unlettered), 1);
@@ -81,7 +83,7 @@ class Equation {
         continue;
       }
       if (term.tensor.size(d) != term.tensor.size(twin))
-        fail<ShapeError>(R"(einsum: "{}" repeats {} in operand {}, but the sizes there are {} and {})", text_,
+        fail<ShapeError>(R"(einsum: "{}" repeats {} in operand {}, but the sizes there are {} and {})", excerpt(text_),
                          kLetters[letter], number, term.tensor.size(d), term.tensor.size(twin));
       term.tensor = term.tensor.diagonal(0, d, twin).movedim(-1, d);
       labels.erase(labels.begin() + twin);
@@ -95,7 +97,7 @@ class Equation {
       const int64_t size = term.tensor.size(d);
       if (sizes_[label] == 1) sizes_[label] = size;
       if (size != 1 && size != sizes_[label])
-        fail<ShapeError>(R"(einsum: in "{}", {} has size {} in operand {}, but {} before it)", text_,
+        fail<ShapeError>(R"(einsum: in "{}", {} has size {} in operand {}, but {} before it)", excerpt(text_),
                          label < kFirstUnlettered ? kLetters.substr(label, 1) : R"(a dimension under "...")", size,
                          number, sizes_[label]);
     }
@@ -112,9 +114,10 @@ class Equation {
     Subscripts output = parse(start, text_.size());
     for (const int letter : output.letters) {
       if (uses_[letter] == 0)
-        fail<ValueError>(R"(einsum: the output of "{}" has {}, which no operand has)", text_, kLetters[letter]);
+        fail<ValueError>(R"(einsum: the output of "{}" has {}, which no operand has)", excerpt(text_),
+                         kLetters[letter]);
       if (std::ranges::count(output.letters, letter) > 1)
-        fail<ValueError>(R"(einsum: the output of "{}" repeats {})", text_, kLetters[letter]);
+        fail<ValueError>(R"(einsum: the output of "{}" repeats {})", excerpt(text_), kLetters[letter]);
     }
     return output;
   }

@@ -119,6 +119,14 @@ TEST(Einsum, ContractsInAnOrderThatStaysSmall) {
   expect_elements(einsum("ia,ja,j->i", {column, column, v}).max(), {2 * n});
 }
 
+TEST(Einsum, TakesMoreOperandsThanItComparesAtOnce) {
+  if (on_gpu()) GTEST_SKIP() << "the order does not depend on the device";
+  std::string equation = "i";
+  std::vector<Tensor> operands{tensor({3, 5})};
+  for (; operands.size() < 300; equation += ",i") operands.push_back(tensor({1, -1}));
+  expect_elements(einsum(equation + "->i", operands), {3, -5});
+}
+
 TEST(Einsum, PromotesOnlyWhereNoSumRunsOverTwoOperands) {
   expect_values(einsum("i,j", {tensor({1, 2}), tensor({0.5})}), {float32, {2, 1}, {0.5, 1}});
   EXPECT_ERROR(TypeError, einsum("i,i", {tensor({1, 2}), ones({2})}), "einsum", "int64", "float32");
@@ -128,6 +136,7 @@ TEST(Einsum, RefusesMalformedEquations) {
   const Tensor x = zeros({2, 3});
   for (const char* text : {"i1", "i.j", "ij..", "ij....", "ij-", "ij>", "ij- >i", "ij->i->j", "ij->i,j", "i\xc3\xa9"})
     EXPECT_ERROR(ValueError, einsum(text, {x}), "einsum", text, "letter");
+  EXPECT_ERROR(ValueError, einsum(std::string_view("i\0j", 3), {x}), "i\\x00j", "place 1");
   EXPECT_ERROR(ValueError, einsum("...i...", {x}), "einsum", "second");
   EXPECT_ERROR(ValueError, einsum("ij,jk", {x}), "einsum", "2 operands, not 1");
   EXPECT_ERROR(ValueError, einsum("", {}), "einsum", "not 0");

@@ -152,6 +152,10 @@ TEST(Interface, AnUndefinedTensorIsRefused) {
 
 TEST(Interface, NamesDevices) {
   expect(devices().front() == Device("cpu") && get_default_device() == test_device());
+  for (const char* name : {"cuda:-0", "cuda:01", "cuda:2147483648", "cpu:1"})
+    EXPECT_ERROR(DeviceError, Device(name), name);
+  EXPECT_ERROR(DeviceError, Device(std::string_view("cpu\0", 4)), "cpu\\x00", "not a device");
+  expect(Device("cpu:0") == Device());
   EXPECT_ERROR(DeviceError, Device("metal"), "opencl");
   EXPECT_ERROR(DeviceError, Device("tpu"), "tpu");
   EXPECT_ERROR(DeviceError, zeros({1}, {.device = "cuda:99"}), "cuda");
