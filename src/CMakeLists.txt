@@ -34,8 +34,6 @@ add_subdirectory(named)
 add_subdirectory(differentiation)
 add_subdirectory(nn)
 add_subdirectory(io)
-target_sources(plait_objects INTERFACE $<TARGET_OBJECTS:plait_io>)
-target_link_libraries(plait_objects INTERFACE $<LINK_ONLY:plait_io>)
 add_subdirectory(optim)
 add_subdirectory(distributed)
 

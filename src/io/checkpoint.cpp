@@ -1,6 +1,7 @@
 #include <plait/checkpoint.hpp>
 #include <plait/factories.hpp>
 
+#include "core/excerpt.hpp"
 #include "core/fail.hpp"
 
 namespace plait {
@@ -9,7 +10,8 @@ void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& 
   TensorDict flat;
   for (const auto& [part, tensors] : checkpoint) {
     if (part.empty() || part.find('/') != std::string::npos)
-      fail<ValueError>("save_checkpoint: '{}' cannot name a dictionary, since it is empty or has a slash", part);
+      fail<ValueError>("save_checkpoint: '{}' cannot name a dictionary, since it is empty or has a slash",
+                       excerpt(part));
     for (const auto& [name, tensor] : tensors) flat.set(fmt::format("{}/{}", part, name), tensor);
   }
   save(flat, path, options);

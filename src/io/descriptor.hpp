@@ -15,13 +15,9 @@ class Descriptor {
   }
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (number_ >= 0) close(number_);
-  }
+  ~Descriptor() { close(number_); }
 
   int get() const { return number_; }
-  /// For when something else will close it.
-  void release() { number_ = -1; }
 
  private:
   int number_;

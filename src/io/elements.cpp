@@ -9,8 +9,9 @@
 namespace plait::io {
 namespace {
 
-// The oldest x86-64 has no byte shuffle, and without one swapping adds half to the time of reading.
-#if defined(__x86_64__) && defined(__GLIBC__)
+// The oldest x86-64 has no byte shuffle, and without one swapping adds half to the time of reading. The choice
+// is made while the library is being loaded, too early for the calls that a fuzzer adds to it.
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
 #define PLAIT_ALSO_FOR_AVX2 __attribute__((target_clones("avx2", "default")))
 #else
 #define PLAIT_ALSO_FOR_AVX2

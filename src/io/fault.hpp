@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <system_error>
 
+#include "core/excerpt.hpp"
 #include "core/fail.hpp"
 
 namespace plait::io {

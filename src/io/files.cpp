@@ -26,6 +26,8 @@ auto on_file(const char* operation, const Path& path, const F& work) {
     fail<FileError>("{}: '{}': {}", operation, path.native(), fault.what());
   } catch (const std::system_error& error) {
     throw FileSystemError(fmt::format("{}: '{}': {}", operation, path.native(), error.what()), error.code());
+  } catch (const StorageError& error) {
+    fail<StorageError>("{}: '{}': {}", operation, path.native(), error.what());
   } catch (const std::bad_alloc&) {
     fail<StorageError>("{}: '{}': out of memory", operation, path.native());
   }
@@ -79,7 +81,7 @@ void save(const TensorDict& tensors, const Path& path, const SaveOptions& option
       fail<ValueError>("save: '{}' holds one tensor; for a dictionary use .npz or .safetensors", path.native());
     check_options(path, format, options);
     for (const auto& [name, tensor] : tensors)
-      if (!tensor.defined()) fail<ValueError>("save: the tensor '{}' is undefined", name);
+      if (!tensor.defined()) fail<ValueError>("save: the tensor '{}' is undefined", excerpt(name));
     io::Replacement file(path);
     if (format == FileFormat::npz) {
       io::write_npz(file, tensors, options.compress);

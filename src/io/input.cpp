@@ -16,7 +16,7 @@ namespace {
 constexpr int kEndedEarly = -1;
 
 /// Returns 0, an `errno` or `kEndedEarly`.
-int read_at(int descriptor, std::uint64_t position, std::span<char> bytes) {
+int try_to_read(int descriptor, std::uint64_t position, std::span<char> bytes) {
   while (!bytes.empty()) {
     const ssize_t count = pread(descriptor, bytes.data(), bytes.size(), static_cast<off_t>(position));
     if (count < 0 && errno == EINTR) continue;
@@ -25,6 +25,11 @@ int read_at(int descriptor, std::uint64_t position, std::span<char> bytes) {
     bytes = bytes.subspan(count);
   }
   return 0;
+}
+
+void check_read(int result) {
+  if (result == kEndedEarly) fail<Fault>("the file was cut off while it was being read");
+  if (result != 0) fail_with_errno("cannot read the file", result);
 }
 
 std::uint64_t regular_size(int descriptor) {
@@ -65,7 +70,11 @@ std::uint64_t Input::read_unsigned(std::size_t width, const char* what) {
 // Without O_NONBLOCK, opening a named pipe would wait for a writer.
 InputFile::InputFile(const std::filesystem::path& path)
     : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), "cannot open the file") {
-  size_ = regular_size(descriptor());
+  size_ = regular_size(descriptor_.get());
+}
+
+void InputFile::read_at(std::uint64_t position, std::span<char> bytes) const {
+  check_read(try_to_read(descriptor_.get(), position, bytes));
 }
 
 // Most of the time goes into faulting in fresh memory and copying from the page cache, and threads share both.
@@ -78,15 +87,14 @@ void InputFile::fill(std::span<char> bytes, Decoder decode) {
     const std::size_t end = std::min((task + 1) * share, bytes.size());
     for (std::size_t begin = task * share; begin < end && failure == 0; begin += kPiece) {
       const std::span<char> piece = bytes.subspan(begin, std::min(kPiece, end - begin));
-      if (const int error = read_at(descriptor(), position_ + begin, piece); error != 0) {
+      if (const int error = try_to_read(descriptor_.get(), position_ + begin, piece); error != 0) {
         failure = error;
       } else if (decode != nullptr) {
         decode(piece);
       }
     }
   });
-  if (failure == kEndedEarly) fail<Fault>("the file was cut off while it was being read");
-  if (failure != 0) fail_with_errno("cannot read the file", failure);
+  check_read(failure);
 }
 
 void fail_as_foreign(std::string_view start, std::string_view expected, std::string_view otherwise) {

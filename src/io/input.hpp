@@ -23,6 +23,7 @@ class Input {
   Input& operator=(const Input&) = delete;
   virtual ~Input() = default;
 
+  std::uint64_t size() const { return size_; }
   std::uint64_t remaining() const { return size_ - position_; }
 
   /// Throws Fault, naming `what` was to be read, if fewer than `count` bytes remain.
@@ -50,7 +51,8 @@ class InputFile final : public Input {
  public:
   explicit InputFile(const std::filesystem::path& path);
 
-  int descriptor() const { return descriptor_.get(); }
+  /// Reads bytes that lie within the file, wherever reading in order has got to.
+  void read_at(std::uint64_t position, std::span<char> bytes) const;
 
  private:
   void fill(std::span<char> bytes, Decoder decode) override;

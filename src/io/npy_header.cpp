@@ -43,7 +43,7 @@ DType dtype_from_descr(std::string_view descr) {
     if (descr == to_string(type.dtype)) return type.dtype;
   if (code.starts_with('O'))
     fail<Fault>("it holds pickled Python objects, which are refused because loading them can run any code");
-  fail<Fault>("plait has no dtype for '{}' ({})", descr, describe_kind(code.empty() ? '\0' : code[0]));
+  fail<Fault>("plait has no dtype for '{}' ({})", excerpt(descr), describe_kind(code.empty() ? '\0' : code[0]));
 }
 
 /// Reads the few Python literals that a header is made of.
@@ -135,7 +135,7 @@ Encoding parse_npy_header(std::string_view text) {
     } else if (key == "shape" && !shape) {
       shape = literals.shape();
     } else {
-      fail<Fault>("the header has an unknown or repeated key, '{}'", key);
+      fail<Fault>("the header has an unknown or repeated key, '{}'", excerpt(key));
     }
   });
   literals.expect_end();

@@ -2,9 +2,7 @@
 
 // NumPy's format for several arrays: a zip archive with a .npy file for each.
 
-#include <memory>
-
-#include <zip.h>
+#include <string_view>
 
 #include <plait/tensor_dict.hpp>
 
@@ -16,10 +14,7 @@ TensorDict read_npz(InputFile& file, Device device);
 void write_npz(Replacement& file, const TensorDict& tensors, bool compress);
 
 inline constexpr std::string_view kMemberSuffix = ".npy";
-
-struct DiscardArchive {
-  void operator()(zip_t* archive) const { zip_discard(archive); }
-};
-using Archive = std::unique_ptr<zip_t, DiscardArchive>;
+/// The record that ends every archive, with each count at zero.
+inline constexpr std::string_view kEmptyArchive{"PK\5\6\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0", 22};
 
 }  // namespace plait::io

@@ -5,56 +5,13 @@
 #include <exception>
 #include <optional>
 
-#include <fmt/ranges.h>
-
 #include "io/fault.hpp"
 #include "io/npz.hpp"
+#include "io/utf8.hpp"
+#include "io/zip.hpp"
 
 namespace plait::io {
 namespace {
-
-/// Answers libzip's commands, and keeps an exception from passing through it.
-class ZipSource {
- public:
-  explicit ZipSource(std::exception_ptr& failure) : failure_(failure) {}
-  ZipSource(const ZipSource&) = delete;
-  ZipSource& operator=(const ZipSource&) = delete;
-  virtual ~ZipSource() = default;
-
-  zip_source_t* create() {
-    zip_source_t* source = zip_source_function_create(call, this, nullptr);
-    if (source == nullptr) throw std::bad_alloc();
-    return source;
-  }
-
- protected:
-  virtual zip_int64_t answer(zip_source_cmd_t command, std::span<char> data) = 0;
-
-  static zip_int64_t state_size(std::span<char> data, std::uint64_t size) {
-    auto* status = reinterpret_cast<zip_stat_t*>(data.data());
-    status->size = size;
-    status->valid |= ZIP_STAT_SIZE;
-    return sizeof(zip_stat_t);
-  }
-
- private:
-  static zip_int64_t call(void* state, void* data, zip_uint64_t length, zip_source_cmd_t command) {
-    auto& self = *static_cast<ZipSource*>(state);
-    if (command == ZIP_SOURCE_ERROR) {
-      zip_error_t error{};
-      zip_error_init_with_code(&error, ZIP_ER_INTERNAL);
-      return zip_error_to_data(&error, data, length);
-    }
-    try {
-      return self.answer(command, {static_cast<char*>(data), length});
-    } catch (...) {
-      if (!self.failure_) self.failure_ = std::current_exception();
-      return -1;
-    }
-  }
-
-  std::exception_ptr& failure_;
-};
 
 class MemberSource final : public ZipSource {
  public:
@@ -113,40 +70,40 @@ class ArchiveSink final : public ZipSource {
   Replacement& file_;
 };
 
+[[noreturn]] void fail_to_zip(zip_t* archive) {
+  check_zip_memory(zip_get_error(archive));
+  fail<Fault>("cannot write the archive: {}", zip_strerror(archive));
+}
+
 /// Returns the member's index.
 zip_uint64_t add_member(zip_t* archive, const std::string& name, ZipSource& contents) {
   const std::string member = name + std::string(kMemberSuffix);
   if (member.size() > UINT16_MAX)
     fail<ValueError>("save: a name of {} bytes is too long for a zip archive; use .safetensors", name.size());
   if (std::ranges::any_of(name, [](unsigned char byte) { return byte < ' '; }))
-    fail<ValueError>("save: a name in a zip archive cannot hold a control character, as {:?} does", name);
+    fail<ValueError>("save: a name in a zip archive cannot hold a control character, as '{}' does", excerpt(name));
+  check_utf8(name);
   zip_source_t* source = contents.create();
   const zip_int64_t index = zip_file_add(archive, member.c_str(), source, ZIP_FL_ENC_UTF_8);
   if (index >= 0) return index;
   zip_source_free(source);
-  if (zip_error_code_zip(zip_get_error(archive)) == ZIP_ER_MEMORY) throw std::bad_alloc();
-  fail<ValueError>("save: the name {:?} is not UTF-8", name);
+  fail_to_zip(archive);
 }
 
 }  // namespace
 
 void write_npz(Replacement& file, const TensorDict& tensors, bool compress) {
-  // libzip writes nothing for an archive without members, which is an end record with every count at zero.
-  constexpr char kEmptyArchive[22] = "PK\5\6";
+  // libzip writes nothing for an archive without members.
   if (tensors.empty()) return file.write(kEmptyArchive);
 
   std::exception_ptr failure;
   ArchiveSink sink(failure, file);
   std::deque<MemberSource> members;
-  zip_source_t* output = sink.create();
-  Archive archive(zip_open_from_source(output, ZIP_CREATE | ZIP_TRUNCATE, nullptr));
-  if (!archive) {
-    zip_source_free(output);
-    throw std::bad_alloc();
-  }
+  Archive archive = sink.open(ZIP_CREATE | ZIP_TRUNCATE);
+  if (!archive) fail<Fault>("cannot start the archive");
   const auto check = [&](int result) {
     if (failure) std::rethrow_exception(failure);
-    if (result != 0) fail<Fault>("cannot write the archive: {}", zip_strerror(archive.get()));
+    if (result != 0) fail_to_zip(archive.get());
   };
 
   // zlib's usual level, and 1 January 1980 as the date, so that the same tensors give the same bytes.

@@ -23,7 +23,7 @@ static_assert(!kDTypeCodes.back().empty());
 
 Encoding encoding_of(const Entry& entry) {
   const auto* code = std::ranges::find(kDTypeCodes, entry.dtype);
-  if (code == kDTypeCodes.end()) fail<Fault>("plait has no dtype for '{}'", entry.dtype);
+  if (code == kDTypeCodes.end()) fail<Fault>("plait has no dtype for '{}'", excerpt(entry.dtype));
   return {static_cast<DType>(code - kDTypeCodes.begin()), entry.shape};
 }
 
@@ -34,7 +34,7 @@ void check_size(const Entry& entry) {
       fail<Fault>("{} of shape {} takes {} bytes, but its offsets span {}", encoding.dtype, encoding.shape,
                   encoding.bytes(), entry.end - entry.begin);
   } catch (const Fault& fault) {
-    fail<Fault>("tensor '{}': {}", entry.name, fault.what());
+    fail<Fault>("tensor '{}': {}", excerpt(entry.name), fault.what());
   }
 }
 
@@ -56,9 +56,9 @@ void check_coverage(const std::vector<Entry>& entries, const Input& elements) {
   for (const std::size_t i : order_in_file(entries)) {
     const Entry& entry = entries[i];
     if (entry.end < entry.begin)
-      fail<Fault>("tensor '{}' ends at offset {}, before it begins at {}", entry.name, entry.end, entry.begin);
+      fail<Fault>("tensor '{}' ends at offset {}, before it begins at {}", excerpt(entry.name), entry.end, entry.begin);
     if (entry.begin != covered)
-      fail<Fault>("tensor '{}' {}: it begins at offset {}, not {}", entry.name,
+      fail<Fault>("tensor '{}' {}: it begins at offset {}, not {}", excerpt(entry.name),
                   entry.begin < covered ? "overlaps another" : "follows a gap", entry.begin, covered);
     covered = entry.end;
   }
@@ -84,7 +84,7 @@ TensorDict read_safetensors(InputFile& file, Device device) {
   TensorDict tensors;
   for (const Entry& entry : entries) {
     check_size(entry);
-    if (tensors.contains(entry.name)) fail<Fault>("the name '{}' appears twice", entry.name);
+    if (tensors.contains(entry.name)) fail<Fault>("the name '{}' appears twice", excerpt(entry.name));
     tensors.set(entry.name, {});
   }
   for (const std::size_t i : order_in_file(entries))

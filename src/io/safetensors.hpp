@@ -4,7 +4,6 @@
 // row-major order, with no gap between them.
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include <plait/files.hpp>
@@ -28,7 +27,7 @@ struct SafetensorsHeader {
   Metadata metadata;
 };
 
-SafetensorsHeader parse_safetensors_header(std::string_view json);
+SafetensorsHeader parse_safetensors_header(std::string json);
 std::string format_safetensors_header(const SafetensorsHeader& header);
 
 /// Also checks that the entries cover the rest of the file exactly.

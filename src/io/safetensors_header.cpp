@@ -6,6 +6,7 @@
 
 #include "io/fault.hpp"
 #include "io/safetensors.hpp"
+#include "io/utf8.hpp"
 
 namespace plait::io {
 namespace {
@@ -34,12 +35,12 @@ class HeaderBuilder final : public Json::json_sax_t {
   bool key(std::string& text) override {
     if (depth_ == kInHeader) {
       name_ = text;
-      if (is_metadata() && std::exchange(has_metadata_, true)) fail<Fault>("the name '{}' appears twice", name_);
+      if (is_metadata() && std::exchange(has_metadata_, true)) fail<Fault>("the name '{}' appears twice", kMetadataKey);
     } else if (depth_ == kInEntry) {
       key_ = text;
       field_ = key_ == "dtype" ? kDType : key_ == "shape" ? kShape : key_ == "data_offsets" ? kOffsets : kUnknown;
       if (is_metadata() ? header.metadata.contains(key_) : (seen_ & field_) != 0)
-        fail<Fault>("in the header, '{}' has '{}' twice", name_, key_);
+        fail<Fault>("in the header, '{}' has '{}' twice", excerpt(name_), excerpt(key_));
       seen_ |= field_;
     }
     return true;
@@ -48,7 +49,7 @@ class HeaderBuilder final : public Json::json_sax_t {
   bool end_object() override {
     if (--depth_ != kInHeader || is_metadata()) return true;
     if (seen_ != (kDType | kShape | kOffsets) || offsets_.size() != 2)
-      fail<Fault>("in the header, '{}' needs a 'dtype', a 'shape' and two 'data_offsets'", name_);
+      fail<Fault>("in the header, '{}' needs a 'dtype', a 'shape' and two 'data_offsets'", excerpt(name_));
     header.entries.back().begin = offsets_[0];
     header.entries.back().end = offsets_[1];
     return true;
@@ -79,7 +80,8 @@ class HeaderBuilder final : public Json::json_sax_t {
   bool number_unsigned(std::uint64_t number) override {
     if (depth_ != kInList || !is_list_field() || number > INT64_MAX) return other_value();
     Shape& list = field_ == kShape ? header.entries.back().shape : offsets_;
-    if (list.size() == max_rank) fail<Fault>("in the header, '{}' of '{}' has over {} numbers", key_, name_, max_rank);
+    if (list.size() == max_rank)
+      fail<Fault>("in the header, '{}' of '{}' has over {} numbers", excerpt(key_), excerpt(name_), max_rank);
     list.push_back(static_cast<int64_t>(number));
     return true;
   }
@@ -112,10 +114,12 @@ class HeaderBuilder final : public Json::json_sax_t {
   /// Passes over a value in a field that the format does not define, as the safetensors package does.
   bool other_value() const {
     if (depth_ < kInHeader) fail<Fault>("the header is not a JSON object");
-    if (depth_ == kInHeader) fail<Fault>("in the header, '{}' is not a JSON object", name_);
+    if (depth_ == kInHeader) fail<Fault>("in the header, '{}' is not a JSON object", excerpt(name_));
     if (is_list_field())
-      fail<Fault>("in the header, '{}' of '{}' is not a list of whole numbers from 0 to 2^63 - 1", key_, name_);
-    if (is_metadata() || field_ == kDType) fail<Fault>("in the header, '{}' of '{}' is not a string", key_, name_);
+      fail<Fault>("in the header, '{}' of '{}' is not a list of whole numbers from 0 to 2^63 - 1", excerpt(key_),
+                  excerpt(name_));
+    if (is_metadata() || field_ == kDType)
+      fail<Fault>("in the header, '{}' of '{}' is not a string", excerpt(key_), excerpt(name_));
     return true;
   }
 
@@ -128,17 +132,33 @@ class HeaderBuilder final : public Json::json_sax_t {
   bool has_metadata_ = false;
 };
 
-std::string json_string(const std::string& text) {
-  try {
-    return Json(text).dump();
-  } catch (const Json::type_error&) {
-    fail<ValueError>("save: {:?} is not UTF-8", text);
+/// The JSON library would take a null for the end of the text. And on an error it spells out each line break and tab
+/// since the last string, so that a header full of them costs thirty times its size.
+void simplify_blanks(std::string& json) {
+  bool is_in_string = false;
+  for (std::size_t i = 0; i < json.size(); ++i) {
+    char& letter = json[i];
+    if (letter == '"') {
+      is_in_string = !is_in_string;
+    } else if (is_in_string) {
+      i += letter == '\\';
+    } else if (letter == '\n' || letter == '\r' || letter == '\t') {
+      letter = ' ';
+    } else if (letter == '\0') {
+      letter = '\1';
+    }
   }
+}
+
+std::string json_string(const std::string& text) {
+  check_utf8(text);
+  return Json(text).dump();
 }
 
 }  // namespace
 
-SafetensorsHeader parse_safetensors_header(std::string_view json) {
+SafetensorsHeader parse_safetensors_header(std::string json) {
+  simplify_blanks(json);
   HeaderBuilder builder;
   Json::sax_parse(json, &builder);
   return std::move(builder.header);

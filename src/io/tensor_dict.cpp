@@ -1,12 +1,13 @@
 #include <plait/tensor_dict.hpp>
 
+#include "core/excerpt.hpp"
 #include "core/fail.hpp"
 
 namespace plait {
 
 TensorDict::TensorDict(std::initializer_list<value_type> items) {
   for (const auto& [name, tensor] : items) {
-    if (contains(name)) fail<ValueError>("TensorDict: the name '{}' appears twice", name);
+    if (contains(name)) fail<ValueError>("TensorDict: the name '{}' appears twice", excerpt(name));
     set(name, tensor);
   }
 }
@@ -40,8 +41,8 @@ Tensor TensorDict::at(std::string_view name) const {
   constexpr std::size_t kMostListed = 8;
   std::string names;
   for (std::size_t i = 0; i < std::min(size(), kMostListed); ++i)
-    names += fmt::format("{}'{}'", i == 0 ? "" : ", ", items_[i].first);
-  fail<ValueError>("TensorDict: no tensor is named '{}'; the names are [{}{}]", name, names,
+    names += fmt::format("{}'{}'", i == 0 ? "" : ", ", excerpt(items_[i].first));
+  fail<ValueError>("TensorDict: no tensor is named '{}'; the names are [{}{}]", excerpt(name), names,
                    size() > kMostListed ? ", ..." : "");
 }
 

@@ -1,4 +1,4 @@
-// The C++ interface, on bytes that the tests build. tests/python/test_files.py compares with other libraries.
+// The C++ interface, on bytes that the tests build. tests/python/test_file_*.py compare with other libraries.
 
 #include <sys/resource.h>
 
@@ -116,7 +116,9 @@ TEST_F(Files, RefusesAWrongUse) {
   EXPECT_ERROR(ValueError, load_dict(at("a.npy")), "use load");
   EXPECT_ERROR(ValueError, save(Tensor(), at("a.npy")), "undefined");
   EXPECT_ERROR(ValueError, save({{"x", Tensor()}}, at("a.npz")), "'x' is undefined");
-  for (const char* name : {"a.npz", "a.safetensors"}) EXPECT_ERROR(ValueError, save({{"\xff", x}}, at(name)), "UTF-8");
+  for (const char* file : {"a.npz", "a.safetensors"})
+    for (const char* name : {"\xff", "\xed\xa0\x80", "\xc0\x80"})
+      EXPECT_ERROR(ValueError, save({{name, x}}, at(file)), "UTF-8");
   EXPECT_ERROR(FileError, save(x, at("a.pt")), "suffix");
   EXPECT_ERROR(FileSystemError, load(at("a.npy")), "a.npy", "No such file");
   expect(folder.files().empty());

@@ -6,6 +6,7 @@
 #include <plait/optim.hpp>
 #include <plait/plait.hpp>
 
+#include "backends/gpu/scratch_folder.hpp"
 #include "core/blocks.hpp"
 #include "limits/shortage.hpp"
 
@@ -296,6 +297,27 @@ TEST_F(FailedAllocation, WhileThreadsAreStarted) {
     total_on(2);
     if (fails(Scarce::one_object, granted, [&] { total = total_on(4); })) total = total_on(4);
     EXPECT_EQ(total, (n - 1) * n * (2 * n - 1) / 6);
+  }
+}
+
+TEST_F(FailedAllocation, LeavesFilesWhole) {
+  const TensorDict old{{"x", noise({3})}};
+  const TensorDict fresh{{"a view, which is staged", noise({kLarge, 2}).t()[0]}};
+  for (const std::string name : {"a.npy", "a.npz", "a.safetensors"}) {
+    const gpu::test::ScratchFolder folder;
+    const std::filesystem::path path = folder.path() / name;
+    const auto only = [](const TensorDict& tensors) { return tensors.begin()->second; };
+    const auto store = [&](const TensorDict& all) { name == "a.npy" ? save(only(all), path) : save(all, path); };
+    const auto fetch = [&] { return name == "a.npy" ? load(path) : only(load_dict(path)); };
+    store(old);
+    for_each_shortage([&](Scarce kind, std::int64_t granted) {
+      const bool has_failed = fails(kind, granted, [&] { store(fresh); });
+      EXPECT_TRUE(equal(fetch(), only(has_failed ? old : fresh))) << name << ", after " << granted << " requests";
+      EXPECT_EQ(folder.files().size(), 1);
+      if (!has_failed) store(old);
+    });
+    store(fresh);
+    expect_survives({}, [&](const Tensors&, Tensors& results) { results.push_back(fetch()); });
   }
 }
 

@@ -1,9 +1,11 @@
 #include "backends/gpu/disk_cache.hpp"
 
 #include <gtest/gtest.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <fstream>
 
 #include "backends/gpu/scratch_folder.hpp"
@@ -47,6 +49,25 @@ TEST(DiskCache, AFolderThatCannotBeWrittenIsOnlyAMiss) {
     EXPECT_EQ(cache.find("key"), std::nullopt);
   }
   EXPECT_EQ(folder.files().size(), 1);
+}
+
+TEST(DiskCache, AFullDiskKeepsOldEntriesAndLeavesNoDraft) {
+  const ScratchFolder folder;
+  DiskCache cache(folder.path());
+  cache.store("key", "old");
+  rlimit before{};
+  getrlimit(RLIMIT_FSIZE, &before);
+  const rlimit small{100, before.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &small);
+  // The short value fails only when the stream is closed.
+  for (const std::size_t size : {200, 200000}) cache.store("key", std::string(size, 'v'));
+  setrlimit(RLIMIT_FSIZE, &before);
+  std::signal(SIGXFSZ, handler);
+  EXPECT_EQ(cache.find("key"), "old");
+  EXPECT_EQ(folder.files().size(), 1);
+  cache.store("key", "new");
+  EXPECT_EQ(cache.find("key"), "new");
 }
 
 TEST(DiskCache, StaysInBoundsAndDropsWhatWasUsedLongestAgo) {
