@@ -17,6 +17,7 @@ std::filesystem::path file_that_holds_plait() {
 #ifdef __linux__
   // The loader knows the program itself only by its first argument, which need not be a path.
   Dl_info program;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
   if (dladdr(reinterpret_cast<void*>(getauxval(AT_PHDR)), &program) != 0 && program.dli_fbase == own.dli_fbase) {
     std::error_code unknown;
     return std::filesystem::read_symlink("/proc/self/exe", unknown);
