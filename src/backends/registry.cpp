@@ -116,6 +116,7 @@ Device parse_device(std::string_view name) {
 Backend& backend_of(Device device) {
   if (device == Device()) return cpu::backend();
   if (device.is_cpu()) fail<DeviceError>("there is no CPU device number {}", device.index());
+  if (device.type() > DeviceType::opencl) fail<DeviceError>("{} is not a device", device);
   return family(device.type()).open(device.index());
 }
 

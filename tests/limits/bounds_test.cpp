@@ -47,6 +47,14 @@ TEST(Bounds, ANumberThatIsNoDTypeIsRefused) {
   }
 }
 
+TEST(Bounds, ANumberThatIsNoDeviceTypeIsRefused) {
+  const Device device(static_cast<DeviceType>(9));
+  EXPECT_EQ(to_string(device), "DeviceType(9):0");
+  EXPECT_THROW((void)ones({2}, {.device = device}), DeviceError);
+  EXPECT_THROW((void)ones({2}).to(device), DeviceError);
+  EXPECT_THROW(set_default_device(device), DeviceError);
+}
+
 TEST(Bounds, ForeignMemoryWithOverflowingSizesOrStridesIsRefused) {
   float element = 0;
   const auto through_dlpack = [&](Shape shape, Shape strides) {
