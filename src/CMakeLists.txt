@@ -29,7 +29,6 @@ plait_add_part(plait_front UNITY 14 OPTIONS ${plait_scalar_code} -fno-builtin LI
   fusion/attention.cpp fusion/normalize.cpp fusion/convolution.cpp fusion/affine.cpp fusion/search.cpp
   core/blocks.cpp core/in_turn.cpp fusion/direct.cpp core/plugins.cpp core/spin_lock.cpp)
 
-add_library(plait)
 add_subdirectory(named)
 add_subdirectory(differentiation)
 add_subdirectory(nn)
@@ -37,6 +36,7 @@ add_subdirectory(io)
 add_subdirectory(optim)
 add_subdirectory(distributed)
 
+add_library(plait)
 add_library(plait::plait ALIAS plait)
 target_link_libraries(plait PRIVATE $<BUILD_INTERFACE:plait_objects>)
 target_include_directories(plait PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)

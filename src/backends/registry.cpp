@@ -15,6 +15,7 @@
 #include "core/excerpt.hpp"
 #include "core/fail.hpp"
 #include "core/long_work.hpp"
+#include "core/plugins.hpp"
 
 namespace plait {
 namespace {
@@ -24,7 +25,7 @@ class Family {
  public:
   Family(DeviceType type, const char* name, const char* needs) : type_(type) {
     const std::string file = fmt::format("libplait_{}.so", name);
-    void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+    void* library = open_plugin(file, RTLD_NOW | RTLD_LOCAL);
     if (library != nullptr) plugin_ = static_cast<const Plugin*>(dlsym(library, "plait_plugin"));
     if (plugin_ == nullptr) {
       why_none_ = fmt::format("{}; it needs {}, and plait built where that is installed", dlerror(), needs);
