@@ -1,6 +1,7 @@
 #include "backends/registry.hpp"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
 #include <array>
 #include <atomic>
@@ -23,7 +24,8 @@ namespace {
 /// The devices of one GPU backend.
 class Family {
  public:
-  Family(DeviceType type, const char* name, const char* needs) : type_(type) {
+  explicit Family(const char* why_none) : why_none_(why_none) {}
+  Family(const char* name, const char* needs) {
     const std::string file = fmt::format("libplait_{}.so", name);
     void* library = open_plugin(file, RTLD_NOW | RTLD_LOCAL);
     if (library != nullptr) plugin_ = static_cast<const Plugin*>(dlsym(library, "plait_plugin"));
@@ -41,46 +43,63 @@ class Family {
   bool is_gpu(int index) const { return plugin_->is_gpu(index); }
   const std::string& why_none() const { return why_none_; }
 
-  Backend& open(int index);
+  Backend& open(Device device);
+
+  void empty_caches() const {
+    for (Backend* backend : backends_)
+      if (backend != nullptr) backend->empty_cache();
+  }
 
  private:
   static constexpr int kMostDevices = 64;
 
-  DeviceType type_;
   const Plugin* plugin_ = nullptr;
   int count_ = 0;
   std::string why_none_;
+  std::mutex opening_;
   std::array<std::atomic<Backend*>, kMostDevices> backends_{};
 };
 
-// Like the backends, these are never destroyed, so that tensors with static lifetime can be freed at exit.
-struct Opened {
-  std::mutex mutex;
-  std::vector<Backend*> backends;
-};
+/// Which process loaded a GPU backend, or began to. A fork copies a driver's locks but not its threads, so a child that
+/// called it would hang.
+enum class Loader : std::uint8_t { none, this_process, parent };
 
-Opened& opened() {
-  static auto* const state = new Opened;
-  return *state;
+std::atomic<Loader>& loader_of(DeviceType type) {
+  static std::atomic<Loader> of_cuda = Loader::none;
+  static std::atomic<Loader> of_opencl = Loader::none;
+  return type == DeviceType::cuda ? of_cuda : of_opencl;
 }
 
+void disown_drivers() {
+  for (const DeviceType type : {DeviceType::cuda, DeviceType::opencl})
+    if (loader_of(type) == Loader::this_process) loader_of(type) = Loader::parent;
+}
+
+[[maybe_unused]] const int disowns_drivers_in_a_child = pthread_atfork(nullptr, nullptr, disown_drivers);
+
+// Like the backends, no Family is destroyed, so that tensors with static lifetime can be freed at exit.
+Family* const inherited_family = new Family(
+    "this process was forked after its parent had looked for such devices; fork before that, or start a new process");
+
 Family& family(DeviceType type) {
+  if (loader_of(type) == Loader::parent) return *inherited_family;
+  if (loader_of(type) == Loader::none) loader_of(type) = Loader::this_process;
   if (type == DeviceType::cuda) {
-    static auto* const cuda = new Family(type, "cuda", "an NVIDIA driver and the CUDA toolkit");
+    static auto* const cuda = new Family("cuda", "an NVIDIA driver and the CUDA toolkit");
     return *cuda;
   }
-  static auto* const opencl = new Family(type, "opencl", "an OpenCL driver and CLBlast");
+  static auto* const opencl = new Family("opencl", "an OpenCL driver and CLBlast");
   return *opencl;
 }
 
-Backend& Family::open(int index) {
-  const Device device(type_, index);
+Backend& Family::open(Device device) {
+  const int index = device.index();
   if (count_ == 0) fail<DeviceError>("{} is not available: {}", device, why_none_);
   if (index < 0 || index >= count_) fail<DeviceError>("there is no {}: the last is number {}", device, count_ - 1);
   std::atomic<Backend*>& slot = backends_[index];
   if (slot.load(std::memory_order_acquire) == nullptr) {
-    const std::lock_guard lock(opened().mutex);
-    if (slot == nullptr) slot = opened().backends.emplace_back(plugin_->open(index));
+    const std::lock_guard lock(opening_);
+    if (slot == nullptr) slot = plugin_->open(index);
   }
   return *slot;
 }
@@ -118,7 +137,11 @@ Backend& backend_of(Device device) {
   if (device == Device()) return cpu::backend();
   if (device.is_cpu()) fail<DeviceError>("there is no CPU device number {}", device.index());
   if (device.type() > DeviceType::opencl) fail<DeviceError>("{} is not a device", device);
-  return family(device.type()).open(device.index());
+  return family(device.type()).open(device);
+}
+
+void release_on(Device device, void* memory, std::size_t bytes) noexcept {
+  if (device.is_cpu() || loader_of(device.type()) != Loader::parent) backend_of(device).release(memory, bytes);
 }
 
 Backend& backend_for(Device device, double elements) {
@@ -143,8 +166,8 @@ bool cuda::is_available() { return family(DeviceType::cuda).count() > 0; }
 void empty_cache() {
   release_kept_blocks();
   cpu::backend().empty_cache();
-  const std::lock_guard lock(opened().mutex);
-  for (Backend* backend : opened().backends) backend->empty_cache();
+  for (const DeviceType type : {DeviceType::cuda, DeviceType::opencl})
+    if (loader_of(type) == Loader::this_process) family(type).empty_caches();
 }
 
 }  // namespace plait

@@ -103,7 +103,7 @@ void Buffer::free() noexcept {
       buffer->free_own_block();
     });
   }
-  if (owner_ == Owner::backend && memory_ != nullptr) backend_of(device_).release(memory_, bytes());
+  if (owner_ == Owner::backend && memory_ != nullptr) release_on(device_, memory_, bytes());
   free_own_block();
 }
 

@@ -12,7 +12,7 @@
 
 #include "process/child.hpp"
 #include "process/service.hpp"
-#include "support/environment.hpp"
+#include "support/expect.hpp"
 
 namespace plait::test {
 namespace {
@@ -89,10 +89,25 @@ TEST(Fork, AChildHasAPendingValueWhoseInputWasBeingOverwritten) {
   });
 }
 
+TEST(Fork, AChildIsRefusedTheDevicesOfItsParent) {
+  for (const Device device : devices()) {
+    if (device.is_cpu()) continue;
+    Tensor x = ones({1000}, {.device = device});
+    EXPECT_EQ(x.cumsum(0).max().item<float>(), 1000);
+    EXPECT_TRUE(passes_in_child([&] {
+      EXPECT_ERROR(DeviceError, x.sum().item<float>(), "forked");
+      EXPECT_EQ(devices().size(), 1);
+      x = Tensor();
+      empty_cache();
+    }));
+    EXPECT_EQ(x.sum().item<float>(), 1000);
+  }
+}
+
 TEST(Fork, AChildCanStartWhatAnotherThreadWasStarting) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");  // a fresh process, in which nothing has been used yet
   const std::function<void()> first_uses[] = {[] { EXPECT_EQ((ones({3}) + 1).sum().item<float>(), 6); },
-                                              [] { manual_seed(1); }, [] { eval(ones({10'000})); }};
+                                              [] { manual_seed(1); }, [] { eval(ones({10'000})); }, empty_cache};
   const auto race_each = [&] {
     repeat(20, [&](int round) {
       EXPECT_TRUE(passes_in_child([&] {
