@@ -70,13 +70,14 @@ bool check_safetensors(std::string_view input) {
 Target safetensors_target() {
   save(sample_tensors(), scratch_path("saved.safetensors"), {.metadata = {{"epoch", "3"}}});
   const std::string entry = R"("b":{"dtype":"F64","shape":[0],"data_offsets":[0,0]},)";
+  const std::string loose =
+      R"({"/":{"data_offsets":[1,5],"note":[{"shape":-1.5},true],"shape":[],"dtype":"F32"},"__metadata__":null,)"
+      "\n\t"
+      R"("\ud83d\ude42":{"dtype":"BOOL","shape":[1],"data_offsets":[0,1]}}<elements>12345)";
   return {"safetensors",
           check_safetensors,
           {contents_of(scratch_path("saved.safetensors")), "{}", R"({"__metadata__":{"a":"\u00e9\n","":""}})",
-           R"({"a/b":{"dtype":"BF16","shape":[2,1],"data_offsets":[0,4]}}<elements>1234)",
-           R"({"/":{"data_offsets":[1,5],"note":[{"shape":-1.5},true],"shape":[],"dtype":"F32"},"__metadata__":null,)"
-           "\n\t"
-           R"("\ud83d\ude42":{"dtype":"BOOL","shape":[1],"data_offsets":[0,1]}}<elements>12345)"},
+           R"({"a/b":{"dtype":"BF16","shape":[2,1],"data_offsets":[0,4]}}<elements>1234)", loose},
           {entry,
            std::string(kElements),
            R"("__metadata__":)",
