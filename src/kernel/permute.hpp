@@ -8,11 +8,13 @@
 namespace plait {
 
 /// Makes dimension `order[d]` of `program` its `d`th. The results of its reductions then lie in that order too.
+/// `order` may leave out dimensions of size 1, which are dropped.
 template <class Order>
 void permute_dimensions(Program& program, const Order& order) {
   const auto permute = [&](Shape& sizes) {
     int64_t permuted[max_rank];
     for (std::size_t d = 0; d < order.size(); ++d) permuted[d] = sizes[order[d]];
+    sizes.resize(order.size());
     std::copy_n(permuted, order.size(), sizes.begin());
   };
   permute(program.shape);

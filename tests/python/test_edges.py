@@ -113,3 +113,10 @@ def test_other_spellings():
     assert plait.full((2,), 3.0, out=x, requires_grad=True) is x
     assert x.is_leaf and x.requires_grad
     assert_array_equal(x.detach(), np.full(2, 3))
+
+
+@pytest.mark.parametrize("place", range(4))
+@pytest.mark.parametrize("dim", range(4))
+def test_reducing_a_large_permuted_tensor_that_has_a_dimension_of_one(place, dim):
+    array = np.expand_dims(np.arange(24_000.0).reshape(20, 30, 40).transpose(2, 0, 1), place)
+    assert_array_equal(plait.from_numpy(array).sum(dim), array.sum(dim))
