@@ -24,6 +24,7 @@ endfunction()
 
 add_subdirectory(backends/cpu)
 add_subdirectory(backends/gpu)
+add_subdirectory(simd)
 add_subdirectory(support)
 add_subdirectory(ops)
 add_subdirectory(fusion)

@@ -4,23 +4,11 @@
 #include <utility>
 
 #include "core/fail.hpp"
+#include "core/sanitizer.hpp"
 #include "core/spare_memory.hpp"
-
-#ifdef __has_feature
-#if __has_feature(address_sanitizer)
-#define PLAIT_ADDRESS_SANITIZER
-#endif
-#endif
 
 namespace plait {
 namespace {
-
-// AddressSanitizer has to see each block come and go, at its true size.
-#if defined(__SANITIZE_ADDRESS__) || defined(PLAIT_ADDRESS_SANITIZER)
-constexpr bool kKeepsBlocks = false;
-#else
-constexpr bool kKeepsBlocks = true;
-#endif
 
 // Enough for the graph of a small model, whose pages malloc would hand back and fault in again at every step.
 constexpr std::size_t kMostKeptBlockBytes = std::size_t{8} << 20;
@@ -32,7 +20,7 @@ thread_local bool has_stopped_keeping = false;
 void* detail::new_block(std::size_t bytes) {
   for (bool is_last_try = false;; is_last_try = true) {
     try {
-      return ::operator new(kKeepsBlocks ? block_class(bytes).bytes : bytes);
+      return ::operator new(kKeepsFreedMemory ? block_class(bytes).bytes : bytes);
     } catch (const std::bad_alloc&) {
       if (is_last_try) fail<StorageError>("allocate: out of memory on the CPU: cannot get {} bytes", bytes);
     }
@@ -42,7 +30,7 @@ void* detail::new_block(std::size_t bytes) {
 }
 
 void detail::free_block_without_room(void* block, std::size_t bytes) noexcept {
-  if (!kKeepsBlocks || has_stopped_keeping) return ::operator delete(block);
+  if (!kKeepsFreedMemory || has_stopped_keeping) return ::operator delete(block);
   struct AtThreadExit {
     ~AtThreadExit() { stop_keeping_blocks(); }
   };

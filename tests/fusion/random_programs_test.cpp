@@ -1,7 +1,9 @@
 // Seeded programs of operations, views and writes must not be able to tell how they were run.
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
+#include <cstdio>
 #include <random>
 
 #include <gtest/gtest.h>
@@ -151,7 +153,10 @@ auto run(int seed, Device device, bool fuses, int threads) {
 }
 
 TEST(RandomPrograms, GiveTheSameResultsWhateverTheFusionThreadsAndDevice) {
-  for (int seed = 0; seed < (on_gpu() ? 32 : 160); ++seed) {
+  using Clock = std::chrono::steady_clock;
+  const auto end = Clock::now() + std::chrono::duration<double>(test_seconds(0));
+  int seed = 0;
+  for (; seed < (on_gpu() ? 32 : 160) || (Clock::now() < end && !HasFailure()); ++seed) {
     if (seed > 0 && !is_sampled("random program " + std::to_string(seed))) continue;
     SCOPED_TRACE(seed);
     const auto eager = run(seed, Device(), false, 1);
@@ -160,6 +165,7 @@ TEST(RandomPrograms, GiveTheSameResultsWhateverTheFusionThreadsAndDevice) {
     EXPECT_TRUE(agree(run(seed, Device(), true, 1), eager));
     EXPECT_TRUE(agree(run(seed, Device(), false, 3), eager));
   }
+  if (test_seconds(0) > 0) std::printf("%d programs\n", seed);
 }
 
 }  // namespace

@@ -14,6 +14,8 @@
 #include <new>
 
 #include "core/fail.hpp"
+#include "core/rounding.hpp"
+#include "core/sanitizer.hpp"
 #include "core/spare_memory.hpp"
 
 namespace plait::cpu {
@@ -25,7 +27,7 @@ constexpr std::size_t kHugePage = std::size_t{2} << 20;
 // More than any machine has, and little enough that sums of sizes cannot overflow.
 constexpr std::size_t kLargestRequest = SIZE_MAX / 4;
 
-constexpr std::size_t round_up(std::size_t value, std::size_t step) { return (value + step - 1) / step * step; }
+bool is_cached(std::size_t bytes) { return kKeepsFreedMemory && bytes >= kSmallestCached; }
 
 /// Eight classes per doubling, so that at most an eighth is wasted.
 std::size_t size_class(std::size_t bytes) { return round_up(bytes, std::bit_floor(bytes) / 8); }
@@ -41,11 +43,14 @@ void* heap_allocate(std::size_t bytes) {
   if (start == nullptr) return nullptr;
   const std::size_t gap = gap_to_alignment(start + 1, kAlignment);
   start[gap] = static_cast<unsigned char>(gap);
+  forbid_access(start, gap + 1);
+  forbid_access(start + gap + 1 + bytes, kAlignment - gap - 1);
   return start + gap + 1;
 }
 
 void heap_free(void* memory) {
   unsigned char* marker = static_cast<unsigned char*>(memory) - 1;
+  allow_access(marker, 1);
   std::free(marker - *marker);
 }
 
@@ -176,8 +181,8 @@ constexpr Cache& cache = immortal.cache;
 [[maybe_unused]] const auto spare_handler = free_spare_memory = empty_cache;
 
 void* try_allocate(std::size_t bytes) {
-  if (bytes < kSmallestCached) return heap_allocate(bytes);
   if (bytes > kLargestRequest) return nullptr;
+  if (!is_cached(bytes)) return heap_allocate(bytes);
   const std::size_t rounded = size_class(bytes);
   if (void* kept = cache.take(rounded)) return kept;
   void* fresh = system_allocate(rounded);
@@ -195,7 +200,7 @@ void* allocate(std::size_t bytes) {
 }
 
 void release(void* memory, std::size_t bytes) noexcept {
-  if (bytes < kSmallestCached) return heap_free(memory);
+  if (!is_cached(bytes)) return heap_free(memory);
   cache.put(memory, size_class(bytes));
 }
 

@@ -14,6 +14,8 @@
 
 #include <plait/errors.hpp>
 
+#include "core/sanitizer.hpp"
+
 namespace plait::cpu {
 namespace {
 
@@ -42,7 +44,23 @@ TEST_F(Memory, IsAlignedAndWritableAtEverySize) {
   }
 }
 
+TEST_F(Memory, AddressSanitizerSeesEachBufferAtItsTrueSize) {
+#ifdef PLAIT_ADDRESS_SANITIZER
+  for (const std::size_t bytes : {std::size_t{13}, 100 * kKiB + 1, 4 * kMiB}) {
+    char* memory = static_cast<char*>(allocate(bytes));
+    EXPECT_EQ(__asan_region_is_poisoned(memory, bytes), nullptr);
+    EXPECT_TRUE(__asan_address_is_poisoned(memory - 1));
+    EXPECT_TRUE(__asan_address_is_poisoned(memory + bytes));
+    release(memory, bytes);
+    EXPECT_TRUE(__asan_address_is_poisoned(memory));
+  }
+#else
+  GTEST_SKIP() << "this build has no AddressSanitizer";
+#endif
+}
+
 TEST_F(Memory, ALargeBufferIsReusedForASimilarSize) {
+  if (!kKeepsFreedMemory) GTEST_SKIP() << "this build has no cache";
   for (const std::size_t bytes : {100 * kKiB, 3 * kMiB}) {
     void* first = allocate(bytes - 100);
     release(first, bytes - 100);
@@ -56,6 +74,7 @@ TEST_F(Memory, ALargeBufferIsReusedForASimilarSize) {
 }
 
 TEST_F(Memory, TheCacheIsBounded) {
+  if (!kKeepsFreedMemory) GTEST_SKIP() << "this build has no cache";
   use(6, cache_limit() / 4);
   EXPECT_GT(cached_bytes(), 0);
   EXPECT_LE(cached_bytes(), cache_limit());
