@@ -58,8 +58,7 @@ void bind_errors(nb::module_& module) {
                         PyExc_TypeError, runtime);
   bind_error<ValueError>(module, "ValueError", "Any other bad argument, or integer division by zero.", error,
                          PyExc_ValueError, runtime);
-  bind_error<StorageError>(module, "StorageError", "Out of memory, or a view outside its storage.", error,
-                           PyExc_MemoryError, runtime);
+  bind_error<StorageError>(module, "StorageError", "Out of memory, or a view outside its storage.", error, runtime);
   bind_error<DeviceError>(module, "DeviceError", "A missing device, or operands on two devices.", error, runtime);
   bind_error<AutogradError>(module, "AutogradError", "A freed graph, or a saved value that was overwritten.", error,
                             runtime);

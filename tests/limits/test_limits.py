@@ -249,9 +249,8 @@ def test_work_goes_on_after_memory_runs_out():
     cap_memory(48)
     first, second = x + 1, x + 2
     plait.eval(first)
-    with pytest.raises(MemoryError, match="out of memory") as raised:
+    with pytest.raises(StorageError, match="out of memory"):
         x.mul_(5)
-    assert isinstance(raised.value, StorageError)
     del first
     assert (x[-1].item(), second[-1].item()) == (1, 3)
 

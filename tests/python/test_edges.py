@@ -1,5 +1,6 @@
 """Corners in which plait does as PyTorch does. `./dev parity` compares them with PyTorch itself."""
 
+import itertools
 import math
 
 import numpy as np
@@ -120,3 +121,13 @@ def test_other_spellings():
 def test_reducing_a_large_permuted_tensor_that_has_a_dimension_of_one(place, dim):
     array = np.expand_dims(np.arange(24_000.0).reshape(20, 30, 40).transpose(2, 0, 1), place)
     assert_array_equal(plait.from_numpy(array).sum(dim), array.sum(dim))
+
+
+@pytest.mark.parametrize("shape", [(1, 200, 1, 50), (20, 1, 30, 40), (1, 1, 9000, 2)])
+@pytest.mark.parametrize("name", ["sum", "amax"])
+def test_reducing_any_dimensions_of_a_large_tensor_in_any_order(shape, name):
+    whole = np.random.default_rng(0).integers(-99, 99, shape).astype(np.float32)
+    for order in itertools.permutations(range(4)):
+        array = whole.transpose(order)
+        for dims in itertools.chain(*(itertools.combinations(range(4), count) for count in (1, 2, 3))):
+            assert_array_equal(getattr(plait, name)(plait.from_numpy(array), dims), getattr(np, name)(array, dims))

@@ -332,3 +332,12 @@ def test_a_list_keeps_track_of_its_items():
     assert list(layers) == [second, third] and list(twin) == [first, second, third]
     del layers.extra, layers.scale
     assert len(layers) == 1 and layers[-1] is second
+
+
+def test_a_container_may_pass_over_its_parents_constructor():
+    class Twice(nn.Sequential):
+        def __init__(self, layer):
+            nn.Module.__init__(self)
+            self.append(layer).append(layer)
+
+    assert len(Twice(nn.ReLU())) == 2

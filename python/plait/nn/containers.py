@@ -13,11 +13,17 @@ class _Listed(Module):
     """A list, whose items are named by their places unless they were given names."""
 
     _item_role = _Role.module
+    # Kept beside the members, so that `len`, `append` and `[]` need not search them.
+    _item_names: list[str]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        # Not left to `__init__`, which a subclass may pass over for Module's.
+        listed = super().__new__(cls)
+        vars(listed)["_item_names"] = []
+        return listed
 
     def __init__(self, modules: Iterable[Any] | None = None) -> None:
         super().__init__()
-        # Kept beside the members, so that `len`, `append` and `[]` need not search them.
-        self._item_names: list[str] = []
         self.extend(() if modules is None else modules)
 
     def _register_member(self, name: str, value: object, role: _Role, replaces: bool = False) -> None:

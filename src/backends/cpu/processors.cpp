@@ -77,7 +77,7 @@ void set_thread_count(int count) {
 }
 
 void set_default_thread_count(int count) {
-  if (!is_count_chosen) wanted_threads.store(std::min(count, processor_quota()));
+  if (!is_count_chosen) wanted_threads.store(count);
 }
 
 }  // namespace plait::cpu
