@@ -16,6 +16,14 @@ bool is_stacked(int64_t width, const MultiheadAttentionOptions& options) {
   return options.kdim.value_or(width) == width && options.vdim.value_or(width) == width;
 }
 
+/// The rows of the three projections together. It is the constructor's first step, and so makes its checks.
+int64_t stacked_rows(int64_t width, int64_t heads) {
+  check_shape(kModule, {3, width});
+  if (heads < 1 || width < 1 || width % heads != 0)
+    fail<ValueError>("{}: an embed_dim of {} does not divide into {} heads", kModule, width, heads);
+  return 3 * width;
+}
+
 Tensor xavier(bool wanted, const Shape& shape, const MultiheadAttentionOptions& options,
               decltype(init::xavier_uniform_)& fill = init::xavier_uniform_) {
   return wanted ? fill(empty(shape, {options.dtype, options.device}), 1, {}) : Tensor();
@@ -107,8 +115,8 @@ Attended attend(const Heads& heads, In query, In key, In value, const AttendOpti
 }
 
 MultiheadAttention::MultiheadAttention(int64_t width, int64_t num_heads, const MultiheadAttentionOptions& options)
-    : in_proj_weight(
-          register_parameter("in_proj_weight", xavier(is_stacked(width, options), {3 * width, width}, options))),
+    : in_proj_weight(register_parameter(
+          "in_proj_weight", xavier(is_stacked(width, options), {stacked_rows(width, num_heads), width}, options))),
       q_proj_weight(register_parameter("q_proj_weight", xavier(!is_stacked(width, options), {width, width}, options))),
       k_proj_weight(register_parameter(
           "k_proj_weight", xavier(!is_stacked(width, options), {width, options.kdim.value_or(width)}, options))),
@@ -121,8 +129,6 @@ MultiheadAttention::MultiheadAttention(int64_t width, int64_t num_heads, const M
       out_proj(register_module("out_proj", Linear(width, width, {options.bias, options.dtype, options.device}))),
       heads_(num_heads),
       options_(options) {
-  if (num_heads < 1 || width < 1 || width % num_heads != 0)
-    fail<ValueError>("{}: an embed_dim of {} does not divide into {} heads", kModule, width, num_heads);
   if (options.bias) init::zeros_(out_proj.bias);
 }
 

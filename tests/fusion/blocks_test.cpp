@@ -34,6 +34,7 @@ TEST(Blocks, EachSizeHasOneClassThatHoldsIt) {
 }
 
 TEST(Blocks, AreKeptUpToALimitAndUntilReleased) {
+  if (!kCountsAllocations) GTEST_SKIP() << "ThreadSanitizer has its own operator new";
   release_kept_blocks();
   EXPECT_EQ(new_blocks_among(10, 1000), 10);
   if (detail::kept_blocks == &detail::no_kept_blocks) GTEST_SKIP() << "this build keeps no blocks";

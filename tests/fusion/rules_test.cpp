@@ -81,6 +81,7 @@ TEST_F(Deferral, Rule1RunningOutOfMemoryLeavesTheTensorFitToTryAgain) {
 }
 
 TEST_F(Deferral, Rule2ASmallOperationRunsAtOnceWithOneAllocation) {
+  if (!kCountsAllocations) GTEST_SKIP() << "ThreadSanitizer has its own operator new";
   const Tensor x = wholes(16).view({4, 4});
   const Tensor row = wholes(4);
   const Tensor counts = arange(4);

@@ -181,6 +181,7 @@ TEST_F(FailedAllocation, LeavesTheTargetOfAWriteAsItWas) {
       [&](const Tensors& x) { x[2].index_add_(1, rows, x[2]); },
   };
   for (const auto& write : writes) {
+    SCOPED_TRACE(testing::Message() << "write " << &write - writes);
     expect_survives(given, [&](const Tensors& x, Tensors& results) {
       results.push_back(x[0] + 1);  // still pending at the write
       write(x);

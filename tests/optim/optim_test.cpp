@@ -8,6 +8,7 @@
 #include <plait/plait.hpp>
 
 #include "support/expect.hpp"
+#include "support/sanitizer.hpp"
 
 namespace plait::test {
 namespace {
@@ -333,6 +334,7 @@ TEST(Checkpoint, ResumedTrainingHasTheSameBits) {
 }
 
 TEST(Training, MemoryIsFlatOverTenThousandSteps) {
+  if (kIsSanitized) GTEST_SKIP() << "a sanitizer holds freed memory back";
   const auto resident_bytes = [] {
     int64_t pages = 0;
     std::ifstream("/proc/self/statm") >> pages >> pages;

@@ -148,8 +148,8 @@ HWY_NOINLINE void multiply_strips(const Block<T>& block) {
   for (int64_t left = block.m; left > 0;) {
     // A strip of one or two rows has too few sums to hide their latency, so the last two strips are evened out.
     const int64_t rows = left <= kRows<T> ? left : left <= kRows<T> + 2 ? (left + 1) / 2 : kRows<T>;
-    const T* const next = a + rows * block.a.row;
     left -= rows;
+    const T* const next = left > 0 ? a + rows * block.a.row : a;
     const T* b = block.b.data;
     for (int64_t col = 0, fetched = 0; col < block.n; col += kPanel<T>, b += block.b.panel) {
       const int64_t width = std::min<int64_t>(block.n - col, kPanel<T>);
