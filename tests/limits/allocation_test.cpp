@@ -167,26 +167,29 @@ TEST_F(FailedAllocation, OverManyDimensions) {
 }
 
 TEST_F(FailedAllocation, LeavesTheTargetOfAWriteAsItWas) {
-  const Tensors given{noise({200, 200}), noise({200, 200}), noise({200, 200}, float16)};
   const Tensor places = arange(200).flip(0) / 2;
   const Tensor rows = places.to(int64);
   eval(rows);
-  const std::function<void(const Tensors&)> writes[] = {
+  using Write = std::function<void(const Tensors&)>;
+  const auto expect_unchanged = [](DType dtype, const Write& write) {
+    expect_survives({noise({200, 200}, dtype), noise({200, 200})}, [&](const Tensors& x, Tensors& results) {
+      results.push_back(x[0] + 1);  // pending until the write, so nothing is left to fail after it
+      write(x);
+    });
+  };
+  const Write writes[] = {
       [](const Tensors& x) { x[0].add_(x[1] * 2); },
       [](const Tensors& x) { x[0].mul_(x[0].t()); },
       [](const Tensors& x) { x[0](slice(1)) = x[0](slice({}, -1)); },
       [](const Tensors& x) { x[0][x[1] > 0] += 1; },
       [](const Tensors& x) { x[0].addmm_(x[0], x[1]); },
       [&](const Tensors& x) { x[0].index_add_(0, rows, x[0]); },
-      [&](const Tensors& x) { x[2].index_add_(1, rows, x[2]); },
   };
   for (const auto& write : writes) {
     SCOPED_TRACE(testing::Message() << "write " << &write - writes);
-    expect_survives(given, [&](const Tensors& x, Tensors& results) {
-      results.push_back(x[0] + 1);  // still pending at the write
-      write(x);
-    });
+    expect_unchanged(float32, write);
   }
+  expect_unchanged(float16, [&](const Tensors& x) { x[0].index_add_(1, rows, x[0]); });
 }
 
 TEST_F(FailedAllocation, InReductionsAndScans) {
