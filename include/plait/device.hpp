@@ -21,8 +21,8 @@ class PLAIT_API Device {
   constexpr Device() noexcept = default;
   /// Device number `index` of a kind. Whether it is present shows when it is first used.
   constexpr explicit Device(DeviceType type, int index = 0) noexcept : type_(type), index_(index) {}
-  /// From a name: `"cpu"`, `"cuda[:N]"`, `"opencl[:N]"`, or `"gpu"` for the best one present. Throws DeviceError for
-  /// any other.
+  /// From a name: `"cpu[:0]"`, `"cuda[:N]"`, `"opencl[:N]"`, or `"gpu"` for the best one present. Throws DeviceError
+  /// for any other.
   Device(std::string_view name);
   Device(const char* name) : Device(std::string_view(name)) {}
   Device(const std::string& name) : Device(std::string_view(name)) {}

@@ -43,7 +43,7 @@ struct Selection {
 enum class Combine : std::uint8_t { replace, add };
 
 /// An inclusive running sum or product along the middle of the dense `[outer, length, inner]`, kept in the compute
-/// type.
+/// type or a wider one.
 struct Scan {
   Reduce kind;
   int64_t outer, length, inner;
