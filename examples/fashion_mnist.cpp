@@ -69,8 +69,8 @@ void run(const std::string& folder, Device device, int epochs, std::uint64_t see
   if (!device.is_cpu()) report("{}: {}\n", to_string(device), device_name(device));
   report("training on {} images, testing on {}\n", train.labels.size(0), test.labels.size(0));
 
-  const Model model(nn::Sequential(nn::Linear(dataset::kPixels, 256), nn::ReLU(), nn::Linear(256, 128), nn::ReLU(),
-                                   nn::Linear(128, dataset::kClasses)));
+  const Model model(nn::Sequential{nn::Linear(dataset::kPixels, 256), nn::ReLU(), nn::Linear(256, 128), nn::ReLU(),
+                                   nn::Linear(128, dataset::kClasses)});
   distributed::DistributedSampler sampler(train.labels.size(0), {.seed = seed});
   optim::Adam optimizer(model.parameters(), {.lr = kLearningRate});
   optim::LinearLR schedule(optimizer, {.start_factor = 1, .end_factor = 0, .total_iters = epochs});

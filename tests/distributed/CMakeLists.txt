@@ -16,7 +16,8 @@ add_dependencies(overlap_test plait_mpi)
 # container.
 function(plait_test_on_ranks name ranks)
   add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} ${ARGN})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+  # Open MPI leaves memory unfreed, from modules that it has unloaded by the time LeakSanitizer looks.
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT_MODIFICATION LSAN_OPTIONS=set:detect_leaks=0)
 endfunction()
 
 foreach(ranks IN ITEMS 2 3)

@@ -1,6 +1,5 @@
 """Runs work in a forked child, under caps that turn a hang or a runaway into a failure."""
 
-import ctypes
 import mmap
 import os
 import resource
@@ -9,8 +8,8 @@ import sys
 import traceback
 from pathlib import Path
 
-# A sanitizer reserves terabytes of address space, and ends the process if it cannot get more.
-CAN_CAP = not any(hasattr(ctypes.CDLL(None), name) for name in ("__asan_init", "__tsan_init"))
+from sanitizer import IS_SANITIZED
+
 OUT_OF_TIME = -signal.SIGPROF
 
 
@@ -33,7 +32,7 @@ def exit_code_of(work):
     try:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         cap_time(20)
-        if CAN_CAP:
+        if not IS_SANITIZED:
             cap_memory(512)
         work()
         os._exit(0)

@@ -17,9 +17,9 @@ import sys
 import warnings
 from dataclasses import dataclass, replace
 
-from child import CAN_CAP, OUT_OF_TIME, cap_time, exit_code_of
-
 import plait
+from child import OUT_OF_TIME, cap_time, exit_code_of
+from sanitizer import IS_SANITIZED
 
 MOST_ELEMENTS = 2**59
 MOST_DIMENSIONS = 64
@@ -29,7 +29,7 @@ VAST_SECONDS = 0.02
 HANG_SECONDS = 5
 INTEGERS = [0, -1, 2**50, 2**58, 2**59, 2**62, -(2**62), 2**63 - 1, -(2**63), 1 - 2**63]
 # A machine may well grant sizes like these, so they are tried only under a cap.
-INTEGERS += [2**31 - 1, 2**31, -(2**31), 2**32 + 1] if CAN_CAP else []
+INTEGERS += [] if IS_SANITIZED else [2**31 - 1, 2**31, -(2**31), 2**32 + 1]
 REALS = [math.nan, math.inf, -math.inf, 1e308, -1e308, 5e-324, 2.0**63]
 WORDS = {
     "approximate": ["none", "tanh"],

@@ -12,6 +12,7 @@ import safetensors
 import safetensors.numpy
 
 import plait
+from sanitizer import IS_SANITIZED
 
 SUFFIXES = [".npy", ".npz", ".safetensors"]
 
@@ -109,7 +110,8 @@ def load_under_caps(paths, megabytes=64):
     code = f"""
 plait.set_num_threads(1)
 resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
-resource.setrlimit(resource.RLIMIT_AS, (status("VmSize") + ({megabytes} << 20),) * 2)
+if not {IS_SANITIZED}:
+    resource.setrlimit(resource.RLIMIT_AS, (status("VmSize") + ({megabytes} << 20),) * 2)
 for path in sys.argv[1:]:
     try:
         plait.load(path)

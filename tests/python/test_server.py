@@ -22,10 +22,9 @@ import pytest
 import plait
 import plait.nn.functional as F
 from plait import nn
+from sanitizer import IS_SANITIZED
 
 SECONDS = float(os.environ.get("PLAIT_TEST_SECONDS") or 0.2)
-# A sanitizer holds freed memory back.
-IS_SANITIZED = hasattr(ctypes.CDLL(None), "__asan_init")
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
