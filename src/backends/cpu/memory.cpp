@@ -78,6 +78,13 @@ void system_free(void* memory, std::size_t bytes) {
   }
 }
 
+/// glibc holds on to up to 64 MiB of freed memory for each thread, which even malloc_trim leaves resident.
+void drop_pages(void* memory, std::size_t bytes) {
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const std::size_t gap = gap_to_alignment(memory, page);
+  madvise(static_cast<char*>(memory) + gap, (bytes - gap) / page * page, MADV_DONTNEED);
+}
+
 /// Released buffers, oldest first. Every size is a size class.
 class Cache {
  public:
@@ -156,7 +163,10 @@ class Cache {
   }
 
   void trim(std::size_t most_kept) {
-    while (kept_ > most_kept) free_oldest();
+    while (kept_ > most_kept) {
+      if (buffers_[0].bytes < kHugePage) drop_pages(buffers_[0].memory, buffers_[0].bytes);
+      free_oldest();
+    }
   }
 
   std::mutex mutex_;

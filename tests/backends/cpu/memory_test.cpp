@@ -1,5 +1,6 @@
 #include "backends/cpu/memory.hpp"
 
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -71,6 +72,24 @@ TEST_F(Memory, ALargeBufferIsReusedForASimilarSize) {
   }
   empty_cache();
   EXPECT_EQ(cached_bytes(), 0);
+}
+
+TEST_F(Memory, EmptyingTheCacheGivesPagesBackThoughMallocKeepsTheirAddresses) {
+  if (!kKeepsFreedMemory) GTEST_SKIP() << "this build has no cache";
+  constexpr std::size_t kBytes = 96 * kKiB;
+  char* memory = static_cast<char*>(allocate(kBytes));
+  const Scratch<char> above(kBytes);  // keeps the heap from shrinking
+  std::memset(memory, 1, kBytes);
+  char* middle = memory + kBytes / 2;
+  char* page = middle - reinterpret_cast<std::uintptr_t>(middle) % sysconf(_SC_PAGESIZE);
+  const auto is_resident = [page] {
+    unsigned char state = 0;
+    return mincore(page, 1, &state) == 0 && (state & 1) != 0;
+  };
+  release(memory, kBytes);
+  EXPECT_TRUE(is_resident());
+  empty_cache();
+  EXPECT_FALSE(is_resident());
 }
 
 TEST_F(Memory, TheCacheIsBounded) {
