@@ -4,12 +4,11 @@
 
 #include <plait/plait.hpp>
 
+#include "autograd/leaf.hpp"
 #include "support/expect.hpp"
 
 namespace plait::test {
 namespace {
-
-Tensor leaf(const std::vector<float>& values) { return tensor(values, {.requires_grad = true}); }
 
 TEST(SetData, ChangesEveryHandleAndSparesOldViews) {
   const Tensor x = leaf({1, 2, 3});

@@ -5,12 +5,14 @@
 
 #include <plait/plait.hpp>
 
+#include "autograd/leaf.hpp"
+
 namespace plait {
 namespace {
 
+using test::leaf;
 using Values = std::vector<float>;
 
-Tensor leaf(const Values& values) { return tensor(values, {.requires_grad = true}); }
 Values values(const Tensor& x) { return x.to_vector<float>(); }
 
 template <class F>

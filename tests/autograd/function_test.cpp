@@ -4,12 +4,11 @@
 
 #include <plait/plait.hpp>
 
+#include "autograd/leaf.hpp"
 #include "support/expect.hpp"
 
 namespace plait::test {
 namespace {
-
-Tensor leaf(const std::vector<float>& values) { return tensor(values, {.requires_grad = true}); }
 
 struct ScaledCube : autograd::Function<ScaledCube> {
   static constexpr const char* name = "ScaledCube";

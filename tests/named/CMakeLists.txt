@@ -1,8 +1,7 @@
 plait_add_test(named_test
   SOURCES errors_test.cpp examples_test.cpp gradients_test.cpp members_test.cpp properties_test.cpp
   LIBRARIES plait_test_support)
-# Parsing the headers is much of the cost of each file, and optimising the templates would be most of the rest.
-set_target_properties(named_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# Optimising the templates would be most of the cost.
 target_compile_options(named_test PRIVATE -O0)
 
 add_test(NAME named_test_unfused COMMAND named_test --gtest_brief=1)

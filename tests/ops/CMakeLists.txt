@@ -4,7 +4,12 @@ plait_add_test(ops_test
     indexing_test.cpp interface_test.cpp join_test.cpp order_test.cpp print_test.cpp product_test.cpp
     random_test.cpp reduction_test.cpp selection_test.cpp unary_test.cpp view_test.cpp
   LIBRARIES plait_test_support)
-plait_test_on_opencl(ops_test 200)
+# Each of these has a table of rows, written with macros of the same names.
+set_source_files_properties(binary_test.cpp composite_test.cpp order_test.cpp reduction_test.cpp selection_test.cpp
+                            unary_test.cpp view_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# What is left out takes a third of the kernels, to test spellings and gradients that are the same on every device.
+plait_test_on_opencl(ops_test 200
+  --gtest_filter=-Binary.*Number*:Binary.Broadcasts:Binary.Operators*:*Gradient*:*Derivatives*)
 
 # A case of these takes many kernels, so OpenCL gets a smaller sample.
 plait_add_test(composed_ops_test SOURCES contraction_test.cpp search_test.cpp LIBRARIES plait_test_support)

@@ -33,8 +33,9 @@ def test_pkg_config_on_a_moved_prefix(user):
 
 
 def test_the_page_names_the_packages_that_dev_installs():
-    lists = re.findall(r"library_packages\+?=\((.*)\)", (ROOT / "dev").read_text())
-    assert {"g++"} < set(" ".join(lists).split()) <= set(blocks("Installing")[0].split())
+    lists = re.findall(r"(?:dependencies|library_packages)\+?=\((.*)\)", (ROOT / "dev").read_text())
+    packages = set(" ".join(lists).split()) - {'"${dependencies[@]}"'}
+    assert {"g++", "libhwy-dev"} < packages <= set(blocks("Installing")[0].split())
 
 
 def exports(library):

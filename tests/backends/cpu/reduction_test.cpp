@@ -14,16 +14,16 @@ namespace {
 
 // Between them, over every set of dimensions: rows and columns that are short, ragged, wider than a tile and longer
 // than a chunk.
-const Shape kShapes[] = {{},        {1, 1},     {7},          {1000},      {40001},
-                         {128, 10}, {9001, 3},  {3, 17001},   {70, 300},   {37, 1100},
-                         {5, 7, 9}, {20, 3, 4}, {3, 601, 10}, {6, 5, 700}, {4, 3, 1, 5, 18}};
+const Shape kReducedShapes[] = {{},        {1, 1},     {7},          {1000},      {40001},
+                                {128, 10}, {9001, 3},  {3, 17001},   {70, 300},   {37, 1100},
+                                {5, 7, 9}, {20, 3, 4}, {3, 601, 10}, {6, 5, 700}, {4, 3, 1, 5, 18}};
 
 constexpr Reduce kKinds[] = {Reduce::sum, Reduce::prod, Reduce::min, Reduce::max, Reduce::argmin, Reduce::argmax};
 
 template <class F>
 void for_each_reduced_set(const F& f) {
   int seed = 0;
-  for (const Shape& shape : kShapes)
+  for (const Shape& shape : kReducedShapes)
     for (DimSet reduced = 0; reduced <= all_dims(shape.size()); ++reduced) f(shape, reduced, ++seed);
 }
 

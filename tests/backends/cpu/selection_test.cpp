@@ -15,13 +15,13 @@ struct IndexCase {
   int64_t extent, stride;
 };
 
-struct Case {
+struct SelectionCase {
   const char* name;
   Shape shape, table_strides;
   std::vector<IndexCase> lookups;
 };
 
-std::vector<Case> small_cases() {
+std::vector<SelectionCase> small_cases() {
   return {{"one element", {}, {}, {{{}, 5, 1}}},
           {"flat", {600}, {0}, {{{1}, 50, 1}}},
           {"rows", {300, 19}, {0, 1}, {{{1, 0}, 40, 19}}},
@@ -38,7 +38,7 @@ std::vector<Case> small_cases() {
           {"three lookups", {4, 6, 3}, {0, 0, 1}, {{{1, 0, 0}, 3, 60}, {{0, 1, 0}, 4, 15}, {{6, 1, 0}, 5, 3}}}};
 }
 
-std::vector<Case> threaded_cases() {
+std::vector<SelectionCase> threaded_cases() {
   return {{"flat", {40'000}, {0}, {{{1}, 500, 1}}},
           {"rows", {300, 401}, {0, 1}, {{{1, 0}, 40, 401}}},
           {"long rows", {15, 7001}, {0, 1}, {{{1, 0}, 4, 7001}}},
@@ -58,7 +58,7 @@ Stored store(DType dtype, const Layout& layout, std::mt19937_64& engine) {
   return {1 - first, Elements::random(dtype, last - first + 2, engine)};
 }
 
-Layout table_layout(const Case& c) {
+Layout table_layout(const SelectionCase& c) {
   Layout layout{c.shape, c.table_strides, 0};
   for (const IndexCase& lookup : c.lookups) {
     layout.shape.push_back(lookup.extent);
@@ -68,7 +68,7 @@ Layout table_layout(const Case& c) {
 }
 
 struct Sample {
-  Sample(const Case& c, DType dtype, const Shape& value_strides)
+  Sample(const SelectionCase& c, DType dtype, const Shape& value_strides)
       : table(store(dtype, table_layout(c), engine)), values(store(dtype, {c.shape, value_strides, 0}, engine)) {
     selection = {"take",
                  c.shape,
@@ -102,7 +102,7 @@ struct Sample {
   Selection selection{};
 };
 
-void check_gather(const Case& c, DType dtype) {
+void check_gather(const SelectionCase& c, DType dtype) {
   Sample sample(c, dtype, dense_strides(c.shape));
   Elements expected = sample.values.elements;
   for (int64_t i = 0; i < numel(c.shape); ++i)
@@ -111,7 +111,7 @@ void check_gather(const Case& c, DType dtype) {
   EXPECT_TRUE(sample.values.elements == expected) << c.name << ", " << dtype;
 }
 
-void check_scatter(const Case& c, DType dtype, Combine combine, int64_t value_step) {
+void check_scatter(const SelectionCase& c, DType dtype, Combine combine, int64_t value_step) {
   Shape strides = dense_strides(c.shape);
   for (int64_t& stride : strides) stride *= value_step;
   Sample sample(c, dtype, strides);
@@ -132,12 +132,12 @@ void check_scatter(const Case& c, DType dtype, Combine combine, int64_t value_st
 }
 
 TEST(Gather, MatchesAPlainLoop) {
-  for (const Case& c : small_cases())
+  for (const SelectionCase& c : small_cases())
     for (const DType dtype : all_dtypes()) check_gather(c, dtype);
 }
 
 TEST(Scatter, MatchesAPlainLoop) {
-  for (const Case& c : small_cases())
+  for (const SelectionCase& c : small_cases())
     for (const DType dtype : all_dtypes())
       for (const Combine combine : {Combine::replace, Combine::add})
         for (const int64_t value_step : {1, 0, -2}) check_scatter(c, dtype, combine, value_step);
@@ -146,7 +146,7 @@ TEST(Scatter, MatchesAPlainLoop) {
 TEST(Selection, ThreadsKeepTheOrderOfRepeatedIndices) {
   for (const int threads : {1, 3}) {
     const Threads scope(threads);
-    for (const Case& c : threaded_cases()) {
+    for (const SelectionCase& c : threaded_cases()) {
       check_gather(c, float32);
       for (const Combine combine : {Combine::replace, Combine::add}) check_scatter(c, float32, combine, 1);
     }
@@ -156,9 +156,9 @@ TEST(Selection, ThreadsKeepTheOrderOfRepeatedIndices) {
 TEST(Selection, ABadIndexThrowsBeforeAnythingIsWritten) {
   using Limits = std::numeric_limits<int64_t>;
   const Threads scope(3);
-  std::vector<Case> cases = small_cases();
+  std::vector<SelectionCase> cases = small_cases();
   cases.push_back(threaded_cases().front());
-  for (const Case& c : cases) {
+  for (const SelectionCase& c : cases) {
     const int64_t extent = c.lookups.back().extent;
     for (const int64_t bad : {extent, -extent - 1, Limits::max(), Limits::min()}) {
       Sample sample(c, float32, dense_strides(c.shape));
