@@ -9,16 +9,8 @@
 namespace plait::io {
 namespace {
 
-// The oldest x86-64 has no byte shuffle, and without one swapping adds half to the time of reading. The choice
-// is made while the library is being loaded, too early for the calls that a fuzzer adds to it.
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
-#define PLAIT_ALSO_FOR_AVX2 __attribute__((target_clones("avx2", "default")))
-#else
-#define PLAIT_ALSO_FOR_AVX2
-#endif
-
 // Kernels rely on a bool being 0 or 1, while NumPy takes any other byte as true.
-PLAIT_ALSO_FOR_AVX2 void normalise_bools(std::span<char> bytes) {
+[[gnu::always_inline]] inline void normalise_bools(std::span<char> bytes) {
   for (char& byte : bytes) byte = static_cast<char>(byte != 0);
 }
 
@@ -36,17 +28,30 @@ template <class Word>
   }
 }
 
-PLAIT_ALSO_FOR_AVX2 void swap_16(std::span<char> bytes) { swap_bytes<std::uint16_t>(bytes); }
-PLAIT_ALSO_FOR_AVX2 void swap_32(std::span<char> bytes) { swap_bytes<std::uint32_t>(bytes); }
-PLAIT_ALSO_FOR_AVX2 void swap_64(std::span<char> bytes) { swap_bytes<std::uint64_t>(bytes); }
+#ifdef __x86_64__
+template <auto decode>
+[[gnu::target("avx2")]] void with_avx2(std::span<char> bytes) {
+  decode(bytes);
+}
+#endif
+
+// The oldest x86-64 has no byte shuffle, and without one swapping adds half to the time of reading. `target_clones`
+// would choose while the library is being loaded, which crashes under ThreadSanitizer and libFuzzer.
+template <auto decode>
+Decoder fastest() {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return with_avx2<decode>;
+#endif
+  return decode;
+}
 
 Decoder decoder_for(const Encoding& encoding) {
-  if (encoding.dtype == bool_) return normalise_bools;
+  if (encoding.dtype == bool_) return fastest<normalise_bools>();
   if (!encoding.is_big_endian) return nullptr;
   switch (element_size(encoding.dtype)) {
-    case 2: return swap_16;
-    case 4: return swap_32;
-    case 8: return swap_64;
+    case 2: return fastest<swap_bytes<std::uint16_t>>();
+    case 4: return fastest<swap_bytes<std::uint32_t>>();
+    case 8: return fastest<swap_bytes<std::uint64_t>>();
     default: return nullptr;
   }
 }

@@ -10,7 +10,7 @@ import plait
 from child import cap_memory, exit_code_of
 from plait import DimensionError, ShapeError, StorageError, nn
 from plait.nn import functional as F
-from sanitizer import measures_memory
+from sanitizer import needs_usual_allocator
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
@@ -134,7 +134,7 @@ RANK_64 = (1,) * 64
             "out of memory for",
             lambda: F.interpolate(one(1, 1, 1), 2**31 - 1),
             lambda: F.adaptive_avg_pool2d(one(1, 1, 1), (1, 2**31 - 1)),
-            marks=measures_memory,
+            marks=needs_usual_allocator,
         ),
         *refusals(
             StorageError, "no memory for a list", lambda: one(2**50).tolist(), lambda: one(2**25, 2**25, 0).tolist()
@@ -145,7 +145,7 @@ RANK_64 = (1,) * 64
             lambda: plait.tensor(vast_list()),
             lambda: plait.tensor(range(2**50)),
             lambda: one(2)[vast_list()],
-            marks=measures_memory,
+            marks=needs_usual_allocator,
         ),
         *refusals(
             DimensionError,
@@ -242,7 +242,7 @@ def floats(mib):
     return x
 
 
-@measures_memory
+@needs_usual_allocator
 @in_child
 def test_work_goes_on_after_memory_runs_out():
     x = floats(32)
@@ -255,7 +255,7 @@ def test_work_goes_on_after_memory_runs_out():
     assert (x[-1].item(), second[-1].item()) == (1, 3)
 
 
-@measures_memory
+@needs_usual_allocator
 @pytest.mark.parametrize("mib_each", [40, 1 / 64])
 @in_child
 def test_cached_buffers_are_given_back_before_giving_up(mib_each):
@@ -266,7 +266,7 @@ def test_cached_buffers_are_given_back_before_giving_up(mib_each):
     assert sum(x.numel() for x in kept) == 40 << 18
 
 
-@measures_memory
+@needs_usual_allocator
 @in_child
 def test_threads_that_cannot_start_are_done_without():
     plait.set_num_threads(1)

@@ -26,10 +26,10 @@ from file_helpers import (
     save_one,
     zip_of,
 )
-from sanitizer import measures_memory
+from sanitizer import IS_SANITIZED, needs_usual_allocator
 
 
-@measures_memory
+@needs_usual_allocator
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_no_second_copy_is_made(tmp_path, suffix):
     code = """
@@ -47,14 +47,14 @@ print(status("VmHWM") - before)
     assert loading < (64 + 4) << 20
 
 
-@measures_memory
+@needs_usual_allocator
 def test_big_endian_fortran_order_is_loaded_in_place(tmp_path):
     np.save(tmp_path / "a.npy", np.zeros((2048, 4096), ">f4").T)
     code = 'before = status("VmRSS"); plait.load(sys.argv[1]); print(status("VmHWM") - before)'
     assert int(run_python(code, tmp_path / "a.npy")) < (32 + 4) << 20
 
 
-@measures_memory
+@needs_usual_allocator
 def test_running_out_of_memory_is_told_from_a_false_size(tmp_path):
     size = 48 << 20
     true, false = tmp_path / "true.npz", tmp_path / "false.npz"
@@ -72,7 +72,7 @@ def outcome_under_caps(path, contents, **caps):
     return outcome
 
 
-@measures_memory
+@needs_usual_allocator
 def test_a_deflate_bomb_is_refused_without_being_inflated(tmp_path):
     piece, count = 16 << 20, 2048
     header = npy_of((piece * count,), descr="|u1")
@@ -146,7 +146,7 @@ def test_the_longest_safetensors_header(load_bytes):
             load_bytes(".safetensors", struct.pack("<Q", length) + b"{}")
 
 
-@measures_memory
+@needs_usual_allocator
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_work_goes_on_after_a_save_or_a_load_runs_out_of_memory(tmp_path, suffix):
     path, large = tmp_path / f"a{suffix}", tmp_path / f"large{suffix}"
@@ -170,6 +170,7 @@ save(plait.tensor(2))
     assert sorted(tmp_path.iterdir()) == [path, large]
 
 
+@pytest.mark.skipif(IS_SANITIZED, reason="UBSan opens a pipe to check a pointer")
 def test_an_archive_needs_one_descriptor(tmp_path):
     np.savez(tmp_path / "a.npz", w=7)
     code = """

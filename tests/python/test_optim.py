@@ -12,7 +12,7 @@ import pytest
 import plait
 from plait import optim
 from plait.optim import lr_scheduler
-from sanitizer import measures_memory
+from sanitizer import needs_usual_allocator
 
 
 def leaf(*shape, dtype=plait.float32):
@@ -289,7 +289,7 @@ plait.set_rng_state(saved["random"])
     assert whole.split() == resumed.split()
 
 
-@measures_memory
+@needs_usual_allocator
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_memory_is_flat_over_ten_thousand_steps():
     assert (

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import plait
+from sanitizer import needs_usual_allocator
 
 
 def test_lists_give_pytorchs_dtypes():
@@ -49,7 +50,6 @@ def test_bad_lists_are_refused_by_name():
         ([1, [2]], plait.ShapeError, "ragged"),
         ([np.ones(2), np.ones(3)], plait.ShapeError, "ragged"),
         (circular, plait.DimensionError, "contains itself"),
-        ([[[0] * 10**5] * 10**5] * 10**5, plait.StorageError, "no memory"),
         (["1"], plait.TypeError, "str"),
         ([None], plait.TypeError, "NoneType"),
         ([1j], plait.TypeError, "complex"),
@@ -63,6 +63,12 @@ def test_bad_lists_are_refused_by_name():
             plait.tensor(data)
     with pytest.raises(plait.ValueError, match=r"^tensor: .*uint8"):
         plait.tensor([300], dtype=plait.uint8)
+
+
+@needs_usual_allocator
+def test_a_list_of_more_numbers_than_memory_holds_is_refused():
+    with pytest.raises(plait.StorageError, match="no memory"):
+        plait.tensor([[[0] * 10**5] * 10**5] * 10**5)
 
 
 def test_counts_are_values_and_calls():

@@ -1,4 +1,4 @@
-"""A sanitizer reserves terabytes and holds freed memory back, so under one no memory is capped or measured."""
+"""A sanitizer reserves terabytes, holds freed memory back, and ends the process when `new` fails."""
 
 import ctypes
 
@@ -6,4 +6,4 @@ import pytest
 
 IS_SANITIZED = hasattr(ctypes.CDLL(None), "__asan_init")
 
-measures_memory = pytest.mark.skipif(IS_SANITIZED, reason="a sanitizer has an allocator of its own")
+needs_usual_allocator = pytest.mark.skipif(IS_SANITIZED, reason="a sanitizer has an allocator of its own")

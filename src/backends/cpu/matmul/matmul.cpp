@@ -269,6 +269,11 @@ template <class T>
 template <class T>
 void multiply(Product& product, const T* bias = nullptr) {
   const auto& kernels = std::get<Kernels<T>>(kernel_table());
+  if (product.k == 1) {
+    // Its strides can be anything, and may overflow an address when the tiles step past their last term.
+    product.a.strides.back() = 1;
+    product.b.strides[product.batch.size()] = product.n;
+  }
   if (!product.batch.empty() || std::max({product.m, product.n, product.k}) > kTiny ||
       element_size(product.a.dtype) != sizeof(T))
     return multiply_in_general(product, kernels, bias);
