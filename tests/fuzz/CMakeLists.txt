@@ -15,7 +15,6 @@ target_link_libraries(fuzz_entry PRIVATE fuzz_targets)
 if(PLAIT_FUZZ)
   # Only the parsers report their coverage, so the fuzzer spends no time exploring kernels.
   target_compile_options(plait_io PRIVATE -fsanitize=fuzzer-no-link)
-  target_compile_definitions(plait_io PRIVATE FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
   set(parsers backends/registry.cpp ops/contraction.cpp ops/einsum.cpp)
   list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/src/)
   set_property(SOURCE ${parsers} TARGET_DIRECTORY plait_front PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)

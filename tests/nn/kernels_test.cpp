@@ -13,6 +13,7 @@
 #include <plait/plait.hpp>
 
 #include "support/expect.hpp"
+#include "support/sanitizer.hpp"
 
 namespace plait::test {
 namespace {
@@ -338,6 +339,7 @@ int64_t peak_memory() {
 }
 
 TEST(AttentionKernel, TakesMemoryInProportionToTheLength) {
+  if (kIsSanitized) GTEST_SKIP() << "a sanitizer has an allocator of its own";
   // A quarter of 16K tokens in a quarter of 100 MB. The scores alone would take 67 MB.
   for (const bool is_causal : {false, true}) {
     empty_cache();
