@@ -268,11 +268,14 @@ def faults_in(function, parameters, calls, is_in_place):
 
     def make_calls():
         for i in range(place[0], len(calls)):
+            # The last call's short cap must not run out in this one's name.
+            cap_time(HANG_SECONDS)
             place[0] = i
             is_vast = has_vast_input(list(calls[i].values()))
             if is_vast and skips_vast:
                 continue
-            cap_time(VAST_SECONDS if is_vast else HANG_SECONDS)
+            if is_vast:
+                cap_time(VAST_SECONDS)
             try:
                 call(function, parameters, calls[i], with_gradient=i % 2 == 1 and not is_in_place)
             except Exception as error:
