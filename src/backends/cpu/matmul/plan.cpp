@@ -16,8 +16,6 @@ constexpr int64_t kL1Bytes = 32 << 10;
 constexpr int64_t kPackedBytes = 256 << 10;
 // A strip of a and a panel of b this deep share L1. It also bounds the chains of roundings.
 constexpr int64_t kTileDepth = 256;
-// Each lane of a dot product sums only its share of this.
-constexpr int64_t kDotDepth = 2048;
 constexpr int64_t kLeastDepth = 4 * kMostLanes;
 // Enough rows that a transposed a is read in whole cache lines.
 constexpr int64_t kStripRows = 8 * kTileRows;
@@ -47,13 +45,17 @@ bool prefers_dots(const Problem& p, Geometry geometry) {
   return dots < tiles;
 }
 
+/// Each lane of a dot product sums only its share of this. Narrower vectors than 32 bytes take less, so that their
+/// chains of roundings are no longer.
+int64_t dot_depth(int64_t vector_bytes) { return 64 * std::min<int64_t>(vector_bytes, 32); }
+
 void choose_method(const Problem& p, Geometry geometry, Plan& plan) {
   plan.dots = prefers_dots(p, geometry);
   if (plan.dots) {
     plan.pack_a = p.widens() || p.a_col != 1;
     plan.pack_b = p.b_row != 1;
     // One row leaves more room in L1, and a lone result is summed in four chains.
-    plan.depth = p.m > 1 ? kDotDepth : p.n > 1 ? 2 * kDotDepth : 8 * kDotDepth;
+    plan.depth = dot_depth(geometry.lanes * p.sum_size()) * (p.m > 1 ? 1 : p.n > 1 ? 2 : 8);
     return;
   }
   const auto fits_l1 = [&](int64_t stride) {
