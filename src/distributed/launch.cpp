@@ -74,7 +74,8 @@ int share_host(Transport& transport, Patience patience) {
     if (own.processors[p]) share += 1.0 / std::count_if(seats.begin(), seats.end(), uses);
   }
   // The ranks of one host are taken to share a control group, as they do in a container.
-  share = std::min<double>(share, cpu::processor_quota() / std::count_if(seats.begin(), seats.end(), is_near));
+  const auto neighbours = static_cast<double>(std::count_if(seats.begin(), seats.end(), is_near));
+  share = std::min(share, cpu::processor_quota() / neighbours);
   constexpr double kRounding = 1e-6;
   cpu::set_default_thread_count(std::max(static_cast<int>(share + kRounding), 1));
   return std::count_if(seats.data(), &own, is_near);
