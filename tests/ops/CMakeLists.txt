@@ -7,7 +7,7 @@ plait_add_test(ops_test
 # Each of these has a table of rows, written with macros of the same names.
 set_source_files_properties(binary_test.cpp composite_test.cpp order_test.cpp reduction_test.cpp selection_test.cpp
                             unary_test.cpp view_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-# What is left out takes a third of the kernels, to test spellings and gradients that are the same on every device.
+# For time, this leaves out operators, numbers as operands, broadcasting and some gradients: a third of the kernels.
 plait_test_on_opencl(ops_test 200
   --gtest_filter=-Binary.*Number*:Binary.Broadcasts:Binary.Operators*:*Gradient*:*Derivatives*)
 
