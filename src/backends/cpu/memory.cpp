@@ -12,6 +12,7 @@
 #include <cstdlib>
 #include <mutex>
 #include <new>
+#include <span>
 
 #include "core/fail.hpp"
 #include "core/rounding.hpp"
@@ -123,6 +124,9 @@ class Cache {
 
   void clear() {
     const std::lock_guard lock(mutex_);
+    // Only here: what is trimmed while work goes on is what malloc hands out next, and would be faulted in again.
+    for (const auto [memory, bytes] : std::span(buffers_).first(count_))
+      if (bytes < kHugePage) drop_pages(memory, bytes);
     trim(0);
     peak_in_use_ = in_use_;
   }
@@ -163,10 +167,7 @@ class Cache {
   }
 
   void trim(std::size_t most_kept) {
-    while (kept_ > most_kept) {
-      if (buffers_[0].bytes < kHugePage) drop_pages(buffers_[0].memory, buffers_[0].bytes);
-      free_oldest();
-    }
+    while (kept_ > most_kept) free_oldest();
   }
 
   std::mutex mutex_;

@@ -74,22 +74,28 @@ TEST_F(Memory, ALargeBufferIsReusedForASimilarSize) {
   EXPECT_EQ(cached_bytes(), 0);
 }
 
-TEST_F(Memory, EmptyingTheCacheGivesPagesBackThoughMallocKeepsTheirAddresses) {
-  if (!kKeepsFreedMemory) GTEST_SKIP() << "this build has no cache";
+/// Whether a buffer from malloc's heap still has its pages once it was released and `evict` has run.
+bool stays_resident_after(void (*evict)()) {
   constexpr std::size_t kBytes = 96 * kKiB;
   char* memory = static_cast<char*>(allocate(kBytes));
   const Scratch<char> above(kBytes);  // keeps the heap from shrinking
   std::memset(memory, 1, kBytes);
   char* middle = memory + kBytes / 2;
   char* page = middle - reinterpret_cast<std::uintptr_t>(middle) % sysconf(_SC_PAGESIZE);
-  const auto is_resident = [page] {
-    unsigned char state = 0;
-    return mincore(page, 1, &state) == 0 && (state & 1) != 0;
-  };
   release(memory, kBytes);
-  EXPECT_TRUE(is_resident());
-  empty_cache();
-  EXPECT_FALSE(is_resident());
+  evict();
+  unsigned char state = 0;
+  return mincore(page, 1, &state) == 0 && (state & 1) != 0;
+}
+
+TEST_F(Memory, OnlyEmptyingTheCacheTakesPagesFromMalloc) {
+  if (!kKeepsFreedMemory) GTEST_SKIP() << "this build has no cache";
+  EXPECT_TRUE(stays_resident_after([] {}));
+  EXPECT_FALSE(stays_resident_after([] { empty_cache(); }));
+  EXPECT_TRUE(stays_resident_after([] {
+    use(4, cache_limit() / 2);
+    EXPECT_EQ(cached_bytes() % kMiB, 0) << "the small buffer should have been pushed out";
+  }));
 }
 
 TEST_F(Memory, TheCacheIsBounded) {
