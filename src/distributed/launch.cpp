@@ -36,7 +36,7 @@ const TransportPlugin& load_mpi() {
 
 struct Seat {
   std::array<char, 256> host;
-  cpu::Processors processors;
+  cpu::Allowance allowance;
 };
 
 }  // namespace
@@ -64,20 +64,14 @@ int share_host(Transport& transport, Patience patience) {
   static auto& seats = *new std::vector<Seat>(transport.size());
   Seat& own = seats[transport.rank()];
   gethostname(own.host.data(), own.host.size() - 1);
-  own.processors = cpu::usable_processors();
+  own.allowance = {cpu::usable_processors(), cpu::processor_quota()};
   transport.all_gather(seats.data(), sizeof(Seat), patience);
 
   const auto is_near = [&](const Seat& other) { return other.host == own.host; };
-  double share = 0;
-  for (std::size_t p = 0; p < own.processors.size(); ++p) {
-    const auto uses = [&](const Seat& other) { return other.processors[p] && is_near(other); };
-    if (own.processors[p]) share += 1.0 / std::count_if(seats.begin(), seats.end(), uses);
-  }
-  // The ranks of one host are taken to share a control group, as they do in a container.
-  const auto neighbours = static_cast<double>(std::count_if(seats.begin(), seats.end(), is_near));
-  share = std::min(share, cpu::processor_quota() / neighbours);
-  constexpr double kRounding = 1e-6;
-  cpu::set_default_thread_count(std::max(static_cast<int>(share + kRounding), 1));
+  std::vector<cpu::Allowance> near;
+  for (const Seat& seat : seats)
+    if (is_near(seat)) near.push_back(seat.allowance);
+  cpu::set_default_thread_count(cpu::fair_thread_count(own.allowance, near));
   return std::count_if(seats.data(), &own, is_near);
 }
 
