@@ -1,4 +1,5 @@
 import copy
+import inspect
 import math
 import pickle
 import statistics
@@ -341,3 +342,17 @@ def test_a_container_may_pass_over_its_parents_constructor():
             self.append(layer).append(layer)
 
     assert len(Twice(nn.ReLU())) == 2
+
+
+def test_a_container_shows_its_constructors_arguments():
+    assert list(inspect.signature(nn.ModuleList).parameters) == ["modules"]
+
+
+def test_a_module_that_is_initialised_again_keeps_no_member():
+    first, second = nn.Linear(2, 3), nn.Linear(4, 5)
+    layers = nn.Sequential(first)
+    layers.__init__(second)
+    assert list(layers) == [second]
+    assert list(layers.state_dict()) == ["0.weight", "0.bias"]
+    nn.Module.__init__(first)
+    assert not hasattr(first, "weight")

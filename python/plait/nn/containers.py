@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
+from functools import cached_property
 from typing import Any, Self, SupportsIndex
 
 from .._core import Tensor
@@ -13,14 +14,12 @@ class _Listed(Module):
     """A list, whose items are named by their places unless they were given names."""
 
     _item_role = _Role.module
-    # Kept beside the members, so that `len`, `append` and `[]` need not search them.
-    _item_names: list[str]
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        # Not left to `__init__`, which a subclass may pass over for Module's.
-        listed = super().__new__(cls)
-        vars(listed)["_item_names"] = []
-        return listed
+    @cached_property
+    def _item_names(self) -> list[str]:
+        # Kept beside the members, so that `len`, `append` and `[]` need not search them. It is not made in `__init__`,
+        # which a subclass may pass over for Module's.
+        return []
 
     def __init__(self, modules: Iterable[Any] | None = None) -> None:
         super().__init__()

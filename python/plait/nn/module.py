@@ -57,6 +57,9 @@ class Module:
         self._member_roles: dict[str, _Role]
         self._forward_pre_hooks: list[_Hook]
         self._forward_hooks: list[_Hook]
+        # After a second call, the members of the first would still be used, but no longer trained or saved.
+        for name in list(vars(self).get("_member_roles", ())):
+            delattr(self, name)
         vars(self).update(_member_roles={}, _forward_pre_hooks=[], _forward_hooks=[], training=True)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
