@@ -293,7 +293,8 @@ TEST(Matmul, LongSumsStayAccurate) {
   for (const int64_t n : {1, 9}) {
     Product product{{}, 1, n, kLength, tenth.access(0, {0, 0}), ones.access(0, {0, 1}), out.at()};
     backend().matmul(product);
-    // The most that 256 + 64 + 8 additions can lose: a tile's depth, the parts, and the lanes.
+    // The most that 256 + 64 + 8 additions can lose: a tile's depth, the parts, and the lanes. A lone result's
+    // chains are longer, but it is held to the same.
     EXPECT_NEAR(out.real(0) / (kLength * tenth.real(0)), 1, 328 * finfo(float32).eps / 2);
   }
 }
