@@ -1,6 +1,6 @@
 // Classifies Fashion-MNIST's test images with the network that convnet_train.py saved.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <cxxopts.hpp>

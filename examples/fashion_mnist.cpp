@@ -1,7 +1,7 @@
 // Trains a multilayer perceptron to tell Fashion-MNIST's ten kinds of clothing apart. Under mpirun, the ranks share
 // each batch.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <chrono>
 #include <cstdio>

@@ -2,7 +2,7 @@
 
 #include "resnet18.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <libexif/exif-data.h>
 #include <stb/stb_image.h>
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <type_traits>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <plait/device.hpp>
 #include <plait/dtype.hpp>

@@ -4,7 +4,7 @@
 #include <cassert>
 #include <cstring>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "backends/gpu/expressions.hpp"
 #include "backends/gpu/library.hpp"

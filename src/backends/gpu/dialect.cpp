@@ -1,6 +1,6 @@
 #include "backends/gpu/dialect.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace plait::gpu {
 namespace {

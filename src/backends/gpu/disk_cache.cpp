@@ -7,7 +7,7 @@
 #include <sstream>
 #include <vector>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace plait::gpu {
 namespace fs = std::filesystem;

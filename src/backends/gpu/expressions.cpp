@@ -1,6 +1,6 @@
 #include "backends/gpu/expressions.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "backends/gpu/text.hpp"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "backends/gpu/expressions.hpp"
 #include "backends/gpu/text.hpp"

@@ -1,6 +1,6 @@
 #include <bit>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "backends/gpu/algorithms.hpp"
 #include "backends/gpu/expressions.hpp"

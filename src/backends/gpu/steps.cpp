@@ -1,6 +1,6 @@
 #include "backends/gpu/steps.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "backends/gpu/expressions.hpp"
 
