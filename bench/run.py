@@ -10,7 +10,10 @@ from pathlib import Path
 from figures import Figure, load
 from footprint import ROOT
 from groups import GROUPS
+from memory import USUAL_OPERAND_MEBIBYTES, report_peaks
 from reports import OTHER_REPORTS, report_group
+
+NAMES = [*GROUPS, *OTHER_REPORTS, "memory"]
 
 
 def positive(text: str) -> int:
@@ -27,7 +30,7 @@ def file_to_write(text: str) -> Path:
 
 def groups_named(text: str) -> list[str]:
     """Takes a group's name or its title."""
-    choices = {name: [name] for name in [*GROUPS, *OTHER_REPORTS]} | {"small": ["small-cpp", "small-python"]}
+    choices = {name: [name] for name in NAMES} | {"small": ["small-cpp", "small-python"]}
     titles = {group.title: [name] for name, group in GROUPS.items()}
     if text not in choices | titles:
         raise argparse.ArgumentTypeError(f"no group '{text}'; choose from {', '.join(choices)}")
@@ -37,10 +40,8 @@ def groups_named(text: str) -> list[str]:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     add = parser.add_argument
-    usual = [name for name, group in GROUPS.items() if not group.on_gpu] + list(OTHER_REPORTS)
-    add(
-        "groups", nargs="*", type=groups_named, default=[usual], metavar="GROUP", help=", ".join(GROUPS | OTHER_REPORTS)
-    )
+    usual = [name for name in NAMES if name not in GROUPS or not GROUPS[name].on_gpu]
+    add("groups", nargs="*", type=groups_named, default=[usual], metavar="GROUP", help=", ".join(NAMES))
     add("--bin", type=Path, default=ROOT / "build/release/bin", help="holds bench_plait; the module is in ../python")
     add("--python", default=sys.executable, help="the Python that has PyTorch and NumPy, and that runs plait's module")
     add("--jax-python", default=sys.executable, help="the Python that has JAX")
@@ -49,7 +50,13 @@ def parse_options() -> argparse.Namespace:
     add("--rounds", type=positive, help="turns that each side takes on a row, in place of 5, or 3 in the sweeps")
     add("--stock-peers", action="store_true", help="run the peers untuned: glibc's usual malloc, no inference mode")
     add("--only", default="", metavar="TEXT", help="run only the rows whose label has this")
-    add("--all-rows", action="store_true", help="print every row of the sweeps, and not only those below 1×")
+    add(
+        "--all-rows",
+        action="store_true",
+        help="print every row of the sweeps and of memory, and not only the poor ones",
+    )
+    add("--operand-mib", type=positive, default=USUAL_OPERAND_MEBIBYTES, help="in memory; less scales the slack too")
+    add("--peer-peaks", type=file_to_write, metavar="FILE", help="in memory, keep PyTorch's figures for the next run")
     add("--save", type=file_to_write, metavar="FILE", help="append each row's figures to this, as JSON lines")
     add("--chart", type=file_to_write, metavar="PATH", help="draw this run, or with --save all of FILE, as SVG or PNG")
     options = parser.parse_intermixed_args()
@@ -62,13 +69,16 @@ def parse_options() -> argparse.Namespace:
 def main() -> None:
     options = parse_options()
     figures: list[Figure] = []
+    has_peaks = False
     for name in chain.from_iterable(options.groups):
-        if name in OTHER_REPORTS:
+        if name == "memory":
+            has_peaks = report_peaks(options)
+        elif name in OTHER_REPORTS:
             if not options.only:
                 OTHER_REPORTS[name](options)
         elif rows := [row for row in GROUPS[name].rows if options.only in row.label]:
             figures += report_group(replace(GROUPS[name], rows=rows), options)
-    if options.only and not figures:
+    if options.only and not figures and not has_peaks:
         raise SystemExit(f"bench: no row of those groups has '{options.only}' in its label")
     if options.chart:
         # It imports matplotlib, which the GPU groups must run without.

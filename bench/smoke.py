@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from groups import GROUPS
+from memory import ROWS, check_complete, start_side
 from rows import Row
 from side import PYTHON_SIDE, start
 
@@ -25,6 +26,14 @@ def check(program: list[str | Path], rows: list[Row]) -> None:
             values = array("d", path.read_bytes())
             if len(values) != math.prod(shape) or not all(map(math.isfinite, values)):
                 raise SystemExit(f"{row.label}: the result of shape {shape} is {values}")
+
+
+def check_memory_rows() -> None:
+    with start_side([sys.executable], "plait", 2) as side:
+        check_complete(side)
+        for row in ROWS:
+            if errors := [peak for peak in side.peaks(row, "float32", 2 << 20).values() if isinstance(peak, str)]:
+                raise SystemExit(f"{row.label}: {errors[0]}")
 
 
 def tiny_rows(in_cpp: bool) -> list[Row]:
@@ -43,6 +52,7 @@ def main(programs: list[str]) -> None:
         check([bench_limits], [Row(work, work, [(100_001,)]) for work in ("fma32", "fma64", "read", "move")])
     else:
         check([sys.executable, "-B", PYTHON_SIDE, "plait"], tiny_rows(in_cpp=False))
+        check_memory_rows()
 
 
 if __name__ == "__main__":
