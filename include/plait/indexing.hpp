@@ -1,7 +1,8 @@
 #pragma once
 
-// Indexing is NumPy's. Integers, slices, `ellipsis` and `newaxis` give a view; masks and index tensors give a copy.
-// Square brackets take one entry and round ones several. Assigning to either writes to the tensor.
+// Integers, slices, `ellipsis` and `newaxis` give a view; masks and index tensors give a copy. A key that NumPy and
+// PyTorch read differently throws IndexError. Square brackets take one entry and round ones several. Assigning to
+// either writes to the tensor.
 
 #include <array>
 #include <cstdint>
@@ -49,7 +50,7 @@ class Index {
   Index(const Slice& slice) noexcept : kind_(Kind::slice), slice_(slice) {}
   Index(Ellipsis) noexcept : kind_(Kind::ellipsis) {}
   Index(NewAxis) noexcept : kind_(Kind::newaxis) {}
-  /// A bool mask, or places of any integer dtype.
+  /// A bool mask, or places of any integer dtype but uint8. One place with no dimensions counts as an integer.
   Index(Tensor tensor) noexcept : kind_(Kind::tensor), tensor_(std::move(tensor)) {}
 
   /// Which kind of entry this is, and its value for each kind that has one.

@@ -175,7 +175,7 @@ class PLAIT_API Tensor {
   /// Copies to the CPU.
   [[nodiscard]] Tensor cpu() const { return to(Device()); }
 
-  // Indexing, as NumPy's; see `<plait/indexing.hpp>`.
+  // Indexing; see `<plait/indexing.hpp>`.
 
   /// Indexes with one entry.
   Indexed operator[](const Index& index) const;

@@ -51,7 +51,7 @@ Tensor conform(Tensor gradient, const Node::Input& input, const Node& node) {
 
 /// `gradient`, on a dense storage that nothing else shares, so that the user may write to it.
 Tensor unshared(Tensor gradient) {
-  if (!is_private(gradient)) return gradient.clone();
+  if (!is_private(gradient)) return row_major_copy(gradient);
   if (impl_of(gradient).base.defined()) return gradient.detach();
   return gradient;
 }

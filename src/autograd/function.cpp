@@ -115,15 +115,18 @@ std::vector<Tensor> Context::call(const char* name, const std::vector<Tensor>& a
   writes.finish(name, dirty, returned);
 
   // The history goes on new tensors, since `forward` may have returned ones that others hold.
+  const bool is_recording = any_is_recorded(arguments);
   std::vector<Tensor> outputs;
   InlineVector<std::size_t, 2> in_place;
   for (const Tensor& y : returned) {
     const bool is_dirty = is_among(y, dirty) && !is_among(y, {returned.data(), &y});
     if (is_dirty) in_place.push_back(outputs.size());
-    // The storage of an argument or another output is not shared either: a later write through this one would bypass
-    // that one's history.
+    // With a history, the storage of an argument or another output is not shared either: a later write through this
+    // one would bypass that one's.
     const bool is_alias = !is_dirty && (shares_storage(y, arguments) || shares_storage(y, outputs));
-    const Tensor& fresh = outputs.emplace_back(is_alias ? y.detach().clone() : y.detach());
+    const Tensor& fresh = outputs.emplace_back(!is_alias      ? y.detach()
+                                               : is_recording ? y.detach().clone()
+                                                              : y.view_as(y));
     if (!is_dirty && is_among(y, arguments)) continue;
     for (Tensor& value : saved)
       if (value.is_same(y)) value = fresh;
@@ -135,7 +138,7 @@ std::vector<Tensor> Context::call(const char* name, const std::vector<Tensor>& a
     filled.needed_.assign(given.wanted.begin(), given.wanted.end());
     // `backward` may write to these, and one tensor can be the gradient of several.
     for (Tensor& gradient : given.gradients)
-      if (gradient.defined()) gradient = gradient.clone();
+      if (gradient.defined()) gradient = row_major_copy(gradient);
     return backward(filled, given.gradients);
   };
   record_node(name, outputs, arguments, saved, rule, context.materializes_);

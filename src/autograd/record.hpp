@@ -27,6 +27,9 @@ template <class... Operands>
   return (requires_grad(operands) || ...) && is_grad_enabled();
 }
 
+/// Unlike `clone`, which keeps the order of dimensions.
+inline Tensor row_major_copy(const Tensor& x) { return x.is_contiguous() ? x.clone() : x.contiguous(); }
+
 template <class Rule, std::size_t N>
 struct Partial {
   Operand input;

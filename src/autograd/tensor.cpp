@@ -147,8 +147,10 @@ void Tensor::set_grad(const Tensor& gradient) const {
       fail<DeviceError>("set_grad: the tensor is on {} and the gradient on {}", device(), gradient.device());
   }
   detail::TensorImpl& impl = impl_of(*this);
+  // The old one goes after the lock, since freeing it can run a user's code.
+  Tensor other = gradient;
   const std::lock_guard lock(impl.mutex);
-  if (impl.extras_if_any || gradient.defined()) *impl.extras().grad = gradient;
+  if (impl.extras_if_any || gradient.defined()) std::swap(*impl.extras().grad, other);
 }
 
 void Tensor::retain_grad() const {

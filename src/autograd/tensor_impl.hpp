@@ -24,6 +24,8 @@ struct TensorImpl {
     autograd::Listeners listeners;
     /// The Buffer that this tensor lives in, once `set_data` has given it another.
     Ref<fusion::Buffer> host;
+    /// What Python keeps of this tensor while no object stands for it.
+    std::shared_ptr<void> python_state;
   };
 
   explicit TensorImpl(fusion::Array&& array) noexcept : array(std::move(array)) {}

@@ -53,7 +53,7 @@ struct Formula {
   DType result;
 };
 
-// Making arrays. Each result is dense, and but for that of `map` row-major.
+// Making arrays. Each result is dense, and row-major unless said.
 
 inline Array empty(const Shape& shape, DType dtype, Device device) {
   return {Buffer::allocate(dtype, numel(shape), device), shape};
@@ -61,10 +61,12 @@ inline Array empty(const Shape& shape, DType dtype, Device device) {
 Array full(const Shape& shape, Scalar value, DType dtype, Device device);
 /// The position that `layout` gives each element, as int64.
 Array positions(const Layout& layout, Device device);
-/// Broadcasts the arguments. A 0-d CPU array goes with any device. The result's dimensions lie in the order that the
-/// arguments share.
+/// Broadcasts the arguments. A 0-d CPU array goes with any device. The result's dimensions lie in the order of the
+/// arguments'.
 Array map(const char* operation, const Formula& formula, std::span<const Argument> arguments);
 Array cast(const Array& x, DType dtype);
+/// A copy with dense `strides`, or if they are empty a row-major one.
+Array copy(const Array& x, const Shape& strides);
 /// `x` if it is contiguous, else a copy.
 Array contiguous(const Array& x);
 

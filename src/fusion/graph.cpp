@@ -15,6 +15,14 @@ bool same_but_for_ones(const Shape& a, const Shape& b) {
   return a == b || squeezed(a) == squeezed(b);
 }
 
+/// Without those of dimensions of size 1.
+Shape used_strides(const Shape& shape, const Shape& strides) {
+  Shape used;
+  for (std::size_t d = 0; d < shape.size(); ++d)
+    if (shape[d] != 1) used.push_back(strides[d]);
+  return used;
+}
+
 bool is_filled_array(const Input& input) { return input.array.buffer && !input.array.buffer->is_pending(); }
 
 void lock_for_fork() {
@@ -137,7 +145,8 @@ bool can_inline(const Array& x, const Shape& shape) {
   const Pending& work = work_of(*x.buffer);
   if (work.float_mode != FloatMode::current()) return false;
   if (!work.strides.empty())
-    return x.shape() == work.shape && x.layout.strides == work.strides && same_but_for_ones(work.shape, shape);
+    return same_but_for_ones(x.shape(), work.shape) && same_but_for_ones(work.shape, shape) &&
+           used_strides(x.shape(), x.layout.strides) == used_strides(work.shape, work.strides);
   return x.is_whole() && x.numel() == numel(shape) && (work.flat || same_but_for_ones(work.shape, shape));
 }
 

@@ -208,6 +208,11 @@ Array cast(const Array& x, DType dtype) {
   return map_into({Op::cast, x.dtype(), dtype}, {&argument, 1}, x.shape(), x.device(), {});
 }
 
+Array copy(const Array& x, const Shape& strides) {
+  const Argument argument{&x, {}};
+  return map_into({Op::cast, x.dtype(), x.dtype()}, {&argument, 1}, x.shape(), x.device(), strides);
+}
+
 Array contiguous(const Array& x) { return x.layout.is_contiguous() ? x : cast(x, x.dtype()); }
 
 Array full(const Shape& shape, Scalar value, DType dtype, Device device) {

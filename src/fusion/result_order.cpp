@@ -1,23 +1,25 @@
 #include "fusion/result_order.hpp"
 
 #include <algorithm>
+#include <compare>
 #include <cstdlib>
 
 namespace plait::fusion {
 namespace {
 
-/// Whether `layout`, whose last dimension is number `rank - 1`, takes ever shorter steps along `dims`. An expanded one
-/// has no order.
-bool lies_in_order(const Layout& layout, std::size_t rank, const Dims& dims) {
-  const int64_t missing = rank - layout.rank();
-  int64_t longest = INT64_MAX;
-  for (const int64_t d : dims) {
-    if (d < missing || layout.shape[d - missing] == 1) continue;
-    const int64_t step = std::abs(layout.strides[d - missing]);
-    if (step == 0 || step > longest) return false;
-    longest = step;
+/// Less if dimension `a` of the result belongs inside dimension `b`, and equivalent if no argument tells.
+std::weak_ordering compare_dims(std::span<const Argument> arguments, const Shape& shape, int64_t a, int64_t b) {
+  for (const auto& [x, number] : arguments) {
+    if (x == nullptr) continue;
+    const int64_t missing = shape.size() - x->rank();
+    const auto step = [missing, &layout = x->layout](int64_t d) {
+      return d < missing || layout.shape[d - missing] == 1 ? 0 : std::abs(layout.strides[d - missing]);
+    };
+    if (step(a) == 0 || step(b) == 0) continue;
+    if (step(a) != step(b)) return step(a) <=> step(b);
+    if (shape[a] < shape[b]) return std::weak_ordering::less;
   }
-  return true;
+  return std::weak_ordering::equivalent;
 }
 
 }  // namespace
@@ -36,19 +38,24 @@ Dims memory_order(const Layout& layout, DimSet in_order) {
 }
 
 Shape permuted_strides(std::span<const Argument> arguments, const Shape& shape) {
-  const auto leader = std::find_if(arguments.begin(), arguments.end(), [&](const Argument& argument) {
-    return argument.array != nullptr && argument.array->shape() == shape;
-  });
-  if (leader == arguments.end() || numel(shape) == 0) return {};
-
-  const Dims dims = memory_order(leader->array->layout);
-  if (std::is_sorted(dims.begin(), dims.end())) return {};
-  for (const Argument& argument : arguments)
-    if (argument.array != nullptr && !lies_in_order(argument.array->layout, shape.size(), dims)) return {};
+  // An insertion sort, innermost first. It is no total order, so the way of sorting is part of the result.
+  Dims dims;
+  for (int64_t d = std::ssize(shape) - 1; d >= 0; --d) {
+    if (shape[d] == 0) return {};
+    if (shape[d] == 1) continue;
+    std::size_t at = dims.size();
+    dims.push_back(d);
+    for (std::size_t inner = at; inner-- > 0;) {
+      const std::weak_ordering order = compare_dims(arguments, shape, d, dims[inner]);
+      if (std::is_gt(order)) break;
+      if (std::is_lt(order)) std::swap(dims[inner], dims[std::exchange(at, inner)]);
+    }
+  }
+  if (std::is_sorted(dims.begin(), dims.end(), std::greater())) return {};
 
   Shape strides = dense_strides(shape);
   int64_t stride = 1;
-  for (std::size_t i = dims.size(); i-- > 0; stride *= shape[dims[i]]) strides[dims[i]] = stride;
+  for (const int64_t d : dims) strides[d] = std::exchange(stride, stride * shape[d]);
   return strides;
 }
 

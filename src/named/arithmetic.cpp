@@ -61,7 +61,7 @@ Tensor joint_mask(Source a, Source b, const Layout& to, const Shape& extents) {
   if (a.data.mask.defined() && b.data.mask.defined())
     return logical_and(aligned_mask(a, to), aligned_mask(b, to)).contiguous();
   if (!a.data.mask.defined() && !b.data.mask.defined()) return {};
-  return aligned_mask(a.data.mask.defined() ? a : b, to).expand(physical_shape(to, extents)).clone();
+  return aligned_mask(a.data.mask.defined() ? a : b, to).expand(physical_shape(to, extents)).contiguous().clone();
 }
 
 Data combined(Binary op, Source a, Source b, const Layout& to, Shape extents, bool recorded) {

@@ -4,6 +4,14 @@
 #include "nn/dropout.hpp"
 #include "ops/common.hpp"
 
+plait::Dim plait::detail::implied_softmax_dim(const char* operation, const Tensor& x) {
+  if (x.ndim() > 2)
+    fail<DimensionError>(
+        "{}: shape {} needs a dim: give -1 for the last dimension, or {} for the one that PyTorch would guess",
+        operation, x.shape(), x.ndim() == 3 ? 0 : 1);
+  return -1;
+}
+
 namespace plait::nn::functional {
 namespace {
 

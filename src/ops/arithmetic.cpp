@@ -93,7 +93,7 @@ Tensor floor_of_quotient(const Division& division) {
   // floor(a / b) would be wrong wherever the quotient rounds up to a whole number.
   const Tensor whole = round((division.a - rest) / division.b - below.to(rest.dtype()));
   const Tensor plain = division.quotient();
-  return where(division.b == 0, plain, where(whole == 0, plain * 0, whole));
+  return ordered_as({plain}, where(division.b == 0, plain, where(whole == 0, plain * 0, whole)));
 }
 
 Tensor rest_of_floor(const Division& division) {

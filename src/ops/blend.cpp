@@ -29,7 +29,7 @@ Tensor add_term(const char* name, In x, In a, In b, Scalar value, Tensor (*term)
   Tensor scaled = is_one(value) ? a.to(working) : a.to(working) * round_to(working, value);
   // Else the gradient would be summed over `x` before it meets `b`, and a sum of nothing over 0 is NaN.
   if (is_recorded(a, b) && scaled.shape() != shape) scaled = scaled.expand(shape);
-  return (x.to(working) + term(scaled, b.to(working))).to(dtype);
+  return ordered_as({x, a, b}, (x.to(working) + term(scaled, b.to(working))).to(dtype));
 }
 
 Tensor triangle(const char* name, In x, int64_t diagonal, bool upper) {
@@ -90,6 +90,7 @@ Tensor lerp(In start, In end, const Operand& weight) {
     if (weight.tensor() != nullptr) return where(abs(w) < 0.5, from_start(), from_end()).to(start.dtype());
     return (std::abs(weight.number().to<double>()) < 0.5 ? from_start() : from_end()).to(start.dtype());
   });
+  y = ordered_as({start, end, w}, std::move(y));
   const auto by_start = [](In g, In w) { return widened(g) * (1 - w); };
   const auto by_end = [](In g, In w) { return widened(g) * w; };
   const auto by_weight = [](In g, In start, In end) { return widened(g) * (widened(end) - widened(start)); };

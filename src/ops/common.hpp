@@ -17,6 +17,7 @@ using autograd::is_recorded;
 using autograd::pass_through;
 using autograd::record;
 using autograd::record_many;
+using autograd::row_major_copy;
 using autograd::wrt;
 using autograd::zero_gradient;
 using fusion::Array;
@@ -74,6 +75,9 @@ inline const Array* array_or_null(const Tensor& x) { return x.defined() ? &array
 inline bool is_one(Scalar factor) { return factor.to<double>() == 1; }
 /// The dimensions before those of a matrix.
 inline Shape batch_shape(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
+
+/// The new tensor `y`, in the order of dimensions that one elementwise operation on `operands` would give it.
+Tensor ordered_as(const Operands& operands, Tensor y);
 
 /// Each element's place along `dim`, as int64. It costs no memory when it is fused.
 Tensor coordinates(const Shape& shape, std::size_t dim, Device device);

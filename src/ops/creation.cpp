@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "fusion/result_order.hpp"
+
 namespace plait {
 namespace {
 
@@ -74,10 +76,17 @@ Tensor full(const Shape& shape, Scalar value, const TensorOptions& options) {
   return filled("full", shape, value, result_type({value}), options);
 }
 
-Tensor empty_like(In x, const TensorOptions& options) { return x.new_empty(x.shape(), options); }
-Tensor zeros_like(In x, const TensorOptions& options) { return x.new_zeros(x.shape(), options); }
-Tensor ones_like(In x, const TensorOptions& options) { return x.new_ones(x.shape(), options); }
-Tensor full_like(In x, Scalar value, const TensorOptions& options) { return x.new_full(x.shape(), value, options); }
+Tensor empty_like(In x, const TensorOptions& options) {
+  Tensor y = x.new_empty(x.shape(), options);
+  if (const Shape strides = fusion::permuted_strides(array_of(x)); !strides.empty())
+    impl_of(y).array.layout.strides = strides;
+  return y;
+}
+Tensor zeros_like(In x, const TensorOptions& options) { return ordered_as({x}, x.new_zeros(x.shape(), options)); }
+Tensor ones_like(In x, const TensorOptions& options) { return ordered_as({x}, x.new_ones(x.shape(), options)); }
+Tensor full_like(In x, Scalar value, const TensorOptions& options) {
+  return ordered_as({x}, x.new_full(x.shape(), value, options));
+}
 
 Tensor Tensor::new_empty(const Shape& shape, const TensorOptions& options) const {
   return empty(shape, like(*this, options));

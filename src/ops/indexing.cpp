@@ -1,4 +1,5 @@
-// NumPy's indexing. Integers, slices and new axes cut a view, from which masks and index tensors then pick.
+// Indexing, as NumPy and PyTorch agree on it. Integers, slices and new axes cut a view, from which masks and index
+// tensors then pick.
 
 #include <algorithm>
 
@@ -14,8 +15,37 @@ using Kind = Index::Kind;
 
 bool is_mask(const Index& index) { return index.kind() == Kind::tensor && index.tensor().dtype() == bool_; }
 
+/// How many dimensions of the view a tensor picks from.
+int64_t dims_taken(const Index& index) { return is_mask(index) ? std::max<int64_t>(index.tensor().ndim(), 1) : 1; }
+
 bool has_tensors(Key key) {
   return std::any_of(key.begin(), key.end(), [](const Index& index) { return index.kind() == Kind::tensor; });
+}
+
+/// An integer tensor of no dimensions, which indexes as its number does.
+bool is_place(const Index& index) {
+  return index.kind() == Kind::tensor && index.tensor().ndim() == 0 && is_integer(index.tensor().dtype());
+}
+
+void refuse_bytes(const char* name, Key key) {
+  for (const Index& index : key)
+    if (index.kind() == Kind::tensor && index.tensor().dtype() == uint8)
+      fail<IndexError>(
+          "{}: a uint8 index is a mask to PyTorch and places to NumPy; convert it to bool for a mask, or to int64 for "
+          "places",
+          name);
+}
+
+/// `key`, with an integer for each tensor that stands for one.
+std::vector<Index> with_places(Key key) {
+  refuse_bytes("index", key);
+  std::vector<Index> plain(key.begin(), key.end());
+  for (Index& index : plain) {
+    if (!is_place(index)) continue;
+    const Tensor& place = index.tensor();
+    index = place.dtype() == uint64 ? Index(place.item<std::uint64_t>()) : Index(place.item<int64_t>());
+  }
+  return plain;
 }
 
 /// How many dimensions the ellipsis stands for, or would at the end of a key without one.
@@ -66,7 +96,7 @@ Tensor basic_view(In x, Key key, const F& at) {
         case Kind::tensor:
           // A 0-d mask picks from a new dimension of size 1.
           if (is_mask(index) && index.tensor().ndim() == 0) insert_dim("index", layout, dim);
-          dim += is_mask(index) ? std::max<int64_t>(index.tensor().ndim(), 1) : 1;
+          dim += dims_taken(index);
       }
     }
   });
@@ -92,9 +122,34 @@ Shape broadcast_indices(const char* name, const Shape& a, const Shape& b) try {
   throw IndexError(error.what());
 }
 
+/// Where the index tensors' dimensions stand in the result: in place if the entries are neighbours, else first. Entry
+/// `i` is at dimension `dims[i]` of the view. NumPy counts integers among those entries, and lets an ellipsis of no
+/// dimensions part them. PyTorch does neither.
+struct BlockStart {
+  BlockStart(Key key, const Shape& dims) {
+    const auto is_advanced = [](const Index& index) {
+      return index.kind() == Kind::tensor || index.kind() == Kind::integer;
+    };
+    const auto first = std::find_if(key.begin(), key.end(), is_advanced);
+    if (std::none_of(std::find_if_not(first, key.end(), is_advanced), key.end(), is_advanced))
+      in_numpy = dims[first - key.begin()];
+
+    std::optional<int64_t> next;
+    for (std::size_t i = 0; i < key.size(); ++i) {
+      if (key[i].kind() != Kind::tensor) continue;
+      if (!next) in_pytorch = dims[i];
+      if (next && dims[i] != *next) in_pytorch = 0;
+      next = dims[i] + dims_taken(key[i]);
+    }
+  }
+
+  std::size_t in_numpy = 0;
+  std::size_t in_pytorch = 0;
+};
+
 /// What a key with tensors selects: elements of a view.
 struct Selected {
-  Selected(const char* name, In x, Key key) : picks{name, {}, {}, {}, true} {
+  Selected(const char* name, In x, Key key, bool order_matters = true) : picks{name, {}, {}, {}, true} {
     Shape dims;
     dims.resize(key.size());
     table = basic_view(x, key, [&](std::size_t entry, std::size_t dim) { dims[entry] = dim; });
@@ -113,13 +168,14 @@ struct Selected {
       }
     }
 
-    // The indices' dimensions stand where they did if they are neighbours in the key, integers included, else first.
-    const auto is_advanced = [](const Index& index) {
-      return index.kind() == Kind::tensor || index.kind() == Kind::integer;
-    };
-    const auto first = std::find_if(key.begin(), key.end(), is_advanced);
-    const bool are_neighbours = std::none_of(std::find_if_not(first, key.end(), is_advanced), key.end(), is_advanced);
-    const std::size_t block_start = are_neighbours ? dims[first - key.begin()] : 0;
+    const BlockStart start(key, dims);
+    const std::size_t block_start = start.in_pytorch;
+    if (order_matters && start.in_numpy != block_start)
+      fail<IndexError>(
+          "{0}: this key is ambiguous: PyTorch puts the indexed dimension at {1} in the result, and NumPy first. For "
+          "PyTorch's meaning apply the integers in a step of their own and leave out an empty ellipsis, as in "
+          "x[0][:, i] for x[0, :, i]; for NumPy's add movedim({1}, 0) to that",
+          name, block_start);
 
     for (std::size_t d = 0; d < picks.follows.size(); ++d) {
       if (d == block_start)
@@ -145,8 +201,7 @@ bool is_one_mask(In x, Key key) {
   return key.size() == 1 && is_mask(key[0]) && key[0].tensor().ndim() > 0 && key[0].tensor().ndim() <= x.ndim();
 }
 
-Tensor read(In x, Key key) {
-  if (!has_tensors(key)) return basic_view(x, key);
+Tensor read_selected(In x, Key key) {
   if (is_one_mask(x, key) && key[0].tensor().ndim() == x.ndim())
     return masked_select(x, fitted_mask(x, 0, key[0].tensor()));
   if (is_one_mask(x, key) && x.is_contiguous()) {
@@ -165,7 +220,7 @@ void write_selected(const char* name, In x, Key key, const Operand& values, Comb
     x.masked_fill_(mask, values);
     return;
   }
-  const Selected selected(name, x, key);
+  const Selected selected(name, x, key, values.tensor() != nullptr && values.tensor()->numel() != 1);
   put(selected.table, selected.picks, values, combine);
 }
 
@@ -179,15 +234,23 @@ void write_view(In view, const Operand& source) {
 
 }  // namespace
 
-Indexed::Indexed(In base, Key key) : Tensor(read(base, key)) {
-  if (!has_tensors(key)) return;
+Indexed::Indexed(In base, Key key) : Tensor(has_tensors(key) ? Tensor() : basic_view(base, key)) {
+  if (defined()) return;
+  std::vector<Index> plain = with_places(key);
+  if (!has_tensors(plain)) {
+    Tensor::operator=(basic_view(base, plain));
+    return;
+  }
+  Tensor::operator=(read_selected(base, plain));
   base_ = base;
-  key_.assign(key.begin(), key.end());
+  key_ = std::move(plain);
 }
 
 void assign(In x, Key key, const Operand& source) {
-  if (has_tensors(key)) return write_selected("index", x, key, source, Combine::replace);
-  write_view(basic_view(x, key), source);
+  if (!has_tensors(key)) return write_view(basic_view(x, key), source);
+  const std::vector<Index> plain = with_places(key);
+  if (!has_tensors(plain)) return write_view(basic_view(x, plain), source);
+  write_selected("index", x, plain, source, Combine::replace);
 }
 
 void Indexed::operator=(const Operand& source) && {
@@ -210,6 +273,7 @@ Tensor Tensor::element(const Shape& index) const {
 In Tensor::index_put_(const std::vector<Tensor>& indices, const Operand& values, Flag accumulate) const {
   if (indices.empty()) fail<ValueError>("index_put: needs at least one index tensor");
   const std::vector<Index> key(indices.begin(), indices.end());
+  refuse_bytes("index_put", key);
   write_selected("index_put", *this, key, values, accumulate ? Combine::add : Combine::replace);
   return *this;
 }

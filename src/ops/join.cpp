@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fusion/result_order.hpp"
 #include "fusion/search.hpp"
 #include "ops/view.hpp"
 
@@ -95,7 +96,7 @@ Tensor copies(const char* name, In x, const Shape& counts, bool interleaved) {
     source = source.index_select(innermost, x.new_zeros({several[innermost]}, {int64}));
     if (source.shape() == several) return standalone(source.view(shape));
   }
-  return standalone(source.expand(several).clone().view(shape));
+  return standalone(row_major_copy(source.expand(several)).view(shape));
 }
 
 /// Each place of the int64 vector `counts`, as often as it says. Undefined if one is negative or their sum overflows.
@@ -185,7 +186,7 @@ Tensor flip(In x, const Dims& dims) {
   const DimSet flipped = wrap_dims("flip", dims, reversed.rank());
   for (std::size_t d = 0; d < reversed.rank(); ++d)
     if (contains(flipped, d)) take_range(reversed.layout, d, x.shape()[d] - 1, x.shape()[d], -1);
-  Tensor y = wrap(fusion::cast(reversed, x.dtype()));
+  Tensor y = wrap(fusion::copy(reversed, fusion::permuted_strides(reversed)));
   record("flip", y, wrt(x, [dims](In g) { return g.flip(dims); }));
   return y;
 }

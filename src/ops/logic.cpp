@@ -25,6 +25,12 @@ Tensor compare(const char* name, Op op, Of a, Of b) {
   return apply(name, {op, dtype, bool_}, {rounded(a), rounded(b)});
 }
 
+/// `b op a`.
+Tensor mirrored(const char* name, Op op, Of a, Of b) {
+  Tensor y = compare(name, op, b, a);
+  return a.tensor() != nullptr && b.tensor() != nullptr ? ordered_as({a, b}, std::move(y)) : y;
+}
+
 Tensor logical(const char* name, Op op, Of a, Of b) {
   const auto truth = [](Of x) -> Operand { return x.tensor() != nullptr ? x : round_to(bool_, x.number()); };
   return apply(name, {op, bool_, bool_}, {truth(a), truth(b)});
@@ -53,8 +59,8 @@ Tensor eq(Of a, Of b) { return compare("eq", Op::eq, a, b); }
 Tensor ne(Of a, Of b) { return compare("ne", Op::ne, a, b); }
 Tensor lt(Of a, Of b) { return compare("lt", Op::lt, a, b); }
 Tensor le(Of a, Of b) { return compare("le", Op::le, a, b); }
-Tensor gt(Of a, Of b) { return compare("gt", Op::lt, b, a); }
-Tensor ge(Of a, Of b) { return compare("ge", Op::le, b, a); }
+Tensor gt(Of a, Of b) { return mirrored("gt", Op::lt, a, b); }
+Tensor ge(Of a, Of b) { return mirrored("ge", Op::le, a, b); }
 
 Tensor logical_and(Of a, Of b) { return logical("logical_and", Op::bit_and, a, b); }
 Tensor logical_or(Of a, Of b) { return logical("logical_or", Op::bit_or, a, b); }

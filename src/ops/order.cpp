@@ -75,9 +75,9 @@ ValuesAndIndices first_in_order(const char* name, In x, Dim dim, bool descending
   auto [sorted, order] = wants_few ? fusion::sort_first(rows, descending, *count) : fusion::sort(rows, descending);
   const auto restore = [&](Array& found) {
     const bool is_cut = count && found.rank() > 0 && *count < found.shape().back();
-    if (is_last && !is_cut) return wrap(std::move(found));
-    const Tensor whole = wrap(std::move(found)).transpose(d, -1);
-    return (is_cut ? whole.narrow(d, 0, *count).clone() : whole.contiguous()).detach();
+    const Tensor whole = is_last ? wrap(std::move(found)) : wrap(std::move(found)).transpose(d, -1).detach();
+    if (!count) return ordered_as({x}, whole);
+    return is_cut ? row_major_copy(whole.narrow(d, 0, *count)) : whole.contiguous();
   };
   ValuesAndIndices result{restore(sorted), restore(order)};
   const auto rule = [d, shape = x.shape()](In g, In indices) { return g.new_zeros(shape).scatter_add_(d, indices, g); };

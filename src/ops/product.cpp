@@ -147,7 +147,7 @@ Tensor addmm(In x, In a, In b, AddmmOptions options) {
   const Tensor y = product("addmm", widened(a), widened(b));
   if (!broadcasts_to(x.shape(), y.shape()))
     fail<ShapeError>("addmm: shape {} does not broadcast to the product's {}", x.shape(), y.shape());
-  return (weighted_term(widened(x), options.beta) + weighted_term(y, options.alpha)).to(x.dtype());
+  return (weighted_term(widened(x), options.beta) + weighted_term(y, options.alpha)).to(x.dtype()).contiguous();
 }
 
 Tensor cross(In a, In b, std::optional<Dim> dim) {

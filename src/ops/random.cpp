@@ -108,8 +108,8 @@ Tensor randn(const Shape& shape, const RandomOptions& options) {
   return as_leaf(Source("randn", shape, options).normal(dtype).to(dtype), options.requires_grad);
 }
 
-Tensor rand_like(In x, const RandomOptions& options) { return rand(x.shape(), like(x, options)); }
-Tensor randn_like(In x, const RandomOptions& options) { return randn(x.shape(), like(x, options)); }
+Tensor rand_like(In x, const RandomOptions& options) { return ordered_as({x}, rand(x.shape(), like(x, options))); }
+Tensor randn_like(In x, const RandomOptions& options) { return ordered_as({x}, randn(x.shape(), like(x, options))); }
 
 Tensor normal(const Shape& shape, double mean, double std, const RandomOptions& options) {
   return as_leaf(Source("normal", shape, options).normal(real_dtype(options), mean, std), options.requires_grad);

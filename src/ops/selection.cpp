@@ -135,13 +135,13 @@ In Tensor::index_add_(Dim dim, In index, In source, IndexAddOptions options) con
 }
 
 Tensor scatter(In x, Dim dim, In index, const Operand& source, ScatterOptions options) {
-  return x.clone().scatter_(dim, index, source, options);
+  return row_major_copy(x).scatter_(dim, index, source, options);
 }
 
-Tensor scatter_add(In x, Dim dim, In index, In source) { return x.clone().scatter_add_(dim, index, source); }
+Tensor scatter_add(In x, Dim dim, In index, In source) { return row_major_copy(x).scatter_add_(dim, index, source); }
 
 Tensor index_add(In x, Dim dim, In index, In source, IndexAddOptions options) {
-  return x.clone().index_add_(dim, index, source, options);
+  return row_major_copy(x).index_add_(dim, index, source, options);
 }
 
 Tensor masked_select(In x, In mask) {

@@ -47,7 +47,7 @@ TEST_F(Passes, AReshapeOfDenseOperandsDoesNotEndTheChain) {
   EXPECT_TRUE(holds(y, [](int64_t i) { return whole(i) * 2 + whole(i % 200); }));
 }
 
-TEST_F(Passes, AResultLiesInTheOrderThatItsOperandsShare) {
+TEST_F(Passes, AResultLiesInTheOrderOfItsOperands) {
   for (const int64_t rows : {3, 300}) {
     const Tensor x = wholes(rows * 20 * 7).view({rows, 20, 7}).permute({2, 0, 1});
     const Tensor channels = wholes(7).view({7, 1, 1});
@@ -57,8 +57,10 @@ TEST_F(Passes, AResultLiesInTheOrderThatItsOperandsShare) {
     EXPECT_EQ((channels * x).to(int32).strides(), own);
     EXPECT_EQ((ones({rows, 20, 7}).permute({2, 0, 1}) * 2).strides(), own);
     EXPECT_EQ((-x(all, all, slice({}, {}, -2))).strides(), (Shape{1, 70, 7}));
-    for (const Tensor& y : {x + x.contiguous(), x + wholes(7 * 20).view({7, 1, 20}), x.clone(), softmax(x, 0)})
-      EXPECT_EQ(y.strides(), row_major);
+    for (const Tensor& y : {x + x.contiguous(), x + wholes(7 * 20).view({7, 1, 20}), x.clone(), zeros_like(x),
+                            x > x.contiguous(), lerp(x, x.contiguous(), 0.75), x.flip(1), x.cpu().to(x.device())})
+      EXPECT_EQ(y.strides(), own);
+    for (const Tensor& y : {x.contiguous() + x, softmax(x, 0)}) EXPECT_EQ(y.strides(), row_major);
     EXPECT_TRUE(holds(channels * x, [&](int64_t i) {
       return whole(i / (rows * 20)) * whole(i % (rows * 20) * 7 + i / (rows * 20));
     }));

@@ -35,15 +35,15 @@ const Row kRows[] = {
     {KEY(0, slice(-2, {}, -1)), SHAPE(n - 1, 4), FROM(0, n - 2 - i[0], i[1]), true},
     {KEY(newaxis, 1, ellipsis, newaxis, 2), SHAPE(1, n, 1), FROM(1, i[1], 2), true},
     {KEY(slice(5, 9)), SHAPE(0, n, 4), FROM(), true},
-    // Index tensors that stand together keep their place; apart, they go first. An integer among them counts as one.
+    // Index tensors that stand together keep their place; apart, they go first.
     {KEY(tensor({1, 0, -1})), SHAPE(3, n, 4), FROM(i[0] == 1 ? 0 : 1, i[1], i[2])},
     {KEY(all, all, tensor({{3, 2}, {1, 0}})), SHAPE(2, n, 2, 2), FROM(i[0], i[1], 3 - 2 * i[2] - i[3])},
     {KEY(all, tensor({{0}, {2}}), tensor({1, 2, 3})), SHAPE(2, 2, 3), FROM(i[0], 2 * i[1], i[2] + 1)},
     {KEY(tensor({1, 0}), all, tensor({0, 3})), SHAPE(2, n), FROM(1 - i[0], i[1], 3 * i[0])},
-    {KEY(1, all, tensor({0, 3})), SHAPE(2, n), FROM(1, i[1], 3 * i[0])},
+    {KEY(tensor({0, 1, 1}), all, 3), SHAPE(3, n), FROM(i[0] > 0, i[1], 3)},
+    {KEY(tensor(1), all, tensor(-1)), SHAPE(n), FROM(1, i[0], 3), true},
     {KEY(all, 1, tensor({0, 1, 2})), SHAPE(2, 3), FROM(i[0], 1, i[1])},
-    {KEY(all, tensor({0, 1, 2}), newaxis, 0), SHAPE(3, 2, 1), FROM(i[1], i[0], 0)},
-    {KEY(all, tensor({0, 1, 2}), ellipsis, tensor({1})), SHAPE(3, 2), FROM(i[1], i[0], 1)},
+    {KEY(all, tensor({0, 1, 2}), newaxis, tensor({0})), SHAPE(3, 2, 1), FROM(i[1], i[0], 0)},
     {KEY(newaxis, tensor({1}), slice({}, {}, -1)), SHAPE(1, 1, n, 4), FROM(1, n - 1 - i[2], i[3])},
     {KEY(slice(-50, 50), slice(1, INT64_MAX), tensor({-1})), SHAPE(2, n - 1, 1), FROM(i[0], i[1] + 1, 3)},
     {KEY(slice(2, 0), all, tensor({1})), SHAPE(0, n, 1), FROM()},
@@ -203,6 +203,24 @@ TEST(Indexing, TheKeyMayOverlapTheTarget) {
   flags[flags.roll(1)] = true;
   flags[flags[slice({}, {}, -1)]] = false;
   expect_elements(flags, {0, 1, 0, 0});
+}
+
+TEST(Indexing, AnIntegerTensorOfNoDimensionsGivesAView) {
+  const Tensor confusion = zeros({2, 2});
+  for (const Tensor& label : tensor({0, 1, 1})) confusion[label][label] += 1;
+  confusion[tensor(0, {.dtype = uint64})].select(0, 1).fill_(5);
+  expect_elements(confusion, {1, 5, 0, 2});
+  EXPECT_ERROR(IndexError, confusion[tensor(UINT64_MAX, {.dtype = uint64})]);
+}
+
+TEST(Indexing, RefusesKeysThatNumPyAndPyTorchReadDifferently) {
+  const Tensor x = zeros({2, 2, 2}), places = tensor({0, 1});
+  EXPECT_ERROR(IndexError, x(1, all, places), "x[0][:, i]", "movedim(1, 0)");
+  EXPECT_ERROR(IndexError, x(all, places, newaxis, 0), "ambiguous");
+  EXPECT_ERROR(IndexError, x(all, places, ellipsis, places), "ambiguous");
+  EXPECT_ERROR(IndexError, x(tensor(1), all, places > 0), "ambiguous");
+  EXPECT_ERROR(IndexError, x[places.to(uint8)], "bool", "int64");
+  EXPECT_ERROR(IndexError, x.index_put_({places.to(uint8)}, 1), "bool", "int64");
 }
 
 TEST(Indexing, RefusesBadKeys) {

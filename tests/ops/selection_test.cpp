@@ -211,8 +211,8 @@ TEST(Selection, TakesIndicesOfEveryIntegerDType) {
   const Tensor x = arange(10, 14);
   for (const DType dtype : {int8, int16, int32, int64, uint8, uint16, uint32, uint64}) {
     const Tensor index = tensor({3, 0}, {.dtype = dtype});
-    for (const Tensor& y : {x.gather(0, index), x.index_select(0, index), Tensor(x[index])})
-      expect_elements(y, {13, 10});
+    for (const Tensor& y : {x.gather(0, index), x.index_select(0, index)}) expect_elements(y, {13, 10});
+    if (dtype != uint8) expect_elements(x[index], {13, 10});
     expect_elements(x.scatter(0, index, 0), {0, 11, 12, 0});
   }
   EXPECT_ERROR(IndexError, x[tensor({UINT64_MAX}, {.dtype = uint64})]);

@@ -89,7 +89,9 @@ std::string value_difference(const Case& c, DType dtype, Layout layout, uint64_t
   if (std::string fault = difference(got, want); !fault.empty()) return fault;
   if (got.device() != test_device()) return "the result is on " + to_string(got.device());
   if (c.is_view == true && got.storage() != x[0].storage()) return "the result is not a view";
-  if (c.is_view == false && !got.is_contiguous() && !(layout == Layout::transposed && is_column_major(got)))
+  bool has_transposed = false;
+  for (std::size_t i = 0; i < x.size(); ++i) has_transposed |= layout_of(i, layout) == Layout::transposed;
+  if (c.is_view == false && !got.is_contiguous() && !(has_transposed && is_column_major(got)))
     return "the result is dense neither in row-major order nor in that of its operands";
   for (std::size_t i = 0; i < x.size(); ++i) {
     if (c.is_view == false && got.storage() == x[i].storage()) return "the result shares an input's storage";

@@ -60,7 +60,8 @@ struct BlobOptions {
 /// A tensor of `value` throughout, whose dtype follows it as in `tensor`.
 [[nodiscard]] PLAIT_API Tensor full(const Shape& shape, Scalar value, const TensorOptions& options = {});
 
-/// `empty`, `zeros`, `ones` and `full`, with the shape of `x`, and its dtype and device unless told.
+/// `empty`, `zeros`, `ones` and `full`, with the shape and order of dimensions of `x`, and its dtype and device
+/// unless told.
 [[nodiscard]] PLAIT_API Tensor empty_like(const Tensor& x, const TensorOptions& options = {});
 [[nodiscard]] PLAIT_API Tensor zeros_like(const Tensor& x, const TensorOptions& options = {});
 [[nodiscard]] PLAIT_API Tensor ones_like(const Tensor& x, const TensorOptions& options = {});

@@ -81,9 +81,9 @@ namespace plait {
 /// A copy reversed along `dims`.
 [[nodiscard]] PLAIT_API Tensor flip(const Tensor& x, const Dims& dims);
 
-/// A contiguous copy, through which gradients flow.
+/// A dense copy that keeps the order of dimensions in memory. Gradients flow through it.
 [[nodiscard]] PLAIT_API Tensor clone(const Tensor& x);
-/// `x` if it is contiguous, else a clone.
+/// `x` if it is contiguous, else a row-major copy.
 [[nodiscard]] PLAIT_API Tensor contiguous(const Tensor& x);
 /// A tensor on the same storage, cut from the gradient history.
 [[nodiscard]] PLAIT_API Tensor detach(const Tensor& x);
