@@ -8,7 +8,7 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/plait)
 
 nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE
   src/casters.cpp src/define.cpp src/gil.cpp src/module.cpp src/wrapper.cpp src/devices.cpp
-  src/dtypes.cpp src/errors.cpp src/autograd.cpp src/dlpack.cpp src/indexing.cpp src/lists.cpp
+  src/dtypes.cpp src/size.cpp src/errors.cpp src/autograd.cpp src/dlpack.cpp src/indexing.cpp src/lists.cpp
   src/numpy.cpp src/operators.cpp src/pickling.cpp src/properties.cpp src/protocols.cpp src/creation.cpp
   src/elementwise.cpp src/random.cpp src/reduction.cpp src/selection.cpp src/shape.cpp src/order.cpp
   src/product.cpp src/functional.cpp src/differentiation.cpp src/loss.cpp src/search.cpp src/convolution.cpp

@@ -25,14 +25,12 @@ import typing
 
 import plait._core as plait
 import plait._core.autograd as autograd
-from plait._callables import Count, Size, Strides
+from plait._callables import Count, Extent, Strides
 """
 # The module has functions and constants of these names.
 SHADOWED = re.compile(r"(?<![\w.'\"])(int|float|bool|slice|IndexError|TypeError|ValueError)\b")
-OWN_CLASSES = re.compile(r"(?<![\w.'\"])(Tensor|dtype|device|ValuesAndIndices)\b")
+OWN_CLASSES = re.compile(r"(?<![\w.'\"])(Tensor|dtype|device|Size|ValuesAndIndices)\b")
 HIDDEN = {
-    "values",
-    "indices",
     "__new__",
     "__setstate__",
     "__getstate__",
@@ -107,11 +105,12 @@ def function_lines(name: str, value: Any, is_method: bool, decorator: str | None
 
 
 def class_lines(name: str, value: type) -> Iterator[str]:
-    if issubclass(value, tuple):
+    if "_fields" in vars(value):
         yield f"class {name}(typing.NamedTuple):"
         yield from (f"    {field}: Tensor" for field in vars(value)["_fields"])
         return
     bases = [f"{base.__module__}.{base.__name__}" for base in value.__bases__ if base is not object]
+    bases = [f"{base}[builtins.int, ...]" if base == "builtins.tuple" else base for base in bases]
     yield f"class {name}({', '.join(bases)}):"
     yield f"    {value.__doc__!r}"
     for member_name, member in vars(value).items():

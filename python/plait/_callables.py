@@ -25,18 +25,18 @@ class Strides(tuple[int, ...]):
         return tuple, (tuple(self),)
 
 
-class Size(int):
+class Extent(int):
     """The element count, as in NumPy; called, the shape or one size, as in PyTorch."""
 
-    _shape: tuple[int, ...]
+    _shape: "plait.Size"
 
     @overload
-    def __call__(self) -> tuple[int, ...]: ...
+    def __call__(self) -> "plait.Size": ...
     @overload
     def __call__(self, dim: SupportsIndex) -> int: ...
     @overload
     def __call__(self, *, axis: SupportsIndex) -> int: ...
-    def __call__(self, dim: SupportsIndex | None = None, *, axis: SupportsIndex | None = None) -> tuple[int, ...] | int:
+    def __call__(self, dim: SupportsIndex | None = None, *, axis: SupportsIndex | None = None) -> "plait.Size | int":
         if axis is not None:
             if dim is not None:
                 raise TypeError("size() got multiple values for argument 'dim'")

@@ -99,6 +99,14 @@ nb::object tuple_of(const Range& values) {
   return tuple;
 }
 
+/// Calling the class would run a constructor that is written in Python.
+nb::object named_pair(nb::handle type, const ValuesAndIndices& pair) {
+  const nb::tuple arguments = nb::make_tuple(nb::make_tuple(pair.values, pair.indices));
+  PyObject* named = PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(type.ptr()), arguments.ptr(), nullptr);
+  if (named == nullptr) throw nb::python_error();
+  return nb::steal(named);
+}
+
 }  // namespace
 
 template <>
@@ -198,14 +206,13 @@ nb::object to_python(Scalar number) {
 
 nb::object to_python(const Shape& shape) { return tuple_of(shape); }
 nb::object to_python(const std::vector<Tensor>& tensors) { return tuple_of(tensors); }
-nb::object to_python(const ValuesAndIndices& pair) { return pair_class(pair.values, pair.indices); }
+nb::object to_python(const ValuesAndIndices& pair) { return named_pair(pair_class, pair); }
+nb::object to_python(const Extremes& pair) { return named_pair(extremes_class, pair); }
 
 void bind_result_types(nb::module_& module) {
-  const nb::object namedtuple = nb::module_::import_("collections").attr("namedtuple");
-  nb::object type = namedtuple("ValuesAndIndices", "values indices", nb::arg("module") = "plait");
-  type.attr("__doc__") = "Chosen elements and their int64 places, as `sort` and `topk` return them.";
-  module.attr("ValuesAndIndices") = type;
-  pair_class = type.release();
+  const nb::module_ pairs = nb::module_::import_("plait._pairs");
+  module.attr("ValuesAndIndices") = pair_class = nb::getattr(pairs, "ValuesAndIndices").release();
+  module.attr("Extremes") = extremes_class = nb::getattr(pairs, "Extremes").release();
 }
 
 }  // namespace plait::python

@@ -25,6 +25,9 @@ struct Several : Shape {
 /// One tensor, or any iterable of them, in which None stands for an undefined one.
 struct Tensors : std::vector<Tensor> {};
 
+/// What `max` and `min` give along a dimension.
+struct Extremes : ValuesAndIndices {};
+
 /// Where a conversion stands. nanobind tries a function's overloads strictly first, then leniently.
 struct Reading {
   bool is_lenient = false;
@@ -44,6 +47,7 @@ nb::object to_python(DType dtype);
 nb::object to_python(const Shape& shape);
 nb::object to_python(const std::vector<Tensor>& tensors);
 nb::object to_python(const ValuesAndIndices& pair);
+nb::object to_python(const Extremes& pair);
 
 // These two are classes in Python, but other things stand for them as arguments.
 struct DTypeObject {
@@ -151,5 +155,6 @@ PLAIT_CASTER(plait::Device, "device | str", "device")
 PLAIT_CASTER(std::vector<plait::Tensor>, "collections.abc.Sequence[Tensor]", "tuple[Tensor, ...]")
 PLAIT_CASTER(plait::python::Tensors, "Tensor | collections.abc.Iterable[Tensor | None]", "")
 PLAIT_CASTER(plait::ValuesAndIndices, "", "ValuesAndIndices")
+PLAIT_CASTER(plait::python::Extremes, "", "typing.Any")
 #undef PLAIT_CASTER
 #undef PLAIT_OPTIONAL_CASTER

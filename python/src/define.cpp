@@ -43,7 +43,8 @@ Habits& habits_of(PyObject* self) { return *reinterpret_cast<Operation*>(self)->
 
 void store_result(const Habits& habits, nb::handle result, nb::handle out) {
   const char* name = habits.name.c_str();
-  const Tensor* source = tensor_in(result);
+  const bool are_pairs = is_extremes(result) && PyTuple_Check(out.ptr());
+  const Tensor* source = are_pairs ? nullptr : tensor_in(result);
   const Tensor* target = tensor_in(out);
   if (source == nullptr || target == nullptr) {
     if (source != nullptr || !nb::isinstance<nb::tuple>(out) || nb::len(out) != nb::len(result))
@@ -119,6 +120,7 @@ PyObject* call_with_habits(const Habits& habits, PyObject* const* given, std::si
                                                     keywords.empty() ? nullptr : names.ptr()));
   if (!result.is_valid() || !out || out.is_none()) return result.release().ptr();
   store_result(habits, result, out);
+  if (PyTuple_Check(out.ptr()) && nb::hasattr(result, "_make")) return result.attr("_make")(out).release().ptr();
   return Py_NewRef(out.ptr());
 }
 

@@ -73,7 +73,7 @@ class Operations {
     constexpr std::size_t several = nb::detail::index_1_v<std::is_same_v<Parameters, const Several&>...>;
     publish(
         place, name, {name_of(annotations)...}, several < sizeof...(Parameters) ? int{several} : -1,
-        std::is_same_v<Result, Tensor> || std::is_same_v<Result, ValuesAndIndices> ||
+        std::is_same_v<Result, Tensor> || std::is_base_of_v<ValuesAndIndices, Result> ||
             requires { std::declval<Result>().index(); });
   }
 
@@ -99,6 +99,7 @@ class Operations {
 
 void bind_errors(nb::module_& module);
 void bind_dtypes(nb::module_& module);
+void bind_size(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_devices(Operations& operations);
 void bind_properties(TensorClass& type, Operations& operations);

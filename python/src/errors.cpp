@@ -41,6 +41,14 @@ void bind_file_errors(nb::module_& module, nb::handle base) {
       bind_error<FileError>(module, "FileError", "A file that cannot be read or written.", base, PyExc_OSError);
   classes.missing = bind_error<Missing>(module, "MissingFileError", "A file or folder that does not exist.",
                                         classes.any, PyExc_FileNotFoundError);
+  // OSError pickles `errno` only as one of its arguments, which would change the message.
+  const auto reduce = [](nb::handle self) {
+    const nb::object state = self.attr("__dict__").attr("copy")();
+    state["errno"] = self.attr("errno");
+    const nb::object usual = nb::handle(PyExc_OSError).attr("__reduce__")(self);
+    return nb::make_tuple(usual[0], usual[1], state);
+  };
+  nb::cpp_function_def(reduce, nb::scope(classes.any), nb::name("__reduce__"), nb::is_method());
   nb::register_exception_translator(translate_file_error, &classes);
 }
 

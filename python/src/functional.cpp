@@ -50,12 +50,12 @@ void bind_activations(Operations& operations) {
   operations.function(
       "sigmoid", "`1 / (1 + exp(-input))`.", +[](In x) { return sigmoid(x); }, "input"_a);
   operations.function(
-      "softmax", "`exp(input)`, scaled to add up to 1 along `dim`, which is the last unless told.",
-      +[](In x, Maybe<Dim> dim, Maybe<DType> dtype) { return softmax(x, dim.value_or(-1), {dtype}); }, "input"_a,
+      "softmax", "`exp(input)`, scaled to add up to 1 along `dim`, which may be left out below three dimensions.",
+      +[](In x, Maybe<Dim> dim, Maybe<DType> dtype) { return F::softmax(x, dim, {dtype}); }, "input"_a,
       "dim"_a = nb::none(), nb::kw_only(), "dtype"_a = nb::none());
   operations.function(
       "log_softmax", "`log(softmax(input))`, without its underflow.",
-      +[](In x, Maybe<Dim> dim, Maybe<DType> dtype) { return log_softmax(x, dim.value_or(-1), {dtype}); }, "input"_a,
+      +[](In x, Maybe<Dim> dim, Maybe<DType> dtype) { return F::log_softmax(x, dim, {dtype}); }, "input"_a,
       "dim"_a = nb::none(), nb::kw_only(), "dtype"_a = nb::none());
   operations.function(
       "dropout", "In training, multiplies each element by 0 with probability `p`, and else by `1 / (1 - p)`.",

@@ -54,7 +54,26 @@ Index read_index(nb::handle entry) {
 
 using Key = detail::InlineVector<Index, 4>;
 
-Key read_key(nb::handle key) {
+/// PyTorch reads a short list of sequences or tensors as a tuple, with an entry for each dimension.
+void refuse_ambiguous(In x, nb::handle key) {
+  if (is_extremes(key))
+    fail<IndexError>(
+        "index: what max(dim) or min(dim) gives is a tuple to PyTorch; index with its values or its indices");
+  constexpr Py_ssize_t kLongestTuple = 31;
+  if (PyTuple_Check(key.ptr()) || PySequence_Check(key.ptr()) == 0 || tensor_in(key) != nullptr ||
+      is_numpy_array(key) || nb::len(key) > std::min<Py_ssize_t>(x.ndim(), kLongestTuple))
+    return;
+  for (const nb::handle item : key)
+    if (tensor_in(item) != nullptr || (PySequence_Check(item.ptr()) != 0 && !PyUnicode_Check(item.ptr())))
+      fail<IndexError>(
+          "index: a list of lists or tensors is ambiguous: write x[tuple(key)] for PyTorch's meaning, an entry for "
+          "each "
+          "dimension, or x[key, ...] for NumPy's, places in the first");
+}
+
+Key read_key(In x, nb::handle key) {
+  if (!PyTuple_CheckExact(key.ptr()) && !PyLong_CheckExact(key.ptr()) && !PySlice_Check(key.ptr()))
+    refuse_ambiguous(x, key);
   // Converting only once it is in place spares copying an entry that has just been written.
   struct Entry {
     PyObject* object;
@@ -68,12 +87,12 @@ Key read_key(nb::handle key) {
 }
 
 Tensor get_item(In x, nb::handle key) {
-  const Key entries = read_key(key);
+  const Key entries = read_key(x, key);
   return without_python([&]() -> Tensor { return Indexed(x, entries); });
 }
 
 void set_item(In x, nb::handle key, nb::handle value) {
-  const Key entries = read_key(key);
+  const Key entries = read_key(x, key);
   Tensor converted;
   std::optional<Operand> source = read<Operand>(value, {});
   if (!source) source = converted = tensor_from(value, {x.dtype(), x.device()});
@@ -117,7 +136,7 @@ Scalar get_element(In x, const Several& index) {
 
 void bind_indexing(TensorClass& type, Operations& operations) {
   type.def("__getitem__", &get_item, nb::arg().none(),
-           "NumPy's indexing: a view, unless the key has lists, tensors or masks.");
+           "A view, unless the key has lists, masks or tensors with dimensions.");
   type.def("__setitem__", &set_item, nb::arg().none(), nb::arg());
   PyTypeObject& python_type = *reinterpret_cast<PyTypeObject*>(type.ptr());
   usual_slots = std::exchange(*python_type.tp_as_mapping, {length_slot, get_item_slot, set_item_slot});

@@ -2,12 +2,14 @@
 
 #include "lists.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include "core/dtypes.hpp"
 #include "core/fail.hpp"
 #include "define.hpp"
 #include "numpy.hpp"
+#include "size.hpp"
 
 namespace plait::python {
 namespace {
@@ -17,6 +19,21 @@ bool is_sequence(nb::handle data) {
   return PySequence_Check(object) != 0 && !PyUnicode_Check(object) && !PyBytes_Check(object) &&
          PyType_HasFeature(Py_TYPE(object), Py_TPFLAGS_MAPPING) == 0 && tensor_in(data) == nullptr &&
          !is_numpy_array(data) && !is_numpy_scalar(data);
+}
+
+/// The array that an object such as a data frame's column stands for. Anything else is returned as it is.
+nb::object unwrapped(nb::handle data) {
+  PyObject* object = data.ptr();
+  if (is_extremes(data) && tensor_in(data) != nullptr && tensor_in(data)->numel() == 1)
+    fail<TypeError>(
+        "tensor: PyTorch reads what max(dim) or min(dim) gives as two numbers; pass its values, or a tuple()");
+  if (PyList_CheckExact(object) || PyTuple_CheckExact(object) || PyFloat_Check(object) || PyLong_Check(object) ||
+      tensor_in(data) != nullptr || is_numpy_array(data) || is_numpy_scalar(data) ||
+      !nb::hasattr(data.type(), "__array__"))
+    return nb::borrow(data);
+  const nb::object array = call_python(nb::module_::import_("numpy").attr("asarray"), nb::make_tuple(data));
+  // A column of lists is an array of objects.
+  return nb::cast<char>(array.attr("dtype").attr("kind")) == 'O' ? array.attr("tolist")() : array;
 }
 
 /// The numbers of nested sequences, in row-major order.
@@ -50,7 +67,7 @@ class Gathered {
         fail<DimensionError>("tensor: the list is nested more than {} deep, or contains itself", max_rank);
       shape.push_back(nb::len(data));
       if (shape.back() == 0) return;
-      data = data[0];
+      data = unwrapped(nb::object(data[0]));
     }
     if (is_numpy_array(data))
       for (const nb::handle size : data.attr("shape")) shape.push_back(nb::cast<std::int64_t>(size));
@@ -79,7 +96,7 @@ class Gathered {
     if (depth == shape.size() || nb::len(data) != shape[depth]) fail_ragged(depth);
     const nb::tuple items(data);
     if (items.size() != shape[depth]) fail_ragged(depth);
-    for (const nb::handle item : items) gather(item, depth + 1, has_dtype);
+    for (const nb::handle item : items) gather(unwrapped(item), depth + 1, has_dtype);
   }
 
   Scalar number_in(nb::handle data, bool has_dtype) {
@@ -139,7 +156,7 @@ nb::typed<nb::object, Scalar> tolist(In x) {
 }
 
 Tensor as_tensor_from(nb::handle data, Maybe<DType> dtype, Maybe<Device> device) {
-  const Tensor* own = tensor_in(data);
+  const Tensor* own = is_extremes(data) ? tensor_in(unwrapped(data)) : tensor_in(data);
   if (own == nullptr && !is_numpy_array(data)) return tensor_from(data, {dtype, device});
   const Tensor x = own != nullptr ? *own : from_numpy(data);
   return without_python([&] {
@@ -150,7 +167,9 @@ Tensor as_tensor_from(nb::handle data, Maybe<DType> dtype, Maybe<Device> device)
 /// As PyTorch's: sizes give unspecified elements, and data takes the default dtype unless it is a tensor.
 Tensor constructed(const nb::args& arguments) {
   if (arguments.size() == 0) return empty({0});
-  if (const auto sizes = read<Shape>(arguments, {})) return empty(*sizes);
+  const bool is_shape = arguments.size() == 1 && is_size(arguments[0]);
+  if (const auto sizes = read<Shape>(is_shape ? nb::handle(arguments[0]) : nb::handle(arguments), {}))
+    return empty(*sizes);
   if (arguments.size() > 1) fail<TypeError>("Tensor: expected several sizes, or one list, array or tensor");
   if (const Tensor* x = tensor_in(arguments[0])) return x->view_as(*x);
   return tensor_from(arguments[0], {get_default_dtype()});
@@ -158,7 +177,8 @@ Tensor constructed(const nb::args& arguments) {
 
 }  // namespace
 
-Tensor tensor_from(nb::handle data, const TensorOptions& options) {
+Tensor tensor_from(nb::handle given, const TensorOptions& options) {
+  const nb::object data = unwrapped(given);
   if (const Tensor* x = tensor_in(data)) return without_python([&] { return tensor(*x, options); });
   if (is_numpy_array(data)) {
     const Tensor borrowed = from_numpy(data);
@@ -198,7 +218,8 @@ void bind_lists(TensorClass& type, Operations& operations) {
       [](nb::pointer_and_handle<Wrapper> self, const nb::args& arguments) {
         new (self.p) Wrapper(self.h, constructed(arguments));
       },
-      "data"_a, "A tensor of the default dtype, from a list or array, or with the given sizes; or a view of a tensor.");
+      "data"_a,
+      "A tensor of the default dtype, from a list or array, or of the given sizes or `Size`; or a view of a tensor.");
 }
 
 }  // namespace plait::python

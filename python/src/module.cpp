@@ -14,6 +14,7 @@ NB_MODULE(_core, module) {
 
   bind_errors(module);
   bind_dtypes(module);
+  bind_size(module);
   bind_result_types(module);
   TensorClass type = make_tensor_class(module);
   Operations operations(module, type, true);

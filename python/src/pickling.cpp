@@ -1,9 +1,11 @@
-// pickle, copy and multiprocessing. A pickle holds a tensor's values, not the storage that it is a view of.
+// pickle, copy and multiprocessing. A pickle holds a tensor's values and the order of its dimensions. A deep copy has
+// a copy of its whole storage, as in PyTorch.
 
 #include "pickling.hpp"
 
 #include <bit>
 
+#include "autograd/tensor_impl.hpp"
 #include "core/dtypes.hpp"
 #include "core/fail.hpp"
 #include "define.hpp"
@@ -14,37 +16,39 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "pickled elements are little-endian");
 
 constexpr int kFormat = 1;
+/// Strides follow these entries unless the elements are in row-major order.
 constexpr std::size_t kStateSize = 7;
 
 nb::object reduce(nb::handle self) {
   const auto x = nb::cast<Tensor>(self);
-  const Tensor dense = without_python([&] { return x.detach().cpu().contiguous(); });
+  const Tensor dense = without_python([&] { return (x.is_contiguous() ? x.detach() : x.detach().clone()).cpu(); });
   const void* elements = without_python(
       [&] { return visit_dtype(x.dtype(), [&]<class T>(T) -> const void* { return dense.data<const T>(); }); });
-  const nb::tuple state = nb::make_tuple(kFormat, nb::bytes(elements, x.numel() * x.element_size()), x.dtype(),
-                                         x.shape(), x.device(), x.requires_grad(), self.attr("__dict__"));
-  return reduced(self, state);
+  nb::list state(nb::make_tuple(kFormat, nb::bytes(elements, x.numel() * x.element_size()), x.dtype(), x.shape(),
+                                x.device(), x.requires_grad(), self.attr("__dict__")));
+  if (!dense.is_contiguous()) state.append(dense.strides());
+  return reduced(self, nb::tuple(state));
 }
 
 void restore(nb::pointer_and_handle<Wrapper> self, const nb::tuple& given) {
-  if (given.size() != kStateSize || !nb::object(given[0]).equal(nb::int_(kFormat)))
+  const bool has_strides = given.size() == kStateSize + 1;
+  if ((given.size() != kStateSize && !has_strides) || !nb::object(given[0]).equal(nb::int_(kFormat)))
     fail<ValueError>("this pickled tensor is damaged, or from a later version of plait");
   const auto bytes = nb::cast<nb::bytes>(given[1]);
   const auto dtype = nb::cast<DType>(given[2]);
   const auto shape = nb::cast<Shape>(given[3]);
   if (bytes.size() % element_size(dtype) != 0) fail<ValueError>("this pickled tensor is damaged");
-  const TensorOptions options{dtype, nb::cast<Device>(given[4]), nb::cast<bool>(given[5])};
+  Tensor x = detail::copy_from_host(bytes.data(), bytes.size() / element_size(dtype), dtype, shape,
+                                    {dtype, nb::cast<Device>(given[4])});
+  if (has_strides) x = Tensor(x.storage(), shape, nb::cast<Shape>(given[kStateSize]));
+  x.requires_grad_(nb::cast<bool>(given[5]));
   self.h.attr("__dict__").attr("update")(given[6]);
-  new (self.p)
-      Wrapper(self.h, detail::copy_from_host(bytes.data(), bytes.size() / element_size(dtype), dtype, shape, options));
+  new (self.p) Wrapper(self.h, std::move(x));
 }
 
 /// A new object of the class of `self`, for `x`.
 nb::object sibling(nb::handle self, const Tensor& x) {
-  nb::object other = nb::inst_alloc(self.type());
-  new (nb::inst_ptr<Wrapper>(other)) Wrapper(other, x.requires_grad_(nb::cast<Tensor>(self).requires_grad()));
-  nb::inst_mark_ready(other);
-  return other;
+  return new_wrapper(self.type(), x.requires_grad_(nb::cast<Tensor>(self).requires_grad()));
 }
 
 nb::object shallow_copy(nb::handle self) {
@@ -53,12 +57,24 @@ nb::object shallow_copy(nb::handle self) {
   return copy;
 }
 
+/// The one copy that a call of `deepcopy` makes of the storage of `x`.
+Storage copied_storage(In x, const nb::dict& memo) {
+  const nb::tuple key = nb::make_tuple("plait.Storage", reinterpret_cast<std::uintptr_t>(array_of(x).buffer.get()));
+  if (!memo.contains(key)) {
+    const Storage original = x.storage();
+    const Storage copy = without_python([&] { return Tensor(original, {original.size()}, {1}).clone().storage(); });
+    // While the original lives, no other storage can have its address.
+    memo[key] = nb::make_tuple(copy, original);
+  }
+  return nb::cast<Storage>(memo[key][0]);
+}
+
 nb::object deep_copy(nb::handle self, const nb::dict& memo) {
   const auto x = nb::cast<Tensor>(self);
   if (!x.is_leaf())
     fail<AutogradError>("deepcopy: only a leaf can be copied, and {} made this; call detach() first",
                         x.grad_fn().name());
-  nb::object copy = sibling(self, without_python([&] { return x.detach().clone(); }));
+  nb::object copy = sibling(self, Tensor(copied_storage(x, memo), x.shape(), x.strides(), x.offset()));
   memo[nb::steal(PyLong_FromVoidPtr(self.ptr()))] = copy;
   const nb::object deepcopy = nb::module_::import_("copy").attr("deepcopy");
   copy.attr("__dict__").attr("update")(deepcopy(self.attr("__dict__"), memo));

@@ -2,30 +2,39 @@
 
 #include "core/fail.hpp"
 #include "define.hpp"
+#include "size.hpp"
 
 namespace plait::python {
 namespace {
 
-/// Making one costs as much as two small operations, and a program asks for the same few over and over.
-nb::object size_of(In x, nb::handle size_class) {
-  struct Entry {
-    Shape shape;
-    nb::object size;
-  };
-  static auto& recent = *new std::array<Entry, 61>;
+/// What Python is given for a shape. Making these costs as much as two small operations, and a program asks for the
+/// same few over and over.
+struct ShapeObjects {
+  Shape shape;
+  nb::object size;
+  nb::object extent;
+};
+
+ShapeObjects& objects_for(In x) {
+  static auto& recent = *new std::array<ShapeObjects, 61>;
   std::size_t hash = 0;
   for (const std::int64_t size : x.shape()) hash = hash * 31 + size;
-  Entry& entry = recent[hash % recent.size()];
-  if (entry.size.is_valid() && entry.shape == x.shape()) return entry.size;
-  nb::object size = size_class(x.numel());
-  size.attr("_shape") = x.shape();
-  entry = {x.shape(), size};
-  return size;
+  ShapeObjects& entry = recent[hash % recent.size()];
+  if (!entry.size.is_valid() || entry.shape != x.shape()) entry = {x.shape(), to_size(x.shape()), {}};
+  return entry;
+}
+
+nb::object extent_of(In x, nb::handle extent_class) {
+  if (const nb::object& known = objects_for(x).extent; known.is_valid()) return known;
+  const nb::object extent = extent_class(x.numel());
+  extent.attr("_shape") = objects_for(x).size;
+  return objects_for(x).extent = extent;
 }
 
 void bind_layout(TensorClass& type, Operations& operations) {
   type.def_prop_ro(
-      "shape", [](In x) -> const Shape& { return x.shape(); }, "The size of each dimension, as a plain tuple.");
+      "shape", [](In x) { return objects_for(x).size; }, nb::sig("def shape(self, /) -> Size"),
+      "The size of each dimension.");
   type.def_prop_ro(
       "ndim", [](In x) { return x.ndim(); }, "The number of dimensions.");
   type.def_prop_ro(
@@ -48,7 +57,7 @@ void bind_layout(TensorClass& type, Operations& operations) {
   // These are properties in NumPy and methods in PyTorch or C++, so each gives a value that can also be called.
   const nb::module_ callables = nb::module_::import_("plait._callables");
   static const nb::handle count = nb::object(callables.attr("Count")).release();
-  static const nb::handle size = nb::object(callables.attr("Size")).release();
+  static const nb::handle extent = nb::object(callables.attr("Extent")).release();
   static const nb::handle strides = nb::object(callables.attr("Strides")).release();
   type.def_prop_ro(
       "numel", [](In x) { return count(x.numel()); }, nb::sig("def numel(self, /) -> Count"),
@@ -62,7 +71,7 @@ void bind_layout(TensorClass& type, Operations& operations) {
       "strides", [](In x) { return strides(x.strides()); }, nb::sig("def strides(self, /) -> Strides"),
       "How far apart neighbours lie along each dimension, in elements and of any sign.");
   type.def_prop_ro(
-      "size", [](In x) { return size_of(x, size); }, nb::sig("def size(self, /) -> Size"),
+      "size", [](In x) { return extent_of(x, extent); }, nb::sig("def size(self, /) -> Extent"),
       "The number of elements. Called, it gives the shape, or the size of one dimension.");
 
   operations.function(
@@ -88,16 +97,8 @@ void bind_layout(TensorClass& type, Operations& operations) {
       "summary", "One line with the shape, dtype, device and element count.", +[](In x) { return x.summary(); },
       "input"_a);
   operations.function(
-      "is_tensor", "Whether `obj` is a tensor.", +[](nb::handle object) { return tensor_in(object) != nullptr; },
-      "obj"_a.none());
-
-  for (const char* name : {"values", "indices"})
-    type.def_prop_ro(name, [name](In) {
-      throw nb::attribute_error(fmt::format("a tensor has no '{}': max(dim) and min(dim) return the values alone; pass "
-                                            "return_indices=True to get (values, indices)",
-                                            name)
-                                    .c_str());
-    });
+      "is_tensor", "Whether `obj` is a tensor.",
+      +[](nb::handle object) { return tensor_in(object) != nullptr && !is_extremes(object); }, "obj"_a.none());
 }
 
 void bind_storage(TensorClass& type, Operations& operations) {

@@ -128,7 +128,7 @@ void bind_random(Operations& operations) {
   operations.both(
       "bernoulli", doc,
       +[](In x, Maybe<Number> p, Maybe<Generator> generator) {
-        return p ? Tensor(flip_coins(x.clone(), double{*p}, generator)) : bernoulli(x, {generator});
+        return p ? Tensor(flip_coins(x.clone().contiguous(), double{*p}, generator)) : bernoulli(x, {generator});
       },
       "input"_a, "p"_a = nb::none(), nb::kw_only(), generator);
   operations.method("bernoulli_", "Fills this tensor with 1 with the probability `p`, else 0.", &flip_coins, "input"_a,

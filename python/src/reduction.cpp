@@ -37,9 +37,13 @@ void bind_spread(Operations& operations, const char* name, const char* doc) {
 
 template <Tensor (*values)(In, Along, Flag), ValuesAndIndices (*with_indices)(In, Dim, Flag)>
 void bind_extreme(Operations& operations, const char* name, const char* doc, Tensor (*of_two)(In, In)) {
-  bind_plain(operations, name, doc, [](In x, Along dims, bool keepdim) { return values(x, dims, keepdim); });
   operations.both(
-      name, doc,
+      name, doc, +[](In x, Dim dim, bool keepdim) { return Extremes{with_indices(x, dim, keepdim)}; }, "input"_a,
+      "dim"_a, "keepdim"_a = false);
+  bind_plain(operations, name, "The values alone, of everything or along a sequence of dimensions.",
+             [](In x, Along dims, bool keepdim) { return values(x, dims, keepdim); });
+  operations.both(
+      name, "A plain pair with `return_indices`, and the values alone without.",
       +[](In x, Dim dim, bool keepdim, bool return_indices) -> std::variant<Tensor, ValuesAndIndices> {
         if (return_indices) return with_indices(x, dim, keepdim);
         return values(x, std::int64_t{dim}, keepdim);
@@ -76,10 +80,10 @@ void bind_reduction(Operations& operations) {
 
   bind_extreme<max, max_with_indices>(
       operations, "max",
-      "The largest values alone, unlike PyTorch's; with `return_indices`, also their places. NaN wins.", max);
+      "The largest values along `dim` and their places, as a pair that also serves as the values. NaN wins.", max);
   bind_extreme<min, min_with_indices>(
       operations, "min",
-      "The least values alone, unlike PyTorch's; with `return_indices`, also their places. NaN wins.", min);
+      "The least values along `dim` and their places, as a pair that also serves as the values. NaN wins.", min);
   bind_plain(operations, "amax", "The largest values; ties share the gradient.",
              [](In x, Along dims, bool keepdim) { return amax(x, dims, keepdim); });
   bind_plain(operations, "amin", "The least values; ties share the gradient.",

@@ -117,8 +117,9 @@ void bind_copies(Operations& operations) {
   operations.both(
       "flip", "A copy reversed along `dims`.", +[](In x, const Several& dims) { return flip(x, dims.dims()); },
       "input"_a, "dims"_a);
-  operations.both("clone", "A contiguous copy, through which gradients flow.", &clone, "input"_a);
-  operations.method("contiguous", "This tensor if it is contiguous, else a clone.", &contiguous, "input"_a);
+  operations.both("clone", "A dense copy that keeps the order of dimensions in memory. Gradients flow through it.",
+                  &clone, "input"_a);
+  operations.method("contiguous", "This tensor if it is contiguous, else a row-major copy.", &contiguous, "input"_a);
 }
 
 }  // namespace

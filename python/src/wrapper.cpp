@@ -1,5 +1,7 @@
 #include "wrapper.hpp"
 
+#include <mutex>
+
 #include "autograd/tensor_impl.hpp"
 #include "core/fail.hpp"
 #include "gil.hpp"
@@ -15,32 +17,87 @@ PyObject*& attributes_of(PyObject* self) {
   return *reinterpret_cast<PyObject**>(reinterpret_cast<char*>(self) + tensor_class->tp_dictoffset);
 }
 
-/// The hooks that would go with this object. One that refers back to it, as a bound method may, makes a cycle.
-std::span<const std::shared_ptr<autograd::Hook>> own_hooks(PyObject* self) {
-  // The collector asks twice, and would finalise a live hook if a graph has taken hold of the tensor in between.
-  if (MayReleaseGil::is_any_released()) return {};
+/// What a tensor keeps of its Python object when that dies first.
+struct Remains {
+  nb::object type;
+  nb::object attributes;
+};
+
+Remains* remains_of(const detail::TensorImpl& impl) {
+  return impl.extras_if_any ? static_cast<Remains*>(impl.extras_if_any->python_state.get()) : nullptr;
+}
+
+/// Whether the tensor would be freed with this object, and so all that it holds.
+bool is_sole_owner(PyObject* self) {
+  // The collector asks twice, and would finalise what is live if a graph has taken hold of the tensor in between.
+  if (MayReleaseGil::is_any_released()) return false;
   const Tensor* x = tensor_in(self);
-  if (x == nullptr || record_of(*x).references != 1) return {};
-  const detail::TensorImpl& impl = record_of(*x);
+  return x == nullptr || record_of(*x).references == 1;
+}
+
+std::span<const std::shared_ptr<autograd::Hook>> own_hooks(const detail::TensorImpl& impl) {
   const autograd::Listeners* listeners = impl.extras_if_any ? &impl.extras_if_any->listeners : nullptr;
   if (impl.grad_fn) listeners = impl.grad_fn->is_shared() ? nullptr : impl.grad_fn->find_listeners(impl.output);
   if (listeners == nullptr) return {};
   return listeners->hooks;
 }
 
+Remains* own_remains_of_grad(const detail::TensorImpl& impl) {
+  const Tensor* gradient = impl.extras_if_any ? impl.extras_if_any->grad.get() : nullptr;
+  if (gradient == nullptr || !gradient->defined() || record_of(*gradient).references != 1) return nullptr;
+  return remains_of(record_of(*gradient));
+}
+
+// An attribute, a hook or an attribute of the gradient may refer back to the tensor, and make a cycle.
+
 int traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
+  if (!is_sole_owner(self)) return 0;
   Py_VISIT(attributes_of(self));
-  for (const auto& hook : own_hooks(self))
+  const Tensor* x = tensor_in(self);
+  if (x == nullptr) return 0;
+  for (const auto& hook : own_hooks(record_of(*x)))
     if (const auto* own = hook->target<PythonHook>()) Py_VISIT(own->function->ptr());
+  if (const Remains* remains = own_remains_of_grad(record_of(*x))) Py_VISIT(remains->attributes.ptr());
   return 0;
 }
 
 int clear(PyObject* self) {
+  if (!is_sole_owner(self)) return 0;
   Py_CLEAR(attributes_of(self));
-  const auto hooks = own_hooks(self);
+  const Tensor* x = tensor_in(self);
+  if (x == nullptr) return 0;
+  const auto hooks = own_hooks(record_of(*x));
   for (const auto& hook : std::vector(hooks.begin(), hooks.end())) *hook = nullptr;
   return 0;
+}
+
+destructor usual_dealloc = nullptr;
+
+[[gnu::noinline]] void leave_remains(PyObject* self) noexcept try {
+  const Tensor* x = tensor_in(self);
+  if (x == nullptr || record_of(*x).references == 1) return;
+  detail::TensorImpl& impl = record_of(*x);
+  auto remains = share_with_library(Remains{nb::borrow(nb::handle(self).type()), nb::borrow(attributes_of(self))});
+  const std::lock_guard lock(impl.mutex);
+  impl.extras().python_state = std::move(remains);
+} catch (const std::bad_alloc&) {
+  PyErr_NoMemory();
+  PyErr_WriteUnraisable(nullptr);
+}
+
+void dealloc(PyObject* self) {
+  if (attributes_of(self) != nullptr || !Py_IS_TYPE(self, tensor_class)) leave_remains(self);
+  usual_dealloc(self);
+}
+
+[[gnu::noinline]] nb::object revive(Tensor tensor) {
+  detail::TensorImpl& impl = record_of(tensor);
+  const std::shared_ptr<void> kept = std::move(impl.extras().python_state);
+  Remains& remains = *static_cast<Remains*>(kept.get());
+  nb::object self = new_wrapper(remains.type, std::move(tensor));
+  Py_XSETREF(attributes_of(self.ptr()), remains.attributes.release().ptr());
+  return self;
 }
 
 const PyType_Slot kSlots[] = {
@@ -60,17 +117,32 @@ Wrapper::~Wrapper() {
 TensorClass make_tensor_class(nb::module_& module) {
   const char* doc = R"(An array of numbers and its gradient history; `plait.tensor` makes one.
 
-Operators work on each element and broadcast, and `@` is `matmul`. Indexing is NumPy's: integers, slices, `...` and None
+Operators work on each element and broadcast, and `@` is `matmul`. In an index, integers, slices, `...` and None
 give a view, and masks and index tensors give a copy. A method whose name ends in an underscore writes in place.)";
   TensorClass type(module, "Tensor", doc, nb::dynamic_attr(), nb::is_weak_referenceable(), nb::pooled(),
                    nb::type_slots(kSlots));
   tensor_class = reinterpret_cast<PyTypeObject*>(type.ptr());
+  usual_dealloc = std::exchange(tensor_class->tp_dealloc, dealloc);
+  const auto check_subclass = [](nb::handle subclass) {
+    for (const char* hook : {"__torch_function__", "__torch_dispatch__"})
+      if (nb::hasattr(subclass, hook))
+        fail<TypeError>("{} defines {}, which plait would never call", nb::type_name(subclass).c_str(), hook);
+  };
+  type.attr("__init_subclass__") = nb::steal(PyClassMethod_New(nb::cpp_function(check_subclass).ptr()));
   return type;
 }
 
 const Tensor* tensor_in(nb::handle object) noexcept {
+  if (is_extremes(object) && PyTuple_GET_SIZE(object.ptr()) == 2) object = PyTuple_GET_ITEM(object.ptr(), 0);
   if (!PyObject_TypeCheck(object.ptr(), tensor_class) || !nb::inst_ready(object)) return nullptr;
   return &nb::inst_ptr<Wrapper>(object)->tensor();
+}
+
+nb::object new_wrapper(nb::handle type, Tensor tensor) {
+  nb::object self = nb::inst_alloc(type);
+  new (nb::inst_ptr<Wrapper>(self)) Wrapper(self, std::move(tensor));
+  nb::inst_mark_ready(self);
+  return self;
 }
 
 nb::object to_python(Tensor tensor) {
@@ -78,10 +150,8 @@ nb::object to_python(Tensor tensor) {
   // One with no references is being destroyed, and has set off this call through a finaliser.
   if (auto* known = static_cast<PyObject*>(record_of(tensor).wrapper); known != nullptr && Py_REFCNT(known) > 0)
     return nb::borrow(known);
-  nb::object self = nb::inst_alloc(reinterpret_cast<PyObject*>(tensor_class));
-  new (nb::inst_ptr<Wrapper>(self)) Wrapper(self, std::move(tensor));
-  nb::inst_mark_ready(self);
-  return self;
+  if (remains_of(record_of(tensor)) != nullptr) return revive(std::move(tensor));
+  return new_wrapper(reinterpret_cast<PyObject*>(tensor_class), std::move(tensor));
 }
 
 Tensor PythonHook::operator()(const Tensor& gradient) const {

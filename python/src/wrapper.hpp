@@ -1,7 +1,7 @@
 #pragma once
 
 // The Python object that stands for a tensor. There is at most one for each, so `is` and hashing mean the same as
-// `Tensor::is_same`.
+// `Tensor::is_same`. If it dies first, the tensor keeps its class and attributes for the next one.
 
 #include <nanobind/nanobind.h>
 
@@ -28,10 +28,16 @@ class Wrapper {
 using TensorClass = nb::class_<Wrapper>;
 TensorClass make_tensor_class(nb::module_& module);
 
-/// Null unless `object` is a tensor.
+/// The class of what `max` and `min` give along a dimension: a pair that serves as its tensor of values.
+inline nb::handle extremes_class;
+inline bool is_extremes(nb::handle object) noexcept { return object.type().is(extremes_class); }
+
+/// Null unless `object` is a tensor, or serves as one.
 const Tensor* tensor_in(nb::handle object) noexcept;
 /// None for an undefined tensor.
 nb::object to_python(Tensor tensor);
+/// A new object of the subclass `type`, for a tensor that has none.
+nb::object new_wrapper(nb::handle type, Tensor tensor);
 
 /// A gradient hook written in Python. Having its own type lets the garbage collector find it.
 struct PythonHook {

@@ -35,12 +35,6 @@ def is_allowed(d):
     return False
 
 
-def plait_keywords(call):
-    """`max(dim)` and `min(dim)` return the values alone unless they are asked for the indices."""
-    has_dim = "dim" in call.keywords or any(type(value) is int for value in call.positional[1:2])
-    return {"return_indices": True} if call.name in ("max", "min") and has_dim else {}
-
-
 def pytorch_keywords(call):
     """`topk(sorted=False)` may give any order, and plait's is the sorted one."""
     return {"sorted": True} if call.name == "topk" and "sorted" in call.keywords else {}
@@ -145,10 +139,17 @@ def integers_of_nothing(d):
     return first(d).values.size == 0 and first(d).dtype not in FLOATS if d.call.tensors else False
 
 
+@exception("nonzero quantile unique einsum pad cross_entropy nll_loss")
+def orders_that_follow_from_how_it_is_computed(d):
+    return d.label == "order of dimensions"
+
+
 @exception()
-def row_major_where_pytorch_keeps_strides(d):
-    """A copy, or the result of operands that lie in different orders. Whatever PyTorch can `view`, plait then can."""
-    return d.label == "is contiguous" and d.got is True
+def the_order_beside_an_expanded_operand_that_is_converted(d):
+    """On the CPU, PyTorch first makes a dense copy of it, and that copy then has an order."""
+    converted = [x for x in d.call.tensors if x.layout == "expanded" and x.dtype != "float64"]
+    is_mixed = len({x.dtype for x in d.call.tensors}) > 1 or first(d).dtype not in FLOATS if converted else False
+    return d.label == "order of dimensions" and is_mixed
 
 
 @exception("stride")

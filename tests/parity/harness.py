@@ -11,7 +11,7 @@ import torch
 
 import plait
 from comparison import ILL_CONDITIONED, Match, Reading, mismatches, read
-from differences import is_allowed, plait_keywords, pytorch_keywords
+from differences import is_allowed, pytorch_keywords
 from inputs import EPSILON, FLOATS, TRIALS, Data, Own, begin_trial, chance, rounded
 from signatures import find, overloads
 
@@ -107,6 +107,11 @@ def results_of(xp, result):
     return [y for y in (result if isinstance(result, tuple | list) else [result]) if isinstance(y, xp.Tensor)]
 
 
+def order_of_dimensions(x):
+    """Outermost first, without those whose stride leads nowhere."""
+    return sorted((d for d in range(x.ndim) if x.shape[d] > 1 and x.numel()), key=lambda d: -x.stride(d))
+
+
 def gradients(xp, result, leaves):
     """Of a sum of the results with weights that every floating dtype holds, none of them zero."""
     outputs = [y for y in results_of(xp, result) if y.requires_grad]
@@ -135,7 +140,7 @@ def run(xp, call):
         return operands[-1]
 
     positional, keywords = substitute([call.positional, call.keywords], make, lambda own: own.make(xp))
-    keywords |= pytorch_keywords(call) if xp is torch else plait_keywords(call)
+    keywords |= pytorch_keywords(call) if xp is torch else {}
     if call.numpy_spelling and xp is not torch:
         keywords = {NUMPY_SPELLING.get(key, key): value for key, value in keywords.items()}
     if call.path == "Tensor.where":
@@ -152,7 +157,7 @@ def run(xp, call):
         return {"result": error}
 
     seen = dict(read(xp, result, "result"))
-    seen["is contiguous"] = all(y.is_contiguous() for y in results_of(xp, result))
+    seen["order of dimensions"] = [order_of_dimensions(y) for y in results_of(xp, result)]
     if call.is_in_place or isinstance(keywords.get("out"), xp.Tensor):
         seen["returns its target"] = result is keywords.get("out", operands[0])
     for place, operand in enumerate(operands):

@@ -1,7 +1,10 @@
 """Corners in which plait does as PyTorch does. `./dev parity` compares them with PyTorch itself."""
 
+import copy
+import errno
 import itertools
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -131,3 +134,16 @@ def test_reducing_any_dimensions_of_a_large_tensor_in_any_order(shape, name):
         array = whole.transpose(order)
         for dims in itertools.chain(*(itertools.combinations(range(4), count) for count in (1, 2, 3))):
             assert_array_equal(getattr(plait, name)(plait.from_numpy(array), dims), getattr(np, name)(array, dims))
+
+
+@pytest.mark.parametrize("path", ["absent.npy", "folder.npy", "text.txt"])
+def test_a_file_error_is_pickled_whole(path, tmp_path):
+    (tmp_path / "folder.npy").mkdir()
+    with pytest.raises(plait.FileError) as caught:
+        plait.load(tmp_path / path)
+    sent = caught.value
+    sent.add_note("while resuming")
+    for received in pickle.loads(pickle.dumps(sent)), copy.deepcopy(sent):
+        assert (type(received), str(received), received.errno) == (type(sent), str(sent), sent.errno)
+        assert received.__notes__ == ["while resuming"]
+    assert path != "absent.npy" or sent.errno == errno.ENOENT

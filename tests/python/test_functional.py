@@ -228,3 +228,16 @@ def test_what_a_masked_kernel_hides_has_no_effect_at_all():
     y.sum().backward()
     assert x.grad.numpy()[:, :, :3].all()
     assert not x.grad.numpy()[:, :, 3:].any()
+
+
+@pytest.mark.parametrize("name", ["softmax", "log_softmax"])
+def test_a_softmax_needs_its_dim_where_pytorch_would_guess_another(name):
+    function = getattr(plait.nn.functional, name)
+    for shape in (), (3,), (2, 3):
+        x = plait.rand(shape)
+        assert plait.equal(function(x), function(x, -1))
+    for shape, guess in ((2, 3, 4), 0), ((2, 3, 4, 5), 1):
+        x = plait.rand(shape)
+        with pytest.raises(plait.DimensionError, match=f"-1 for the last dimension, or {guess} for"):
+            function(x)
+        assert plait.equal(getattr(x, name)(), function(x, -1))

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -77,7 +78,10 @@ def slices(size):
 @st.composite
 def index_arrays(draw, size, block, slack):
     """Places below `size`, or `slack` beyond it, in a shape that broadcasts to `block`."""
-    shape, dtype = draw(shapes_that_broadcast_to(block)), draw(st.sampled_from(["int64", *INTEGERS]))
+    shape, dtype = (
+        draw(shapes_that_broadcast_to(block)),
+        draw(st.sampled_from(["int64", *sorted({*INTEGERS} - {"uint8"})])),
+    )
     limits = np.iinfo(dtype)
     low, high = max(-size - slack, limits.min), min(size + slack, limits.max)
     rng = np.random.default_rng(draw(st.integers(0, 255)))
@@ -131,12 +135,34 @@ def keys(draw, shape, kinds=KINDS, faulty=False):
     return Key(tuple(entries), draw(st.booleans()))
 
 
+def is_place(part):
+    return np.ndim(part) == 0 and np.asarray(part).dtype.kind in "iu"
+
+
+def pytorch_reads_otherwise(shape, key):
+    """For a key that NumPy takes."""
+    if isinstance(bare := key.for_plait, list) and 0 < len(bare) <= len(shape) and not isinstance(bare[0], int):
+        return True
+    parts = [entry.for_numpy for entry in key.entries]
+    # An integer, an array, a dimension that is kept, or an ellipsis.
+    text = "".join(
+        "." if part is ... else ":" if part is None or isinstance(part, slice) else "i" if is_place(part) else "a"
+        for part in parts
+    )
+    used = sum(np.ndim(p) if np.asarray(p).dtype == bool else 1 for p in parts if p is not None and p is not ...)
+    spelt_out = text.replace(".", ":" * (len(shape) - used)).replace("i", "")
+    in_place_in_pytorch = re.fullmatch(":+a+:*", spelt_out)
+    return bool(in_place_in_pytorch) and not re.fullmatch("[:.]*[ia]+[:.]*", text)
+
+
 def selected_shape(shape, key):
-    """Discards an example whose key NumPy refuses."""
+    """Discards an example whose key NumPy refuses, or is ambiguous."""
     try:
-        return np.empty(shape, bool)[key.for_numpy].shape
+        selected = np.empty(shape, bool)[key.for_numpy].shape
     except IndexError:
         assume(False)
+    assume(not pytorch_reads_otherwise(shape, key))
+    return selected
 
 
 def places_in_base(recipe, x):
@@ -159,7 +185,7 @@ def test_a_basic_key_gives_a_view_and_any_other_a_copy(recipe, is_basic, data):
     x, key = recipe.make(), data.draw(keys(recipe.shape, kinds))
     selected_shape(recipe.shape, key)
     # For one element NumPy gives a scalar, and with an ellipsis the view that plait gives.
-    parts = tuple(entry.for_numpy for entry in key.entries)
+    parts = tuple(int(entry.for_numpy) if is_place(entry.for_numpy) else entry.for_numpy for entry in key.entries)
     x.array[parts if any(part is ... for part in parts) else (*parts, ...)].fill(9)
     x.tensor[key.for_plait].fill_(9)
     assert_same(x.base_tensor, x.base_array)
@@ -293,7 +319,11 @@ def test_a_key_that_numpy_refuses_is_an_index_error_and_writes_nothing(recipe, d
             x.tensor[key.for_plait] = 9
         assert_same(x.base_tensor, x.base_array)
     else:
-        assert_same(x.tensor[key.for_plait], expected)
+        if pytorch_reads_otherwise(recipe.shape, key):
+            with pytest.raises(IndexError, match="ambiguous"):
+                x.tensor[key.for_plait]
+        else:
+            assert_same(x.tensor[key.for_plait], expected)
 
 
 @pytest.mark.parametrize(
@@ -315,7 +345,7 @@ def test_a_key_that_numpy_refuses_is_an_index_error_and_writes_nothing(recipe, d
         ["a"],
         [2**63],
         [2**70],
-        [[0, 1], [0]],
+        [[0, 1], [0], [1]],
         np.array([1.0]),
         np.array([], float),
         np.array(["a"]),
@@ -367,3 +397,48 @@ def test_a_source_that_does_not_fit_is_a_value_error(key):
         with pytest.raises(ValueError):
             target[key] = np.ones(5)
     assert_same(tensor, array)
+
+
+@pytest.mark.parametrize("dtype", sorted({*INTEGERS} - {"uint8"}))
+def test_an_integer_tensor_of_no_dimensions_is_an_integer(dtype):
+    x, one = plait.zeros(2, 3, 2), plait.tensor(np.array(1, dtype))
+    x[one][2][one] += 1
+    x[0, one].fill_(2)
+    x[..., one, 0][one].add_(4)
+    x[np.array(0, dtype)][0][0] = 8
+    assert x.tolist() == [[[8, 0], [2, 2], [0, 0]], [[0, 0], [4, 0], [0, 1]]]
+    with pytest.raises(IndexError, match="out of range"):
+        x[one + 1]
+
+
+def test_the_spellings_that_a_refusal_names_give_each_meaning():
+    array = np.arange(24).reshape(2, 3, 4)
+    x, places = plait.tensor(array), [0, 3]
+    for key in np.s_[0, :, places], (plait.tensor(0), slice(None), places):
+        with pytest.raises(IndexError, match=r"x\[0\]\[:, i\].*movedim\(1, 0\)"):
+            x[key]
+        with pytest.raises(IndexError, match="ambiguous"):
+            x[key] = plait.zeros(3, 2)
+    assert_same(x[0][:, places].movedim(1, 0), array[0, :, places])
+
+    for key in [[0, 1], [1, 0]], list(plait.tensor([1, 0])):
+        with pytest.raises(IndexError, match=r"x\[tuple\(key\)\].*x\[key, \.\.\.\]"):
+            x[key]
+        assert_same(x[key, ...], array[np.array(key)])
+        assert_same(x[tuple(key)], array[tuple(np.array(key))])
+
+
+def test_one_value_may_be_written_through_a_key_whose_order_is_ambiguous():
+    array, x = np.zeros((2, 3, 4), np.float32), plait.zeros(2, 3, 4)
+    for target in array, x:
+        target[0, :, [0, 3]] = 1
+        target[1, :, [1]] = target[0, 0, 0]
+    assert_same(x, array)
+
+
+@pytest.mark.parametrize("key", [np.uint8([1, 0, 1]), np.array(1, np.uint8), [np.uint8(1)] * 3], ids=repr)
+def test_a_uint8_index_is_refused(key):
+    x, tensor = plait.zeros(3), plait.tensor(key)
+    for use in lambda: x[key], lambda: x[tensor], lambda: x.__setitem__(tensor, 1), lambda: x.index_put([tensor], 1):
+        with pytest.raises(IndexError, match=r"bool for a mask.*int64 for places"):
+            use()

@@ -58,7 +58,8 @@ def test_exact_reductions(recipe, keepdim, data):
             else:
                 if name in ("all", "any") and x.array.dtype == np.uint8:
                     expected = expected.astype(np.uint8)  # as in PyTorch
-                assert_same(reduction(x.tensor, name, dim, keepdim), expected)
+                result = reduction(x.tensor, name, dim, keepdim)
+                assert_same(result.values if name in ("max", "min") and isinstance(dim, int) else result, expected)
     assert_same(reduction(x.tensor, "count_nonzero", dim, False), np.int64(np.count_nonzero(x.array, dim)))
 
 

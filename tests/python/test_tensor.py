@@ -1,8 +1,10 @@
 """A tensor as a Python object."""
 
 import collections
+import copy
 import gc
 import operator
+import pickle
 import weakref
 
 import numpy as np
@@ -74,7 +76,7 @@ def test_a_list_of_more_numbers_than_memory_holds_is_refused():
 def test_counts_are_values_and_calls():
     x = plait.zeros(2, 3, 4)[1:]
     assert x.numel == x.numel() == x.size == 12
-    assert x.size() == x.shape == (1, 3, 4) and type(x.shape) is tuple
+    assert x.size() == x.shape == (1, 3, 4) and type(x.shape) is type(x.size()) is plait.Size
     assert (x.size(1), x.size(-1), x.size(dim=0)) == (3, 4, 1)
     assert x.rank == x.rank() == x.ndim == x.dim() == 3
     assert x.offset == x.offset() == 12
@@ -146,16 +148,6 @@ def test_the_extra_names():
     assert "numel=6" in x.summary()
 
 
-def test_a_ported_max_is_told_the_cure():
-    x = plait.tensor([[1, 5], [7, 2]])
-    assert x.max(1).tolist() == [5, 7]
-    values, indices = found = x.max(1, return_indices=True)
-    assert (values.tolist(), indices.tolist()) == ([5, 7], [1, 0]) and found.indices is indices
-    for name in ("values", "indices"):
-        with pytest.raises(AttributeError, match="return_indices=True"):
-            getattr(x.max(1), name)
-
-
 def test_dtypes_and_devices():
     assert (str(plait.float), repr(plait.long), str(plait.bool_)) == ("float32", "plait.int64", "bool")
     for name in ("float16", "float32", "float64"):
@@ -216,3 +208,45 @@ def test_indexing_and_len_serve_subclasses_and_refuse_misuse():
         x[0] = None
     with pytest.raises(TypeError, match="0-d"):
         len(x[0])
+
+
+def test_a_shape_is_a_size():
+    shape = plait.zeros(2, 3, 4).shape
+    assert (repr(shape), shape.numel(), shape[-1], hash(shape)) == ("(2, 3, 4)", 24, 4, hash((2, 3, 4)))
+    sizes = [shape, shape[1:], shape[:0], operator.add(shape, (1,)), operator.add((1,), shape), shape[:1] * 2]
+    sizes += [plait.Size([np.int8(2), plait.tensor(3)]), pickle.loads(pickle.dumps(shape)), copy.deepcopy(shape)]
+    expected = [(2, 3, 4), (3, 4), (), (2, 3, 4, 1), (1, 2, 3, 4), (2, 2), (2, 3), (2, 3, 4), (2, 3, 4)]
+    assert [plait.Tensor(size).shape for size in sizes] == expected
+    assert plait.Tensor((2, 3)).tolist() == plait.tensor(shape[:2]).tolist() == [2, 3]
+    assert operator.add(shape, (None,)) == (2, 3, 4, None)
+    with pytest.raises(TypeError, match="float"):
+        plait.Size([1.5])
+
+
+class Column:
+    """Its subscripts are labels, and its elements are Python's numbers, as in pandas."""
+
+    def __init__(self, array):
+        self.array = array
+
+    def __array__(self, dtype=None, copy=None):
+        return self.array
+
+    def __len__(self):
+        return len(self.array)
+
+    def __getitem__(self, label):
+        return self.array.tolist()[::-1][label]
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float16", "int8", "bool"])
+def test_an_object_with_an_array_is_read_as_that_array(dtype):
+    array = np.array([0, 1 + 2**-40]).astype(dtype)
+    for x in plait.tensor(Column(array)), plait.as_tensor(Column(array)), plait.tensor([Column(array)] * 2)[1]:
+        assert str(x.dtype) == dtype and x.tolist() == array.tolist()
+
+
+def test_a_column_of_lists_is_read_as_lists():
+    lists = np.empty(2, object)
+    lists[:] = [1, 2], [3, 4]
+    assert plait.tensor(Column(lists)).tolist() == [[1, 2], [3, 4]]
