@@ -24,10 +24,15 @@ namespace distributed {
 struct ProcessGroupOptions {
   /// How long a call waits for the other ranks. Once one has timed out, all later ones fail.
   std::chrono::duration<double> timeout = std::chrono::minutes(30);
+  /// What the program takes this rank and the number of ranks to be. The launcher decides both, so they are only
+  /// checked.
+  std::optional<int> rank = {};
+  std::optional<int> world_size = {};
 };
 
 /// Joins the other ranks. Those on one host share out its processors, unless `set_num_threads` has been called. Before
-/// this, asking for the rank or making a collective call throws DistributedError, and so does joining twice.
+/// this, asking for the rank or making a collective call throws DistributedError, and so does joining twice. So
+/// does this, if a launcher has started processes that MPI cannot join.
 PLAIT_API void init_process_group(const ProcessGroupOptions& options = {});
 /// Leaves the other ranks. Never needed, since a rank does that as its program ends.
 PLAIT_API void destroy_process_group();

@@ -6,6 +6,7 @@
 #include <plait/nn/parallel.hpp>
 
 #include "define.hpp"
+#include "distributed/group.hpp"
 
 namespace plait::python {
 namespace {
@@ -27,7 +28,12 @@ void bind_collectives(Operations& operations) {
       "reduce_scatter_tensor", "",
       +[](In output, In input, std::uint8_t op) { reduce_scatter_tensor(output, input, ReduceOp{op}); }, "output"_a,
       "input"_a, "op"_a);
-  operations.function("barrier", "Returns once every rank has called it.", &barrier);
+  operations.function("barrier", "", &barrier);
+  operations.function(
+      "calls_started", "", +[] { return is_initialized() ? group("").calls() : 0; });
+  operations.function(
+      "tell_of_error", "", +[](const std::string& error) { group("").tell_of_error("a call", error.c_str()); },
+      "error"_a);
 }
 
 void bind_replica(nb::module_& module) {
@@ -47,6 +53,8 @@ void bind_replica(nb::module_& module) {
             without_python([&] { self.start(named, buffers); });
           },
           "names"_a, "parameters"_a, "buffers"_a)
+      .def("has_stale_buffers", &Replica::has_stale_buffers)
+      .def("refresh", &Replica::refresh, "buffers"_a, nb::call_guard<MayReleaseGil>())
       .def("begin_forward",
            [](const Replica& self) {
              const Replica::Forward forward = self.begin_forward();
@@ -54,7 +62,7 @@ void bind_replica(nb::module_& module) {
            })
       .def(
           "end_forward",
-          [](const Replica&, std::uint32_t outer_tag) {
+          [](const Replica&, std::uintptr_t outer_tag) {
             Replica::end_forward({outer_tag, false});
           },
           "outer_tag"_a)
@@ -67,12 +75,11 @@ void bind_sampler(nb::module_& module) {
   nb::class_<DistributedSampler>(module, "Sampler", "Deals the samples of a data set out to the ranks.")
       .def(
           "__init__",
-          [](DistributedSampler* self, int64_t samples, Maybe<int> replicas, Maybe<int> rank, bool shuffle,
-             std::uint64_t seed, bool drop_last) {
+          [](DistributedSampler* self, int64_t samples, int replicas, int rank, bool shuffle, std::uint64_t seed,
+             bool drop_last) {
             new (self) DistributedSampler(samples, {replicas, rank, shuffle, seed, drop_last});
           },
-          "samples"_a, "num_replicas"_a.none(), "rank"_a.none(), "shuffle"_a, "seed"_a, "drop_last"_a)
-      .def("set_epoch", &DistributedSampler::set_epoch, "epoch"_a)
+          "samples"_a, "num_replicas"_a, "rank"_a, "shuffle"_a, "seed"_a, "drop_last"_a)
       .def("size", &DistributedSampler::size)
       .def("deal", &DistributedSampler::indices, nb::call_guard<MayReleaseGil>());
 }
@@ -82,11 +89,12 @@ void bind_sampler(nb::module_& module) {
 void bind_distributed(Operations operations) {
   operations.function(
       "init_process_group", "",
-      +[](Maybe<double> seconds) {
-        init_process_group(seconds ? ProcessGroupOptions{std::chrono::duration<double>(*seconds)}
-                                   : ProcessGroupOptions());
+      +[](Maybe<double> seconds, Maybe<int> rank, Maybe<int> world_size) {
+        ProcessGroupOptions options{.rank = rank, .world_size = world_size};
+        if (seconds) options.timeout = std::chrono::duration<double>(*seconds);
+        init_process_group(options);
       },
-      "seconds"_a.none());
+      "seconds"_a.none(), "rank"_a.none(), "world_size"_a.none());
   operations.function("destroy_process_group", "Never needed, since a rank leaves the others as its program ends.",
                       &destroy_process_group);
   operations.function("is_initialized", "Whether `init_process_group` has been called.", &is_initialized);

@@ -266,6 +266,7 @@ class BackwardPass {
   }
 
   void visit_node(Node& node, Gradients& gradients) {
+    const InheritedTag tag(node);
     for (std::uint32_t i = 0; i < gradients.size(); ++i) {
       const Listeners* listeners = node.find_listeners(i);
       if (listeners == nullptr || !gradients[i].defined()) continue;

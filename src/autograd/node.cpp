@@ -6,6 +6,7 @@
 #include <plait/autograd.hpp>
 
 #include "autograd/tensor_impl.hpp"
+#include "autograd/watch.hpp"
 #include "core/fail.hpp"
 #include "core/in_turn.hpp"
 
@@ -46,8 +47,8 @@ void Node::save(const Operand& value, std::span<const Tensor> outputs) {
   }
 }
 
-std::uint32_t& current_tag() noexcept {
-  PLAIT_QUICK_THREAD_LOCAL thread_local std::uint32_t tag = 0;
+Watcher*& current_tag() noexcept {
+  PLAIT_QUICK_THREAD_LOCAL thread_local Watcher* tag = nullptr;
   return tag;
 }
 
@@ -55,7 +56,8 @@ void Node::set_outputs(std::span<const Tensor> outputs) {
   // A clock for each thread needs no atomics, and still runs the backward pass in the reverse of program order.
   PLAIT_QUICK_THREAD_LOCAL thread_local std::uint64_t clock = 0;
   order_ = clock = std::max(clock, order_) + 1;
-  tag_ = current_tag();
+  if (Watcher* tag = current_tag()) [[unlikely]]
+    tag_ = tag->shared_from_this();
   output_count_ = outputs.size();
   for (std::uint32_t i = 0; i < output_count_; ++i)
     if (outputs[i].defined() && is_floating_point(array_of(outputs[i]).dtype()))

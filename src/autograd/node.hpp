@@ -37,8 +37,11 @@ struct Listeners {
 
 using Gradients = InlineVector<Tensor, 3>;
 
-/// Marks the operations that this thread records, so that a Watcher can know them again. 0 is no mark.
-std::uint32_t& current_tag() noexcept;
+class Watcher;
+
+/// Marks the operations that this thread records, so that the Watcher can know them again, and lives as long as they
+/// do. Null is no mark.
+Watcher*& current_tag() noexcept;
 
 /// A recorded operation.
 class Node : public InBlock {
@@ -87,7 +90,7 @@ class Node : public InBlock {
   std::uint64_t order() const { return order_; }
 
   /// Its thread's `current_tag()` when it was recorded.
-  std::uint32_t tag() const { return tag_; }
+  Watcher* tag() const { return tag_.get(); }
 
   Listeners& listeners(std::uint32_t output);
   /// Null if there are none.
@@ -113,7 +116,6 @@ class Node : public InBlock {
 
   std::atomic<std::uint32_t> references_ = 1;
   std::uint32_t output_count_ = 0;
-  std::uint32_t tag_ = 0;
   /// Passes on several threads may read and free `saved_`.
   SpinLock saved_mutex_;
   const char* name_;
@@ -121,6 +123,7 @@ class Node : public InBlock {
   InlineVector<Input, 2> inputs_;
   InlineVector<Saved, 2> saved_;
   std::unique_ptr<Listeners[]> listeners_;
+  std::shared_ptr<Watcher> tag_;
 };
 
 }  // namespace plait::autograd

@@ -3,7 +3,10 @@
 #include <memory>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 #include <vector>
+
+#include <plait/autograd.hpp>
 
 #include "autograd/tensor_impl.hpp"
 
@@ -12,7 +15,7 @@ namespace plait::autograd {
 /// All that a backward pass may come to.
 struct Reach {
   /// Those of its nodes.
-  std::unordered_set<std::uint32_t> tags;
+  std::unordered_set<const Watcher*> tags;
   /// Each with the order of the earliest node that uses it.
   std::unordered_map<const detail::TensorImpl*, std::uint64_t> leaves;
   /// If there are any, the pass adds to their gradients alone.
@@ -20,7 +23,7 @@ struct Reach {
 };
 
 /// Follows the backward passes that add to `grad()`, on any thread.
-class Watcher {
+class Watcher : public std::enable_shared_from_this<Watcher> {
  public:
   virtual ~Watcher() = default;
 
@@ -36,6 +39,23 @@ class Watcher {
 
 /// For as long as it lives.
 void add_watcher(const std::shared_ptr<Watcher>& watcher);
+
+/// While this lives, what is recorded as the gradient of a marked operation has its mark.
+class InheritedTag {
+ public:
+  explicit InheritedTag(const Node& node) : is_marked_(node.tag() != nullptr && is_grad_enabled()) {
+    if (is_marked_) outer_ = std::exchange(current_tag(), node.tag());
+  }
+  InheritedTag(const InheritedTag&) = delete;
+  InheritedTag& operator=(const InheritedTag&) = delete;
+  ~InheritedTag() {
+    if (is_marked_) current_tag() = outer_;
+  }
+
+ private:
+  bool is_marked_;
+  Watcher* outer_ = nullptr;
+};
 
 /// The watchers of one pass.
 class Watch {

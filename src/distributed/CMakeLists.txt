@@ -1,5 +1,5 @@
 plait_add_part(plait_distributed UNITY 0 OPTIONS ${plait_scalar_code} SOURCES
-  buckets.cpp collectives.cpp group.cpp launch.cpp replica.cpp sampler.cpp)
+  buckets.cpp collectives.cpp environment.cpp group.cpp launch.cpp replica.cpp sampler.cpp)
 
 # MPI is in a library of its own, which is loaded only by a program that a launcher has started.
 set(MPI_CXX_SKIP_MPICXX ON)

@@ -5,7 +5,6 @@
 
 #include <cstring>
 
-#include "core/long_work.hpp"
 #include "distributed/group.hpp"
 #include "ops/write.hpp"
 
@@ -30,10 +29,7 @@ void collective(const char* operation, const Prepare& prepare) {
   try {
     call = prepare();
   } catch (const std::exception& error) {
-    if (const auto told = all.start({operation, fmt::format("an error ({})", error.what())}); told.valid()) {
-      detail::announce_long_work();
-      told.wait();
-    }
+    all.tell_of_error(operation, error.what());
     throw;
   }
   all.run(std::move(call));

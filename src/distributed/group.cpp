@@ -9,6 +9,7 @@
 #include "backends/cpu/own_thread.hpp"
 #include "core/fail.hpp"
 #include "core/long_work.hpp"
+#include "distributed/environment.hpp"
 #include "distributed/launch.hpp"
 
 namespace plait::distributed {
@@ -18,17 +19,17 @@ std::atomic<Group*> initialized_group = nullptr;
 
 }  // namespace
 
-Group& Group::join(std::chrono::duration<double> timeout) {
+Group& Group::join(const ProcessGroupOptions& options) {
   static auto* const all = new Group;
   // MPI cannot be started again, so a failure is kept too.
   static const auto* const opened = new std::shared_future(std::async(std::launch::deferred, [] { all->open(); }));
-  all->timeout_seconds_ = timeout.count();
-  finish(*opened);
+  all->timeout_seconds_ = options.timeout.count();
+  if (may_have_company(options)) finish(*opened);
+  check_world(all->rank(), all->size(), options);
   return *all;
 }
 
 void Group::open() {
-  if (!was_launched()) return;
   process_ = getpid();
   pthread_detach(cpu::start_thread("plait ranks", [this] { serve(); }));
   const std::chrono::duration<double> timeout(timeout_seconds_);
@@ -78,6 +79,7 @@ void Group::serve() {
 }
 
 std::shared_future<void> Group::start(Call call) {
+  ++calls_;
   if (transport_ == nullptr) return {};
   if (getpid() != process_) fail<DistributedError>("{}: a forked child is not one of the ranks", call.operation);
   return post([this, call = std::move(call)] { make(call); });
@@ -89,6 +91,20 @@ void Group::finish(const std::shared_future<void>& call) {
   call.get();
 }
 
+bool Group::meet(const char* operation, std::string description) {
+  if (getpid() != process_) return false;
+  const auto is_taken_up = std::make_shared<bool>(false);
+  run({.operation = operation, .description = std::move(description), .is_taken_up = is_taken_up});
+  return *is_taken_up;
+}
+
+void Group::tell_of_error(const char* operation, const char* error) {
+  if (const auto told = start({operation, fmt::format("an error ({})", error)}); told.valid()) {
+    detail::announce_long_work();
+    told.wait();
+  }
+}
+
 void Group::make(const Call& call) {
   if (call.after.valid()) call.after.get();
   if (!failure_.empty())
@@ -97,6 +113,10 @@ void Group::make(const Call& call) {
   std::string differences;
   try {
     if (!transport_->is_open()) throw std::runtime_error("the program has ended MPI");
+    if (call.is_taken_up) {
+      *call.is_taken_up = agree(call.description, true, {timeout, true});
+      return;
+    }
     differences = disagreement(call.description, {timeout, true});
     if (differences.empty() && call.transfer) call.transfer(*transport_, {timeout, false});
   } catch (const std::exception& error) {
@@ -107,11 +127,18 @@ void Group::make(const Call& call) {
   if (!differences.empty()) fail<DistributedError>("{}: the ranks disagree: {}", call.operation, differences);
 }
 
+bool Group::agree(const std::string& description, bool is_offer, Patience patience) {
+  while (true) {
+    // The greatest digest, the least, and whether any rank will now withdraw and come with another call.
+    digests_ = {digest(description), ~digest(description), is_offer};
+    transport_->all_reduce(digests_.data(), digests_.size(), uint64, ReduceOp::MAX, patience);
+    if (digests_[0] == ~digests_[1]) return true;
+    if (is_offer || digests_[2] == 0) return false;
+  }
+}
+
 std::string Group::disagreement(const std::string& description, Patience patience) {
-  // The greatest digest and the least.
-  digests_ = {digest(description), ~digest(description)};
-  transport_->all_reduce(digests_.data(), digests_.size(), uint64, ReduceOp::MAX, patience);
-  if (digests_[0] == ~digests_[1]) return {};
+  if (agree(description, false, patience)) return {};
 
   descriptions_.assign(size(), {});
   description.copy(descriptions_[rank()].data(), descriptions_[0].size() - 1);
@@ -151,8 +178,10 @@ Group& group(const char* operation) {
 void init_process_group(const ProcessGroupOptions& options) {
   if (!(options.timeout.count() > 0))
     fail<ValueError>("init_process_group: the timeout must be positive, not {} s", options.timeout.count());
+  if (options.world_size.value_or(1) < 1)
+    fail<ValueError>("init_process_group: world_size must be positive, not {}", *options.world_size);
   if (is_initialized()) fail<DistributedError>("init_process_group: it has been called already");
-  initialized_group = &Group::join(options.timeout);
+  initialized_group = &Group::join(options);
 }
 
 void destroy_process_group() {

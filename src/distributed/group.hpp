@@ -28,13 +28,16 @@ struct Call {
   std::vector<std::shared_ptr<const void>> memory = {};
   /// If this earlier call has failed, as it then has on every rank, this one fails in the same way without being made.
   std::shared_future<void> after = {};
+  /// If set, the call is only offered: where other ranks make another, it is withdrawn and they never know. This is
+  /// then left false.
+  std::shared_ptr<bool> is_taken_up = {};
 };
 
 /// All the ranks. A thread of its own makes their calls, in order, so that the caller can go on computing.
 class Group {
  public:
   /// Connects on first use. It lasts as long as the process, since MPI starts only once.
-  static Group& join(std::chrono::duration<double> timeout);
+  static Group& join(const ProcessGroupOptions& options);
 
   int rank() const { return transport_ != nullptr ? transport_->rank() : 0; }
   int size() const { return transport_ != nullptr ? transport_->size() : 1; }
@@ -45,6 +48,12 @@ class Group {
   void run(Call call) { finish(start(std::move(call))); }
   /// Throws DistributedError if the call failed.
   static void finish(const std::shared_future<void>& call);
+  /// Waits until every rank is at some call, and returns whether that is this one. The others' calls go on regardless.
+  bool meet(const char* operation, std::string description);
+  /// In place of a call that this rank cannot make. The other ranks would otherwise take its next call for this one.
+  void tell_of_error(const char* operation, const char* error);
+  /// How many calls have been started.
+  std::uint64_t calls() const { return calls_; }
 
  private:
   Group() = default;
@@ -55,12 +64,15 @@ class Group {
   void make(const Call& call);
   /// What the ranks are doing, if they are not all doing the same; else empty.
   std::string disagreement(const std::string& description, Patience patience);
+  /// Whether the ranks are all at this description.
+  bool agree(const std::string& description, bool is_offer, Patience patience);
   void leave(int status);
 
   Transport* transport_ = nullptr;
   int local_rank_ = 0;
   pid_t process_ = 0;
   std::atomic<double> timeout_seconds_ = 0;
+  std::atomic<std::uint64_t> calls_ = 0;
 
   std::mutex mutex_;
   std::condition_variable posted_;
@@ -69,7 +81,7 @@ class Group {
   // These belong to the Group's thread. After a failure, the Transport may still write to them.
   std::string failure_;
   std::vector<std::shared_ptr<const void>> abandoned_;
-  std::array<std::uint64_t, 2> digests_{};
+  std::array<std::uint64_t, 3> digests_{};
   std::vector<std::array<char, 256>> descriptions_;
 };
 

@@ -2,14 +2,11 @@
 
 #include "distributed/transport.hpp"
 
-// How this process was started, and where.
+// Reaching the other processes, and sharing a host with them.
 
 namespace plait::distributed {
 
-/// Whether a launcher started other processes with this one.
-bool was_launched();
-
-/// Loads MPI, and joins those processes.
+/// Loads MPI, and joins the processes that it knows of.
 Transport* connect();
 
 /// Gives this rank its share of the processors that it has in common with others. Returns its number on its host.

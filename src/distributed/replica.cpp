@@ -1,5 +1,6 @@
 // Decides which backward passes average a model's gradients, and keeps its buffers the same on every rank.
 
+#include <bit>
 #include <map>
 
 #include <plait/nn/parallel.hpp>
@@ -7,11 +8,14 @@
 #include "autograd/watch.hpp"
 #include "distributed/buckets.hpp"
 #include "distributed/collectives.hpp"
-#include "distributed/launch.hpp"
+#include "distributed/environment.hpp"
 #include "ops/common.hpp"
 
 namespace plait::distributed {
 namespace {
+
+/// One of several that has not joined the others counts too, so that its backward pass fails instead of training alone.
+bool has_company() { return is_initialized() ? get_world_size() > 1 : may_have_company({}); }
 
 /// Gives each rank the buffers of rank 0, in one call for each dtype. One that is right already is not written, because
 /// a graph may have saved it.
@@ -49,15 +53,33 @@ class __attribute__((visibility("hidden"))) Replica::State final : public autogr
 
   /// Returns whether the call leads to an averaging.
   bool begin_forward() {
-    if (!is_grad_enabled() || !is_initialized() || get_world_size() == 1) return false;
+    if (!is_grad_enabled() || !has_company()) return false;
     const std::lock_guard lock(mutex_);
     if (buckets_) return false;  // a gradient is running the model again
     is_due_ = pauses == 0;
-    if (is_due_) autograd::current_tag() = tag_;
-    return is_due_;
+    if (!is_due_) return false;
+    autograd::current_tag() = this;
+    are_buffers_stale_ = options.broadcast_buffers;
+    return true;
+  }
+
+  bool has_stale_buffers() {
+    const std::lock_guard lock(mutex_);
+    return are_buffers_stale_ && !buckets_ && is_initialized() && get_world_size() > 1;
+  }
+
+  void refresh(const std::vector<Tensor>& buffers) {
+    if (!are_buffers_stale_.exchange(false) || buffers.empty()) return;
+    // A rank may call the model alone, as to evaluate it.
+    const bool have_met = group(kDataParallel).meet(kDataParallel, fmt::format("a call of model {}", number));
+    has_missed_refresh_ = !have_met;
+    if (have_met) return share_buffers(buffers);
+    are_buffers_stale_ = true;
   }
 
   void note(std::vector<Tensor> parameters, std::vector<Tensor> buffers) {
+    // The history of a buffer may hold this.
+    for (Tensor& buffer : buffers) buffer = buffer.detach();
     const std::lock_guard lock(mutex_);
     if (buckets_) return;
     parameters_.swap(parameters);
@@ -72,9 +94,9 @@ class __attribute__((visibility("hidden"))) Replica::State final : public autogr
       if (reaches_parameters) has_nested_pass_ = true;
       return false;
     }
-    // A rank whose call used none of the parameters still owes the others its zeros. A pass may also come from a call
-    // by way of its gradient alone, and then meets none of its operations.
-    const bool follows_call = reach.tags.contains(tag_) || (is_due_ && pauses == 0 && reaches_parameters);
+    // A rank whose call used none of the parameters still owes the others its zeros. A pass may also follow a call and
+    // meet none of its operations, as when that returned a parameter.
+    const bool follows_call = reach.tags.contains(this) || (is_due_ && pauses == 0 && reaches_parameters);
     const auto may_change = [&](const Tensor& parameter) {
       const auto is_it = [&](const Tensor& input) { return input.is_same(parameter); };
       return parameter.requires_grad() && (reach.inputs.empty() || std::ranges::any_of(reach.inputs, is_it));
@@ -94,16 +116,18 @@ class __attribute__((visibility("hidden"))) Replica::State final : public autogr
 
   void end() override {
     buckets_->send_all();
+    const Tensor on_any_rank =
+        tensor({has_nested_pass_.load(), has_missed_refresh_.exchange(false)}, {bool_, Device()});
+    all_reduce(on_any_rank, ReduceOp::MAX);
     // A pass inside a gradient, as in recomputation, may have added to gradients that had been sent.
-    const Tensor any_nested = full({}, has_nested_pass_.load(), {bool_, Device()});
-    if (sends_early_) all_reduce(any_nested, ReduceOp::MAX);
-    if (sends_early_ && any_nested) {
+    if (sends_early_ && on_any_rank[0]) {
       sends_early_ = false;
       make_buckets();
       buckets_->send_all();
     }
     buckets_->deliver();
-    if (options.broadcast_buffers) share_buffers(buffers_);
+    // Ranks that call several models in different orders never meet before a call.
+    if (on_any_rank[1]) share_buffers(buffers_);
   }
 
   void leave() noexcept override {
@@ -121,13 +145,12 @@ class __attribute__((visibility("hidden"))) Replica::State final : public autogr
     buckets_.emplace(group(kDataParallel), number, parameters_, options.bucket_cap_mb * (1 << 20));
   }
 
-  static inline std::atomic<std::uint32_t> last_tag = 0;
-
-  std::uint32_t tag_ = ++last_tag;
   /// Passes and forward calls on other threads may meet the one that is being followed.
   std::mutex mutex_;
   /// Whether the last call still awaits its averaging.
   bool is_due_ = false;
+  std::atomic<bool> are_buffers_stale_ = options.broadcast_buffers;
+  std::atomic<bool> has_missed_refresh_ = false;
   std::vector<Tensor> parameters_, buffers_;
   /// Of the pass that is being followed.
   std::optional<Buckets> buckets_;
@@ -136,33 +159,42 @@ class __attribute__((visibility("hidden"))) Replica::State final : public autogr
 };
 
 Replica::Replica(const nn::parallel::DataParallelOptions& options) : state_(std::make_shared<State>(options)) {
-  if (!(options.bucket_cap_mb > 0))
-    fail<ValueError>("{}: bucket_cap_mb must be positive, not {}", kDataParallel, options.bucket_cap_mb);
-  if (was_launched()) autograd::add_watcher(state_);
+  if (has_company()) autograd::add_watcher(state_);
+  if (options.bucket_cap_mb > 0) return;
+  const std::string fault =
+      fmt::format("{}: bucket_cap_mb must be positive, not {}", kDataParallel, options.bucket_cap_mb);
+  if (is_initialized()) group(kDataParallel).tell_of_error(kDataParallel, fault.c_str());
+  throw ValueError(fault);
 }
 
 void Replica::start(const TensorDict& parameters, const std::vector<Tensor>& buffers) const {
   static std::atomic<int> models = 0;
   Group& all = group(kDataParallel);
   if (all.size() == 1) return;
+  const std::vector<Tensor> shared = state_->options.broadcast_buffers ? buffers : std::vector<Tensor>();
   all.run({kDataParallel,
            fmt::format("a model with {} parameters and {} buffers, bucket_cap_mb={} and broadcast_buffers={}",
-                       parameters.size(), buffers.size(), state_->options.bucket_cap_mb,
+                       parameters.size(), shared.size(), state_->options.bucket_cap_mb,
                        state_->options.broadcast_buffers)});
   for (const auto& [name, parameter] : parameters)
     all.run({kDataParallel, fmt::format("the parameter '{}', {}", name, kind_of(parameter))});
-  for (const Tensor& buffer : buffers) all.run({kDataParallel, "a buffer of " + kind_of(buffer)});
+  for (const Tensor& buffer : shared) all.run({kDataParallel, "a buffer of " + kind_of(buffer)});
   for (const auto& [name, parameter] : parameters) broadcast(parameter, 0);
-  share_buffers(buffers);
+  share_buffers(shared);
   state_->number = ++models;
 }
 
+bool Replica::has_stale_buffers() const { return state_->has_stale_buffers(); }
+void Replica::refresh(const std::vector<Tensor>& buffers) const { state_->refresh(buffers); }
+
 Replica::Forward Replica::begin_forward() const {
-  const std::uint32_t outer_tag = autograd::current_tag();
+  const auto outer_tag = std::bit_cast<std::uintptr_t>(autograd::current_tag());
   return {outer_tag, state_->begin_forward()};
 }
 
-void Replica::end_forward(Forward forward) noexcept { autograd::current_tag() = forward.outer_tag; }
+void Replica::end_forward(Forward forward) noexcept {
+  autograd::current_tag() = std::bit_cast<autograd::Watcher*>(forward.outer_tag);
+}
 
 void Replica::note(std::vector<Tensor> parameters, std::vector<Tensor> buffers) const {
   state_->note(std::move(parameters), std::move(buffers));

@@ -216,16 +216,107 @@ TEST_F(DataParallel, TwoModelsShareAPass) {
   expect_gradients(second.module, second_reference);
 }
 
-TEST_F(DataParallel, BuffersFollowRank0UnlessTold) {
-  for (const bool follows : {true, false}) {
-    const nn::BatchNorm1d norm(6), first(6);
-    norm.running_var.fill_(1 + rank);
-    const DistributedDataParallel parallel(norm, {.broadcast_buffers = follows});
-    EXPECT_TRUE((norm.running_var == 1).all());
-    parallel(batch(rank, 0)).square().sum().backward();
-    (void)first(batch(follows ? 0 : rank, 0));
-    EXPECT_TRUE(equal(norm.running_mean, first.running_mean));
+/// Scales by a buffer, and then adds its input to that.
+struct Drifting : nn::Module {
+  Tensor& gain = register_parameter("gain", ones({}));
+  Tensor& level = register_buffer("level", zeros({}));
+
+  Tensor operator()(double drift) const {
+    const Tensor y = gain * level.clone();
+    level.add_(drift);
+    return y;
   }
+};
+
+TEST_F(DataParallel, BuffersComeFromRank0BeforeEachCallThatFollowsOneForTraining) {
+  const DistributedDataParallel drifting{Drifting()};
+  const auto level_in_call = [&] { return drifting(1 + rank).item<int>(); };
+  drifting.module.level.fill_(10 + rank);
+  const Tensor first = drifting(1 + rank), second = drifting(1 + rank);
+  (first + second).backward();
+  EXPECT_EQ(drifting.module.gain.grad().item<int>(), 10 + 11);
+  EXPECT_EQ(drifting.module.level.item<int>(), 12 + rank);
+
+  if (rank == 0) drifting.module.level.fill_(20);
+  {
+    const NoGrad evaluating;
+    EXPECT_EQ(level_in_call(), 20);
+    EXPECT_EQ(level_in_call(), 21 + rank);
+  }
+  EXPECT_EQ(level_in_call(), 22 + 2 * rank);
+  const auto local = drifting.no_sync();
+  EXPECT_EQ(level_in_call(), 23);
+  EXPECT_EQ(level_in_call(), 24 + rank);
+}
+
+TEST_F(DataParallel, BuffersAreNeverSharedIfToldNotToBe) {
+  Drifting own;
+  own.level.fill_(rank);
+  const DistributedDataParallel drifting(std::move(own), {.broadcast_buffers = false});
+  drifting(0).backward();
+  EXPECT_EQ(drifting(0).item<int>(), rank);
+}
+
+TEST_F(DataParallel, AnyRankMayCallAModelWithBuffersAlone) {
+  const DistributedDataParallel drifting{Drifting()};
+  for (int loner = 0; loner < ranks; ++loner) {
+    drifting(1 + rank).backward();
+    for (int call = 0; call < 3 && rank == loner; ++call) {
+      const NoGrad evaluating;
+      (void)drifting(0);
+    }
+    distributed::barrier();
+    EXPECT_TRUE(is_shared(drifting(1 + rank)));
+  }
+}
+
+TEST_F(DataParallel, BuffersAreSharedThoughRanksCallModelsInDifferentOrders) {
+  const DistributedDataParallel a{Drifting()}, b{Drifting()};
+  const Tensor early = (rank == 0 ? a : b)(1 + rank), late = (rank == 0 ? b : a)(1 + rank);
+  (early + late).backward();
+  EXPECT_EQ(a.module.level.item<int>(), 1);
+  EXPECT_EQ(b.module.level.item<int>(), 1);
+}
+
+TEST_F(DataParallel, ACallIsAveragedAfterItsModelHasGone) {
+  const nn::Linear layer(6, 1, {.bias = false});
+  const Tensor mean = full({1, 6}, (1 + ranks) / 2.0);
+  const Tensor y = DistributedDataParallel(layer)(full({6}, 1.0 + rank));
+  y.backward();
+  EXPECT_TRUE(allclose(layer.weight.grad(), mean));
+
+  layer.zero_grad();
+  const Tensor x = ones({1, 6}).requires_grad_();
+  const Tensor slope = autograd::grad({DistributedDataParallel(layer)(x)}, {x}, {.create_graph = true})[0];
+  (slope.sum() * (1 + rank)).backward();
+  EXPECT_TRUE(allclose(layer.weight.grad(), mean));
+}
+
+TEST_F(DataParallel, AModelIsFreedWithItsLastResultThoughABufferHasAHistory) {
+  struct Remembering : nn::Module {
+    explicit Remembering(const Tensor& memory) : gain(register_parameter("gain", memory)) {}
+    Tensor operator()() const { return last.copy_(gain * 2); }
+    Tensor& gain;
+    Tensor& last = register_buffer("last", zeros({1}, {.device = Device()}));
+  };
+  float value = 1;
+  bool is_freed = false;
+  Tensor y =
+      DistributedDataParallel(Remembering(from_blob(&value, {1}, {.deleter = [&](void*) { is_freed = true; }})))();
+  EXPECT_FALSE(is_freed);
+  y = Tensor();
+  EXPECT_TRUE(is_freed);
+}
+
+TEST_F(DataParallel, ARankThatHasLeftTheOthersDoesNotTrain) {
+  if (ranks == 1) return;
+  distributed::destroy_process_group();
+  const Tensor loss = model(batch(rank, 0), true).sum();
+  EXPECT_TRUE(has(message_of<DistributedError>([&] { loss.backward(); }), "init_process_group"));
+  EXPECT_TRUE(
+      has(message_of<DistributedError>([] { distributed::init_process_group({.world_size = 1}); }), "world_size is 1"));
+  EXPECT_THROW(distributed::init_process_group({.rank = rank + 1}), DistributedError);
+  distributed::init_process_group({.rank = rank, .world_size = ranks});
 }
 
 TEST_F(DataParallel, HalfPrecisionIsSummedInFloat32) {
@@ -247,6 +338,10 @@ TEST_F(DataParallel, ModelsThatDifferAreRefusedOnEveryRank) {
   EXPECT_TRUE(
       has(error([&] { DistributedDataParallel(nn::Linear(2, rank == 1 ? 3 : 2)); }), "'weight', float32 [3, 2]"));
   EXPECT_TRUE(has(error([&] { DistributedDataParallel(nn::Linear(2, 2, {.bias = rank != 1})); }), "1 parameters"));
+  const auto bad_on_rank_1 = [&] {
+    DistributedDataParallel(nn::Linear(2, 2), {.bucket_cap_mb = rank == 1 ? 0.0 : 1.0});
+  };
+  EXPECT_TRUE(has(message_of<Error>(bad_on_rank_1), "must be positive"));
 
   model.module.last.bias.requires_grad_(rank != 1);
   EXPECT_TRUE(has(error([&] { model(batch(rank, 0), true).sum().backward(); }), "bucket 1 of"));

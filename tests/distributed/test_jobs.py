@@ -205,10 +205,157 @@ def test_a_program_alone_loads_no_mpi():
     succeeds(run_python(0, "assert (rank, ranks) == (0, 1) and 'libmpi' not in open('/proc/self/maps').read()"))
 
 
-def test_a_launcher_that_mpi_does_not_know_is_refused():
-    job = run_python(0, "", WORLD_SIZE="4")
-    assert job.returncode != 0
-    assert "WORLD_SIZE is 4, but MPI has joined 1" in job.stdout
+SEVERAL = [
+    "WORLD_SIZE=4",
+    "WORLD_SIZE=4 RANK=0 SLURM_STEP_NUM_TASKS=1",
+    "WORLD_SIZE=2 OMPI_COMM_WORLD_SIZE=1 PMI_SIZE=1",
+    "SLURM_STEP_NUM_TASKS=2 WORLD_SIZE=1 RANK=0",
+    "SLURM_PROCID=3 SLURM_NTASKS=4",
+    "RANK=1 WORLD_SIZE=1",
+    "PALS_LOCAL_SIZE=2 PALS_RANKID=0",
+    *(f"{name}=2" for name in ["PMI_SIZE", "MV2_COMM_WORLD_SIZE", "FLUX_JOB_SIZE", "JSM_NAMESPACE_SIZE"]),
+    *(f"{name}=2" for name in ["MPI_LOCALNRANKS", "LOCAL_WORLD_SIZE", "LOCAL_RANK", "NODE_RANK"]),
+    *(
+        f"{name}={n}"
+        for name in ["PMI_RANK", "PMI_ID", "PMIX_RANK", "PALS_RANKID", "ALPS_APP_PE", "RANK"]
+        for n in "01"
+    ),
+]
+ALONE = [
+    "SLURM_JOB_ID=7 SLURM_NTASKS=4 SLURM_NPROCS=4 SLURM_PROCID=0 SLURM_LOCALID=0",
+    "SLURM_STEP_NUM_TASKS=1 SLURM_NTASKS=4 SLURM_PROCID=0 PMIX_RANK=0",
+    "OMPI_COMM_WORLD_SIZE=1 OMPI_COMM_WORLD_RANK=0 PMIX_RANK=0",
+    "PMI_SIZE=1 PMI_RANK=0",
+    "WORLD_SIZE=1 RANK=0 LOCAL_RANK=0",
+    "WORLD_SIZE= RANK=-1 LOCAL_RANK=-1",
+]
+# MPI starts once, as a world of one, before it could take any of the variables for those of a launcher of its own.
+TRY_ENVIRONMENTS = """
+def attempt(settings, **arguments):
+    variables = dict(setting.split("=") for setting in settings.split())
+    os.environ.update(variables)
+    try:
+        dist.init_process_group(**arguments)
+        dist.destroy_process_group()
+        return "alone"
+    except dist.DistError as error:
+        return str(error)
+    finally:
+        for name in variables:
+            del os.environ[name]
+"""
+
+
+def test_one_of_several_processes_that_mpi_does_not_join_is_refused():
+    before = f"""{TRY_ENVIRONMENTS}
+assert "WORLD_SIZE is 4, but MPI has joined 1" in attempt("WORLD_SIZE=4")
+os.unsetenv("PMIX_RANK")  # Open MPI has set it
+for settings in {SEVERAL}:
+    assert f": {{settings.partition('=')[0]}} is " in attempt(settings), settings
+assert "RANK is 1" in attempt("RANK=1", world_size=1)
+assert "world_size is 2" in attempt("", world_size=2, rank=0)
+assert "world_size is 2" in attempt("", init_method="tcp://localhost:1?rank=0&world_size=2")
+assert "rank is 1" in attempt("", rank=1)"""
+    succeeds(run_python(0, "", before=before))
+
+
+def test_a_single_process_runs_under_any_launcher_without_mpi():
+    before = f"""{TRY_ENVIRONMENTS}
+for settings in {ALONE}:
+    assert attempt(settings) == "alone", settings
+assert attempt("PALS_RANKID=0", backend="gloo", init_method="env://", world_size=1, rank=0) == "alone"
+assert "libmpi" not in open("/proc/self/maps").read()"""
+    succeeds(run_python(0, "", before=before))
+
+
+def test_ranks_pass_over_a_schedulers_count_but_not_torchruns():
+    body = """
+        dist.destroy_process_group()
+        assert "WORLD_SIZE is 4, but MPI has joined 2" in attempt("WORLD_SIZE=4")
+        os.environ.update(SLURM_STEP_NUM_TASKS="5", SLURM_PROCID="4", PMI_SIZE="5")
+        dist.init_process_group(rank=rank, world_size=2)
+    """
+    succeeds(run_python(2, body, before=TRY_ENVIRONMENTS))
+
+
+def test_nothing_trains_or_deals_samples_without_the_other_ranks():
+    body = """
+        import copy, pytest
+
+        wrap = plait.nn.parallel.DistributedDataParallel
+        model = wrap(plait.nn.Linear(1, 1))
+        dist.destroy_process_group()
+        for attempt in (
+            lambda: wrap(plait.nn.Linear(1, 1)),
+            lambda: plait.utils.data.DistributedSampler(range(4)),
+            lambda: model(plait.ones(1)).backward(),
+            lambda: copy.deepcopy(model)(plait.ones(1)).backward(),
+        ):
+            pytest.raises(dist.DistError, attempt).match("call init_process_group")
+    """
+    succeeds(run_python(2, body))
+
+
+def test_ranks_stay_in_step_after_python_refuses_an_argument():
+    body = """
+        import pytest
+
+        x, wrap = plait.ones(1), plait.nn.parallel.DistributedDataParallel
+        for call, good, bad in [
+            (dist.all_reduce, [x], [1.0]),
+            (dist.all_reduce, [x], [x, "sum"]),
+            (dist.all_reduce, [x], [x.expand(2)]),
+            (dist.broadcast, [x, 0], [x]),
+            (dist.all_gather, [[x, x.clone()], x], [[x, None], x]),
+            (dist.barrier, [], [1]),
+            (wrap, [plait.nn.Linear(1, 1)], [x]),
+        ]:
+            if rank == 0:
+                pytest.raises(dist.DistError, call, *good).match("rank 1 at an error")
+            else:
+                assert pytest.raises(Exception, call, *bad).type is not dist.DistError
+            total = plait.ones(1)
+            dist.all_reduce(total)
+            assert total == 2 and x == 1
+    """
+    succeeds(run_python(2, body))
+
+
+def test_pytorchs_idioms_for_a_wrapped_model():
+    body = """
+        import gc
+
+        wrap = plait.nn.parallel.DistributedDataParallel
+        layer, x = plait.nn.Linear(1, 1), plait.full((1,), 1.0 + rank)
+        y = wrap(layer)(x)
+        gc.collect()
+        y.backward()
+        assert layer.weight.grad == 1.5
+
+        layer.zero_grad()
+        layer._ddp_params_and_buffers_to_ignore = ["bias"]
+        layer.bias.data.fill_(rank)
+        model = wrap(layer)
+        model.require_backward_grad_sync = False
+        with model.no_sync():
+            pass
+        model(x).backward()
+        assert layer.weight.grad == 1 + rank
+        model.require_backward_grad_sync = True
+        model(x).backward(x)
+        assert (layer.weight.grad, layer.bias.grad, layer.bias) == (4, 2 + rank, rank)
+
+        norm = wrap(plait.nn.BatchNorm1d(1)).eval()
+        norm.module.running_mean.fill_(5 + rank)
+        assert norm(plait.full((2, 1), 5.0)).sum() == 0
+
+        told, assigned = (plait.utils.data.DistributedSampler(range(99)) for _ in range(2))
+        told.set_epoch(3)
+        assert list(told) != list(assigned)
+        assigned.epoch = 3
+        assert list(told) == list(assigned) and (told.num_samples, told.total_size) == (50, 100)
+    """
+    succeeds(run_python(2, body))
 
 
 @pytest.mark.skipif(not Path("/usr/share/datasets/fashion-mnist").is_dir(), reason="needs Debian's data set")

@@ -10,7 +10,7 @@ namespace plait {
 namespace nn::parallel {
 
 struct DataParallelOptions {
-  /// Whether every rank takes rank 0's buffers each time that gradients are averaged, and not only at the start.
+  /// Whether every rank takes rank 0's buffers: at the start, and before the call that follows one for training.
   bool broadcast_buffers = true;
   /// Gradients travel in buckets of about this many MiB. The first has at most 1, so that it leaves early.
   double bucket_cap_mb = 25;
@@ -23,14 +23,19 @@ namespace detail {
 /// Keeps one rank's copy of a model in step with the others. Copies share their state.
 class PLAIT_API Replica {
  public:
-  /// Needs no other rank.
+  /// Needs no other rank, unless the options are bad.
   explicit Replica(const nn::parallel::DataParallelOptions& options);
   /// Checks that the ranks have the same model, and gives each the tensors of rank 0.
   void start(const TensorDict& parameters, const std::vector<Tensor>& buffers) const;
 
+  /// Whether the next forward call is to begin with `refresh`.
+  [[nodiscard]] bool has_stale_buffers() const;
+  /// Gives each rank the buffers of rank 0, if they all make this call.
+  void refresh(const std::vector<Tensor>& buffers) const;
+
   // A forward call lies between these two. If it leads to an averaging, the model's tensors are to be noted.
   struct Forward {
-    std::uint32_t outer_tag;
+    std::uintptr_t outer_tag;
     bool is_averaged;
   };
   [[nodiscard]] Forward begin_forward() const;
@@ -64,7 +69,8 @@ class NoSync {
 
 /// Trains a module on every rank at once. Making one gives each rank the parameters and buffers of rank 0. Each
 /// backward pass through a call of it averages the parameters' gradients over the ranks, while it is still running.
-/// A rank that did not use a parameter counts as zero, and one that no rank used gets no gradient.
+/// A rank that did not use a parameter counts as zero, and one that no rank used gets no gradient. The result of a
+/// call may outlive this.
 template <std::derived_from<Module> M>
 class DistributedDataParallel : public Module {
  public:
@@ -76,6 +82,7 @@ class DistributedDataParallel : public Module {
   /// Calls the module, or if it cannot be called its `forward`.
   template <class... Arguments>
   auto operator()(Arguments&&... arguments) const {
+    if (replica_.has_stale_buffers()) replica_.refresh(module.buffers());
     const Scope scope{replica_.begin_forward()};
     auto result = call(std::forward<Arguments>(arguments)...);
     if (scope.forward.is_averaged) replica_.note(module.parameters(), module.buffers());

@@ -1,10 +1,12 @@
 """Training one model on several processes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from .._core import Tensor
 from .._core.distributed import Replica
+from ..distributed import _collective
 from .module import Module
 
 __all__ = ["DistributedDataParallel"]
@@ -14,12 +16,14 @@ class DistributedDataParallel(Module):
     """Trains `module` on every rank at once. Making one gives each rank the parameters and buffers of rank 0.
 
     Each backward pass through a call of it averages the parameters' gradients over the ranks, in buckets of about
-    `bucket_cap_mb` MiB, while it is still running. With `broadcast_buffers` it then gives every rank the buffers of
-    rank 0. A rank that did not use a parameter counts as zero, and one that no rank used gets no gradient.
+    `bucket_cap_mb` MiB, while it is still running. A rank that did not use a parameter counts as zero, and one that no
+    rank used gets no gradient. With `broadcast_buffers`, a call that follows one for training begins by giving every
+    rank the buffers of rank 0; without it, they are never shared.
 
     The other arguments are taken for PyTorch's sake, and change nothing.
     """
 
+    @_collective
     def __init__(
         self,
         module: Module,
@@ -41,30 +45,51 @@ class DistributedDataParallel(Module):
         self.module = module
         self._options = broadcast_buffers, 25 if bucket_cap_mb is None else bucket_cap_mb
         self._replica = Replica(*self._options)
-        named = dict(module.named_parameters())
-        self._replica.start(list(named), list(named.values()), list(module.buffers()))
+        self._syncs = True
+        named = self._shared(module.named_parameters())
+        self._replica.start(list(named), list(named.values()), self._shared_buffers())
+
+    def _shared(self, tensors: Iterable[tuple[str, Tensor]]) -> dict[str, Tensor]:
+        ignored = getattr(self.module, "_ddp_params_and_buffers_to_ignore", ())
+        return {name: tensor for name, tensor in tensors if name not in ignored}
+
+    def _shared_buffers(self) -> list[Tensor]:
+        return list(self._shared(self.module.named_buffers()).values())
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_replica"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _replica=Replica(*state["_options"]))
+        vars(self).update(state, _syncs=True, _replica=Replica(*state["_options"]))
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
+        if self._replica.has_stale_buffers():
+            self._replica.refresh(self._shared_buffers())
         outer_tag, is_averaged = self._replica.begin_forward()
         try:
             result = self.module(*args, **kwargs)
         finally:
             self._replica.end_forward(outer_tag)
         if is_averaged:
-            self._replica.note(list(self.module.parameters()), list(self.module.buffers()))
+            self._replica.note(list(self._shared(self.module.named_parameters()).values()), self._shared_buffers())
         return result
+
+    @property
+    def require_backward_grad_sync(self) -> bool:
+        """While this is false, calls are as within `no_sync`."""
+        return self._syncs
+
+    @require_backward_grad_sync.setter
+    def require_backward_grad_sync(self, syncs: bool) -> None:
+        if bool(syncs) != self._syncs:
+            (self._replica.resume if syncs else self._replica.pause)()
+        self._syncs = bool(syncs)
 
     @contextmanager
     def no_sync(self) -> Iterator[None]:
         """The gradients of calls within this add up on each rank alone: for all of an accumulation but its last."""
-        self._replica.pause()
+        before, self.require_backward_grad_sync = self.require_backward_grad_sync, False
         try:
             yield
         finally:
-            self._replica.resume()
+            self.require_backward_grad_sync = before

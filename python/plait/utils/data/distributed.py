@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sized
 
 from ..._core import Tensor
-from ..._core.distributed import Sampler
+from ..._core.distributed import Sampler, get_rank, get_world_size
 
 __all__ = ["DistributedSampler"]
 
@@ -24,19 +24,28 @@ class DistributedSampler:
         seed: int = 0,
         drop_last: bool = False,
     ) -> None:
-        self._sampler = Sampler(len(dataset), num_replicas, rank, shuffle, seed % 2**64, drop_last)
+        self.dataset, self.shuffle, self.seed, self.drop_last, self.epoch = dataset, shuffle, seed, drop_last, 0
+        self.num_replicas = get_world_size() if num_replicas is None else num_replicas
+        self.rank = get_rank() if rank is None else rank
+        self.num_samples = self._sampler().size()
+        self.total_size = self.num_samples * self.num_replicas
+
+    def _sampler(self) -> Sampler:
+        """Made afresh, since a program may assign to any of the attributes."""
+        seed = (self.seed + self.epoch) % 2**64
+        return Sampler(len(self.dataset), self.num_replicas, self.rank, self.shuffle, seed, self.drop_last)
 
     def set_epoch(self, epoch: int) -> None:
         """Without this, every epoch has the same order."""
-        self._sampler.set_epoch(epoch)
+        self.epoch = epoch
 
     def indices(self) -> Tensor:
         """This rank's samples in this epoch, as int64 on the CPU."""
-        return self._sampler.deal()
+        return self._sampler().deal()
 
     def __iter__(self) -> Iterator[int]:
         indices: list[int] = self.indices().tolist()
         return iter(indices)
 
     def __len__(self) -> int:
-        return self._sampler.size()
+        return self._sampler().size()
