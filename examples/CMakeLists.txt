@@ -18,15 +18,19 @@ add_executable(convnet_serve convnet_serve.cpp)
 target_link_libraries(convnet_serve PRIVATE plait::plait example_dataset cxxopts::cxxopts)
 
 # The demo needs none of these.
-find_package(CURL QUIET)
+find_package(CURL 7.84 QUIET)
 find_library(stb_LIBRARY stb)
 find_library(exif_LIBRARY exif)
 if(CURL_FOUND AND stb_LIBRARY AND exif_LIBRARY)
-  add_executable(resnet18 hub.cpp resnet18.cpp)
-  target_link_libraries(resnet18 PRIVATE plait::plait cxxopts::cxxopts fmt::fmt nlohmann_json::nlohmann_json CURL::libcurl
+  add_library(example_hub STATIC download.cpp hub.cpp)
+  target_include_directories(example_hub PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(example_hub PUBLIC fmt::fmt PRIVATE CURL::libcurl)
+  # For this and its users, the time goes into compiling their libraries' headers, not into running their own code.
+  target_compile_options(example_hub PUBLIC -O0)
+
+  add_executable(resnet18 resnet18.cpp)
+  target_link_libraries(resnet18 PRIVATE plait::plait example_hub cxxopts::cxxopts nlohmann_json::nlohmann_json
                                          ${stb_LIBRARY} ${exif_LIBRARY})
-  # The time goes into compiling its libraries' headers, not into running its own code.
-  target_compile_options(resnet18 PRIVATE -O0)
 else()
   message(STATUS "plait: no ResNet-18 example, because libcurl, stb or libexif was not found")
 endif()

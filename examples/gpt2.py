@@ -8,12 +8,13 @@ from charset_normalizer import from_path
 from tokenizers import CompiledTokenizer, Tokenizer
 from tqdm import trange
 
+import hub
 import plait
-from gpt2_files import find, load
+from gpt2_files import load
 
 
 def load_tokenizer(name: str) -> CompiledTokenizer:
-    return Tokenizer.from_file(str(find(name, "tokenizer.json"))).compile()
+    return hub.read(name, "tokenizer.json", lambda path: Tokenizer.from_file(str(path))).compile()
 
 
 def generate(options: argparse.Namespace) -> None:
@@ -49,7 +50,7 @@ def finetune(options: argparse.Namespace) -> None:
 
     plait.save(model.state_dict(), options.out / "model.safetensors")
     for name in ("config.json", "tokenizer.json"):
-        if (source := find(options.model, name)).resolve() != (options.out / name).resolve():
+        if (source := hub.find(options.model, name)).resolve() != (options.out / name).resolve():
             shutil.copyfile(source, options.out / name)
     print(f"saved in {options.out}; use it with --model")
 

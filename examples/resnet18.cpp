@@ -10,6 +10,7 @@
 #include <cxxopts.hpp>
 #include <fstream>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "hub.hpp"
 
@@ -53,10 +54,13 @@ Tensor prepared(const Tensor& image) {
 }
 
 nlohmann::json class_names(const std::string& model) {
-  const std::filesystem::path path = hub::find(model, "config.json");
-  std::ifstream file(path);
-  if (!file) throw std::runtime_error("cannot read " + path.string());
-  return nlohmann::json::parse(file).at("id2label");
+  nlohmann::json config;
+  hub::read(model, "config.json", [&](const std::filesystem::path& path) {
+    std::ifstream file(path);
+    if (!file) throw std::runtime_error("cannot read " + path.string());
+    config = nlohmann::json::parse(file);
+  });
+  return config.at("id2label");
 }
 
 }  // namespace
@@ -84,7 +88,9 @@ int main(int argc, char** argv) try {
   const nlohmann::json names = text("names") == "none" ? nlohmann::json::object() : class_names(text("names"));
 
   const resnet::ResNet18 model;
-  model.load_state_dict(load_dict(hub::find(text("model"), "model.safetensors")));
+  TensorDict weights;
+  hub::read(text("model"), "model.safetensors", [&](const std::filesystem::path& path) { weights = load_dict(path); });
+  model.load_state_dict(std::exchange(weights, {}));
   model.to(input.device());
   model.eval();
   const NoGrad guard;

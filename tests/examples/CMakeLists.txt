@@ -11,3 +11,10 @@ if(PLAIT_BUILD_PYTHON)
   set_tests_properties(models PROPERTIES ENVIRONMENT
     "PLAIT_BIN=${PROJECT_BINARY_DIR}/bin;PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/examples")
 endif()
+
+if(PLAIT_BUILD_PYTHON AND TARGET example_hub)
+  add_executable(read_json read_json.cpp)
+  target_link_libraries(read_json PRIVATE example_hub nlohmann_json::nlohmann_json)
+  add_test(NAME hub COMMAND ${Python_EXECUTABLE} -B -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/test_hub.py)
+  set_tests_properties(hub PROPERTIES ENVIRONMENT "PLAIT_BIN=${PROJECT_BINARY_DIR}/bin;PYTHONPATH=${PROJECT_SOURCE_DIR}/examples")
+endif()

@@ -15,6 +15,7 @@ from PIL import Image, ImageOps
 from safetensors.numpy import load_file
 
 import gpt2
+import hub
 import plait
 
 BIN = Path(os.environ["PLAIT_BIN"])
@@ -54,7 +55,7 @@ def test_gpt2_generates_with_its_cache_what_numpy_predicts_without():
     model, tokenizer = gpt2.load(DISTILGPT2), gpt2.load_tokenizer(DISTILGPT2)
     prompt = tokenizer.encode("The capital of France is").ids
     tokens = [*prompt, *model.generate(prompt, 12)]
-    weights = load_file(gpt2.find(DISTILGPT2, "model.safetensors"))
+    weights = load_file(hub.find(DISTILGPT2, "model.safetensors"))
     want = gpt2_logits({name.removeprefix("transformer."): value for name, value in weights.items()}, tokens)
     assert_allclose(model(plait.tensor([tokens]))[0].numpy(force=True), want, atol=1e-3)
     assert tokens[len(prompt) :] == want.argmax(1)[len(prompt) - 1 : -1].tolist()
@@ -107,7 +108,7 @@ def test_resnet_gives_numpys_logits(tmp_path):
     said, seen, logits = classify(tmp_path / "é.png", tmp_path)
     assert_allclose(seen, standardised(picture), atol=1e-5)
     assert_allclose(
-        logits, resnet_logits(load_file(gpt2.find("timm/resnet18.a1_in1k", "model.safetensors")), seen), atol=1e-3
+        logits, resnet_logits(load_file(hub.find("timm/resnet18.a1_in1k", "model.safetensors")), seen), atol=1e-3
     )
     assert len(said.splitlines()) == 5 and said.split()[1][0].isalpha()
     assert "cannot read" in run("resnet18", tmp_path / "seen.npz", fails=True)
