@@ -59,7 +59,8 @@ endif()
 
 plait_find(dlpack::dlpack dlpack)
 if(NOT TARGET dlpack::dlpack)
-  plait_fetch(dlpack https://github.com/dmlc/dlpack v1.0 BUILD_MOCK=OFF)
+  # It asks for the policies of CMake 3.2, which CMake 4 no longer has.
+  plait_fetch(dlpack https://github.com/dmlc/dlpack v1.0 BUILD_MOCK=OFF CMAKE_POLICY_VERSION_MINIMUM=3.10)
 endif()
 
 plait_find(nlohmann_json::nlohmann_json nlohmann_json 3.11)

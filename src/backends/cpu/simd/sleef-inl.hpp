@@ -6,6 +6,8 @@
 #define PLAIT_SIMD_SLEEF_INL
 #endif
 
+#include <sleef.h>
+
 #include <cmath>
 #include <limits>
 
@@ -55,21 +57,24 @@ HWY_NOINLINE V mend(D d, V result, hn::Mask<D> trusted, V a, V b) {
   return hn::LoadU(d, lanes);
 }
 
-// SLEEF's `finz` and `cinz` functions (with and without fused multiply-add) are the deterministic ones. The others
-// choose a method by looking at every lane, which would let an element's neighbours change its last bit.
+// In SLEEF 3 the `finz` and `cinz` functions (with and without fused multiply-add) are the deterministic ones. The
+// others choose a method by looking at every lane, which would let an element's neighbours change its last bit. SLEEF 4
+// has only deterministic ones, with neither prefix, and none for SSE4.
+#if SLEEF_VERSION_MAJOR < 4
+#define PLAIT_SLEEF_PREFIX(kind) "Sleef_" kind "_"
+#else
+#define PLAIT_SLEEF_PREFIX(kind) "Sleef_"
+#endif
+
 #undef PLAIT_SLEEF
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-#define PLAIT_SLEEF(name, bound) \
-  PLAIT_SLEEF_PAIR(name, Sleef_finz_##name##f16_##bound##avx512f, Sleef_finz_##name##d8_##bound##avx512f)
+#define PLAIT_SLEEF(name, bound) PLAIT_SLEEF_PAIR(name, "finz", "f16_", "d8_", #bound "avx512f")
 #elif HWY_TARGET == HWY_AVX2
-#define PLAIT_SLEEF(name, bound) \
-  PLAIT_SLEEF_PAIR(name, Sleef_finz_##name##f8_##bound##avx2, Sleef_finz_##name##d4_##bound##avx2)
-#elif HWY_TARGET == HWY_SSE4
-#define PLAIT_SLEEF(name, bound) \
-  PLAIT_SLEEF_PAIR(name, Sleef_cinz_##name##f4_##bound##sse4, Sleef_cinz_##name##d2_##bound##sse4)
+#define PLAIT_SLEEF(name, bound) PLAIT_SLEEF_PAIR(name, "finz", "f8_", "d4_", #bound "avx2")
+#elif HWY_TARGET == HWY_SSE4 && SLEEF_VERSION_MAJOR < 4
+#define PLAIT_SLEEF(name, bound) PLAIT_SLEEF_PAIR(name, "cinz", "f4_", "d2_", #bound "sse4")
 #elif PLAIT_NEON
-#define PLAIT_SLEEF(name, bound) \
-  PLAIT_SLEEF_PAIR(name, Sleef_finz_##name##f4_##bound##advsimd, Sleef_finz_##name##d2_##bound##advsimd)
+#define PLAIT_SLEEF(name, bound) PLAIT_SLEEF_PAIR(name, "finz", "f4_", "d2_", #bound "advsimd")
 #endif
 
 #ifdef PLAIT_SLEEF
@@ -105,16 +110,19 @@ HWY_INLINE V call_sleef(Result (*function)(Parameters...), V a, [[maybe_unused]]
 template <Op kOp>
 struct Sleef;
 
-// They are declared here because sleef.h declares only those that the compiler's own flags allow.
-#undef PLAIT_SLEEF_PAIR
-#define PLAIT_SLEEF_PAIR(name, floats, doubles)                                     \
-  extern "C" RawFloats floats(RawFloats);                                           \
-  extern "C" RawDoubles doubles(RawDoubles);                                        \
-  template <>                                                                       \
-  struct Sleef<Op::name> {                                                          \
-    static Floats call(Floats a, Floats b) { return call_sleef(floats, a, b); }     \
-    static Doubles call(Doubles a, Doubles b) { return call_sleef(doubles, a, b); } \
+// They are declared here because sleef.h declares only those that the compiler's own flags allow, and under other names
+// because its versions differ on the types.
+#define PLAIT_SLEEF_PAIR(name, kind, floats, doubles, suffix)                                                     \
+  RawFloats name##_floats(PLAIT_SLEEF_OPERANDS(RawFloats)) asm(PLAIT_SLEEF_PREFIX(kind) #name floats suffix);     \
+  RawDoubles name##_doubles(PLAIT_SLEEF_OPERANDS(RawDoubles)) asm(PLAIT_SLEEF_PREFIX(kind) #name doubles suffix); \
+  template <>                                                                                                     \
+  struct Sleef<Op::name> {                                                                                        \
+    static Floats call(Floats a, Floats b) { return call_sleef(name##_floats, a, b); }                            \
+    static Doubles call(Doubles a, Doubles b) { return call_sleef(name##_doubles, a, b); }                        \
   };
+
+#undef PLAIT_SLEEF_OPERANDS
+#define PLAIT_SLEEF_OPERANDS(Raw) Raw
 // The suffix is the bound on the error, in tenths of a unit in the last place.
 PLAIT_SLEEF(sin, u35)
 PLAIT_SLEEF(cos, u35)
@@ -128,15 +136,8 @@ PLAIT_SLEEF(erf, u10)
 PLAIT_SLEEF(erfc, u15)
 PLAIT_SLEEF(lgamma, u10)
 
-#undef PLAIT_SLEEF_PAIR
-#define PLAIT_SLEEF_PAIR(name, floats, doubles)                                     \
-  extern "C" RawFloats floats(RawFloats, RawFloats);                                \
-  extern "C" RawDoubles doubles(RawDoubles, RawDoubles);                            \
-  template <>                                                                       \
-  struct Sleef<Op::name> {                                                          \
-    static Floats call(Floats a, Floats b) { return call_sleef(floats, a, b); }     \
-    static Doubles call(Doubles a, Doubles b) { return call_sleef(doubles, a, b); } \
-  };
+#undef PLAIT_SLEEF_OPERANDS
+#define PLAIT_SLEEF_OPERANDS(Raw) Raw, Raw
 PLAIT_SLEEF(fmod, )
 PLAIT_SLEEF(pow, u10)
 PLAIT_SLEEF(atan2, u35)
