@@ -14,6 +14,7 @@
 #include <new>
 #include <span>
 
+#include "backends/cpu/control_groups.hpp"
 #include "core/fail.hpp"
 #include "core/rounding.hpp"
 #include "core/sanitizer.hpp"
@@ -224,7 +225,11 @@ std::size_t cache_limit() noexcept {
   static std::atomic<std::size_t> limit{0};
   if (limit.load(std::memory_order_relaxed) == 0) {
     const auto physical = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-    limit.store(std::min(physical / 8, std::size_t{1} << 30), std::memory_order_relaxed);
+    try {
+      limit.store(std::min<uint64_t>({physical / 8, memory_limit() / 8, 1 << 30}), std::memory_order_relaxed);
+    } catch (const std::bad_alloc&) {
+      return 0;
+    }
   }
   return limit.load(std::memory_order_relaxed);
 }

@@ -3,11 +3,9 @@
 #include "backends/cpu/processors.hpp"
 
 #include <sched.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <atomic>
-#include <fstream>
 #include <thread>
 
 #include "backends/cpu/cpu.hpp"
@@ -17,19 +15,6 @@ namespace {
 
 std::atomic<int> wanted_threads{0};  // 0 until first asked for
 std::atomic<bool> is_count_chosen{false};
-
-/// A group with no limit has "max" in version 2, and -1 in version 1.
-Quota quota_of_group(const std::string& folder) {
-  int64_t time = 0;
-  int64_t period = 0;
-  if (!(std::ifstream(folder + "/cpu.max") >> time >> period)) {
-    std::ifstream(folder + "/cpu.cfs_quota_us") >> time;
-    std::ifstream(folder + "/cpu.cfs_period_us") >> period;
-  }
-  struct stat status {};
-  if (time <= 0 || period <= 0 || stat(folder.c_str(), &status) != 0) return {};
-  return {static_cast<int>(std::min<int64_t>((time - 1) / period + 1, Quota().processors)), status.st_ino};
-}
 
 }  // namespace
 
@@ -43,24 +28,6 @@ Processors usable_processors() {
   }
 #endif
   return ~usable >> (usable.size() - std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, usable.size()));
-}
-
-Quota processor_quota(const std::string& root) {
-  Quota quota;
-  std::ifstream groups(root + "/proc/self/cgroup");
-  // Each line is as in "3:cpu,cpuacct:/a/b". Version 2 names no controller.
-  for (std::string number, controllers, path;
-       std::getline(groups, number, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path);) {
-    if (!controllers.empty() && (',' + controllers + ',').find(",cpu,") == std::string::npos) continue;
-    const std::string top = root + (controllers.empty() ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
-    // Every group above limits it too. A container may see its own group as the top, and lack the folders of the path.
-    for (path += '/'; path.find('/') != std::string::npos;) {
-      path.resize(path.rfind('/'));
-      // Of two equal quotas, the outer is shared more widely.
-      if (const Quota outer = quota_of_group(top + path); outer.processors <= quota.processors) quota = outer;
-    }
-  }
-  return quota;
 }
 
 int fair_thread_count(const Allowance& own, std::span<const Allowance> all) {

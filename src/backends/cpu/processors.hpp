@@ -1,10 +1,9 @@
 #pragma once
 
 #include <bitset>
-#include <cstdint>
-#include <limits>
 #include <span>
-#include <string>
+
+#include "backends/cpu/control_groups.hpp"
 
 namespace plait::cpu {
 
@@ -12,16 +11,6 @@ using Processors = std::bitset<1024>;
 
 /// Those that the calling thread may run on.
 Processors usable_processors();
-
-struct Quota {
-  /// How many processors' time it allows, rounded up.
-  int processors = std::numeric_limits<int>::max();
-  /// The inode of the control group that sets it, which is the same from inside any container of a host.
-  uint64_t group = 0;
-};
-
-/// The tightest that the process's control groups set. `root` is the folder that holds `proc` and `sys`.
-Quota processor_quota(const std::string& root = "");
 
 /// What a process may use.
 struct Allowance {

@@ -6,9 +6,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
-#include <filesystem>
-#include <fstream>
-#include <limits>
 #include <thread>
 #include <vector>
 
@@ -127,64 +124,11 @@ TEST(Threads, TheDefaultCountFollowsAffinity) {
 }
 #endif
 
-using GroupFiles = std::initializer_list<std::pair<const char*, const char*>>;
-
-/// The quota of a process in each of `memberships`, where /sys/fs/cgroup holds `files`.
-std::vector<Quota> quotas_with(std::initializer_list<const char*> memberships, GroupFiles files) {
-  namespace fs = std::filesystem;
-  const fs::path root = testing::TempDir() + "plait-quota-" + std::to_string(getpid());
-  const auto write = [](const fs::path& path, const char* text) {
-    fs::create_directories(path.parent_path());
-    std::ofstream(path) << text << '\n';
-  };
-  for (const auto& [name, text] : files) write(root / "sys/fs/cgroup" / name, text);
-  std::vector<Quota> quotas;
-  for (const char* groups : memberships) {
-    write(root / "proc/self/cgroup", groups);
-    quotas.push_back(processor_quota(root));
-  }
-  fs::remove_all(root);
-  return quotas;
-}
-
-int quota_with(const char* groups, GroupFiles files) { return quotas_with({groups}, files)[0].processors; }
-
-TEST(Threads, TheQuotaIsTheLeastOfTheControlGroups) {
-  constexpr int kNone = std::numeric_limits<int>::max();
-  EXPECT_EQ(quota_with("0::/", {{"cpu.max", "200000 100000"}}), 2);
-  EXPECT_EQ(quota_with("0::/", {{"cpu.max", "10000 100000"}}), 1);
-  EXPECT_EQ(quota_with("0::/", {{"cpu.max", "max 100000"}}), kNone);
-  EXPECT_EQ(quota_with("0::/a/b:c", {{"a/cpu.max", "250000 100000"}, {"a/b:c/cpu.max", "800000 100000"}}), 3);
-  EXPECT_EQ(quota_with("0::/a/b:c", {{"a/cpu.max", "max 100000"}, {"a/b:c/cpu.max", "800000 100000"}}), 8);
-  EXPECT_EQ(quota_with("", {}), kNone);
-  EXPECT_EQ(processor_quota("/nowhere").processors, kNone);
-
-  // Version 1, as a container sees it.
-  constexpr const char* kGroups = "5:cpuset:/other\n4:cpu,cpuacct:/docker/a1\n0::/";
-  EXPECT_EQ(quota_with(kGroups, {{"cpu/cpu.cfs_quota_us", "200000"}, {"cpu/cpu.cfs_period_us", "50000"}}), 4);
-  EXPECT_EQ(quota_with(kGroups, {{"cpu/cpu.cfs_quota_us", "-1"}, {"cpu/cpu.cfs_period_us", "50000"}}), kNone);
-  EXPECT_EQ(quota_with(kGroups, {{"cpu/other/cpu.cfs_quota_us", "1"}, {"cpu/other/cpu.cfs_period_us", "1"}}), kNone);
-}
-
 TEST(Threads, ProcessesDivideTheProcessorsThatTheyShare) {
   const std::vector<Allowance> all{{0x0fff, {}}, {0x0ff0, {}}, {0x0ff0, {}}, {0x1000, {}}, {0x1000, {}}};
   EXPECT_EQ(fair_thread_count(all[0], all), 4 + 8 / 3);
   EXPECT_EQ(fair_thread_count(all[1], all), 8 / 3);
   EXPECT_EQ(fair_thread_count(all[3], all), 1);
-}
-
-TEST(Threads, ProcessesDivideAQuotaOnlyIfTheyShareItsGroup) {
-  const auto threads_of_two = [](GroupFiles files) {
-    std::vector<Allowance> all;
-    for (const Quota& quota : quotas_with({"0::/job/a", "0::/job/b"}, files)) all.push_back({0xffff'ffff, quota});
-    return std::pair(fair_thread_count(all[0], all), fair_thread_count(all[1], all));
-  };
-  constexpr const char* kEight = "800000 100000";
-  EXPECT_EQ(threads_of_two({}), std::pair(16, 16));
-  EXPECT_EQ(threads_of_two({{"job/cpu.max", kEight}}), std::pair(4, 4));
-  EXPECT_EQ(threads_of_two({{"job/a/cpu.max", kEight}}), std::pair(8, 16));
-  EXPECT_EQ(threads_of_two({{"job/a/cpu.max", kEight}, {"job/b/cpu.max", kEight}}), std::pair(8, 8));
-  EXPECT_EQ(threads_of_two({{"job/a/cpu.max", kEight}, {"job/cpu.max", kEight}}), std::pair(4, 4));
 }
 
 }  // namespace
