@@ -92,10 +92,10 @@ void bind_record(TensorClass& type, Operations& operations) {
       "requires_grad", [](In x) { return x.requires_grad(); }, [](In x, bool on) { x.requires_grad_(on); },
       "Whether operations on this tensor are recorded for gradients.");
   type.def_prop_rw(
-      "grad", [](In x) { return x.grad(); },
-      [](In x, Maybe<Tensor> gradient) { x.set_grad(gradient.value_or(Tensor())); },
+      "grad", [](In x) { return to_lasting_python(without_python([&] { return x.grad(); })); },
+      [](In x, Maybe<Tensor> gradient) { without_python([&] { x.set_grad(gradient.value_or(Tensor())); }); },
       nb::for_getter(nb::sig("def grad(self, /) -> Tensor | None")), nb::for_setter(nb::arg().none()),
-      nb::call_guard<MayReleaseGil>(), "What `backward` has added up, or None.");
+      "What `backward` has added up, or None.");
   type.attr("grad") = type.attr("grad").attr("deleter")(nb::cpp_function([](In x) { x.zero_grad(); }));
   type.def_prop_rw(
       "data", [](In x) { return x.detach(); }, [](In x, In data) { x.set_data(data); },

@@ -62,7 +62,7 @@ void store_result(const Habits& habits, nb::handle result, nb::handle out) {
     fail<TypeError>("{}: the result is {}, which cannot be stored in an out of {}", name, source->dtype(),
                     target->dtype());
   if (source->shape() != target->shape()) {
-    if (target->numel() > 0)
+    if (target->storage().size() > 0)
       fail<ShapeError>("{}: the result has shape {} and out {}", name, source->shape(), target->shape());
     target->set_data(target->new_empty(source->shape()));
   }

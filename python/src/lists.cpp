@@ -172,7 +172,7 @@ Tensor constructed(const nb::args& arguments) {
     return empty(*sizes);
   if (arguments.size() > 1) fail<TypeError>("Tensor: expected several sizes, or one list, array or tensor");
   if (const Tensor* x = tensor_in(arguments[0])) return x->view_as(*x);
-  return tensor_from(arguments[0], {get_default_dtype()});
+  return as_tensor_from(arguments[0], get_default_dtype(), {});
 }
 
 }  // namespace

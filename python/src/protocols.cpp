@@ -73,6 +73,8 @@ void bind_protocols(TensorClass& type, Operations& operations) {
       },
       nb::sig("def __iter__(self, /) -> collections.abc.Iterator[Tensor]"));
   type.def(
+      "__reversed__", [](In x) { return x.ndim() == 0 ? x : x.flip(0); }, guard);
+  type.def(
       "__contains__", [](In x, const Operand& value) { return x.eq(value).any().item<bool>(); }, guard);
   type.def(
       "__repr__", [](In x) { return to_string(x); }, guard);

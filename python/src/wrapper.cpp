@@ -17,14 +17,11 @@ PyObject*& attributes_of(PyObject* self) {
   return *reinterpret_cast<PyObject**>(reinterpret_cast<char*>(self) + tensor_class->tp_dictoffset);
 }
 
-/// What a tensor keeps of its Python object when that dies first.
-struct Remains {
-  nb::object type;
-  nb::object attributes;
-};
-
-Remains* remains_of(const detail::TensorImpl& impl) {
-  return impl.extras_if_any ? static_cast<Remains*>(impl.extras_if_any->python_state.get()) : nullptr;
+/// The Python object that a tensor keeps for itself while nothing else refers to that: it has its address, class and
+/// attributes, and no Wrapper. Null if there is none.
+PyObject* shell_of(const detail::TensorImpl& impl) {
+  const void* kept = impl.extras_if_any ? impl.extras_if_any->python_state.get() : nullptr;
+  return kept != nullptr ? static_cast<const nb::object*>(kept)->ptr() : nullptr;
 }
 
 /// Whether the tensor would be freed with this object, and so all that it holds.
@@ -42,10 +39,10 @@ std::span<const std::shared_ptr<autograd::Hook>> own_hooks(const detail::TensorI
   return listeners->hooks;
 }
 
-Remains* own_remains_of_grad(const detail::TensorImpl& impl) {
+PyObject* own_shell_of_grad(const detail::TensorImpl& impl) {
   const Tensor* gradient = impl.extras_if_any ? impl.extras_if_any->grad.get() : nullptr;
   if (gradient == nullptr || !gradient->defined() || record_of(*gradient).references != 1) return nullptr;
-  return remains_of(record_of(*gradient));
+  return shell_of(record_of(*gradient));
 }
 
 // An attribute, a hook or an attribute of the gradient may refer back to the tensor, and make a cycle.
@@ -58,7 +55,7 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
   if (x == nullptr) return 0;
   for (const auto& hook : own_hooks(record_of(*x)))
     if (const auto* own = hook->target<PythonHook>()) Py_VISIT(own->function->ptr());
-  if (const Remains* remains = own_remains_of_grad(record_of(*x))) Py_VISIT(remains->attributes.ptr());
+  if (PyObject* shell = own_shell_of_grad(record_of(*x))) Py_VISIT(attributes_of(shell));
   return 0;
 }
 
@@ -74,29 +71,46 @@ int clear(PyObject* self) {
 
 destructor usual_dealloc = nullptr;
 
-[[gnu::noinline]] void leave_remains(PyObject* self) noexcept try {
-  const Tensor* x = tensor_in(self);
-  if (x == nullptr || record_of(*x).references == 1) return;
-  detail::TensorImpl& impl = record_of(*x);
-  auto remains = share_with_library(Remains{nb::borrow(nb::handle(self).type()), nb::borrow(attributes_of(self))});
-  const std::lock_guard lock(impl.mutex);
-  impl.extras().python_state = std::move(remains);
+/// Hands the dying object to its tensor, if that will outlive it.
+[[gnu::noinline]] bool leave_as_shell(PyObject* self) noexcept try {
+  const Tensor* held = tensor_in(self);
+  if (held == nullptr || record_of(*held).references == 1) return false;
+  // Callbacks of weak references run here, and may give the tensor another object.
+  PyObject_GC_UnTrack(self);
+  PyObject_ClearWeakRefs(self);
+  const Tensor x = *held;
+  detail::TensorImpl& impl = record_of(x);
+  if (impl.wrapper != self) return false;
+  std::shared_ptr<nb::object> shell = share_with_library(nb::object());
+  // A pass that has made the extras may hold this lock while it waits for the GIL.
+  if (!impl.extras_if_any) {
+    const std::lock_guard lock(impl.mutex);
+    impl.extras();
+  }
+  impl.extras().python_state = shell;
+  nb::inst_destruct(self);
+  Py_SET_REFCNT(self, 1);
+  *shell = nb::steal(self);
+  return true;
 } catch (const std::bad_alloc&) {
-  PyErr_NoMemory();
-  PyErr_WriteUnraisable(nullptr);
+  return false;
 }
 
 void dealloc(PyObject* self) {
-  if (attributes_of(self) != nullptr || !Py_IS_TYPE(self, tensor_class)) leave_remains(self);
-  usual_dealloc(self);
+  const bool is_plain = attributes_of(self) == nullptr && Py_IS_TYPE(self, tensor_class);
+  if (is_plain || !leave_as_shell(self)) usual_dealloc(self);
+}
+
+void fill(nb::handle self, Tensor&& tensor) {
+  new (nb::inst_ptr<Wrapper>(self)) Wrapper(self, std::move(tensor));
+  nb::inst_mark_ready(self);
 }
 
 [[gnu::noinline]] nb::object revive(Tensor tensor) {
-  detail::TensorImpl& impl = record_of(tensor);
-  const std::shared_ptr<void> kept = std::move(impl.extras().python_state);
-  Remains& remains = *static_cast<Remains*>(kept.get());
-  nb::object self = new_wrapper(remains.type, std::move(tensor));
-  Py_XSETREF(attributes_of(self.ptr()), remains.attributes.release().ptr());
+  nb::object self = nb::borrow(shell_of(record_of(tensor)));
+  record_of(tensor).extras().python_state.reset();
+  fill(self, std::move(tensor));
+  PyObject_GC_Track(self.ptr());
   return self;
 }
 
@@ -140,8 +154,14 @@ const Tensor* tensor_in(nb::handle object) noexcept {
 
 nb::object new_wrapper(nb::handle type, Tensor tensor) {
   nb::object self = nb::inst_alloc(type);
-  new (nb::inst_ptr<Wrapper>(self)) Wrapper(self, std::move(tensor));
-  nb::inst_mark_ready(self);
+  fill(self, std::move(tensor));
+  return self;
+}
+
+nb::object to_lasting_python(Tensor tensor) {
+  nb::object self = to_python(std::move(tensor));
+  // An object with a dictionary is one that its tensor keeps.
+  if (!self.is_none() && attributes_of(self.ptr()) == nullptr) nb::getattr(self, "__dict__");
   return self;
 }
 
@@ -150,7 +170,7 @@ nb::object to_python(Tensor tensor) {
   // One with no references is being destroyed, and has set off this call through a finaliser.
   if (auto* known = static_cast<PyObject*>(record_of(tensor).wrapper); known != nullptr && Py_REFCNT(known) > 0)
     return nb::borrow(known);
-  if (remains_of(record_of(tensor)) != nullptr) return revive(std::move(tensor));
+  if (shell_of(record_of(tensor)) != nullptr) return revive(std::move(tensor));
   return new_wrapper(reinterpret_cast<PyObject*>(tensor_class), std::move(tensor));
 }
 

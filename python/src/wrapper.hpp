@@ -1,7 +1,7 @@
 #pragma once
 
 // The Python object that stands for a tensor. There is at most one for each, so `is` and hashing mean the same as
-// `Tensor::is_same`. If it dies first, the tensor keeps its class and attributes for the next one.
+// `Tensor::is_same`. One with attributes or a class of its own lasts as long as the tensor.
 
 #include <nanobind/nanobind.h>
 
@@ -36,6 +36,8 @@ inline bool is_extremes(nb::handle object) noexcept { return object.type().is(ex
 const Tensor* tensor_in(nb::handle object) noexcept;
 /// None for an undefined tensor.
 nb::object to_python(Tensor tensor);
+/// As `to_python`, and the object keeps its `id` for as long as the tensor lives.
+nb::object to_lasting_python(Tensor tensor);
 /// A new object of the subclass `type`, for a tensor that has none.
 nb::object new_wrapper(nb::handle type, Tensor tensor);
 

@@ -107,3 +107,17 @@ def test_a_function_that_records_nothing_returns_a_view_as_a_view():
 def test_a_subclass_whose_hook_would_be_ignored_is_refused(hook):
     with pytest.raises(TypeError, match=hook):
         type("Logged", (plait.Tensor,), {hook: classmethod(lambda *_: None)})
+
+
+def test_each_gradient_keeps_an_id_of_its_own():
+    weights = [with_gradient() for _ in range(3)]
+    ids = [id(w.grad) for w in weights]
+    assert len(set(ids)) == 3 and [id(w.grad) for w in reversed(weights)] == ids[::-1]
+
+
+def test_a_weak_reference_whose_callback_asks_for_the_gradient_gets_one_object():
+    w, found = with_gradient(), []
+    gradient = w.grad
+    watcher = weakref.ref(gradient, lambda _: found.append(w.grad))
+    del gradient
+    assert watcher() is None and found[0] is w.grad and w.grad.tolist() == [1, 1]

@@ -77,3 +77,10 @@ def test_a_copied_module_keeps_its_buffers_on_one_storage():
     twin = copy.deepcopy(module)
     twin.row.fill_(1)
     assert twin.table.tolist() == [[0, 0], [1, 1]] and not module.table.any()
+
+
+def test_images_that_are_all_channels_last_join_as_such():
+    x = plait.rand(2, 4, 5, 3).permute(0, 3, 1, 2)
+    joined = plait.cat([x, x[:, :2]], 1)
+    assert joined.stride() == (100, 1, 25, 5) and plait.cat([x, x.contiguous()], 1).is_contiguous()
+    np.testing.assert_array_equal(joined.numpy(), np.concatenate([x.numpy(), x.numpy()[:, :2]], 1))

@@ -250,3 +250,19 @@ def test_a_column_of_lists_is_read_as_lists():
     lists = np.empty(2, object)
     lists[:] = [1, 2], [3, 4]
     assert plait.tensor(Column(lists)).tolist() == [[1, 2], [3, 4]]
+
+
+def test_reversed_gives_a_tensor():
+    assert reversed(plait.tensor([[1, 2], [3, 4]])).tolist() == [[3, 4], [1, 2]]
+
+
+def test_the_constructor_shares_an_array_of_the_default_dtype():
+    single, double = np.zeros(2, np.float32), np.zeros(2)
+    for array in single, double:
+        plait.Tensor(array)[0] = 1
+    assert (single.tolist(), double.tolist()) == ([1, 0], [0, 0])
+
+
+def test_an_empty_part_of_a_tensor_is_no_out():
+    with pytest.raises(plait.ShapeError, match="out"):
+        plait.neg(plait.ones(2), out=plait.zeros(4)[:0])
