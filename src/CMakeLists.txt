@@ -8,7 +8,8 @@ target_link_libraries(plait_internal INTERFACE fmt::fmt Threads::Threads)
 add_library(plait_objects INTERFACE)
 
 # Holds no state, so each GPU backend links a copy of its own.
-plait_add_part(plait_base SOURCES core/dtypes.cpp core/layout.cpp core/names.cpp kernel/program.cpp)
+plait_add_part(plait_base SOURCES core/dtypes.cpp core/layout.cpp core/names.cpp core/signals.cpp kernel/program.cpp
+               LIBRARIES ${CMAKE_DL_LIBS})
 
 add_subdirectory(backends/cpu)
 add_subdirectory(backends/gpu)
@@ -27,7 +28,7 @@ plait_add_part(plait_front UNITY 14 OPTIONS ${plait_scalar_code} -fno-builtin LI
   ops/reshape.cpp ops/search.cpp ops/selection.cpp ops/softmax.cpp ops/special.cpp ops/statistics.cpp ops/unary.cpp
   ops/unique.cpp ops/view.cpp ops/write.cpp
   fusion/attention.cpp fusion/normalize.cpp fusion/convolution.cpp fusion/affine.cpp fusion/search.cpp
-  core/blocks.cpp core/in_turn.cpp fusion/direct.cpp core/plugins.cpp core/spin_lock.cpp)
+  core/blocks.cpp core/in_turn.cpp fusion/direct.cpp core/plugins.cpp core/spin_lock.cpp ops/dlpack.cpp)
 
 add_subdirectory(named)
 add_subdirectory(differentiation)

@@ -26,6 +26,7 @@ endfunction()
 
 add_subdirectory(backends/cpu)
 add_subdirectory(backends/gpu)
+add_subdirectory(backends/opencl)
 add_subdirectory(simd)
 add_subdirectory(support)
 add_subdirectory(ops)

@@ -48,7 +48,8 @@ class PLAIT_API Device {
 /// The hardware behind `device`, as in `NVIDIA H100 80GB HBM3`, or the SIMD target of the CPU, as in `AVX2`.
 [[nodiscard]] PLAIT_API std::string device_name(Device device);
 
-/// Waits for the work that `device` has been given, and throws any error that it met.
+/// Waits for the work that `device` has been given. Throws IndexError if the calling thread has given it a bad index,
+/// and nothing has been thrown for that yet.
 PLAIT_API void synchronize(Device device);
 
 namespace cuda {

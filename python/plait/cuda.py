@@ -23,5 +23,5 @@ manual_seed = manual_seed_all
 
 
 def synchronize(device: _core.device | str = "cuda") -> None:
-    """Waits for the device's work, and raises any error that it met."""
+    """Waits for the device's work, and raises `IndexError` for an unreported bad index of this thread's."""
     _core.synchronize(device)

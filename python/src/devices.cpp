@@ -1,5 +1,6 @@
 #include <nanobind/stl/vector.h>
 
+#include "backends/registry.hpp"
 #include "define.hpp"
 
 namespace plait::python {
@@ -40,14 +41,28 @@ void bind_device_class(nb::module_& module) {
            [](Self self) { return nb::make_tuple(nb::type<DeviceObject>(), nb::make_tuple(to_string(self.device))); });
 }
 
+/// The absolute folders of `sys.path`, among which pip installs NVIDIA's libraries.
+std::vector<std::string> package_folders() {
+  const nb::object encode = nb::module_::import_("os").attr("fsencode");
+  std::vector<std::string> folders;
+  for (const nb::handle entry : nb::module_::import_("sys").attr("path")) {
+    if (!nb::isinstance<nb::str>(entry)) continue;
+    const nb::bytes folder(encode(entry));
+    if (folder.c_str()[0] == '/') folders.emplace_back(folder.c_str());
+  }
+  return folders;
+}
+
 }  // namespace
 
 void bind_devices(Operations& operations) {
+  set_package_folders(package_folders());
   bind_device_class(operations.module());
   operations.function("devices", "Every device that can be used, the CPU first.", &devices);
   operations.function("device_name", "The hardware behind a device.", &device_name, "device"_a);
-  operations.function("synchronize", "Waits for a device's work, and raises any error that it met.", &synchronize,
-                      "device"_a);
+  operations.function("synchronize",
+                      "Waits for a device's work, and raises IndexError for an unreported bad index of this thread's.",
+                      &synchronize, "device"_a);
   operations.function(
       "set_default_device", "Sets the device that factories use when given none; None is the CPU.",
       +[](Maybe<Device> device) { set_default_device(device.value_or(Device())); }, "device"_a.none());

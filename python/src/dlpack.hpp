@@ -4,7 +4,7 @@
 
 namespace plait::python {
 
-/// An object that offers the memory of `x` by DLPack and, on the CPU, by the buffer protocol.
-nb::object lend(const Tensor& x, void* stream = nullptr);
+/// An object that offers the memory of the CPU tensor `x` by the buffer protocol.
+nb::object lend(const Tensor& x);
 
 }  // namespace plait::python

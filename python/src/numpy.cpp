@@ -123,6 +123,49 @@ nb::object apply_ufunc(nb::handle self, nb::handle ufunc, const nb::str& method,
   return call_python(ufunc.attr(method), nb::tuple(with_arrays(inputs)), keywords_with_arrays(options));
 }
 
+/// What keeps a tensor from lying on the array's memory, or null.
+const char* obstacle_to_sharing(nb::handle array) {
+  // NumPy takes any byte but 0 as true, and image libraries give it 255.
+  if (dtype_of_numpy(array) == bool_) {
+    const nb::object bytes = nb::module_::import_("numpy").attr("asarray")(array).attr("view")("u1");
+    const bool is_odd =
+        nb::cast<std::size_t>(bytes.attr("size")) > 0 && nb::cast<int>(call_python(bytes.attr("max"), nb::tuple())) > 1;
+    return is_odd ? "has bools that are bytes other than 0 and 1" : nullptr;
+  }
+  if (!nb::cast<bool>(array.attr("dtype").attr("isnative"))) return "is byte-swapped";
+  return nb::cast<bool>(array.attr("flags").attr("aligned")) ? nullptr : "is not aligned";
+}
+
+bool lies_in_immutable_bytes(nb::handle array) {
+  nb::object owner = nb::borrow(array);
+  while (is_numpy_array(owner)) owner = owner.attr("base");
+  return PyBytes_Check(owner.ptr()) && !nb::cast<bool>(array.attr("flags").attr("writeable"));
+}
+
+void check_array(nb::handle given) {
+  if (!is_numpy_array(given))
+    fail<TypeError>("from_numpy: expected a NumPy array, not {}", nb::inst_name(given).c_str());
+  if (nb::hasattr(given, "mask") && nb::hasattr(given, "filled"))
+    fail<TypeError>("from_numpy: a tensor cannot hold a masked array's mask; call filled() first");
+}
+
+nb::object converted(nb::handle array) {
+  if (dtype_of_numpy(array) == bool_) return call_python(array.attr("view")("u1").attr("astype"), nb::make_tuple("?"));
+  return call_python(array.attr("astype"), nb::make_tuple(array.attr("dtype").attr("newbyteorder")("=")));
+}
+
+Tensor tensor_on(nb::handle array) {
+  const DType dtype = dtype_of_numpy(array);
+  const auto size = static_cast<std::int64_t>(element_size(dtype));
+  const auto memory = share_with_library(Memory(array));
+  const Memory& view = *memory;
+  const Shape shape(view->shape, view->shape + view->ndim);
+  if (view->len == 0) return empty(shape, {dtype, Device()});
+  Shape strides;
+  for (int d = 0; d < view->ndim; ++d) strides.push_back(view->strides[d] / size);
+  return from_blob(view->buf, shape, dtype, {strides, [memory](void*) {}, view->readonly != 0});
+}
+
 }  // namespace
 
 bool is_numpy_array(nb::handle object) {
@@ -149,35 +192,22 @@ DType dtype_of_numpy(nb::handle object) {
   fail<TypeError>("plait has no dtype for NumPy's {}", name);
 }
 
-bool needs_converting(nb::handle array) {
-  // NumPy takes any byte but 0 as true, and image libraries give it 255.
-  if (dtype_of_numpy(array) == bool_) {
-    const nb::object bytes = nb::module_::import_("numpy").attr("asarray")(array).attr("view")("u1");
-    return nb::cast<std::size_t>(bytes.attr("size")) > 0 &&
-           nb::cast<int>(call_python(bytes.attr("max"), nb::tuple())) > 1;
-  }
-  return !nb::cast<bool>(array.attr("dtype").attr("isnative")) || !nb::cast<bool>(array.attr("flags").attr("aligned"));
+Tensor from_numpy(nb::handle array) {
+  check_array(array);
+  return obstacle_to_sharing(array) == nullptr ? tensor_on(array) : tensor_on(converted(array));
 }
 
-Tensor from_numpy(nb::handle given) {
-  if (!is_numpy_array(given))
-    fail<TypeError>("from_numpy: expected a NumPy array, not {}", nb::inst_name(given).c_str());
-  if (nb::hasattr(given, "mask") && nb::hasattr(given, "filled"))
-    fail<TypeError>("from_numpy: a tensor cannot hold a masked array's mask; call filled() first");
-  const DType dtype = dtype_of_numpy(given);
-  const auto size = static_cast<std::int64_t>(element_size(dtype));
-  nb::object array = nb::borrow(given);
-  if (needs_converting(array))
-    array = dtype == bool_
-                ? call_python(array.attr("view")("u1").attr("astype"), nb::make_tuple("?"))
-                : call_python(array.attr("astype"), nb::make_tuple(array.attr("dtype").attr("newbyteorder")("=")));
-  const auto memory = share_with_library(Memory(array));
-  const Memory& view = *memory;
-  const Shape shape(view->shape, view->shape + view->ndim);
-  if (view->len == 0) return empty(shape, {dtype, Device()});
-  Shape strides;
-  for (int d = 0; d < view->ndim; ++d) strides.push_back(view->strides[d] / size);
-  return from_blob(view->buf, shape, dtype, {strides, [memory](void*) {}, view->readonly != 0});
+Tensor share_numpy(const char* operation, nb::handle array) {
+  check_array(array);
+  const char* obstacle = obstacle_to_sharing(array);
+  if (obstacle == nullptr) return tensor_on(array);
+  if (!lies_in_immutable_bytes(array))
+    fail<ValueError>("{}: the array {}, so its elements need a copy and cannot be shared; call plait.tensor() on it",
+                     operation, obstacle);
+  // Neither side can write, so nothing tells a copy from the original.
+  const nb::object copy = converted(array);
+  copy.attr("flags").attr("writeable") = false;
+  return tensor_on(copy);
 }
 
 Tensor copy_of_numpy(nb::handle source) {
@@ -189,8 +219,8 @@ Tensor copy_of_numpy(nb::handle source) {
 
 void bind_numpy(TensorClass& type, Operations& operations) {
   operations.module().def(
-      "from_numpy", &from_numpy, "ndarray"_a,
-      "A tensor on the array's memory, read-only if that is. A byte-swapped or unaligned array is copied, as are "
+      "from_numpy", [](nb::handle array) { return share_numpy("from_numpy", array); }, "ndarray"_a,
+      "A tensor on the array's memory, read-only if that is. A byte-swapped or unaligned array is refused, as are "
       "bools other than 0 and 1.");
   type.def("numpy", &to_numpy, nb::kw_only(), "force"_a = false,
            nb::sig("def numpy(self, *, force: bool = False) -> typing.Any"),

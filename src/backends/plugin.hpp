@@ -1,21 +1,29 @@
 #pragma once
 
+#include <span>
 #include <string>
+#include <vector>
 
 #include "kernel/backend.hpp"
 
 namespace plait {
 
 /// Raise this with any change to this file or to src/kernel.
-inline constexpr int kPluginVersion = 1;
+inline constexpr int kPluginVersion = 2;
+
+struct FoundDevice {
+  /// As opposed to a processor behind the same interface.
+  bool is_gpu = true;
+  /// Empty if it can be used. One that cannot keeps its number, by which other libraries know the rest.
+  std::string why_unusable = {};
+};
 
 /// What the shared library of a GPU backend exports, as `extern "C" const Plugin plait_plugin`.
 struct Plugin {
   int version;
-  /// How many devices there are; if none, `why_none` says what to install.
-  int (*device_count)(std::string& why_none);
-  /// Whether device `index` is a GPU, as opposed to a processor behind the same interface.
-  bool (*is_gpu)(int index);
+  /// If there is none, throws a DeviceError that says what to install. `package_folders` hold Python's packages, some
+  /// of which supply a vendor's libraries.
+  std::vector<FoundDevice> (*find_devices)(std::span<const std::string> package_folders);
   /// Called once for each device that is used. The backend is never destroyed.
   Backend* (*open)(int index);
 };

@@ -17,15 +17,22 @@
 #include "core/fail.hpp"
 #include "core/long_work.hpp"
 #include "core/plugins.hpp"
+#include "core/signals.hpp"
 
 namespace plait {
 namespace {
+
+std::vector<std::string>& package_folders() {
+  static auto& folders = *new std::vector<std::string>;
+  return folders;
+}
 
 /// The devices of one GPU backend.
 class Family {
  public:
   explicit Family(const char* why_none) : why_none_(why_none) {}
   Family(const char* name, const char* needs) {
+    const KeepSignals program_signals;
     const std::string file = fmt::format("libplait_{}.so", name);
     void* library = open_plugin(file, RTLD_NOW | RTLD_LOCAL);
     if (library != nullptr) plugin_ = static_cast<const Plugin*>(dlsym(library, "plait_plugin"));
@@ -35,12 +42,13 @@ class Family {
       why_none_ = fmt::format("{} has interface version {}, and this library needs {}; build them together", file,
                               plugin_->version, kPluginVersion);
     } else {
-      count_ = std::min(plugin_->device_count(why_none_), kMostDevices);
+      find_devices();
     }
   }
 
-  int count() const { return count_; }
-  bool is_gpu(int index) const { return plugin_->is_gpu(index); }
+  /// The numbers of those that can be used.
+  const std::vector<int>& usable() const { return usable_; }
+  bool is_gpu(int index) const { return found_[index].is_gpu; }
   const std::string& why_none() const { return why_none_; }
 
   Backend& open(Device device);
@@ -51,10 +59,24 @@ class Family {
   }
 
  private:
-  static constexpr int kMostDevices = 64;
+  static constexpr std::size_t kMostDevices = 64;
+
+  void find_devices() {
+    try {
+      found_ = plugin_->find_devices(package_folders());
+    } catch (const Error& error) {
+      why_none_ = error.what();
+      return;
+    }
+    found_.resize(std::min(found_.size(), kMostDevices));
+    for (int index = 0; index < std::ssize(found_); ++index)
+      if (found_[index].why_unusable.empty()) usable_.push_back(index);
+    if (usable_.empty()) why_none_ = found_[0].why_unusable;
+  }
 
   const Plugin* plugin_ = nullptr;
-  int count_ = 0;
+  std::vector<FoundDevice> found_;
+  std::vector<int> usable_;
   std::string why_none_;
   std::mutex opening_;
   std::array<std::atomic<Backend*>, kMostDevices> backends_{};
@@ -94,24 +116,29 @@ Family& family(DeviceType type) {
 
 Backend& Family::open(Device device) {
   const int index = device.index();
-  if (count_ == 0) fail<DeviceError>("{} is not available: {}", device, why_none_);
-  if (index < 0 || index >= count_) fail<DeviceError>("there is no {}: the last is number {}", device, count_ - 1);
+  if (usable_.empty()) fail<DeviceError>("{} is not available: {}", device, why_none_);
+  if (index < 0 || index >= std::ssize(found_))
+    fail<DeviceError>("there is no {}: the last is number {}", device, found_.size() - 1);
+  if (!found_[index].why_unusable.empty())
+    fail<DeviceError>("{} is not available, but {} is: {}", device, Device(device.type(), usable_[0]),
+                      found_[index].why_unusable);
   std::atomic<Backend*>& slot = backends_[index];
   if (slot.load(std::memory_order_acquire) == nullptr) {
     const std::lock_guard lock(opening_);
+    const KeepSignals program_signals;
     if (slot == nullptr) slot = plugin_->open(index);
   }
   return *slot;
 }
 
 Device best_gpu() {
-  if (cuda::is_available()) return Device(DeviceType::cuda);
+  if (cuda::is_available()) return Device(DeviceType::cuda, family(DeviceType::cuda).usable()[0]);
   const Family& opencl = family(DeviceType::opencl);
-  if (opencl.count() == 0)
+  if (opencl.usable().empty())
     fail<DeviceError>("there is no GPU. CUDA: {}. OpenCL: {}", family(DeviceType::cuda).why_none(), opencl.why_none());
-  for (int index = 0; index < opencl.count(); ++index)
+  for (const int index : opencl.usable())
     if (opencl.is_gpu(index)) return Device(DeviceType::opencl, index);
-  return Device(DeviceType::opencl);
+  return Device(DeviceType::opencl, opencl.usable()[0]);
 }
 
 Device parse_device(std::string_view name) {
@@ -131,6 +158,8 @@ Device parse_device(std::string_view name) {
   return Device(kind == "cuda" ? DeviceType::cuda : DeviceType::opencl, index);
 }
 
+bool is_inherited(Device device) { return !device.is_cpu() && loader_of(device.type()) == Loader::parent; }
+
 }  // namespace
 
 Backend& backend_of(Device device) {
@@ -141,8 +170,16 @@ Backend& backend_of(Device device) {
 }
 
 void release_on(Device device, void* memory, std::size_t bytes) noexcept {
-  if (device.is_cpu() || loader_of(device.type()) != Loader::parent) backend_of(device).release(memory, bytes);
+  if (!is_inherited(device)) backend_of(device).release(memory, bytes);
 }
+
+void end_sharing_on(Device device, void* memory, bool waits) noexcept {
+  if (is_inherited(device)) return;
+  if (waits) backend_of(device).wait_for_all_streams();
+  backend_of(device).end_sharing(memory);
+}
+
+void set_package_folders(std::vector<std::string> folders) { package_folders() = std::move(folders); }
 
 Backend& backend_for(Device device, double elements) {
   // Any call to a GPU may have to compile a kernel or wait for earlier ones.
@@ -155,13 +192,13 @@ Device::Device(std::string_view name) : Device(parse_device(name)) {}
 std::vector<Device> devices() {
   std::vector<Device> all{Device()};
   for (const DeviceType type : {DeviceType::cuda, DeviceType::opencl})
-    for (int index = 0; index < family(type).count(); ++index) all.emplace_back(type, index);
+    for (const int index : family(type).usable()) all.emplace_back(type, index);
   return all;
 }
 
 std::string device_name(Device device) { return backend_of(device).name(); }
 void synchronize(Device device) { backend_for(device, 0).synchronize(); }
-bool cuda::is_available() { return family(DeviceType::cuda).count() > 0; }
+bool cuda::is_available() { return !family(DeviceType::cuda).usable().empty(); }
 
 void empty_cache() {
   release_kept_blocks();

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include <plait/device.hpp>
 
 #include "kernel/backend.hpp"
@@ -11,6 +14,12 @@ Backend& backend_of(Device device);
 
 /// Gives back memory that came from the device's backend, unless that was in the parent of this process.
 void release_on(Device device, void* memory, std::size_t bytes) noexcept;
+
+/// Likewise for `Backend::end_sharing`. If `waits`, other libraries' work on the device ends first.
+void end_sharing_on(Device device, void* memory, bool waits) noexcept;
+
+/// Tells the GPU backends where Python's packages lie. Call it before any thread looks for devices.
+void set_package_folders(std::vector<std::string> folders);
 
 /// As `backend_of`, for work on about `elements` elements, which is announced if it may take long.
 Backend& backend_for(Device device, double elements);

@@ -66,8 +66,11 @@ void check_indices(const Array& table, const Picks& picks) {
   for (std::size_t d = 0; d < table.rank(); ++d) {
     if (picks.follows[d] != Picks::kIndexed) continue;
     const Array stand_in{Buffer::allocate(uint8, 1, table.device()), Layout({table.shape()[d]}, {0}, 0)};
-    if (indices->numel() > 0)
-      gather(stand_in, {picks.operation, indices->shape(), {Picks::kIndexed}, {*indices}, picks.wraps});
+    if (indices->numel() > 0) {
+      const Array found =
+          gather(stand_in, {picks.operation, indices->shape(), {Picks::kIndexed}, {*indices}, picks.wraps});
+      backend_of(table.device()).verify(found.access(found.shape()), found.shape());  // no result will carry it
+    }
     ++indices;
   }
 }

@@ -29,7 +29,8 @@ struct Lookup {
 /// one dtype, and the one that is written overlaps nothing else.
 ///
 /// An index outside [0, extent), or outside [-extent, extent) if `wraps`, touches no memory and is an IndexError that
-/// names `operation`: on the CPU before anything is written, elsewhere by the next `download` or `synchronize`.
+/// names `operation`: on the CPU before anything is written, elsewhere when what it spoilt is read. That is
+/// the memory that the selection writes, and all that is computed from it, until it is overwritten.
 struct Selection {
   const char* operation;
   Shape shape;
@@ -60,6 +61,8 @@ struct Sort {
   void* indices;  // int64
 };
 
+enum class Sharing : std::uint8_t { lent, borrowed };
+
 /// One device. Any thread may call any method at any time, and work takes effect in the order of the calls. No work is
 /// empty: every size is at least 1. A backend may rearrange the description that it is handed.
 class Backend {
@@ -78,6 +81,8 @@ class Backend {
   // Both have finished with the host's memory when they return.
   virtual void upload(void* memory, std::size_t byte_offset, const void* host, std::size_t bytes) = 0;
   virtual void download(void* host, void* memory, std::size_t byte_offset, std::size_t bytes) = 0;
+  /// Throws, as `download` does, the IndexError of a Selection that has spoilt these elements.
+  virtual void verify(const Access& /*access*/, const Shape& /*shape*/) {}
 
   virtual void run(Program& program) = 0;
   virtual void matmul(Product& product) = 0;
@@ -85,9 +90,13 @@ class Backend {
   virtual void scatter(Selection& selection, Combine combine) = 0;
   virtual void scan(const Scan& scan) = 0;
   virtual void sort(const Sort& sort) = 0;
+  /// Throws the IndexError of a Selection that this thread gave, unless it has been thrown already.
   virtual void synchronize() = 0;
 
   // For memory that is shared with other libraries, on a device that has streams.
+  /// Until the matching `end_sharing`, work that writes `memory` verifies what it wrote.
+  virtual void begin_sharing(void* /*memory*/, Sharing /*sharing*/) {}
+  virtual void end_sharing(void* /*memory*/) noexcept {}
   /// Makes work that another library later gives to its `stream` wait for all that this device has been given.
   virtual void order_before(void* /*stream*/) {}
   /// Waits for other libraries' work too. An error is left for the next call to find.

@@ -1,7 +1,8 @@
-#include <dlpack/dlpack.h>
 #include <gtest/gtest.h>
 
 #include <plait/plait.hpp>
+
+#include "ops/dlpack.hpp"  // for the versioned struct, which an old <dlpack/dlpack.h> lacks
 
 namespace plait {
 namespace {
@@ -55,6 +56,35 @@ TEST(DLPack, TakesOverOnlyWhatItAccepts) {
   EXPECT_EQ(from_dlpack(&given).to_vector<float>(), (std::vector{2.f, 3.f}));
   EXPECT_EQ(deletions, 1);
   EXPECT_THROW((void)to_dlpack(ones({1}).requires_grad_()), AutogradError);
+}
+
+TEST(DLPack, ReadOnlyMemoryStaysSoOrIsNotLent) {
+  float memory[] = {1, 2};
+  const Tensor x = from_blob(memory, {2}, float32, {.read_only = true});
+  EXPECT_THROW((void)to_dlpack(x), ValueError);
+  DLManagedTensorVersioned* lent = to_dlpack_versioned(x);
+  EXPECT_EQ(lent->version.major, 1);
+  EXPECT_EQ(lent->flags, 1);
+  EXPECT_EQ(lent->dl_tensor.data, memory);
+  EXPECT_THROW(from_dlpack(lent).zero_(), ValueError);
+
+  DLManagedTensorVersioned* copy = to_dlpack_versioned(x, {.copy = true});
+  EXPECT_EQ(copy->flags, 2);
+  EXPECT_EQ(from_dlpack(copy).add_(1).sum().item<int>(), 5);
+  EXPECT_EQ(from_dlpack(to_dlpack(x, {.copy = true})).add_(1).sum().item<int>(), 5);
+  EXPECT_EQ(x.sum().item<int>(), 3);
+}
+
+TEST(DLPack, TheVersionedStructSharesWritesAndIsCheckedForItsMajorVersion) {
+  const Tensor x = zeros({3});
+  DLManagedTensorVersioned* lent = to_dlpack_versioned(x);
+  EXPECT_EQ(lent->flags, 0);
+  lent->version = {2, 0};
+  EXPECT_THROW((void)from_dlpack(lent), ValueError);
+  lent->version = {1, 99};
+  lent->dl_tensor.device.device_type = kDLCUDAHost;
+  from_dlpack(lent).fill_(2);
+  EXPECT_EQ(x.sum().item<int>(), 6);
 }
 
 }  // namespace

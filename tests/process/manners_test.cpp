@@ -17,22 +17,10 @@
 
 #include "process/child.hpp"
 #include "process/service.hpp"
+#include "process/signal_settings.hpp"
 
 namespace plait::test {
 namespace {
-
-/// Each signal's handler, and whether the calling thread blocks it.
-std::vector<std::pair<void (*)(int), int>> signal_settings() {
-  sigset_t blocked;
-  pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
-  std::vector<std::pair<void (*)(int), int>> settings;
-  for (int number = 1; number < NSIG; ++number) {
-    struct sigaction action {};
-    sigaction(number, nullptr, &action);
-    settings.emplace_back(action.sa_handler, sigismember(&blocked, number));
-  }
-  return settings;
-}
 
 TEST(Signals, KeepTheirHandlersAndMask) {
   const auto before = signal_settings();
@@ -43,16 +31,7 @@ TEST(Signals, KeepTheirHandlersAndMask) {
 TEST(Signals, AreLeftForTheThreadThatWaitsForThem) {
   EXPECT_TRUE(passes_in_child([] {
     EXPECT_TRUE(Service().answers(6));
-    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGRTMIN}) {
-      sigset_t awaited;
-      sigemptyset(&awaited);
-      sigaddset(&awaited, number);
-      pthread_sigmask(SIG_BLOCK, &awaited, nullptr);
-      kill(getpid(), number);  // ends the process if any thread takes it
-      int taken = 0;
-      sigwait(&awaited, &taken);
-      EXPECT_EQ(taken, number);
-    }
+    for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGRTMIN}) EXPECT_EQ(send_and_await(number), number);
   }));
 }
 

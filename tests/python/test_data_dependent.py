@@ -51,7 +51,7 @@ def test_masks(rng, threads, share):
 
 def test_any_byte_but_zero_chooses(rng):
     raw = rng.choice(np.array([0, 0, 1, 2, 128, 255], np.uint8), 1000)
-    same(plait.nonzero(plait.from_numpy(raw.view(bool))), np.argwhere(raw))
+    same(plait.nonzero(plait.as_tensor(raw.view(bool))), np.argwhere(raw))
 
 
 def test_strided_and_broadcast_masks(rng, threads):

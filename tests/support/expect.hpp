@@ -40,7 +40,7 @@ void check_error(const std::exception& error, const std::type_info& wanted, std:
 }  // namespace plait::test
 
 /// Expects exactly this class of error, with a message that holds each of the given strings. A GPU reports a bad index
-/// only when it is next waited for.
+/// only when its result is read, or the thread synchronises.
 #define EXPECT_ERROR(Class, expression, ...)                                   \
   try {                                                                        \
     (void)(expression);                                                        \

@@ -2,24 +2,16 @@
 
 #include <algorithm>
 #include <cfenv>
-#include <csignal>
 #include <memory>
 #include <system_error>
+
+#include "core/signals.hpp"
 
 namespace plait::cpu {
 namespace {
 
 // The default follows `ulimit -s`, and with musl is 128 KiB.
 constexpr std::size_t kLeastStack = std::size_t{2} << 20;
-
-/// A signal goes to any thread that does not block it, where `sigwait` would miss it and it would interrupt nobody.
-/// Those of a fault stay open for crash handlers, and SIGPROF for profilers.
-sigset_t signals_for_the_program() {
-  sigset_t signals;
-  sigfillset(&signals);
-  for (const int own : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGABRT, SIGPROF}) sigdelset(&signals, own);
-  return signals;
-}
 
 struct Start {
   const char* name;

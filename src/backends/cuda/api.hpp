@@ -10,7 +10,7 @@ namespace plait::cuda {
 
 /// The functions of NVIDIA's driver that the backend calls.
 struct Api {
-  SharedLibrary library{"libcuda.so.1", "install NVIDIA's driver"};
+  SharedLibrary library = SharedLibrary::driver();
   PLAIT_IMPORT(cuInit);
   PLAIT_IMPORT(cuGetErrorString);
   PLAIT_IMPORT(cuDriverGetVersion);

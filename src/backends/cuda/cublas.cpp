@@ -18,8 +18,8 @@ using GemmStridedBatchedEx = cublasStatus_t (*)(cublasHandle_t, cublasOperation_
                                                 long long, int, cublasComputeType_t, cublasGemmAlgo_t);
 
 struct Api {
-  SharedLibrary library{fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR),
-                        "install cuBLAS from the CUDA toolkit, and set CUDA_HOME or LD_LIBRARY_PATH to find it"};
+  SharedLibrary library = SharedLibrary::of_toolkit(fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR), "cublas",
+                                                    fmt::format("libcublasLt.so.{}", CUBLAS_VER_MAJOR));
   PLAIT_IMPORT(cublasCreate);
   PLAIT_IMPORT(cublasSetMathMode);
   PLAIT_IMPORT(cublasGetStatusString);
@@ -65,7 +65,7 @@ bool Cublas::gemm(const gpu::Gemm& gemm) {
   const auto start = [&](const gpu::Gemm::Matrix& x) {
     return static_cast<const std::byte*>(x.memory) + x.offset * element_size(gemm.dtype);
   };
-  const auto& [dtype, batch, m, n, k, a, b, out] = gemm;
+  const auto& [dtype, batch, m, n, k, a, b, out, scratch] = gemm;
   // cuBLAS is column-major, and so sees each matrix transposed: it is asked for b' a', which is (a b)'.
   const cublasStatus_t status =
       batch == 1 ? api().gemm(handle_, operation(b), operation(a), n, m, k, &one, start(b), type, b.leading, start(a),

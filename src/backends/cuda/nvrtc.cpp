@@ -22,8 +22,8 @@ constexpr const char* kOptions[] = {"--fmad=false", "--disable-warnings"};
 struct Nvrtc {
   Nvrtc() {
     check(nvrtcVersion(&major, &minor));
-    // NVRTC asks the system for this by name, which fails if only the toolkit's folder has it and it is not yet loaded.
-    SharedLibrary::try_open(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
+    // NVRTC asks the system for this by name, which fails for a wheel's or a toolkit's unless it is loaded already.
+    library.open_neighbour(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
     int count = 0;
     check(nvrtcGetNumSupportedArchs(&count));
     architectures.resize(count);
@@ -43,8 +43,7 @@ struct Nvrtc {
     return text;
   }
 
-  SharedLibrary library{fmt::format("libnvrtc.so.{}", CUDA_VERSION / 1000),
-                        "install the CUDA toolkit, and set CUDA_HOME or LD_LIBRARY_PATH to find it"};
+  SharedLibrary library = SharedLibrary::of_toolkit(fmt::format("libnvrtc.so.{}", CUDA_VERSION / 1000), "cuda_nvrtc");
   PLAIT_IMPORT(nvrtcVersion);
   PLAIT_IMPORT(nvrtcGetErrorString);
   PLAIT_IMPORT(nvrtcGetNumSupportedArchs);
@@ -74,12 +73,18 @@ std::string compiler_identity() {
   return fmt::format("NVRTC {}.{} {}", nvrtc().major, nvrtc().minor, fmt::join(kOptions, " "));
 }
 
+std::string why_too_old(int architecture) {
+  const Nvrtc& api = nvrtc();
+  if (architecture >= api.architectures.front()) return {};
+  return fmt::format(
+      "CUDA {} compiles for sm_{} and later, not for sm_{}; build plait with an earlier toolkit, or use OpenCL",
+      api.major, api.architectures.front(), architecture);
+}
+
 std::string compile(const std::string& source, int architecture) {
   const Nvrtc& api = nvrtc();
   const auto newer = std::upper_bound(api.architectures.begin(), api.architectures.end(), architecture);
-  if (newer == api.architectures.begin())
-    fail<DeviceError>("CUDA {} cannot compile for a GPU as old as sm_{}; build plait with an earlier toolkit",
-                      api.major, architecture);
+  if (newer == api.architectures.begin()) fail<DeviceError>("{}", why_too_old(architecture));
   const bool native = newer[-1] == architecture;
   const std::string target = fmt::format("--gpu-architecture={}_{}", native ? "sm" : "compute", newer[-1]);
   std::vector<const char*> options(std::begin(kOptions), std::end(kOptions));

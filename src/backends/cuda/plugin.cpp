@@ -12,15 +12,29 @@
 namespace plait::cuda {
 namespace {
 
+CUdevice device_at(int index) {
+  CUdevice device = 0;
+  check(api().cuDeviceGet(&device, index), "find the device");
+  return device;
+}
+
+int attribute(CUdevice device, CUdevice_attribute which) {
+  int value = 0;
+  check(api().cuDeviceGetAttribute(&value, which, device), "describe the device");
+  return value;
+}
+
+int architecture_of(CUdevice device) {
+  return 10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+         attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+}
+
 /// Works in the device's primary context, on its legacy default stream. So does PyTorch unless told otherwise, and
 /// memory shared with it therefore needs no events.
 class CudaDriver final : public gpu::Driver {
  public:
-  explicit CudaDriver(int index) {
-    check(api().cuDeviceGet(&device_, index), "find the device");
+  explicit CudaDriver(int index) : device_(device_at(index)), architecture_(architecture_of(device_)) {
     check(api().cuDevicePrimaryCtxRetain(&context_, device_), "open the device");
-    architecture_ = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                    attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   }
 
   gpu::DeviceFacts facts() const override {
@@ -34,9 +48,11 @@ class CudaDriver final : public gpu::Driver {
             .identity = fmt::format("{}; sm_{}; driver {}; {}", name, architecture_, version, compiler_identity()),
             .dialect = gpu::Dialect::cuda,
             .has_float64 = true,
-            .compute_units = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+            .compute_units = attribute(device_, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
             .memory_bytes = memory_bytes,
-            .argument_bytes = 4096};
+            .argument_bytes = 4096,
+            .largest_buffer = memory_bytes,
+            .most_threads = gpu::kMostThreads};
   }
 
   void* allocate(std::size_t bytes) override {
@@ -98,12 +114,13 @@ class CudaDriver final : public gpu::Driver {
     return load_function(&function, name, binary) == CUDA_SUCCESS ? function : nullptr;
   }
 
-  void launch(Kernel kernel, int64_t blocks, std::span<void*> buffers, std::span<std::byte> scalars) override {
+  void launch(Kernel kernel, int64_t blocks, int threads, std::span<void*> buffers,
+              std::span<std::byte> scalars) override {
     InlineVector<void*, 64> arguments;
     for (void*& buffer : buffers) arguments.push_back(&buffer);
     if (!scalars.empty()) arguments.push_back(scalars.data());
     const ContextScope scope(context_);
-    check(api().cuLaunchKernel(static_cast<CUfunction>(kernel), blocks, 1, 1, gpu::kThreads, 1, 1, 0, CU_STREAM_LEGACY,
+    check(api().cuLaunchKernel(static_cast<CUfunction>(kernel), blocks, 1, 1, threads, 1, 1, 0, CU_STREAM_LEGACY,
                                arguments.data(), nullptr),
           "launch a kernel");
   }
@@ -116,12 +133,6 @@ class CudaDriver final : public gpu::Driver {
   }
 
  private:
-  int attribute(CUdevice_attribute which) const {
-    int value = 0;
-    check(api().cuDeviceGetAttribute(&value, which, device_), "describe the device");
-    return value;
-  }
-
   CUresult load_function(CUfunction* function, const char* name, const std::string& binary) {
     const ContextScope scope(context_);
     CUmodule loaded = nullptr;
@@ -129,39 +140,35 @@ class CudaDriver final : public gpu::Driver {
     return result == CUDA_SUCCESS ? api().cuModuleGetFunction(function, loaded, name) : result;
   }
 
-  CUdevice device_ = 0;
+  CUdevice device_;
+  int architecture_;
   CUcontext context_ = nullptr;
   CUevent handover_ = nullptr;
-  int architecture_ = 0;
   std::optional<Uploader> uploader_;
   Cublas cublas_;
 };
 
-int device_count(std::string& why_none) {
-  try {
-    int count = 0;
-    int version = 0;
-    check(api().cuInit(0), "start");
-    check(api().cuDeviceGetCount(&count), "count the devices");
-    check(api().cuDriverGetVersion(&version), "read the driver's version");
-    if (count == 0) fail<DeviceError>("NVIDIA's driver finds no GPU");
-    if (version / 1000 < CUDA_VERSION / 1000)
-      fail<DeviceError>("NVIDIA's driver serves CUDA {}, and plait was built for CUDA {}; install a newer driver",
-                        version / 1000, CUDA_VERSION / 1000);
-    compiler_identity();  // a device is of no use without the compiler
-    return count;
-  } catch (const Error& error) {
-    why_none = error.what();
-    return 0;
-  }
+std::vector<FoundDevice> find_devices(std::span<const std::string> package_folders) {
+  SharedLibrary::set_package_folders(package_folders);
+  int count = 0;
+  int version = 0;
+  check(api().cuInit(0), "start");
+  check(api().cuDeviceGetCount(&count), "count the devices");
+  check(api().cuDriverGetVersion(&version), "read the driver's version");
+  if (count == 0) fail<DeviceError>("NVIDIA's driver finds no GPU");
+  if (version / 1000 < CUDA_VERSION / 1000)
+    fail<DeviceError>("NVIDIA's driver serves CUDA {}, and plait was built for CUDA {}; install a newer driver",
+                      version / 1000, CUDA_VERSION / 1000);
+  std::vector<FoundDevice> found(count);
+  for (int index = 0; index < count; ++index)
+    found[index].why_unusable = why_too_old(architecture_of(device_at(index)));
+  return found;
 }
-
-bool is_gpu(int /*index*/) { return true; }
 
 Backend* open(int index) { return gpu::make_backend(std::make_unique<CudaDriver>(index)).release(); }
 
 }  // namespace
 }  // namespace plait::cuda
 
-extern "C" PLAIT_API const plait::Plugin plait_plugin = {plait::kPluginVersion, plait::cuda::device_count,
-                                                         plait::cuda::is_gpu, plait::cuda::open};
+extern "C" PLAIT_API const plait::Plugin plait_plugin = {plait::kPluginVersion, plait::cuda::find_devices,
+                                                         plait::cuda::open};

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <span>
 #include <string>
+#include <utility>
 
 namespace plait::cuda {
 
@@ -8,16 +10,26 @@ namespace plait::cuda {
 /// cuBLAS, which is large, until a product needs it.
 class SharedLibrary {
  public:
-  /// Looks where the system does, then in the toolkit. Null if `file` is nowhere.
-  static void* try_open(const std::string& file);
+  /// Where the wheels of NVIDIA's libraries may be installed. Call it before any is opened.
+  static void set_package_folders(std::span<const std::string> folders);
 
-  /// Throws DeviceError, ending with `cure`, if `file` is nowhere.
-  SharedLibrary(std::string file, const char* cure);
+  /// NVIDIA's driver, which only the system has. Throws DeviceError if it is missing.
+  static SharedLibrary driver();
+  /// A part of the toolkit, as `package` names it: `cublas` or `cuda_nvrtc`. It is the one that the process has
+  /// already, or else a wheel's, the system's or the toolkit's. `companion` is a library that must come from the same
+  /// folder. Throws DeviceError if `file` is nowhere.
+  static SharedLibrary of_toolkit(const std::string& file, const std::string& package,
+                                  const std::string& companion = {});
+
+  /// Opens `file`, if it lies beside this library.
+  void open_neighbour(const std::string& file) const;
 
   /// Throws DeviceError if there is no such symbol.
   void* find(const char* symbol) const;
 
  private:
+  SharedLibrary(std::string file, void* handle) : file_(std::move(file)), handle_(handle) {}
+
   std::string file_;
   void* handle_;
 };

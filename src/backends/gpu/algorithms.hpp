@@ -14,8 +14,8 @@ void map(Launcher& launcher, const Program& program);
 void reduce(Launcher& launcher, const Program& program);
 
 void matmul(Launcher& launcher, Product& product);
-void gather(Launcher& launcher, IndexCheck& check, const Selection& selection);
-void scatter(Launcher& launcher, IndexCheck& check, const Selection& selection, Combine combine);
+void gather(Launcher& launcher, const IndexCheck& check, const Selection& selection);
+void scatter(Launcher& launcher, const IndexCheck& check, const Selection& selection, Combine combine);
 void scan(Launcher& launcher, const Scan& scan);
 /// With no rows it only builds its kernels.
 void sort(Launcher& launcher, const Sort& sort);

@@ -1,14 +1,21 @@
 #include <mutex>
+#include <unordered_map>
 
 #include "backends/gpu/algorithms.hpp"
+#include "backends/gpu/traffic.hpp"
 
 namespace plait::gpu {
 namespace {
 
+Region bytes_at(std::size_t offset, std::size_t bytes) {
+  return {static_cast<int64_t>(offset), static_cast<int64_t>(offset + bytes)};
+}
+
 /// One lock puts all calls in order, and lets everything beneath it assume a single thread.
 class GpuBackend final : public Backend {
  public:
-  explicit GpuBackend(std::unique_ptr<Driver> driver) : launcher_(std::move(driver)), index_check_(launcher_) {}
+  explicit GpuBackend(std::unique_ptr<Driver> driver)
+      : launcher_(std::move(driver)), index_check_(launcher_), spoilage_(index_check_) {}
 
   std::string name() const override { return launcher_.facts().name; }
   bool supports(DType dtype) const override { return dtype != float64 || launcher_.facts().has_float64; }
@@ -20,6 +27,7 @@ class GpuBackend final : public Backend {
 
   void release(void* memory, std::size_t bytes) noexcept override {
     const std::lock_guard lock(mutex_);
+    spoilage_.forget(memory);
     launcher_.pool().release(memory, bytes);
   }
 
@@ -30,49 +38,60 @@ class GpuBackend final : public Backend {
 
   void upload(void* memory, std::size_t byte_offset, const void* host, std::size_t bytes) override {
     const std::lock_guard lock(mutex_);
+    spoilage_.make_room();
     launcher_.making_room([&] { launcher_.driver().upload(memory, byte_offset, host, bytes); });
+    spoilage_.overwrite(memory, bytes_at(byte_offset, bytes), {});
   }
 
   void download(void* host, void* memory, std::size_t byte_offset, std::size_t bytes) override {
     const std::lock_guard lock(mutex_);
+    spoilage_.verify(memory, bytes_at(byte_offset, bytes));
     launcher_.driver().download(host, memory, byte_offset, bytes);
-    index_check_.report();
   }
 
-  void run(Program& program) override {
+  void verify(const Access& access, const Shape& shape) override {
     const std::lock_guard lock(mutex_);
-    program.reductions.empty() ? map(launcher_, program) : reduce(launcher_, program);
+    spoilage_.verify(access.memory, Region(access, shape));
   }
 
-  void matmul(Product& product) override {
-    const std::lock_guard lock(mutex_);
-    gpu::matmul(launcher_, product);
-  }
+  void run(Program& program) override { compute(program, program.reductions.empty() ? map : reduce); }
+  void matmul(Product& product) override { compute(product, gpu::matmul); }
+  void scan(const Scan& scan) override { compute(scan, gpu::scan); }
+  void sort(const Sort& sort) override { compute(sort, gpu::sort); }
 
   void gather(Selection& selection) override {
     const std::lock_guard lock(mutex_);
+    spoilage_.make_room();
+    const Writes writes = writes_of_gather(selection, index_check_.open(selection), spoilage_);
     gpu::gather(launcher_, index_check_, selection);
+    note(writes);
   }
 
   void scatter(Selection& selection, Combine combine) override {
     const std::lock_guard lock(mutex_);
+    spoilage_.make_room();
+    const Writes writes = writes_of_scatter(selection, index_check_.open(selection), spoilage_);
     gpu::scatter(launcher_, index_check_, selection, combine);
-  }
-
-  void scan(const Scan& scan) override {
-    const std::lock_guard lock(mutex_);
-    gpu::scan(launcher_, scan);
-  }
-
-  void sort(const Sort& sort) override {
-    const std::lock_guard lock(mutex_);
-    gpu::sort(launcher_, sort);
+    note(writes);
   }
 
   void synchronize() override {
     const std::lock_guard lock(mutex_);
     launcher_.driver().synchronize();
-    index_check_.report();
+    spoilage_.report_own();
+  }
+
+  void begin_sharing(void* memory, Sharing sharing) override {
+    const std::lock_guard lock(mutex_);
+    ++shared_.try_emplace(memory, Shared{sharing}).first->second.count;
+  }
+
+  void end_sharing(void* memory) noexcept override {
+    const std::lock_guard lock(mutex_);
+    const auto shared = shared_.find(memory);
+    if (--shared->second.count > 0) return;
+    if (shared->second.first == Sharing::borrowed) spoilage_.forget(memory);
+    shared_.erase(shared);
   }
 
   void order_before(void* stream) override {
@@ -88,9 +107,33 @@ class GpuBackend final : public Backend {
   }
 
  private:
+  struct Shared {
+    Sharing first;
+    int64_t count = 0;
+  };
+
+  template <class Work, class Algorithm>
+  void compute(Work& work, Algorithm* algorithm) {
+    const std::lock_guard lock(mutex_);
+    spoilage_.make_room();
+    if (spoilage_.is_clear()) return algorithm(launcher_, work);
+    const Writes writes = writes_of(work, spoilage_);  // first, since an algorithm may rearrange `work`
+    algorithm(launcher_, work);
+    note(writes);
+  }
+
+  void note(const Writes& writes) {
+    for (const auto& [memory, region, doubt] : writes) spoilage_.overwrite(memory, region, doubt);
+    // Another library would read these without asking.
+    for (const auto& [memory, region, doubt] : writes)
+      if (shared_.contains(memory)) spoilage_.verify(memory, region);
+  }
+
   mutable std::mutex mutex_;
   Launcher launcher_;
   IndexCheck index_check_;
+  Spoilage spoilage_;
+  std::unordered_map<void*, Shared> shared_;
 };
 
 }  // namespace

@@ -51,7 +51,8 @@ FUNCTION unsigned short bf16_bits(float x) {
 #define f64_bits(x) ((u64)__double_as_longlong(x))
 )"};
 
-// vload_half and vstore_half need no extension: they only convert.
+// vload_half and vstore_half need no extension: they only convert. A launch that goes in parts gives each part's first
+// block as its offset.
 constexpr Prelude kOpenCl{R"(
 #pragma OPENCL FP_CONTRACT OFF
 typedef char i8;
@@ -63,7 +64,7 @@ typedef ulong u64;
 #define SHARED __local
 #define IN_SHARED __local
 #define THREAD ((uint)get_local_id(0))
-#define BLOCK get_group_id(0)
+#define BLOCK (get_group_id(0) + get_global_offset(0))
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 #ifndef UNROLL
 #define UNROLL _Pragma("unroll")
@@ -87,10 +88,10 @@ typedef double f64;
 
 }  // namespace
 
-std::string translate(std::string_view portable, Dialect dialect) {
+std::string translate(std::string_view portable, Dialect dialect, int threads) {
   const Prelude& prelude = dialect == Dialect::cuda ? kCuda : kOpenCl;
-  return fmt::format("#define THREADS {}{}{}{}", kThreads, prelude.always,
-                     uses_float64(portable) ? prelude.float64 : "", portable);
+  return fmt::format("#define THREADS {}{}{}{}", threads, prelude.always, uses_float64(portable) ? prelude.float64 : "",
+                     portable);
 }
 
 }  // namespace plait::gpu

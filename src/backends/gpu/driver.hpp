@@ -20,6 +20,8 @@ struct DeviceFacts {
   int64_t compute_units;
   std::size_t memory_bytes;
   std::size_t argument_bytes;  // the most that a kernel's arguments may take
+  std::size_t largest_buffer;
+  int most_threads;  // in a block
 };
 
 /// `batch` row-major products in the form that a BLAS takes. Every size fits an `int`, and `out` is dense.
@@ -36,6 +38,7 @@ struct Gemm {
   int64_t batch, m, n, k;
   Matrix a, b;
   void* out;
+  void* scratch = nullptr;  // of `Driver::scratch_bytes`
 };
 
 /// All that a GPU interface has to supply. Calls come from any thread, but one at a time, and their work takes effect
@@ -63,11 +66,15 @@ class Driver {
   virtual Kernel compile(const char* name, const std::string& source, std::string& binary) = 0;
   /// Null if the device rejects `binary`.
   virtual Kernel load(const char* name, const std::string& binary) = 0;
+  /// The most threads in a block of this kernel, which may need more registers than a full block can have.
+  virtual int most_threads(Kernel /*kernel*/) const { return kMostThreads; }
   /// The kernel's arguments are `buffers` and then, unless it is empty, the struct in `scalars`.
-  virtual void launch(Kernel kernel, int64_t blocks, std::span<void*> buffers, std::span<std::byte> scalars) = 0;
+  virtual void launch(Kernel kernel, int64_t blocks, int threads, std::span<void*> buffers,
+                      std::span<std::byte> scalars) = 0;
 
   virtual bool has_gemm(DType dtype, bool batched) const = 0;
-  /// Returns false, having done nothing, if the BLAS cannot take this product after all.
+  virtual std::size_t scratch_bytes(const Gemm& /*gemm*/) const { return 0; }
+  /// Returns false, with `out` unspecified, if the BLAS cannot take this product after all.
   virtual bool gemm(const Gemm& gemm) = 0;
 };
 

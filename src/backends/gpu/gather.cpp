@@ -25,7 +25,7 @@ constexpr const char* kKernel = R"($locate
 
 }  // namespace
 
-void gather(Launcher& launcher, IndexCheck& check, const Selection& selection) {
+void gather(Launcher& launcher, const IndexCheck& check, const Selection& selection) {
   const DType dtype = selection.table.dtype;
   const int operands = static_cast<int>(IndexCheck::kLookups + selection.lookups.size()) + 1;
   Axes axes = IndexCheck::axes(selection, operands);
@@ -45,7 +45,7 @@ void gather(Launcher& launcher, IndexCheck& check, const Selection& selection) {
     arguments.number("takes_rows", takes_rows);
     bind_packs(arguments, axes, pack);
   };
-  launcher.launch(variant, divide_up(count(axes), kThreads), bind, [&] {
+  launcher.launch_threads(variant, count(axes), bind, [&] {
     return Code{fill(kKernel, {{"locate", kLocatePack}, {"B", bits_type(dtype)}}),
                 IndexCheck::functions(selection.lookups.size())};
   });

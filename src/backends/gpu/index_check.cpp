@@ -1,9 +1,10 @@
 #include "backends/gpu/index_check.hpp"
 
+#include <atomic>
 #include <cstdlib>
 #include <limits>
 
-#include "core/fail.hpp"
+#include <fmt/format.h>
 
 namespace plait::gpu {
 namespace {
@@ -11,20 +12,29 @@ namespace {
 constexpr const char* kFollow = R"(
 #define VALUES 0
 #define TABLE 1
-FUNCTION bool follow(Size* position, i64 index, i64 extent, Size stride, u32 wraps, GLOBAL i64* record, u32 operation) {
+FUNCTION bool follow(Size* position, i64 index, i64 extent, Size stride, u32 wraps, GLOBAL i64* record) {
   const i64 wrapped = wraps && index < 0 ? index + extent : index;
   if (wrapped >= 0 && wrapped < extent) {
     *position += (Size)wrapped * stride;
     return true;
   }
-  if (compare_and_swap((GLOBAL u32*)record, 0u, operation) == 0) record[1] = index, record[2] = extent;
+  if (compare_and_swap((GLOBAL u32*)record, 0u, 1u) == 0) record[1] = index, record[2] = extent;
   return false;
 }
 #define FOLLOW(position, STEP) (true)";
 
 }  // namespace
 
-IndexCheck::IndexCheck(Launcher& launcher) : launcher_(launcher), record_(launcher.pool(), sizeof(Record)) { clear(); }
+std::uint64_t thread_number() {
+  static std::atomic<std::uint64_t> threads = 0;
+  thread_local const std::uint64_t number = ++threads;
+  return number;
+}
+
+IndexCheck::IndexCheck(Launcher& launcher)
+    : launcher_(launcher), records_(launcher.pool(), kMostOpen * sizeof(Record)) {
+  clear(kMostOpen);
+}
 
 Axes IndexCheck::axes(const Selection& selection, std::size_t operands) {
   Axes axes;
@@ -50,18 +60,14 @@ std::string IndexCheck::functions(std::size_t lookups) {
   for (std::size_t i = 0; i < lookups; ++i)
     source += fmt::format(
         " && \\\n  follow(&position, (i64)indices{0}[a.indices{0}_offset + (Offset)(at[{1}] + STEP({1}))], "
-        "a.extent{0}, a.stride{0}, a.wraps, record, a.operation)",
+        "a.extent{0}, a.stride{0}, a.wraps, records + a.record)",
         i, kLookups + i);
   return source + ")\n";
 }
 
-void IndexCheck::bind(Arguments& arguments, const Selection& selection) {
-  const std::size_t place =
-      std::find(operations_.begin(), operations_.end(), selection.operation) - operations_.begin();
-  if (place == operations_.size()) operations_.emplace_back(selection.operation);
-  unchecked_ = true;
-  arguments.buffer("record", "i64", record_.get());
-  arguments.number("operation", place + 1);
+void IndexCheck::bind(Arguments& arguments, const Selection& selection) const {
+  arguments.buffer("records", "i64", records_.get());
+  arguments.number("record", (open_.size() - 1) * sizeof(Record) / sizeof(int64_t));
   arguments.number("wraps", selection.wraps);
   for (std::size_t i = 0; i < selection.lookups.size(); ++i) {
     const Lookup& lookup = selection.lookups[i];
@@ -71,21 +77,30 @@ void IndexCheck::bind(Arguments& arguments, const Selection& selection) {
   }
 }
 
-void IndexCheck::report() {
-  if (!unchecked_) return;
-  Record record;
-  launcher_.driver().download(&record, record_.get(), 0, sizeof record);
-  unchecked_ = false;
-  if (record.operation == 0) return;
-  clear();
-  fail<IndexError>(
-      "{}: index {} is out of range for a dimension of size {} (a GPU reports this at the next wait for it)",
-      operations_[record.operation - 1], record.index, record.extent);
+std::size_t IndexCheck::open(const Selection& selection) {
+  open_.push_back({selection.operation, thread_number(), opened_++});
+  return open_.size() - 1;
 }
 
-void IndexCheck::clear() {
-  const Record none;
-  launcher_.driver().upload(record_.get(), 0, &none, sizeof none);
+std::vector<std::pair<std::size_t, std::shared_ptr<const BadIndex>>> IndexCheck::close_all() {
+  if (open_.empty()) return {};
+  std::vector<Record> records(open_.size());
+  launcher_.driver().download(records.data(), records_.get(), 0, records.size() * sizeof(Record));
+  std::vector<std::pair<std::size_t, std::shared_ptr<const BadIndex>>> failed;
+  for (std::size_t i = 0; i < records.size(); ++i) {
+    if (records[i].failed == 0) continue;
+    open_[i].index = records[i].index;
+    open_[i].extent = records[i].extent;
+    failed.emplace_back(i, std::make_shared<BadIndex>(open_[i]));
+  }
+  if (!failed.empty()) clear(open_.size());
+  open_.clear();
+  return failed;
+}
+
+void IndexCheck::clear(std::size_t count) {
+  const std::vector<Record> blank(count);
+  launcher_.making_room([&] { launcher_.driver().upload(records_.get(), 0, blank.data(), count * sizeof(Record)); });
 }
 
 }  // namespace plait::gpu

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "backends/gpu/launcher.hpp"
@@ -8,10 +10,24 @@
 
 namespace plait::gpu {
 
-/// Follows the indices of a Selection inside a kernel. The first that is out of range is recorded on the device, and
-/// reported when the host next waits anyway, so that selecting never has to.
+struct BadIndex {
+  std::string operation;
+  std::uint64_t thread;  // the `thread_number` of the caller that gave it
+  std::uint64_t number;  // of its selection, among all of the device's
+  int64_t index = 0;
+  int64_t extent = 0;
+};
+
+/// Unlike a thread's id, this is not given to another when the thread has ended.
+std::uint64_t thread_number();
+
+/// Follows the indices of a Selection inside a kernel. Each selection is a check, with a record on the device for the
+/// first index that is out of range. The host reads the records later, so that selecting never has to wait.
 class IndexCheck {
  public:
+  /// About as many launches as a driver queues before it makes the host wait anyway.
+  static constexpr std::size_t kMostOpen = 1024;
+
   explicit IndexCheck(Launcher& launcher);
 
   /// The dimensions of `selection`, with room for `operands` strides.
@@ -27,24 +43,28 @@ class IndexCheck {
   /// Defines VALUES and TABLE, and FOLLOW(position, STEP), which moves `position` by the indices at `at[o] + STEP(o)`
   /// and says whether they were all in range.
   static std::string functions(std::size_t lookups);
-  void bind(Arguments& arguments, const Selection& selection);
+  /// For the check that was opened last.
+  void bind(Arguments& arguments, const Selection& selection) const;
 
-  /// Throws IndexError, once, if an index has been out of range. May wait for the device.
-  void report();
+  std::size_t open_count() const { return open_.size(); }
+  /// Gives the new check's place among the open ones, of which there must be fewer than `kMostOpen`.
+  std::size_t open(const Selection& selection);
+  /// Gives the places of the checks that failed, in order, and what each found. Waits for the device if any is open.
+  std::vector<std::pair<std::size_t, std::shared_ptr<const BadIndex>>> close_all();
 
  private:
   struct Record {
-    int64_t operation = 0;  // one more than its place in `operations_`
+    int64_t failed = 0;
     int64_t index = 0;
     int64_t extent = 0;
   };
 
-  void clear();
+  void clear(std::size_t count);
 
   Launcher& launcher_;
-  Scratch record_;
-  std::vector<std::string> operations_;
-  bool unchecked_ = false;
+  Scratch records_;
+  std::vector<BadIndex> open_;  // each lacks its index and extent
+  std::uint64_t opened_ = 0;
 };
 
 }  // namespace plait::gpu

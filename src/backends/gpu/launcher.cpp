@@ -1,9 +1,11 @@
 #include "backends/gpu/launcher.hpp"
 
+#include <bit>
 #include <cstdlib>
 #include <limits>
 
 #include "core/fail.hpp"
+#include "core/signals.hpp"
 
 namespace plait::gpu {
 namespace {
@@ -13,8 +15,8 @@ void dump(const char* name, const std::string& portable) {
   const char* folder = std::getenv("PLAIT_DUMP_KERNELS");
   if (folder == nullptr || *folder == '\0') return;
   const std::string stem = fmt::format("{}/{}_{}", folder, name, digest(portable));
-  write_atomically(stem + ".cu", translate(portable, Dialect::cuda));
-  write_atomically(stem + ".cl", translate(portable, Dialect::opencl));
+  write_atomically(stem + ".cu", translate(portable, Dialect::cuda, kMostThreads));
+  write_atomically(stem + ".cl", translate(portable, Dialect::opencl, kMostThreads));
 }
 
 }  // namespace
@@ -29,15 +31,26 @@ bool Launcher::spills(Arguments& arguments) const {
   return arguments.buffers().size_bytes() + arguments.scalars().size() > facts_.argument_bytes;
 }
 
-Driver::Kernel Launcher::build(const Variant& variant, const Arguments::Declarations& declarations, bool spilled,
-                               const Code& code) {
+Kernel Launcher::build(const Variant& variant, const Arguments::Declarations& declarations, bool spilled,
+                       const Code& code) {
   const char* name = variant.name();
   const std::string portable =
       portable_source(name, variant.format(), declarations, spilled, code.functions, code.body);
   if (!facts_.has_float64 && uses_float64(portable))
     fail<TypeError>("{} cannot compute in float64; convert to float32 first", facts_.name);
   dump(name, portable);
-  const std::string source = translate(portable, facts_.dialect);
+  const KeepSignals program_signals;
+  // Only a compiled kernel can say how many threads it allows, and it is compiled for an exact number.
+  for (int allowed = std::min(facts_.most_threads, kMostThreads); allowed > 0;) {
+    const auto threads = static_cast<int>(std::bit_floor<unsigned>(allowed));
+    const Driver::Kernel handle = load_or_compile(name, translate(portable, facts_.dialect, threads));
+    allowed = driver_->most_threads(handle);
+    if (allowed >= threads) return {handle, threads};
+  }
+  fail<DeviceError>("{} has no room for even one thread of the kernel {}", facts_.name, name);
+}
+
+Driver::Kernel Launcher::load_or_compile(const char* name, const std::string& source) {
   const std::string key = facts_.identity + '\n' + source;
   return making_room([&] {
     if (const auto cached = disk_cache_.find(key))
@@ -49,7 +62,7 @@ Driver::Kernel Launcher::build(const Variant& variant, const Arguments::Declarat
   });
 }
 
-void Launcher::enqueue(Driver::Kernel kernel, int64_t blocks, Arguments& arguments) {
+void Launcher::enqueue(Kernel kernel, int64_t blocks, Arguments& arguments) {
   if (blocks > std::numeric_limits<std::int32_t>::max())
     fail<DeviceError>("{} cannot run {} blocks of threads at once; work on the tensor in parts", facts_.name, blocks);
   std::span<std::byte> scalars = arguments.scalars();
@@ -60,7 +73,7 @@ void Launcher::enqueue(Driver::Kernel kernel, int64_t blocks, Arguments& argumen
     arguments.buffer("scalars", "Scalars", spill.get());
     scalars = {};
   }
-  making_room([&] { driver_->launch(kernel, blocks, arguments.buffers(), scalars); });
+  making_room([&] { driver_->launch(kernel.handle, blocks, kernel.threads, arguments.buffers(), scalars); });
 }
 
 }  // namespace plait::gpu

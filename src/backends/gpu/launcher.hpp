@@ -51,6 +51,11 @@ struct Code {
   std::string functions = {};
 };
 
+struct Kernel {
+  Driver::Kernel handle;
+  int threads;  // in each block
+};
+
 /// Runs kernels on one device, building each on first use. Not for two threads at once.
 class Launcher {
  public:
@@ -61,17 +66,37 @@ class Launcher {
   const DeviceFacts& facts() const { return facts_; }
   int64_t kernels_built() const { return static_cast<int64_t>(kernels_.size()); }
 
-  /// `bind(Arguments&)` gives the arguments, and `write()`, which is called only if the variant is new, the Code. With
-  /// no blocks the kernel is only built.
+  /// If the variant is new, `bind(Arguments&)` declares its arguments, whose values do not matter, and `write()` gives
+  /// its Code.
   template <class Bind, class Write>
-  void launch(const Variant& variant, int64_t blocks, const Bind& bind, const Write& write) {
-    auto kernel = kernels_.find(variant.key());
+  Kernel find(const Variant& variant, const Bind& bind, const Write& write) {
+    if (const auto found = kernels_.find(variant.key()); found != kernels_.end()) return found->second;
     Arguments::Declarations declarations;
-    Arguments arguments(variant.format(), argument_words_, kernel == kernels_.end() ? &declarations : nullptr);
+    Arguments arguments(variant.format(), argument_words_, &declarations);
     bind(arguments);
-    if (kernel == kernels_.end())
-      kernel = kernels_.emplace(variant.key(), build(variant, declarations, spills(arguments), write())).first;
-    if (blocks > 0) enqueue(kernel->second, blocks, arguments);
+    return kernels_.emplace(variant.key(), build(variant, declarations, spills(arguments), write())).first->second;
+  }
+
+  /// `kernel` is that of `variant`. With no blocks nothing runs.
+  template <class Bind>
+  void launch(const Variant& variant, Kernel kernel, int64_t blocks, const Bind& bind) {
+    if (blocks == 0) return;
+    Arguments arguments(variant.format(), argument_words_, nullptr);
+    bind(arguments);
+    enqueue(kernel, blocks, arguments);
+  }
+
+  /// For a kernel whose blocks do the same work with any number of threads.
+  template <class Bind, class Write>
+  void launch_blocks(const Variant& variant, int64_t blocks, const Bind& bind, const Write& write) {
+    launch(variant, find(variant, bind, write), blocks, bind);
+  }
+
+  /// For a kernel whose threads each work alone. The last block may have some to spare.
+  template <class Bind, class Write>
+  void launch_threads(const Variant& variant, int64_t threads, const Bind& bind, const Write& write) {
+    const Kernel kernel = find(variant, bind, write);
+    launch(variant, kernel, divide_up(threads, kernel.threads), bind);
   }
 
   /// Calls `f`, in which the driver may need memory of its own, and calls it again with the pool emptied if it ran out.
@@ -91,16 +116,16 @@ class Launcher {
   };
 
   bool spills(Arguments& arguments) const;
-  Driver::Kernel build(const Variant& variant, const Arguments::Declarations& declarations, bool spilled,
-                       const Code& code);
-  void enqueue(Driver::Kernel kernel, int64_t blocks, Arguments& arguments);
+  Kernel build(const Variant& variant, const Arguments::Declarations& declarations, bool spilled, const Code& code);
+  Driver::Kernel load_or_compile(const char* name, const std::string& source);
+  void enqueue(Kernel kernel, int64_t blocks, Arguments& arguments);
 
   std::unique_ptr<Driver> driver_;
   DeviceFacts facts_;
   MemoryPool pool_;
   DiskCache disk_cache_;
   std::vector<std::uint32_t> argument_words_;
-  std::unordered_map<std::string, Driver::Kernel, KeyHash, std::equal_to<>> kernels_;
+  std::unordered_map<std::string, Kernel, KeyHash, std::equal_to<>> kernels_;
 };
 
 }  // namespace plait::gpu

@@ -41,8 +41,7 @@ void map(Launcher& launcher, const Program& program) {
     steps.bind(arguments);
     bind_packs(arguments, axes, pack);
   };
-  launcher.launch(variant, divide_up(count(axes), kThreads), bind,
-                  [&] { return Code{kLocatePack + ('\n' + steps.source(""))}; });
+  launcher.launch_threads(variant, count(axes), bind, [&] { return Code{kLocatePack + ('\n' + steps.source(""))}; });
 }
 
 }  // namespace plait::gpu

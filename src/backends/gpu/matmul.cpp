@@ -33,31 +33,34 @@ FUNCTION void stage(IN_SHARED $T* to, GLOBAL const $B* from, Size lines, Size de
 )";
 
 // A block computes a tile of the result from panels staged in shared memory, and each thread EACH by EACH of it. A
-// panel is summed apart from the total, which keeps the serial sums short.
+// panel is summed apart from the total, which keeps the serial sums short. A block with fewer threads than SIDE by
+// SIDE takes its tile in turns.
 constexpr const char* kKernel = R"(
   SHARED $T rows[DEPTH * (TILE + 1)], columns[DEPTH * (TILE + 1)];
   Size at[OPERANDS] = {0};
   LOCATE(at, a.space, (Size)BLOCK);
-  const u32 x = THREAD % SIDE, y = THREAD / SIDE;
-  $T total[EACH * EACH] = {0};
-  for (Size k = 0; k < a.k; k += DEPTH) {
-    stage(rows, left + a.left_offset + (Offset)(at[A] + k * a.left_depth), a.m - at[ROW], a.k - k,
-          a.left_line, a.left_depth);
-    stage(columns, right + a.right_offset + (Offset)(at[B] + k * a.right_depth), a.n - at[COLUMN], a.k - k,
-          a.right_line, a.right_depth);
-    BARRIER;
-    $T panel[EACH * EACH] = {0};
-    UNROLL for (int d = 0; d < DEPTH; ++d) {
-      UNROLL for (int i = 0; i < EACH * EACH; ++i)
-        panel[i] = multiply_add(rows[d * (TILE + 1) + y + i / EACH * SIDE],
-                                columns[d * (TILE + 1) + x + i % EACH * SIDE], panel[i]);
+  for (u32 turn = 0; turn < SIDE * SIDE / THREADS; ++turn) {
+    const u32 seat = turn * THREADS + THREAD, x = seat % SIDE, y = seat / SIDE;
+    $T total[EACH * EACH] = {0};
+    for (Size k = 0; k < a.k; k += DEPTH) {
+      stage(rows, left + a.left_offset + (Offset)(at[A] + k * a.left_depth), a.m - at[ROW], a.k - k,
+            a.left_line, a.left_depth);
+      stage(columns, right + a.right_offset + (Offset)(at[B] + k * a.right_depth), a.n - at[COLUMN], a.k - k,
+            a.right_line, a.right_depth);
+      BARRIER;
+      $T panel[EACH * EACH] = {0};
+      UNROLL for (int d = 0; d < DEPTH; ++d) {
+        UNROLL for (int i = 0; i < EACH * EACH; ++i)
+          panel[i] = multiply_add(rows[d * (TILE + 1) + y + i / EACH * SIDE],
+                                  columns[d * (TILE + 1) + x + i % EACH * SIDE], panel[i]);
+      }
+      UNROLL for (int i = 0; i < EACH * EACH; ++i) total[i] = $sum;
+      BARRIER;
     }
-    UNROLL for (int i = 0; i < EACH * EACH; ++i) total[i] = $sum;
-    BARRIER;
-  }
-  UNROLL for (int i = 0; i < EACH * EACH; ++i) {
-    const u32 row = y + i / EACH * SIDE, column = x + i % EACH * SIDE;
-    if (at[ROW] + row < a.m && at[COLUMN] + column < a.n) out[at[OUT] + row * a.n + column] = $result;
+    UNROLL for (int i = 0; i < EACH * EACH; ++i) {
+      const u32 row = y + i / EACH * SIDE, column = x + i % EACH * SIDE;
+      if (at[ROW] + row < a.m && at[COLUMN] + column < a.n) out[at[OUT] + row * a.n + column] = $result;
+    }
   }
 )";
 
@@ -110,7 +113,7 @@ void multiply_in_tiles(Launcher& launcher, const Product& product) {
     arguments.size("right_depth", row_stride(product.b));
     arguments.space("space", axes);
   };
-  launcher.launch(variant, count(axes), bind, [&] { return write_kernel(dtype); });
+  launcher.launch_blocks(variant, count(axes), bind, [&] { return write_kernel(dtype); });
 }
 
 /// `operand` as a BLAS takes it, if it can: rows or columns dense and apart, and one stride through the whole batch.
@@ -131,20 +134,23 @@ std::optional<Gemm::Matrix> as_matrix(const Access& operand, const Shape& batch,
   return std::nullopt;
 }
 
-/// As `as_matrix`, but where that fails, a dense copy in `copy`: copying costs far less than a slower product.
-Gemm::Matrix matrix_or_copy(Launcher& launcher, const Access& operand, const Shape& batch, int64_t rows,
-                            int64_t columns, Scratch& copy) {
-  if (const auto matrix = as_matrix(operand, batch, rows, columns)) return *matrix;
+/// As `as_matrix`, but where that fails, a dense copy in `copy`: copying costs far less than a slower product. Nothing
+/// if no buffer could hold the copy.
+std::optional<Gemm::Matrix> matrix_or_copy(Launcher& launcher, const Access& operand, const Shape& batch, int64_t rows,
+                                           int64_t columns, Scratch& copy) {
+  if (const auto matrix = as_matrix(operand, batch, rows, columns)) return matrix;
   const bool shared = std::all_of(operand.strides.begin(), operand.strides.end() - 2, [](int64_t s) { return s == 0; });
   Program program;
   for (const int64_t size : batch) program.shape.push_back(shared ? 1 : size);
   program.shape.push_back(rows);
   program.shape.push_back(columns);
-  copy = Scratch(launcher.pool(), numel(program.shape) * element_size(operand.dtype));
+  const std::size_t bytes = numel(program.shape) * element_size(operand.dtype);
+  if (bytes > launcher.facts().largest_buffer) return std::nullopt;
+  copy = Scratch(launcher.pool(), bytes);
   const Access target{copy.get(), operand.dtype, 0, dense_strides(program.shape)};
   program.outputs.push_back({target, program.load(operand)});
   map(launcher, program);
-  return {copy.get(), 0, false, columns, shared ? 0 : rows * columns};
+  return Gemm::Matrix{copy.get(), 0, false, columns, shared ? 0 : rows * columns};
 }
 
 /// Makes a batch whose matrices all meet one `b`, and whose rows follow evenly, into one taller product.
@@ -165,14 +171,14 @@ bool multiply_with_blas(Launcher& launcher, const Product& product) {
   if (std::max({batch, product.m, product.n, product.k}) > kMostInt) return false;
   Scratch a_copy;
   Scratch b_copy;
-  const Gemm gemm{product.a.dtype,
-                  batch,
-                  product.m,
-                  product.n,
-                  product.k,
-                  matrix_or_copy(launcher, product.a, product.batch, product.m, product.k, a_copy),
-                  matrix_or_copy(launcher, product.b, product.batch, product.k, product.n, b_copy),
-                  product.out};
+  const auto a = matrix_or_copy(launcher, product.a, product.batch, product.m, product.k, a_copy);
+  const auto b = matrix_or_copy(launcher, product.b, product.batch, product.k, product.n, b_copy);
+  if (!a || !b) return false;
+  Gemm gemm{product.a.dtype, batch, product.m, product.n, product.k, *a, *b, product.out};
+  const std::size_t scratch_bytes = launcher.driver().scratch_bytes(gemm);
+  if (scratch_bytes > launcher.facts().largest_buffer) return false;
+  const Scratch scratch(launcher.pool(), scratch_bytes);
+  gemm.scratch = scratch.get();
   return launcher.making_room([&] { return launcher.driver().gemm(gemm); });
 }
 

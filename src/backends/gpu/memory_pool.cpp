@@ -7,21 +7,24 @@
 #include "core/rounding.hpp"
 
 namespace plait::gpu {
-namespace {
 
 // Eight sizes to each doubling waste at most an eighth, and let tensors of nearly one size share blocks. Past 512 MiB
 // an eighth is too much to lose, so the steps stop growing.
-std::size_t block_size(std::size_t bytes) {
+std::size_t MemoryPool::block_size(std::size_t bytes) const {
   const std::size_t step = std::clamp<std::size_t>(std::bit_floor(bytes) / 8, 512, std::size_t{64} << 20);
-  return round_up(std::max<std::size_t>(bytes, 1), step);
+  return std::min<std::size_t>(round_up(std::max<std::size_t>(bytes, 1), step), largest_buffer_);
 }
 
-}  // namespace
-
 MemoryPool::MemoryPool(Driver& driver, const DeviceFacts& facts)
-    : driver_(driver), device_name_(facts.name), device_bytes_(facts.memory_bytes) {}
+    : driver_(driver),
+      device_name_(facts.name),
+      device_bytes_(facts.memory_bytes),
+      largest_buffer_(facts.largest_buffer) {}
 
 void* MemoryPool::allocate(std::size_t bytes) {
+  if (bytes > largest_buffer_ && bytes <= device_bytes_)
+    fail<StorageError>("allocate: {} has no room for {} bytes in one buffer, which holds at most {}", device_name_,
+                       bytes, largest_buffer_);
   if (bytes <= device_bytes_) {
     const std::size_t size = block_size(bytes);
     SizeClass& blocks = classes_[size];

@@ -26,9 +26,12 @@ class MemoryPool {
     std::size_t blocks = 0;  // `idle` has room for them all, so that releasing one cannot fail
   };
 
+  std::size_t block_size(std::size_t bytes) const;
+
   Driver& driver_;
   std::string device_name_;
   std::size_t device_bytes_;
+  std::size_t largest_buffer_;
   std::size_t idle_bytes_ = 0;
   std::size_t used_bytes_ = 0;
   std::unordered_map<std::size_t, SizeClass> classes_;

@@ -222,15 +222,8 @@ void reduce_together(Launcher& launcher, const Program& program, std::size_t sta
     const Pack pack = pack_innermost(pass.lanes_are_reduced ? pass.reduced : pass.kept, operands, format.lanes);
     const int64_t length = count(pass.reduced);
     const int64_t adjacent = pass.lanes_are_reduced ? 1 : std::min(pass.kept.back().size, kAdjacentPacks);
-    const Teams teams(launcher.facts(), count(pass.kept), length, adjacent, kMostRounds);
-    const int64_t later_count = teams.splits() > 1 ? teams.splits() * results : 0;
-    // Passes take turns with two buffers, and each leaves at most half as much as the one before. Both are allocated
-    // before anything is stored, so that running out of memory leaves the outputs untouched.
-    if (earlier_count == 0 && later_count > 0) {
-      const std::size_t split_bytes = results * program.reductions.size() * 2 * sizeof(std::uint64_t);
-      later = Scratch(launcher.pool(), teams.splits() * split_bytes);
-      earlier = Scratch(launcher.pool(), teams.splits() / 2 * split_bytes);
-    }
+    Teams teams;
+    int64_t later_count = 0;
     const auto bind = [&](Arguments& arguments) {
       steps.bind(arguments);
       for (std::size_t r = 0; r < program.reductions.size(); ++r)
@@ -247,7 +240,17 @@ void reduce_together(Launcher& launcher, const Program& program, std::size_t sta
       arguments.space("kept", pass.kept);
       arguments.space("reduced", pass.reduced);
     };
-    launcher.launch(variant, teams.blocks(), bind, [&] { return write_kernel(program, steps); });
+    const Kernel kernel = launcher.find(variant, bind, [&] { return write_kernel(program, steps); });
+    teams = Teams(launcher.facts(), kernel.threads, count(pass.kept), length, adjacent, kMostRounds);
+    later_count = teams.splits() > 1 ? teams.splits() * results : 0;
+    // Passes take turns with two buffers, and each leaves at most half as much as the one before. Both are allocated
+    // before anything is stored, so that running out of memory leaves the outputs untouched.
+    if (earlier_count == 0 && later_count > 0) {
+      const std::size_t split_bytes = results * program.reductions.size() * 2 * sizeof(std::uint64_t);
+      later = Scratch(launcher.pool(), teams.splits() * split_bytes);
+      earlier = Scratch(launcher.pool(), teams.splits() / 2 * split_bytes);
+    }
+    launcher.launch(variant, kernel, teams.blocks(), bind);
     if (teams.splits() == 1) return;
     pass = further_pass(format, teams.splits(), results);
     earlier.swap(later);

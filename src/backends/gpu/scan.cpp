@@ -67,25 +67,30 @@ Code write_kernel(Reduce kind, DType dtype) {
 void scan(Launcher& launcher, const Scan& scan) {
   const DType dtype = scan.in.dtype;
   const int64_t lines = scan.outer * scan.inner;
-  const Teams teams(launcher.facts(), lines, divide_up(scan.length, kLanes), std::min(scan.inner, kAdjacentLines),
-                    std::numeric_limits<int64_t>::max());
-  const Scratch totals(launcher.pool(), teams.splits() > 1 ? teams.splits() * lines * sizeof(std::uint64_t) : 0);
   Variant variant("plait_scan",
                   {.wide = lines * scan.length > std::numeric_limits<std::int32_t>::max(), .lanes = kLanes});
   variant.add(scan.kind, dtype);
-  for (const bool writes : {false, true}) {
-    if (!writes && teams.splits() == 1) continue;
-    const auto bind = [&](Arguments& arguments) {
-      arguments.access("in", scan.in);
-      arguments.buffer("out", dtype, scan.out);
-      arguments.buffer("total_bits", "u64", totals.get());
-      arguments.size("length", scan.length);
-      arguments.size("inner", scan.inner);
-      arguments.number("writes", writes);
-      teams.bind(arguments);
-    };
-    launcher.launch(variant, teams.blocks(), bind, [&] { return write_kernel(scan.kind, dtype); });
+  Teams teams;
+  Scratch totals;
+  bool writes = false;
+  const auto bind = [&](Arguments& arguments) {
+    arguments.access("in", scan.in);
+    arguments.buffer("out", dtype, scan.out);
+    arguments.buffer("total_bits", "u64", totals.get());
+    arguments.size("length", scan.length);
+    arguments.size("inner", scan.inner);
+    arguments.number("writes", writes);
+    teams.bind(arguments);
+  };
+  const Kernel kernel = launcher.find(variant, bind, [&] { return write_kernel(scan.kind, dtype); });
+  teams = Teams(launcher.facts(), kernel.threads, lines, divide_up(scan.length, kLanes),
+                std::min(scan.inner, kAdjacentLines), std::numeric_limits<int64_t>::max());
+  if (teams.splits() > 1) {
+    totals = Scratch(launcher.pool(), teams.splits() * lines * sizeof(std::uint64_t));
+    launcher.launch(variant, kernel, teams.blocks(), bind);
   }
+  writes = true;
+  launcher.launch(variant, kernel, teams.blocks(), bind);
 }
 
 }  // namespace plait::gpu

@@ -124,8 +124,8 @@ Plan make_plan(const Selection& selection, const Axes& axes) {
   return plan;
 }
 
-void find_targets(Launcher& launcher, IndexCheck& check, const Selection& selection, const Plan& plan, Format format,
-                  void* targets) {
+void find_targets(Launcher& launcher, const IndexCheck& check, const Selection& selection, const Plan& plan,
+                  Format format, void* targets) {
   const int64_t entries = count(plan.entries);
   const auto bind = [&](Arguments& arguments) {
     arguments.buffer("targets", "Size", targets);
@@ -134,7 +134,7 @@ void find_targets(Launcher& launcher, IndexCheck& check, const Selection& select
     arguments.space("entry_space", plan.entries);
   };
   format.lanes = 1;
-  launcher.launch(Variant("plait_targets", format), divide_up(entries, kThreads), bind, [&] {
+  launcher.launch_threads(Variant("plait_targets", format), entries, bind, [&] {
     return Code{kFindTargets, names(selection)};
   });
 }
@@ -180,7 +180,7 @@ void write_table(Launcher& launcher, const Selection& selection, Combine how, co
       bind_packs(arguments, space, pack);
       arguments.space("entry_space", plan.entries);
     };
-    launcher.launch(variant, divide_up(count(space), kThreads), bind, [&] { return write_kernel(selection, how); });
+    launcher.launch_threads(variant, count(space), bind, [&] { return write_kernel(selection, how); });
     if (how == Combine::replace || chunks == 1) return;
     targets = spilled_targets[level % 2].get();
     length = chunks;
@@ -189,7 +189,7 @@ void write_table(Launcher& launcher, const Selection& selection, Combine how, co
 
 }  // namespace
 
-void scatter(Launcher& launcher, IndexCheck& check, const Selection& selection, Combine combine) {
+void scatter(Launcher& launcher, const IndexCheck& check, const Selection& selection, Combine combine) {
   const int operands = static_cast<int>(IndexCheck::kLookups + selection.lookups.size()) + 3;
   Axes axes = IndexCheck::axes(selection, operands);
   merge(axes);

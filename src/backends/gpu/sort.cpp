@@ -11,14 +11,13 @@ namespace {
 
 // With 8-byte keys and their slots this is 20 KiB, within the shared memory that OpenCL promises.
 constexpr int64_t kTile = 2048;
-constexpr int64_t kMergedPerThread = 8;
 
 // Keys are unsigned numbers in the order wanted. What differs between dtypes of one size is an argument.
 constexpr const char* kKey = R"(
 typedef $B Bits;
 typedef $K Key;
 #define TILE $tile
-#define MERGED $merged
+#define MERGED (TILE / THREADS)
 FUNCTION Key ordered(Key bits, Key sign, Key infinity) {
   if (infinity == 0) return bits ^ sign;
   const Key magnitude = bits & (sign - 1);
@@ -89,13 +88,11 @@ constexpr const char* kMerge = R"(
     indices[start + tile + slot] = run_indices[start + source];
   }
 )";
-static_assert(kTile == kThreads * kMergedPerThread);
 
 Code write_kernel(const char* body, DType dtype) {
   return {body, fill(kKey, {{"B", bits_type(dtype)},
                             {"K", element_size(dtype) == 8 ? "u64" : "u32"},
-                            {"tile", std::to_string(kTile)},
-                            {"merged", std::to_string(kMergedPerThread)}})};
+                            {"tile", std::to_string(kTile)}})};
 }
 
 int64_t infinity_bits(DType dtype) {
@@ -141,7 +138,7 @@ void sort(Launcher& launcher, const Sort& sort) {
       arguments.size("flip", sort.descending ? -1 : 0);
       bind_rest(arguments);
     };
-    launcher.launch(variant, blocks, bind, [&] { return write_kernel(body, dtype); });
+    launcher.launch_blocks(variant, blocks, bind, [&] { return write_kernel(body, dtype); });
   };
   const auto merge_runs = [&](int64_t run, int64_t blocks) {
     launch("plait_merge", kMerge, blocks, [&](Arguments& arguments) {

@@ -16,18 +16,19 @@ int64_t round_up_to_power(int64_t count) { return static_cast<int64_t>(std::bit_
 
 }  // namespace
 
-Teams::Teams(const DeviceFacts& facts, int64_t items, int64_t length, int64_t adjacent, int64_t most_rounds)
-    : items_(items), adjacent_(round_up_to_power(adjacent)) {
+Teams::Teams(const DeviceFacts& facts, int threads, int64_t items, int64_t length, int64_t adjacent,
+             int64_t most_rounds)
+    : items_(items), adjacent_(std::min<int64_t>(round_up_to_power(adjacent), threads)) {
   const int64_t busy = divide_up(items * length, facts.compute_units * kThreadsPerUnit);
   const int64_t wanted_rounds = std::min(busy, most_rounds);
   const int64_t members = std::max(divide_up(length, wanted_rounds), std::min(length, kLinePacks / adjacent_));
-  team_ = std::min(round_up_to_power(members), kThreads / adjacent_);
+  team_ = std::min(round_up_to_power(members), threads / adjacent_);
   rounds_ = divide_up(length, team_);
   if (rounds_ > std::max(wanted_rounds, kRoundsPerLaunch)) {
     splits_ = divide_up(rounds_, std::max(wanted_rounds, kRoundsPerLaunch / 2));
     rounds_ = divide_up(rounds_, splits_);
   }
-  groups_ = divide_up(items, kThreads / team_);
+  groups_ = divide_up(items, threads / team_);
 }
 
 void Teams::bind(Arguments& arguments) const {

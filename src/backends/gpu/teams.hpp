@@ -9,9 +9,11 @@ namespace plait::gpu {
 /// parts, each for a team in a block of its own. All of it follows from the sizes, so a fold always has the same order.
 class Teams {
  public:
-  /// `adjacent` consecutive items lie side by side in memory, and so go to consecutive threads. No member takes more
-  /// than `most_rounds` packs.
-  Teams(const DeviceFacts& facts, int64_t items, int64_t length, int64_t adjacent, int64_t most_rounds);
+  /// Serves only to declare the arguments.
+  Teams() = default;
+  /// A block has `threads`. `adjacent` consecutive items lie side by side in memory, and so go to consecutive threads.
+  /// No member takes more than `most_rounds` packs.
+  Teams(const DeviceFacts& facts, int threads, int64_t items, int64_t length, int64_t adjacent, int64_t most_rounds);
 
   int64_t splits() const { return splits_; }
   int64_t blocks() const { return groups_ * splits_; }
@@ -28,12 +30,12 @@ class Teams {
   const Size item = ((Size)BLOCK - split * a.groups) * (THREADS >> a.team_shift) + seat;)";
 
  private:
-  int64_t items_;
-  int64_t adjacent_;
-  int64_t team_;
-  int64_t rounds_;
+  int64_t items_ = 0;
+  int64_t adjacent_ = 1;
+  int64_t team_ = 1;
+  int64_t rounds_ = 0;
   int64_t splits_ = 1;
-  int64_t groups_;
+  int64_t groups_ = 0;
 };
 
 }  // namespace plait::gpu

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "backends/gpu/dialect.hpp"
 #include "core/fail.hpp"
 
 namespace plait::opencl {
@@ -33,7 +32,6 @@ bool is_usable(cl_device_id device) {
   return device_info<cl_bool>(device, CL_DEVICE_AVAILABLE) == CL_TRUE &&
          device_info<cl_bool>(device, CL_DEVICE_COMPILER_AVAILABLE) == CL_TRUE &&
          device_info<cl_bool>(device, CL_DEVICE_ENDIAN_LITTLE) == CL_TRUE &&
-         device_info<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE) >= gpu::kThreads &&
          device_text(device, CL_DEVICE_PROFILE) == "FULL_PROFILE" &&
          device_text(device, CL_DEVICE_OPENCL_C_VERSION) >= "OpenCL C 1.2";
 }
@@ -70,6 +68,13 @@ std::string build_log(cl_program program, cl_device_id device) {
   return read_text([&](std::size_t bytes, char* into, std::size_t* needed) {
     return clGetProgramBuildInfo(program, device, CL_PROGRAM_BUILD_LOG, bytes, into, needed);
   });
+}
+
+std::size_t largest_work_group(cl_device_id device) {
+  std::vector<std::size_t> sides(device_info<cl_uint>(device, CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS));
+  check(clGetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sides.size() * sizeof sides[0], sides.data(), nullptr),
+        "describe the device");
+  return std::min(sides[0], device_info<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE));
 }
 
 bool is_gpu(cl_device_id device) {

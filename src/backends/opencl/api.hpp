@@ -31,6 +31,8 @@ T device_info(cl_device_id device, cl_device_info what) {
 std::string device_text(cl_device_id device, cl_device_info what);
 std::string build_log(cl_program program, cl_device_id device);
 
+/// Of one dimension.
+std::size_t largest_work_group(cl_device_id device);
 bool is_gpu(cl_device_id device);
 
 /// The devices of every platform that can run plait's kernels, GPUs first.

@@ -1,5 +1,6 @@
 #include "backends/plugin.hpp"
 
+#include <algorithm>
 #include <deque>
 
 #include "backends/gpu/driver.hpp"
@@ -26,13 +27,22 @@ std::string build_options(cl_device_id device) {
   return options;
 }
 
+// The work-items of one launch, with its offset, must fit the device's size_t. AMD's driver refuses 2^32 in any case.
+int64_t most_work_items(cl_device_id device) {
+  return int64_t{1} << (std::min<cl_uint>(device_info<cl_uint>(device, CL_DEVICE_ADDRESS_BITS), 32) - 1);
+}
+
+int as_threads(std::size_t work_items) {
+  return static_cast<int>(std::min<std::size_t>(work_items, gpu::kMostThreads));
+}
+
 /// Works through one in-order queue, using nothing later than OpenCL 1.2.
 class OpenClDriver final : public gpu::Driver {
  public:
   explicit OpenClDriver(cl_device_id device)
       : device_(device),
         options_(build_options(device)),
-        largest_buffer_(device_info<cl_ulong>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE)),
+        most_work_items_(most_work_items(device)),
         free_bytes_(device_info<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE)) {
     const auto platform =
         reinterpret_cast<cl_context_properties>(device_info<cl_platform_id>(device, CL_DEVICE_PLATFORM));
@@ -53,13 +63,15 @@ class OpenClDriver final : public gpu::Driver {
             .has_float64 = device_text(device_, CL_DEVICE_EXTENSIONS).find("cl_khr_fp64") != std::string::npos,
             .compute_units = device_info<cl_uint>(device_, CL_DEVICE_MAX_COMPUTE_UNITS),
             .memory_bytes = device_info<cl_ulong>(device_, CL_DEVICE_GLOBAL_MEM_SIZE),
-            .argument_bytes = device_info<std::size_t>(device_, CL_DEVICE_MAX_PARAMETER_SIZE)};
+            .argument_bytes = device_info<std::size_t>(device_, CL_DEVICE_MAX_PARAMETER_SIZE),
+            .largest_buffer = device_info<cl_ulong>(device_, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+            .most_threads = as_threads(largest_work_group(device_))};
   }
 
   // Drivers hand out more than they have, and fail in whatever command first touches it. Counting bytes and placing the
   // buffer on the device now bring that failure forward to here, where it can be survived.
   void* allocate(std::size_t bytes) override {
-    if (bytes > largest_buffer_ || bytes > free_bytes_) return nullptr;
+    if (bytes > free_bytes_) return nullptr;
     cl_int status = CL_SUCCESS;
     cl_mem buffer = clCreateBuffer(context_.get(), CL_MEM_READ_WRITE, bytes, nullptr, &status);
     Owned<cl_mem> owner(buffer, clReleaseMemObject);
@@ -129,23 +141,36 @@ class OpenClDriver final : public gpu::Driver {
     return clCreateKernel(program.get(), name, nullptr);
   }
 
-  void launch(Kernel handle, int64_t blocks, std::span<void*> buffers, std::span<std::byte> scalars) override {
+  int most_threads(Kernel kernel) const override {
+    std::size_t most = 0;
+    check(clGetKernelWorkGroupInfo(static_cast<cl_kernel>(kernel), device_, CL_KERNEL_WORK_GROUP_SIZE, sizeof most,
+                                   &most, nullptr),
+          "describe a kernel");
+    return as_threads(most);
+  }
+
+  void launch(Kernel handle, int64_t blocks, int threads, std::span<void*> buffers,
+              std::span<std::byte> scalars) override {
     const auto kernel = static_cast<cl_kernel>(handle);
     cl_uint next = 0;
     for (void*& buffer : buffers) check(clSetKernelArg(kernel, next++, sizeof buffer, &buffer), "pass a buffer");
     if (!scalars.empty()) check(clSetKernelArg(kernel, next, scalars.size(), scalars.data()), "pass arguments");
-    const std::size_t group = gpu::kThreads;
-    const std::size_t threads = blocks * group;
-    check(clEnqueueNDRangeKernel(queue_.get(), kernel, 1, nullptr, &threads, &group, 0, nullptr, nullptr),
-          "launch a kernel");
-    queued();
+    const std::size_t group = threads;
+    const int64_t most_blocks = most_work_items_ / threads;
+    for (int64_t first = 0; first < blocks; first += most_blocks) {
+      const std::size_t offset = first;  // which the dialect counts in blocks
+      const std::size_t work_items = std::min(blocks - first, most_blocks) * group;
+      check(clEnqueueNDRangeKernel(queue_.get(), kernel, 1, &offset, &work_items, &group, 0, nullptr, nullptr),
+            "launch a kernel");
+      queued();
+    }
   }
 
-  // CLBlast sums half precision in half precision, and its batched product ignores offsets and strides at some sizes.
-  bool has_gemm(DType dtype, bool batched) const override { return !batched && (dtype == float32 || dtype == float64); }
+  bool has_gemm(DType dtype, bool batched) const override { return clblast_.has_gemm(dtype, batched); }
+  std::size_t scratch_bytes(const gpu::Gemm& gemm) const override { return ClBlast::scratch_bytes(queue_.get(), gemm); }
 
   bool gemm(const gpu::Gemm& gemm) override {
-    if (!clblast_gemm(queue_.get(), gemm)) return false;
+    if (!clblast_.gemm(queue_.get(), gemm)) return false;
     queued();
     return true;
   }
@@ -173,34 +198,30 @@ class OpenClDriver final : public gpu::Driver {
 
   cl_device_id device_;
   std::string options_;
-  std::size_t largest_buffer_;
+  int64_t most_work_items_;
   std::size_t free_bytes_;
   Owned<cl_context> context_{nullptr, clReleaseContext};
   Owned<cl_command_queue> queue_{nullptr, clReleaseCommandQueue};
+  ClBlast clblast_;
   int commands_ = 0;
   std::deque<std::string> staged_;  // a deque never moves its elements, and a short string's bytes lie within it
   std::size_t staged_bytes_ = 0;
 };
 
-int device_count(std::string& why_none) {
-  try {
-    if (devices().empty())
-      fail<DeviceError>(
-          "no OpenCL 1.2 device was found; install your GPU's OpenCL driver, or PoCL (pocl-opencl-icd) to run on the "
-          "processor");
-    return static_cast<int>(devices().size());
-  } catch (const Error& error) {
-    why_none = error.what();
-    return 0;
-  }
+std::vector<FoundDevice> find_devices(std::span<const std::string> /*package_folders*/) {
+  if (devices().empty())
+    fail<DeviceError>(
+        "no OpenCL 1.2 device was found; install your GPU's OpenCL driver, or PoCL (pocl-opencl-icd) to run on the "
+        "processor");
+  std::vector<FoundDevice> found;
+  for (cl_device_id device : devices()) found.push_back({.is_gpu = is_gpu(device)});
+  return found;
 }
-
-bool is_gpu_at(int index) { return is_gpu(devices()[index]); }
 
 Backend* open(int index) { return gpu::make_backend(std::make_unique<OpenClDriver>(devices()[index])).release(); }
 
 }  // namespace
 }  // namespace plait::opencl
 
-extern "C" PLAIT_API const plait::Plugin plait_plugin = {plait::kPluginVersion, plait::opencl::device_count,
-                                                         plait::opencl::is_gpu_at, plait::opencl::open};
+extern "C" PLAIT_API const plait::Plugin plait_plugin = {plait::kPluginVersion, plait::opencl::find_devices,
+                                                         plait::opencl::open};

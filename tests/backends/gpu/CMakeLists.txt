@@ -1,4 +1,5 @@
-plait_add_test(gpu_host_test SOURCES disk_cache_test.cpp driver_use_test.cpp LIBRARIES plait_gpu plait_base)
+plait_add_test(gpu_host_test SOURCES disk_cache_test.cpp driver_use_test.cpp region_test.cpp
+               LIBRARIES plait_gpu plait_base)
 
 set(kernel_dump ${PROJECT_BINARY_DIR}/kernel_dump)
 
@@ -26,7 +27,7 @@ endif()
 plait_add_test(
   gpu_backend_test
   SOURCES device_test.cpp map_test.cpp matmul_test.cpp memory_test.cpp ops_test.cpp order_test.cpp reduce_test.cpp
-          selection_test.cpp
+          selection_test.cpp spoilage_test.cpp
   LIBRARIES plait_cpu plait_base ${CMAKE_DL_LIBS})
 plait_collect_kernels(gpu_backend_test)
 foreach(plugin IN ITEMS cuda opencl)

@@ -6,6 +6,8 @@
 #include <map>
 #include <numeric>
 
+#include <plait/errors.hpp>
+
 #include "backends/plugin.hpp"
 
 namespace plait::gpu::test {
@@ -31,15 +33,16 @@ void DeviceTest::SetUp() {
   const auto* plugin = static_cast<const Plugin*>(dlsym(library, "plait_plugin"));
   ASSERT_NE(plugin, nullptr);
   ASSERT_EQ(plugin->version, kPluginVersion);
-  std::string why_none;
-  if (plugin->device_count(why_none) == 0) {
-    ASSERT_FALSE(why_none.empty());
-    GTEST_SKIP() << why_none;
+  try {
+    const FoundDevice first = plugin->find_devices({}).at(0);
+    if (!first.why_unusable.empty()) GTEST_SKIP() << first.why_unusable;
+    is_gpu_ = first.is_gpu;
+  } catch (const DeviceError& error) {
+    GTEST_SKIP() << error.what();
   }
   static auto& opened = *new std::map<std::string, Backend*>;
   if (!opened.contains(GetParam())) opened[GetParam()] = plugin->open(0);
   device_ = opened[GetParam()];
-  is_gpu_ = plugin->is_gpu(0);
 }
 
 Elements DeviceTest::whole(DType dtype, int64_t count, int64_t least, int64_t most) {

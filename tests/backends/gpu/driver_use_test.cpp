@@ -13,12 +13,15 @@ namespace {
 
 constexpr std::size_t kMegabyte = 1 << 20;
 
+constexpr std::size_t kLargestBuffer = 9 * kMegabyte - 1000;
+
 struct Log {
   std::string identity = "version 1";
   bool accepts_binaries = true;
   std::size_t allocated_bytes = 0;
   int allocations = 0;
   int loads = 0;
+  int waits = 0;
   std::vector<std::string> compiled;
 };
 
@@ -28,7 +31,7 @@ class FakeDriver final : public Driver {
   explicit FakeDriver(Log& log) : log_(log) {}
 
   DeviceFacts facts() const override {
-    return {"fake", log_.identity, Dialect::opencl, false, 4, 100 * kMegabyte, 1024};
+    return {"fake", log_.identity, Dialect::opencl, false, 4, 100 * kMegabyte, 1024, kLargestBuffer, kMostThreads};
   }
   void* allocate(std::size_t bytes) override {
     if (log_.allocated_bytes + bytes > 10 * kMegabyte) return nullptr;
@@ -37,8 +40,11 @@ class FakeDriver final : public Driver {
   }
   void free(void*, std::size_t bytes) override { log_.allocated_bytes -= bytes; }
   void upload(void*, std::size_t, const void*, std::size_t) override {}
-  void download(void* host, void*, std::size_t, std::size_t bytes) override { std::memset(host, 0, bytes); }
-  void synchronize() override {}
+  void download(void* host, void*, std::size_t, std::size_t bytes) override {
+    ++log_.waits;
+    std::memset(host, 0, bytes);
+  }
+  void synchronize() override { ++log_.waits; }
   Kernel compile(const char*, const std::string& source, std::string& binary) override {
     log_.compiled.push_back(source);
     binary = "binary";
@@ -49,7 +55,7 @@ class FakeDriver final : public Driver {
     ++log_.loads;
     return log_.accepts_binaries ? this : nullptr;
   }
-  void launch(Kernel, int64_t, std::span<void*> buffers, std::span<std::byte> scalars) override {
+  void launch(Kernel, int64_t, int, std::span<void*> buffers, std::span<std::byte> scalars) override {
     EXPECT_LE(buffers.size_bytes() + scalars.size(), 1024);
   }
   bool has_gemm(DType, bool) const override { return false; }
@@ -99,6 +105,29 @@ TEST_F(DriverUse, IdleMemoryIsGivenUpBeforeAnAllocationFails) {
   backend->release(backend->allocate(3 * kMegabyte), 3 * kMegabyte);
   backend->empty_cache();
   EXPECT_EQ(log_.allocated_bytes, at_rest);
+}
+
+TEST_F(DriverUse, RoundingUpNeverPassesTheLargestBuffer) {
+  const auto backend = open();
+  const std::size_t at_rest = log_.allocated_bytes;
+  backend->allocate(kLargestBuffer - 1);
+  EXPECT_EQ(log_.allocated_bytes - at_rest, kLargestBuffer);
+}
+
+TEST_F(DriverUse, ALoopOfSelectionsSeldomWaitsAndASoundReadOnlyOnce) {
+  const auto backend = open();
+  void* sound = backend->allocate(400);
+  const Access table{backend->allocate(400), float32, 0, {0}};
+  const Access values{backend->allocate(400), float32, 0, {1}};
+  for (int step = 0; step < 2500; ++step) {
+    Selection selection{"test", {100}, table, values, {{{sound, int64, 0, {0}}, 100, 1}}, false};
+    backend->gather(selection);
+    backend->scatter(selection, Combine::add);
+  }
+  EXPECT_EQ(log_.waits, 4);
+  float host[100];
+  backend->download(host, sound, 0, sizeof host);
+  EXPECT_EQ(log_.waits, 5);
 }
 
 TEST_F(DriverUse, AKernelIsCompiledOnceForEachDriverVersion) {
