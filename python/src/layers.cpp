@@ -3,7 +3,6 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
-#include "core/fail.hpp"
 #include "define.hpp"
 #include "nn/shared.hpp"
 
@@ -17,17 +16,6 @@ using TensorsByName = nb::typed<nb::dict, std::string, Tensor>;
 TensorsByName tensors_of(const nn::Module& layer) {
   nb::dict tensors;
   for (const auto& [name, tensor] : layer.state_dict()) tensors[name.c_str()] = tensor;
-  return tensors;
-}
-
-TensorDict named_tensors(const nb::dict& given) {
-  TensorDict tensors;
-  for (const auto& [key, value] : given) {
-    const std::string name = nb::str(key).c_str();
-    const std::optional<Tensor> x = read<Tensor>(value, {.is_lenient = true});
-    if (!x) fail<TypeError>("load_state_dict: {} is a {}, not a tensor", name, nb::inst_name(value).c_str());
-    tensors.set(name, *x);
-  }
   return tensors;
 }
 
@@ -77,12 +65,13 @@ void bind_starting_tensors(nb::module_& module) {
 void bind_modules(Operations& operations) {
   nb::module_ module = operations.submodule("layers", "plait._core.layers").module();
   bind_starting_tensors(module);
+  module.def("check_batch_norm_input", &nn::check_batch_norm_input);
   const nb::call_guard<MayReleaseGil> guard;
   module.def(
       "tracked_batch_norm",
-      [](In x, int places, Maybe<Tensor> weight, Maybe<Tensor> bias, Maybe<Tensor> mean, Maybe<Tensor> variance,
+      [](In x, Maybe<Tensor> weight, Maybe<Tensor> bias, Maybe<Tensor> mean, Maybe<Tensor> variance,
          Maybe<Tensor> count, bool training, Maybe<double> momentum, double eps) {
-        return nn::tracked_batch_norm(x, places, or_undefined(weight), or_undefined(bias), or_undefined(mean),
+        return nn::tracked_batch_norm(x, or_undefined(weight), or_undefined(bias), or_undefined(mean),
                                       or_undefined(variance), or_undefined(count), training, momentum, eps);
       },
       guard);
@@ -98,12 +87,6 @@ void bind_modules(Operations& operations) {
         return std::pair(output, weights);
       },
       guard);
-  module.def("load_state", [](const nb::dict& targets, const nb::dict& state, bool strict) {
-    const TensorDict into = named_tensors(targets);
-    const TensorDict from = named_tensors(state);
-    const nn::IncompatibleKeys keys = without_python([&] { return nn::load_state(into, from, {strict}); });
-    return std::pair(keys.missing_keys, keys.unexpected_keys);
-  });
 }
 
 }  // namespace plait::python

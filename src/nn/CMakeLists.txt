@@ -3,4 +3,5 @@ plait_add_part(plait_nn UNITY 0 OPTIONS ${plait_scalar_code} SOURCES
   convolution.cpp interpolation.cpp pooling.cpp windows.cpp)
 
 plait_add_part(plait_modules UNITY 0 OPTIONS $<$<CONFIG:Release>:-O1> SOURCES
-  init.cpp layers.cpp load_state.cpp module.cpp multihead_attention.cpp stateless.cpp)
+  captures.cpp clone.cpp init.cpp layers.cpp load_state.cpp module.cpp module_copies.cpp module_state.cpp
+  multihead_attention.cpp stateless.cpp)

@@ -53,7 +53,10 @@ Linear::Linear(int64_t in_features, int64_t out_features, const LinearOptions& o
     : weight(register_parameter("weight", drawn_weight({out_features, in_features}, placement(options)))),
       bias(register_parameter("bias", drawn_bias(options.bias, out_features, weight))) {}
 
-Tensor Linear::forward(In x) const { return functional::linear(x, weight, bias); }
+Tensor Linear::forward(In x) const {
+  check_parameters();
+  return functional::linear(x, weight, bias);
+}
 
 std::string Linear::extra_repr() const {
   return text("in_features={}, out_features={}, bias={}", weight.size(1), weight.size(0), bias.defined());
@@ -68,7 +71,10 @@ Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim, const Embedd
   init::zeros_(weight.detach().select(0, *options.padding_idx));
 }
 
-Tensor Embedding::forward(In indices) const { return functional::embedding(indices, weight, options_); }
+Tensor Embedding::forward(In indices) const {
+  check_parameters();
+  return functional::embedding(indices, weight, options_);
+}
 std::string Embedding::extra_repr() const { return text("{}, {}", weight.size(0), weight.size(1)); }
 
 Conv::Conv(int places, int64_t in_channels, int64_t out_channels, const Dims& kernel_size, const ConvOptions& options)
@@ -79,6 +85,7 @@ Conv::Conv(int places, int64_t in_channels, int64_t out_channels, const Dims& ke
       options_(options) {}
 
 Tensor Conv::forward(In x) const {
+  check_parameters();
   const functional::ConvOptions options{
       bias, options_.stride, options_.padding, options_.dilation, options_.groups, options_.padding_mode};
   return weight.ndim() == 3 ? functional::conv1d(x, weight, options) : functional::conv2d(x, weight, options);
@@ -99,6 +106,7 @@ ConvTranspose2d::ConvTranspose2d(int64_t in_channels, int64_t out_channels, cons
       options_(options) {}
 
 Tensor ConvTranspose2d::forward(In x) const {
+  check_parameters();
   return functional::conv_transpose2d(
       x, weight,
       {bias, options_.stride, options_.padding, options_.output_padding, options_.groups, options_.dilation});
@@ -117,7 +125,10 @@ LayerNorm::LayerNorm(const Dims& normalized_shape, const LayerNormOptions& optio
       shape_(as_shape(normalized_shape)),
       eps_(options.eps) {}
 
-Tensor LayerNorm::forward(In x) const { return functional::layer_norm(x, shape_, {weight, bias, eps_}); }
+Tensor LayerNorm::forward(In x) const {
+  check_parameters();
+  return functional::layer_norm(x, shape_, {weight, bias, eps_});
+}
 std::string LayerNorm::extra_repr() const { return text("{}, eps={}", shape_, eps_); }
 
 RMSNorm::RMSNorm(const Dims& normalized_shape, const RMSNormOptions& options)
@@ -126,7 +137,10 @@ RMSNorm::RMSNorm(const Dims& normalized_shape, const RMSNormOptions& options)
       shape_(as_shape(normalized_shape)),
       eps_(options.eps) {}
 
-Tensor RMSNorm::forward(In x) const { return functional::rms_norm(x, shape_, {weight, eps_}); }
+Tensor RMSNorm::forward(In x) const {
+  check_parameters();
+  return functional::rms_norm(x, shape_, {weight, eps_});
+}
 std::string RMSNorm::extra_repr() const { return text("{}", shape_); }
 
 GroupNorm::GroupNorm(int64_t num_groups, int64_t num_channels, const GroupNormOptions& options)
@@ -139,7 +153,10 @@ GroupNorm::GroupNorm(int64_t num_groups, int64_t num_channels, const GroupNormOp
     fail<ValueError>("GroupNorm: {} channels do not divide into {} groups", num_channels, num_groups);
 }
 
-Tensor GroupNorm::forward(In x) const { return functional::group_norm(x, groups_, {weight, bias, eps_}); }
+Tensor GroupNorm::forward(In x) const {
+  check_parameters();
+  return functional::group_norm(x, groups_, {weight, bias, eps_});
+}
 std::string GroupNorm::extra_repr() const { return text("{}, {}, eps={}", groups_, channels_, eps_); }
 
 BatchNorm::BatchNorm(int places, int64_t num_features, const BatchNormOptions& options)
@@ -156,17 +173,22 @@ BatchNorm::BatchNorm(int places, int64_t num_features, const BatchNormOptions& o
       options_(options) {}
 
 Tensor BatchNorm::forward(In x) const {
-  return tracked_batch_norm(x, places_, weight, bias, running_mean, running_var, num_batches_tracked, is_training(),
+  check_parameters();
+  check_batch_norm_input(x, places_);
+  return tracked_batch_norm(x, weight, bias, running_mean, running_var, num_batches_tracked, is_training(),
                             options_.momentum, options_.eps);
 }
 
 std::string BatchNorm::extra_repr() const { return text("{}, eps={}", features_, options_.eps); }
 
-Tensor tracked_batch_norm(In x, int places, In weight, In bias, In running_mean, In running_var, In count,
-                          bool training, std::optional<double> momentum, double eps) {
+void check_batch_norm_input(In x, int places) {
   if (x.ndim() != places + 2 && !(places == 1 && x.ndim() == 2))
     fail<DimensionError>("BatchNorm{}d: the input must have {}{} dimensions, not shape {}", places,
                          places == 1 ? "2 or " : "", places + 2, x.shape());
+}
+
+Tensor tracked_batch_norm(In x, In weight, In bias, In running_mean, In running_var, In count, bool training,
+                          std::optional<double> momentum, double eps) {
   const bool counts = training && count.defined();
   const double share = momentum ? *momentum : counts ? 1 / (count.item<double>() + 1) : 0;
   Tensor y = functional::batch_norm(x, running_mean, running_var,

@@ -3,12 +3,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "nn/shared.hpp"
+#include "nn/module_state.hpp"
 #include "ops/common.hpp"
 
 namespace plait::nn {
 
-IncompatibleKeys load_state(const TensorDict& targets, const TensorDict& state, LoadStateOptions options) {
+IncompatibleKeys Module::load_state_dict(const TensorDict& state, LoadStateOptions options) const {
+  const TensorDict targets = state_->stored();
   IncompatibleKeys keys;
   std::vector<std::string> faults;
   std::unordered_set<const void*> given;

@@ -1,9 +1,4 @@
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <atomic>
-#include <list>
-#include <map>
 #include <ostream>
 #include <unordered_set>
 
@@ -11,113 +6,28 @@
 
 #include <plait/nn/module.hpp>
 
-#include "core/limits.hpp"
-#include "nn/shared.hpp"
+#include "nn/captures.hpp"
+#include "nn/module_state.hpp"
 #include "ops/common.hpp"
 
 namespace plait::nn {
-
-struct __attribute__((visibility("hidden"))) Module::State {
-  enum class Role : std::uint8_t { parameter, buffer, transient_buffer };
-  struct Entry {
-    std::string name;
-    Role role;
-    Tensor tensor;
-  };
-
-  /// A list, because references to the tensors are handed out.
-  std::list<Entry> tensors;
-  std::vector<std::pair<std::string, std::shared_ptr<Module>>> children;
-  /// Of both, so that a long list is not searched for each new one.
-  std::unordered_set<std::string> names;
-  bool training = true;
-  /// The most modules that have been above this. Atomic, since threads may put one module into models of their own.
-  std::atomic<int> depth = 0;
-
-  // By the order of registering.
-  std::map<int64_t, std::function<Tensor(In)>> pre_hooks;
-  std::map<int64_t, std::function<Tensor(In, In)>> hooks;
-  int64_t hooks_registered = 0;
-
-  void check_new(const char* operation, const std::string& name) const {
-    if (name.empty() || name.find('.') != std::string::npos)
-      fail<ValueError>(R"({}: the name "{}" is empty or has a dot)", operation, name);
-    if (names.contains(name)) fail<ValueError>(R"({}: the name "{}" is already used)", operation, name);
-  }
-
-  /// Appends `member` to `members` and notes its name, or does neither.
-  template <class Members>
-  auto& add(Members& members, const std::string& name, typename Members::value_type member) {
-    const auto noted = names.insert(name).first;
-    try {
-      return members.emplace_back(std::move(member));
-    } catch (...) {
-      names.erase(noted);
-      throw;
-    }
-  }
-
-  /// Bounds the depth of every walk that recurses, `forward` and destruction included.
-  void sink_to(int levels) {
-    if (levels <= depth) return;
-    if (levels > kDeepestNesting)
-      fail<ValueError>("register_module: modules would be nested more than {} deep", kDeepestNesting);
-    for (const auto& [name, child] : children) child->state_->sink_to(levels + 1);
-    depth = levels;
-  }
-
-  /// Calls `f(path, entry)` for each defined tensor here and below, under each of its names, in PyTorch's order.
-  template <class F>
-  void for_each_tensor(const F& f, const std::string& prefix = {}) const {
-    for (const bool parameters : {true, false})
-      for (const Entry& entry : tensors)
-        if ((entry.role == Role::parameter) == parameters && entry.tensor.defined()) f(prefix + entry.name, entry);
-    for (const auto& [name, child] : children) child->state_->for_each_tensor(f, prefix + name + '.');
-  }
-
-  TensorDict distinct(bool parameters) const {
-    TensorDict found;
-    std::unordered_set<const void*> seen;
-    for_each_tensor([&](const std::string& path, const Entry& entry) {
-      if ((entry.role == Role::parameter) == parameters && seen.insert(&impl_of(entry.tensor)).second)
-        found.set(path, entry.tensor);
-    });
-    return found;
-  }
-
-  TensorDict stored() const {
-    TensorDict found;
-    for_each_tensor([&](const std::string& path, const Entry& entry) {
-      if (entry.role != Role::transient_buffer) found.set(path, entry.tensor);
-    });
-    return found;
-  }
-
-  void convert(const std::function<Tensor(In)>& f) const {
-    const NoGrad guard;
-    for_each_tensor([&](const std::string&, const Entry& entry) {
-      const Tensor converted = f(entry.tensor);
-      if (converted.is_same(entry.tensor)) return;
-      const Tensor gradient = entry.tensor.grad().defined() ? f(entry.tensor.grad()) : Tensor();
-      plait::eval(converted);  // lets go of the old elements
-      entry.tensor.set_data(converted);
-      entry.tensor.set_grad(gradient);
-    });
-  }
-
-  template <class Hooks>
-  static std::function<void()> add_hook(const std::shared_ptr<State>& self, Hooks State::*member,
-                                        typename Hooks::mapped_type hook) {
-    if (!hook) fail<ValueError>("register_forward_hook: the function is empty");
-    const int64_t key = self->hooks_registered++;
-    (*self.*member)[key] = std::move(hook);
-    return [weak = std::weak_ptr(self), member, key] {
-      if (const auto state = weak.lock()) (*state.*member).erase(key);
-    };
-  }
-};
-
 namespace {
+
+using detail::class_name;
+using detail::lock_modules;
+using detail::ModuleState;
+using detail::Slot;
+
+TensorDict distinct_tensors(const ModuleState& state, bool parameters) {
+  TensorDict found;
+  std::unordered_set<const void*> seen;
+  state.for_each_tensor([&](const std::string& path, const Slot& slot) {
+    if (slot.is_parameter() != parameters) return;
+    slot.check(path);
+    if (seen.insert(&impl_of(slot.tensor)).second) found.set(path, slot.tensor);
+  });
+  return found;
+}
 
 std::vector<Tensor> values_of(const TensorDict& tensors) {
   std::vector<Tensor> values;
@@ -125,12 +35,16 @@ std::vector<Tensor> values_of(const TensorDict& tensors) {
   return values;
 }
 
-std::string class_name(const std::type_info& type) {
-  const std::unique_ptr<char, decltype(&std::free)> demangled(
-      abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
-  std::string name = demangled ? demangled.get() : type.name();
-  name = name.substr(0, name.find('<'));
-  return name.substr(name.rfind(':') + 1);
+void convert_tensors(const ModuleState& state, const std::function<Tensor(In)>& f) {
+  const NoGrad guard;
+  state.for_each_tensor([&](const std::string&, const Slot& slot) {
+    const Tensor converted = f(slot.tensor);
+    if (converted.is_same(slot.tensor)) return;
+    const Tensor gradient = slot.tensor.grad().defined() ? f(slot.tensor.grad()) : Tensor();
+    plait::eval(converted);  // lets go of the old elements
+    slot.tensor.set_data(converted);
+    slot.tensor.set_grad(gradient);
+  });
 }
 
 void print(std::string& out, const Module& module, std::size_t indent) {
@@ -145,7 +59,17 @@ void print(std::string& out, const Module& module, std::size_t indent) {
 
 }  // namespace
 
-Module::Module() : state_(std::make_shared<State>()) {}
+Module::Module() : state_(std::make_shared<ModuleState>()) { state_->copies.add(this, nullptr); }
+
+Module::Module(const Module& other) : state_(detail::state_for_copy(other, this)) {
+  const auto lock = lock_modules();
+  state_->copies.add(this, state_ == other.state_ ? &other : nullptr);
+}
+
+Module::~Module() {
+  const auto lock = lock_modules();
+  state_->copies.remove(this);
+}
 
 Tensor& Module::register_parameter(const std::string& name, In tensor, ParameterOptions options) const {
   state_->check_new("register_parameter", name);
@@ -153,54 +77,73 @@ Tensor& Module::register_parameter(const std::string& name, In tensor, Parameter
     fail<AutogradError>(R"(register_parameter: "{}" must be a leaf, and {} made it; use detach())", name,
                         tensor.grad_fn().name());
   if (tensor.defined()) tensor.requires_grad_(options.requires_grad);
-  return state_->add(state_->tensors, name, {name, State::Role::parameter, tensor}).tensor;
+  return state_->add_tensor(name, Slot::Role::parameter, tensor);
 }
 
 Tensor& Module::register_buffer(const std::string& name, In tensor, BufferOptions options) const {
   state_->check_new("register_buffer", name);
   // A handle of its own, so that `to` leaves the caller's tensor alone.
   const Tensor own = tensor.defined() ? tensor.detach() : tensor;
-  const auto role = options.persistent ? State::Role::buffer : State::Role::transient_buffer;
-  return state_->add(state_->tensors, name, {name, role, own}).tensor;
+  return state_->add_tensor(name, options.persistent ? Slot::Role::buffer : Slot::Role::transient_buffer, own);
 }
 
-Module& Module::add_child(const std::string& name, std::shared_ptr<Module> child, const std::type_info& given) const {
+Module& Module::add_child(const std::string& name, std::unique_ptr<detail::Child> child, const Module& source,
+                          bool replaces_source, bool is_item) const {
   state_->check_new("register_module", name);
-  const Module& copy = *child;
-  if (typeid(copy) != given)
-    fail<TypeError>(R"(register_module: "{}" is a {}, but was passed as a {})", name, class_name(given),
-                    class_name(typeid(copy)));
-  for (const auto& [path, below] : copy.named_modules())
-    if (below->state_ == state_)
-      fail<ValueError>(R"(register_module: "{}" holds the module that it is added to)", name);
-  copy.state_->sink_to(state_->depth + 1);
-  return *state_->add(state_->children, name, {name, std::move(child)}).second;
+  const std::type_info& passed = *child->extent().type;
+  if (typeid(source) != passed)
+    fail<TypeError>(R"(register_module: "{}" is a {}, but was passed as a {})", name, class_name(typeid(source)),
+                    class_name(passed));
+  detail::Child& added = *child;
+  ModuleState& below = *added.kept->state_;
+  if (std::ranges::count(below.tree(), state_.get()) > 0)
+    fail<ValueError>(R"(register_module: "{}" holds the module that it is added to)", name);
+  below.sink_to(state_->depth + 1);
+  state_->add_child(name, std::move(child), is_item);
+  const auto lock = lock_modules();
+  below.copies.keep(added, source, replaces_source);
+  return *added.kept;
 }
 
-TensorDict Module::named_parameters() const { return state_->distinct(true); }
-TensorDict Module::named_buffers() const { return state_->distinct(false); }
+int64_t Module::item_count() const { return std::ssize(state_->items); }
+
+Module& Module::item(int64_t place) const {
+  const int64_t count = item_count();
+  if (place < -count || place >= count) fail<IndexError>("module {} is out of range for {}", place, count);
+  return *state_->children[state_->items[place < 0 ? place + count : place]].child->current;
+}
+
+Module* Module::find_item(const std::string& name) const {
+  const auto found = state_->names.find(name);
+  return found == state_->names.end() || found->second < 0 ? nullptr : &item(found->second);
+}
+
+void Module::check_parameters() const { state_->check_parameters(); }
+
+TensorDict Module::named_parameters() const { return distinct_tensors(*state_, true); }
+TensorDict Module::named_buffers() const { return distinct_tensors(*state_, false); }
 std::vector<Tensor> Module::parameters() const { return values_of(named_parameters()); }
 std::vector<Tensor> Module::buffers() const { return values_of(named_buffers()); }
 
 Module::Named Module::named_children() const {
   Named children;
-  std::unordered_set<const State*> seen;
-  for (const auto& [name, child] : state_->children)
-    if (seen.insert(child->state_.get()).second) children.emplace_back(name, child.get());
+  std::unordered_set<const ModuleState*> seen;
+  for (const ModuleState::Named& each : state_->children)
+    if (seen.insert(&each.state()).second) children.emplace_back(each.name, each.child->current);
   return children;
 }
 
 Module::Named Module::named_modules() const {
   Named found;
-  std::unordered_set<const State*> seen;
+  std::unordered_set<const ModuleState*> seen;
   for (Named waiting{{"", this}}; !waiting.empty();) {
     const auto [path, module] = waiting.back();
     waiting.pop_back();
     if (!seen.insert(module->state_.get()).second) continue;
     found.emplace_back(path, module);
     const auto& children = module->state_->children;
-    for (auto child = children.rbegin(); child != children.rend(); ++child)
-      waiting.emplace_back(path.empty() ? child->first : path + '.' + child->first, child->second.get());
+    for (auto each = children.rbegin(); each != children.rend(); ++each)
+      waiting.emplace_back(path.empty() ? each->name : path + '.' + each->name, each->child->current);
   }
   return found;
 }
@@ -211,23 +154,19 @@ TensorDict Module::state_dict() const {
   return state;
 }
 
-IncompatibleKeys Module::load_state_dict(const TensorDict& state, LoadStateOptions options) const {
-  return load_state(state_->stored(), state, options);
-}
-
 bool Module::is_training() const { return state_->training; }
 
 void Module::train(Flag training) const {
-  for (const auto& [path, module] : named_modules()) module->state_->training = training;
+  for (ModuleState* state : state_->tree()) state->training = training;
 }
 
 void Module::to(Device device) const {
-  state_->convert([&](In x) { return x.to(device); });
+  convert_tensors(*state_, [&](In x) { return x.to(device); });
 }
 
 void Module::to(DType dtype) const {
   check_floating("Module::to", dtype);
-  state_->convert([&](In x) { return x.is_floating_point() ? x.to(dtype) : x; });
+  convert_tensors(*state_, [&](In x) { return x.is_floating_point() ? x.to(dtype) : x; });
 }
 
 void Module::apply(const std::function<void(const Module&)>& f) const {
@@ -236,7 +175,11 @@ void Module::apply(const std::function<void(const Module&)>& f) const {
 }
 
 void Module::requires_grad_(Flag requires_grad) const {
-  for (In parameter : parameters()) parameter.requires_grad_(requires_grad);
+  state_->for_each_tensor([&](const std::string&, const Slot& slot) {
+    if (!slot.is_parameter()) return;
+    slot.tensor.requires_grad_(requires_grad);
+    slot.accept();
+  });
 }
 
 void Module::zero_grad() const {
@@ -244,26 +187,29 @@ void Module::zero_grad() const {
 }
 
 Tensor Layer::operator()(In x) const {
+  const ModuleState& state = ModuleState::of(*this);
   const auto replace = [](Tensor& value, Tensor by) {
     if (by.defined()) value = std::move(by);
   };
   // The hooks are copied, because one may remove itself.
   Tensor input = x;
-  for (const auto& [key, hook] : std::map(state_->pre_hooks)) replace(input, hook(input));
+  for (const auto& [key, hook] : ModuleState::Hooks(state.pre_hooks)) replace(input, (*hook)(input, {}));
+  state.check_parameters();
   Tensor output = forward(input);
-  for (const auto& [key, hook] : std::map(state_->hooks)) replace(output, hook(input, output));
+  for (const auto& [key, hook] : ModuleState::Hooks(state.hooks)) replace(output, (*hook)(input, output));
   return output;
 }
 
-HookHandle Layer::register_forward_pre_hook(std::function<Tensor(In)> hook) const {
+HookHandle Layer::add_hook(std::shared_ptr<detail::Closure> hook, bool is_before) const {
+  if (!hook) fail<ValueError>("register_forward_hook: the function is empty");
+  const std::shared_ptr<ModuleState>& state = ModuleState::shared(*this);
+  const auto member = is_before ? &ModuleState::pre_hooks : &ModuleState::hooks;
+  const int64_t key = state->hooks_registered++;
   HookHandle handle;
-  handle.remove_ = State::add_hook(state_, &State::pre_hooks, std::move(hook));
-  return handle;
-}
-
-HookHandle Layer::register_forward_hook(std::function<Tensor(In, In)> hook) const {
-  HookHandle handle;
-  handle.remove_ = State::add_hook(state_, &State::hooks, std::move(hook));
+  handle.remove_ = [weak = std::weak_ptr(state), member, key] {
+    if (const auto owner = weak.lock()) (*owner.*member).erase(key);
+  };
+  (*state.*member)[key] = std::move(hook);
   return handle;
 }
 

@@ -4,6 +4,7 @@
 #include <plait/nn/multihead_attention.hpp>
 
 #include "nn/masked_softmax.hpp"
+#include "nn/module_state.hpp"
 #include "nn/shared.hpp"
 #include "ops/common.hpp"
 
@@ -67,7 +68,7 @@ Tensor score_offsets(const Shape& scores, In like, bool is_batched, const Attend
       fail<ShapeError>("{}: key_padding_mask must have shape {}, not {}", kModule, wanted, mask.shape());
     add_mask(mask.reshape({batch, 1, 1, keys}));
   }
-  if (options.is_causal && (spell_causal || total.defined()))
+  if (options.is_causal && !options.attn_mask.defined() && (spell_causal || total.defined()))
     add_mask(ones({queries, keys}, {bool_, like.device()}).triu(1));
   return total;
 }
@@ -91,8 +92,12 @@ Attended attend(const Heads& heads, In query, In key, In value, const AttendOpti
   if (heads.bias_k.defined()) append(k, heads.bias_k), append(v, heads.bias_v);
   if (heads.add_zero_attn) append(k, k.new_zeros({})), append(v, v.new_zeros({}));
   const int64_t appended = k.size(1) - keys;
-  Tensor offsets = score_offsets({q.size(0), heads.count, q.size(1), keys}, q, is_batched, options,
-                                 options.need_weights || appended > 0);
+  // Beside a mask, `is_causal` is a hint that the mask is the causal one. PyTorch takes it in just this case.
+  const bool takes_hint =
+      options.is_causal && options.attn_mask.defined() && !options.key_padding_mask.defined() && !options.need_weights;
+  Tensor offsets = takes_hint ? Tensor()
+                              : score_offsets({q.size(0), heads.count, q.size(1), keys}, q, is_batched, options,
+                                              options.need_weights || appended > 0);
   if (offsets.defined() && appended > 0) offsets = functional::pad(offsets, {0, appended});
   for (Tensor* x : {&q, &k, &v}) *x = x->unflatten(2, {heads.count, x->size(2) / heads.count}).transpose(1, 2);
 
@@ -133,6 +138,8 @@ MultiheadAttention::MultiheadAttention(int64_t width, int64_t num_heads, const M
 }
 
 Attended MultiheadAttention::forward(In query, In key, In value, const AttendOptions& options) const {
+  check_parameters();
+  detail::ModuleState::of(out_proj).check_parameters();
   return attend(
       {in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight, in_proj_bias, bias_k, bias_v, out_proj.weight,
        out_proj.bias, heads_, is_training() ? options_.dropout : 0, options_.add_zero_attn, options_.batch_first},

@@ -7,14 +7,14 @@
 
 namespace plait::nn {
 
-/// `Module::load_state_dict`, for a module whose parameters and persistent buffers are `targets`.
-IncompatibleKeys load_state(const TensorDict& targets, const TensorDict& state, LoadStateOptions options);
+/// Throws DimensionError unless `x` suits a batch norm over `places` dimensions of places.
+void check_batch_norm_input(const Tensor& x, int places);
 
-/// The forward pass of a batch norm over `places` dimensions of places, which counts its batches in `count`. It has no
-/// running statistics if those are undefined.
-Tensor tracked_batch_norm(const Tensor& x, int places, const Tensor& weight, const Tensor& bias,
-                          const Tensor& running_mean, const Tensor& running_var, const Tensor& count, bool training,
-                          std::optional<double> momentum, double eps);
+/// The forward pass of a batch norm, which counts its batches in `count`. It has no running statistics if those are
+/// undefined.
+Tensor tracked_batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& running_mean,
+                          const Tensor& running_var, const Tensor& count, bool training, std::optional<double> momentum,
+                          double eps);
 
 /// The tensors of a MultiheadAttention, any of which may be undefined, and its settings.
 struct Heads {

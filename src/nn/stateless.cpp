@@ -1,10 +1,10 @@
 #include <plait/nn/stateless.hpp>
 
+#include "nn/module_state.hpp"
 #include "nn/text.hpp"
 #include "ops/common.hpp"
 
 namespace plait::nn {
-namespace {
 
 namespace F = functional;
 
@@ -26,63 +26,79 @@ class Kept {
   std::string text_;
 };
 
+namespace {
+
+Lambda builtin(std::function<Tensor(In)> function, std::string description = {}) {
+  return {std::make_shared<detail::ClosureOf<std::function<Tensor(In)>, 1>>(std::move(function)),
+          std::move(description)};
+}
+
 Lambda padder(int places, const Dims& padding, const char* mode, Scalar value = 0) {
   Shape widths(padding.begin(), padding.end());
   if (padding.size() == 1) widths.resize(2 * places, padding[0]);
   if (std::ssize(widths) != 2 * places)
     fail<ValueError>("padding must be one width or {}, not {}", 2 * places, padding);
-  return Lambda([=](In x) { return F::pad(x, widths, {mode, value}); }, text("{}", widths));
+  return builtin([=](In x) { return F::pad(x, widths, {mode, value}); }, text("{}", widths));
 }
 
-template <class Options>
-std::function<Tensor(In, In)> with_options(Tensor (*loss)(In, In, const Options&), const Options& options) {
-  return [loss, kept = Kept(options, &Options::reduction)](In input, In target) { return loss(input, target, kept); };
-}
-
-/// Makes the weights buffers of `module`, so that they move with it.
-template <class Options>
-Options with_weight_in(const Module& module, Options options) {
-  options.weight = module.register_buffer("weight", options.weight);
-  if constexpr (requires { options.pos_weight; })
-    options.pos_weight = module.register_buffer("pos_weight", options.pos_weight);
-  return options;
+Lambda softmax_layer(const char* name, Tensor (*normalise)(In, Dim), std::optional<Dim> dim) {
+  if (dim) return builtin([=](In x) { return normalise(x, *dim); }, text("dim={}", int64_t{*dim}));
+  return builtin([=](In x) {
+    if (x.ndim() > 2)
+      fail<DimensionError>(
+          "{0}: an input of shape {1} needs a dim: {0}(-1) for the last, or {0}({2}) for the one that "
+          "PyTorch would guess",
+          name, x.shape(), x.ndim() == 3 ? 0 : 1);
+    return normalise(x, -1);
+  });
 }
 
 }  // namespace
 
-Lambda::Lambda(std::function<Tensor(In)> function, std::string description)
-    : function_(std::move(function)), description_(std::move(description)) {
-  if (!function_) fail<ValueError>("Lambda: the function is empty");
+Lambda::Lambda(std::shared_ptr<detail::Closure> function, std::string description)
+    : description_(std::move(description)) {
+  if (!function) fail<ValueError>("Lambda: the function is empty");
+  detail::ModuleState::of(*this).function = std::move(function);
 }
 
-Identity::Identity() : Lambda([](In x) { return x; }) {}
-Flatten::Flatten(Dim start_dim, Dim end_dim) : Lambda([=](In x) { return flatten(x, start_dim, end_dim); }) {}
+Tensor Lambda::forward(In x) const { return (*detail::ModuleState::of(*this).function)(x, {}); }
 
-ReLU::ReLU() : Lambda([](In x) { return relu(x); }) {}
+Identity::Identity() : Lambda(builtin([](In x) { return x; })) {}
+Flatten::Flatten(Dim start_dim, Dim end_dim) : Lambda(builtin([=](In x) { return flatten(x, start_dim, end_dim); })) {}
+
+ReLU::ReLU() : Lambda(builtin([](In x) { return relu(x); })) {}
 LeakyReLU::LeakyReLU(Number negative_slope)
-    : Lambda([=](In x) { return leaky_relu(x, negative_slope); }, text("negative_slope={}", double{negative_slope})) {}
-ELU::ELU(Number alpha) : Lambda([=](In x) { return F::elu(x, alpha); }, text("alpha={}", double{alpha})) {}
+    : Lambda(builtin([=](In x) { return leaky_relu(x, negative_slope); },
+                     text("negative_slope={}", double{negative_slope}))) {}
+ELU::ELU(Number alpha) : Lambda(builtin([=](In x) { return F::elu(x, alpha); }, text("alpha={}", double{alpha}))) {}
 GELU::GELU(F::GeluOptions options)
-    : Lambda([kept = Kept(options, &F::GeluOptions::approximate)](In x) { return F::gelu(x, kept); },
-             text("approximate={}", options.approximate)) {}
-SiLU::SiLU() : Lambda(F::silu) {}
+    : Lambda(builtin([kept = Kept(options, &F::GeluOptions::approximate)](In x) { return F::gelu(x, kept); },
+                     text("approximate={}", options.approximate))) {}
+SiLU::SiLU() : Lambda(builtin(F::silu)) {}
 Softplus::Softplus(F::SoftplusOptions options)
-    : Lambda([=](In x) { return F::softplus(x, options); }, text("beta={}", options.beta)) {}
-LogSigmoid::LogSigmoid() : Lambda(F::logsigmoid) {}
-Tanh::Tanh() : Lambda([](In x) { return tanh(x); }) {}
-Sigmoid::Sigmoid() : Lambda([](In x) { return sigmoid(x); }) {}
-Softmax::Softmax(Dim dim) : Lambda([=](In x) { return softmax(x, dim); }, text("dim={}", int64_t{dim})) {}
-LogSoftmax::LogSoftmax(Dim dim) : Lambda([=](In x) { return log_softmax(x, dim); }, text("dim={}", int64_t{dim})) {}
+    : Lambda(builtin([=](In x) { return F::softplus(x, options); }, text("beta={}", options.beta))) {}
+LogSigmoid::LogSigmoid() : Lambda(builtin(F::logsigmoid)) {}
+Tanh::Tanh() : Lambda(builtin([](In x) { return tanh(x); })) {}
+Sigmoid::Sigmoid() : Lambda(builtin([](In x) { return sigmoid(x); })) {}
+Softmax::Softmax(std::optional<Dim> dim)
+    : Lambda(softmax_layer(
+          "Softmax", [](In x, Dim along) { return softmax(x, along); }, dim)) {}
+LogSoftmax::LogSoftmax(std::optional<Dim> dim)
+    : Lambda(softmax_layer(
+          "LogSoftmax", [](In x, Dim along) { return log_softmax(x, along); }, dim)) {}
 
 MaxPool2d::MaxPool2d(const Dims& kernel_size, const F::MaxPoolOptions& options)
-    : Lambda([=](In x) { return F::max_pool2d(x, kernel_size, options); }, text("kernel_size={}", kernel_size)) {}
+    : Lambda(
+          builtin([=](In x) { return F::max_pool2d(x, kernel_size, options); }, text("kernel_size={}", kernel_size))) {}
 AvgPool2d::AvgPool2d(const Dims& kernel_size, const F::AvgPoolOptions& options)
-    : Lambda([=](In x) { return F::avg_pool2d(x, kernel_size, options); }, text("kernel_size={}", kernel_size)) {}
+    : Lambda(
+          builtin([=](In x) { return F::avg_pool2d(x, kernel_size, options); }, text("kernel_size={}", kernel_size))) {}
 AdaptiveAvgPool2d::AdaptiveAvgPool2d(const Dims& output_size)
-    : Lambda([=](In x) { return F::adaptive_avg_pool2d(x, output_size); }, text("output_size={}", output_size)) {}
+    : Lambda(
+          builtin([=](In x) { return F::adaptive_avg_pool2d(x, output_size); }, text("output_size={}", output_size))) {}
 Upsample::Upsample(const F::InterpolateOptions& options)
-    : Lambda([kept = Kept(options, &F::InterpolateOptions::mode)](In x) { return F::interpolate(x, kept); },
-             text("mode={}", options.mode)) {}
+    : Lambda(builtin([kept = Kept(options, &F::InterpolateOptions::mode)](In x) { return F::interpolate(x, kept); },
+                     text("mode={}", options.mode))) {}
 
 ZeroPad1d::ZeroPad1d(const Dims& padding) : Lambda(padder(1, padding, "constant")) {}
 ZeroPad2d::ZeroPad2d(const Dims& padding) : Lambda(padder(2, padding, "constant")) {}
@@ -95,27 +111,31 @@ ReplicationPad2d::ReplicationPad2d(const Dims& padding) : Lambda(padder(2, paddi
 CircularPad1d::CircularPad1d(const Dims& padding) : Lambda(padder(1, padding, "circular")) {}
 CircularPad2d::CircularPad2d(const Dims& padding) : Lambda(padder(2, padding, "circular")) {}
 
-CrossEntropyLoss::CrossEntropyLoss(const F::CrossEntropyOptions& options) {
-  function_ = with_options(F::cross_entropy, with_weight_in(*this, options));
+template <class Options>
+Criterion::Criterion(Tensor (*loss)(In, In, const Options&), Options options) {
+  // The function holds no tensor, so that it serves a clone too.
+  if constexpr (requires { options.weight; }) weight_ = &register_buffer("weight", std::exchange(options.weight, {}));
+  if constexpr (requires { options.pos_weight; })
+    pos_weight_ = &register_buffer("pos_weight", std::exchange(options.pos_weight, {}));
+  function_ = [loss, kept = Kept(options, &Options::reduction)]([[maybe_unused]] const Criterion& self, In input,
+                                                                In target) {
+    Options all = kept;
+    if constexpr (requires { all.weight; }) all.weight = *self.weight_;
+    if constexpr (requires { all.pos_weight; }) all.pos_weight = *self.pos_weight_;
+    return loss(input, target, all);
+  };
 }
-NLLLoss::NLLLoss(const F::NllLossOptions& options) {
-  function_ = with_options(F::nll_loss, with_weight_in(*this, options));
-}
-MSELoss::MSELoss(const F::DistanceLossOptions& options) {
-  function_ = with_options(F::mse_loss, with_weight_in(*this, options));
-}
-L1Loss::L1Loss(const F::DistanceLossOptions& options) {
-  function_ = with_options(F::l1_loss, with_weight_in(*this, options));
-}
-SmoothL1Loss::SmoothL1Loss(const F::SmoothL1LossOptions& options) {
-  function_ = with_options(F::smooth_l1_loss, options);
-}
-KLDivLoss::KLDivLoss(const F::KlDivOptions& options) { function_ = with_options(F::kl_div, options); }
-BCEWithLogitsLoss::BCEWithLogitsLoss(const F::BinaryCrossEntropyOptions& options) {
-  function_ = with_options(F::binary_cross_entropy_with_logits, with_weight_in(*this, options));
-}
+
+CrossEntropyLoss::CrossEntropyLoss(const F::CrossEntropyOptions& options) : Criterion(F::cross_entropy, options) {}
+NLLLoss::NLLLoss(const F::NllLossOptions& options) : Criterion(F::nll_loss, options) {}
+MSELoss::MSELoss(const F::DistanceLossOptions& options) : Criterion(F::mse_loss, options) {}
+L1Loss::L1Loss(const F::DistanceLossOptions& options) : Criterion(F::l1_loss, options) {}
+SmoothL1Loss::SmoothL1Loss(const F::SmoothL1LossOptions& options) : Criterion(F::smooth_l1_loss, options) {}
+KLDivLoss::KLDivLoss(const F::KlDivOptions& options) : Criterion(F::kl_div, options) {}
+BCEWithLogitsLoss::BCEWithLogitsLoss(const F::BinaryCrossEntropyOptions& options)
+    : Criterion(F::binary_cross_entropy_with_logits, options) {}
 CosineSimilarity::CosineSimilarity(const F::CosineSimilarityOptions& options) {
-  function_ = [=](In a, In b) { return F::cosine_similarity(a, b, options); };
+  function_ = [=](const Criterion&, In a, In b) { return F::cosine_similarity(a, b, options); };
 }
 
 Dropout::Dropout(Number p) : p_(p) { check_probability("Dropout", "p", p_); }

@@ -17,7 +17,7 @@ if(TEST convolution_test_opencl)
                PROPERTY ENVIRONMENT GTEST_FILTER=Convolution.MatchesTheReference:MaxPool.MatchesTheReference)
 endif()
 
-plait_add_test(module_test SOURCES module_test.cpp LIBRARIES plait_test_support)
+plait_add_test(module_test SOURCES module_copies_test.cpp module_test.cpp LIBRARIES plait_test_support)
 
 plait_add_test(nn_kernels_test SOURCES kernels_test.cpp LIBRARIES plait_test_support hwy::hwy)
 target_compile_definitions(nn_kernels_test PRIVATE $<TARGET_PROPERTY:plait_cpu,INTERFACE_COMPILE_DEFINITIONS>)

@@ -145,6 +145,8 @@ TEST(Module, RefusesWhatWouldBeLostOrLoop) {
   EXPECT_ERROR(IndexError, nn::Sequential()[0], "0");
   EXPECT_ERROR(ValueError, nn::Conv2d(3, 4, 3, {.groups = 2}), "groups");
   EXPECT_ERROR(ValueError, nn::MultiheadAttention(6, 4), "heads");
+  EXPECT_ERROR(DimensionError, nn::Softmax()(ones({1, 2, 3})), "Softmax(-1)", "Softmax(0)");
+  EXPECT_ERROR(DimensionError, nn::LogSoftmax()(ones({1, 2, 3, 4})), "LogSoftmax(-1)", "LogSoftmax(1)");
   EXPECT_ERROR(DimensionError, nn::BatchNorm2d(3)(ones({2, 3})), "4 dimensions");
 }
 
@@ -177,6 +179,7 @@ TEST(Layers, CallTheirFunctions) {
   same(nn::Sequential(nn::SiLU(), nn::Softplus({2}), nn::LogSigmoid(), nn::Tanh(), nn::Sigmoid()),
        F::logsigmoid(F::softplus(F::silu(x), {2})).tanh().sigmoid());
   same(nn::Sequential(nn::Softmax(1), nn::LogSoftmax(0)), x.softmax(1).log_softmax(0));
+  expect(equal(nn::Softmax()(x[0][0]), x[0][0].softmax(1)));
   same(nn::MaxPool2d(3, {.stride = 1}), F::max_pool2d(x, 3, {.stride = 1}));
   same(nn::AvgPool2d(2, {.padding = 1}), F::avg_pool2d(x, 2, {.padding = 1}));
   same(nn::AdaptiveAvgPool2d({2, 3}), F::adaptive_avg_pool2d(x, {2, 3}));

@@ -1,6 +1,8 @@
 """Each module, given PyTorch's weights by name: outputs, gradients and buffers, in training and evaluation."""
 
 import inspect
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -141,10 +143,20 @@ def test_every_module_has_a_case_and_pytorchs_parameters():
     names = {name for name in plait.nn.__all__ if name[0].isupper()}
     containers = {"Module", "ModuleDict", "ModuleList", "Parameter", "ParameterList", "Sequential"}
     assert names - containers == {case.values[0] for case in CASES}
-    left_out = {"size_average", "reduce", "sparse", "_weight", "_freeze", "args", "kwargs"}
+    left_out = {"size_average", "reduce", "args", "kwargs"}
     for name in names - containers:
         ours, theirs = (
             [key for key in inspect.signature(getattr(xp.nn, name).__init__).parameters if key not in left_out]
             for xp in (plait, torch)
         )
-        assert ours == [key for key in theirs if (name, key) != ("ConvTranspose2d", "padding_mode")], name
+        assert ours == theirs, name
+
+
+class TestPyTorch(
+    runpy.run_path(str(Path(__file__).parents[1] / "python" / "test_module_overrides.py"))["LikePyTorch"]
+):
+    """What plait's own tests expect of overrides and hooks is what PyTorch does."""
+
+    @pytest.fixture
+    def xp(self):
+        return torch

@@ -167,9 +167,6 @@ def test_what_would_go_untrained_or_unsaved_is_refused():
     class Odd(nn.Linear):
         scale = property(lambda self: 1)
 
-        def get_extra_state(self):
-            return 1
-
     layer = Odd(1, 1)
     with pytest.raises(TypeError, match="'weight' is a parameter"):
         layer.register_buffer("weight", plait.ones(1, 1))
@@ -177,8 +174,6 @@ def test_what_would_go_untrained_or_unsaved_is_refused():
         layer.bias = nn.ReLU()
     with pytest.raises(KeyError, match="scale"):
         layer.scale = nn.Parameter(plait.ones(1))
-    with pytest.raises(TypeError, match="get_extra_state"):
-        nn.Sequential(layer).state_dict()
 
 
 def test_members_by_path():
@@ -308,16 +303,15 @@ def test_multihead_attention_against_numpy(need_weights):
 def test_attention_draws_its_starting_weights_once(bias):
     plait.manual_seed(0)
     layer = nn.MultiheadAttention(4, 2, bias=bias)
-    made = {name: x.tolist() for name, x in layer.state_dict().items()}
     plait.manual_seed(0)
-    layer.reset_parameters()
-    assert {name: x.tolist() for name, x in layer.state_dict().items()} == made
+    assert plait.equal(layer.in_proj_weight, nn.init.xavier_uniform_(plait.empty(12, 4)))
+    assert plait.equal(layer.out_proj.weight, nn.Linear(4, 4).weight)
     assert repr(layer.out_proj) == repr(nn.Linear(4, 4, bias))
 
 
 def test_attention_keeps_the_starting_weights_of_a_subclass():
     class Silent(nn.MultiheadAttention):
-        def reset_parameters(self):
+        def _reset_parameters(self):
             nn.init.zeros_(self.out_proj.weight)
 
     assert not Silent(4, 2).out_proj.weight.any()

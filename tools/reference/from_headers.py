@@ -90,6 +90,12 @@ def is_public(cursor: Cursor) -> bool:
     return cursor.semantic_parent == cursor.lexical_parent  # not the body of a method, outside its class
 
 
+def is_of_handle_macro(member: Cursor) -> bool:
+    """Each layer has these two, and `Module::clone` describes them once."""
+    line = lines_of(member.location.file.name)[member.location.line - 1]
+    return member.spelling in ("Handle", "clone") and line.lstrip().startswith("PLAIT_")
+
+
 def members_of(scope: Cursor) -> Iterator[Cursor]:
     """Those of a class, after any that it has from a base which the reference leaves out."""
     for child in scope.get_children():
@@ -101,7 +107,7 @@ def members_of(scope: Cursor) -> Iterator[Cursor]:
                 yield from (member for member in inherited if member.spelling not in own and member.kind not in CLASSES)
         elif child.kind == Kind.FRIEND_DECL:
             yield from (friend for friend in child.get_children() if friend.kind in FUNCTIONS)
-        elif is_public(child):
+        elif is_public(child) and not is_of_handle_macro(child):
             yield child
 
 

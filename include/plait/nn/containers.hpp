@@ -2,18 +2,35 @@
 
 #include <cstddef>
 #include <iterator>
-#include <map>
-#include <memory>
 #include <string>
-#include <vector>
+#include <utility>
 
 #include <plait/nn/module.hpp>
 
 namespace plait::detail {
 
-/// Modules of class `M`, or of classes derived from it, which are named by their places.
+/// Children of class `M`, or of classes derived from it, which a container counts.
 template <class M, class Base>
-class Numbered : public Base {
+class Items : public Base {
+ public:
+  /// The number of modules.
+  [[nodiscard]] std::int64_t size() const { return self().item_count(); }
+
+ protected:
+  template <class Given>
+  auto& add_item(const std::string& name, Given&& module) const {
+    return self().add(name, std::forward<Given>(module), true);
+  }
+  [[nodiscard]] M& item_at(std::int64_t place) const { return static_cast<M&>(self().item(place)); }
+  [[nodiscard]] M* item_named(const std::string& name) const { return static_cast<M*>(self().find_item(name)); }
+
+ private:
+  [[nodiscard]] const nn::Module& self() const { return *this; }
+};
+
+/// Items that are named by their places.
+template <class M, class Base>
+class Numbered : public Items<M, Base> {
  public:
   class iterator {
    public:
@@ -21,38 +38,28 @@ class Numbered : public Base {
     using difference_type = std::ptrdiff_t;
 
     iterator() = default;
-    explicit iterator(M* const* place) : place_(place) {}
-    M& operator*() const { return **place_; }
-    iterator& operator++() { return *this = iterator(place_ + 1); }
-    iterator operator++(int) { return iterator(place_++); }
-    friend bool operator==(iterator, iterator) = default;
+    iterator(const Numbered* list, std::int64_t place) : list_(list), place_(place) {}
+    M& operator*() const { return (*list_)[place_]; }
+    iterator& operator++() { return *this = iterator(list_, place_ + 1); }
+    iterator operator++(int) { return iterator(list_, place_++); }
+    friend bool operator==(iterator a, iterator b) { return a.place_ == b.place_; }
 
    private:
-    M* const* place_ = nullptr;
+    const Numbered* list_ = nullptr;
+    std::int64_t place_ = 0;
   };
 
-  /// Registers `module` at the end, and returns the copy that is kept.
-  template <std::derived_from<M> Item>
-  Item& append(const Item& module) const {
-    Item& added = this->register_module(std::to_string(size()), module);
-    items_->push_back(&added);
-    return added;
+  /// Registers `module` at the end, as `register_module` does, and returns the copy that is kept.
+  template <nn::GivenAs<M> Given>
+  std::remove_cvref_t<Given>& append(Given&& module) const {
+    return this->add_item(std::to_string(this->size()), std::forward<Given>(module));
   }
 
-  /// The number of modules.
-  [[nodiscard]] std::int64_t size() const { return static_cast<std::int64_t>(items_->size()); }
   /// The module at `place`; a negative one counts from the end. Throws IndexError if it is out of range.
-  M& operator[](std::int64_t place) const {
-    if (place < -size() || place >= size())
-      throw IndexError("module " + std::to_string(place) + " is out of range for " + std::to_string(size()));
-    return *(*items_)[place < 0 ? place + size() : place];
-  }
+  M& operator[](std::int64_t place) const { return this->item_at(place); }
   /// The modules in order.
-  [[nodiscard]] iterator begin() const { return iterator(items_->data()); }
-  [[nodiscard]] iterator end() const { return iterator(items_->data() + items_->size()); }
-
- private:
-  std::shared_ptr<std::vector<M*>> items_ = std::make_shared<std::vector<M*>>();
+  [[nodiscard]] iterator begin() const { return iterator(this, 0); }
+  [[nodiscard]] iterator end() const { return iterator(this, this->size()); }
 };
 
 }  // namespace plait::detail
@@ -62,9 +69,11 @@ namespace plait::nn {
 /// A Layer that is a list of layers, applied in turn, as in `Sequential(Linear(4, 8), ReLU())`.
 class Sequential : public detail::Numbered<Layer, Layer> {
  public:
-  template <std::derived_from<Layer>... Layers>
-  explicit Sequential(const Layers&... layers) {
-    (append(layers), ...);
+  PLAIT_HANDLE(Sequential);
+  template <GivenAs<Layer>... Layers>
+  explicit Sequential(Layers&&... layers) requires(sizeof...(Layers) != 1 ||
+                                                   !(std::same_as<std::remove_cvref_t<Layers>, Sequential> && ...)) {
+    (append(std::forward<Layers>(layers)), ...);
   }
 
   [[nodiscard]] Tensor forward(const Tensor& x) const override {
@@ -76,32 +85,30 @@ class Sequential : public detail::Numbered<Layer, Layer> {
 
 /// A Module that is a list of modules of class `M`, or of classes derived from it.
 template <std::derived_from<Module> M = Layer>
-class ModuleList : public detail::Numbered<M, Module> {};
+class ModuleList : public detail::Numbered<M, Module> {
+ public:
+  PLAIT_HANDLE(ModuleList);
+};
 
 /// Modules of class `M`, or of classes derived from it, by name.
 template <std::derived_from<Module> M = Layer>
-class ModuleDict : public Module {
+class ModuleDict : public detail::Items<M, Module> {
  public:
-  /// Registers `module` under `name`, and returns the copy that is kept.
-  template <std::derived_from<M> Item>
-  Item& insert(const std::string& name, const Item& module) const {
-    Item& added = register_module(name, module);
-    items_->emplace(name, &added);
-    return added;
+  PLAIT_HANDLE(ModuleDict);
+
+  /// Registers `module` under `name`, as `register_module` does, and returns the copy that is kept.
+  template <GivenAs<M> Given>
+  std::remove_cvref_t<Given>& insert(const std::string& name, Given&& module) const {
+    return this->add_item(name, std::forward<Given>(module));
   }
 
-  /// The number of modules.
-  [[nodiscard]] std::int64_t size() const { return static_cast<std::int64_t>(items_->size()); }
   /// Whether there is such a name.
-  [[nodiscard]] bool contains(const std::string& name) const { return items_->contains(name); }
+  [[nodiscard]] bool contains(const std::string& name) const { return this->item_named(name) != nullptr; }
   /// The module of `name`. Throws ValueError if there is no such name.
   M& operator[](const std::string& name) const {
     if (!contains(name)) throw ValueError("there is no module named \"" + name + '"');
-    return *items_->at(name);
+    return *this->item_named(name);
   }
-
- private:
-  std::shared_ptr<std::map<std::string, M*>> items_ = std::make_shared<std::map<std::string, M*>>();
 };
 
 }  // namespace plait::nn

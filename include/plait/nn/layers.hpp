@@ -22,6 +22,7 @@ struct LinearOptions {
 /// `x @ weight.t() + bias`, from `[..., in_features]` to `[..., out_features]`.
 class PLAIT_API Linear : public Layer {
  public:
+  PLAIT_HANDLE(Linear);
   Linear(std::int64_t in_features, std::int64_t out_features, const LinearOptions& options = {});
   [[nodiscard]] Tensor forward(const Tensor& x) const override;
   [[nodiscard]] std::string extra_repr() const override;
@@ -43,6 +44,7 @@ struct EmbeddingOptions {
 /// A table with a row of `embedding_dim` numbers for each index.
 class PLAIT_API Embedding : public Layer {
  public:
+  PLAIT_HANDLE(Embedding);
   Embedding(std::int64_t num_embeddings, std::int64_t embedding_dim, const EmbeddingOptions& options = {});
   [[nodiscard]] Tensor forward(const Tensor& indices) const override;
   [[nodiscard]] std::string extra_repr() const override;
@@ -84,6 +86,7 @@ class PLAIT_API Conv : public Layer {
 
 /// `conv1d` of `[batch, channels, length]`.
 struct PLAIT_API Conv1d : Conv {
+  PLAIT_HANDLE(Conv1d);
   Conv1d(std::int64_t in_channels, std::int64_t out_channels, const Dims& kernel_size, const ConvOptions& options = {})
       : Conv(1, in_channels, out_channels, kernel_size, options) {}
   template <Integer T>
@@ -92,6 +95,7 @@ struct PLAIT_API Conv1d : Conv {
 
 /// `conv2d` of `[batch, channels, height, width]`.
 struct PLAIT_API Conv2d : Conv {
+  PLAIT_HANDLE(Conv2d);
   Conv2d(std::int64_t in_channels, std::int64_t out_channels, const Dims& kernel_size, const ConvOptions& options = {})
       : Conv(2, in_channels, out_channels, kernel_size, options) {}
   template <Integer T>
@@ -112,6 +116,7 @@ struct ConvTransposeOptions {
 /// `conv_transpose2d` of `[batch, channels, height, width]`.
 class PLAIT_API ConvTranspose2d : public Layer {
  public:
+  PLAIT_HANDLE(ConvTranspose2d);
   ConvTranspose2d(std::int64_t in_channels, std::int64_t out_channels, const Dims& kernel_size,
                   const ConvTransposeOptions& options = {});
   template <Integer T>
@@ -137,6 +142,7 @@ struct LayerNormOptions {
 /// Gives mean 0 and variance 1 over the last dimensions, then scales and shifts.
 class PLAIT_API LayerNorm : public Layer {
  public:
+  PLAIT_HANDLE(LayerNorm);
   /// `normalized_shape` is one size or several.
   explicit LayerNorm(const Dims& normalized_shape, const LayerNormOptions& options = {});
   /// For `LayerNorm({size})`, which GCC could otherwise also read as a copy.
@@ -163,6 +169,7 @@ struct RMSNormOptions {
 /// Divides by the root mean square over the last dimensions, then scales.
 class PLAIT_API RMSNorm : public Layer {
  public:
+  PLAIT_HANDLE(RMSNorm);
   explicit RMSNorm(const Dims& normalized_shape, const RMSNormOptions& options = {});
   /// For `RMSNorm({size})`, which GCC could otherwise also read as a copy.
   explicit RMSNorm(const std::int64_t (&normalized_shape)[1]) : RMSNorm(Dims(normalized_shape[0])) {}
@@ -188,6 +195,7 @@ struct GroupNormOptions {
 /// Gives mean 0 and variance 1 to each group of channels in each sample, then scales and shifts.
 class PLAIT_API GroupNorm : public Layer {
  public:
+  PLAIT_HANDLE(GroupNorm);
   GroupNorm(std::int64_t num_groups, std::int64_t num_channels, const GroupNormOptions& options = {});
   [[nodiscard]] Tensor forward(const Tensor& x) const override;
   [[nodiscard]] std::string extra_repr() const override;
@@ -236,18 +244,21 @@ class PLAIT_API BatchNorm : public Layer {
 
 /// `batch_norm` of `[batch, features]` or `[batch, features, length]`.
 struct PLAIT_API BatchNorm1d : BatchNorm {
+  PLAIT_HANDLE(BatchNorm1d);
   explicit BatchNorm1d(std::int64_t num_features, const BatchNormOptions& options = {})
       : BatchNorm(1, num_features, options) {}
 };
 
 /// `batch_norm` of `[batch, channels, height, width]`.
 struct PLAIT_API BatchNorm2d : BatchNorm {
+  PLAIT_HANDLE(BatchNorm2d);
   explicit BatchNorm2d(std::int64_t num_features, const BatchNormOptions& options = {})
       : BatchNorm(2, num_features, options) {}
 };
 
 /// `batch_norm` of `[batch, channels, depth, height, width]`.
 struct PLAIT_API BatchNorm3d : BatchNorm {
+  PLAIT_HANDLE(BatchNorm3d);
   explicit BatchNorm3d(std::int64_t num_features, const BatchNormOptions& options = {})
       : BatchNorm(3, num_features, options) {}
 };

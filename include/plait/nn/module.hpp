@@ -7,10 +7,11 @@
 #include <iosfwd>
 #include <memory>
 #include <string>
-#include <typeinfo>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
+#include <plait/detail/module_parts.hpp>
 #include <plait/tensor_dict.hpp>
 
 namespace plait::nn {
@@ -35,28 +36,75 @@ struct IncompatibleKeys {
   std::vector<std::string> unexpected_keys;
 };
 
+/// An argument whose class is `Base`, or is derived from it.
+template <class Given, class Base>
+concept GivenAs = std::derived_from<std::remove_cvref_t<Given>, Base>;
+
+/// A deep copy of a module of any class. It has its own parameters, buffers, children, mode and hooks, keeps the ties
+/// among them, and has no gradients. Its members, hooks and Lambdas refer to the copy. Throws TypeError if `M` is only
+/// a base of the module's class, and ValueError if the copy would still use a part of the original.
+template <std::derived_from<Module> M>
+[[nodiscard]] M clone(const M& module) requires requires {
+  module.clone();
+}
+{
+  detail::Cloning cloning(module, detail::extent_of(module));
+  M copy(module);
+  cloning.finish(copy);
+  return copy;
+}
+
+/// What `Module::clone` returns, for a variable of the module's class to be initialised from.
+class PLAIT_API PendingClone {
+ public:
+  template <std::derived_from<Module> M>
+  operator M() && {
+    check(typeid(M));
+    return nn::clone(static_cast<const M&>(source_));
+  }
+
+ private:
+  friend class Module;
+  explicit PendingClone(const Module& source) : source_(source) {}
+  void check(const std::type_info& wanted) const;
+
+  const Module& source_;
+};
+
+// Marks one of the library's own classes, and gives it a `clone` that returns that class.
+#define PLAIT_HANDLE(Name)           \
+  using Handle = Name;               \
+  template <class Self = Handle>     \
+  [[nodiscard]] Self clone() const { \
+    return nn::clone<Self>(*this);   \
+  }                                  \
+  static_assert(true)
+
 /// Parameters, buffers and other modules, by name. Like a Tensor it is a handle: copies share all of those and the
-/// training mode, and `const` protects the handle alone. Any number of threads may use one while none changes it.
+/// training mode, and `const` protects the handle alone. Any number of threads may use one while none changes or clones
+/// it.
 class PLAIT_API Module {
  public:
   Module();
-  Module(const Module&) = default;
+  Module(const Module& other);
   /// Deleted, because the module that this is registered with would keep the old one.
   Module& operator=(const Module&) = delete;
 
-  virtual ~Module() = default;
+  virtual ~Module();
 
   // Registering. A name has no dot, and is used once. An undefined tensor holds a place and is otherwise skipped. Keep
   // the reference in a member: assigning to that then replaces the tensor, as in `head.weight = embedding.weight`.
 
-  /// Adds a tensor that is trained. Throws AutogradError unless it is a leaf.
+  /// Adds a tensor that is trained. Throws AutogradError unless it is a leaf. If it is later replaced by one that
+  /// requires no gradient and is no module's parameter, listing the parameters or calling the layer throws that too.
   Tensor& register_parameter(const std::string& name, const Tensor& tensor, ParameterOptions options = {}) const;
   /// Adds a tensor that moves and is saved with the module, and is not trained.
   Tensor& register_buffer(const std::string& name, const Tensor& tensor, BufferOptions options = {}) const;
-  /// Adds a child. Throws TypeError if `M` is only a base of its class, and ValueError if it holds this module.
-  template <std::derived_from<Module> M>
-  M& register_module(const std::string& name, const M& module) const {
-    return static_cast<M&>(add_child(name, std::make_shared<M>(module), typeid(module)));
+  /// Adds a copy of `module` as a child, and returns that. Throws TypeError if it is passed as a base of its class, and
+  /// ValueError if it holds this module. A variable of a class of your own must be const or passed with `std::move`.
+  template <GivenAs<Module> Given>
+  std::remove_cvref_t<Given>& register_module(const std::string& name, Given&& module) const {
+    return add(name, std::forward<Given>(module), false);
   }
 
   // Listing. Names are paths, as in `blocks.0.weight`. A tensor or module that is registered twice is listed once.
@@ -99,16 +147,38 @@ class PLAIT_API Module {
   /// Drops every parameter's gradient.
   void zero_grad() const;
 
+  /// `nn::clone`, as in `Model twin = model.clone();`. The library's own classes return the copy itself, so `auto` does
+  /// for them.
+  [[nodiscard]] PendingClone clone() const { return PendingClone(*this); }
+
   /// What printing shows in the brackets after the class's name.
   [[nodiscard]] virtual std::string extra_repr() const { return {}; }
 
+ protected:
+  /// Throws AutogradError if gradients are being recorded, and a parameter was replaced by a tensor that will get none.
+  void check_parameters() const;
+
  private:
-  friend class Layer;
-  struct State;
+  friend struct detail::ModuleState;
+  template <class, class>
+  friend class detail::Items;
 
-  Module& add_child(const std::string& name, std::shared_ptr<Module> child, const std::type_info& given) const;
+  /// An item is a child that a container counts.
+  template <class Given, class M = std::remove_cvref_t<Given>>
+  M& add(const std::string& name, Given&& module, bool is_item) const {
+    static_assert(detail::Registrable<Given>,
+                  "registering copies a module, so setting a member of this variable afterwards would have no effect: "
+                  "pass std::move(module) and use the reference that is returned, or pass std::as_const(module)");
+    return static_cast<M&>(add_child(name, std::make_unique<detail::ChildOf<M>>(module), module,
+                                     !std::is_lvalue_reference_v<Given>, is_item));
+  }
+  Module& add_child(const std::string& name, std::unique_ptr<detail::Child> child, const Module& source,
+                    bool replaces_source, bool is_item) const;
+  [[nodiscard]] std::int64_t item_count() const;
+  [[nodiscard]] Module& item(std::int64_t place) const;
+  [[nodiscard]] Module* find_item(const std::string& name) const;
 
-  std::shared_ptr<State> state_;
+  std::shared_ptr<detail::ModuleState> state_;
 };
 
 /// What registering a hook returns. Dropping it leaves the hook in place.
@@ -132,10 +202,19 @@ class PLAIT_API Layer : public Module {
   /// `forward`, with the hooks.
   Tensor operator()(const Tensor& x) const;
 
-  /// Calls `hook` before `forward`; what it returns, unless undefined, replaces the input.
-  HookHandle register_forward_pre_hook(std::function<Tensor(const Tensor& input)> hook) const;
-  /// Calls `hook` after `forward`; what it returns, unless undefined, replaces the output.
-  HookHandle register_forward_hook(std::function<Tensor(const Tensor& input, const Tensor& output)> hook) const;
+  /// Calls `hook(input)` before `forward`; what it returns, unless undefined, replaces the input.
+  template <std::invocable<const Tensor&> Hook>
+  HookHandle register_forward_pre_hook(Hook hook) const {
+    return add_hook(detail::closure_of<1>(std::move(hook)), true);
+  }
+  /// Calls `hook(input, output)` after `forward`; what it returns, unless undefined, replaces the output.
+  template <std::invocable<const Tensor&, const Tensor&> Hook>
+  HookHandle register_forward_hook(Hook hook) const {
+    return add_hook(detail::closure_of<2>(std::move(hook)), false);
+  }
+
+ private:
+  HookHandle add_hook(std::shared_ptr<detail::Closure> hook, bool is_before) const;
 };
 
 /// The tree of modules, one to a line.

@@ -34,7 +34,8 @@ struct AttendOptions {
   Tensor attn_mask = {};
   /// Gives the mean of the heads' weights.
   bool average_attn_weights = true;
-  /// Query `i` sees keys up to `i`. An `attn_mask` that is given too is applied as well.
+  /// Query `i` sees keys up to `i`. Beside an `attn_mask` it only promises that the mask says the same: as in
+  /// PyTorch, the mask goes unread if there is no `key_padding_mask` and the weights are not needed.
   bool is_causal = false;
 };
 
@@ -49,6 +50,7 @@ struct Attended {
 /// batch.
 class PLAIT_API MultiheadAttention : public Module {
  public:
+  PLAIT_HANDLE(MultiheadAttention);
   MultiheadAttention(std::int64_t embed_dim, std::int64_t num_heads, const MultiheadAttentionOptions& options = {});
   /// For each query, the mean of the values weighted by how well their keys match it.
   [[nodiscard]] Attended forward(const Tensor& query, const Tensor& key, const Tensor& value,

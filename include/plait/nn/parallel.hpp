@@ -74,8 +74,11 @@ class NoSync {
 template <std::derived_from<Module> M>
 class DistributedDataParallel : public Module {
  public:
-  explicit DistributedDataParallel(const M& wrapped, const DataParallelOptions& options = {})
-      : module(register_module("module", wrapped)), replica_(options) {
+  /// Takes `wrapped` as `register_module` does.
+  template <GivenAs<M> Given = M>
+  // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): it is constrained
+  explicit DistributedDataParallel(Given&& wrapped, const DataParallelOptions& options = {})
+      : module(register_module("module", std::forward<Given>(wrapped))), replica_(options) {
     replica_.start(module.named_parameters(), module.buffers());
   }
 
@@ -91,6 +94,9 @@ class DistributedDataParallel : public Module {
 
   /// Hold the result during every step of an accumulation but the last.
   [[nodiscard]] NoSync no_sync() const { return NoSync(replica_); }
+
+  /// Clone `module` instead.
+  void clone() const = delete;
 
   /// The module that is wrapped.
   M& module;
@@ -112,6 +118,10 @@ class DistributedDataParallel : public Module {
 
   detail::Replica replica_;
 };
+
+/// `M` is the class of the module that is given.
+template <std::derived_from<Module> M>
+DistributedDataParallel(M, DataParallelOptions = {}) -> DistributedDataParallel<M>;
 
 }  // namespace nn::parallel
 }  // namespace plait

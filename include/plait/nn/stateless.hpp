@@ -3,22 +3,29 @@
 // Layers and losses without weights. Each calls the function of its name with the options that it was made with.
 
 #include <functional>
+#include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 
 #include <plait/functional.hpp>
 #include <plait/nn/module.hpp>
 
 namespace plait::nn {
 
-/// Any function as a layer, as in `Lambda([](const Tensor& x) { return x.sin(); })`.
+/// Any function as a layer, as in `Lambda([](const Tensor& x) { return x.sin(); })`. It may capture the `this` of the
+/// module that makes it.
 class PLAIT_API Lambda : public Layer {
  public:
-  explicit Lambda(std::function<Tensor(const Tensor&)> function, std::string description = {});
-  [[nodiscard]] Tensor forward(const Tensor& x) const override { return function_(x); }
+  PLAIT_HANDLE(Lambda);
+  template <std::invocable<const Tensor&> Function>
+  explicit Lambda(Function function, std::string description = {}) requires(!std::derived_from<Function, Lambda>)
+      : Lambda(detail::closure_of<1>(std::move(function)), std::move(description)) {}
+  Lambda(std::shared_ptr<detail::Closure> function, std::string description);
+  [[nodiscard]] Tensor forward(const Tensor& x) const override;
   [[nodiscard]] std::string extra_repr() const override { return description_; }
 
  private:
-  std::function<Tensor(const Tensor&)> function_;
   std::string description_;
 };
 
@@ -26,16 +33,27 @@ class PLAIT_API Lambda : public Layer {
 class PLAIT_API Criterion : public Module {
  public:
   /// The loss of `input` against `target`.
-  [[nodiscard]] Tensor forward(const Tensor& input, const Tensor& target) const { return function_(input, target); }
-  Tensor operator()(const Tensor& input, const Tensor& target) const { return function_(input, target); }
+  [[nodiscard]] Tensor forward(const Tensor& input, const Tensor& target) const {
+    return function_(*this, input, target);
+  }
+  Tensor operator()(const Tensor& input, const Tensor& target) const { return forward(input, target); }
 
  protected:
   Criterion() = default;
-  std::function<Tensor(const Tensor&, const Tensor&)> function_;
+  /// Calls `loss` with `options`, whose weights become buffers.
+  template <class Options>
+  Criterion(Tensor (*loss)(const Tensor&, const Tensor&, const Options&), Options options);
+
+  std::function<Tensor(const Criterion&, const Tensor&, const Tensor&)> function_;
+
+ private:
+  const Tensor* weight_ = nullptr;
+  const Tensor* pos_weight_ = nullptr;
 };
 
 #define PLAIT_MODULE(Base, Name, ...) \
   struct PLAIT_API Name : Base {      \
+    PLAIT_HANDLE(Name);               \
     explicit Name(__VA_ARGS__);       \
   }
 
@@ -54,17 +72,22 @@ PLAIT_MODULE(Lambda, Softplus, functional::SoftplusOptions options = {});
 PLAIT_MODULE(Lambda, LogSigmoid);
 PLAIT_MODULE(Lambda, Tanh);
 PLAIT_MODULE(Lambda, Sigmoid);
-PLAIT_MODULE(Lambda, Softmax, Dim dim = -1);
-PLAIT_MODULE(Lambda, LogSoftmax, Dim dim = -1);
+
+/// `softmax` and `log_softmax` along `dim`. Without one they take the last of one or two dimensions, and throw
+/// DimensionError for more, where PyTorch would take another.
+PLAIT_MODULE(Lambda, Softmax, std::optional<Dim> dim = {});
+PLAIT_MODULE(Lambda, LogSoftmax, std::optional<Dim> dim = {});
 
 /// `max_pool2d`. Bare numbers in braces are refused as options, as they are by the function.
 struct PLAIT_API MaxPool2d : Lambda {
+  PLAIT_HANDLE(MaxPool2d);
   explicit MaxPool2d(const Dims& kernel_size, const functional::MaxPoolOptions& options = {});
   template <Integer T>
   MaxPool2d(const Dims&, std::initializer_list<T>) = delete;
 };
 /// `avg_pool2d`. Bare numbers in braces are refused as options, as they are by the function.
 struct PLAIT_API AvgPool2d : Lambda {
+  PLAIT_HANDLE(AvgPool2d);
   explicit AvgPool2d(const Dims& kernel_size, const functional::AvgPoolOptions& options = {});
   template <Integer T>
   AvgPool2d(const Dims&, std::initializer_list<T>) = delete;
@@ -100,6 +123,7 @@ PLAIT_MODULE(Criterion, CosineSimilarity, const functional::CosineSimilarityOpti
 /// `dropout` in training, and nothing outside it.
 class PLAIT_API Dropout : public Layer {
  public:
+  PLAIT_HANDLE(Dropout);
   explicit Dropout(Number p = 0.5);
   [[nodiscard]] Tensor forward(const Tensor& x) const override;
   [[nodiscard]] std::string extra_repr() const override;

@@ -1,17 +1,20 @@
 """What the library's own layers share."""
 
+import math
 from collections.abc import Sequence
-
-import plait._core.layers as native
+from typing import Any
 
 from .. import _core
 from .._core import Tensor
+from . import init
 from .module import Module
 from .parameter import Parameter
 
 Device = _core.device | str | None
 DType = _core.dtype | None
 Sizes = int | Sequence[int]
+
+_OWN_RESETS: set[object] = set()
 
 
 def _spread(sizes: Sizes, count: int) -> tuple[int, ...]:
@@ -22,9 +25,7 @@ class _Configured(Module):
     """One of the library's own, whose plain attributes are the settings that it was made with."""
 
     def extra_repr(self) -> str:
-        plain = (
-            name for name in vars(self) if name[0] != "_" and name != "training" and name not in self._member_roles
-        )
+        plain = (name for name in vars(self) if name[0] != "_" and name != "training" and not self._kind_of(name))
         return ", ".join(f"{name}={vars(self)[name]!r}" for name in plain)
 
 
@@ -33,15 +34,22 @@ class _Weighted(_Configured):
 
     _parameter_names: tuple[str, ...] = ("weight", "bias")
     _buffer_names: tuple[str, ...] = ()
+    # The method that PyTorch's constructor calls for the starting values, and then those that it calls in turn.
+    _reset_methods: tuple[str, ...] = ("reset_parameters",)
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if cls.__module__.startswith(f"{__package__}."):
+            _OWN_RESETS.update(getattr(cls, name) for name in cls._reset_methods)
 
     def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
         raise NotImplementedError
 
     def _register_starting_tensors(self, device: Device, dtype: DType, has_bias: bool = False) -> None:
         self._register_tensors(self._starting_tensors(device, dtype, bool(has_bias)))
-        # A subclass may have starting values of its own.
-        if type(self).reset_parameters is not _Weighted.reset_parameters:
-            self.reset_parameters()
+        # A subclass or a patch may have starting values of its own.
+        if any(getattr(getattr(self, name), "__func__", None) not in _OWN_RESETS for name in self._reset_methods):
+            getattr(self, self._reset_methods[0])()
 
     def _register_tensors(self, tensors: dict[str, Tensor]) -> None:
         for name in self._parameter_names:
@@ -49,8 +57,20 @@ class _Weighted(_Configured):
         for name in self._buffer_names:
             self.register_buffer(name, tensors.get(name))
 
+
+class _Projection(_Weighted):
     def reset_parameters(self) -> None:
         """Draws the starting values again."""
-        if own := self._stored_tensors():
-            first = next(iter(own.values()))
-            native.load_state(own, self._starting_tensors(first.device, first.dtype, True), False)
+        fan_in = math.prod(self.weight.shape[1:])
+        bound = 1 / math.sqrt(fan_in) if fan_in else 0
+        for x in (self.weight, self.bias):
+            if x is not None:
+                init.uniform_(x, -bound, bound)
+
+
+class _Norm(_Weighted):
+    def reset_parameters(self) -> None:
+        """Sets the scale to 1 and the shift to 0."""
+        for name, value in zip(self._parameter_names, (1, 0), strict=False):
+            if (x := getattr(self, name)) is not None:
+                init.constant_(x, value)

@@ -1,90 +1,64 @@
 """Modules that only hold others, or parameters."""
 
 import operator
+from collections import OrderedDict
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
-from functools import cached_property
 from typing import Any, Self, SupportsIndex
 
 from .._core import Tensor
-from .module import Module, _Role
+from .module import Module
 from .parameter import Parameter
 
 
 class _Listed(Module):
     """A list, whose items are named by their places unless they were given names."""
 
-    _item_role = _Role.module
-
-    @cached_property
     def _item_names(self) -> list[str]:
-        # Kept beside the members, so that `len`, `append` and `[]` need not search them. It is not made in `__init__`,
-        # which a subclass may pass over for Module's.
-        return []
+        return self._modules.names()
 
-    def __init__(self, modules: Iterable[Any] | None = None) -> None:
-        super().__init__()
-        self.extend(() if modules is None else modules)
+    def _add_item(self, value: Any) -> None:
+        place = len(self._item_names())
+        while self._kind_of(str(place)):  # as in a slice, which keeps its names
+            place += 1
+        self._register_item(str(place), value)
 
-    def _register_member(self, name: str, value: object, role: _Role, replaces: bool = False) -> None:
-        held = vars(self).get("_member_roles", {}).get(name)
-        super()._register_member(name, value, role, replaces)
-        if held is None and role is self._item_role:
-            self._item_names.append(name)
-        elif held is not None and held is not role:
-            self._item_names = [name for name, role in self._member_roles.items() if role is self._item_role]
+    def _register_item(self, name: str, value: Any) -> None:
+        self.add_module(name, value)
 
-    def __delattr__(self, name: str) -> None:
-        super().__delattr__(name)
-        if name in self._item_names:
-            self._item_names.remove(name)
-
-    def __copy__(self) -> Self:
-        twin = super().__copy__()
-        twin._item_names = self._item_names.copy()
-        return twin
+    def _own_items(self) -> list[Any]:
+        return list(self._modules.values())
 
     def _replace_items(self, items: list[Any]) -> None:
-        for name in self._item_names.copy():
-            delattr(self, name)
-        self.extend(items)
-
-    def _as_item(self, value: Any) -> Any:
-        return value
+        self._modules = {str(place): item for place, item in enumerate(items)}
 
     def __len__(self) -> int:
-        return len(self._item_names)
+        return len(self._item_names())
 
     def __iter__(self) -> Iterator[Any]:
-        return map(vars(self).__getitem__, self._item_names.copy())
+        return iter(self._own_items())
 
     def __getitem__(self, index: SupportsIndex | slice) -> Any:
         if isinstance(index, slice):
-            return self._with_items(self._item_names[index])
-        return vars(self)[self._item_names[index]]
+            return self._with_items(self._item_names()[index])
+        return getattr(self, self._item_names()[index])
 
     def _with_items(self, names: list[str]) -> Self:
-        return type(self)([vars(self)[name] for name in names])
+        return type(self)([getattr(self, name) for name in names])
 
     def __setitem__(self, index: SupportsIndex, value: Any) -> None:
-        self._register_member(self._item_names[operator.index(index)], self._as_item(value), self._item_role)
+        setattr(self, self._item_names()[operator.index(index)], value)
 
     def __delitem__(self, index: SupportsIndex | slice) -> None:
-        items = list(self)
+        items = self._own_items()
         del items[index]
         self._replace_items(items)
 
     def __iadd__(self, values: Iterable[Any]) -> Self:
         return self.extend(values)
 
-    def __add__(self, values: Iterable[Any]) -> Self:
-        return self._with_items([]).extend(self).extend(values)
-
     def append(self, value: Any) -> Self:
         """Adds an item at the end."""
-        place = len(self)
-        while str(place) in self._member_roles:  # as in a slice, which keeps its names
-            place += 1
-        self._register_member(str(place), self._as_item(value), self._item_role)
+        self._add_item(value)
         return self
 
     def extend(self, values: Iterable[Any]) -> Self:
@@ -94,10 +68,12 @@ class _Listed(Module):
         return self
 
     def insert(self, index: int, value: Any) -> Self:
-        """Adds an item before place `index`, and names all the items by their new places."""
-        items = list(self.append(value))
-        items.insert(index if index >= 0 else max(0, index + len(items) - 1), items.pop())
-        self._replace_items(items)
+        """Adds an item before place `index`. Unless that is the end, it names all the items by their new places."""
+        items = self._own_items()
+        self._add_item(value)
+        if index < len(items):
+            items.insert(index, self._own_items()[-1])
+            self._replace_items(items)
         return self
 
     def pop(self, key: int = -1) -> Any:
@@ -110,27 +86,79 @@ class _Listed(Module):
 class ModuleList(_Listed):
     """A list of modules."""
 
+    def __init__(self, modules: Iterable[Module | None] | None = None) -> None:
+        super().__init__()
+        if modules is not None:
+            self += modules
+
+    def __add__(self, modules: Iterable[Module]) -> "ModuleList":
+        return ModuleList([*self, *modules])
+
+    def extend(self, values: Iterable[Any]) -> Self:
+        """Adds each module at the end."""
+        for value in list(values):
+            self._add_item(value)
+        return self
+
 
 class ParameterList(_Listed):
-    """A list of parameters. A plain tensor is made into one."""
+    """A list of parameters. A plain tensor is made into one. A parameter that is given a name is not an item."""
 
-    _item_role = _Role.parameter
+    def __init__(self, values: Iterable[Tensor] | None = None) -> None:
+        super().__init__()
+        if values is not None:
+            self += values
 
-    def _as_item(self, value: Any) -> Any:
-        return Parameter(value) if isinstance(value, Tensor) and not isinstance(value, Parameter) else value
+    def _item_names(self) -> list[str]:
+        names = self._parameters.names()
+        # If the last is named by its place, so is each before it.
+        return names if names[-1:] == [str(len(names) - 1)] else [name for name in names if name.isdigit()]
+
+    def _register_item(self, name: str, value: Any) -> None:
+        is_plain = isinstance(value, Tensor) and not isinstance(value, Parameter)
+        self.register_parameter(name, Parameter(value) if is_plain else value)
+
+    def _own_items(self) -> list[Any]:
+        return [getattr(self, name) for name in self._item_names()]
+
+    def _replace_items(self, items: list[Any]) -> None:
+        for name in self._item_names().copy():
+            delattr(self, name)
+        for item in items:
+            self._add_item(item)
+
+    def __setitem__(self, index: SupportsIndex, value: Any) -> None:
+        self._register_item(self._item_names()[operator.index(index)], value)
+
+    def __add__(self, values: Iterable[Tensor]) -> "ParameterList":
+        return ParameterList([*self, *values])
 
 
 class Sequential(_Listed):
     """Modules that are applied in turn. One dictionary gives them names."""
 
     def __init__(self, *modules: Module | Mapping[str, Module]) -> None:
+        super().__init__()
         named = modules[0] if len(modules) == 1 and isinstance(modules[0], Mapping) else None
-        super().__init__(modules if named is None else ())
-        for name, module in (named or {}).items():
-            self.add_module(name, module)
+        items: Iterable[tuple[Any, Any]] = enumerate(modules) if named is None else named.items()
+        for name, module in items:
+            self.add_module(str(name), module)
 
-    def _with_items(self, names: list[str]) -> Any:
-        return Sequential({name: vars(self)[name] for name in names})
+    def _with_items(self, names: list[str]) -> Self:
+        return type(self)(OrderedDict((name, self._modules[name]) for name in names))
+
+    def __iter__(self) -> Iterator[Any]:
+        # It skips the descriptor, since every call comes through here.
+        children: dict[str, Any] = self.__dict__["_modules"]
+        return iter(children.values())
+
+    def __add__(self, values: Iterable[Any]) -> "Sequential":
+        return Sequential(*self, *values)
+
+    def __iadd__(self, values: Iterable[Any]) -> Self:
+        for value in list(values):
+            self._add_item(value)
+        return self
 
     def forward(self, input: Any) -> Any:
         for module in self:
@@ -143,7 +171,8 @@ class ModuleDict(Module):
 
     def __init__(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]] | None = None) -> None:
         super().__init__()
-        self.update(modules or {})
+        if modules is not None:
+            self.update(modules)
 
     def __getitem__(self, key: str) -> Any:
         return self._modules[key]
@@ -152,7 +181,7 @@ class ModuleDict(Module):
         self.add_module(key, module)
 
     def __delitem__(self, key: str) -> None:
-        self.pop(key)
+        del self._modules[key]
 
     def __len__(self) -> int:
         return len(self._modules)
@@ -178,13 +207,12 @@ class ModuleDict(Module):
     def pop(self, key: str) -> Any:
         """Removes and returns the module of a name."""
         module = self[key]
-        delattr(self, key)
+        del self[key]
         return module
 
     def clear(self) -> None:
         """Removes every module."""
-        for key in self:
-            delattr(self, key)
+        self._modules.clear()
 
     def update(self, modules: Mapping[str, Module] | Iterable[tuple[str, Module]]) -> None:
         """Adds or replaces modules by name."""

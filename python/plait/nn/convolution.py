@@ -1,13 +1,17 @@
 """Convolutions and their transposes."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import plait._core.layers as native
 
+from .. import _core
 from .._core import Tensor
 from . import functional as F
-from ._layer import Device, DType, Sizes, _spread, _Weighted
+from ._layer import Device, DType, Sizes, _Projection, _spread
 
 
-class _Convolution(_Weighted):
+class _Convolution(_Projection):
     _places: int
 
     def __init__(
@@ -29,6 +33,13 @@ class _Convolution(_Weighted):
         self.kernel_size, self.stride = _spread(kernel_size, self._places), _spread(stride, self._places)
         self.padding = padding if isinstance(padding, str) else _spread(padding, self._places)
         self.dilation, self.groups, self.padding_mode = _spread(dilation, self._places), groups, padding_mode
+        if padding_mode not in ("zeros", "reflect", "replicate", "circular"):
+            raise _core.ValueError(
+                f"{type(self).__name__}: padding_mode is {padding_mode!r}, not zeros, reflect, replicate or circular"
+            )
+        if isinstance(padding, str) and padding != "valid" and (padding != "same" or set(self.stride) != {1}):
+            raise _core.ValueError(f"{type(self).__name__}: padding must be sizes, 'valid', or at a stride of 1 'same'")
+        self._reversed_padding_repeated_twice = self._widths_of_padding()
         self._register_starting_tensors(device, dtype, bias)
 
     def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
@@ -36,18 +47,32 @@ class _Convolution(_Weighted):
             self._places, self.in_channels, self.out_channels, self.kernel_size, self.groups, has_bias, device, dtype
         )
 
-    def forward(self, input: Tensor) -> Tensor:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_reversed_padding_repeated_twice" not in state:  # as version 0.1 pickled it
+            self._reversed_padding_repeated_twice = self._widths_of_padding()
+
+    def _widths_of_padding(self) -> list[int]:
+        def each(sizes: Sequence[int]) -> Sequence[int]:
+            if len(sizes) not in (1, self._places):
+                raise _core.ValueError(f"{type(self).__name__}: expected one size or {self._places}, not {sizes}")
+            return list(sizes) * (self._places // len(sizes))
+
+        if self.padding == "same":
+            totals = [gap * (size - 1) for gap, size in zip(each(self.dilation), each(self.kernel_size), strict=True)]
+        else:
+            totals = [2 * width for width in each([0] if isinstance(self.padding, str) else self.padding)]
+        return [width for total in reversed(totals) for width in (total // 2, total - total // 2)]
+
+    def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         convolve = F.conv1d if self._places == 1 else F.conv2d
-        return convolve(
-            input,
-            self.weight,
-            self.bias,
-            self.stride,
-            self.padding,
-            self.dilation,
-            self.groups,
-            padding_mode=self.padding_mode,
-        )
+        if self.padding_mode == "zeros":
+            return convolve(input, weight, bias, self.stride, self.padding, self.dilation, self.groups)
+        padded = F.pad(input, self._reversed_padding_repeated_twice, self.padding_mode)
+        return convolve(padded, weight, bias, self.stride, 0, self.dilation, self.groups)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return self._conv_forward(input, self.weight, self.bias)
 
 
 class Conv1d(_Convolution):
@@ -62,7 +87,7 @@ class Conv2d(_Convolution):
     _places = 2
 
 
-class ConvTranspose2d(_Weighted):
+class ConvTranspose2d(_Projection):
     """`conv_transpose2d` of images, with a `weight` of `[in, out / groups, *kernel_size]`."""
 
     def __init__(
@@ -76,11 +101,13 @@ class ConvTranspose2d(_Weighted):
         groups: int = 1,
         bias: bool = True,
         dilation: Sizes = 1,
-        *,
+        padding_mode: str = "zeros",
         device: Device = None,
         dtype: DType = None,
     ) -> None:
         super().__init__()
+        if padding_mode != "zeros":
+            raise _core.ValueError(f"ConvTranspose2d: padding_mode must be 'zeros', not {padding_mode!r}")
         self.in_channels, self.out_channels = in_channels, out_channels
         self.kernel_size, self.stride, self.padding = _spread(kernel_size, 2), _spread(stride, 2), _spread(padding, 2)
         self.output_padding, self.groups, self.dilation = _spread(output_padding, 2), groups, _spread(dilation, 2)
@@ -91,7 +118,39 @@ class ConvTranspose2d(_Weighted):
             self.in_channels, self.out_channels, self.kernel_size, self.groups, has_bias, device, dtype
         )
 
-    def forward(self, input: Tensor) -> Tensor:
+    def _output_padding(
+        self,
+        input: Tensor,
+        output_size: Sequence[int] | None,
+        stride: Sequence[int],
+        padding: Sequence[int],
+        kernel_size: Sequence[int],
+        num_spatial_dims: int,
+        dilation: Sequence[int] | None = None,
+    ) -> Sizes:
+        if output_size is None:
+            return self.output_padding
+        if len(output_size) not in (num_spatial_dims, input.ndim):
+            raise _core.ValueError(
+                f"ConvTranspose2d: output_size {output_size} does not suit an input of {input.shape}"
+            )
+        extra = []
+        for d in range(-num_spatial_dims, 0):
+            least = (
+                (input.shape[d] - 1) * stride[d]
+                - 2 * padding[d]
+                + (dilation[d] if dilation else 1) * (kernel_size[d] - 1)
+                + 1
+            )
+            if not least <= output_size[d] < least + stride[d]:
+                raise _core.ValueError(
+                    f"ConvTranspose2d: output size {output_size[d]} is not in [{least}, {least + stride[d] - 1}]"
+                )
+            extra.append(output_size[d] - least)
+        return extra
+
+    def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
+        extra = self._output_padding(input, output_size, self.stride, self.padding, self.kernel_size, 2, self.dilation)
         return F.conv_transpose2d(
-            input, self.weight, self.bias, self.stride, self.padding, self.output_padding, self.groups, self.dilation
+            input, self.weight, self.bias, self.stride, self.padding, extra, self.groups, self.dilation
         )

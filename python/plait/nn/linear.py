@@ -7,11 +7,12 @@ import plait._core.layers as native
 from .. import _core
 from .._core import Tensor
 from . import functional as F
-from ._layer import Device, DType, _Weighted
+from . import init
+from ._layer import Device, DType, _Projection, _Weighted
 from .parameter import Parameter
 
 
-class Linear(_Weighted):
+class Linear(_Projection):
     """`input @ weight.T + bias`, from `[..., in_features]` to `[..., out_features]`.
 
     `weight` is `[out_features, in_features]` and `bias` is `[out_features]`, or None. Both start uniform within `1 /
@@ -42,6 +43,7 @@ class Embedding(_Weighted):
     """
 
     _parameter_names = ("weight",)
+    _reset_methods = ("reset_parameters", "_fill_padding_idx_with_zero")
 
     def __init__(
         self,
@@ -51,19 +53,41 @@ class Embedding(_Weighted):
         max_norm: float | None = None,
         norm_type: float = 2.0,
         scale_grad_by_freq: bool = False,
-        *,
+        sparse: bool = False,
+        _weight: Tensor | None = None,
+        _freeze: bool = False,
         device: Device = None,
         dtype: DType = None,
     ) -> None:
         super().__init__()
+        if sparse:
+            raise _core.ValueError("Embedding: there are no sparse gradients; leave `sparse` out")
         if padding_idx is not None and -num_embeddings <= padding_idx < 0:
             padding_idx += num_embeddings
         self.num_embeddings, self.embedding_dim, self.padding_idx = num_embeddings, embedding_dim, padding_idx
         self.max_norm, self.norm_type, self.scale_grad_by_freq = max_norm, norm_type, scale_grad_by_freq
-        self._register_starting_tensors(device, dtype)
+        if _weight is None:
+            self._register_starting_tensors(device, dtype)
+        elif _weight.shape != (num_embeddings, embedding_dim):
+            raise _core.ShapeError(f"Embedding: _weight is {_weight.shape}, not {(num_embeddings, embedding_dim)}")
+        elif padding_idx is not None and not 0 <= padding_idx < num_embeddings:
+            raise _core.ValueError(f"Embedding: padding_idx {padding_idx} is out of range for {num_embeddings} rows")
+        else:
+            self.weight = Parameter(_weight, not _freeze)
+        if _freeze:
+            self.weight.requires_grad = False
 
     def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
         return native.embedding(self.num_embeddings, self.embedding_dim, self.padding_idx, device, dtype)
+
+    def reset_parameters(self) -> None:
+        """Draws the starting values again."""
+        init.normal_(self.weight)
+        self._fill_padding_idx_with_zero()
+
+    def _fill_padding_idx_with_zero(self) -> None:
+        if self.padding_idx is not None:
+            init.zeros_(self.weight.detach()[self.padding_idx])
 
     @classmethod
     def from_pretrained(
@@ -74,13 +98,22 @@ class Embedding(_Weighted):
         max_norm: float | None = None,
         norm_type: float = 2.0,
         scale_grad_by_freq: bool = False,
+        sparse: bool = False,
     ) -> Self:
         """One on the storage of the matrix `embeddings`."""
         if embeddings.ndim != 2:
             raise _core.DimensionError(f"from_pretrained: expected a matrix, not shape {embeddings.shape}")
-        layer = cls(len(embeddings), 0, padding_idx, max_norm, norm_type, scale_grad_by_freq)
-        layer.weight, layer.embedding_dim = Parameter(embeddings, not freeze), embeddings.shape[1]
-        return layer
+        return cls(
+            num_embeddings=embeddings.shape[0],
+            embedding_dim=embeddings.shape[1],
+            padding_idx=padding_idx,
+            max_norm=max_norm,
+            norm_type=norm_type,
+            scale_grad_by_freq=scale_grad_by_freq,
+            sparse=sparse,
+            _weight=embeddings,
+            _freeze=freeze,
+        )
 
     def forward(self, input: Tensor) -> Tensor:
         return F.embedding(input, self.weight, self.padding_idx, self.max_norm, self.norm_type, self.scale_grad_by_freq)

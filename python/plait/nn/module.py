@@ -1,167 +1,182 @@
+import copy
 import enum
-import itertools
-from collections.abc import Callable, Iterator, Mapping
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from .. import _core
 from .._core import Tensor
-from .._core.layers import load_state
 from .._grad_mode import no_grad
+from ._hooks import Hook, Hooks, RemovableHandle, call_with_hooks
+from ._members import KINDS
+from ._state import _Stateful
 from .parameter import Parameter
-
-
-class _Role(enum.Enum):
-    parameter = 1
-    buffer = 2
-    transient_buffer = 3
-    module = 4
-
-
-class IncompatibleKeys(NamedTuple):
-    missing_keys: list[str]
-    unexpected_keys: list[str]
-
-
-class _Hook:
-    """A forward hook, and the handle that takes it away."""
-
-    def __init__(self, hooks: list["_Hook"], function: Callable[..., Any], prepend: bool, with_kwargs: bool) -> None:
-        self._siblings, self.function, self.with_kwargs = hooks, function, with_kwargs
-        hooks.insert(0 if prepend else len(hooks), self)
-
-    def remove(self) -> None:
-        if self in self._siblings:
-            self._siblings.remove(self)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.remove()
 
 
 def _join(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
 
 
-class Module:
+class Module(_Stateful):
     """The base of a layer or a model. Attributes that are parameters or modules are registered under their names."""
 
     forward: Callable[..., Any]
     training: bool
+    _members_are_attributes = True
+    _forward_pre_hooks: Hooks
+    _forward_hooks: Hooks
 
-    def __init__(self) -> None:
-        # What is registered is an ordinary attribute, which is the fastest to read; this only says what it is.
-        # Private names are long, because a subclass's own `_forward_hooks` or `_member_roles` must not meet them.
-        self._member_roles: dict[str, _Role]
-        self._forward_pre_hooks: list[_Hook]
-        self._forward_hooks: list[_Hook]
-        # After a second call, the members of the first would still be used, but no longer trained or saved.
-        for name in list(vars(self).get("_member_roles", ())):
-            delattr(self, name)
-        vars(self).update(_member_roles={}, _forward_pre_hooks=[], _forward_hooks=[], training=True)
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        # PyTorch goes through these two for every call and every member. Here only an override makes it so.
+        if cls._call_impl is not Module._call_impl and cls.__call__ is Module.__call__:
+            cls.__call__ = lambda self, /, *args, **kwargs: self._call_impl(*args, **kwargs)  # type: ignore[method-assign]
+        if getattr(cls, "__getattr__", Module._member) is not Module._member:
+            cls._members_are_attributes = False
+            # What the override calls. Merely having it slows every attribute of every module, so it waits till now.
+            Module.__getattr__ = Module._member  # type: ignore[method-assign]
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if not (self._forward_pre_hooks or self._forward_hooks):
-            return self.forward(*args, **kwargs)
-        for hook in self._forward_pre_hooks.copy():
-            if hook.with_kwargs:
-                args, kwargs = hook.function(self, args, kwargs) or (args, kwargs)
-            elif (replaced := hook.function(self, args)) is not None:
-                args = replaced if isinstance(replaced, tuple) else (replaced,)
-        output = self.forward(*args, **kwargs)
-        for hook in self._forward_hooks.copy():
-            replaced = hook.function(self, args, *([kwargs] if hook.with_kwargs else []), output)
-            output = output if replaced is None else replaced
-        return output
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        calls_next = getattr(type(self), "call_super_init", False)
+        if (args or kwargs) and not calls_next:
+            raise TypeError(f"{type(self).__name__}: Module.__init__ takes no arguments")
+        # Filling an empty dictionary at once gives it keys of its own, which CPython reads faster than shared ones.
+        vars(self).update(
+            _non_persistent_buffers_set=set(),
+            _forward_pre_hooks=OrderedDict(),
+            _forward_hooks=OrderedDict(),
+            training=True,
+        )
+        for kind in KINDS:
+            object.__setattr__(self, kind, {})
+        if calls_next:
+            super().__init__(*args, **kwargs)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._forward_pre_hooks or self._forward_hooks:
+            return call_with_hooks(self, args, kwargs)
+        return self.forward(*args, **kwargs)
+
+    _call_impl = __call__
 
     def register_forward_pre_hook(
-        self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
-    ) -> _Hook:
+        self, hook: Hook, *, prepend: bool = False, with_kwargs: bool = False
+    ) -> RemovableHandle:
         """Calls `hook(module, args)` before `forward`; what it returns, unless None, replaces `args`."""
-        return _Hook(self._forward_pre_hooks, hook, prepend, with_kwargs)
+        return RemovableHandle(self, self._forward_pre_hooks, hook, prepend, with_kwargs=with_kwargs)
 
     def register_forward_hook(
-        self, hook: Callable[..., Any], *, prepend: bool = False, with_kwargs: bool = False
-    ) -> _Hook:
-        """Calls `hook(module, args, output)` after `forward`; what it returns, unless None, replaces `output`."""
-        return _Hook(self._forward_hooks, hook, prepend, with_kwargs)
+        self, hook: Hook, *, prepend: bool = False, with_kwargs: bool = False, always_call: bool = False
+    ) -> RemovableHandle:
+        """Calls `hook(module, args, output)` after `forward`; what it returns, unless None, replaces `output`.
+
+        With `always_call` it is called after an error too.
+        """
+        return RemovableHandle(
+            self, self._forward_hooks, hook, prepend, with_kwargs=with_kwargs, always_call=always_call
+        )
 
     # Registering
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         """Adds a parameter under `name`, as assigning one does. None holds the place."""
-        self._register_member(name, param, _Role.parameter)
+        self._check_member("_parameters", name, param)
+        self._parameters[name] = param
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Adds a tensor that moves with the module and is not trained. `state_dict` has it if it is persistent."""
-        self._register_member(name, tensor, _Role.buffer if persistent else _Role.transient_buffer)
+        self._check_member("_buffers", name, tensor)
+        self._buffers[name] = tensor
+        if persistent:
+            self._non_persistent_buffers_set.discard(name)
+        else:
+            self._non_persistent_buffers_set.add(name)
 
     def add_module(self, name: str, module: "Module | None") -> None:
         """Adds a child under `name`, as assigning one does. None holds the place."""
-        self._register_member(name, module, _Role.module)
+        self._check_member("_modules", name, module)
+        self._modules[name] = module
 
-    register_module = add_module
+    def register_module(self, name: str, module: "Module | None") -> None:
+        """Calls `add_module`."""
+        self.add_module(name, module)
 
-    def _register_member(self, name: str, value: object, role: _Role, replaces: bool = False) -> None:
+    def _kind_of(self, name: str) -> str | None:
+        attributes = self.__dict__
+        for kind in KINDS:
+            if name in attributes.get(kind, ()):
+                return kind
+        return None
+
+    def _check_member(self, kind: str, name: str, value: object, replaces: bool = False) -> None:
         owner = type(self).__name__
-        if "_member_roles" not in vars(self):
+        if kind not in vars(self):
             raise AttributeError(f"{owner}: call super().__init__() before setting '{name}'")
         if not isinstance(name, str) or not name or "." in name:
             raise KeyError(f"{owner}: the name {name!r} is not a string, is empty or has a dot")
-        held = self._member_roles.get(name)
-        if held is _Role.parameter and role is not held:
-            raise TypeError(f"{owner}: '{name}' is a parameter; delete it before making it a {role.name}")
+        held = self._kind_of(name)
+        if held == "_parameters" != kind:
+            raise TypeError(f"{owner}: '{name}' is a parameter; delete it before making it a {kind[1:-1]}")
         is_property = isinstance(getattr(type(self), name, None), property)
-        if is_property or (not replaces and held is None and hasattr(self, name)):
+        if held != kind and (is_property or (not replaces and hasattr(self, name))):
             raise KeyError(f"{owner}: the name '{name}' is already an attribute")
-        wanted = {_Role.parameter: Parameter, _Role.module: Module}.get(role, Tensor)
+        wanted = {"_parameters": Parameter, "_modules": Module}.get(kind, Tensor)
         if value is not None and not isinstance(value, wanted):
             raise TypeError(f"{owner}: '{name}' must be a {wanted.__name__} or None, not {type(value).__name__}")
-        self._member_roles[name] = role
-        vars(self)[name] = value
 
     def __setattr__(self, name: str, value: Any) -> None:
-        role = vars(self).get("_member_roles", {}).get(name)
-        role = _Role.parameter if isinstance(value, Parameter) else _Role.module if isinstance(value, Module) else role
-        if role is None:
+        held = self._kind_of(name)
+        kind = "_parameters" if isinstance(value, Parameter) else "_modules" if isinstance(value, Module) else held
+        if kind is None:
             super().__setattr__(name, value)
+            return
+        self._check_member(kind, name, value, replaces=True)
+        if held != kind and (held is not None or name in vars(self)):
+            Module.__delattr__(self, name)
+        if kind == "_parameters":
+            self.register_parameter(name, value)
+        elif kind == "_modules":
+            self._modules[name] = value
+        elif name in self._non_persistent_buffers_set:
+            self.register_buffer(name, value, False)
         else:
-            self._register_member(name, value, role, replaces=True)
-
-    def __delattr__(self, name: str) -> None:
-        super().__delattr__(name)
-        self._member_roles.pop(name, None)
-
-    def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _member_roles=self._member_roles.copy())
-        return twin
+            self.register_buffer(name, value)
 
     if TYPE_CHECKING:
         # What `register_buffer` adds cannot be seen statically.
         def __getattr__(self, name: str) -> Any: ...
 
+    def _member(self, name: str) -> Any:
+        if (kind := self._kind_of(name)) is None:
+            raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'", name=name, obj=self)
+        return self.__dict__[kind][name]
+
+    def __delattr__(self, name: str) -> None:
+        if (kind := self._kind_of(name)) is None:
+            super().__delattr__(name)
+        else:
+            del getattr(self, kind)[name]
+            self._non_persistent_buffers_set.discard(name)
+
+    # Copying
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self).copy()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_member_roles" in state:
+            _upgrade(self)
+        # A shallow copy takes dictionaries of its own now, before the original's can change.
+        vars(self)["_non_persistent_buffers_set"] = copy.copy(self._non_persistent_buffers_set)
+        for kind in KINDS:
+            getattr(self, kind)
+
     # Listing
-
-    def _members_in_role(self, *roles: _Role) -> Iterator[tuple[str, Any]]:
-        return (
-            (name, value)
-            for name, role in self._member_roles.items()
-            if role in roles and (value := vars(self)[name]) is not None
-        )
-
-    @property
-    def _modules(self) -> Mapping[str, Any]:
-        """The children by name, read-only. Much code written for PyTorch reads this."""
-        return MappingProxyType(
-            {name: vars(self)[name] for name, role in self._member_roles.items() if role is _Role.module}
-        )
 
     def named_children(self) -> Iterator[tuple[str, "Module"]]:
         """The modules that are registered with this one itself, each once, with their names."""
-        return _distinct(self._members_in_role(_Role.module))
+        return _distinct(item for item in self._modules.items() if item[1] is not None)
 
     def named_modules(
         self, memo: set["Module"] | None = None, prefix: str = "", remove_duplicate: bool = True
@@ -173,15 +188,20 @@ class Module:
         if remove_duplicate:
             memo.add(self)
         yield prefix, self
-        for name, child in list(self._members_in_role(_Role.module)):
-            yield from child.named_modules(memo, _join(prefix, name), remove_duplicate)
+        for name, child in list(self._modules.items()):
+            if child is not None:
+                yield from child.named_modules(memo, _join(prefix, name), remove_duplicate)
 
-    def _named_tensors(
-        self, roles: list[_Role], prefix: str, recurse: bool, remove_duplicate: bool
+    def _named_members(
+        self,
+        get_members_fn: Callable[["Module"], Iterable[tuple[str, Any]]],
+        prefix: str = "",
+        recurse: bool = True,
+        remove_duplicate: bool = True,
     ) -> Iterator[tuple[str, Any]]:
-        modules = self.named_modules(None, prefix, remove_duplicate) if recurse else [(prefix, self)]
+        modules = self.named_modules(prefix=prefix, remove_duplicate=remove_duplicate) if recurse else [(prefix, self)]
         found = (
-            (_join(path, name), tensor) for path, module in modules for name, tensor in module._members_in_role(*roles)
+            (_join(path, name), x) for path, module in modules for name, x in get_members_fn(module) if x is not None
         )
         return _distinct(found) if remove_duplicate else found
 
@@ -189,21 +209,25 @@ class Module:
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """The parameters of this module and all that are under it, by paths such as `blocks.0.weight`."""
-        return self._named_tensors([_Role.parameter], prefix, recurse, remove_duplicate)
+        return self._named_members(
+            lambda module: module._parameters.items(), prefix=prefix, recurse=recurse, remove_duplicate=remove_duplicate
+        )
 
     def named_buffers(
         self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Tensor]]:
         """The buffers of this module and all that are under it, by their paths."""
-        return self._named_tensors([_Role.buffer, _Role.transient_buffer], prefix, recurse, remove_duplicate)
+        return self._named_members(
+            lambda module: module._buffers.items(), prefix=prefix, recurse=recurse, remove_duplicate=remove_duplicate
+        )
 
     def children(self) -> Iterator["Module"]:
         """`named_children`, without the names."""
         return (child for _, child in self.named_children())
 
-    def modules(self) -> Iterator["Module"]:
+    def modules(self, remove_duplicate: bool = True) -> Iterator["Module"]:
         """`named_modules`, without the names."""
-        return (module for _, module in self.named_modules())
+        return (module for _, module in self.named_modules(remove_duplicate=remove_duplicate))
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
         """`named_parameters`, without the names. One that is shared is listed once."""
@@ -221,46 +245,21 @@ class Module:
                 raise AttributeError(f"'{name}' in '{target}' is not a module")
         return found
 
-    def _member_at(self, target: str, *roles: _Role) -> Any:
-        path, _, name = target.rpartition(".")
-        members = dict(self.get_submodule(path)._members_in_role(*roles))
-        if name not in members:
-            raise AttributeError(f"'{target}' is not a {roles[0].name} of this {type(self).__name__}")
-        return members[name]
-
     def get_parameter(self, target: str) -> Parameter:
         """The parameter at a path such as `blocks.0.weight`. Raises AttributeError if there is none."""
-        return cast(Parameter, self._member_at(target, _Role.parameter))
+        path, _, name = target.rpartition(".")
+        if not isinstance(found := getattr(self.get_submodule(path), name, None), Parameter):
+            raise AttributeError(f"'{target}' is not a parameter of this {type(self).__name__}")
+        return found
 
     def get_buffer(self, target: str) -> Tensor:
         """The buffer at a path. Raises AttributeError if there is none."""
-        return cast(Tensor, self._member_at(target, _Role.buffer, _Role.transient_buffer))
+        path, _, name = target.rpartition(".")
+        if name not in (module := self.get_submodule(path))._buffers:
+            raise AttributeError(f"'{target}' is not a buffer of this {type(self).__name__}")
+        return cast(Tensor, getattr(module, name))
 
-    # State
-
-    def _stored_tensors(self) -> dict[str, Tensor]:
-        return {
-            _join(path, name): tensor
-            for path, module in self.named_modules(remove_duplicate=False)
-            for name, tensor in itertools.chain(
-                module._members_in_role(_Role.parameter), module._members_in_role(_Role.buffer)
-            )
-        }
-
-    def state_dict(self, *, prefix: str = "", keep_vars: bool = False) -> dict[str, Tensor]:
-        """The parameters and persistent buffers under each of their names, detached but not copied."""
-        for module in self.modules():
-            if hasattr(type(module), "get_extra_state"):
-                raise _core.TypeError(f"state_dict: {type(module).__name__} has get_extra_state; use a buffer instead")
-        return {prefix + name: x if keep_vars else x.detach() for name, x in self._stored_tensors().items()}
-
-    def load_state_dict(self, state_dict: Mapping[str, Tensor], strict: bool = True) -> IncompatibleKeys:
-        """Copies values in, converting their dtype and device.
-
-        If any is misshapen, or when `strict` is missing or unexpected, an error lists those and nothing changes. A tied
-        tensor needs only one of its names, and a batch norm's count of batches may be left out.
-        """
-        return IncompatibleKeys(*load_state(self._stored_tensors(), dict(state_dict), strict))
+    # Training
 
     def train(self, mode: bool = True) -> Self:
         """Sets `training` on this module and all that are under it, which dropout and batch norms follow."""
@@ -285,15 +284,44 @@ class Module:
     def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Unfreezes every parameter, or with False freezes it."""
         for parameter in self.parameters():
-            parameter.requires_grad = requires_grad
+            parameter.requires_grad_(requires_grad)
         return self
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Drops each parameter's gradient, or else fills it with zeros."""
         for parameter in self.parameters():
-            parameter.grad = None if set_to_none or parameter.grad is None else parameter.grad.detach().zero_()
+            if set_to_none or (gradient := parameter.grad) is None:
+                parameter.grad = None
+            else:
+                parameter.grad = (gradient.detach() if gradient.requires_grad else gradient).zero_()
 
     # Converting
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        def applied(x: Tensor) -> Tensor:
+            y = fn(x)
+            _core.eval(y)  # lets go of the old elements
+            return y
+
+        if recurse:
+            for child in self.children():
+                child._apply(fn)
+        with no_grad():
+            for parameter in self._parameters.values():
+                if parameter is None:
+                    continue
+                gradient, converted = parameter.grad, applied(parameter)
+                if gradient is not None:
+                    gradient = gradient if gradient.is_leaf else gradient.detach()
+                    if (converted_gradient := applied(gradient)) is not gradient:
+                        gradient.data = converted_gradient
+                if converted is not parameter:
+                    parameter.data = converted
+                parameter.grad = gradient
+        for name, buffer in list(self._buffers.items()):
+            if buffer is not None:
+                self._buffers[name] = applied(buffer)
+        return self
 
     def to(self, *args: Any, **kwargs: Any) -> Self:
         """Takes what `Tensor.to` does. Parameters stay the same objects, and only floating tensors change dtype."""
@@ -301,46 +329,43 @@ class Module:
         if not asked.is_floating_point():
             raise _core.TypeError(f"Module.to: the dtype must be a floating one, not {asked.dtype}")
 
+        names = Counter(id(buffer) for _, buffer in Module.named_buffers(self, remove_duplicate=False))
+        tied: dict[int, tuple[Tensor, Tensor]] = {}
+
         def convert(x: Tensor) -> Tensor:
+            if id(x) in tied:
+                return tied[id(x)][1]
             y: Tensor = (x if x.is_floating_point() else x.new_empty(0)).to(*args, **kwargs)
             y = y if x.is_floating_point() else x.to(y.device)
-            _core.eval(y)  # lets go of the old elements
+            if names[id(x)] > 1:
+                tied[id(x)] = x, y
             return y
 
-        with no_grad():
-            # A subclass may override `parameters` to list only those that it trains.
-            for _, parameter in self._named_tensors([_Role.parameter], "", True, True):
-                if (converted := convert(parameter)) is not parameter:
-                    gradient, parameter.data = parameter.grad, converted
-                    parameter.grad = None if gradient is None else convert(gradient)
-            buffers = {buffer: convert(buffer) for buffer in self.buffers()}
-            for module in self.modules():
-                vars(module).update({name: buffers[old] for name, old in module.named_buffers("", False, False)})
-        return self
+        return self._apply(convert)
 
     def cpu(self) -> Self:
         """`to("cpu")`."""
-        return self.to("cpu")
+        return Module.to(self, "cpu")
 
     def cuda(self, device: _core.device | str | int = "cuda") -> Self:
         """`to("cuda")`, or to the given device."""
-        return self.to(device)
+        return Module.to(self, device)
 
     def float(self) -> Self:
         """`to(float32)`."""
-        return self.to(_core.float32)
+        return Module.to(self, _core.float32)
 
     def double(self) -> Self:
         """`to(float64)`."""
-        return self.to(_core.float64)
+        return Module.to(self, _core.float64)
 
     def half(self) -> Self:
         """`to(float16)`."""
-        return self.to(_core.float16)
+        return Module.to(self, _core.float16)
 
     def bfloat16(self) -> Self:
         """`to(bfloat16)`."""
-        return self.to(_core.bfloat16)
+        return Module.to(self, _core.bfloat16)
 
     # Printing
 
@@ -348,10 +373,16 @@ class Module:
         """What printing shows in the brackets after the class's name."""
         return ""
 
+    def _get_name(self) -> str:
+        return type(self).__name__
+
     def __repr__(self) -> str:
-        children = "".join(f"\n({name}): {child!r}" for name, child in self._members_in_role(_Role.module))
-        inside = children.replace("\n", "\n  ") + "\n" if children else ""
-        return f"{type(self).__name__}({self.extra_repr()}{inside})"
+        lines = self.extra_repr().splitlines()
+        if len(lines) <= 1 and not self._modules:
+            return f"{self._get_name()}({''.join(lines)})"
+        lines += [f"({name}): {child!r}" for name, child in self._modules.items()]
+        inside = "".join(f"\n{line}" for line in lines).replace("\n", "\n  ")
+        return f"{self._get_name()}({inside}\n)"
 
 
 def _distinct(named: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
@@ -360,3 +391,33 @@ def _distinct(named: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
         if id(value) not in seen:
             seen.add(id(value))
             yield name, value
+
+
+# A module that version 0.1 pickled names these two classes, and has its members and hooks in another form.
+
+
+class _Role(enum.Enum):
+    parameter = 1
+    buffer = 2
+    transient_buffer = 3
+    module = 4
+
+
+class _Hook(RemovableHandle):
+    function: Hook
+    with_kwargs: bool
+
+
+def _upgrade(module: Module) -> None:
+    attributes = vars(module)
+    attributes.pop("_item_names", None)
+    attributes.update({kind: {} for kind in KINDS}, _non_persistent_buffers_set=set())
+    for name, role in attributes.pop("_member_roles").items():
+        kind = {_Role.parameter: "_parameters", _Role.module: "_modules"}.get(role, "_buffers")
+        attributes[kind][name] = attributes.pop(name)
+        if role is _Role.transient_buffer:
+            module._non_persistent_buffers_set.add(name)
+    for kind in ("_forward_pre_hooks", "_forward_hooks"):
+        hooks, attributes[kind] = attributes[kind], OrderedDict()
+        for hook in hooks:
+            RemovableHandle.__init__(hook, module, attributes[kind], hook.function, with_kwargs=hook.with_kwargs)

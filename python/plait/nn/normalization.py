@@ -4,10 +4,11 @@ import plait._core.layers as native
 
 from .._core import Tensor
 from . import functional as F
-from ._layer import Device, DType, Sizes, _spread, _Weighted
+from . import init
+from ._layer import Device, DType, Sizes, _Norm, _spread
 
 
-class LayerNorm(_Weighted):
+class LayerNorm(_Norm):
     """Gives mean 0 and variance 1 over the last dimensions."""
 
     def __init__(
@@ -30,7 +31,7 @@ class LayerNorm(_Weighted):
         return F.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
 
 
-class RMSNorm(_Weighted):
+class RMSNorm(_Norm):
     """Divides by the root mean square over the last dimensions."""
 
     _parameter_names = ("weight",)
@@ -54,7 +55,7 @@ class RMSNorm(_Weighted):
         return F.rms_norm(x, self.normalized_shape, self.weight, self.eps)
 
 
-class GroupNorm(_Weighted):
+class GroupNorm(_Norm):
     """Gives mean 0 and variance 1 to each group of channels in each sample."""
 
     def __init__(
@@ -79,8 +80,10 @@ class GroupNorm(_Weighted):
         return F.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
 
 
-class _BatchNorm(_Weighted):
+class _BatchNorm(_Norm):
     _buffer_names = ("running_mean", "running_var", "num_batches_tracked")
+    _reset_methods = ("reset_parameters", "reset_running_stats")
+    _version = 2
     _places: int
 
     def __init__(
@@ -105,18 +108,29 @@ class _BatchNorm(_Weighted):
 
     def reset_running_stats(self) -> None:
         """Sets the running mean to 0, the variance to 1 and the count of batches to 0."""
-        fresh = self._starting_tensors("cpu", None, False)
-        statistics = {name: fresh[name] for name in self._buffer_names if name in fresh}
-        native.load_state(self._stored_tensors(), statistics, False)
+        if self.track_running_stats:
+            for name, value in zip(self._buffer_names, (0, 1, 0), strict=True):
+                init.constant_(getattr(self, name), value)
+
+    def reset_parameters(self) -> None:
+        """Resets the running statistics, and sets the scale to 1 and the shift to 0."""
+        self.reset_running_stats()
+        if self.affine:
+            super().reset_parameters()
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        if input.ndim != self._places + 2:
+            native.check_batch_norm_input(input, self._places)
 
     def forward(self, input: Tensor) -> Tensor:
+        self._check_input_dim(input)
         # Turning `track_running_stats` off later freezes the statistics, which evaluation goes on using.
-        frozen = self.training and not self.track_running_stats
-        mean, variance, count = (
-            (None,) * 3 if frozen else (self.running_mean, self.running_var, self.num_batches_tracked)
-        )
+        if self.training and not self.track_running_stats:
+            mean = variance = count = None
+        else:
+            mean, variance, count = self.running_mean, self.running_var, self.num_batches_tracked
         return native.tracked_batch_norm(
-            input, self._places, self.weight, self.bias, mean, variance, count, self.training, self.momentum, self.eps
+            input, self.weight, self.bias, mean, variance, count, self.training, self.momentum, self.eps
         )
 
 

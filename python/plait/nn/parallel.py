@@ -60,7 +60,7 @@ class DistributedDataParallel(Module):
         return {name: value for name, value in vars(self).items() if name != "_replica"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _syncs=True, _replica=Replica(*state["_options"]))
+        super().__setstate__(state | {"_syncs": True, "_replica": Replica(*state["_options"])})
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         if self._replica.has_stale_buffers():

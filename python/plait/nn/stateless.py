@@ -130,23 +130,23 @@ class Sigmoid(Module):
 
 
 class _AlongDim(_Configured):
-    def __init__(self, dim: int | None = -1) -> None:
+    def __init__(self, dim: int | None = None) -> None:
         super().__init__()
         self.dim = dim
 
 
 class Softmax(_AlongDim):
-    """`exp(input)`, scaled to add up to 1 along `dim`."""
+    """`exp(input)`, scaled to add up to 1 along `dim`, which an input of more than two dimensions needs."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return input.softmax(self.dim)
+        return F.softmax(input, self.dim)
 
 
 class LogSoftmax(_AlongDim):
-    """`log(softmax(input))` along `dim`, without its underflow."""
+    """`log(softmax(input))` along `dim`, without its underflow. An input of more than two dimensions needs a `dim`."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return input.log_softmax(self.dim)
+        return F.log_softmax(input, self.dim)
 
 
 class MaxPool2d(_Configured):
@@ -253,18 +253,6 @@ class _ConstantPad(_Pad):
         self.value = value
 
 
-class ZeroPad1d(_Pad):
-    """Pads the last dimension with zeros. `padding` is one width, or (left, right)."""
-
-    _places = 1
-
-
-class ZeroPad2d(_Pad):
-    """Pads the last two dimensions with zeros. `padding` is one width, or (left, right, top, bottom)."""
-
-    _places = 2
-
-
 class ConstantPad1d(_ConstantPad):
     """Pads the last dimension with `value`. `padding` is one width, or (left, right)."""
 
@@ -275,6 +263,20 @@ class ConstantPad2d(_ConstantPad):
     """Pads the last two dimensions with `value`. `padding` is one width, or (left, right, top, bottom)."""
 
     _places = 2
+
+
+class ZeroPad1d(ConstantPad1d):
+    """Pads the last dimension with zeros. `padding` is one width, or (left, right)."""
+
+    def __init__(self, padding: Sizes) -> None:
+        super().__init__(padding, 0.0)
+
+
+class ZeroPad2d(ConstantPad2d):
+    """Pads the last two dimensions with zeros. `padding` is one width, or (left, right, top, bottom)."""
+
+    def __init__(self, padding: Sizes) -> None:
+        super().__init__(padding, 0.0)
 
 
 class ReflectionPad1d(_Pad):
