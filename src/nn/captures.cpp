@@ -47,8 +47,8 @@ void Closure::watch(void* function, std::span<const Address> words, bool may_be_
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::size_t place = i * sizeof(Address);
     if (words[i] == 0 || words[i] != load_word(&bytes_[place])) continue;
-    // A bool and the stale bytes after it can look like an address, but only like one that ends in 0 or 1.
-    words_.push_back({place, words[i], may_be_padded && (words[i] & 0xff) <= 1});
+    // A narrow value and the stale bytes after it can look like an address.
+    words_.push_back({place, words[i], may_be_padded});
     sites().insert({words[i], this, words_.size() - 1});
   }
 }

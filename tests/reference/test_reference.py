@@ -45,7 +45,7 @@ def test_every_python_name_is_there(pages):
     for path in (f"plait{owner}" for owner in owners):
         owner = eval(path, {"plait": plait})
         names.update(f"{path}.{name}" for name in getattr(owner, "__all__", dir(owner)) if name[0] != "_")
-    assert names - anchors(pages["python"]) == {"plait.Tensor.values", "plait.Tensor.indices"}
+    assert names - anchors(pages["python"]) == set()
 
 
 def test_links_lead_somewhere_and_internals_stay_out(pages):

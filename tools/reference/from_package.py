@@ -72,7 +72,7 @@ def class_entry(path: str, kind: type) -> Entry:
     entry = Entry(
         inspect.cleandoc(kind.__doc__ or ""), [head], [path], needs_text=True, heading=path.removeprefix("plait.")
     )
-    if issubclass(kind, enum.Enum | tuple):
+    if issubclass(kind, enum.Enum) or hasattr(kind, "_fields"):
         entry.declarations.append("    " + ", ".join(getattr(kind, "_fields", None) or kind.__members__))
         return entry
     for name, member in members_of(kind).items():

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .. import _pairs
 from .._core import AutogradError, Tensor
 from .._core.autograd import _call_function
-from .._pairs import Extremes, as_argument
-from ._saved import dress_like, pack, unpack
+from . import _saved
 
 Tensors = Sequence[Tensor | None]
 
@@ -25,7 +25,7 @@ class FunctionCtx:
 
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Tensors are saved here, so that overwriting one is noticed and it is freed after the backward pass."""
-        self._saved = [as_argument(x) for x in tensors]
+        self._saved = [_pairs.as_argument(x) for x in tensors]
 
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
@@ -48,7 +48,7 @@ class FunctionCtx:
 
     def _hand_over(self, outputs: Tensors) -> tuple[Tensors, Tensors, Tensors, bool]:
         """What `forward` has said. The graph keeps this object, which therefore lets go of the tensors."""
-        said = pack(self._saved or (), outputs), self._dirty, self._constants, self._materializes
+        said = _saved.pack(self._saved or (), outputs), self._dirty, self._constants, self._materializes
         self._saved, self._dirty, self._constants = None, (), ()
         return said
 
@@ -89,15 +89,15 @@ class Function:
             tensors = _tensors_among(outputs)
             return tensors, cls._rule(ctx, [isinstance(y, Tensor) for y in outputs]), *ctx._hand_over(tensors)
 
-        given = [x if isinstance(x, Tensor) else None for x in map(as_argument, arguments)]
+        given = [x if isinstance(x, Tensor) else None for x in map(_pairs.as_argument, arguments)]
         results = _call_function(cls.__name__, given, forward)
         for result, y in zip(results, _tensors_among(_as_tuple(returned[0])), strict=True):
             if not y.requires_grad and not any(y is x for x in given):
-                dress_like(result, type(y), y.__dict__)
+                _saved.dress_like(result, type(y), y.__dict__)
         recorded = iter(results)
         outputs = [next(recorded) if isinstance(y, Tensor) else y for y in _as_tuple(returned[0])]
-        if isinstance(returned[0], Extremes):
-            return Extremes(*outputs)
+        if isinstance(returned[0], _pairs.Extremes):
+            return _pairs.Extremes(*outputs)
         return tuple(outputs) if isinstance(returned[0], tuple) else outputs[0]
 
     @classmethod
@@ -105,13 +105,13 @@ class Function:
         """Made apart from `apply`, so that the graph does not keep its arguments and outputs alive."""
 
         def backward(gradients: Tensors, saved: Tensors, needed: Sequence[bool]) -> Tensors:
-            ctx._saved, ctx.needs_input_grad = unpack(saved), tuple(needed)
+            ctx._saved, ctx.needs_input_grad = _saved.unpack(saved), tuple(needed)
             remaining = iter(gradients)
             try:
                 found = cls.backward(ctx, *(next(remaining) if flag else None for flag in is_tensor))
             finally:
                 ctx._saved = None
-            results = _as_tuple(as_argument(found))
+            results = _as_tuple(_pairs.as_argument(found))
             # Nones may trail for arguments that `forward` has defaults for.
             return results[: len(needed)] if all(extra is None for extra in results[len(needed) :]) else results
 
