@@ -59,13 +59,6 @@ class FloatMode {
   std::uint64_t bits_;
 };
 
-/// Quicker than reading the mode.
-[[gnu::always_inline]] inline bool rounds_to_nearest() noexcept {
-  const volatile float hidden = 0x1p-30F;
-  const float tiny = hidden;
-  return 1 + tiny == 1 - tiny;
-}
-
 /// Sets the calling thread's mode while it lives.
 class InFloatMode {
  public:

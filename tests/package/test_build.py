@@ -1,7 +1,9 @@
 """Installs the build in PLAIT_BUILD, and checks what it offers."""
 
+import json
 import os
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -36,6 +38,18 @@ def test_the_page_names_the_packages_that_dev_installs():
     lists = re.findall(r"(?:dependencies|library_packages)\+?=\((.*)\)", (ROOT / "dev").read_text())
     packages = set(" ".join(lists).split()) - {'"${dependencies[@]}"'}
     assert {"g++", "libhwy-dev"} < packages <= set(blocks("Installing")[0].split())
+
+
+@pytest.mark.parametrize("features", [["SVE"], ["SVE", "SVE2"], ["SVE", "SVE2", "SVE2_AES", "AES", "CRYPTO"]])
+def test_flags_that_enable_sve_leave_the_kernels_on_neon(features):
+    commands = json.loads((BUILD / "compile_commands.json").read_text())
+    (command,) = [shlex.split(entry["command"]) for entry in commands if entry["file"].endswith("simd/math.cpp")]
+    arm = ["-U__x86_64__", "-D__aarch64__", "-D__ARM_NEON", *(f"-D__ARM_FEATURE_{name}" for name in features)]
+    probe = """#include <hwy/detect_targets.h>
+        static_assert((HWY_TARGETS & (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)) == 0);
+        static_assert(HWY_TARGETS & HWY_NEON);"""
+    compiler = [*command[: command.index("-o")], *arm, "-w", "-fsyntax-only", "-xc++", "-"]
+    subprocess.run(compiler, input=probe, text=True, check=True)
 
 
 def exports(library):

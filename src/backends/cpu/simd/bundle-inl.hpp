@@ -113,6 +113,14 @@ HWY_NOINLINE void run_padded(DenseLoop loop, void* out, const void* a, const voi
     if (i < count) static_cast<T*>(out)[i] = first[i];
 }
 
+/// Quicker than reading the mode. Outside the target's namespace, it could not be inlined where that has fewer
+/// features.
+HWY_INLINE bool rounds_to_nearest() noexcept {
+  const volatile float hidden = 0x1p-30F;
+  const float tiny = hidden;
+  return 1 + tiny == 1 - tiny;
+}
+
 /// The functions reduce their arguments by rounding, and in any other direction would be far off. libm does the same.
 HWY_NOINLINE inline void run_to_nearest(DenseLoop loop, void* out, const void* a, const void* b, size_t count) {
   const InFloatMode nearest(FloatMode::current().to_nearest());
