@@ -10,14 +10,16 @@ namespace plait {
 namespace {
 
 // Any other new handler stays: another of the program's threads may have installed it, or a driver that needs it.
-bool is_a_compilers(void (*handler)(int)) {
-  constexpr std::string_view kHoldersOfLlvm[] = {"libLLVM", "libpocl", "clang", "comgr"};
+bool is_an_intruders(void (*handler)(int)) {
+  // Those that hold LLVM, and then Open MPI and the networks' libraries.
+  constexpr std::string_view kIntruders[] = {"libLLVM",     "libpocl", "clang",  "comgr",
+                                             "libopen-pal", "libucs",  "libpsm", "libinfinipath"};
   Dl_info place;
   if (dladdr(reinterpret_cast<void*>(handler), &place) == 0 || place.dli_fname == nullptr) return false;
   const std::string_view path = place.dli_fname;
   const std::string_view file = path.substr(path.rfind('/') + 1);
   return file.starts_with("lib") &&
-         std::ranges::any_of(kHoldersOfLlvm, [&](auto name) { return file.find(name) != std::string_view::npos; });
+         std::ranges::any_of(kIntruders, [&](auto name) { return file.find(name) != std::string_view::npos; });
 }
 
 }  // namespace
@@ -39,7 +41,7 @@ KeepSignals::~KeepSignals() {
   for (int number = 1; number < NSIG; ++number) {
     struct sigaction now {};
     sigaction(number, nullptr, &now);
-    if (now.sa_handler != actions_[number].sa_handler && is_a_compilers(now.sa_handler))
+    if (now.sa_handler != actions_[number].sa_handler && is_an_intruders(now.sa_handler))
       sigaction(number, &actions_[number], nullptr);
   }
   pthread_sigmask(SIG_SETMASK, &mask_, nullptr);

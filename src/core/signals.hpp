@@ -10,10 +10,10 @@ namespace plait {
 /// for profilers.
 sigset_t signals_for_the_program();
 
-/// Surrounds a call that may start a GPU driver or its compiler. LLVM takes over most signals when it first runs, and
-/// swallows SIGUSR1; PoCL skips every integer division by zero in the process. This takes their handlers out again.
-/// Meanwhile the thread blocks the program's signals, so they wait for their own handlers, and the driver's new threads
-/// never take them.
+/// Surrounds a call that may start a GPU driver, its compiler or MPI. LLVM takes over most signals when it first runs,
+/// and swallows SIGUSR1; PoCL skips every integer division by zero in the process; UCX takes SIGHUP. This takes their
+/// handlers out again. Meanwhile the thread blocks the program's signals, so they wait for their own handlers, and the
+/// driver's new threads never take them.
 class KeepSignals {
  public:
   KeepSignals();

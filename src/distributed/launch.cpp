@@ -9,6 +9,7 @@
 #include "backends/cpu/processors.hpp"
 #include "core/fail.hpp"
 #include "core/plugins.hpp"
+#include "core/signals.hpp"
 
 namespace plait::distributed {
 namespace {
@@ -34,7 +35,10 @@ struct Seat {
 
 }  // namespace
 
-Transport* connect() { return load_mpi().open(); }
+Transport* connect() {
+  const KeepSignals kept;
+  return load_mpi().open();
+}
 
 int share_host(Transport& transport, Patience patience) {
   // Not on the stack, since a call that times out may still write to it.

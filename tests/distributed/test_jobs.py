@@ -187,6 +187,18 @@ def test_ranks_on_a_host_share_its_processors_unless_told():
     assert "threads 10" in succeeds(run_python(2, body, before="plait.set_num_threads(5)"))
 
 
+def test_joining_leaves_the_signal_handlers_as_they_were():
+    before = """
+import ctypes, signal
+def handlers():
+    actions = {number: (ctypes.c_void_p * 32)() for number in range(1, 32)}
+    return {n: ctypes.CDLL(None).sigaction(n, None, action) or action[0] for n, action in actions.items()}
+signal.signal(signal.SIGHUP, print)
+signal.signal(signal.SIGABRT, print)
+own = handlers()"""
+    succeeds(run_python(2, "assert handlers() == own", before=before))
+
+
 def test_a_forked_child_neither_joins_in_nor_ends_the_job():
     body = """
         if (child := os.fork()) == 0:
