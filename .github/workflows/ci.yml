@@ -29,6 +29,8 @@ jobs:
       # Without git, the checkout would be an archive, and `./dev package` installs from the repository.
       - run: apt-get -qq update && apt-get -qq install -y --no-install-recommends ca-certificates git
       - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+        if: matrix.command == 'package'
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: ./dev ${{ matrix.command }}
 

@@ -15,6 +15,7 @@ from user import ROOT, User, assert_trained, blocks
 # The part of the manylinux policy's list that plait uses.
 MANYLINUX = {"libc", "libm", "libgcc_s", "libstdc++", "libz"}
 BUNDLED = {"libfmt", "libhwy", "libsleef", "libzip"}
+COUNT_RANKS = "import plait.distributed as d; d.init_process_group(); print(d.get_world_size(), end='')"
 
 
 @pytest.fixture(scope="session")
@@ -106,8 +107,7 @@ def assert_leaves_the_parent_alone(user):
 def install_package(user, commands):
     assert_trained(user.run(commands))
     user.assert_opencl_throws("env/bin/python train.py")
-    ranks = "import plait.distributed as d; d.init_process_group(); print(d.get_world_size(), end='')"
-    assert user.run(f'mpirun -n 2 env/bin/python -c "{ranks}"') == "22"
+    assert user.run(f'mpirun -n 2 env/bin/python -c "{COUNT_RANKS}"') == "22"
     (package,) = user.folder.glob("env/lib/*/site-packages/plait")
     assert (package / "_core/__init__.pyi").exists()
     assert (package / "py.typed").exists()
@@ -126,6 +126,29 @@ def test_git(user):
 
 def test_sdist(user):
     make_then_install(user, "From a source distribution")
+
+
+def test_conda(user):
+    create, install = blocks("With conda-forge")
+    user.run(create)
+    user.activate_conda("env")
+    user.variables |= {"CXX": "g++", "PREFIX": str(user.folder / "env")}
+    assert_trained(user.run(install))
+    assert user.run(f'mpirun -n 2 python -c "{COUNT_RANKS}"') == "22"
+    user.build_project("With find_package")
+
+    libraries = dict(re.findall(r"(lib\w+)\S* => (\S+)", user.run("ldd build/train")))
+    assert all(Path(libraries[name]).resolve().is_relative_to(user.folder / "env") for name in BUNDLED)
+    assert_fetched_dlpack_configures(user)
+
+
+def assert_fetched_dlpack_configures(user):
+    """With a stand-in for its source, which asks for as old a CMake."""
+    (user.folder / "dlpack").mkdir()
+    project = "cmake_minimum_required(VERSION 3.2)\nadd_library(dlpack::dlpack INTERFACE IMPORTED GLOBAL)\n"
+    (user.folder / "dlpack/CMakeLists.txt").write_text(project)
+    user.run('cmake plait/build -DCMAKE_DISABLE_FIND_PACKAGE_dlpack=ON -DFETCHCONTENT_SOURCE_DIR_DLPACK="$PWD/dlpack"')
+    assert (user.folder / "plait/build/_deps/dlpack-build").is_dir()
 
 
 def libraries_mapped_by(user, code):

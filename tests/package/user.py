@@ -36,6 +36,10 @@ class User:
         assert done.returncode == 0, f"{script}\n{done.stdout[-5000:]}\n{done.stderr[-5000:]}"
         return done.stdout
 
+    def activate_conda(self, name):
+        self.run(f"""micromamba run -p ./{name} bash -c 'env -0 >variables'""")
+        self.variables = dict(entry.split("=", 1) for entry in (self.folder / "variables").read_text().split("\0")[:-1])
+
     def build_project(self, heading):
         (project,), (commands,) = blocks(heading, "cmake"), blocks(heading)
         (self.folder / "CMakeLists.txt").write_text(project)
