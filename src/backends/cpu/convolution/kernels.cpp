@@ -25,6 +25,7 @@ const Kernels* target_kernels() {
                                     maxima,
                                     halved_maxima,
                                     send_to_halved_taps,
+                                    survey_filters,
                                     transform_filters,
                                     transform_tiles,
                                     transform_products,

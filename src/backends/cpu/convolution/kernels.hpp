@@ -39,6 +39,24 @@ struct Filters {
   int64_t channels;
 };
 
+/// For each output channel, sums over its 3x3 filters, of the least and the greatest magnitude among a filter's taps.
+struct Spreads {
+  /// No panel is wider.
+  static constexpr int64_t kChannels = 4 * kSlack;
+
+  float least[kChannels], greatest[kChannels];
+  /// Each term times the greatest, so that the filters that matter most count most.
+  float weighted_least[kChannels], weighted_greatest[kChannels];
+};
+
+/// What a survey finds in one row of Filters.
+struct RowSurvey {
+  /// Whether the greatest tap of one of its filters is over `stray_ratio` times the least.
+  bool has_stray;
+  /// Whether the greatest taps of its filters together dwarf the least.
+  bool is_uneven;
+};
+
 /// The SIMD loops. They may overrun working memory by kSlack, but never a tensor.
 struct Kernels {
   /// Copies a plane over a staged one whose padding is `fill` already. Memory may be read up to `end`.
@@ -65,6 +83,8 @@ struct Kernels {
   void (*send_to_halved_taps)(const Window& window, const float* y, const std::int32_t* taps, float* x);
 
   // Winograd's F(2x2, 3x3). The points have a row for each filter or tile, and a column for each channel.
+  /// Adds to `spreads`, and fills one of `rows` for each of `filters.count`.
+  void (*survey_filters)(const Filters& filters, float stray_ratio, Spreads& spreads, RowSurvey* rows);
   void (*transform_filters)(const Filters& filters, Points<float> to);
   /// Of 4x4 tiles of inputs.
   void (*transform_tiles)(Tiles tiles, const float* pixels, Points<float> to);

@@ -16,7 +16,7 @@ void correlate_depthwise(const Convolution& c, const float* x, const float* y, f
 /// Whether Winograd's F(2x2, 3x3) applies, and saves more than its transforms cost.
 bool suits_winograd(const Convolution& c);
 /// Returns false if an output is not finite: the transforms can turn an infinity into NaN, or overflow early. Also
-/// returns false for a masked kernel, because what the mask hides would reach the outputs as rounding errors.
+/// returns false for a weight on which the direct method is more accurate: see evenness.hpp.
 bool convolve_by_winograd(const Convolution& c, const float* x, const float* weight, const float* bias, float* y);
 /// Also returns false if there are too few tiles to repay the transform of the result.
 bool correlate_by_winograd(const Convolution& c, const float* x, const float* y, float* weight);

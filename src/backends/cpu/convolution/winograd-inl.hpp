@@ -50,6 +50,37 @@ HWY_INLINE Vector with_flaws_of(Vector values, int64_t count, Vector flaws) {
   return hn::MulAdd(hn::IfThenElseZero(first_lanes(count), values), hn::Zero(Floats()), flaws);
 }
 
+inline void survey_filters(const Filters& filters, float stray_ratio, Spreads& spreads, RowSurvey* rows) {
+  // Normal taps have a ratio of about 14.
+  constexpr float kUnevenRatio = 128;
+  const Floats d;
+  const auto [data, row, count, channels] = filters;
+  for (int64_t k = 0; k < count; ++k) {
+    Vector excess = hn::Zero(d);
+    auto strays = first_lanes(0);
+    for (int64_t c = 0; c < channels; c += kWidth) {
+      const float* const from = data + 9 * k * row + c;
+      Vector least = hn::Abs(load(from));
+      Vector greatest = least;
+      PLAIT_UNROLLED
+      for (int tap = 1; tap < 9; ++tap) {
+        const Vector size = hn::Abs(load(from + tap * row));
+        least = hn::Min(least, size);
+        greatest = hn::Max(greatest, size);
+      }
+      least = hn::IfThenElseZero(first_lanes(channels - c), least);
+      greatest = hn::IfThenElseZero(first_lanes(channels - c), greatest);
+      strays = hn::Or(strays, hn::Gt(greatest, hn::Mul(least, hn::Set(d, stray_ratio))));
+      excess = hn::Add(excess, hn::NegMulAdd(least, hn::Set(d, kUnevenRatio), greatest));
+      hn::StoreU(hn::Add(least, load(spreads.least + c)), d, spreads.least + c);
+      hn::StoreU(hn::Add(greatest, load(spreads.greatest + c)), d, spreads.greatest + c);
+      hn::StoreU(hn::MulAdd(least, greatest, load(spreads.weighted_least + c)), d, spreads.weighted_least + c);
+      hn::StoreU(hn::MulAdd(greatest, greatest, load(spreads.weighted_greatest + c)), d, spreads.weighted_greatest + c);
+    }
+    rows[k] = {!hn::AllFalse(d, strays), hn::GetLane(hn::SumOfLanes(d, excess)) > 0};
+  }
+}
+
 inline void transform_filters(const Filters& filters, Points<float> to) {
   const auto [data, row, count, channels] = filters;
   for (int64_t k = 0; k < count; ++k) {

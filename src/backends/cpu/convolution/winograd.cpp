@@ -2,8 +2,8 @@
 // products, of transformed tiles of the input with transformed filters.
 
 #include <algorithm>
-#include <atomic>
 
+#include "backends/cpu/convolution/evenness.hpp"
 #include "backends/cpu/convolution/special_cases.hpp"
 #include "backends/cpu/convolution/tiles.hpp"
 
@@ -14,21 +14,10 @@ constexpr int64_t kPoints = 16;
 /// Input channels in one product, which alone decides how sums are rounded.
 constexpr int64_t kChannels = 128;
 /// Input channels whose filters are transposed at a time, in L1.
-constexpr int64_t kTransposed = 16;
+constexpr int64_t kTransposed = Evenness::kMostRows;
 
 /// From one of the 16 matrices to the next: an odd number of cache lines, so that they do not share a set.
 int64_t point_step(int64_t size) { return round_up(size, 2 * kSlack) + kSlack; }
-
-/// Whether one tap is zero in every filter.
-bool is_masked(const Convolution& c, const float* weight) {
-  const int64_t size = c.groups * c.out * c.filter_size();
-  for (int64_t tap = 0; tap < 9; ++tap) {
-    int64_t i = tap;
-    while (i < size && weight[i] == 0) i += 9;
-    if (i >= size) return true;
-  }
-  return false;
-}
 
 /// Calls `f(part)` for each `step` of `whole`.
 template <class F>
@@ -41,7 +30,7 @@ void for_each_part(Part whole, int64_t step, const F& f) {
 class Winograd {
  protected:
   /// The transform of the input has at most `depth` channels.
-  Winograd(const Convolution& c, bool tiles_by_shape_alone, int64_t depth)
+  Winograd(const Convolution& c, bool tiles_by_shape_alone, int64_t depth, bool has_one_sign = false)
       : c_(c),
         workers_(workers_for(c.multiplications(), 2 * kMultiplicationsPerWorker)),
         tiling_(c, tiles_by_shape_alone ? 1 : workers_),
@@ -50,7 +39,8 @@ class Winograd {
         input_step_(point_step(tiling_.most_tiles() * input_row_)),
         pixels_(workers_, std::max(tiling_.most_pixels(), 9 * kTransposed) * panel_),
         inputs_(workers_, kPoints * input_step_),
-        outputs_(workers_, kPoints * tile_step_) {}
+        outputs_(workers_, kPoints * tile_step_),
+        evenness_(c, has_one_sign) {}
 
   /// Into the worker's `inputs_`.
   void transform_input(const float* x, const TileBlock& block, Part channels, int worker) const {
@@ -60,6 +50,21 @@ class Winograd {
       simd_.transform_tiles(footprint.tiles(part.size), pixels_[worker],
                             {inputs_[worker] + part.first - channels.first, input_step_, input_row_});
     });
+  }
+
+  /// Surveys the filters of at most a panel of output channels, and calls `f(part, filters)` for each part of `in`,
+  /// with its strays made zero.
+  template <class F>
+  void survey(const float* weight, Part out, Part in, int worker, const F& f) {
+    Spreads spreads{};
+    for_each_part(in, kTransposed, [&](Part part) {
+      gemm_.pack({weight + 9 * (out.first * c_.in + part.first), 1, 9 * c_.in}, 9 * part.size, out.size,
+                 {pixels_[worker], panel_, panel_});
+      const Filters filters{pixels_[worker], panel_, part.size, out.size};
+      evenness_.survey(filters, out.first, part.first, spreads);
+      f(part, filters);
+    });
+    evenness_.judge(spreads, out.size);
   }
 
   const Kernels& simd_ = kernels();
@@ -72,7 +77,8 @@ class Winograd {
   const PerWorker<float> pixels_;
   /// The points of a block of tiles: of the input, and of one panel of the output.
   const PerWorker<float> inputs_, outputs_;
-  std::atomic<bool> is_finite_ = true;
+  /// Also rejects a result that is not finite.
+  Evenness evenness_;
 };
 
 class WinogradConvolution : Winograd {
@@ -86,7 +92,7 @@ class WinogradConvolution : Winograd {
         filters_((is_shared() ? c.groups * panels_.count * depths_.count : workers_) * kPoints * filter_step_) {
     if (!is_shared()) return;
     parallel_tasks(workers_, c.groups * panels_.count * depths_.count, [&](int worker, int64_t block) {
-      transform_filters(block, worker, filters_.data() + block * kPoints * filter_step_);
+      if (evenness_.is_even()) transform_filters(block, worker, filters_.data() + block * kPoints * filter_step_);
     });
   }
 
@@ -96,22 +102,24 @@ class WinogradConvolution : Winograd {
     const Split bands(panels_.count, std::max<int64_t>(workers_ / blocks, is_uneven ? 2 : 1), 1);
     const PerWorker<float> biases(workers_, panel_);
     parallel_tasks(workers_, blocks * bands.count, [&](int worker, int64_t task) {
+      if (!evenness_.is_even()) return;
       const int64_t group = task / bands.count / tiling_.count();
       const TileBlock block = tiling_[task / bands.count % tiling_.count()];
       const Part band = bands[task % bands.count];
       transform_input(x, block, {group * c_.in, c_.in}, worker);
       const Footprint footprint = Footprint::in_output(c_, block);
-      for (int64_t panel = band.first; panel < band.first + band.size; ++panel) {
+      for (int64_t panel = band.first; panel < band.first + band.size && evenness_.is_even(); ++panel) {
         const Part channels{group * c_.out + panels_[panel].first, panels_[panel].size};
         multiply(block.size(), group * panels_.count + panel, channels.size, worker);
         for (int64_t i = 0; i < channels.size; ++i) biases[worker][i] = bias_of(bias, channels.first + i);
         if (!simd_.transform_products(footprint.tiles(channels.size), {outputs_[worker], tile_step_, panel_},
                                       biases[worker], pixels_[worker]))
-          is_finite_.store(false, std::memory_order_relaxed);
+          evenness_.reject();
         footprint.write(pixels_[worker], channels, y);
       }
     });
-    return is_finite_;
+    if (evenness_.is_even()) evenness_.convolve_strays(x, weight_, y);
+    return evenness_.is_even();
   }
 
  private:
@@ -119,20 +127,17 @@ class WinogradConvolution : Winograd {
   bool is_shared() const { return tiling_.count() > 1; }
 
   /// Blocks are numbered by group, panel and depth.
-  void transform_filters(int64_t block, int worker, float* to) const {
+  void transform_filters(int64_t block, int worker, float* to) {
     const Part along = depths_[block % depths_.count];
-    const Part across = panels_[block / depths_.count % panels_.count];
-    const float* const weight = weight_ + (block / depths_.count / panels_.count * c_.out + across.first) * 9 * c_.in;
-    for_each_part(along, kTransposed, [&](Part part) {
-      gemm_.pack({weight + 9 * part.first, 1, 9 * c_.in}, 9 * part.size, across.size,
-                 {pixels_[worker], panel_, panel_});
-      simd_.transform_filters({pixels_[worker], panel_, part.size, across.size},
-                              {to + (part.first - along.first) * panel_, filter_step_, panel_});
+    Part across = panels_[block / depths_.count % panels_.count];
+    across.first += block / depths_.count / panels_.count * c_.out;
+    survey(weight_, across, along, worker, [&](Part part, const Filters& filters) {
+      simd_.transform_filters(filters, {to + (part.first - along.first) * panel_, filter_step_, panel_});
     });
   }
 
   /// From the worker's `inputs_` to its `outputs_`. Panels are numbered through the groups.
-  void multiply(int64_t tiles, int64_t panel, int64_t width, int worker) const {
+  void multiply(int64_t tiles, int64_t panel, int64_t width, int worker) {
     for (int64_t i = 0; i < depths_.count; ++i) {
       const int64_t block = panel * depths_.count + i;
       float* const filters = filters_.data() + (is_shared() ? block : worker) * kPoints * filter_step_;
@@ -155,8 +160,8 @@ class WinogradConvolution : Winograd {
 /// A task sums the points of a block of the weight over a slice of the tiles.
 class WinogradCorrelation : Winograd {
  public:
-  explicit WinogradCorrelation(const Convolution& c)
-      : Winograd(c, true, std::min(c.in, kMostIn)),
+  WinogradCorrelation(const Convolution& c, bool has_one_sign)
+      : Winograd(c, true, std::min(c.in, kMostIn), has_one_sign),
         ins_(c.in, divide_up(c.in, kMostIn), kSlack),
         outs_(c.out, divide_up(c.out, kMostOut), panel_),
         sum_step_(point_step(ins_.most * panel_)),
@@ -165,25 +170,40 @@ class WinogradCorrelation : Winograd {
   bool run(const float* x, const float* y, float* weight) {
     const int64_t blocks = c_.groups * ins_.count * outs_.count;
     const PartialSums weights(weight, c_.groups * c_.out * c_.filter_size(), blocks, tiling_.count());
+    const auto judge = [&](int worker, int64_t block) {
+      for_each_part(out_of(block), panel_, [&](Part out) {
+        survey(weight, out, ins_[block % ins_.count], worker, [](Part, const Filters&) {});
+      });
+    };
     parallel_tasks(workers_, weights.slices.count * blocks, [&](int worker, int64_t task) {
-      const int64_t group = task % blocks / ins_.count / outs_.count;
+      if (!evenness_.is_even()) return;
       const Part in = ins_[task % ins_.count];
-      Part out = outs_[task / ins_.count % outs_.count];
-      out.first += group * c_.out;
+      const Part out = out_of(task % blocks);
       const Part slice = weights.slices[task / blocks];
       for (int64_t i = slice.first; i < slice.first + slice.size; ++i) {
-        transform_input(x, tiling_[i], {group * c_.in + in.first, in.size}, worker);
+        transform_input(x, tiling_[i], {out.first / c_.out * c_.in + in.first, in.size}, worker);
         accumulate(y, tiling_[i], in.size, out, i > slice.first, worker);
       }
       restore(in, out, worker, weights.of_slice(task / blocks));
+      if (weights.slices.count == 1) judge(worker, task);
     });
-    if (is_finite_) weights.add_up();
-    return is_finite_;
+    if (evenness_.is_even() && weights.slices.count > 1) {
+      weights.add_up();
+      parallel_tasks(workers_, blocks, judge);
+    }
+    if (evenness_.is_even()) evenness_.correlate_strays(x, y, weight);
+    return evenness_.is_even();
   }
 
  private:
   static constexpr int64_t kMostIn = 64;
   static constexpr int64_t kMostOut = 128;
+
+  /// Blocks are numbered by group, output channels and input channels.
+  Part out_of(int64_t block) const {
+    const Part out = outs_[block / ins_.count % outs_.count];
+    return {block / ins_.count / outs_.count * c_.out + out.first, out.size};
+  }
 
   /// The sums for the panel that starts `done` channels into the task's.
   float* sums_of(int worker, int64_t done) const { return sums_[worker] + done / panel_ * kPoints * sum_step_; }
@@ -207,7 +227,7 @@ class WinogradCorrelation : Winograd {
       for_each_part(in, kTransposed, [&](Part along) {
         const float* const sums = sums_of(worker, across.first - out.first) + (along.first - in.first) * panel_;
         if (!simd_.restore_filters({sums, sum_step_, panel_}, {pixels_[worker], panel_, along.size, across.size}))
-          is_finite_.store(false, std::memory_order_relaxed);
+          evenness_.reject();
         gemm_.pack({pixels_[worker], 1, panel_}, across.size, 9 * along.size,
                    {weight + (across.first * c_.in + along.first) * 9, 9 * c_.in, panel_});
       });
@@ -227,12 +247,19 @@ bool suits_winograd(const Convolution& c) {
 }
 
 bool convolve_by_winograd(const Convolution& c, const float* x, const float* weight, const float* bias, float* y) {
-  return !is_masked(c, weight) && WinogradConvolution(c, weight).run(x, bias, y);
+  for (int64_t channel = 0; channel < c.groups * c.out; ++channel) {
+    const std::span<const float> filters(weight + channel * c.filter_size(), c.filter_size());
+    if (has_one_sign(filters) || are_round_numbers(filters)) return false;
+  }
+  return WinogradConvolution(c, weight).run(x, bias, y);
 }
 
 bool correlate_by_winograd(const Convolution& c, const float* x, const float* y, float* weight) {
   const int64_t tiles = c.batch * divide_up(c.window.rows.output, 2) * divide_up(c.window.columns.output, 2);
-  return tiles >= kMostTiles / 2 && WinogradCorrelation(c).run(x, y, weight);
+  const std::span<const float> inputs(x, c.batch * c.groups * c.in * c.window.inputs());
+  const std::span<const float> outputs(y, c.batch * c.groups * c.out * c.window.outputs());
+  if (tiles < kMostTiles / 2 || (are_round_numbers(inputs) && are_round_numbers(outputs))) return false;
+  return WinogradCorrelation(c, has_one_sign(outputs) && has_one_sign(inputs)).run(x, y, weight);
 }
 
 }  // namespace plait::cpu::conv
