@@ -27,7 +27,7 @@ plait_add_part(plait_front UNITY 14 OPTIONS ${plait_scalar_code} -fno-builtin LI
   ops/join.cpp ops/logic.cpp ops/order.cpp ops/pick.cpp ops/print.cpp ops/product.cpp ops/random.cpp ops/reduction.cpp
   ops/reshape.cpp ops/search.cpp ops/selection.cpp ops/softmax.cpp ops/special.cpp ops/statistics.cpp ops/unary.cpp
   ops/unique.cpp ops/view.cpp ops/write.cpp
-  fusion/attention.cpp fusion/normalize.cpp fusion/convolution.cpp fusion/affine.cpp fusion/search.cpp
+  fusion/attention.cpp fusion/normalize.cpp fusion/convolution.cpp fusion/affine.cpp fusion/search.cpp ops/slabs.cpp
   core/blocks.cpp core/in_turn.cpp fusion/direct.cpp core/plugins.cpp core/spin_lock.cpp ops/dlpack.cpp)
 
 add_subdirectory(named)

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/attention/attention.hpp"
 #include "fusion/announce.hpp"
+#include "fusion/dense.hpp"
 
 namespace plait::fusion {
 namespace {
@@ -42,7 +43,7 @@ cpu::Attention describe_attention(const Attention& a) {
                    heads_of(a.key, a.batch, keys, width),
                    heads_of(a.value, a.batch, keys, value_width),
                    a.mask != nullptr ? heads_of(*a.mask, a.batch, queries, keys) : cpu::Attention::Matrices{},
-                   static_cast<float>(a.scale),
+                   a.scale,
                    a.is_causal};
   // Decoding is bound by reading the keys and values, so heads that share them are taken together.
   if (const int64_t run = p.key.run; run > 1 && p.value.run == run && queries == 1 && !a.is_causal) {
@@ -57,20 +58,21 @@ cpu::Attention describe_attention(const Attention& a) {
   return p;
 }
 
-Array floats(const Shape& batch, int64_t rows, int64_t cols) {
+Array matrices_of(DType dtype, const Shape& batch, int64_t rows, int64_t cols) {
   const Shape shape = stacked(batch, rows, cols);
   check_shape("scaled_dot_product_attention", shape);
-  return empty(shape, float32, Device());
+  return empty(shape, dtype, Device());
 }
 
 }  // namespace
 
 std::optional<Attended> attend(const Attention& attention, bool keeps_normalizers) {
   const int64_t queries = attention.query.shape()[attention.query.rank() - 2];
-  Attended result{floats(attention.batch, queries, attention.value.shape().back()),
-                  keeps_normalizers ? floats(attention.batch, queries, 2) : Array()};
-  auto* const normalizers = keeps_normalizers ? static_cast<cpu::Normalizer*>(result.normalizers.address()) : nullptr;
-  if (!cpu::attend(describe_attention(attention), static_cast<float*>(result.out.address()), normalizers)) return {};
+  const DType dtype = attention.query.dtype();
+  Attended result{matrices_of(dtype, attention.batch, queries, attention.value.shape().back()),
+                  keeps_normalizers ? matrices_of(compute_type(dtype), attention.batch, queries, 2) : Array()};
+  void* const normalizers = keeps_normalizers ? result.normalizers.address() : nullptr;
+  if (!cpu::attend(describe_attention(attention), result.out.address(), normalizers)) return {};
   return result;
 }
 
@@ -78,13 +80,16 @@ std::optional<std::array<Array, 3>> attention_gradients(const Attention& attenti
                                                         const Array& gradient) {
   const cpu::Attention p = describe_attention(attention);
   const int64_t queries = gradient.shape()[gradient.rank() - 2];
-  cpu::Attention::Matrices given = heads_of(gradient, attention.batch, queries, p.value_width);
-  if (p.queries != queries) stack_rows(given, p.queries);
-  std::array results{floats(attention.batch, queries, p.width), floats(p.batch, p.keys, p.width),
-                     floats(p.batch, p.keys, p.value_width)};
-  const auto data = [](const Array& x) { return static_cast<float*>(x.address()); };
-  if (!cpu::attend_backward(p, data(attended.out), static_cast<cpu::Normalizer*>(attended.normalizers.address()), given,
-                            {data(results[0]), data(results[1]), data(results[2])}))
+  const auto by_query = [&](const Array& x) {
+    cpu::Attention::Matrices rows = heads_of(x, attention.batch, queries, p.value_width);
+    if (p.queries != queries) stack_rows(rows, p.queries);
+    return rows;
+  };
+  const DType dtype = compute_type(attention.query.dtype());
+  std::array results{matrices_of(dtype, attention.batch, queries, p.width),
+                     matrices_of(dtype, p.batch, p.keys, p.width), matrices_of(dtype, p.batch, p.keys, p.value_width)};
+  if (!cpu::attend_backward(p, by_query(attended.out), Dense<void>(&attended.normalizers).data(), by_query(gradient),
+                            {results[0].address(), results[1].address(), results[2].address()}))
     return {};
   return results;
 }

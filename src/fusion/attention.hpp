@@ -9,11 +9,11 @@
 
 namespace plait::fusion {
 
-/// float32 arrays on the CPU, none of them empty.
+/// Arrays of one floating dtype on the CPU, none of them empty.
 struct Attention {
   /// Their leading dimensions broadcast to `batch`, except that the key's and the value's last may divide its last.
   const Array &query, &key, &value;
-  /// bool, float32 or null.
+  /// bool, float32, of that dtype, or null.
   const Array* mask;
   const Shape& batch;
   double scale;
@@ -28,7 +28,8 @@ struct Attended {
 
 std::optional<Attended> attend(const Attention& attention, bool keeps_normalizers);
 
-/// The gradients of the query, the key and the value, not yet summed over the heads that share one.
+/// The gradients of the query, the key and the value, in their compute type, and not yet summed over the heads that
+/// share one.
 std::optional<std::array<Array, 3>> attention_gradients(const Attention& attention, const Attended& attended,
                                                         const Array& gradient);
 

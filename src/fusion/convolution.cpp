@@ -1,6 +1,7 @@
 #include "fusion/convolution.hpp"
 
 #include "backends/cpu/convolution/convolution.hpp"
+#include "backends/cpu/convolution/resize.hpp"
 #include "fusion/announce.hpp"
 #include "fusion/dense.hpp"
 
@@ -25,7 +26,7 @@ int64_t begin_pooling(const Window& window, const Array& y) {
   return y.numel() / window.outputs();
 }
 
-/// Whether `x` has many channels, which lie last in memory, and so is better pooled before it is transposed.
+/// Whether `x` has many channels, which lie last in memory, and so is better pooled as it lies.
 bool pools_as_pixels(const Array& x, const Window& window) {
   constexpr int64_t kLeastChannels = 16;
   if (x.rank() != 4 || x.shape()[1] < kLeastChannels || window.is_dilated() || window.has_unit_stride()) return false;
@@ -43,7 +44,7 @@ Array pool_pixels(const Array& x, const Window& window, decltype(cpu::conv::pixe
   y.layout.strides = {window.outputs() * channels, 1, window.columns.output * channels, channels};
   begin_pooling(window, y);
   kernel(window.boxes(), images, channels, floats_of(x), floats_of(y));
-  return cast(y, float32);
+  return y;
 }
 
 /// Planes of `rows` by `columns`, which `kernel(planes, from, to)` makes from those of `x` in their compute type.
@@ -128,6 +129,18 @@ Array spread_over_boxes(const Array& y, const Boxes& boxes) {
   return map_planes(y, boxes.height, boxes.width, [&](int64_t planes, const auto* from, auto* to) {
     cpu::conv::spread_over_boxes(boxes, planes, from, to);
   });
+}
+
+void resize(const Array& x, std::span<const Resampling> resamplings, bool is_transposed, const Array& result) {
+  evaluate(*x.buffer);
+  announce_kernel(static_cast<double>(result.numel() + (is_transposed ? x.numel() : 0)));
+  Access source = x.access(x.shape());
+  while (source.strides.size() < 5) source.strides.insert_at(2, 0);
+  const auto along = [&](std::size_t back) {
+    return back <= resamplings.size() ? resamplings[resamplings.size() - back] : Resampling();
+  };
+  const cpu::Resize problem{x.shape()[0], x.shape()[1], along(3), along(2), along(1), !result.layout.is_contiguous()};
+  (is_transposed ? cpu::resize_transposed : cpu::resize)(problem, source, result.address());
 }
 
 }  // namespace plait::fusion

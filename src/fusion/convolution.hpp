@@ -1,9 +1,11 @@
 #pragma once
 
-// The CPU's own kernels for convolution and pooling. Images are `[..., rows, columns]`, and each result is dense.
+// The CPU's own kernels for convolution, pooling and resizing. Images are `[..., rows, columns]`, and each result is
+// dense, though that of images whose channels lie last may lie so too.
 
 #include <utility>
 
+#include "core/resampling.hpp"
 #include "core/window.hpp"
 #include "fusion/array.hpp"
 
@@ -30,5 +32,9 @@ inline bool has_pooling_kernels(const Array& x) {
 Array send_to_taps(const Array& y, const Array& taps, const Window& window);
 Array box_sums(const Array& x, const Boxes& boxes);
 Array spread_over_boxes(const Array& y, const Boxes& boxes);
+
+/// Fills the new `result` with `x` resized, or with `is_transposed` with that map's gradient. Both have one dtype, and
+/// are `[batch, channels, places...]` with a Resampling for each of one to three dimensions of places.
+void resize(const Array& x, std::span<const Resampling> resamplings, bool is_transposed, const Array& result);
 
 }  // namespace plait::fusion

@@ -7,7 +7,7 @@ namespace plait::fusion {
 namespace {
 
 /// Room for the result of a kernel that is about to run.
-Array start_result(const Shape& shape, DType dtype = float32) {
+Array start_result(const Shape& shape, DType dtype) {
   announce_kernel(static_cast<double>(numel(shape)));
   return empty(shape, dtype, Device());
 }
@@ -16,16 +16,17 @@ Array start_result(const Shape& shape, DType dtype = float32) {
 constexpr int64_t kAlwaysQuicker = 512;
 
 /// The kernels work along rows and share out whole ones. The composition is quicker on many that are shorter than
-/// `least_length`, and on a single long one.
+/// `least_length`, and on a single long one. Each thread widens whole rows of half precision, so long ones take memory.
 bool suits_rows(const Array& x, int64_t rows, int64_t least_length) {
-  constexpr int64_t kLeastShared = 2, kMostUnshared = 1 << 16;
+  constexpr int64_t kLeastShared = 2, kMostUnshared = 1 << 16, kLongestWidened = 1 << 19;
   const int64_t count = x.numel();
   if (!x.device().is_cpu() || compute_type(x.dtype()) != float32 || count == 0) return false;
+  if (is_half(x.dtype()) && count / rows > kLongestWidened) return false;
   return count <= kAlwaysQuicker || (count / rows >= least_length && (rows >= kLeastShared || count <= kMostUnshared));
 }
 
-cpu::Softmax softmax_of(const Array& x, bool is_log) {
-  return {x.numel() / x.shape().back(), x.shape().back(), is_log};
+cpu::Softmax softmax_of(const Array& x, bool is_log, bool allows_empty_rows = false) {
+  return {x.numel() / x.shape().back(), x.shape().back(), is_log, allows_empty_rows};
 }
 
 }  // namespace
@@ -51,15 +52,16 @@ Normalized normalize(const Norm& norm, const Array& x, const Array* weight, cons
 std::array<Array, 3> norm_gradients(const Norm& norm, const Array& x, const Array* weight, const Array& mean,
                                     const Array& factor, const Array& gradient, const Shape& parameters,
                                     std::span<const bool> wanted) {
-  const Dense<float> input(&x), weights(weight), given(&gradient);
+  const Dense<void> input(&x), given(&gradient);
+  const Dense<float> weights(weight), means(&mean), factors(&factor);
   Shape parts = parameters;
   if (norm.parts() > 1) parts.insert_at(0, norm.parts());
   std::array<Array, 3> results;
   for (std::size_t i = 0; i < results.size(); ++i)
-    if (wanted[i]) results[i] = empty(i == 0 ? x.shape() : parts, float32, Device());
+    if (wanted[i]) results[i] = i == 0 ? empty(x.shape(), x.dtype(), Device()) : empty(parts, float32, Device());
   announce_kernel(static_cast<double>(x.numel()));
-  cpu::normalize_backward(norm, input.data(), weights.data(), floats_of(mean), floats_of(factor), given.data(),
-                          {floats_of(results[0]), floats_of(results[1]), floats_of(results[2])});
+  cpu::normalize_backward(norm, x.dtype(), input.data(), weights.data(), means.data(), factors.data(), given.data(),
+                          {wanted[0] ? results[0].address() : nullptr, floats_of(results[1]), floats_of(results[2])});
   return results;
 }
 
@@ -67,17 +69,17 @@ bool suits_softmax_kernel(const Array& x) {
   return x.rank() > 0 && x.numel() > 0 && suits_rows(x, x.numel() / x.shape().back(), 8);
 }
 
-Array softmax(const Array& x, bool is_log) {
-  const Dense<float> input(&x);
-  Array result = start_result(x.shape());
-  cpu::softmax(softmax_of(x, is_log), input.data(), floats_of(result));
+Array softmax(const Array& x, bool is_log, bool allows_empty_rows) {
+  const Dense<void> input(&x);
+  Array result = start_result(x.shape(), x.dtype());
+  cpu::softmax(softmax_of(x, is_log, allows_empty_rows), x.dtype(), input.data(), result.address());
   return result;
 }
 
 Array softmax_gradient(const Array& y, const Array& gradient, bool is_log) {
-  const Dense<float> weights(&y), given(&gradient);
-  Array result = start_result(y.shape());
-  cpu::softmax_backward(softmax_of(y, is_log), weights.data(), given.data(), floats_of(result));
+  const Dense<void> weights(&y), given(&gradient);
+  Array result = start_result(y.shape(), y.dtype());
+  cpu::softmax_backward(softmax_of(y, is_log), y.dtype(), weights.data(), given.data(), result.address());
   return result;
 }
 

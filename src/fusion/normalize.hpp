@@ -1,7 +1,7 @@
 #pragma once
 
-// The CPU's kernels for the norms and softmax. They work in float32, and all their results but a norm's `out` are
-// float32 whatever dtype they are given.
+// The CPU's kernels for the norms and softmax. They work in float32. Results that have the input's shape have its
+// dtype, and the others are float32.
 
 #include <array>
 
@@ -30,7 +30,7 @@ std::array<Array, 3> norm_gradients(const Norm& norm, const Array& x, const Arra
 
 /// As `suits_norm_kernel`, for a softmax along the last dimension.
 bool suits_softmax_kernel(const Array& x);
-Array softmax(const Array& x, bool is_log);
+Array softmax(const Array& x, bool is_log, bool allows_empty_rows);
 Array softmax_gradient(const Array& y, const Array& gradient, bool is_log);
 
 }  // namespace plait::fusion

@@ -1,10 +1,64 @@
 // The losses that choose among classes.
 
+#include <algorithm>
+
 #include "nn/loss_reduction.hpp"
 #include "ops/pick.hpp"
+#include "ops/slabs.hpp"
+#include "ops/softmax.hpp"
 
 namespace plait::nn::functional {
 namespace {
+
+/// The loss of each row of classes. Its operands have one rank, and classes along `dim`; `weight` may be undefined.
+struct RowLosses {
+  const char* name;
+  int64_t dim;
+  /// The share of each target that is spread over all classes.
+  double smoothing;
+  int64_t ignore_index;
+
+  Tensor of_classes(In log_probabilities, In target, In weight) const {
+    const Tensor counts = counted(target);
+    const Tensor classes = where(counts, target.to(int64), 0);
+    Tensor losses = -widened(pick(log_probabilities, classes));
+    if (weight.defined()) losses = share_of(losses, weights_of(target, weight));
+    if (smoothing > 0) {
+      const double share = smoothing / static_cast<double>(log_probabilities.size(dim));
+      const Tensor all = weight.defined() ? share_of(log_probabilities, weight * counts) : log_probabilities;
+      const Tensor spread = all.sum(dim, true) * -share;
+      // A share of zero would make NaN of an infinite loss.
+      losses = smoothing < 1 ? losses * (1 - smoothing) + spread : spread;
+    }
+    return where(counts, losses, 0);
+  }
+
+  Tensor of_probabilities(In log_probabilities, In target, In weight) const {
+    Tensor shares = target.to(log_probabilities.dtype());
+    if (smoothing > 0) shares = shares * (1 - smoothing) + smoothing / static_cast<double>(target.size(dim));
+    return -share_of(log_probabilities, weight.defined() ? shares * weight : shares).sum(dim, true);
+  }
+
+  Tensor counted(In target) const { return target.to(int64) != ignore_index; }
+
+  /// What each row counts for in a mean.
+  Tensor weights_of(In target, In weight) const {
+    const Tensor counts = counted(target);
+    if (!weight.defined()) return counts;
+    const Tensor classes = where(counts, target.to(int64), 0).flatten();
+    return where(counts, weight.flatten().index_select(0, classes).view(target.shape()), 0);
+  }
+
+  /// Each target's own class. The gradient is a formula instead of a scatter, so that it fuses with what follows.
+  Tensor pick(In values, In classes) const {
+    Tensor picked = unrecorded([&] { return take(values, along(name, classes.shape(), dim, classes)); });
+    const auto rule = [dim = dim, shape = values.shape()](In g, In classes) {
+      return where(coordinates(shape, dim, g.device()) == classes, g, 0);
+    };
+    record(name, picked, wrt(values, rule, classes));
+    return picked;
+  }
+};
 
 /// What the losses over classes share: their checks, the class weights and the reduction. It works in float32 or wider.
 class ClassLoss {
@@ -19,64 +73,74 @@ class ClassLoss {
     if (weight.shape() != Shape{input.size(dim_)})
       fail<ShapeError>("{}: needs a weight for each of {} classes, not shape {}", name, input.size(dim_),
                        weight.shape());
-    weight_ = weight.to(working_type(dtype_));
+    Shape column{weight.numel()};
+    column.resize(input.ndim() - dim_, 1);
+    weight_ = weight.to(working_type(dtype_)).view(column);
   }
 
-  int64_t dim() const { return dim_; }
-
-  /// With a class for each target, and the share `smoothing` of it spread over all classes.
-  Tensor of_classes(In log_probabilities, In target, int64_t ignore_index, double smoothing) const {
+  /// With a class for each target. `input` holds logits, or else log-probabilities.
+  Tensor of_classes(In input, bool holds_logits, In target, int64_t ignore_index, double smoothing) const {
     if (!is_integer(target.dtype()))
       fail<TypeError>("{}: the target must hold class numbers, not {}", name_, target.dtype());
-    Shape expected = log_probabilities.shape();
+    Shape expected = input.shape();
     expected.erase_at(dim_);
     if (target.shape() != expected)
-      fail<ShapeError>("{}: an input of shape {} needs a target of shape {}, not {}", name_, log_probabilities.shape(),
-                       expected, target.shape());
-    const Tensor counts = target.to(int64) != ignore_index;
-    const Tensor classes = where(counts, target.to(int64), 0);
-    Tensor losses = -pick(log_probabilities, classes);
-    Tensor weights = counts;
-    if (weight_.defined()) {
-      weights = where(counts, weight_.index_select(0, classes.flatten()).view(expected), 0);
-      losses = losses * weights;
-    }
-    if (smoothing > 0) {
-      const double share = smoothing / static_cast<double>(log_probabilities.size(dim_));
-      losses = losses * (1 - smoothing) - weighted(log_probabilities).sum(dim_) * share;
-    }
-    return reduction_(where(counts, losses, 0), dtype_, weights);
+      fail<ShapeError>("{}: an input of shape {} needs a target of shape {}, not {}", name_, input.shape(), expected,
+                       target.shape());
+    const RowLosses rows{name_, dim_, smoothing, ignore_index};
+    const std::array inputs{input, target.unsqueeze(dim_), weight_};
+    const Tensor losses = by_rows(inputs, holds_logits, [rows, holds_logits](std::span<const Tensor> x) {
+      return rows.of_classes(holds_logits ? log_weights_of_allowed(widened(x[0]), rows.dim) : x[0], x[1], x[2]);
+    });
+    if (!reduction_.is_mean()) return losses.to(dtype_);
+    const auto weights = [rows](const Slab&, std::span<const Tensor> x) { return rows.weights_of(x[0], x[1]).sum(); };
+    const Tensor total = weight_.defined()
+                             ? in_slabs(name_, slabs_of(input, false), {{}, weight_.dtype(), input.device()},
+                                        std::span(inputs).subspan(1), weights)
+                             : rows.counted(target).sum();
+    return (losses / total).to(dtype_);
   }
 
   /// With a probability for each class.
-  Tensor of_probabilities(In log_probabilities, In target, double smoothing) const {
-    if (target.shape() != log_probabilities.shape())
-      fail<ShapeError>("{}: a target of probabilities must have the input's shape {}, not {}", name_,
-                       log_probabilities.shape(), target.shape());
-    Tensor shares = target.to(working_type(dtype_));
-    if (smoothing > 0) shares = shares * (1 - smoothing) + smoothing / static_cast<double>(target.size(dim_));
+  Tensor of_probabilities(In logits, In target, double smoothing) const {
+    if (target.shape() != logits.shape())
+      fail<ShapeError>("{}: a target of probabilities must have the input's shape {}, not {}", name_, logits.shape(),
+                       target.shape());
+    const RowLosses rows{name_, dim_, smoothing, 0};
+    const Tensor losses = by_rows(std::array{logits, target, weight_}, true, [rows](std::span<const Tensor> x) {
+      return rows.of_probabilities(log_weights_of_allowed(widened(x[0]), rows.dim), x[1], x[2]);
+    });
     // As in PyTorch, the mean over no classes is one of nothing.
-    const Tensor weights = target.size(dim_) == 0 ? shares : Tensor();
-    return reduction_(-(weighted(log_probabilities) * shares).sum(dim_), dtype_, weights);
+    const int64_t count = logits.numel() == 0 ? 0 : logits.numel() / logits.size(dim_);
+    return (reduction_.is_mean() ? losses / count : losses).to(dtype_);
   }
 
  private:
-  /// Each target's own class. The gradient is a formula instead of a scatter, so that it fuses with what follows.
-  Tensor pick(In values, In classes) const {
-    const Tensor index = classes.unsqueeze(dim_);
-    Tensor picked = unrecorded([&] { return take(values, along(name_, index.shape(), dim_, index)).squeeze(dim_); });
-    const auto rule = [dim = dim_, shape = values.shape()](In g, In classes) {
-      return where(coordinates(shape, dim, g.device()) == classes.unsqueeze(dim), g.unsqueeze(dim), 0);
-    };
-    record(name_, picked, wrt(values, rule, classes));
-    return picked;
+  /// Temporaries are a few numbers for each row, and the float32 log-probabilities of half-precision logits.
+  Slabs slabs_of(In input, bool holds_logits) const {
+    constexpr double kBytesForRow = 12;
+    const double of_rows = kBytesForRow * static_cast<double>(input.numel()) / std::max<double>(input.size(dim_), 1);
+    const bool matter = of_rows > 2 * Slabs::kMostWhole || (holds_logits && is_half(dtype_));
+    return {input.shape(), dims_besides(input.shape(), dim_bit(dim_)),
+            matter ? 2 * of_rows + working_bytes(input, 3) : 0, input.device()};
   }
 
-  Tensor weighted(In values) const {
-    if (!weight_.defined()) return values;
-    Shape column{weight_.numel()};
-    column.resize(values.ndim() - dim_, 1);
-    return values * weight_.view(column);
+  /// `losses(inputs)` in the working type, or unless the reduction keeps them their sum.
+  template <class Losses>
+  Tensor by_rows(std::span<const Tensor> inputs, bool holds_logits, const Losses& losses) const {
+    const Tensor& input = inputs[0];
+    const bool sums = !reduction_.keeps_terms();
+    const auto formula = [losses, sums](const Slab&, std::span<const Tensor> x) {
+      return sums ? losses(x).sum() : losses(x);
+    };
+    Shape shape = sums ? Shape() : input.shape();
+    if (!sums) shape[dim_] = 1;
+    const Slabs slabs = slabs_of(input, holds_logits);
+    const Tensor y =
+        slabs.is_single()
+            ? formula({}, inputs)
+            : in_slabs(name_, slabs, {shape, sums ? working_type(dtype_) : dtype_, input.device()}, inputs, formula);
+    return sums ? y : standalone(y.squeeze(dim_));
   }
 
   const char* name_;
@@ -90,16 +154,15 @@ class ClassLoss {
 
 Tensor nll_loss(In log_probabilities, In target, const NllLossOptions& options) {
   const ClassLoss loss("nll_loss", log_probabilities, target, options.weight, options.reduction);
-  return loss.of_classes(widened(log_probabilities), target, options.ignore_index, 0);
+  return loss.of_classes(log_probabilities, false, target, options.ignore_index, 0);
 }
 
 Tensor cross_entropy(In logits, In target, const CrossEntropyOptions& options) {
   const ClassLoss loss("cross_entropy", logits, target, options.weight, options.reduction);
   const double smoothing = options.label_smoothing;
   check_probability("cross_entropy", "label_smoothing", smoothing);
-  const Tensor log_probabilities = log_softmax(widened(logits), loss.dim());
-  return target.is_floating_point() ? loss.of_probabilities(log_probabilities, target, smoothing)
-                                    : loss.of_classes(log_probabilities, target, options.ignore_index, smoothing);
+  return target.is_floating_point() ? loss.of_probabilities(logits, target, smoothing)
+                                    : loss.of_classes(logits, true, target, options.ignore_index, smoothing);
 }
 
 }  // namespace plait::nn::functional

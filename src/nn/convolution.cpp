@@ -28,7 +28,9 @@ Tensor bias_gradient(In g) { return g.sum({0, 2, 3}); }
 
 bool has_kernels(In a, In b) { return fusion::has_window_kernels(array_of(a)) && b.numel() > 0; }
 
-Tensor find_output(In x, In weight, In bias, const Filtering& how) {
+// The three maps, of operands that are whole and in the dtype to work in.
+
+Tensor whole_output(In x, In weight, In bias, const Filtering& how) {
   const auto is_whole = [](const Slide& s) {
     return s.output == 1 && s.padding == 0 && s.kernel == s.input && s.extent() == s.input;
   };
@@ -41,16 +43,8 @@ Tensor find_output(In x, In weight, In bias, const Filtering& how) {
   return with_bias(y.view(output_shape({x.size(0), weight.size(0), 0, 0}, how.window)), bias);
 }
 
-Tensor find_input(In y, In weight, In bias, const Filtering& how) {
+Tensor whole_input(In y, In weight, In bias, const Filtering& how) {
   const Tensor filters = by_group(weight, 0, how.groups);
-  // Into very few channels, patches of the input are far smaller than those of the output.
-  const bool is_stem = filters.size(2) < 8 && filters.size(1) > 4 * filters.size(2);
-  // Otherwise most taps of the mirrored windows would lie in padding.
-  const bool keeps_size = 2 * how.window.outputs() > how.window.inputs();
-  if (how.window.has_unit_stride() && keeps_size && !is_stem) {
-    const Tensor mirrored = filters.transpose(1, 2).flip({3, 4}).flatten(0, 1);
-    return find_output(y, mirrored, bias, {how.window.reversed(), how.groups});
-  }
   // The kernel takes an image at a time. Images of one place are better as the rows of one product.
   if (has_kernels(y, weight) && (how.window.outputs() > 1 || how.groups > 1))
     return wrap(
@@ -60,7 +54,7 @@ Tensor find_input(In y, In weight, In bias, const Filtering& how) {
   return with_bias(overlap_add(patches.view(shape), how.window), bias).to(y.dtype());
 }
 
-Tensor find_weight(In x, In y, const Filtering& how) {
+Tensor whole_weight(In x, In y, const Filtering& how) {
   if (has_kernels(x, y)) return wrap(fusion::correlate(array_of(x), array_of(y), how.window, how.groups));
   // The batch joins the places, so that one product sums over both.
   const Tensor patches = windows_of(x, how.window).movedim(0, 3).contiguous().flatten(3).flatten(0, 2);
@@ -69,8 +63,109 @@ Tensor find_weight(In x, In y, const Filtering& how) {
       .view({y.size(1), x.size(1) / how.groups, how.window.rows.kernel, how.window.columns.kernel});
 }
 
+// The same, a slab of the images at a time. A result that is made whole is left in the dtype that it was worked in.
+
+/// The CPU rounds half precision once. A GPU keeps its fast product.
+Tensor operand(In x) { return x.defined() && x.device().is_cpu() ? widened(x) : x; }
+
+/// The slabs of the inputs or the outputs, whichever have `shape`. `given` is the images that are read.
+Slabs slabs_of(const Shape& shape, std::initializer_list<const Tensor*> given, int64_t in, int64_t out,
+               const Window& window) {
+  const Tensor& x = **given.begin();
+  const double batch = static_cast<double>(shape[0]) * static_cast<double>(element_size(working_type(x.dtype())));
+  const double inputs = batch * static_cast<double>(in) * static_cast<double>(window.inputs());
+  const double places = batch * static_cast<double>(window.outputs());
+  double bytes = 2 * inputs + places * static_cast<double>(out);
+  if (working_type(x.dtype()) != float32) bytes += places * static_cast<double>(in * window.taps());
+  // The kernels write float32 straight into the result, so only a large copy of an operand is worth avoiding.
+  if (x.dtype() == float32 &&
+      std::ranges::none_of(given, [](const Tensor* images) { return is_costly_to_copy(*images); }))
+    bytes = 0;
+  return {shape, {0, 2, 3}, bytes, x.device()};
+}
+
+/// `operand(weight)`, dense for all the slabs that read it.
+Tensor shared_weight(In weight) { return operand(weight.contiguous()); }
+
+Tensor output_by_places(In x, In weight, In bias, const Filtering& how) {
+  const Shape shape = output_shape({x.size(0), weight.size(0), 0, 0}, how.window);
+  const Tensor filters = shared_weight(weight), biases = operand(bias);
+  const Slabs slabs = slabs_of(shape, {&x}, x.size(1), shape[1], how.window);
+  if (slabs.is_single()) return whole_output(operand(x), filters, biases, how);
+  return assemble(slabs, {shape, x.dtype(), x.device()}, [&](const Slab& slab) {
+    const Region region = region_of_outputs(slab, how.window);
+    return whole_output(operand(region.inputs.of(x)), filters, biases, {region.window, how.groups});
+  });
+}
+
+Tensor input_by_places(In y, In weight, In bias, const Filtering& how) {
+  const Tensor grouped = by_group(weight, 0, how.groups);
+  // Into very few channels, patches of the input are far smaller than those of the output.
+  const bool is_stem = grouped.size(2) < 8 && grouped.size(1) > 4 * grouped.size(2);
+  // Otherwise most taps of the mirrored windows would lie in padding.
+  const bool keeps_size = 2 * how.window.outputs() > how.window.inputs();
+  if (how.window.has_unit_stride() && keeps_size && !is_stem) {
+    const Tensor mirrored = grouped.transpose(1, 2).flip({3, 4}).contiguous().flatten(0, 1);
+    return output_by_places(y, mirrored, bias, {how.window.reversed(), how.groups});
+  }
+  const Shape shape = input_shape({y.size(0), weight.size(1) * how.groups, 0, 0}, how.window);
+  const Tensor filters = shared_weight(weight), biases = operand(bias);
+  const Slabs slabs = slabs_of(shape, {&y}, shape[1], y.size(1), how.window);
+  if (slabs.is_single()) return whole_input(operand(y), filters, biases, how);
+  return assemble(slabs, {shape, y.dtype(), y.device()}, [&](const Slab& slab) {
+    const Region region = region_of_inputs(slab, how.window);
+    return whole_input(operand(region.outputs.of(y)), filters, biases, {region.window, how.groups});
+  });
+}
+
+Tensor weight_by_places(In x, In y, const Filtering& how) {
+  const Slabs slabs = slabs_of(y.shape(), {&x, &y}, x.size(1), y.size(1), how.window);
+  if (slabs.is_single()) return whole_weight(operand(x), operand(y), how);
+  Tensor total;
+  for (int64_t i = 0; i < slabs.count(); ++i) {
+    const Region region = region_of_outputs(slabs[i], how.window);
+    const Tensor piece =
+        whole_weight(operand(region.inputs.of(x)), operand(region.outputs.of(y)), {region.window, how.groups});
+    total = i == 0 ? piece : total.add_(piece);
+  }
+  return total;
+}
+
+// The same, a few channels of the result at a time if the copies that are made of the weight would be large.
+
+/// The result has them along `dim`. `piece(cut)` gives some, where `cut(x, along)` is the same channels of an operand.
+template <class Piece>
+Tensor by_channels(const Blueprint& result, int64_t dim, int64_t weights, const Filtering& how, const Piece& piece) {
+  const double bytes = static_cast<double>(weights) * static_cast<double>(element_size(working_type(result.dtype)));
+  const bool is_large = how.groups == 1 && (is_half(result.dtype) || bytes > 2 * Slabs::kMostWhole);
+  if (!is_large) return unrecorded([&] { return piece([](In x, int64_t) { return x; }).to(result.dtype); });
+  return assemble({result.shape, dim, bytes, result.device}, result, [&](const Slab& slab) {
+    return piece([&](In x, int64_t along) {
+      return x.defined() && slab.cuts(dim) ? x.narrow(along, slab.first[dim], slab.sizes[dim]) : x;
+    });
+  });
+}
+
+Tensor find_output(In x, In weight, In bias, const Filtering& how) {
+  const Blueprint y{output_shape({x.size(0), weight.size(0), 0, 0}, how.window), x.dtype(), x.device()};
+  return by_channels(y, 1, weight.numel(), how,
+                     [&](const auto& cut) { return output_by_places(x, cut(weight, 0), cut(bias, 0), how); });
+}
+
+Tensor find_input(In y, In weight, In bias, const Filtering& how) {
+  const Blueprint x{input_shape({y.size(0), weight.size(1) * how.groups, 0, 0}, how.window), y.dtype(), y.device()};
+  return by_channels(x, 1, weight.numel(), how,
+                     [&](const auto& cut) { return input_by_places(y, cut(weight, 1), cut(bias, 0), how); });
+}
+
+Tensor find_weight(In x, In y, const Filtering& how) {
+  const Shape shape{y.size(1), x.size(1) / how.groups, how.window.rows.kernel, how.window.columns.kernel};
+  return by_channels({shape, x.dtype(), x.device()}, 0, numel(shape), how,
+                     [&](const auto& cut) { return weight_by_places(x, cut(y, 1), how); });
+}
+
 Tensor convolve(In x, In weight, In bias, const Filtering& how) {
-  Tensor y = unrecorded([&] { return find_output(x, weight, bias, how); });
+  Tensor y = find_output(x, weight, bias, how);
   const auto for_input = [how](In g, In weight) { return convolve_transposed(g, weight, {}, how); };
   const auto for_weight = [how](In g, In x) { return correlate(x, g, how); };
   record("convolution", y, wrt(x, for_input, weight), wrt(weight, for_weight, x), wrt(bias, bias_gradient));
@@ -78,7 +173,7 @@ Tensor convolve(In x, In weight, In bias, const Filtering& how) {
 }
 
 Tensor convolve_transposed(In y, In weight, In bias, const Filtering& how) {
-  Tensor x = unrecorded([&] { return find_input(y, weight, bias, how); });
+  Tensor x = find_input(y, weight, bias, how);
   const auto for_output = [how](In g, In weight) { return convolve(g, weight, {}, how); };
   const auto for_weight = [how](In g, In y) { return correlate(g, y, how); };
   record("conv_transpose", x, wrt(y, for_output, weight), wrt(weight, for_weight, y), wrt(bias, bias_gradient));
@@ -86,7 +181,7 @@ Tensor convolve_transposed(In y, In weight, In bias, const Filtering& how) {
 }
 
 Tensor correlate(In x, In y, const Filtering& how) {
-  Tensor weight = unrecorded([&] { return find_weight(x, y, how); });
+  Tensor weight = find_weight(x, y, how);
   const auto for_input = [how](In g, In y) { return convolve_transposed(y, g, {}, how); };
   const auto for_output = [how](In g, In x) { return convolve(x, g, {}, how); };
   record("correlation", weight, wrt(x, for_input, y), wrt(y, for_output, x));
@@ -111,6 +206,8 @@ void check_filters(const char* name, In x, In weight, In bias, int64_t groups, i
   if (x.size(-count - 1) != in)
     fail<ShapeError>("{}: input {} has {} channels, but weight {} is {} and with groups={} takes {}", name, x.shape(),
                      x.size(-count - 1), weight.shape(), layout, groups, in);
+  // PyTorch's result would have no channels either, whatever the weight and the bias have.
+  if (in == 0) fail<ShapeError>("{}: input {} has no channels; only the batch may be empty", name, x.shape());
   if (!bias.defined()) return;
   check_same_dtype(name, x, bias);
   check_same_device(name, x, bias);
@@ -120,9 +217,9 @@ void check_filters(const char* name, In x, In weight, In bias, int64_t groups, i
 
 /// Calls `map` on operands that have `count` dimensions of places, and that may lack the batch.
 Tensor as_images(decltype(convolve)& map, In x, In weight, In bias, const Filtering& how, int64_t count) {
-  // Half precision is rounded once. A GPU keeps its fast product where no bias follows it.
-  const DType working = x.device().is_cpu() || bias.defined() ? working_type(x.dtype()) : x.dtype();
-  const auto image = [&](In operand) { return (count == 1 ? operand.unsqueeze(-2) : operand).to(working); };
+  // Half precision is rounded once, also where a bias follows a GPU's product.
+  const DType working = !x.device().is_cpu() && bias.defined() ? working_type(x.dtype()) : x.dtype();
+  const auto image = [&](In given) { return (count == 1 ? given.unsqueeze(-2) : given).to(working); };
   const bool has_batch = x.ndim() == count + 2;
   Tensor y = map(image(has_batch ? x : x.unsqueeze(0)), image(weight), bias.defined() ? bias.to(working) : bias, how);
   if (count == 1) y = y.squeeze(-2);

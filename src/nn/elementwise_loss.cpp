@@ -1,8 +1,10 @@
 // The losses that compare each element with its own target. They work in float32 or wider.
 
+#include <algorithm>
 #include <cmath>
 
 #include "nn/loss_reduction.hpp"
+#include "ops/slabs.hpp"
 
 namespace plait::nn::functional {
 namespace {
@@ -10,6 +12,20 @@ namespace {
 void check_comparable(const char* name, In input, In target) {
   if (target.ndim() > 0) check_same_device(name, input, target);
   broadcast_shapes(name, input.shape(), target.shape());
+}
+
+/// `terms(inputs)`, in `dtype` if it is not to be reduced. The first two inputs broadcast to its shape.
+template <class Terms>
+Tensor loss_terms(const char* name, const LossReduction& reduce, DType dtype, std::span<const Tensor> inputs,
+                  const Terms& terms) {
+  const Tensor& x = inputs[0];
+  // Steps that two gradients share would be stored whole.
+  const bool shares_steps = std::ranges::count_if(inputs, [](In input) { return is_recorded(input); }) > 1;
+  if (!shares_steps || !x.device().is_cpu() || working_bytes(x, 2) <= Slabs::kMostWhole) return terms(inputs);
+  Tensor y = unrecorded([&] { return reduce.keeps_terms() ? terms(inputs).to(dtype) : terms(inputs); });
+  record_in_slabs(name, y, {y.shape(), dims_besides(y.shape(), 0), working_bytes(y, 4), y.device()}, inputs,
+                  [terms](const Slab&, std::span<const Tensor> parts) { return terms(parts); });
+  return y;
 }
 
 /// The reduced `penalty(input - target)`.
@@ -28,10 +44,13 @@ Tensor distance_loss(const char* name, In input, In target, const DistanceLossOp
   }
   check_floating(name, dtype);
   const DType working = working_type(dtype);
-  const Tensor losses = penalty(input.to(working) - target.to(working));
-  if (!options.weight.defined()) return reduce(losses, dtype);
-  const Tensor weight = options.weight.to(working);
-  return reduce(losses * weight, dtype, weight);
+  const auto terms = [working, penalty](std::span<const Tensor> x) {
+    const Tensor losses = penalty(x[0].to(working) - x[1].to(working));
+    return x[2].defined() ? losses * x[2].to(working) : losses;
+  };
+  const Tensor& weight = options.weight;
+  return reduce(loss_terms(name, reduce, dtype, std::array{input, target, weight}, terms), dtype,
+                weight.defined() ? weight.to(working) : weight);
 }
 
 Tensor smoothed_magnitude(In gap, double beta) {
@@ -44,22 +63,44 @@ Tensor smoothed_magnitude(In gap, double beta) {
   return y;
 }
 
+/// The share of the class that `x` speaks against, whose loss grows with it.
+Tensor opposed_share(In x, In negative, In positive) { return where(x > 0, negative, positive); }
+
 /// `-pos_weight * target * logsigmoid(x) - (1 - target) * logsigmoid(-x)`, with one logarithm.
 Tensor binary_losses(const char* name, In x, In target, const Operand& pos_weight) {
   Tensor y = unrecorded([&] {
     const Tensor negative = 1 - target;
-    const Tensor both = negative + mul(target, pos_weight);
-    // The large terms meet first, so that a confident, right answer keeps its small loss.
-    return (negative * x - both * minimum(x, 0)) + both * log1p(exp(-abs(x)));
+    const Tensor positive = mul(target, pos_weight);
+    const Tensor size = abs(x), opposed = opposed_share(x, negative, positive);
+    return (negative + positive) * log1p(exp(-size)) + opposed * where(opposed == 0, 0, size);
   });
+  const auto unless_void = [](In g, In slope, In x, In target, In pos_weight) {
+    return share_of(where(is_void(x, opposed_share(x, 1 - target, target * pos_weight)), 0, slope), g);
+  };
   const auto for_logits = [](In g, In x, In target, In pos_weight) {
     return g * ((1 - target) * sigmoid(x) - target * pos_weight * sigmoid(-x));
   };
-  const auto for_target = [](In g, In x, In pos_weight) { return g * (logsigmoid(-x) - pos_weight * logsigmoid(x)); };
-  const auto for_pos_weight = [](In g, In x, In target) { return g * -target * logsigmoid(x); };
-  record(name, y, wrt(x, for_logits, x, target, pos_weight), wrt(target, for_target, x, pos_weight),
-         wrt(pos_weight, for_pos_weight, x, target));
+  const auto for_target = [unless_void](In g, In x, In target, In pos_weight) {
+    return unless_void(g, logsigmoid(-x) - share_of(logsigmoid(x), pos_weight), x, target, pos_weight);
+  };
+  const auto for_pos_weight = [unless_void](In g, In x, In target, In pos_weight) {
+    return unless_void(g, -share_of(logsigmoid(x), target), x, target, pos_weight);
+  };
+  record(name, y, wrt(x, for_logits, x, target, pos_weight), wrt(target, for_target, x, target, pos_weight),
+         wrt(pos_weight, for_pos_weight, x, target, pos_weight));
   return y;
+}
+
+/// The terms of `kl_div`. Stand-ins keep a class that the target rules out from the gradients too.
+Tensor divergences(In x, In target, bool is_log) {
+  if (is_log) {
+    const Tensor chance = exp(target);
+    // The comparison fails for a NaN, which is not to be hidden.
+    return chance * where(where(chance == 0, abs(x.detach()), -1) >= 0, 0, target - x);
+  }
+  const Tensor is_absent = is_void(x, target);
+  const Tensor t = is_recorded(target) ? where(is_absent, 1, target) : target;
+  return where(t == 0, 0, t * log(t)) - t * where(is_absent, 0, x);
 }
 
 }  // namespace
@@ -87,10 +128,12 @@ Tensor kl_div(In log_probabilities, In target, const KlDivOptions& options) {
   check_comparable("kl_div", log_probabilities, target);
   const DType dtype = result_type({log_probabilities, target});
   const DType working = working_type(dtype);
-  const Tensor x = log_probabilities.to(working);
-  const Tensor t = target.to(working);
-  const Tensor losses = options.log_target ? exp(t) * (t - x) : where(t == 0, 0, t * log(t)) - t * x;
-  return is_per_sample && x.ndim() > 0 ? (reduce(losses, working) / x.size(0)).to(dtype) : reduce(losses, dtype);
+  const auto terms = [working, is_log = options.log_target](std::span<const Tensor> x) {
+    return divergences(x[0].to(working), x[1].to(working), is_log);
+  };
+  const Tensor losses = loss_terms("kl_div", reduce, dtype, std::array{log_probabilities, target}, terms);
+  if (!is_per_sample || log_probabilities.ndim() == 0) return reduce(losses, dtype);
+  return (reduce(losses, working) / log_probabilities.size(0)).to(dtype);
 }
 
 Tensor binary_cross_entropy_with_logits(In logits, In target, const BinaryCrossEntropyOptions& options) {
@@ -103,19 +146,23 @@ Tensor binary_cross_entropy_with_logits(In logits, In target, const BinaryCrossE
     fail<ShapeError>("{}: the target must have the input's shape {}, not {}", kOperation, logits.shape(),
                      target.shape());
   const DType working = working_type(promote_types(logits.dtype(), target.dtype()));
-  const auto factor = [&](const char* what, In given) {
-    if (!given.defined()) return given;
+  const auto check_weights = [&](const char* what, In given) {
+    if (!given.defined()) return;
     if (given.ndim() > 0) check_same_device(kOperation, logits, given);
     if (!broadcasts_to(given.shape(), logits.shape()))
       fail<ShapeError>("{}: a {} of shape {} does not broadcast to the input's {}", kOperation, what, given.shape(),
                        logits.shape());
-    return given.to(working);
   };
-  const Tensor weight = factor("weight", options.weight);
-  const Tensor pos_weight = factor("pos_weight", options.pos_weight);
-  const Tensor losses =
-      binary_losses(kOperation, logits.to(working), target.to(working), pos_weight.defined() ? Operand(pos_weight) : 1);
-  return reduce(weight.defined() ? losses * weight : losses, target.dtype());
+  check_weights("weight", options.weight);
+  check_weights("pos_weight", options.pos_weight);
+  const auto terms = [working](std::span<const Tensor> x) {
+    const Tensor pos_weight = x[3].defined() ? x[3].to(working) : Tensor();
+    const Tensor losses =
+        binary_losses(kOperation, x[0].to(working), x[1].to(working), pos_weight.defined() ? Operand(pos_weight) : 1);
+    return x[2].defined() ? share_of(losses, x[2].to(working)) : losses;
+  };
+  const std::array inputs{logits, target, options.weight, options.pos_weight};
+  return reduce(loss_terms(kOperation, reduce, target.dtype(), inputs, terms), target.dtype());
 }
 
 }  // namespace plait::nn::functional

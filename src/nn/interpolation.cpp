@@ -1,16 +1,14 @@
-// Resampling, one dimension at a time. Places are worked out on the host in the precision that PyTorch uses, since
-// rounding decides which neighbour is the nearest.
-
 #include <algorithm>
 #include <cmath>
 
+#include "fusion/convolution.hpp"
+#include "nn/linear_map.hpp"
 #include "nn/windows.hpp"
 
 namespace plait::nn::functional {
 namespace {
 
 struct Resizing {
-  int64_t dim;
   int64_t from;
   int64_t to;
   /// What the caller asked for, if that is to be used instead of the ratio of the sizes.
@@ -23,45 +21,93 @@ struct Resizing {
   }
 };
 
-Tensor at_places(In x, int64_t dim, const std::vector<int64_t>& places) {
-  return x.index_select(dim, tensor(places, {.device = x.device()}));
-}
+using Kind = Resampling::Kind;
 
-Tensor resize_nearest(In x, Resizing resizing, bool is_exact) {
-  const auto [dim, from, to, factor] = resizing;
+Resampling nearest_places(Resizing resizing, bool is_exact) {
+  const auto [from, to, factor] = resizing;
   if (!is_exact && (to == from || to == 2 * from)) resizing.factor.reset();
-  const auto step = resizing.step<float>();
-  std::vector<int64_t> places(to);
-  bool repeats = to % from == 0;
-  for (int64_t i = 0; i < to; ++i) {
-    const auto place = static_cast<float>((static_cast<double>(i) + (is_exact ? 0.5 : 0)) * step);
-    places[i] = std::min(static_cast<int64_t>(place), from - 1);
-    repeats = repeats && places[i] == i / (to / from);
-  }
-  // The gradient of a repetition is a sum, which is far cheaper than a scatter.
-  return repeats ? x.repeat_interleave(to / from, dim) : at_places(x, dim, places);
+  return {is_exact ? Kind::nearest_exact : Kind::nearest, from, to, resizing.step<float>()};
 }
 
 template <class T>
-Tensor resize_linear(In x, const Resizing& resizing, bool aligns_corners) {
-  const auto [dim, from, to, factor] = resizing;
-  if (to == from) return x.clone();
+Resampling linear_places(const Resizing& resizing, bool aligns_corners) {
+  const auto [from, to, factor] = resizing;
   const T step = !aligns_corners ? resizing.step<T>() : to > 1 ? static_cast<T>(from - 1) / static_cast<T>(to - 1) : 0;
-  std::vector<int64_t> before(to);
-  std::vector<int64_t> after(to);
-  std::vector<T> shares(to);
-  for (int64_t i = 0; i < to; ++i) {
-    const auto own = static_cast<T>(i);
-    const T place = aligns_corners ? step * own : std::max<T>(std::fma(step, own + T{0.5}, T{-0.5}), 0);
-    before[i] = std::min(static_cast<int64_t>(place), from - 1);
-    after[i] = std::min(before[i] + 1, from - 1);
-    shares[i] = std::min<T>(place - static_cast<T>(before[i]), 1);
-  }
-  Shape shape{to};
-  shape.resize(x.ndim() - dim, 1);
-  const Tensor share = tensor(shares, shape, {.dtype = x.dtype(), .device = x.device()});
-  return at_places(x, dim, before) * (1 - share) + at_places(x, dim, after) * share;
+  const Kind kind = to == from ? Kind::same : aligns_corners ? Kind::linear_from_corner : Kind::linear;
+  return {kind, from, to, step, std::is_same_v<T, double>};
 }
+
+/// Whether each place is copied as often as any other.
+bool is_repetition(const Resampling& along) {
+  if (along.blends() || along.to % along.from != 0) return false;
+  const int64_t copies = along.to / along.from;
+  for (int64_t i = 0; i < along.from; ++i)
+    if (along.source(i * copies).before != i || along.source(i * copies + copies - 1).before != i) return false;
+  return true;
+}
+
+/// The composition, along one dimension.
+Tensor resampled(In x, int64_t dim, const Resampling& along) {
+  const auto listed = [&]<class T>(T Resampling::Source::*member) {
+    std::vector<T> numbers(along.to);
+    for (int64_t i = 0; i < along.to; ++i) numbers[i] = along.source(i).*member;
+    return numbers;
+  };
+  const auto at = [&](const std::vector<int64_t>& places) {
+    return x.index_select(dim, tensor(places, {.device = x.device()}));
+  };
+  // The gradient of a repetition is a sum, which is far cheaper than a scatter.
+  if (is_repetition(along)) return x.repeat_interleave(along.to / along.from, dim);
+  const std::vector<int64_t> before = listed(&Resampling::Source::before);
+  if (!along.blends()) return at(before);
+  Shape shape{along.to};
+  shape.resize(x.ndim() - dim, 1);
+  const Tensor share = tensor(listed(&Resampling::Source::share), shape, {.dtype = x.dtype(), .device = x.device()});
+  return at(before) * (1 - share) + at(listed(&Resampling::Source::after)) * share;
+}
+
+/// Of all the dimensions of places.
+struct Resize {
+  std::vector<Resampling> places;
+  bool has_channels_last;
+
+  Blueprint result_of(In x, bool is_adjoint = false) const {
+    Shape shape{x.size(0), x.size(1)};
+    for (const Resampling& along : places) shape.push_back(is_adjoint ? along.from : along.to);
+    return {shape, x.dtype(), x.device(), has_channels_last};
+  }
+
+  /// Repetitions are quicker as they are composed, but have a step between the input and the result.
+  bool suits_kernel(In x) const {
+    if (!fusion::has_pooling_kernels(array_of(x))) return false;
+    double copies = 1;
+    for (int64_t d = 0; d < std::ssize(places); ++d) copies *= growth(d);
+    return has_channels_last || working_bytes(x, copies) > 2 * Slabs::kMostWhole ||
+           !std::ranges::all_of(places, is_repetition);
+  }
+
+  // The CPU's kernel.
+  Tensor forward(In x, bool is_adjoint = false) const {
+    Tensor y = result_of(x, is_adjoint).make();
+    fusion::resize(array_of(x), places, is_adjoint, array_of(y));
+    return y;
+  }
+  Tensor adjoint(In y) const { return forward(y, true); }
+
+  Tensor composed(In x) const {
+    // What shrinks goes first, so that no step is larger than both the input and the result.
+    Dims order(dims_besides(Shape(x.shape().begin() + 2, x.shape().end()), 0));
+    std::reverse(order.begin(), order.end());
+    std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return growth(a) < growth(b); });
+    // A gradient is a sum, even where the values are only copied.
+    const bool blends = std::ranges::any_of(places, &Resampling::blends);
+    Tensor y = blends || is_recorded(x) ? widened(x) : x;
+    for (const int64_t d : order) y = resampled(y, d + 2, places[d]);
+    return result_of(x).adopt(y);
+  }
+
+  double growth(int64_t d) const { return static_cast<double>(places[d].to) / static_cast<double>(places[d].from); }
+};
 
 std::vector<Resizing> resizings_of(In x, const InterpolateOptions& options) {
   const int64_t count = x.ndim() - 2;
@@ -74,8 +120,8 @@ std::vector<Resizing> resizings_of(In x, const InterpolateOptions& options) {
   const Shape sizes = factors.empty() ? sizes_of("interpolate", "size", options.size, count, 1) : Shape();
   std::vector<Resizing> resizings;
   Shape shape = x.shape();
-  for (int64_t d = count - 1; d >= 0; --d) {
-    Resizing resizing{d + 2, x.size(d + 2), factors.empty() ? sizes[d] : 0, {}};
+  for (int64_t d = 0; d < count; ++d) {
+    Resizing resizing{x.size(d + 2), factors.empty() ? sizes[d] : 0, {}};
     if (!factors.empty()) {
       const double factor = factors[factors.size() == 1 ? 0 : d];
       const double size = std::floor(static_cast<double>(resizing.from) * factor);
@@ -84,7 +130,7 @@ std::vector<Resizing> resizings_of(In x, const InterpolateOptions& options) {
       resizing.to = static_cast<int64_t>(size);
       if (!options.recompute_scale_factor) resizing.factor = factor;
     }
-    shape[resizing.dim] = resizing.to;
+    shape[d + 2] = resizing.to;
     resizings.push_back(resizing);
   }
   check_shape("interpolate", shape);
@@ -108,14 +154,14 @@ Tensor interpolate(In x, const InterpolateOptions& options) try {
     fail<ShapeError>("interpolate: input {} is empty; only the batch may be", x.shape());
 
   const bool aligns_corners = options.align_corners.value_or(false);
-  // A gradient is a sum, even where the values are only copied.
-  Tensor y = is_nearest && !is_recorded(x) ? x : widened(x);
+  std::vector<Resampling> places;
   for (const Resizing& resizing : resizings_of(x, options)) {
-    y = is_nearest             ? resize_nearest(y, resizing, mode == "nearest-exact")
-        : x.dtype() == float64 ? resize_linear<double>(y, resizing, aligns_corners)
-                               : resize_linear<float>(y, resizing, aligns_corners);
+    places.push_back(is_nearest             ? nearest_places(resizing, mode == "nearest-exact")
+                     : x.dtype() == float64 ? linear_places<double>(resizing, aligns_corners)
+                                            : linear_places<float>(resizing, aligns_corners));
   }
-  return y.to(x.dtype());
+  const Resize resize{std::move(places), has_channels_last(x)};
+  return resize.suits_kernel(x) ? apply_linear("interpolate", resize, x) : resize.composed(x);
 } catch (const std::bad_alloc&) {
   fail<StorageError>("interpolate: out of memory for the places that shape {} is resized to", x.shape());
 }

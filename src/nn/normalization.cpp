@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "fusion/normalize.hpp"
-#include "ops/common.hpp"
+#include "ops/slabs.hpp"
 
 namespace plait::nn::functional {
 namespace {
@@ -20,26 +20,35 @@ struct Standardizer {
   Dims dims;
   /// The same, as the CPU's kernel sees it.
   fusion::Norm norm;
+  /// Whether the result lies as the input does, and not in row-major order. Only the composition does that.
+  bool keeps_order = false;
 
   /// The weight and bias, if defined, broadcast to `x`. Its statistics go to `measured`, unless that is null.
   Tensor operator()(In x, In weight, In bias, Statistics* measured = nullptr) const {
     const bool records = is_recorded(x, weight, bias);
-    const bool takes_kernel = fusion::suits_norm_kernel(norm, array_of(x));
+    const bool suits_kernel = fusion::suits_norm_kernel(norm, array_of(x));
+    const bool takes_kernel = suits_kernel && !keeps_order && !spares_copy(x);
     Statistics statistics;
     Tensor y = unrecorded([&] {
       if (takes_kernel) return by_kernel(x, weight, bias, records || measured != nullptr ? &statistics : nullptr);
       statistics = measure(x);
-      return affine(deviations(x, statistics.mean) * statistics.factor, weight, bias).to(x.dtype()).contiguous();
+      const Tensor result = affine(deviations(x, statistics.mean) * statistics.factor, weight, bias).to(x.dtype());
+      return keeps_order ? result : result.contiguous();
     });
     if (measured != nullptr) *measured = statistics;
     if (!records) return y;
     const Tensor& parameter = weight.defined() ? weight : bias;
+    const auto rule = [self = *this, suits_kernel,
+                       shape = parameter.defined() ? parameter.shape() : Shape()](autograd::Backward& given) {
+      const Tensor& g = given.gradients[0];
+      // A gradient that lies otherwise than the input is worth one copy of that.
+      const bool is_quicker = self.keeps_order ? self.norm.groups == 0 && g.is_contiguous()
+                                               : !self.spares_copy(given.saved[0]) && !self.spares_copy(g);
+      return suits_kernel && is_quicker && !is_grad_enabled() ? self.kernel_gradients(given, shape)
+                                                              : self.gradients(given, shape);
+    };
     record_many(name, {&y, 1}, std::array{x, weight, bias}, std::array{x, weight, statistics.mean, statistics.factor},
-                [self = *this, takes_kernel,
-                 shape = parameter.defined() ? parameter.shape() : Shape()](autograd::Backward& given) {
-                  return takes_kernel && !is_grad_enabled() ? self.kernel_gradients(given, shape)
-                                                            : self.gradients(given, shape);
-                });
+                rule);
     return y;
   }
 
@@ -49,6 +58,9 @@ struct Standardizer {
   }
 
  private:
+  /// A batch norm's composition has few passes, and reads its operands as they lie.
+  bool spares_copy(In x) const { return norm.groups == 0 && is_costly_to_copy(x); }
+
   Tensor by_kernel(In x, In weight, In bias, Statistics* statistics) const {
     Shape kept = x.shape();
     for (const int64_t d : dims) kept[d] = 1;
@@ -83,7 +95,17 @@ struct Standardizer {
   Tensor average(In terms, In x) const {
     int64_t count = 1;
     for (const int64_t d : dims) count *= x.size(d);
-    return terms.sum(dims, true) / std::max<int64_t>(count, 1);
+    return by_channel(total_of(terms, dims) / std::max<int64_t>(count, 1), x);
+  }
+
+  // Where the few channels of a group lie last, short runs are avoided: places are summed first, and each statistic is
+  // repeated for its channels.
+  bool has_short_runs() const { return keeps_order && norm.groups > 0; }
+  Tensor total_of(In terms, const Dims& over) const {
+    return has_short_runs() && over.size() > 1 ? terms.sum(3, true).sum(2, true) : terms.sum(over, true);
+  }
+  Tensor by_channel(In statistic, In x) const {
+    return has_short_runs() ? statistic.expand({x.size(0), x.size(1), x.size(2), 1}).contiguous() : statistic;
   }
 
   /// Measured from the first element, so that constant data has no deviations, however large it is.
@@ -91,6 +113,7 @@ struct Standardizer {
     if (x.numel() == 0) return average(widened(x), x);
     Tensor first = x.detach();
     for (const int64_t d : dims) first = first.narrow(d, 0, 1);
+    first = by_channel(first, x);
     return first + average(widened(x) - first, x);
   }
 
@@ -104,7 +127,7 @@ struct Standardizer {
   }
 
   std::vector<Tensor> gradients(const autograd::Backward& given, const Shape& parameters) const {
-    const Tensor g = widened(given.gradients[0]);
+    const auto g = [&] { return widened(given.gradients[0]); };
     const Tensor& x = given.saved[0];
     const Tensor& weight = given.saved[1];
     const Dims shared = shared_dims(x, parameters);
@@ -119,15 +142,16 @@ struct Standardizer {
     const auto weighted = [&](In values) { return affine(values, weight, {}); };
 
     // Every sum below runs over the shared dimensions, so that part is done once.
-    const Tensor plain = shared.empty() || !norm.centres ? g : g.sum(shared, true);
-    const Tensor summed = shared.empty() ? Tensor() : (g * deviations(x, mean)).sum(shared, true);
-    const auto aligned = [&] { return shared.empty() ? g * deviations(x, mean) : summed; };
+    const Tensor total = shared.empty() || !norm.centres ? Tensor() : total_of(g(), shared);
+    const auto plain = [&] { return total.defined() ? total : g(); };
+    const Tensor summed = shared.empty() ? Tensor() : total_of(g() * deviations(x, mean), shared);
+    const auto aligned = [&] { return shared.empty() ? g() * deviations(x, mean) : summed; };
 
-    std::vector<Tensor> results{Tensor(), given.wanted[1] ? aligned() * factor : Tensor(), plain};
+    std::vector<Tensor> results{Tensor(), given.wanted[1] ? aligned() * factor : Tensor(), plain()};
     if (given.wanted[0]) {
       const Tensor along = average(weighted(aligned()), x) * factor * factor;
-      const Tensor level = norm.centres ? average(weighted(plain), x) : Tensor();
-      results[0] = (deviations(weighted(g), level) - deviations(x, mean) * along) * factor;
+      const Tensor level = norm.centres ? average(weighted(plain()), x) : Tensor();
+      results[0] = (deviations(weighted(g()), level) - deviations(x, mean) * along) * factor;
     }
     return results;
   }
@@ -186,9 +210,35 @@ void check_batch_norm(In x, In running_mean, In running_var, const BatchNormOpti
     fail<ValueError>("batch_norm: eps must be {}, not {}", options.training ? "positive" : "at least 0", options.eps);
 }
 
+/// `(x - mean) * factor + bias`, which saves `x` itself and not a wider value. The bias may be undefined.
+Tensor rescaled(In x, In mean, In factor, In bias) {
+  Tensor y = unrecorded([&] { return Standardizer::affine(widened(x) - mean, factor, bias).to(x.dtype()); });
+  if (!is_recorded(x, mean, factor, bias)) return y;
+  const auto for_input = [](In g, In factor) { return widened(g) * factor; };
+  const auto for_mean = [](In g, In factor) { return widened(g) * -factor; };
+  const auto for_factor = [](In g, In x, In mean) { return widened(g) * (widened(x) - mean); };
+  // A copy of the mean, since a step of training may change it before the gradient is taken.
+  record("batch_norm", y, wrt(x, for_input, factor), wrt(mean, for_mean, factor),
+         wrt(factor, for_factor, x, mean.clone()), wrt(bias, widened));
+  return y;
+}
+
 void blend_into(In running, In latest, double momentum) {
   const NoGrad guard;
   running.copy_(widened(running) * (1 - momentum) + latest.flatten() * momentum);
+}
+
+/// `formula(inputs)` as `dtype`, where they broadcast to `shape` and it sums along `dims`. Its own gradients would
+/// store float32 values, so those of half precision are taken in slabs.
+template <class F>
+Tensor with_narrow_history(const char* name, std::span<const Tensor> inputs, DType dtype, const Shape& shape,
+                           DimSet dims, const F& formula) {
+  const double bytes = is_half(dtype) ? 3 * sizeof(float) * static_cast<double>(numel(shape)) : 0;
+  if (bytes <= Slabs::kMostWhole || !inputs[0].device().is_cpu()) return formula(inputs).to(dtype);
+  Tensor y = unrecorded([&] { return formula(inputs).to(dtype); });
+  record_in_slabs(name, y, {shape, dims_besides(shape, dims), bytes, Device()}, inputs,
+                  [formula](const Slab&, std::span<const Tensor> parts) { return formula(parts); });
+  return y;
 }
 
 /// The vectors along `dim` at length 1. As in PyTorch, a length that is raised to `eps` keeps its gradient.
@@ -230,7 +280,8 @@ Tensor group_norm(In x, int64_t num_groups, const NormOptions& options) {
                      num_groups);
   const Shape grouped{num_groups, channels / num_groups, 1};
   const int64_t places = place_count(x);
-  const Standardizer standardize{"group_norm", {2, 3}, {x.size(0), channels, places, num_groups, true, options.eps}};
+  const Standardizer standardize{
+      "group_norm", {2, 3}, {x.size(0), channels, places, num_groups, true, options.eps}, has_channels_last(x)};
   const Tensor y = standardize(x.reshape({x.size(0), grouped[0], grouped[1], places}), viewed(options.weight, grouped),
                                viewed(options.bias, grouped));
   return standalone(y.view(x.shape()));
@@ -244,10 +295,12 @@ Tensor batch_norm(In x, In running_mean, In running_var, const BatchNormOptions&
   const Tensor bias = viewed(options.bias, column);
   if (!options.training) {
     const Tensor factor = Standardizer::affine(rsqrt(widened(running_var).view(column) + options.eps), weight, {});
-    return Standardizer::affine(widened(x) - running_mean.view(column), factor, bias).to(x.dtype()).contiguous();
+    return Blueprint{x.shape(), x.dtype(), x.device(), has_channels_last(x)}.adopt(
+        rescaled(x, running_mean.view(column), factor, bias));
   }
 
-  Standardizer standardize{"batch_norm", 0, {x.size(0), x.size(1), place_count(x), 0, true, options.eps}};
+  Standardizer standardize{
+      "batch_norm", 0, {x.size(0), x.size(1), place_count(x), 0, true, options.eps}, has_channels_last(x)};
   for (int64_t d = 2; d < x.ndim(); ++d) standardize.dims.push_back(d);
   Standardizer::Statistics batch;
   Tensor y = standardize(x, weight, bias, &batch);
@@ -261,9 +314,13 @@ Tensor batch_norm(In x, In running_mean, In running_var, const BatchNormOptions&
 
 Tensor normalize(In x, const NormalizeOptions& options) {
   check_floating("normalize", x.dtype());
-  wrap_dims("normalize", options.dim, x.ndim());
-  const Tensor wide = widened(x);
-  return (wide / clamp(norm(wide, options.p, options.dim, true), options.eps)).to(x.dtype());
+  const DimSet dims = wrap_dims("normalize", options.dim, x.ndim());
+  const auto formula = [options](std::span<const Tensor> given) {
+    const Tensor wide = widened(given[0]);
+    return wide / clamp(norm(wide, options.p, options.dim, true), options.eps);
+  };
+  return with_narrow_history("normalize", {&x, 1}, x.dtype(), x.shape(), options.dim.empty() ? ~DimSet{0} : dims,
+                             formula);
 }
 
 Tensor cosine_similarity(In a, In b, const CosineSimilarityOptions& options) {
@@ -274,14 +331,19 @@ Tensor cosine_similarity(In a, In b, const CosineSimilarityOptions& options) {
   if (!(options.eps >= 0)) fail<ValueError>("{}: eps must not be negative, but is {}", kOperation, options.eps);
   const Shape shape = broadcast_shapes(kOperation, a.shape(), b.shape());
   const auto dim = static_cast<int64_t>(wrap_dim(kOperation, options.dim, shape.size()));
-  // An operand is repeated along `dim` alone, since that is all that its lengths depend on.
-  const auto unit = [&](In x) {
-    Shape own = numel(shape) == 0 ? shape : x.shape();
-    while (own.size() < shape.size()) own.insert_at(0, 1);
-    if (!shape.empty()) own[dim] = shape[dim];
-    return directions(x.to(working_type(dtype)).expand(own), dim, options.eps);
+  const DType working = working_type(dtype);
+  const auto similarities = [=, eps = options.eps](std::span<const Tensor> parts) {
+    // An operand is repeated along `dim` alone, since that is all that its lengths depend on.
+    const auto unit = [&](In x) {
+      Shape own = numel(shape) == 0 ? shape : x.shape();
+      while (own.size() < shape.size()) own.insert_at(0, 1);
+      if (!shape.empty()) own[dim] = shape[dim];
+      return directions(x.to(working).expand(own), dim, eps);
+    };
+    return (unit(parts[0]) * unit(parts[1])).sum(dim, true);
   };
-  return (unit(a) * unit(b)).sum(dim).to(dtype);
+  return standalone(
+      with_narrow_history(kOperation, std::array{a, b}, dtype, shape, dim_bit(dim), similarities).squeeze(dim));
 }
 
 }  // namespace plait::nn::functional

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "fusion/convolution.hpp"
+#include "nn/linear_map.hpp"
 #include "nn/windows.hpp"
 
 namespace plait::nn::functional {
@@ -32,6 +33,27 @@ Window pooling_window(const char* name, In x, const Dims& kernel_size, const Max
   return window;
 }
 
+/// The slabs of the inputs or the outputs of a pooling, whichever have `shape`. It reads `given`, and if it is done
+/// whole it has `bytes` of temporaries besides any copy of that.
+Slabs pooling_slabs(const Shape& shape, In given, const Window& window, double bytes, bool copies_strided = true) {
+  const DType working = working_type(given.dtype());
+  const double plane =
+      static_cast<double>(window.inputs() + window.outputs()) * static_cast<double>(element_size(working));
+  const auto planes = static_cast<double>(numel(batch_shape(shape)));
+  // Threads stage a plane each, and take whole ones, so a large plane is cut and the channels are not.
+  const bool has_large_planes = plane > Slabs::kMostWhole / 2;
+  if (given.dtype() != float32 || (copies_strided && !given.is_contiguous()) || has_large_planes)
+    bytes += planes * plane;
+  if (working != float32) bytes += planes * plane;
+  const bool keeps_channels = has_large_planes || has_channels_last(given);
+  return {shape, dims_besides(shape, keeps_channels ? dim_bit(shape.size() - 3) : 0), bytes, given.device()};
+}
+
+/// Of a result that lies as the images `x` do.
+Blueprint like_images(In x, const Shape& shape, DType dtype) {
+  return {shape, dtype, x.device(), x.ndim() == 4 && has_channels_last(x)};
+}
+
 /// One number for each window, in a shape that broadcasts to its taps.
 Tensor for_each_tap(In y) { return y.unsqueeze(-3).unsqueeze(-3); }
 
@@ -58,23 +80,57 @@ Tensor chosen_taps(In windows, In maxima, const Window& window) {
 }
 
 /// The maxima, and their int32 taps if `finds_taps`.
-ValuesAndIndices find_maxima(In x, const Window& window, bool finds_taps) {
+ValuesAndIndices whole_maxima(In x, const Window& window, bool finds_taps) {
   if (fusion::has_window_kernels(array_of(x))) {
     auto [values, taps] = fusion::window_maxima(array_of(x), window, finds_taps);
     return {wrap(std::move(values)), finds_taps ? wrap(std::move(taps)) : Tensor()};
   }
-  const NoGrad guard;
   const Scalar lowest = is_floating_point(x.dtype()) ? Scalar(-kInfinity) : Scalar(iinfo(x.dtype()).min);
   const Tensor windows = windows_of(x, window, lowest);
   const Tensor values = windows.amax({-4, -3});
   return {values, finds_taps ? chosen_taps(windows, values, window) : Tensor()};
 }
 
+/// The same, a slab at a time. Taps may be narrower than int32, and large ones are if they `are_temporary`.
+ValuesAndIndices find_maxima(In x, const Window& window, bool finds_taps, bool are_temporary) {
+  const NoGrad guard;
+  const Shape shape = output_shape(x.shape(), window);
+  const Slabs slabs =
+      pooling_slabs(shape, x, window, are_temporary ? static_cast<double>(numel(shape)) * sizeof(int64_t) : 0);
+  const Blueprint blueprint = like_images(x, shape, x.dtype());
+  const auto maxima_of = [&](In part, const Window& own) {
+    return whole_maxima(x.device().is_cpu() ? widened(part) : part, own, finds_taps);
+  };
+  if (slabs.is_single()) {
+    const auto [values, taps] = maxima_of(x, window);
+    return {blueprint.adopt(values), taps};
+  }
+  Mosaic values(slabs, blueprint);
+  std::optional<Mosaic> taps;
+  if (finds_taps) taps.emplace(slabs, Blueprint{shape, window.taps() <= INT8_MAX ? int8 : int32, x.device()});
+  for (int64_t i = 0; i < slabs.count(); ++i) {
+    const Region region = region_of_outputs(slabs[i], window);
+    const ValuesAndIndices found = maxima_of(region.inputs.of(x), region.window);
+    values.add(slabs[i], found.values);
+    if (taps) taps->add(slabs[i], found.indices);
+  }
+  return {values.finish(), taps ? taps->finish() : Tensor()};
+}
+
 /// Sends each of `g` to the place of its window's chosen tap.
 Tensor send_to_taps(In g, In taps, const Window& window) {
   // A second derivative goes through the composition.
-  if (fusion::has_pooling_kernels(array_of(g)) && !is_recorded(g))
-    return wrap(fusion::send_to_taps(array_of(g), array_of(taps), window));
+  if (fusion::has_pooling_kernels(array_of(g)) && !is_recorded(g)) {
+    const Shape shape = input_shape(g.shape(), window);
+    // Slabs are whole planes, since the kernel writes wherever a tap lies.
+    const double planes = static_cast<double>(numel(shape)) * sizeof(float);
+    const double bytes =
+        (is_half(g.dtype()) ? planes : 0) + (g.is_contiguous() && taps.dtype() == int32 ? 0 : working_bytes(g, 2));
+    const Slabs slabs(shape, dims_besides(batch_shape(shape), 0), bytes, g.device());
+    return assemble(slabs, {shape, g.dtype(), g.device()}, [&](const Slab& slab) {
+      return wrap(fusion::send_to_taps(array_of(slab.of(g)), array_of(slab.of(taps)), window));
+    });
+  }
   const Shape shape = windows_shape(g.shape(), window);
   Tensor shares = where(tap_numbers(shape, g.device()) == for_each_tap(taps), for_each_tap(widened(g)), 0);
   return overlap_add(std::move(shares), window);
@@ -82,50 +138,49 @@ Tensor send_to_taps(In g, In taps, const Window& window) {
 
 ValuesAndIndices window_maxima(In x, const Window& window, bool finds_taps) {
   check_not_bool("max_pool2d", x.dtype());
-  finds_taps |= is_recorded(x);
-  ValuesAndIndices found = find_maxima(x, window, finds_taps);
+  ValuesAndIndices found = find_maxima(x, window, finds_taps || is_recorded(x), finds_taps);
   const auto rule = [window](In g, In taps) { return send_to_taps(g, taps, window); };
   record("max_pool2d", found.values, wrt(x, rule, found.indices));
   return found;
 }
 
-Tensor spread_over_windows(In g, const Window& window) {
-  if (fusion::has_window_kernels(array_of(g)) && !is_recorded(g))
-    return wrap(fusion::spread_over_windows(array_of(g), window));
-  return overlap_add(for_each_tap(g).expand(windows_shape(g.shape(), window)), window);
-}
-
 // The kernels add terms one by one, which for more than this would be less accurate than a reduction.
 constexpr int64_t kMostTaps = 256;
 
-Tensor spread_over_boxes(In y, const Boxes& boxes);
+struct BoxSums {
+  Boxes boxes;
 
-Tensor box_sums(In x, const Boxes& boxes) {
-  Tensor sums = wrap(fusion::box_sums(array_of(x), boxes));
-  record("avg_pool2d", sums, wrt(x, [boxes](In g) { return spread_over_boxes(g, boxes); }));
-  return sums;
-}
+  Tensor forward(In x) const { return wrap(fusion::box_sums(array_of(x), boxes)); }
+  Tensor adjoint(In y) const { return wrap(fusion::spread_over_boxes(array_of(y), boxes)); }
+};
 
-Tensor spread_over_boxes(In y, const Boxes& boxes) {
-  Tensor x = wrap(fusion::spread_over_boxes(array_of(y), boxes));
-  record("avg_pool2d", x, wrt(y, [boxes](In g) { return box_sums(g, boxes); }));
-  return x;
-}
+/// The sum of each window, in the working type and with no history.
+struct WindowSums {
+  Window window;
 
-Tensor window_sums(In x, const Window& window) {
-  const auto covers = [](const Slide& s) { return s.output == 1 && s.kernel - s.padding >= s.input; };
-  if (covers(window.rows) && covers(window.columns)) return x.sum({-2, -1}, true);
-  // Vectors cannot stage longer strides.
-  if (window.columns.stride > 2 && fusion::has_pooling_kernels(array_of(x)) &&
-      window.rows.kernel + window.columns.kernel <= kMostTaps)
-    return box_sums(x, window.boxes());
-  const bool has_kernel = fusion::has_window_kernels(array_of(x)) && window.taps() <= kMostTaps;
-  Tensor sums = has_kernel ? wrap(fusion::window_sums(array_of(x), window)) : unrecorded([&] {
-    return windows_of(x, window).sum({-4, -3});
-  });
-  record("avg_pool2d", sums, wrt(x, [window](In g) { return spread_over_windows(g, window); }));
-  return sums;
-}
+  Tensor forward(In x) const {
+    if (covers_image()) return widened(x).sum({-2, -1}, true);
+    if (takes_boxes(x) && window.rows.kernel + window.columns.kernel <= kMostTaps)
+      return BoxSums{window.boxes()}.forward(x);
+    if (const Tensor wide = widened(x); fusion::has_window_kernels(array_of(wide)) && window.taps() <= kMostTaps)
+      return wrap(fusion::window_sums(array_of(wide), window));
+    return widened(windows_of(x, window)).sum({-4, -3});
+  }
+
+  Tensor adjoint(In y) const {
+    if (covers_image()) return y.expand(input_shape(y.shape(), window));
+    if (takes_boxes(y)) return BoxSums{window.boxes()}.adjoint(y);
+    if (fusion::has_window_kernels(array_of(y))) return wrap(fusion::spread_over_windows(array_of(y), window));
+    return overlap_add(for_each_tap(y).expand(windows_shape(y.shape(), window)), window);
+  }
+
+  bool covers_image() const {
+    const auto covers = [](const Slide& s) { return s.output == 1 && s.kernel - s.padding >= s.input; };
+    return covers(window.rows) && covers(window.columns);
+  }
+  /// Vectors cannot stage longer strides.
+  bool takes_boxes(In x) const { return window.columns.stride > 2 && fusion::has_pooling_kernels(array_of(x)); }
+};
 
 /// For each window along `slide`, how many of its places lie within `margin` of the input.
 Tensor places_within(const Slide& slide, int64_t margin, Device device) {
@@ -133,18 +188,51 @@ Tensor places_within(const Slide& slide, int64_t margin, Device device) {
   return clamp(first + slide.kernel, {}, slide.input + margin) - clamp(first, -margin, {});
 }
 
-/// The divisors of an average: a 0-d tensor if they are all the same.
-Tensor divisors(const Window& window, const AvgPoolOptions& options, Device device) {
-  if (options.divisor_override == 0) fail<ValueError>("avg_pool2d: divisor_override must not be 0");
-  const auto margin = [&](const Slide& slide) { return options.count_include_pad ? slide.padding : 0; };
-  const auto is_whole = [&](const Slide& slide) {
-    return slide.padding <= margin(slide) && slide.span() - slide.padding <= slide.input + margin(slide);
-  };
-  if (options.divisor_override || (is_whole(window.rows) && is_whole(window.columns)))
-    return full({}, options.divisor_override.value_or(window.taps()), {.device = Device()});
-  return places_within(window.rows, margin(window.rows), device).unsqueeze(1) *
-         places_within(window.columns, margin(window.columns), device);
-}
+class WindowMeans {
+ public:
+  WindowMeans(const Window& window, const AvgPoolOptions& options, Device device) : window_(window) {
+    if (options.divisor_override == 0) fail<ValueError>("avg_pool2d: divisor_override must not be 0");
+    const auto margin = [&](const Slide& slide) { return options.count_include_pad ? slide.padding : 0; };
+    const auto is_whole = [&](const Slide& slide) {
+      return slide.padding <= margin(slide) && slide.span() - slide.padding <= slide.input + margin(slide);
+    };
+    if (options.divisor_override || (is_whole(window.rows) && is_whole(window.columns))) {
+      rows_ = full({}, options.divisor_override.value_or(window.taps()), {.device = Device()});
+    } else {
+      rows_ = places_within(window.rows, margin(window.rows), device).unsqueeze(1);
+      columns_ = places_within(window.columns, margin(window.columns), device);
+    }
+  }
+
+  Tensor forward(In x) const {
+    const Shape shape = output_shape(x.shape(), window_);
+    const Slabs slabs = pooling_slabs(shape, x, window_, static_cast<double>(numel(shape)) * sizeof(float));
+    return assemble(slabs, like_images(x, shape, x.dtype()), [&](const Slab& slab) {
+      const Region region = region_of_outputs(slab, window_);
+      const Tensor sums = WindowSums{region.window}.forward(region.inputs.of(x));
+      return x.dtype() == int64 ? apply("avg_pool2d", {Op::div, int64, int64}, {sums, divisors(slab)})
+                                : sums / divisors(slab);
+    });
+  }
+
+  Tensor adjoint(In y) const {
+    const Shape shape = input_shape(y.shape(), window_);
+    const Slabs slabs = pooling_slabs(shape, y, window_, working_bytes(y), false);
+    return assemble(slabs, {shape, y.dtype(), y.device()}, [&](const Slab& slab) {
+      const Region region = region_of_inputs(slab, window_);
+      return WindowSums{region.window}.adjoint(widened(region.outputs.of(y)) / divisors(region.outputs));
+    });
+  }
+
+ private:
+  Tensor divisors(const Slab& outputs) const {
+    return columns_.defined() ? outputs.of(rows_) * outputs.of(columns_) : rows_;
+  }
+
+  Window window_;
+  /// The factors of the divisors. If those are all the same, the first is 0-d and the second undefined.
+  Tensor rows_, columns_;
+};
 
 /// `count` windows that cover `size` places as evenly as they can.
 class EvenWindows {
@@ -161,6 +249,9 @@ class EvenWindows {
       longest = std::max(longest, ranges.back().end - ranges.back().first);
     }
   }
+
+  /// If so, they are few enough to be summed one by one.
+  bool are_long() const { return longest > kMostTaps / 2; }
 
   Tensor firsts(Device device) const {
     return listed(device, [](Boxes::Range range) { return range.first; });
@@ -182,11 +273,17 @@ class EvenWindows {
 
 /// Along `dim`, counted from the end.
 Tensor adaptive_sums(In x, int64_t dim, const EvenWindows& even) {
+  if (even.are_long() && x.device().is_cpu()) {
+    std::vector<Tensor> sums;
+    for (const auto [first, end] : even.ranges)
+      sums.push_back(widened(x.narrow(dim, first, end - first)).sum(dim, true));
+    return cat(sums, dim);
+  }
   const Tensor steps = arange(even.longest, {.device = x.device()});
   const Tensor places = clamp(even.firsts(x.device()).unsqueeze(1) + steps, {}, x.size(dim) - 1);
   const Tensor is_inside = steps < even.lengths(x.device()).unsqueeze(1);
   const Tensor windows = x.index_select(dim, places.flatten()).unflatten(dim, places.shape());
-  return where(dim == -1 ? is_inside : is_inside.unsqueeze(2), windows, 0).sum(dim);
+  return where(dim == -1 ? is_inside : is_inside.unsqueeze(2), widened(windows), 0).sum(dim);
 }
 
 }  // namespace
@@ -205,16 +302,14 @@ ValuesAndIndices max_pool2d_with_indices(In x, const Dims& kernel_size, const Ma
   const Tensor row = floor_divide(number, window.columns.kernel);
   const Tensor column = number - row * window.columns.kernel;
   const Tensor index = place(window.rows, -2, row) * window.columns.input + place(window.columns, -1, column);
-  return {values, where(taps < 0, -1, index)};
+  return {values, like_images(x, values.shape(), int64).adopt(where(taps < 0, -1, index))};
 }
 
 Tensor avg_pool2d(In x, const Dims& kernel_size, const AvgPoolOptions& options) {
   constexpr const char* kName = "avg_pool2d";
   if (x.dtype() != int64) check_floating(kName, x.dtype());
   const Window window = pooling_window(kName, x, kernel_size, {options.stride, options.padding, 1, options.ceil_mode});
-  const Tensor counts = divisors(window, options, x.device());
-  const Tensor sums = window_sums(widened(x), window);
-  return x.dtype() == int64 ? apply(kName, {Op::div, int64, int64}, {sums, counts}) : (sums / counts).to(x.dtype());
+  return apply_linear(kName, WindowMeans(window, options, x.device()), x);
 }
 
 Tensor adaptive_avg_pool2d(In x, const Dims& output_size) {
@@ -230,9 +325,22 @@ Tensor adaptive_avg_pool2d(In x, const Dims& output_size) {
   const EvenWindows columns(x.size(-1), size[1]);
   const bool has_kernel =
       fusion::has_pooling_kernels(array_of(x)) && numel(size) > 0 && rows.longest + columns.longest <= kMostTaps;
-  const Tensor sums = has_kernel ? box_sums(widened(x), {x.size(-2), x.size(-1), rows.ranges, columns.ranges})
-                                 : adaptive_sums(adaptive_sums(widened(x), -2, rows), -1, columns);
-  return (sums / (rows.lengths(x.device()).unsqueeze(1) * columns.lengths(x.device()))).to(x.dtype());
+  const auto means = [=](const Slab&, std::span<const Tensor> parts) {
+    const Tensor& part = parts[0];
+    const Tensor sums =
+        has_kernel ? apply_linear(kName, BoxSums{{part.size(-2), part.size(-1), rows.ranges, columns.ranges}}, part)
+        : columns.longest > rows.longest ? adaptive_sums(adaptive_sums(part, -1, columns), -2, rows)
+                                         : adaptive_sums(adaptive_sums(part, -2, rows), -1, columns);
+    return sums / (rows.lengths(part.device()).unsqueeze(1) * columns.lengths(part.device()));
+  };
+  Shape shape = batch_shape(x.shape());
+  const Dims planes = dims_besides(shape, 0);
+  for (const int64_t length : size) shape.push_back(length);
+  const Blueprint blueprint = like_images(x, shape, x.dtype());
+  if (!has_kernel) return blueprint.adopt(means({}, std::array{x.device().is_cpu() ? x : widened(x)}));
+  const double copy = is_half(x.dtype()) || !x.is_contiguous() ? working_bytes(x) : 0;
+  const Slabs slabs(shape, planes, copy + static_cast<double>(numel(shape)) * sizeof(double), x.device());
+  return blueprint.adopt(in_slabs(kName, slabs, blueprint, {&x, 1}, means));
 }
 
 }  // namespace plait::nn::functional

@@ -74,7 +74,50 @@ Tensor sum_over_span(Tensor windows, const Shape& shape, const Window& window) {
   return sums;
 }
 
+/// `slab` as one of images that have `rows` by `columns` places, all of which it holds.
+Slab over_all_places(Slab slab, int64_t rows, int64_t columns) {
+  slab.whole = with_places(slab.whole, rows, columns);
+  for (const std::size_t back : {1, 2}) slab.widen(slab.whole.size() - back);
+  return slab;
+}
+
+/// Cuts the slab `other` of `region` along each dimension of places that `given` is cut along. `ends(slide, first,
+/// last)` gives the first and last places of `other` that go with those of `given`.
+template <class Ends>
+void match_places(Region& region, const Slab& given, Slab& other, const Ends& ends) {
+  for (const std::size_t back : {1, 2}) {
+    const std::size_t d = given.whole.size() - back;
+    if (!given.cuts(d)) continue;
+    Slide& slide = back == 1 ? region.window.columns : region.window.rows;
+    const auto [first, last] = ends(slide, given.first[d], given.first[d] + given.sizes[d] - 1);
+    // Places that meet only padding still get one of the other's, since no kernel takes an empty image.
+    other.first[d] = std::clamp<int64_t>(first, 0, other.whole[d] - 1);
+    other.sizes[d] = std::clamp(last, other.first[d], other.whole[d] - 1) - other.first[d] + 1;
+    slide.padding = region.inputs.first[d] - slide.place(region.outputs.first[d], 0);
+    slide.input = region.inputs.sizes[d];
+    slide.output = region.outputs.sizes[d];
+  }
+}
+
 }  // namespace
+
+Region region_of_outputs(const Slab& outputs, const Window& window) {
+  Region region{over_all_places(outputs, window.rows.input, window.columns.input), outputs, window};
+  match_places(region, outputs, region.inputs, [](const Slide& slide, int64_t first, int64_t last) {
+    return std::pair(slide.place(first, 0), slide.place(last, slide.kernel - 1));
+  });
+  return region;
+}
+
+Region region_of_inputs(const Slab& inputs, const Window& window) {
+  Region region{inputs, over_all_places(inputs, window.rows.output, window.columns.output), window};
+  match_places(region, inputs, region.outputs, [](const Slide& slide, int64_t first, int64_t last) {
+    // Rounding the first down too keeps the padding from being negative.
+    return std::pair((first + slide.padding - slide.extent() + 1) / slide.stride,
+                     (last + slide.padding) / slide.stride);
+  });
+  return region;
+}
 
 Shape input_shape(Shape shape, const Window& window) {
   return with_places(std::move(shape), window.rows.input, window.columns.input);

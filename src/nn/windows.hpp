@@ -4,7 +4,7 @@
 // `[..., kernel rows, kernel columns, output rows, output columns]`.
 
 #include "core/window.hpp"
-#include "ops/common.hpp"
+#include "ops/slabs.hpp"
 
 namespace plait::nn::functional {
 
@@ -17,6 +17,16 @@ Tensor overlap_add(Tensor windows, const Window& window);
 Shape input_shape(Shape shape, const Window& window);
 Shape output_shape(Shape shape, const Window& window);
 Shape windows_shape(Shape shape, const Window& window);
+
+/// A slab of the inputs, a slab of the outputs, and the window that leads from the one to the other.
+struct Region {
+  Slab inputs, outputs;
+  Window window;
+};
+/// With the inputs that these outputs read.
+Region region_of_outputs(const Slab& outputs, const Window& window);
+/// With the outputs that read these inputs.
+Region region_of_inputs(const Slab& inputs, const Window& window);
 
 /// The argument `what` as `count` sizes of at least `least`. They are small enough that their products cannot overflow.
 Shape sizes_of(const char* operation, const char* what, const Dims& given, int64_t count, int64_t least);

@@ -132,7 +132,7 @@ RANK_64 = (1,) * 64
         *refusals(
             StorageError,
             "out of memory for",
-            lambda: F.interpolate(one(1, 1, 1), 2**31 - 1),
+            lambda: F.interpolate(one(1, 1, 2).long(), 2**31 - 1),
             lambda: F.adaptive_avg_pool2d(one(1, 1, 1), (1, 2**31 - 1)),
             marks=needs_usual_allocator,
         ),

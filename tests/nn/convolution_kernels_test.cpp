@@ -1,5 +1,5 @@
-// The CPU's float32 kernels beside the composition, which float64 takes. The inputs are small whole numbers, so every
-// order of summing gives the same result, and any difference is a fault.
+// The CPU's float32 kernels beside the composition, which float64 takes. The inputs are small whole numbers or short
+// fractions, so every order of summing gives the same result, and any difference is a fault.
 
 #include <gtest/gtest.h>
 
@@ -27,6 +27,11 @@ class WindowKernels : public testing::Test {
 
   static Tensor whole_numbers(const Shape& shape) { return floor(rand(shape) * 7) - 3; }
 
+  /// Winograd's method takes these, which are not round numbers, and yet its sums of them are exact.
+  static Tensor even_fractions(const Shape& shape) {
+    return (floor(rand(shape) * 16) * 2 + 33) / 64 * where(rand(shape) < 0.5, -1, 1);
+  }
+
   /// The result, then the gradient for each input.
   static Tensors run(const Operation& f, Tensors inputs, DType dtype, const std::function<Tensor(const Shape&)>& draw) {
     for (Tensor& x : inputs) x = x.to(dtype).clone().requires_grad_();
@@ -41,9 +46,10 @@ class WindowKernels : public testing::Test {
     return results;
   }
 
-  static void expect_as_composed(const Operation& f, const Tensors& inputs) {
-    const Tensors got = run(f, inputs, float32, whole_numbers);
-    const Tensors want = run(f, inputs, float64, whole_numbers);
+  static void expect_as_composed(const Operation& f, const Tensors& inputs,
+                                 Tensor (*draw)(const Shape&) = whole_numbers) {
+    const Tensors got = run(f, inputs, float32, draw);
+    const Tensors want = run(f, inputs, float64, draw);
     for (std::size_t i = 0; i < got.size(); ++i)
       if (!allclose(got[i].to(float64), want[i], {.rtol = 0, .atol = 0, .equal_nan = true}))
         fail_test("result " + std::to_string(i) + " differs for input " + to_string(inputs[0].shape()));
@@ -108,7 +114,10 @@ TEST_F(WindowKernels, ConvolveManyChannelsBy3x3AsTheCompositionDoes) {
     const ConvOptions options{.padding = pair(0, 3), .groups = groups};
     const Tensor x = whole_numbers({between(1, 3), groups * in, between(6, 11), between(6, is_wide ? 9 : 37)});
     const auto f = [&](In t) { return conv2d(t[0], t[1], {t[2], 1, options.padding, 1, groups}); };
-    expect_as_composed(f, {x, whole_numbers({groups * out, in, 3, 3}), whole_numbers({groups * out})});
+    const Tensor weight = even_fractions({groups * out, in, 3, 3});
+    // A stray filter or two, for the direct method.
+    for (int i = 0; i < trial % 3; ++i) weight(between(0, groups * out - 1), between(0, in - 1), i, 1) = 0;
+    expect_as_composed(f, {x, weight, whole_numbers({groups * out})}, even_fractions);
   }
 }
 
@@ -118,7 +127,8 @@ TEST_F(WindowKernels, ConvolveImagesOfAnyProportionsBy3x3AsTheCompositionDoes) {
        {std::array<int64_t, 4>{1, 7, 141, 1}, {2, 135, 4, 1}, {37, 4, 5, 1}, {1, 30, 30, 0}, {1, 2, 3, 40}}) {
     const auto f = [padding = padding](In t) { return conv2d(t[0], t[1], {t[2], 1, padding}); };
     expect_as_composed(f,
-                       {whole_numbers({batch, 17, height, width}), whole_numbers({19, 17, 3, 3}), whole_numbers({19})});
+                       {whole_numbers({batch, 17, height, width}), even_fractions({19, 17, 3, 3}), whole_numbers({19})},
+                       even_fractions);
   }
 }
 
@@ -135,7 +145,7 @@ TEST_F(WindowKernels, KeepInfinitiesAndNaNsToTheirWindows) {
         const Tensor x = whole_numbers({2, channels, 9, 11});
         x(1, 2, 4, 10) = flaw;
         const auto f = [&, groups = groups](In t) { return conv2d(t[0], t[1], {{}, stride, 1, 1, groups}); };
-        expect_as_composed(f, {x, whole_numbers({channels, channels / groups, 3, 3})});
+        expect_as_composed(f, {x, even_fractions({channels, channels / groups, 3, 3})}, even_fractions);
       }
     }
   }
@@ -210,7 +220,8 @@ TEST_F(WindowKernels, PoolChannelsThatLieLastAsTheyDoPlanes) {
     x = x.permute({0, 3, 1, 2});
     const auto expect_same = [&](const auto& f) {
       const Tensor y = f(x);
-      expect(y.is_contiguous() && allclose(y, f(x.contiguous()), {.rtol = 0, .atol = 0, .equal_nan = true}));
+      expect(y.permute({0, 2, 3, 1}).is_contiguous() &&
+             allclose(y, f(x.contiguous()), {.rtol = 0, .atol = 0, .equal_nan = true}));
     };
     expect_same([&](const Tensor& t) { return max_pool2d(t, kernel, options); });
     expect_same([&](const Tensor& t) {

@@ -71,7 +71,6 @@ TEST(Convolution, MatchesTheReference) {
                          {{1, 2, 1, 2}, {2, 2, 1, 1}, {3, 4}, {2, 2}},
                          {{1, 2, 2, 3}, {2, 2, 1, 2}, {1, 1}, {2, 3}},
                          {{0, 2, 3, 3}, {2, 2, 2, 2}},
-                         {{2, 0, 3, 3}, {2, 0, 2, 2}},
                          {{3, 5, 25, 23}, {7, 5, 3, 3}, {2, 1}, {1, 1}}};
   for (bool has_bias = true; const Filters& f : all) {
     std::vector<Argument> arguments{{f.input}, {f.weight}};
@@ -126,6 +125,7 @@ TEST(Convolution, RefusesBadArguments) {
   EXPECT_ERROR(DimensionError, conv2d(ones({5, 5}), w), "conv2d", "[5, 5]");
   EXPECT_ERROR(DimensionError, conv2d(x, ones({2, 4, 3})), "conv2d", "[2, 4, 3]");
   EXPECT_ERROR(ShapeError, conv2d(x, w, {.groups = 2}), "4 channels", "takes 8");
+  EXPECT_ERROR(ShapeError, conv2d(ones({1, 0, 5, 5}), ones({2, 0, 3, 3})), "no channels");
   EXPECT_ERROR(ShapeError, conv2d(x, w, {.groups = 4}), "4 groups");
   EXPECT_ERROR(ShapeError, conv2d(x, w, {.bias = ones({3})}), "bias [3]");
   EXPECT_ERROR(ShapeError, conv2d(x, w, {.dilation = 3}), "spans 7");

@@ -1,4 +1,4 @@
-// The CPU's float32 kernels, against the compositions that float64 takes.
+// The CPU's kernels, against the compositions in float64.
 
 #include <gtest/gtest.h>
 #include <hwy/targets.h>
@@ -83,8 +83,15 @@ void on_each_target(const std::function<void()>& f) {
   hwy::SetSupportedTargetsForTest(0);
 }
 
+/// In float64 it is the composition, which takes any call with dropout. This one drops nothing.
 Operation attention(const AttentionOptions& options = {}) {
-  return [options](In x) { return scaled_dot_product_attention(x[0], x[1], x[2], options); };
+  return [options](In x) {
+    AttentionOptions own = options;
+    if (x[0].dtype() != float64 || own.dropout_p > 0) return scaled_dot_product_attention(x[0], x[1], x[2], own);
+    own.dropout_p = 1e-300;
+    const int64_t seen = own.is_causal ? std::min(x[0].size(-2), x[1].size(-2)) : x[1].size(-2);
+    return scaled_dot_product_attention(x[0], x[1].narrow(-2, 0, seen), x[2].narrow(-2, 0, seen), own);
+  };
 }
 
 Tensors attention_inputs(int64_t heads, int64_t queries, int64_t keys, int64_t width = 16, int64_t value_width = 8) {
@@ -107,6 +114,39 @@ TEST(AttentionKernel, AgreesAtEveryEdgeOfItsBlocks) {
       check_kernel({"biased " + to_string(s), attention({where(seen, randn_like(seen.to(float32)), -kInf)}), x});
     }
   });
+}
+
+TEST(AttentionKernel, TakesEveryFloatingDType) {
+  manual_seed(15);
+  on_each_target([] {
+    const Shape sizes[] = {{3, 1, 257, 64, 64}, {2, 5, 200, 33, 7}, {1, 410, 230, 12, 10}, {1, 2, 1700, 16, 3}};
+    for (const auto& [dtype, tolerance] : {std::pair(float64, 1e-14), {float16, 2e-3}, {bfloat16, 2e-2}}) {
+      for (const Shape& s : sizes) {
+        const auto draw = [dtype = dtype](const Shape& shape) { return randn(shape).to(dtype); };
+        const Tensors x{draw({s[0], s[1], s[3]}), draw({s[0], s[3], s[2]}).mT(), draw({1, s[2], s[4]})};
+        const Tensor start = draw({s[0], s[1], s[4]});
+        for (const AttentionOptions& options :
+             {AttentionOptions{.is_causal = true}, {draw({s[1], s[2]})}, {draw({s[2]})}, {randn({s[1], 1})}}) {
+          const auto run = [&](In x) { return scaled_dot_product_attention(x[0], x[1], x[2], options); };
+          expect_near(to_string(s), outcome(run, x, start, dtype), outcome(attention(options), x, start, float64),
+                      tolerance);
+        }
+      }
+    }
+  });
+}
+
+TEST(AttentionKernel, KeepsANaNFromOtherSamplesAndEarlierQueries) {
+  manual_seed(16);
+  for (const int spoiled : {1, 2}) {
+    const Tensors x = attention_inputs(3, 30, 40, 4, 4);
+    const Tensor clean = attention({.is_causal = true})(x);
+    x[spoiled][1][20].fill_(kNaN);
+    x[spoiled][2][35].fill_(kInf);
+    clean[1].narrow(0, 20, 10).fill_(kNaN);
+    expect_near("causal", {attention({.is_causal = true})(x)}, {clean}, 1e-6);
+  }
+  expect_elements(attention()({ones({1, 1}), full({2, 1}, -kInf), ones({2, 1})}), {0});
 }
 
 TEST(AttentionKernel, TakesAnyStridesAndBatches) {
@@ -303,6 +343,19 @@ TEST(NormKernel, UpdatesTheRunningStatistics) {
   (void)batch_norm(x, mean, variance, {.training = true, .momentum = 1});
   const Tensor rows = x.to(float64).transpose(0, 1).flatten(1);
   expect_near("running", {mean, variance}, {rows.mean(1), rows.var(1)}, 4e-7);
+}
+
+TEST(SoftmaxKernel, RoundsItsFloat32ResultOnceToHalfPrecision) {
+  manual_seed(17);
+  for (const DType dtype : {float16, bfloat16}) {
+    for (const Shape& shape : {Shape{700, 13}, Shape{5, 9001}}) {
+      const Tensor x = randn(shape).to(dtype), start = randn(shape).to(dtype);
+      const Tensors got = outcome([](In x) { return softmax(x[0], 1); }, {x}, start, dtype);
+      const Tensor y = got[0].to(float32);
+      expect_near("values", got, {softmax(x.to(float32), 1).to(dtype)}, 0);
+      expect_near("gradient", {got[1]}, {y * (start - (start * y).sum(1, true))}, finfo(dtype).eps / 2);
+    }
+  }
 }
 
 TEST(SoftmaxKernel, AgreesAtEveryLength) {

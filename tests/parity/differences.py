@@ -139,7 +139,7 @@ def integers_of_nothing(d):
     return first(d).values.size == 0 and first(d).dtype not in FLOATS if d.call.tensors else False
 
 
-@exception("nonzero quantile unique einsum pad cross_entropy nll_loss")
+@exception("nonzero quantile unique einsum pad cross_entropy nll_loss binary_cross_entropy_with_logits")
 def orders_that_follow_from_how_it_is_computed(d):
     return d.label == "order of dimensions"
 
@@ -243,6 +243,14 @@ def remainders_of_huge_quotients(d):
         return False
     a, b = (np.float64(x.values if isinstance(x, Data) else x) for x in arguments(d)[:2])
     return (np.abs(a / b) > 1e37) & np.isfinite(a) & (b != 0) & np.isnan(d.want.values)
+
+
+@exception("cross_entropy nll_loss kl_div binary_cross_entropy_with_logits")
+def losses_of_infinite_logits(d):
+    """PyTorch multiplies them by a share of zero, or subtracts one from another. A target's slope there is 0."""
+    if d.where is None or not any(np.isinf(x.values).any() for x in d.call.tensors[:2]):
+        return False
+    return np.isnan(d.want.values) | (is_gradient(d) & np.isinf(d.want.values) & (d.got.values == 0))
 
 
 @exception("sigmoid")

@@ -1,6 +1,9 @@
 #pragma once
 
 // Each loss gives the mean of its terms, unless `reduction` asks for their `"sum"` or for `"none"`.
+//
+// An infinite logit or log-probability adds nothing to a loss or its gradients where its target or weight is zero. A
+// row of logits that are all -infinity gives each class a probability of zero.
 
 #include <cstdint>
 #include <string_view>

@@ -1,6 +1,7 @@
 #pragma once
 
-// Attention in float32, a block of scores at a time, so that memory grows with the length and not with its square.
+// Attention, a block of scores at a time, so that memory grows with the length and not with its square. It works in
+// the query's compute type, to which half precision is widened a block at a time.
 
 #include "kernel/backend.hpp"
 
@@ -18,30 +19,31 @@ struct Attention {
   Shape batch;
   int64_t queries, keys, width, value_width;
   Matrices query, key, value;
-  /// bool or float32. Its memory is null if there is none.
+  /// bool, float32 or the query's dtype. Its memory is null if there is none.
   Matrices mask;
-  float scale;
+  double scale;
   bool is_causal;
 };
 
 /// What turns a query's scores into its weights: `exp(score - peak) * share`. One logarithm would not do, because a
 /// mask may add a huge number to every score.
+template <class T>
 struct Normalizer {
-  float peak, share;
+  T peak, share;
 };
 
-/// Dense, with a matrix for each index of the batch.
+/// Dense and of the compute type, with a matrix for each index of the batch.
 struct AttentionGradients {
-  float *query, *key, *value;
+  void *query, *key, *value;
 };
 
 // Where a NaN or an infinity spreads depends on products that these skip. So each returns false if one may have
 // mattered, and its results are then of no use.
 
-/// `out` is dense, and `normalizers`, unless null, has room for each of its rows.
-[[nodiscard]] bool attend(const Attention& problem, float* out, Normalizer* normalizers);
+/// `out` is dense and of the query's dtype. `normalizers`, unless null, has room for each of its rows.
+[[nodiscard]] bool attend(const Attention& problem, void* out, void* normalizers);
 /// `out` and `normalizers` are what `attend` gave, and `gradient` is that of `out`.
-[[nodiscard]] bool attend_backward(const Attention& problem, const float* out, const Normalizer* normalizers,
+[[nodiscard]] bool attend_backward(const Attention& problem, const Attention::Matrices& out, const void* normalizers,
                                    const Attention::Matrices& gradient, const AttentionGradients& results);
 
 }  // namespace plait::cpu

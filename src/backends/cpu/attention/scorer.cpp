@@ -1,20 +1,14 @@
 #include "backends/cpu/attention/scorer.hpp"
 
 namespace plait::cpu::attention {
-namespace {
 
 template <class T>
-gemm::Matrix<T> matrix_at(const Access& access, int64_t offset) {
-  return {static_cast<const T*>(access.memory) + offset, access.strides[access.strides.size() - 2],
-          access.strides.back()};
-}
-
-}  // namespace
-
-Scorer::Scorer(const Attention& problem)
+Scorer<T>::Scorer(const Attention& problem)
     : p(problem),
-      loops(kernels()),
-      products(std::get<gemm::Kernels<float>>(gemm::kernel_table())),
+      loops(std::get<Kernels<T>>(kernel_table())),
+      products(std::get<gemm::Kernels<T>>(gemm::kernel_table())),
+      is_narrow(is_half(p.query.access.dtype)),
+      scale(static_cast<T>(p.scale)),
       heads(numel(p.batch)),
       block_keys(std::min(p.keys, kKeyBlock)),
       // An odd number of cache lines, so that a column is spread over every set of the cache.
@@ -22,27 +16,30 @@ Scorer::Scorer(const Attention& problem)
       panel_(products.geometry.panel),
       has_few_queries_(p.queries <= gemm::kTileRows) {}
 
-int64_t Scorer::offset(const Attention::Matrices& matrices, int64_t head) const {
-  int64_t offset = matrices.access.offset;
+template <class T>
+Stored Scorer<T>::matrix(const Attention::Matrices& matrices, int64_t head) const {
+  const Access& access = matrices.access;
+  int64_t offset = access.offset;
   int64_t run = matrices.run;
   for (std::size_t d = p.batch.size(); head > 0; run = 1) {
     --d;
-    offset += head % p.batch[d] / run * matrices.access.strides[d];
+    offset += head % p.batch[d] / run * access.strides[d];
     head /= p.batch[d];
   }
-  return offset;
+  const auto size = static_cast<int64_t>(element_size(access.dtype));
+  return {{static_cast<const char*>(access.memory) + offset * size, access.strides[access.strides.size() - 2],
+           access.strides.back(), size},
+          access.dtype};
 }
 
-Matrix Scorer::matrix(const Attention::Matrices& matrices, int64_t head) const {
-  return matrix_at<float>(matrices.access, offset(matrices, head));
-}
-
-Head Scorer::head(int64_t index) const {
+template <class T>
+Head Scorer<T>::head(int64_t index) const {
   return {matrix(p.query, index), matrix(p.key, index), matrix(p.value, index),
-          p.mask.access.memory == nullptr ? 0 : offset(p.mask, index)};
+          p.mask.access.memory == nullptr ? Stored{} : matrix(p.mask, index)};
 }
 
-int Scorer::workers(int products) const {
+template <class T>
+int Scorer<T>::workers(int products) const {
   // In multiplications. Fetching a key costs about as much as a tile's worth of queries, and so does starting a head.
   constexpr double kLeastEach = 1 << 18;
   const double pairs = static_cast<double>(p.queries + gemm::kTileRows) * static_cast<double>(p.keys + kPadding);
@@ -50,36 +47,58 @@ int Scorer::workers(int products) const {
                      kLeastEach);
 }
 
-Panels Scorer::pack(Matrix from, int64_t rows, int64_t cols, float* space) const {
+template <class T>
+Matrix<T> Scorer<T>::read(const Stored& from, Range rows, Range cols, T* space) const {
+  const gemm::Operand block = from.from(rows.first, cols.first);
+  if constexpr (std::is_same_v<T, float>) {
+    if (is_half(from.dtype)) {
+      // Rows that follow each other are widened as one, and so are rows that are all the same.
+      const int64_t width = cols.size(), height = block.row == 0 ? 1 : rows.size();
+      const int64_t joined = block.col == 1 && block.row == width ? height : 1;
+      gemm::widen_and_pack(products, from.dtype, block, height / joined, width * joined, {space, width, panel_});
+      return {space, block.row == 0 ? 0 : width, 1};
+    }
+  }
+  return block.as<T>();
+}
+
+template <class T>
+Panels<T> Scorer<T>::pack(Matrix<T> from, int64_t rows, int64_t cols, T* space) const {
   products.pack(from, rows, cols, {space, panel_, rows * panel_});
   return {space, panel_, rows * panel_};
 }
 
-Panels Scorer::pack_for_queries(Matrix from, int64_t rows, int64_t cols, float* space) const {
-  return has_few_queries_ && from.col == 1 ? Panels{from.data, from.row, panel_} : pack(from, rows, cols, space);
+template <class T>
+Panels<T> Scorer<T>::pack_for_queries(Matrix<T> from, int64_t rows, int64_t cols, T* space) const {
+  return has_few_queries_ && from.col == 1 ? Panels<T>{from.data, from.row, panel_} : pack(from, rows, cols, space);
 }
 
-Columns Scorer::prepare(Matrix left, Matrix rows, Range keys, int64_t width, float* space) const {
-  const Matrix block = rows.from(keys.first, 0);
-  if (has_few_queries_ && width >= gemm::kMostLanes && left.col == 1 && block.col == 1)
+template <class T>
+Columns<T> Scorer<T>::prepare(const Stored& left, Matrix<T> block, int64_t keys, int64_t width, T* space) const {
+  if (has_few_queries_ && width >= gemm::kMostLanes && (left.col == 1 || is_narrow) && block.col == 1)
     return {{block.data, block.row, panel_}, products.dots};
-  return {pack_for_queries(block.transposed(), width, keys.size(), space), products.tiles};
+  return {pack_for_queries(block.transposed(), width, keys, space), products.tiles};
 }
 
-Band Scorer::score(const Head& head, Range queries, Range keys, const Columns& prepared, float* space) const {
-  const Band band{space, stride, queries.size(),
-                  (p.is_causal ? std::min(keys.end, queries.end) : keys.end) - keys.first};
-  prepared.multiply(
-      {band.rows, band.cols, p.width, head.query.from(queries.first, 0), prepared.data, space, stride, false});
-  const Access& mask = p.mask.access;
-  if (mask.memory == nullptr) {
-    loops.hide_future(band, p.scale, p.is_causal ? queries.first - keys.first + 1 : band.cols);
+template <class T>
+Band<T> Scorer<T>::score(Matrix<T> rows, Range queries, Range keys, const Columns<T>& prepared, const Stored& mask,
+                         T* space, T* mask_space) const {
+  const Band<T> band{space, stride, queries.size(),
+                     (p.is_causal ? std::min(keys.end, queries.end) : keys.end) - keys.first};
+  prepared.multiply({band.rows, band.cols, p.width, rows, prepared.data, space, stride, false});
+  if (mask.data == nullptr) {
+    loops.hide_future(band, scale, p.is_causal ? queries.first - keys.first + 1 : band.cols);
   } else if (mask.dtype == bool_) {
-    loops.hide_masked(band, p.scale, matrix_at<std::uint8_t>(mask, head.mask_offset).from(queries.first, keys.first));
+    loops.hide_masked(band, scale, mask.as<std::uint8_t>().from(queries.first, keys.first));
+  } else if (mask.dtype == float32) {
+    loops.add_float_mask(band, scale, mask.as<float>().from(queries.first, keys.first));
   } else {
-    loops.add_mask(band, p.scale, matrix_at<float>(mask, head.mask_offset).from(queries.first, keys.first));
+    loops.add_mask(band, scale, read(mask, queries, keys, mask_space));
   }
   return band;
 }
+
+template class Scorer<float>;
+template class Scorer<double>;
 
 }  // namespace plait::cpu::attention

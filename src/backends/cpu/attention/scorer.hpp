@@ -3,12 +3,16 @@
 // What the forward and backward passes share. Both get their scores here, in the same blocks and bands, because a
 // large score that differed in its last bit would give a very different weight.
 
+#include <utility>
+
 #include "backends/cpu/attention/kernels.hpp"
+#include "backends/cpu/matmul/operand.hpp"
 #include "backends/cpu/partition.hpp"
 
 namespace plait::cpu::attention {
 
-using Panels = gemm::Panels<const float>;
+template <class T>
+using Panels = gemm::Panels<const T>;
 
 /// The queries that are scored together. A causal band skips the keys that none of its queries sees.
 inline constexpr int64_t kBand = 4 * gemm::kTileRows;
@@ -27,43 +31,67 @@ inline Range block_of(int64_t index, int64_t block, int64_t count) {
   return {index * block, std::min((index + 1) * block, count)};
 }
 
+/// A matrix in any of the dtypes that an operand may have.
+struct Stored : gemm::Operand {
+  DType dtype;
+};
+
 /// The matrices at one index of the batch.
 struct Head {
-  Matrix query, key, value;
-  /// In elements.
-  int64_t mask_offset;
+  Stored query, key, value, mask;
 };
 
 /// The transposed right operand of a product, and the kernel that reads it.
+template <class T>
 struct Columns {
-  Panels data;
-  void (*multiply)(const gemm::Block<float>& block);
+  Panels<T> data;
+  void (*multiply)(const gemm::Block<T>& block);
 };
 
+/// Hands out places in a worker's scratch space, each aligned for vectors.
+struct Allotment {
+  int64_t take(int64_t size) { return std::exchange(used, used + round_up(size, gemm::kMostLanes)); }
+
+  int64_t used = 0;
+};
+
+/// `T` is the compute type.
+template <class T>
 class Scorer {
  public:
   explicit Scorer(const Attention& problem);
 
-  Matrix matrix(const Attention::Matrices& matrices, int64_t head) const;
+  Stored matrix(const Attention::Matrices& matrices, int64_t head) const;
   Head head(int64_t index) const;
   /// How many threads `products` matrix products for each head deserve.
   int workers(int products) const;
 
-  /// The floats that `pack` needs.
-  int64_t packed_size(int64_t rows, int64_t cols) const { return round_up(rows * round_up(cols, panel_), kPadding); }
-  Panels pack(Matrix from, int64_t rows, int64_t cols, float* space) const;
-  /// `from` in place, if its rows are contiguous and too few queries read it to repay packing.
-  Panels pack_for_queries(Matrix from, int64_t rows, int64_t cols, float* space) const;
-  /// The `keys` of `rows`, which are `width` wide, for products with rows of `left`. `space` has
-  /// `packed_size(width, block_keys)` floats.
-  Columns prepare(Matrix left, Matrix rows, Range keys, int64_t width, float* space) const;
+  /// The elements that `read` needs for an operand of the query's dtype.
+  int64_t widened_size(int64_t rows, int64_t cols) const { return is_narrow ? rows * cols : 0; }
+  /// A block of `from`: in place, or if that is in half precision widened into `space`.
+  Matrix<T> read(const Stored& from, Range rows, Range cols, T* space) const;
 
-  /// Scaled and masked, in rows that are `stride` apart. The first query sees the first key.
-  Band score(const Head& head, Range queries, Range keys, const Columns& prepared, float* space) const;
+  /// The elements that `pack` needs.
+  int64_t packed_size(int64_t rows, int64_t cols) const { return rows * round_up(cols, panel_); }
+  Panels<T> pack(Matrix<T> from, int64_t rows, int64_t cols, T* space) const;
+  /// `from` in place, if its rows are contiguous and too few queries read it to repay packing.
+  Panels<T> pack_for_queries(Matrix<T> from, int64_t rows, int64_t cols, T* space) const;
+  /// The `keys` rows of `block`, which are `width` wide, for products with what `read` gives of `left`. `space` has
+  /// `packed_size(width, block_keys)` elements.
+  Columns<T> prepare(const Stored& left, Matrix<T> block, int64_t keys, int64_t width, T* space) const;
+
+  /// The elements that `score` needs to widen a mask.
+  int64_t mask_size() const { return is_half(p.mask.access.dtype) ? kBand * block_keys : 0; }
+  /// The scores of `rows`, which are the `queries`: scaled and masked, in rows that are `stride` apart. The first query
+  /// sees the first key.
+  Band<T> score(Matrix<T> rows, Range queries, Range keys, const Columns<T>& prepared, const Stored& mask, T* space,
+                T* mask_space) const;
 
   const Attention& p;
-  const Kernels& loops;
-  const gemm::Kernels<float>& products;
+  const Kernels<T>& loops;
+  const gemm::Kernels<T>& products;
+  const bool is_narrow;
+  const T scale;
   const int64_t heads;
   /// The most keys in a block.
   const int64_t block_keys;
@@ -71,8 +99,6 @@ class Scorer {
 
  private:
   static constexpr int64_t kPadding = gemm::kMostLanes;
-
-  int64_t offset(const Attention::Matrices& matrices, int64_t head) const;
 
   const int64_t panel_;
   const bool has_few_queries_;

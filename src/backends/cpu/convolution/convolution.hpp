@@ -27,7 +27,7 @@ struct Convolution {
   }
 };
 
-// `bias` may be null. The two gradients take no negative padding.
+// `bias` may be null. The gradient for the input takes no negative padding.
 
 void convolve(const Convolution& c, const float* x, const float* weight, const float* bias, float* y);
 /// The gradient for the input.

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "backends/cpu/memory.hpp"
+#include "backends/cpu/normalize/pieces.hpp"
 #include "backends/cpu/normalize/sets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -104,10 +104,12 @@ HWY_INLINE hn::Vec<D> weighted(D d, const float* gradient, const float* weight, 
 
 }  // namespace
 
-/// `x` and `out` point at set `begin`.
-void normalize_sets(const Norm& p, int64_t begin, int64_t end, const float* x, const float* weight, const float* bias,
-                    float* out, const NormStatistics* kept) {
-  const Sets sets(p);
+void normalize_sets(const Norm& p, const SetPiece& piece, const float* weight, const float* bias,
+                    const NormStatistics* kept) {
+  const Sets sets(p, piece.stride);
+  const int64_t begin = piece.begin, end = piece.end;
+  const float* const x = piece.first;
+  float* const out = piece.out;
   const int64_t together = rows_at_once(sets.size);
   float means[kMostRows], variances[kMostRows], factors[kMostRows];
   for (int64_t first = begin; first < end; first += together) {
@@ -142,22 +144,23 @@ void normalize_sets(const Norm& p, int64_t begin, int64_t end, const float* x, c
   }
 }
 
-/// For the parts from `begin` to `end`, where the parameters vary along each set.
-void differentiate_rows(const Norm& p, int64_t begin, int64_t end, const float* all_x, const float* all_weights,
-                        const float* means, const float* factors, const float* all_g, const NormGradients& results) {
-  const Sets sets(p);
+/// Where the parameters vary along each set. The piece holds the input and the gradient.
+void differentiate_rows(const Norm& p, const SetPiece& piece, const float* all_weights, const float* means,
+                        const float* factors, const NormGradients& results) {
+  const Sets sets(p, piece.stride);
   const int64_t length = sets.size, together = rows_at_once(length), part_sets = p.samples_in_part() * p.groups;
   Slope slopes[kMostRows];
-  for (int64_t part = begin; part < end; ++part) {
+  for (int64_t part = piece.begin / part_sets; part * part_sets < piece.end; ++part) {
     float* const of_weights = offset_or_null(results.weight, part * p.channels);
     float* const of_biases = offset_or_null(results.bias, part * p.channels);
     for (float* const sums : {of_weights, of_biases})
-      if (sums != nullptr) std::fill_n(sums, p.channels, 0);
-    const int64_t last = std::min((part + 1) * part_sets, p.statistics());
-    for (int64_t first = part * part_sets; first < last; first += together) {
+      if (sums != nullptr && part * part_sets >= piece.begin) std::fill_n(sums, p.channels, 0);
+    const int64_t last = std::min((part + 1) * part_sets, piece.end);
+    for (int64_t first = std::max(part * part_sets, piece.begin); first < last; first += together) {
       const int64_t stop = std::min(first + together, last);
-      for (int64_t s = first; s < stop && results.x != nullptr; ++s) {
-        const float *const x = all_x + s * length, *const g = all_g + s * length;
+      for (int64_t s = first; s < stop && piece.out != nullptr; ++s) {
+        const int64_t place = (s - piece.begin) * length;
+        const float *const x = piece.first + place, *const g = piece.second + place;
         const float* const weight = offset_or_null(all_weights, sets.first_channel(s));
         const Pair<double> sums = sum_pairs(length, [=, mean = means[s]](auto d, int64_t i) HWY_ATTR {
           const auto given = weighted(d, g, weight, i);
@@ -166,11 +169,11 @@ void differentiate_rows(const Norm& p, int64_t begin, int64_t end, const float* 
         slopes[s - first] = Slope(p, sets, means[s], factors[s], sums);
       }
       for (int64_t s = first; s < stop; ++s) {
-        const int64_t channel = sets.first_channel(s);
-        const float *const x = all_x + s * length, *const g = all_g + s * length;
-        if (results.x != nullptr) {
+        const int64_t channel = sets.first_channel(s), place = (s - piece.begin) * length;
+        const float *const x = piece.first + place, *const g = piece.second + place;
+        if (piece.out != nullptr) {
           cover(length, [x, g, slope = slopes[s - first], weight = offset_or_null(all_weights, channel),
-                         out = results.x + s * length](auto d, int64_t i)
+                         out = piece.out + place](auto d, int64_t i)
                             HWY_ATTR { hn::StoreU(slope.at(d, x + i, weighted(d, g, weight, i)), d, out + i); });
         }
         const float mean = means[s], factor = factors[s];
@@ -187,18 +190,19 @@ void differentiate_rows(const Norm& p, int64_t begin, int64_t end, const float* 
   }
 }
 
-/// For the sets from `begin` to `end`, where each run has one channel.
-void differentiate_runs(const Norm& p, int64_t begin, int64_t end, const float* all_x, const float* weights,
-                        const float* means, const float* factors, const float* all_g, const NormGradients& results) {
-  const Sets sets(p);
-  for (int64_t s = begin; s < end; ++s) {
+/// The same, where each run has one channel.
+void differentiate_runs(const Norm& p, const SetPiece& piece, const float* weights, const float* means,
+                        const float* factors, const NormGradients& results) {
+  const Sets sets(p, piece.stride);
+  const float *const all_x = piece.first, *const all_g = piece.second;
+  for (int64_t s = piece.begin; s < piece.end; ++s) {
     const float mean = means[s], factor = factors[s];
     const auto weight_of = [&, first = sets.first_channel(s)](int64_t run) {
       return weights == nullptr ? 1 : weights[sets.is_batch ? first : first + run];
     };
     Pair<double> whole{0, 0}, own{0, 0};
     for (int64_t run = 0; run < sets.runs; ++run) {
-      const int64_t place = s * sets.step + run * sets.stride;
+      const int64_t place = (s - piece.begin) * sets.step + run * sets.stride;
       const auto [sum, aligned] =
           sum_pairs(p.places, [x = all_x + place, g = all_g + place, mean](auto d, int64_t i) HWY_ATTR {
             return Pair{hn::LoadU(d, g + i), hn::Mul(hn::LoadU(d, g + i), deviations(d, x + i, mean))};
@@ -212,9 +216,9 @@ void differentiate_runs(const Norm& p, int64_t begin, int64_t end, const float* 
       own = {0, 0};
     }
     const Slope slope(p, sets, mean, factor, whole);
-    for (int64_t run = 0; run < sets.runs && results.x != nullptr; ++run) {
-      const int64_t place = s * sets.step + run * sets.stride;
-      cover(p.places, [slope, x = all_x + place, g = all_g + place, out = results.x + place, weight = weight_of(run)](
+    for (int64_t run = 0; run < sets.runs && piece.out != nullptr; ++run) {
+      const int64_t place = (s - piece.begin) * sets.step + run * sets.stride;
+      cover(p.places, [slope, x = all_x + place, g = all_g + place, out = piece.out + place, weight = weight_of(run)](
                           auto d, int64_t i) HWY_ATTR {
         hn::StoreU(slope.at(d, x + i, hn::Mul(hn::LoadU(d, g + i), hn::Set(d, weight))), d, out + i);
       });
@@ -229,7 +233,11 @@ HWY_AFTER_NAMESPACE();
 namespace plait::cpu {
 namespace {
 
-int workers_of(const Norm& p) { return workers_for(p.samples * p.channels * p.places, kLeastToShare); }
+SetLayout layout_of(const Norm& p) {
+  const int64_t sample = p.channels * p.places;
+  return p.groups == 0 ? SetLayout{p.channels, p.places, p.samples, sample}
+                       : SetLayout{p.statistics(), sample / p.groups};
+}
 
 }  // namespace
 
@@ -237,55 +245,21 @@ HWY_EXPORT(normalize_sets);
 HWY_EXPORT(differentiate_rows);
 HWY_EXPORT(differentiate_runs);
 
-namespace {
-
-/// Widens a few sets at a time and narrows their results, so that the float32 copies stay in cache.
-void normalize_halves(const Norm& p, DType dtype, const std::uint16_t* x, const float* weight, const float* bias,
-                      std::uint16_t* out, const NormStatistics* statistics) {
-  constexpr int64_t kPiece = 2048;
-  const DenseLoop widen = kernels().convert[dtype][float32], narrow = kernels().convert[float32][dtype];
-  const int64_t step = Sets(p).step, runs = p.groups == 0 ? p.samples : 1, stride = p.channels * p.places;
-  const int64_t together = std::min(divide_up(kPiece, runs * step), p.statistics());
-  const int64_t room = round_up(together * runs * step, kCacheLine);
-  const int workers = workers_of(p);
-  const Scratch<float> scratch(2 * room * std::min<int64_t>(workers, p.statistics()));
-  parallel_ranges(workers, p.statistics(), [&](int worker, int64_t begin, int64_t end) {
-    float *const wide = scratch.data() + 2 * room * worker, *const results = wide + room;
-    for (int64_t first = begin; first < end; first += together) {
-      const int64_t count = std::min(together, end - first), length = count * step;
-      for (int64_t run = 0; run < runs; ++run)
-        widen(wide + run * length, x + first * step + run * stride, nullptr, length);
-      // The channels of a batch norm that were copied are now all that a sample has.
-      Norm piece = p;
-      if (p.groups == 0) piece.channels = count;
-      HWY_DYNAMIC_DISPATCH(normalize_sets)(piece, first, first + count, wide, weight, bias, results, statistics);
-      for (int64_t run = 0; run < runs; ++run)
-        narrow(out + first * step + run * stride, results + run * length, nullptr, length);
-    }
-  });
-}
-
-}  // namespace
-
 void normalize(const Norm& p, DType dtype, const void* x, const float* weight, const float* bias, void* out,
                const NormStatistics* statistics) {
-  if (dtype != float32)
-    return normalize_halves(p, dtype, static_cast<const std::uint16_t*>(x), weight, bias,
-                            static_cast<std::uint16_t*>(out), statistics);
-  parallel_ranges(workers_of(p), p.statistics(), [&](int, int64_t begin, int64_t end) {
-    const int64_t start = begin * Sets(p).step;
-    HWY_DYNAMIC_DISPATCH(normalize_sets)
-    (p, begin, end, static_cast<const float*>(x) + start, weight, bias, static_cast<float*>(out) + start, statistics);
+  for_each_piece({dtype, x, nullptr, out}, layout_of(p), 1, [&](const SetPiece& piece) {
+    HWY_DYNAMIC_DISPATCH(normalize_sets)(p, piece, weight, bias, statistics);
   });
 }
 
-void normalize_backward(const Norm& p, const float* x, const float* weight, const float* mean, const float* factor,
-                        const float* gradient, const NormGradients& results) {
-  const bool by_element = Sets(p).by_element;
-  parallel_ranges(workers_of(p), by_element ? p.parts() : p.statistics(), [&](int, int64_t begin, int64_t end) {
+void normalize_backward(const Norm& p, DType dtype, const void* x, const float* weight, const float* mean,
+                        const float* factor, const void* gradient, const NormGradients& results) {
+  const bool by_element = Sets(p, 0).by_element;
+  const int64_t unit = by_element ? p.samples_in_part() * p.groups : 1;
+  for_each_piece({dtype, x, gradient, results.x}, layout_of(p), unit, [&](const SetPiece& piece) {
     const auto differentiate =
         by_element ? HWY_DYNAMIC_DISPATCH(differentiate_rows) : HWY_DYNAMIC_DISPATCH(differentiate_runs);
-    differentiate(p, begin, end, x, weight, mean, factor, gradient, results);
+    differentiate(p, piece, weight, mean, factor, results);
   });
 }
 

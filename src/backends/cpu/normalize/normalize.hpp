@@ -1,6 +1,7 @@
 #pragma once
 
-// The norms and softmax on dense float32, a few rows at a time, so that their several passes are over the cache.
+// The norms and softmax on dense operands, a few rows at a time, so that their several passes are over the cache. They
+// work in float32. Each `void` operand has `dtype`, which is that or half precision.
 
 #include <algorithm>
 #include <cstdint>
@@ -11,6 +12,9 @@ namespace plait::cpu {
 
 /// The elements that make it worth another thread's while to fetch them from this one's cache.
 inline constexpr int64_t kLeastToShare = 2 * kSmallElements;
+
+/// How many partial gradients of a parameter are too few for their memory to matter.
+inline constexpr int64_t kMostPartialSums = 1 << 20;
 
 /// Of an input that is `[samples, channels, places]`, with no size 0. The weight and the bias follow the channels.
 struct Norm {
@@ -25,7 +29,9 @@ struct Norm {
   /// summed in order and to leave work for every thread.
   int64_t samples_in_part() const {
     if (groups == 0) return samples;
-    return places > 1 ? 1 : std::clamp<int64_t>(std::max(samples / 8, kSmallElements / channels), 1, 64);
+    if (places > 1) return 1;
+    const int64_t wanted = std::max({samples / 8, kSmallElements / channels, samples * channels / kMostPartialSums});
+    return std::clamp<int64_t>(wanted, 1, 64);
   }
   int64_t parts() const { return divide_up(samples, samples_in_part()); }
 };
@@ -37,25 +43,26 @@ struct NormStatistics {
 
 /// Each may be null.
 struct NormGradients {
-  float* x;
+  void* x;
   /// `[parts(), channels]`.
   float *weight, *bias;
 };
 
-/// `x` and `out` are of `dtype`, which is float32 or half precision. The parameters may be null, and so may
-/// `statistics`.
+/// The parameters may be null, and so may `statistics`.
 void normalize(const Norm& norm, DType dtype, const void* x, const float* weight, const float* bias, void* out,
                const NormStatistics* statistics);
-void normalize_backward(const Norm& norm, const float* x, const float* weight, const float* mean, const float* factor,
-                        const float* gradient, const NormGradients& results);
+void normalize_backward(const Norm& norm, DType dtype, const void* x, const float* weight, const float* mean,
+                        const float* factor, const void* gradient, const NormGradients& results);
 
 /// Along rows. Neither size is 0.
 struct Softmax {
   int64_t rows, length;
   bool is_log;
+  /// Whether a row that is all -infinity gets weights of zero, instead of NaN.
+  bool allows_empty_rows = false;
 };
 
-void softmax(const Softmax& problem, const float* x, float* out);
-void softmax_backward(const Softmax& problem, const float* y, const float* gradient, float* out);
+void softmax(const Softmax& problem, DType dtype, const void* x, void* out);
+void softmax_backward(const Softmax& problem, DType dtype, const void* y, const void* gradient, void* out);
 
 }  // namespace plait::cpu

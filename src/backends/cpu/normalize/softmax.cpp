@@ -1,4 +1,6 @@
-#include "backends/cpu/normalize/normalize.hpp"
+#include <limits>
+
+#include "backends/cpu/normalize/pieces.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/normalize/softmax.cpp"
@@ -34,16 +36,18 @@ HWY_INLINE float total_of(const float* x, int64_t count) {
 
 }  // namespace
 
-void softmax_rows(const Softmax& p, int64_t begin, int64_t end, const float* all_x, float* all_out) {
+void softmax_rows(const Softmax& p, int64_t all_rows, const float* all_x, float* all_out) {
   const DenseLoop exp = dense_loop(Op::exp, float32, Splat::none), log = dense_loop(Op::log, float32, Splat::none);
   const int64_t length = p.length, step = rows_at_once(length);
   HWY_ALIGN float weights[kStretch];
   float peaks[kMostRows], totals[kMostRows];
-  for (int64_t first = begin; first < end; first += step) {
-    const int64_t rows = std::min(step, end - first);
+  for (int64_t first = 0; first < all_rows; first += step) {
+    const int64_t rows = std::min(step, all_rows - first);
     const float* const x = all_x + first * length;
     float* const out = all_out + first * length;
     for (int64_t r = 0; r < rows; ++r) peaks[r] = peak_of(x + r * length, length);
+    for (int64_t r = 0; r < rows && p.allows_empty_rows; ++r)
+      peaks[r] = std::max(peaks[r], std::numeric_limits<float>::lowest());
     double earlier = 0;
     for (int64_t start = 0; start < length; start += kStretch) {
       const int64_t count = std::min(kStretch, length - start);
@@ -57,6 +61,8 @@ void softmax_rows(const Softmax& p, int64_t begin, int64_t end, const float* all
       earlier += totals[0];
     }
     totals[0] = static_cast<float>(earlier);
+    // The peak of any other row has a weight of 1.
+    for (int64_t r = 0; r < rows && p.allows_empty_rows; ++r) totals[r] = std::max(totals[r], 1.F);
     if (p.is_log) log(totals, totals, nullptr, rows);
     for (int64_t r = 0; r < rows; ++r) {
       float* const to = out + r * length;
@@ -74,14 +80,13 @@ void softmax_rows(const Softmax& p, int64_t begin, int64_t end, const float* all
   }
 }
 
-void softmax_gradient_rows(const Softmax& p, int64_t begin, int64_t end, const float* all_y, const float* all_g,
-                           float* all_out) {
+void softmax_gradient_rows(const Softmax& p, int64_t all_rows, const float* all_y, const float* all_g, float* all_out) {
   const DenseLoop exp = dense_loop(Op::exp, float32, Splat::none);
   const int64_t length = p.length, step = rows_at_once(length);
   HWY_ALIGN float weights[kStretch];
   float totals[kMostRows];
-  for (int64_t first = begin; first < end; first += step) {
-    const int64_t rows = std::min(step, end - first);
+  for (int64_t first = 0; first < all_rows; first += step) {
+    const int64_t rows = std::min(step, all_rows - first);
     for (int64_t r = 0; r < rows; ++r) {
       const float *const y = all_y + (first + r) * length, *const g = all_g + (first + r) * length;
       const auto product = [=](auto d, int64_t i)
@@ -112,15 +117,15 @@ namespace plait::cpu {
 HWY_EXPORT(softmax_rows);
 HWY_EXPORT(softmax_gradient_rows);
 
-void softmax(const Softmax& p, const float* x, float* out) {
-  parallel_ranges(workers_for(p.rows * p.length, kLeastToShare), p.rows, [&](int, int64_t begin, int64_t end) {
-    HWY_DYNAMIC_DISPATCH(softmax_rows)(p, begin, end, x, out);
+void softmax(const Softmax& p, DType dtype, const void* x, void* out) {
+  for_each_piece({dtype, x, nullptr, out}, {p.rows, p.length}, 1, [&](const SetPiece& piece) {
+    HWY_DYNAMIC_DISPATCH(softmax_rows)(p, piece.end - piece.begin, piece.first, piece.out);
   });
 }
 
-void softmax_backward(const Softmax& p, const float* y, const float* gradient, float* out) {
-  parallel_ranges(workers_for(p.rows * p.length, kLeastToShare), p.rows, [&](int, int64_t begin, int64_t end) {
-    HWY_DYNAMIC_DISPATCH(softmax_gradient_rows)(p, begin, end, y, gradient, out);
+void softmax_backward(const Softmax& p, DType dtype, const void* y, const void* gradient, void* out) {
+  for_each_piece({dtype, y, gradient, out}, {p.rows, p.length}, 1, [&](const SetPiece& piece) {
+    HWY_DYNAMIC_DISPATCH(softmax_gradient_rows)(p, piece.end - piece.begin, piece.first, piece.second, piece.out);
   });
 }
 
