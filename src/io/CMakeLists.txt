@@ -2,4 +2,4 @@
 plait_add_part(plait_io UNITY 0 OPTIONS $<$<CONFIG:Release>:-O2> -ftree-vectorize
                LIBRARIES libzip::zip nlohmann_json::nlohmann_json SOURCES
   archive_source.cpp checkpoint.cpp elements.cpp files.cpp input.cpp npy.cpp npy_header.cpp npz_reader.cpp npz_writer.cpp
-  replacement.cpp safetensors.cpp safetensors_header.cpp tensor_dict.cpp utf8.cpp zip.cpp)
+  replacement.cpp safetensors.cpp safetensors_header.cpp temporaries.cpp tensor_dict.cpp utf8.cpp zip.cpp)

@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <optional>
 #include <utility>
 
@@ -16,7 +16,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kCannotWrite = "cannot write the file";
-constexpr const char* kCannotCreate = "cannot create a file in its folder";
 
 // A folder may allow new files and yet not be readable.
 #ifdef O_PATH
@@ -52,13 +51,25 @@ std::optional<struct stat> replaceable(const fs::path& target) {
   return status;
 }
 
+/// Under an access control list, the group's bits of the mode are a mask, and alone could give the group more.
+void inherit_access_list(int descriptor, const fs::path& old) {
+  constexpr const char* kName = "system.posix_acl_access";
+  std::vector<char> list(std::max<ssize_t>(getxattr(old.c_str(), kName, nullptr, 0), 0));
+  if (list.empty()) {
+    fremovexattr(descriptor, kName);
+  } else if (const ssize_t size = getxattr(old.c_str(), kName, list.data(), list.size()); size > 0) {
+    fsetxattr(descriptor, kName, list.data(), size, 0);
+  }
+}
+
 /// Keeps what it may: only root can give a file away, and some file systems have no permissions.
-void inherit_access(int descriptor, const struct stat& old) {
+void inherit_access(int descriptor, const struct stat& old, const fs::path& path) {
   const bool has_group =
       fchown(descriptor, old.st_uid, old.st_gid) == 0 || fchown(descriptor, static_cast<uid_t>(-1), old.st_gid) == 0;
   // Another group gets no more than everyone had.
   const mode_t group = has_group ? old.st_mode & S_IRWXG : (old.st_mode & S_IRWXO) << 3;
   fchmod(descriptor, (old.st_mode & (S_IRWXU | S_IRWXO)) | group);
+  if (has_group) inherit_access_list(descriptor, path);
 }
 
 /// Makes a rename last. It has already taken effect, so a failure here is not a failed save.
@@ -75,23 +86,24 @@ Replacement::Replacement(const fs::path& path)
     : target_(follow_links(path)),
       folder_(open(target_.parent_path().c_str(), kFolderAccess | O_DIRECTORY | O_CLOEXEC), kCannotCreate),
       buffer_(std::size_t{256} << 10) {
-  static std::atomic<std::uint64_t> serial = 0;
   const std::optional<struct stat> old = replaceable(target_);
-  int descriptor = -1;
-  while (descriptor < 0) {
-    temporary_ = fmt::format(".plait-{}-{}.tmp", getpid(), serial++);
-    descriptor = openat(folder_.get(), temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
-    if (descriptor < 0 && errno != EEXIST) fail_with_errno(kCannotCreate);
-  }
-  if (old) inherit_access(descriptor, *old);
-  stream_ = fdopen(descriptor, "wb");
+  const int descriptor = temporary_.emplace(folder_.get(), old ? 0600 : 0666).descriptor();
+  if (old) inherit_access(descriptor, *old, target_);
+  remove_abandoned(folder_.get(), *temporary_);
+  // Closing reports the last errors of some file systems, and must not give up the temporary's lock.
+  const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+  if (copy < 0) fail_with_errno(kCannotWrite);
+  stream_ = fdopen(copy, "wb");
   if (stream_ == nullptr) {
     const int error = errno;
-    close(descriptor);
-    discard();
+    close(copy);
     fail_with_errno(kCannotWrite, error);
   }
   std::setvbuf(stream_, buffer_.data(), _IOFBF, buffer_.size());
+}
+
+Replacement::~Replacement() {
+  if (stream_ != nullptr) std::fclose(stream_);
 }
 
 void Replacement::write(std::span<const char> bytes) {
@@ -114,15 +126,8 @@ void Replacement::commit() {
   // EINVAL is from a file system that has no way to synchronise.
   if (fsync(fileno(stream_)) != 0 && errno != EINVAL) fail_with_errno(kCannotWrite);
   if (std::fclose(std::exchange(stream_, nullptr)) != 0) fail_with_errno(kCannotWrite);
-  if (renameat(folder_.get(), temporary_.c_str(), folder_.get(), target_.filename().c_str()) != 0)
-    fail_with_errno("cannot replace the file");
-  temporary_.clear();
+  temporary_->rename_to(target_.filename().c_str());
   sync_folder(folder_.get());
-}
-
-void Replacement::discard() noexcept {
-  if (stream_ != nullptr) std::fclose(stream_);
-  if (!temporary_.empty()) unlinkat(folder_.get(), temporary_.c_str(), 0);
 }
 
 }  // namespace plait::io

@@ -3,22 +3,23 @@
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
+#include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "io/descriptor.hpp"
+#include "io/temporaries.hpp"
 
 namespace plait::io {
 
 /// A new file that takes the place of another in one step, or else leaves no trace. It is written beside the file that
-/// the path leads to, so a symbolic link stays one.
+/// the path leads to, so a symbolic link stays one. Where the file system allows, it has no name until it is whole.
 class Replacement {
  public:
   explicit Replacement(const std::filesystem::path& path);
   Replacement(const Replacement&) = delete;
   Replacement& operator=(const Replacement&) = delete;
-  ~Replacement() { discard(); }
+  ~Replacement();
 
   void write(std::span<const char> bytes);
   /// As `fseek`.
@@ -28,12 +29,10 @@ class Replacement {
   void commit();
 
  private:
-  void discard() noexcept;
-
   std::filesystem::path target_;
   /// Held open, in case another thread changes the working directory.
   Descriptor folder_;
-  std::string temporary_;
+  std::optional<Temporary> temporary_;
   std::vector<char> buffer_;
   std::FILE* stream_ = nullptr;
 };
