@@ -101,6 +101,7 @@ void bind_errors(nb::module_& module);
 void bind_dtypes(nb::module_& module);
 void bind_size(nb::module_& module);
 void bind_files(nb::module_& module);
+void bind_checkpoint(nb::module_& module);
 void bind_devices(Operations& operations);
 void bind_properties(TensorClass& type, Operations& operations);
 void bind_protocols(TensorClass& type, Operations& operations);

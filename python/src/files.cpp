@@ -1,4 +1,4 @@
-#include <filesystem>
+#include "files.hpp"
 
 #include <nanobind/stl/map.h>
 
@@ -8,14 +8,6 @@
 
 namespace plait::python {
 namespace {
-
-std::filesystem::path read_path(const char* operation, nb::handle path) {
-  if (!nb::isinstance<nb::str>(path) && !nb::isinstance<nb::bytes>(path) && !nb::hasattr(path, "__fspath__"))
-    fail<TypeError>("{}: the path must be a str or an os.PathLike, not {}", operation, nb::inst_name(path).c_str());
-  PyObject* bytes = nullptr;
-  if (PyUnicode_FSConverter(path.ptr(), &bytes) == 0) throw nb::python_error();
-  return nb::steal<nb::bytes>(bytes).c_str();
-}
 
 std::string read_utf8(const char* what, nb::handle text) {
   if (!nb::isinstance<nb::str>(text))
@@ -89,6 +81,14 @@ Metadata load_metadata_of(nb::handle path) {
 }
 
 }  // namespace
+
+std::filesystem::path read_path(const char* operation, nb::handle path) {
+  if (!nb::isinstance<nb::str>(path) && !nb::isinstance<nb::bytes>(path) && !nb::hasattr(path, "__fspath__"))
+    fail<TypeError>("{}: the path must be a str or an os.PathLike, not {}", operation, nb::inst_name(path).c_str());
+  PyObject* bytes = nullptr;
+  if (PyUnicode_FSConverter(path.ptr(), &bytes) == 0) throw nb::python_error();
+  return nb::steal<nb::bytes>(bytes).c_str();
+}
 
 #define PLAIT_PATH "path: str | bytes | os.PathLike[str] | os.PathLike[bytes]"
 

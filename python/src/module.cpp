@@ -49,6 +49,7 @@ NB_MODULE(_core, module) {
   bind_losses(functional);
   bind_differentiation(operations.submodule("differentiation", "plait.autograd").module());
   bind_optim(operations.submodule("optim", "plait._core.optim"));
+  bind_checkpoint(operations.submodule("checkpoint", "plait._core.checkpoint").module());
   bind_distributed(operations.submodule("distributed", "plait._core.distributed"));
 
   module.attr("__name__") = own_name;

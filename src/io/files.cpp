@@ -1,37 +1,17 @@
-#include <plait/files.hpp>
+#include "io/files.hpp"
 
 #include <algorithm>
-#include <new>
 
 #include <plait/runtime.hpp>
 
-#include "core/long_work.hpp"
-#include "io/fault.hpp"
 #include "io/npz.hpp"
 #include "io/safetensors.hpp"
 
 namespace plait {
 namespace {
 
+using io::on_file;
 using Path = std::filesystem::path;
-
-/// Returns `work()`, and puts the operation and the path before any cause that it throws.
-template <class F>
-auto on_file(const char* operation, const Path& path, const F& work) {
-  if (path.native().find('\0') != std::string::npos) fail<ValueError>("{}: the path holds a null character", operation);
-  detail::announce_long_work();
-  try {
-    return work();
-  } catch (const io::Fault& fault) {
-    fail<FileError>("{}: '{}': {}", operation, path.native(), fault.what());
-  } catch (const std::system_error& error) {
-    throw FileSystemError(fmt::format("{}: '{}': {}", operation, path.native(), error.what()), error.code());
-  } catch (const StorageError& error) {
-    fail<StorageError>("{}: '{}': {}", operation, path.native(), error.what());
-  } catch (const std::bad_alloc&) {
-    fail<StorageError>("{}: '{}': out of memory", operation, path.native());
-  }
-}
 
 FileFormat format_of(const Path& path) {
   if (const std::optional<FileFormat> format = file_format(path)) return *format;
@@ -101,14 +81,18 @@ Tensor load(const Path& path, const LoadOptions& options) {
   });
 }
 
+io::Dictionary io::read_dictionary(const Path& path, const LoadOptions& options) {
+  const FileFormat format = format_of(path);
+  if (format == FileFormat::npy) fail<ValueError>("load_dict: '{}' holds one tensor; use load", path.native());
+  const Device device = options.device.value_or(get_default_device());
+  InputFile file(path);
+  if (format == FileFormat::npz) return {read_npz(file, device)};
+  SafetensorsHeader header = read_safetensors_header(file);
+  return {read_safetensors(file, header.entries, device), std::move(header.metadata)};
+}
+
 TensorDict load_dict(const Path& path, const LoadOptions& options) {
-  return on_file("load", path, [&] {
-    const FileFormat format = format_of(path);
-    if (format == FileFormat::npy) fail<ValueError>("load_dict: '{}' holds one tensor; use load", path.native());
-    const Device device = options.device.value_or(get_default_device());
-    io::InputFile file(path);
-    return format == FileFormat::npz ? io::read_npz(file, device) : io::read_safetensors(file, device);
-  });
+  return on_file("load", path, [&] { return io::read_dictionary(path, options).tensors; });
 }
 
 Metadata load_metadata(const Path& path) {

@@ -79,8 +79,7 @@ SafetensorsHeader read_safetensors_header(InputFile& file) {
   return header;
 }
 
-TensorDict read_safetensors(InputFile& file, Device device) {
-  const std::vector<Entry> entries = read_safetensors_header(file).entries;
+TensorDict read_safetensors(InputFile& file, const std::vector<Entry>& entries, Device device) {
   TensorDict tensors;
   for (const Entry& entry : entries) {
     check_size(entry);

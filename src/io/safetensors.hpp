@@ -32,7 +32,8 @@ std::string format_safetensors_header(const SafetensorsHeader& header);
 
 /// Also checks that the entries cover the rest of the file exactly.
 SafetensorsHeader read_safetensors_header(InputFile& file);
-TensorDict read_safetensors(InputFile& file, Device device);
+/// Reads what follows the header.
+TensorDict read_safetensors(InputFile& file, const std::vector<SafetensorsHeader::Entry>& entries, Device device);
 void write_safetensors(Replacement& file, const TensorDict& tensors, const Metadata& metadata);
 
 }  // namespace plait::io

@@ -1,4 +1,4 @@
-// The input is a .safetensors file, which is also read as metadata and as a checkpoint. Or, so that a header can change
+// The input is a .safetensors file, which is also read as metadata. Or, so that a header can change
 // in length, it starts with '{' and is the header, kElements and the elements.
 
 #include <algorithm>
@@ -33,17 +33,6 @@ void check_against_tree(const TensorDict& tensors, const Metadata& metadata, std
   }
 }
 
-void check_as_checkpoint(const TensorDict& tensors, const std::filesystem::path& path) {
-  std::size_t count = 0;
-  for (const auto& [part, inner] : load_checkpoint(path)) {
-    const std::string prefix = part.empty() ? "" : part + '/';
-    count += inner.size();
-    for (const auto& [name, tensor] : inner)
-      require(are_same(tensor, tensors[prefix + name]), "a part keeps its tensors");
-  }
-  require(count == tensors.size(), "a checkpoint has every tensor");
-}
-
 bool check_safetensors(std::string_view input) {
   std::string file(input);
   if (input.starts_with('{')) {
@@ -56,7 +45,6 @@ bool check_safetensors(std::string_view input) {
   if (!tensors) return false;
   require(metadata.has_value(), "a file that loads has metadata");
   check_against_tree(*tensors, *metadata, file);
-  check_as_checkpoint(*tensors, path);
 
   const std::filesystem::path saved = scratch_path("saved.safetensors");
   save(*tensors, saved, {.metadata = *metadata});
