@@ -7,6 +7,17 @@
 #include <plait/optim/lr_scheduler.hpp>
 #include <plait/optim/optimizer.hpp>
 
+namespace plait::detail {
+
+/// Unlike a plain optional, it can be written as `{0.9, 0.99}`.
+struct OptionalPair : std::optional<std::pair<double, double>> {
+  OptionalPair() = default;
+  OptionalPair(double first, double second) : optional(std::in_place, first, second) {}
+  OptionalPair(std::pair<double, double> pair) : optional(pair) {}
+};
+
+}  // namespace plait::detail
+
 namespace plait::optim {
 
 struct PLAIT_API SGDOptions {
@@ -48,6 +59,56 @@ struct PLAIT_API RMSpropOptions {
   bool maximize = false;
 };
 
+template <>
+struct PLAIT_API GroupOptions<SGDOptions> {
+  std::optional<double> lr = {};
+  std::optional<double> momentum = {};
+  std::optional<double> dampening = {};
+  std::optional<double> weight_decay = {};
+  std::optional<bool> nesterov = {};
+  std::optional<bool> maximize = {};
+
+  [[nodiscard]] SGDOptions applied_to(const SGDOptions& options) const;
+};
+
+template <>
+struct PLAIT_API GroupOptions<AdamOptions> {
+  std::optional<double> lr = {};
+  detail::OptionalPair betas = {};
+  std::optional<double> eps = {};
+  std::optional<double> weight_decay = {};
+  std::optional<bool> amsgrad = {};
+  std::optional<bool> maximize = {};
+  std::optional<bool> decoupled_weight_decay = {};
+
+  [[nodiscard]] AdamOptions applied_to(const AdamOptions& options) const;
+};
+
+template <>
+struct PLAIT_API GroupOptions<AdamWOptions> {
+  std::optional<double> lr = {};
+  detail::OptionalPair betas = {};
+  std::optional<double> eps = {};
+  std::optional<double> weight_decay = {};
+  std::optional<bool> amsgrad = {};
+  std::optional<bool> maximize = {};
+
+  [[nodiscard]] AdamWOptions applied_to(const AdamWOptions& options) const;
+};
+
+template <>
+struct PLAIT_API GroupOptions<RMSpropOptions> {
+  std::optional<double> lr = {};
+  std::optional<double> alpha = {};
+  std::optional<double> eps = {};
+  std::optional<double> weight_decay = {};
+  std::optional<double> momentum = {};
+  std::optional<bool> centered = {};
+  std::optional<bool> maximize = {};
+
+  [[nodiscard]] RMSpropOptions applied_to(const RMSpropOptions& options) const;
+};
+
 /// The optimiser for one of the four kinds of options above.
 template <class Options>
 class PLAIT_API StandardOptimizer : public BasicOptimizer<Options> {
@@ -60,6 +121,7 @@ class PLAIT_API StandardOptimizer : public BasicOptimizer<Options> {
   std::vector<Setting> settings(Options& options) const override;
   void check_options(const Options& options) const override;
   void check_state(const Tensor& parameter, const TensorDict& state, const Options& options) const override;
+  bool allows_entry(std::string_view name, const Tensor& value) const override;
 };
 
 extern template class StandardOptimizer<SGDOptions>;

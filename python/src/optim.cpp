@@ -1,10 +1,13 @@
 // What the classes of plait.optim and the functions of plait.nn.utils call.
 
+#include <algorithm>
+
 #include "brief.hpp"
 #include "core/fail.hpp"
 #include "define.hpp"
 #include "optim/parameters.hpp"
 #include "optim/rules.hpp"
+#include "optim/scheduler_kinds.hpp"
 #include "optim/schedules.hpp"
 
 namespace plait::python {
@@ -132,24 +135,36 @@ void bind_optim(Operations operations) {
   bind_rule<optim::RMSpropOptions>(module, "step_rmsprop", "check_rmsprop");
 
   const nb::call_guard<MayReleaseGil> long_work;
-  module.def("check_new_parameters", &optim::check_new_parameters);
+  module.def("check_new_parameters", [](const std::vector<Tensor>& added, const std::vector<Tensor>& held) {
+    optim::check_new_parameters(added, [&](In parameter) {
+      return std::ranges::any_of(held, [&](In other) { return other.is_same(parameter); });
+    });
+  });
+  module.def("check_scheduler_kind", [](const std::string& kind, const std::vector<std::string>& attributes,
+                                        const Maybe<std::string>& saved_kind, const std::vector<std::string>& saved) {
+    optim::check_scheduler_kind(kind, {attributes.begin(), attributes.end()},
+                                {saved_kind, {saved.begin(), saved.end()}});
+  });
   module.def("clear_gradients", &optim::clear_gradients, long_work);
   module.def("adopt_state", &optim::adopt_state, long_work);
 
   module.def("lambda_lr", [](Number base_lr, Number factor) { return optim::lambda_lr({.base_lr = base_lr}, factor); });
-  module.def("step_lr", [](Dim epoch, Number lr, Dim step_size, Number gamma) {
+  module.def("step_lr", [](Dim epoch, Number lr, Number step_size, Number gamma) {
     return optim::step_lr({epoch, lr}, step_size, gamma);
   });
-  module.def("exponential_lr", [](Dim epoch, Number lr, bool resumes, Number gamma) {
-    return optim::exponential_lr({epoch, lr}, resumes, gamma);
+  module.def("exponential_lr", [](Dim epoch, Number lr, bool is_initial, Number gamma) {
+    return optim::exponential_lr({epoch, lr}, is_initial, gamma);
   });
-  module.def("linear_lr", [](Dim epoch, Number lr, bool resumes, Number start, Number end, Number total_iters) {
-    return optim::linear_lr({epoch, lr}, resumes, start, end, total_iters);
+  module.def("linear_lr", [](Dim epoch, Number lr, bool is_initial, Number start, Number end, Number total_iters) {
+    return optim::linear_lr({epoch, lr}, is_initial, start, end, total_iters);
   });
   module.def("cosine_annealing_lr",
-             [](Dim epoch, Number lr, Number base_lr, bool resumes, Number t_max, Number eta_min) {
-               return optim::cosine_annealing_lr({epoch, lr, base_lr}, resumes, t_max, eta_min);
+             [](Dim epoch, Number lr, Number base_lr, bool is_initial, Number t_max, Number eta_min) {
+               return optim::cosine_annealing_lr({epoch, lr, base_lr}, is_initial, t_max, eta_min);
              });
+  module.def("cosine_annealing_lr_afresh", [](Dim epoch, Number base_lr, Number t_max, Number eta_min) {
+    return optim::cosine_annealing_lr_afresh({.epoch = epoch, .base_lr = base_lr}, t_max, eta_min);
+  });
 
   module.def(
       "clip_grad_norm",

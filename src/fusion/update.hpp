@@ -23,6 +23,7 @@ class Value {
   friend Value operator*(Value a, Value b) { return a.with(Op::mul, b); }
   friend Value operator/(Value a, Value b) { return a.with(Op::div, b); }
   friend Value maximum(Value a, Value b) { return a.with(Op::maximum, b); }
+  friend Value minimum(Value a, double b) { return a.with(Op::minimum, a.constant(b)); }
   friend Value operator+(Value a, double b) { return a + a.constant(b); }
   friend Value operator*(Value a, double b) { return a * a.constant(b); }
 

@@ -1,13 +1,34 @@
 #include <plait/factories.hpp>
 
 #include "core/fail.hpp"
+#include "io/flat_states.hpp"
+#include "nn/module_state.hpp"
+#include "optim/scheduler_kinds.hpp"
 #include "optim/schedules.hpp"
 
 namespace plait::optim {
+namespace {
+
+constexpr const char* kKindEntry = "_kind";
+
+void check_kind(const std::string& kind, const TensorDict& saved) {
+  SavedScheduler found;
+  if (saved.contains(kKindEntry)) found.kind = io::text_in(saved[kKindEntry]).value_or("");
+  for (const auto& [name, value] : saved) found.names.insert(name);
+  const std::span<const char* const> arguments = arguments_of(kind);
+  check_scheduler_kind(kind, {arguments.begin(), arguments.end()}, found);
+}
+
+}  // namespace
 
 LRScheduler::LRScheduler(Optimizer& optimizer, Schedule schedule)
-    : optimizer_(optimizer), schedule_(std::move(schedule)) {
-  if (!schedule_) fail<ValueError>("LRScheduler: the schedule is an empty function");
+    : LRScheduler(optimizer, "", {}, [schedule = std::move(schedule)](const Progress& at, const Arguments&) {
+        if (!schedule) fail<ValueError>("LRScheduler: the schedule is an empty function");
+        return schedule(at);
+      }) {}
+
+LRScheduler::LRScheduler(Optimizer& optimizer, std::string_view standard_kind, Arguments arguments, Rule rule)
+    : optimizer_(optimizer), standard_kind_(standard_kind), arguments_(std::move(arguments)), rule_(std::move(rule)) {
   step();
 }
 
@@ -20,7 +41,8 @@ void LRScheduler::step() {
     base_lrs_.push_back(optimizer_.groups_[g].initial_lr.value_or(optimizer_.lr(g)));
   }
   std::vector<double> rates(groups);
-  for (std::size_t g = 0; g < groups; ++g) rates[g] = schedule_({last_epoch_ + 1, optimizer_.lr(g), base_lrs_[g], g});
+  for (std::size_t g = 0; g < groups; ++g)
+    rates[g] = rule_({last_epoch_ + 1, optimizer_.lr(g), base_lrs_[g], g}, arguments_);
   for (std::size_t g = 0; g < groups; ++g) {
     optimizer_.groups_[g].initial_lr = base_lrs_[g];
     optimizer_.lr(g) = rates[g];
@@ -29,56 +51,81 @@ void LRScheduler::step() {
   ++last_epoch_;
 }
 
+std::string LRScheduler::kind() const {
+  return standard_kind_.empty() ? detail::class_name(typeid(*this)) : std::string(standard_kind_);
+}
+
 TensorDict LRScheduler::state_dict() const {
-  return {{"last_epoch", full({}, last_epoch_, {int64, Device()})},
-          {"base_lrs", tensor(base_lrs_, {float64, Device()})},
-          {"last_lr", tensor(last_lr_, {float64, Device()})}};
+  TensorDict saved{{kKindEntry, io::text_as_tensor(kind())},
+                   {"last_epoch", full({}, last_epoch_, {int64, Device()})},
+                   {"base_lrs", tensor(base_lrs_, {float64, Device()})},
+                   {"last_lr", tensor(last_lr_, {float64, Device()})}};
+  for (std::size_t i = 0; i < arguments_.size(); ++i)
+    saved.set(arguments_of(standard_kind_)[i], full({}, arguments_[i], {arguments_[i].dtype(), Device()}));
+  return saved;
 }
 
 void LRScheduler::load_state_dict(const TensorDict& saved) {
   for (const char* name : {"last_epoch", "base_lrs", "last_lr"})
     if (!saved.contains(name)) fail<ValueError>("load_state_dict: '{}' is missing from the scheduler's state", name);
+  check_kind(kind(), saved);
   const Tensor epoch = saved.at("last_epoch");
   if (epoch.dtype() != int64 || epoch.numel() != 1 || epoch.item<std::int64_t>() < 0)
     fail<ValueError>("load_state_dict: 'last_epoch' must be one int64 of at least 0, not {}", to_string(epoch));
   const auto rates = [&](const char* name) {
     std::vector<double> values = saved.at(name).to_vector<double>();
-    if (values.size() != optimizer_.group_count())
+    // There are fewer if a group was added after the last step.
+    if (values.size() > optimizer_.group_count())
       fail<ValueError>("load_state_dict: '{}' has {} rates, and the optimiser {} groups", name, values.size(),
                        optimizer_.group_count());
     return values;
   };
+  Arguments arguments = arguments_;
+  for (std::size_t i = 0; i < arguments.size(); ++i)
+    if (const char* name = arguments_of(standard_kind_)[i]; saved.contains(name)) arguments[i] = saved[name].item();
+  if (!arguments.empty()) rule_({}, arguments);  // which checks them
   std::vector<double> base_lrs = rates("base_lrs");
   last_lr_ = rates("last_lr");
+  arguments_ = std::move(arguments);
   base_lrs_ = std::move(base_lrs);
   last_epoch_ = epoch.item<std::int64_t>();
 }
 
 LambdaLR::LambdaLR(Optimizer& optimizer, Factor lr_lambda)
-    : LRScheduler(optimizer,
-                  [factor = std::move(lr_lambda)](const Progress& at) { return lambda_lr(at, factor(at.epoch)); }) {}
+    : LRScheduler(optimizer, "LambdaLR", {}, [factor = std::move(lr_lambda)](const Progress& at, const Arguments&) {
+        return lambda_lr(at, factor(at.epoch));
+      }) {}
 
 LambdaLR::LambdaLR(Optimizer& optimizer, std::vector<Factor> lr_lambdas)
-    : LRScheduler(optimizer, [&optimizer, factors = std::move(lr_lambdas)](const Progress& at) {
-        if (factors.size() != optimizer.group_count())
-          fail<ValueError>("LambdaLR: there are {} functions for {} groups", factors.size(), optimizer.group_count());
-        return lambda_lr(at, factors[at.group](at.epoch));
-      }) {}
+    : LRScheduler(optimizer, "LambdaLR", {},
+                  [&optimizer, factors = std::move(lr_lambdas)](const Progress& at, const Arguments&) {
+                    if (factors.size() != optimizer.group_count())
+                      fail<ValueError>("LambdaLR: there are {} functions for {} groups", factors.size(),
+                                       optimizer.group_count());
+                    return lambda_lr(at, factors[at.group](at.epoch));
+                  }) {}
 
 StepLR::StepLR(Optimizer& optimizer, std::int64_t step_size, StepLROptions options)
-    : LRScheduler(optimizer, [=](const Progress& at) { return step_lr(at, step_size, options.gamma); }) {}
+    : LRScheduler(optimizer, "StepLR", {step_size, options.gamma}, [](const Progress& at, const Arguments& given) {
+        return step_lr(at, given[0].to<double>(), given[1].to<double>());
+      }) {}
 
 ExponentialLR::ExponentialLR(Optimizer& optimizer, double gamma)
-    : LRScheduler(optimizer, [=](const Progress& at) { return exponential_lr(at, false, gamma); }) {}
+    : LRScheduler(optimizer, "ExponentialLR", {gamma}, [](const Progress& at, const Arguments& given) {
+        return exponential_lr(at, at.epoch == 0, given[0].to<double>());
+      }) {}
 
 LinearLR::LinearLR(Optimizer& optimizer, LinearLROptions options)
-    : LRScheduler(optimizer, [=](const Progress& at) {
-        return linear_lr(at, false, options.start_factor, options.end_factor, static_cast<double>(options.total_iters));
-      }) {}
+    : LRScheduler(optimizer, "LinearLR", {options.start_factor, options.end_factor, options.total_iters},
+                  [](const Progress& at, const Arguments& given) {
+                    return linear_lr(at, at.epoch == 0, given[0].to<double>(), given[1].to<double>(),
+                                     given[2].to<double>());
+                  }) {}
 
 CosineAnnealingLR::CosineAnnealingLR(Optimizer& optimizer, std::int64_t t_max, CosineAnnealingLROptions options)
-    : LRScheduler(optimizer, [=](const Progress& at) {
-        return cosine_annealing_lr(at, false, static_cast<double>(t_max), options.eta_min);
-      }) {}
+    : LRScheduler(optimizer, "CosineAnnealingLR", {t_max, options.eta_min},
+                  [](const Progress& at, const Arguments& given) {
+                    return cosine_annealing_lr(at, at.epoch == 0, given[0].to<double>(), given[1].to<double>());
+                  }) {}
 
 }  // namespace plait::optim

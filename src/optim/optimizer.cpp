@@ -1,5 +1,6 @@
 #include <set>
 
+#include "core/excerpt.hpp"
 #include "ops/common.hpp"
 #include "optim/parameters.hpp"
 
@@ -18,7 +19,13 @@ void assign(const Setting& setting, double value) {
   std::visit([&]<class T>(T* place) { *place = static_cast<T>(value); }, setting.place);
 }
 
-Tensor saved_number(double value) { return full({}, value, {float64, Device()}); }
+Tensor saved_number(Scalar value) { return full({}, value, {value.dtype(), Device()}); }
+
+[[noreturn]] void fail_no_place(std::string_view name) {
+  fail<ValueError>(
+      "load_state_dict: this optimiser has no place for '{}'; the state must come from its kind, with as many groups",
+      excerpt(name));
+}
 
 /// Hands out the entries of a saved state, and notices any that nobody asks for.
 class SavedState {
@@ -38,23 +45,16 @@ class SavedState {
     return number.item<double>();
   }
 
-  TensorDict take_state(std::size_t index, In parameter) {
-    const std::string prefix = fmt::format("state.{}.", index);
-    TensorDict state;
-    for (auto at = unread_.lower_bound(prefix); at != unread_.end() && at->starts_with(prefix);
-         at = unread_.erase(at)) {
-      const std::string name = at->substr(prefix.size());
-      state.set(name, adopt_state(parameter, name, saved_.at(*at)));
-    }
-    return state;
+  /// Under what follows `prefix` in their names.
+  TensorDict take_all(const std::string& prefix) {
+    TensorDict taken;
+    for (auto at = unread_.lower_bound(prefix); at != unread_.end() && at->starts_with(prefix); at = unread_.erase(at))
+      taken.set(at->substr(prefix.size()), saved_.at(*at));
+    return taken;
   }
 
   void check_all_taken() const {
-    if (!unread_.empty())
-      fail<ValueError>(
-          "load_state_dict: this optimiser has no place for '{}'; the state must come from its kind, with as many "
-          "groups",
-          *unread_.begin());
+    if (!unread_.empty()) fail_no_place(*unread_.begin());
   }
 
  private:
@@ -67,10 +67,11 @@ class SavedState {
 Optimizer::~Optimizer() = default;
 
 void Optimizer::add_group(const std::vector<Tensor>& params) {
-  std::vector<Tensor> held;
-  for (const Group& group : groups_) held.insert(held.end(), group.params.begin(), group.params.end());
-  check_new_parameters(held, params);
-  groups_.push_back({params, std::vector<TensorDict>(params.size()), {}});
+  check_new_parameters(params, [&](In parameter) { return places_.contains(&impl_of(parameter)); });
+  decltype(places_) added;
+  for (std::size_t i = 0; i < params.size(); ++i) added[&impl_of(params[i])] = {groups_.size(), i};
+  groups_.push_back({params, std::vector<TensorDict>(params.size()), {}, {}});
+  places_.merge(added);
 }
 
 void Optimizer::step() {
@@ -100,9 +101,8 @@ double& Optimizer::lr(std::size_t group) {
 }
 
 TensorDict& Optimizer::state(In parameter) {
-  for (Group& group : groups_)
-    for (std::size_t i = 0; i < group.params.size(); ++i)
-      if (group.params[i].is_same(parameter)) return group.states[i];
+  if (const auto found = places_.find(&impl_of(parameter)); found != places_.end())
+    return groups_[found->second.first].states[found->second.second];
   fail<ValueError>("state: this tensor, of shape {}, is not one of the optimiser's parameters", parameter.shape());
 }
 
@@ -111,10 +111,12 @@ TensorDict Optimizer::state_dict() const {
   std::size_t index = 0;
   for (std::size_t g = 0; g < groups_.size(); ++g) {
     const Group& group = groups_[g];
-    saved.set(option_key(g, "param_count"), full({}, group.params.size(), {int64, Device()}));
+    saved.set(option_key(g, "param_count"), saved_number(group.params.size()));
     for (const Setting& setting : const_cast<Optimizer&>(*this).settings_of(g))
-      saved.set(option_key(g, setting.name), saved_number(value_of(setting)));
+      saved.set(option_key(g, setting.name),
+                std::visit([](const auto* place) { return saved_number(*place); }, setting.place));
     if (group.initial_lr) saved.set(option_key(g, "initial_lr"), saved_number(*group.initial_lr));
+    for (const auto& [name, value] : group.other_entries) saved.set(option_key(g, name), value);
     for (const TensorDict& state : group.states) {
       for (const auto& [name, tensor] : state) saved.set(fmt::format("state.{}.{}", index, name), tensor.detach());
       ++index;
@@ -129,14 +131,21 @@ std::vector<Optimizer::Group> Optimizer::read_groups(const TensorDict& saved) {
   std::vector<Group> groups;
   std::size_t index = 0;
   for (std::size_t g = 0; g < groups_.size(); ++g) {
-    Group& group = groups.emplace_back(Group{groups_[g].params, {}, {}});
+    Group& group = groups.emplace_back(Group{groups_[g].params, {}, {}, {}});
     if (const double count = entries.take_number(option_key(g, "param_count")); count != group.params.size())
       fail<ValueError>("load_state_dict: group {} has {} parameters, but was saved with {}", g, group.params.size(),
                        count);
     for (const Setting& setting : settings_of(g)) assign(setting, entries.take_number(option_key(g, setting.name)));
     if (const std::string key = option_key(g, "initial_lr"); saved.contains(key))
       group.initial_lr = entries.take_number(key);
-    for (const Tensor& parameter : group.params) group.states.push_back(entries.take_state(index++, parameter));
+    group.other_entries = entries.take_all(option_key(g, ""));
+    for (const auto& [name, value] : group.other_entries)
+      if (!allows_entry(name, value)) fail_no_place(option_key(g, name));
+    for (const Tensor& parameter : group.params) {
+      TensorDict& state = group.states.emplace_back();
+      for (const auto& [name, kept] : entries.take_all(fmt::format("state.{}.", index++)))
+        state.set(name, adopt_state(parameter, name, kept, false));
+    }
     check_loaded(g, group.states);
   }
   entries.check_all_taken();

@@ -1,6 +1,7 @@
 #include "optim/rules.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "fusion/update.hpp"
 #include "ops/write.hpp"
@@ -195,13 +196,29 @@ StateNames state_names(const RMSpropOptions& options) {
   return names;
 }
 
+namespace {
+
+/// Under a steady gradient the two terms cancel, and leave only what rounding has added to them in the steps that the
+/// averages remember. The result is kept above that, since a variance that is too small makes a step of any size.
+template <class Working>
+Value variance_of(Value mean_square, Value mean, double alpha, int64_t step) {
+  using Limits = std::numeric_limits<Working>;
+  const double remembered = alpha * std::min(static_cast<double>(step), 1 / (1 - alpha));
+  // If both terms overflowed, their difference would be NaN.
+  const Value difference = mean_square - minimum(mean * mean, Limits::max());
+  return maximum(difference, minimum(mean_square, Limits::max()) * (remembered * Limits::epsilon() / 2));
+}
+
+}  // namespace
+
 void take_step(In parameter, TensorDict& state, const RMSpropOptions& options) {
-  apply_rule(parameter, state, state_names(options), [&](Value& p, Value g, std::span<Value> moments, int64_t) {
+  const auto variance = parameter.dtype() == float64 ? variance_of<double> : variance_of<float>;
+  apply_rule(parameter, state, state_names(options), [&](Value& p, Value g, std::span<Value> moments, int64_t step) {
     g = penalised(g, p, options.maximize, options.weight_decay);
     Value square = moments[0] = moving_mean_square(moments[0], g, options.alpha);
     if (options.centered) {
       const Value mean = moments.back() = moving_average(moments.back(), g, options.alpha);
-      square = square - mean * mean;
+      square = variance(square, mean, options.alpha, step);
     }
     Value change = g / (sqrt(square) + options.eps);
     if (options.momentum > 0) change = moments[1] = moments[1] * options.momentum + change;

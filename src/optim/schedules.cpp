@@ -8,38 +8,43 @@ namespace plait::optim {
 
 double lambda_lr(const Progress& at, double factor) { return at.base_lr * factor; }
 
-double step_lr(const Progress& at, std::int64_t step_size, double gamma) {
-  require("StepLR", "step_size", static_cast<double>(step_size), step_size > 0, "at least 1");
+double step_lr(const Progress& at, double step_size, double gamma) {
+  require("StepLR", "step_size", step_size, step_size > 0, "above 0");
   require_not_negative("StepLR", "gamma", gamma);
-  return at.epoch != 0 && at.epoch % step_size == 0 ? at.lr * gamma : at.lr;
+  return at.epoch != 0 && std::fmod(static_cast<double>(at.epoch), step_size) == 0 ? at.lr * gamma : at.lr;
 }
 
-double exponential_lr(const Progress& at, bool resumes, double gamma) {
+double exponential_lr(const Progress& at, bool is_initial, double gamma) {
   require_not_negative("ExponentialLR", "gamma", gamma);
-  return at.epoch == 0 || resumes ? at.lr : at.lr * gamma;
+  return is_initial ? at.lr : at.lr * gamma;
 }
 
-double linear_lr(const Progress& at, bool resumes, double start_factor, double end_factor, double total_iters) {
+double linear_lr(const Progress& at, bool is_initial, double start_factor, double end_factor, double total_iters) {
   require("LinearLR", "start_factor", start_factor, start_factor > 0 && start_factor <= 1, "above 0 and at most 1");
   require("LinearLR", "end_factor", end_factor, end_factor >= 0 && end_factor <= 1, "from 0 to 1");
   require_not_negative("LinearLR", "total_iters", total_iters);
   const auto epoch = static_cast<double>(at.epoch);
   if (epoch == 0) return at.lr * start_factor;
-  if (resumes || epoch > total_iters) return at.lr;
+  if (is_initial || epoch > total_iters) return at.lr;
   // The ratio of this epoch's factor to the last one's.
   const double rise = end_factor - start_factor;
   return at.lr * (1 + rise / (total_iters * start_factor + (epoch - 1) * rise));
 }
 
-double cosine_annealing_lr(const Progress& at, bool resumes, double t_max, double eta_min) {
+double cosine_annealing_lr(const Progress& at, bool is_initial, double t_max, double eta_min) {
   require("CosineAnnealingLR", "T_max", t_max, t_max > 0, "finite and above 0");
   require_not_negative("CosineAnnealingLR", "eta_min", eta_min);
-  if (at.epoch == 0 || resumes) return at.lr;
+  if (is_initial) return at.lr;
   const auto epoch = static_cast<double>(at.epoch);
   const auto cosine = [&](double when) { return std::cos(std::numbers::pi * when / t_max); };
   // From the bottom of the curve no ratio leads up again.
   if (std::fmod(epoch - 1 - t_max, 2 * t_max) == 0) return at.lr + (at.base_lr - eta_min) * (1 - cosine(1)) / 2;
   return (1 + cosine(epoch)) / (1 + cosine(epoch - 1)) * (at.lr - eta_min) + eta_min;
+}
+
+double cosine_annealing_lr_afresh(const Progress& at, double t_max, double eta_min) {
+  return eta_min +
+         (at.base_lr - eta_min) * (1 + std::cos(static_cast<double>(at.epoch) * std::numbers::pi / t_max)) / 2;
 }
 
 }  // namespace plait::optim

@@ -48,6 +48,41 @@ std::vector<Setting> settings_in(AdamOrAdamW& o) {
 
 }  // namespace
 
+SGDOptions GroupOptions<SGDOptions>::applied_to(const SGDOptions& options) const {
+  return {lr.value_or(options.lr),
+          momentum.value_or(options.momentum),
+          dampening.value_or(options.dampening),
+          weight_decay.value_or(options.weight_decay),
+          nesterov.value_or(options.nesterov),
+          maximize.value_or(options.maximize)};
+}
+
+AdamOptions GroupOptions<AdamOptions>::applied_to(const AdamOptions& options) const {
+  return {lr.value_or(options.lr),
+          betas.value_or(options.betas),
+          eps.value_or(options.eps),
+          weight_decay.value_or(options.weight_decay),
+          amsgrad.value_or(options.amsgrad),
+          maximize.value_or(options.maximize),
+          decoupled_weight_decay.value_or(options.decoupled_weight_decay)};
+}
+
+AdamWOptions GroupOptions<AdamWOptions>::applied_to(const AdamWOptions& options) const {
+  return {lr.value_or(options.lr),           betas.value_or(options.betas),
+          eps.value_or(options.eps),         weight_decay.value_or(options.weight_decay),
+          amsgrad.value_or(options.amsgrad), maximize.value_or(options.maximize)};
+}
+
+RMSpropOptions GroupOptions<RMSpropOptions>::applied_to(const RMSpropOptions& options) const {
+  return {lr.value_or(options.lr),
+          alpha.value_or(options.alpha),
+          eps.value_or(options.eps),
+          weight_decay.value_or(options.weight_decay),
+          momentum.value_or(options.momentum),
+          centered.value_or(options.centered),
+          maximize.value_or(options.maximize)};
+}
+
 template <class Options>
 StandardOptimizer<Options>::StandardOptimizer(const std::vector<Tensor>& params, const Options& options)
     : BasicOptimizer<Options>(params, options) {
@@ -73,6 +108,12 @@ template <class Options>
 void StandardOptimizer<Options>::check_state(const Tensor& parameter, const TensorDict& state,
                                              const Options& options) const {
   validate_state(parameter, state, state_names(for_rule(options)));
+}
+
+template <class Options>
+bool StandardOptimizer<Options>::allows_entry(std::string_view name, const Tensor& value) const {
+  // Any other kind lacks one of these options, but Adam has all of AdamW's.
+  return !std::is_same_v<Options, AdamWOptions> || name != "decoupled_weight_decay" || value.item<bool>();
 }
 
 template class StandardOptimizer<SGDOptions>;

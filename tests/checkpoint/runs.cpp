@@ -1,7 +1,9 @@
 // A run of each optimiser and scheduler, which runs.py repeats in Python.
 //
 //   checkpoint_runs OUT      trains from the start, and saves
-//   checkpoint_runs IN OUT   resumes, trains as long again, and saves
+//   checkpoint_runs IN OUT   resumes, trains as long again, and saves, with any "values" that it loaded
+//
+// The .safetensors files in version1 were written by this program and by runs.py, with plait 0.1.0. Never replace them.
 
 #include <iostream>
 #include <memory>
@@ -55,11 +57,11 @@ Run make_run(const char* name, Options options, Arguments... arguments) {
 std::vector<Run> make_runs(bool is_misleading) {
   const double off = is_misleading ? 0.5 : 1;
   std::vector<Run> runs;
-  runs.push_back(make_run<SGD, StepLR>("sgd", SGDOptions{0.1 * off, 0.9 * off, 0, 0.01, !is_misleading}, 3,
-                                       StepLROptions{0.7}));
+  runs.push_back(
+      make_run<SGD, StepLR>("sgd", SGDOptions{0.1 * off, 0.9 * off, 0, 0.01, !is_misleading}, 3, StepLROptions{0.7}));
   runs.push_back(make_run<Adam, ExponentialLR>("adam", AdamOptions{0.1, {0.8 * off, 0.9}, 1e-6, 0.1, true, true}, 0.9));
-  runs.push_back(make_run<AdamW, CosineAnnealingLR>("adamw", AdamWOptions{.lr = 0.1 * off}, 6,
-                                                    CosineAnnealingLROptions{0.001}));
+  runs.push_back(
+      make_run<AdamW, CosineAnnealingLR>("adamw", AdamWOptions{.lr = 0.1 * off}, 6, CosineAnnealingLROptions{0.001}));
   runs.push_back(make_run<RMSprop, LinearLR>("rmsprop", RMSpropOptions{0.01, 0.8 * off, 1e-8, 0, 0.5, !is_misleading},
                                              LinearLROptions{0.25, 0.75, 6}));
   runs.push_back(make_run<SGD, LambdaLR>("plain", SGDOptions{.lr = 0.1 * off},
@@ -85,6 +87,7 @@ int main(int count, char** arguments) try {
   manual_seed(resumes ? 2 : 1);
   const std::vector<Run> runs = make_runs(resumes);
   std::int64_t epoch = 0;
+  Checkpoint state;
   if (resumes) {
     Checkpoint saved = load_checkpoint(arguments[1]);
     for (const Run& run : runs) {
@@ -94,8 +97,8 @@ int main(int count, char** arguments) try {
     }
     set_rng_state(saved["random"]["state"]);
     epoch = saved["progress"]["epoch"].item<std::int64_t>();
+    if (saved.contains("values")) state["values"] = saved["values"];
   }
-  Checkpoint state;
   for (const Run& run : runs) {
     train(run);
     state[run.name + "_model"] = run.model;
@@ -103,7 +106,7 @@ int main(int count, char** arguments) try {
     state[run.name + "_scheduler"] = run.scheduler->state_dict();
   }
   state["random"].set("state", get_rng_state());
-  state["progress"].set("epoch", full({}, epoch + kSteps, {.dtype = int64}));
+  state["progress"]["epoch"] = epoch + kSteps;
   save_checkpoint(state, arguments[count - 1]);
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

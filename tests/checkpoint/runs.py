@@ -89,12 +89,21 @@ def resume(saved):
 
 def first_values():
     """Every kind of value that version 1 could hold."""
-    names = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 bfloat16 float32 float64".split()
+    names = ["bool", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64))]
+    names += ["float16", "bfloat16", "float32", "float64"]
     return {
         "floats": [0.1, -0.0, 1.0, 5e-324, 1.7976931348623157e308, 1e22, math.inf, -math.inf, math.nan],
         "integers": [0, -(2**63), 2**63 - 1, 2**63, 2**64 - 1, -(2**63) - 1, 2**70, -(10**400)],
         "others": (None, True, False, (), [], {}),
-        "texts": ["", "NaN", 'a"\\', "é\0\n🙂", "\\udcff", "file\udcff🙂\ud800.png", "-Infinity 12345678901234567890123"],
+        "texts": [
+            "",
+            "NaN",
+            'a"\\',
+            "é\0\n🙂",
+            "\\udcff",
+            "file\udcff🙂\ud800.png",
+            "-Infinity 12345678901234567890123",
+        ],
         "keys": {0: plait.ones(2), "0": plait.arange(3), (1, "é"): 2, None: 3, 0.5: 4, True: 5, math.inf: 6, "": 7},
         "tensor": {"tensor": "not one", "dict": [], "type": "bytes", "value": 1},
         "a/b": {"__metadata__": plait.tensor(True)},

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <fstream>
 #include <numbers>
@@ -137,6 +138,54 @@ TEST(Rules, HalfPrecisionWorksInFloat32) {
   expect(optimizer.state(p)["exp_avg_sq"].dtype() == float32);
 }
 
+TEST(Rules, CentredRMSpropFollowsASteadyGradientAsFarAsItsPrecisionGoes) {
+  for (const DType dtype : {float32, float64}) {
+    for (const double alpha : {0.5, 0.9, 0.99}) {
+      if (on_gpu() && (dtype != float32 || alpha != 0.9)) continue;
+      const double rounding = (dtype == float32 ? 0x1p-24 : 0x1p-53) / (1 - alpha);
+      const Tensor p = zeros({40}, {.dtype = dtype});
+      p.set_grad(exp(linspace(-4, 12, 40, {.dtype = dtype})));
+      RMSprop optimizer({p}, {.lr = 1, .alpha = alpha, .eps = 0, .centered = true});
+      for (int t = 1; std::pow(alpha, t) > 1e-20; ++t) {
+        p.zero_();
+        optimizer.step();
+        // As a share of the gradient's square. Where rounding hides it, a step must stay near the last that was known.
+        const double variance = std::pow(alpha, t) * (1 - std::pow(alpha, t));
+        const double least = 1 / std::sqrt(variance + 8 * rounding);
+        const double most = 1 / std::sqrt(std::max(variance - 8 * rounding, rounding / 4));
+        const auto is_within = [&](double moved) {
+          return -moved >= least * (1 - 1e-6) && -moved <= most * (1 + 1e-6);
+        };
+        ASSERT_TRUE(std::ranges::all_of(p.to_vector<double>(), is_within)) << alpha << " at step " << t;
+      }
+    }
+  }
+  const Tensor p = zeros({1});
+  p.set_grad(full({1}, 1e30));
+  RMSprop({p}, {.centered = true}).step();
+  expect(std::isfinite(p.item<double>()));
+}
+
+TEST(Optimizer, AGroupInheritsTheOptionsThatItDoesNotName) {
+  AdamW adam({leaf({1})}, {.lr = 3e-4, .betas = {0.5, 0.6}, .weight_decay = 0.25, .amsgrad = true});
+  adam.add_param_group({leaf({1})}, {.weight_decay = 0});
+  adam.add_param_group({leaf({1})}, {.lr = 1e-3, .betas = {0.7, 0.8}, .amsgrad = false});
+  AdamWOptions whole = adam.defaults();
+  whole.eps = 1;
+  adam.add_param_group({leaf({1})}, whole);
+  const auto has = [&](std::size_t group, double lr, double beta2, double eps, double decay, bool amsgrad) {
+    const AdamWOptions& o = adam.param_groups()[group].options;
+    return o.lr == lr && o.betas.second == beta2 && o.eps == eps && o.weight_decay == decay && o.amsgrad == amsgrad;
+  };
+  expect(has(1, 3e-4, 0.6, 1e-8, 0, true) && has(2, 1e-3, 0.8, 1e-8, 0.25, false) && has(3, 3e-4, 0.6, 1, 0.25, true));
+
+  SGD descent({leaf({1})}, {.lr = 0.5, .momentum = 0.9});
+  descent.add_param_group({leaf({1})}, {.nesterov = true});
+  RMSprop rms({leaf({1})}, {.lr = 0.5, .centered = true});
+  rms.add_param_group({leaf({1})}, {});
+  expect(descent.lr(1) == 0.5 && rms.lr(1) == 0.5 && rms.param_groups()[1].options.centered);
+}
+
 TEST(Optimizer, GroupsClosuresAndZeroGrad) {
   const Tensor a = ones({2}).requires_grad_(), b = ones({3}).requires_grad_(), unused = ones({1}).requires_grad_();
   SGD optimizer({a, unused}, {.lr = 0.5});
@@ -167,6 +216,7 @@ TEST(Optimizer, AStepIsAWriteThatAutogradNotices) {
 
 struct SignOptions {
   double lr = 0.5;
+  int unused = 0;
 };
 
 struct SignDescent : BasicOptimizer<SignOptions> {
@@ -189,6 +239,38 @@ TEST(Optimizer, ASubclassGetsSchedulesAndSaving) {
   second.step();
   expect_elements(p.detach(), {-0.75, 0.25});
   expect_elements(first.state(p)["total"], {3, -3});
+}
+
+template <class Kind>
+concept NamesAnOptionOfItsOwn = requires(Kind optimizer) {
+  optimizer.add_param_group({}, {.unused = 1});
+};
+
+TEST(Optimizer, ASubclassInheritsOptionsOrDoesNotCompile) {
+  static_assert(!NamesAnOptionOfItsOwn<SignDescent>);
+  SignDescent optimizer({leaf({1})}, {.lr = 2, .unused = 7});
+  optimizer.add_param_group({leaf({1})}, {.lr = 3});
+  expect(optimizer.lr(1) == 3 && optimizer.param_groups()[1].options.unused == 7);
+}
+
+TEST(Optimizer, AnotherKindsStateIsRefused) {
+  const Tensor p = leaf({1});
+  SGD descent({p});
+  Adam adam({p});
+  AdamW decoupled({p});
+  RMSprop rms({p});
+  SignDescent own({p});
+  const std::vector<Optimizer*> kinds{&descent, &adam, &decoupled, &rms, &own};
+  for (const Optimizer* source : kinds) {
+    for (Optimizer* target : kinds) {
+      if (source == target) continue;
+      EXPECT_ERROR(ValueError, target->load_state_dict(source->state_dict()), "kind");
+    }
+  }
+  TensorDict annotated = descent.state_dict();
+  annotated.set("param_groups.0.lr_scale", tensor(0.5));
+  descent.load_state_dict(annotated);
+  expect_elements(descent.state_dict()["param_groups.0.lr_scale"], {0.5});
 }
 
 TEST(Optimizer, BadArgumentsAreRefused) {
@@ -257,6 +339,46 @@ TEST(Scheduler, EachFollowsItsClosedForm) {
                [](double e) { return (1 + std::cos(std::numbers::pi * e / 6)) / 2; });
   expect_rates([](Optimizer& o) { return LambdaLR(o, [](int64_t e) { return 1.0 / (e + 2); }); },
                [](double e) { return 1 / (e + 2); });
+}
+
+struct Constant : LRScheduler {
+  explicit Constant(Optimizer& optimizer) : LRScheduler(optimizer, [](const Progress& at) { return at.lr; }) {}
+};
+struct Another : Constant {
+  using Constant::Constant;
+};
+
+TEST(Scheduler, AnotherKindsStateIsRefused) {
+  SGD optimizer({leaf({1})});
+  StepLR step(optimizer, 2);
+  ExponentialLR exponential(optimizer, 0.5);
+  LinearLR linear(optimizer);
+  CosineAnnealingLR cosine(optimizer, 5);
+  LambdaLR lambda(optimizer, [](int64_t) { return 1.0; });
+  Constant constant(optimizer);
+  Another another(optimizer);
+  const std::vector<LRScheduler*> kinds{&step, &exponential, &linear, &cosine, &lambda, &constant, &another};
+  for (LRScheduler* source : kinds) {
+    source->load_state_dict(source->state_dict());
+    for (LRScheduler* target : kinds) {
+      if (source == target) continue;
+      EXPECT_ERROR(ValueError, target->load_state_dict(source->state_dict()), "another kind");
+    }
+  }
+}
+
+TEST(Scheduler, TakesTheSavedArguments) {
+  SGD optimizer({leaf({1})}, {.lr = 8});
+  TensorDict saved = ExponentialLR(optimizer, 0.5).state_dict();
+  ExponentialLR scheduler(optimizer, 0.75);
+  scheduler.load_state_dict(saved);
+  saved.set("gamma", tensor(-1.0));
+  EXPECT_ERROR(ValueError, scheduler.load_state_dict(saved), "gamma");
+  saved.erase("gamma");
+  optimizer.add_param_group({leaf({1})}, {.lr = 2});
+  scheduler.load_state_dict(saved);
+  scheduler.step();
+  expect(scheduler.get_last_lr() == std::vector{4.0, 1.0});
 }
 
 TEST(Scheduler, ChainedOnesMultiply) {
@@ -329,7 +451,6 @@ TEST(Checkpoint, ResumedTrainingHasTheSameBits) {
     set_rng_state(saved["random"]["state"]);
     resumed.run(6);
     expect(equal(whole.hidden, resumed.hidden) && equal(whole.out, resumed.out));
-    EXPECT_ERROR(ValueError, save_checkpoint({{"a/b", {}}}, path), "slash");
   }
 }
 

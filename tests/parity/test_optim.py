@@ -122,6 +122,28 @@ def test_schedulers(chain, last_epoch):
     assert_close(run(plait), run(torch))
 
 
+@pytest.mark.parametrize(("name", "options"), SCHEDULERS)
+@pytest.mark.parametrize("kind", SWITCHES)
+def test_a_rate_that_is_a_tensor_and_a_schedule_that_is_wound_back(kind, name, options):
+    def run(library):
+        rate = library.tensor(0.1, dtype=library.float64)
+        params, optimizer = make(library, kind, {"lr": rate})
+        scheduler = getattr(library.optim.lr_scheduler, name)(optimizer, **options)
+        seen = []
+        for step in range(STEPS):
+            give_gradients(library, params, step)
+            optimizer.step()
+            if step == 4:
+                scheduler.last_epoch = -1
+            if step == 15:
+                scheduler._step_count = 0
+            scheduler.step()
+            seen += [rate.clone(), scheduler.get_last_lr()[0], optimizer.param_groups[0]["initial_lr"]]
+        return [*seen, *params]
+
+    assert_close(run(plait), run(torch))
+
+
 @pytest.mark.parametrize(
     ("name", "arguments"),
     [("clip_grad_norm_", (limit, p)) for limit in (0.5, 1e6) for p in (2, 1, 3.5, "inf")]

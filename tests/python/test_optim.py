@@ -1,6 +1,8 @@
-"""Optimisers, schedulers, clipping and checkpoints."""
+"""Optimisers, schedulers and clipping."""
 
+import contextlib
 import copy
+import itertools
 import math
 import pickle
 import subprocess
@@ -185,8 +187,149 @@ def test_a_state_that_does_not_fit_changes_nothing():
             target.load_state_dict(source.state_dict())
         assert target.param_groups[0]["lr"] == 0.25
         assert not target.state
-    with pytest.raises(ValueError, match="T_max"):
-        lr_scheduler.CosineAnnealingLR(source, 5).load_state_dict(lr_scheduler.StepLR(source, 2).state_dict())
+    with pytest.raises(ValueError, match="another kind of optimiser, Adam"):
+        SignDescent([leaf(3)], 0.25).load_state_dict(source.state_dict())
+    with pytest.raises(ValueError, match=r"no \['gain'\] but has \['decay'\]"):
+        optim.Optimizer([leaf(3)], {"gain": 1}).load_state_dict(optim.Optimizer([leaf(3)], {"decay": 1}).state_dict())
+
+
+class Quadratic(lr_scheduler.LRScheduler):
+    def get_lr(self):
+        return [base / (self.last_epoch + 1) ** 2 for base in self.base_lrs]
+
+
+STANDARD_SCHEDULERS = [
+    lambda o: lr_scheduler.StepLR(o, 2),
+    lambda o: lr_scheduler.ExponentialLR(o, 0.5),
+    lambda o: lr_scheduler.LinearLR(o),
+    lambda o: lr_scheduler.CosineAnnealingLR(o, 5),
+    lambda o: lr_scheduler.LambdaLR(o, lambda epoch: 0.5**epoch),
+]
+
+
+@pytest.mark.parametrize("has_kind", [True, False])
+def test_a_scheduler_takes_only_its_own_kinds_state(has_kind):
+    makers = STANDARD_SCHEDULERS + [Harmonic, Quadratic] * has_kind
+    for save, load in itertools.product(makers, makers):
+        source, target = (make(optim.SGD([leaf(1)])) for make in (save, load))
+        source.step()
+        saved = source.state_dict()
+        if not has_kind:
+            del saved["_kind"]
+        with contextlib.nullcontext() if save is load else pytest.raises(ValueError, match="another"):
+            target.load_state_dict(saved)
+        assert target.last_epoch == (save is load)
+
+
+def test_a_subclass_that_keeps_the_schedule_keeps_the_kind():
+    class Noisy(lr_scheduler.StepLR):
+        pass
+
+    target = Noisy(optim.SGD([leaf(1)]), 9)
+    target.load_state_dict(lr_scheduler.StepLR(optim.SGD([leaf(1)]), 2).state_dict())
+    assert target.step_size == 2
+
+
+def test_a_scheduler_that_has_none_of_the_usual_attributes_takes_its_own_state():
+    class Patient(lr_scheduler.LRScheduler):
+        def __init__(self, optimizer, best):
+            self.optimizer, self.best = optimizer, best
+
+    target = Patient(optim.SGD([leaf(1)]), 9)
+    target.load_state_dict(Patient(target.optimizer, 2).state_dict())
+    assert target.best == 2
+
+
+def test_a_state_that_is_saved_just_after_a_group_is_added_loads():
+    scheduler = lr_scheduler.ExponentialLR(optim.SGD([leaf(1)], lr=2), 0.5)
+    scheduler.optimizer.add_param_group({"params": leaf(1), "lr": 4})
+    scheduler.load_state_dict(scheduler.state_dict())
+    scheduler.step()
+    assert scheduler.get_last_lr() == [1, 2]
+    with pytest.raises(ValueError, match="2 saved rates for 1 groups"):
+        lr_scheduler.ExponentialLR(optim.SGD([leaf(1)]), 0.5).load_state_dict(scheduler.state_dict())
+
+
+@pytest.mark.parametrize("shape", [(), (1,)])
+@pytest.mark.parametrize("make", [*STANDARD_SCHEDULERS, Harmonic])
+def test_a_rate_that_is_a_tensor_changes_in_place(make, shape):
+    rate = plait.full(shape, 0.5, dtype=plait.float64)
+    by_tensor, by_number = (make(optim.Adam([leaf(3)], lr=lr)) for lr in (rate, 0.5))
+    history = []
+    for _ in range(4):
+        for scheduler in (by_tensor, by_number):
+            descend(scheduler.optimizer)
+            scheduler.step()
+        history.append((by_tensor.get_last_lr()[0], by_number.get_last_lr()[0]))
+    group, other = (scheduler.optimizer.param_groups[0] for scheduler in (by_tensor, by_number))
+    assert group["lr"] is rate and rate.item() == other["lr"] != 0.5
+    assert all(tensor.shape == shape and tensor.item() == number for tensor, number in history)
+    assert group["initial_lr"].item() == by_tensor.base_lrs[0].item() == 0.5
+    assert group["params"][0].tolist() == other["params"][0].tolist()
+
+
+def test_options_that_are_tensors_are_read_at_each_step_and_stay_shared():
+    p, q = leaf(1), leaf(1)
+    rate, beta = plait.tensor(0.0), plait.tensor(0.5)
+    optimizer = optim.Adam([{"params": p}, {"params": q}], lr=rate, betas=(beta, plait.tensor(0.5)))
+    rate.fill_(0.25)
+    beta.fill_(0.75)
+    p.grad = plait.ones(1)
+    optimizer.step()
+    assert p.item() == -1.25 and optimizer.state[p]["exp_avg"].item() == 0.25
+    optimizer.load_state_dict(optimizer.state_dict())
+    assert optimizer.param_groups[0]["lr"] is optimizer.param_groups[1]["lr"] is not rate
+
+
+def test_a_write_into_a_state_dict_reaches_the_optimiser():
+    optimizer = optim.SGD([p := leaf(2)], momentum=0.5)
+    descend(optimizer)
+    optimizer.state_dict()["state"][0]["momentum_buffer"] = fresh = plait.zeros(2)
+    assert optimizer.state[p]["momentum_buffer"] is fresh
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "saved", "own", "want"),
+    [
+        (optim.Adam, "exp_avg", plait.float64, plait.float32, plait.float32),
+        (optim.Adam, "exp_avg", plait.float32, plait.float64, plait.float64),
+        (optim.Adam, "exp_avg", plait.float32, plait.float16, plait.float32),
+        (SignDescent, "total", plait.float32, plait.float64, plait.float64),
+        (SignDescent, "total", plait.float32, plait.bfloat16, plait.float32),
+    ],
+)
+def test_a_loaded_state_suits_its_parameter(kind, name, saved, own, want):
+    source, target = kind([leaf(2, dtype=saved)], lr=1), kind([p := leaf(2, dtype=own)], lr=1)
+    descend(source)
+    target.load_state_dict(source.state_dict())
+    assert target.state[p][name].dtype == want
+
+
+def test_a_parameter_is_not_taken_twice_among_many_groups():
+    parameters = [plait.ones(1) for _ in range(150)]
+    optimizer = optim.SGD([{"params": p} for p in parameters])
+    for each in (optimizer, copy.deepcopy(optimizer)):
+        with pytest.raises(ValueError, match="twice"):
+            each.add_param_group({"params": each.param_groups[3]["params"]})
+    optimizer.param_groups[3]["params"].clear()
+    optimizer.add_param_group({"params": parameters[3]})
+    assert len(optimizer.param_groups) == 151
+
+
+def test_an_override_that_a_step_would_pass_by_is_refused():
+    class Preparing(optim.Adam):
+        def _init_group(self, *arguments):
+            pass
+
+    with pytest.raises(NotImplementedError, match="_init_group"):
+        Preparing([leaf(1)]).step()
+
+
+def test_a_schedule_can_be_wound_back():
+    scheduler = lr_scheduler.ExponentialLR(optim.SGD([leaf(1)], lr=8), 0.5)
+    scheduler.last_epoch = -1
+    scheduler.step()
+    assert scheduler.get_last_lr() == [4]
 
 
 @pytest.mark.parametrize(
@@ -219,26 +362,6 @@ def test_clipping():
     assert plait.nn.utils.clip_grad_norm_(a, math.inf, "inf").item() == pytest.approx(4)
     plait.nn.utils.clip_grad_value_([a, b], 2)
     assert a.grad.tolist() == [2, -2]
-
-
-def test_a_checkpoint_keeps_every_kind_of_value(tmp_path):
-    path = tmp_path / "state.safetensors"
-    state = {
-        "numbers": [0.1, -0.0, math.inf, math.nan, 2**70, True, None, 1.0],
-        "nested": {0: plait.ones(2, dtype=plait.bfloat16), "0": plait.arange(3), (1, "é"): ((), [], {})},
-        "tensor": {"tensor": "not one"},
-        "__metadata__": plait.tensor(True),
-    }
-    plait.save_checkpoint(state, path)
-    assert repr(plait.load_checkpoint(path)) == repr(state)
-    with pytest.raises(TypeError, match=r"'a/1' is of type set"):
-        plait.save_checkpoint({"a": [0, set()]}, path)
-    plait.save({}, path, metadata=plait.load_metadata(path))
-    with pytest.raises(plait.FileError, match="damaged"):
-        plait.load_checkpoint(path)
-    plait.save({}, path)
-    with pytest.raises(plait.FileError, match="use load"):
-        plait.load_checkpoint(path)
 
 
 TRAINING = """

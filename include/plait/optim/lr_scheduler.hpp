@@ -40,14 +40,29 @@ class PLAIT_API LRScheduler {
   /// How many times `step` has been called.
   [[nodiscard]] std::int64_t last_epoch() const noexcept { return last_epoch_; }
 
-  /// How far the schedule has come. Its arguments are not saved, and the rates in use are in the optimiser's state.
+  /// The kind of scheduler, its arguments and how far it has come. The rates in use are in the optimiser's state.
   [[nodiscard]] virtual TensorDict state_dict() const;
-  /// Takes what `state_dict` gave. Throws ValueError, and changes nothing, if `saved` does not fit.
+  /// Takes what `state_dict` gave, with any arguments that it has. Throws ValueError, and changes nothing, if `saved`
+  /// does not fit or is another kind's.
   virtual void load_state_dict(const TensorDict& saved);
 
  private:
+  friend class LambdaLR;
+  friend class StepLR;
+  friend class ExponentialLR;
+  friend class LinearLR;
+  friend class CosineAnnealingLR;
+
+  using Arguments = std::vector<Scalar>;
+  using Rule = std::function<double(const Progress&, const Arguments&)>;
+
+  LRScheduler(Optimizer& optimizer, std::string_view standard_kind, Arguments arguments, Rule rule);
+  std::string kind() const;
+
   Optimizer& optimizer_;
-  Schedule schedule_;
+  std::string_view standard_kind_;
+  Arguments arguments_;
+  Rule rule_;
   std::int64_t last_epoch_ = -1;
   std::vector<double> base_lrs_;
   std::vector<double> last_lr_;

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
+#include <type_traits>
 #include <variant>
 #include <vector>
 
@@ -43,8 +46,14 @@ class PLAIT_API Optimizer {
 
   /// The options, as in `param_groups.0.lr`, and the state, as in `state.3.exp_avg`, which is not copied.
   [[nodiscard]] TensorDict state_dict() const;
-  /// Takes the options and a copy of the state, from any device. If they do not fit, it throws and changes nothing.
+  /// Takes the options and a copy of the state, from any device. If they do not fit, or are another kind of
+  /// optimiser's, it throws and changes nothing.
   void load_state_dict(const TensorDict& saved);
+
+ protected:
+  /// Whether a saved group may have the entry `name`, which is none of this optimiser's options. It is then kept, for
+  /// `state_dict`.
+  virtual bool allows_entry(std::string_view /*name*/, const Tensor& /*value*/) const { return false; }
 
  private:
   template <class>
@@ -56,6 +65,8 @@ class PLAIT_API Optimizer {
     std::vector<TensorDict> states;
     /// The rate that the first scheduler found.
     std::optional<double> initial_lr;
+    /// What a Python program added to the group.
+    TensorDict other_entries;
   };
 
   Optimizer() = default;
@@ -68,6 +79,21 @@ class PLAIT_API Optimizer {
   virtual void check_loaded(std::size_t group, const std::vector<TensorDict>& states) const = 0;
 
   std::vector<Group> groups_;
+  /// Each parameter's group, and its place in that.
+  std::map<const detail::TensorImpl*, std::pair<std::size_t, std::size_t>> places_;
+};
+
+/// The options that `add_param_group` is to change, by name. For a standard optimiser it has all their names. To name
+/// more than `lr` for an optimiser of your own, specialise it.
+template <class Options>
+struct GroupOptions {
+  std::optional<double> lr = {};
+
+  /// `options`, with the changes.
+  [[nodiscard]] Options applied_to(Options options) const {
+    options.lr = lr.value_or(options.lr);
+    return options;
+  }
 };
 
 /// Parameters that are updated with the same options, which may be changed between steps.
@@ -92,10 +118,19 @@ class PLAIT_API BasicOptimizer : public Optimizer {
   [[nodiscard]] std::span<ParamGroup<Options>> param_groups() noexcept { return param_groups_; }
   [[nodiscard]] std::span<const ParamGroup<Options>> param_groups() const noexcept { return param_groups_; }
 
-  /// Adds a group with `defaults()`. Throws ValueError if a parameter is not a leaf or is given twice.
-  void add_param_group(const std::vector<Tensor>& params) { add_param_group(params, defaults_); }
-  /// Adds a group with `options`, which take nothing from `defaults()`; to change only some, start from a copy of that.
-  void add_param_group(const std::vector<Tensor>& params, const Options& options) {
+  /// Adds a group, which takes the options that are not named, as in `{.weight_decay = 0}`, from `defaults()`. Throws
+  /// ValueError if a parameter is not a leaf or is given twice.
+  void add_param_group(const std::vector<Tensor>& params, const GroupOptions<Options>& changes = {}) {
+    const Options options = changes.applied_to(defaults_);
+    add_param_group(params, options);
+  }
+  /// Adds a group with all its options in a variable, such as a changed copy of `defaults()`.
+  template <class Whole>
+  requires std::derived_from<std::remove_cvref_t<Whole>, Options>
+  void add_param_group(const std::vector<Tensor>& params, Whole&& options) {
+    static_assert(std::is_lvalue_reference_v<Whole>,
+                  "add_param_group: a temporary Options would take nothing from defaults(); leave out the type's name, "
+                  "as in {.lr = 0.1}, or pass a changed copy of defaults()");
     check_options(options);
     add_unchecked(params, options);
   }

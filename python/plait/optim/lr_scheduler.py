@@ -9,18 +9,31 @@ from types import FunctionType
 from typing import Any
 
 from .. import _core
-from .._core.optim import cosine_annealing_lr, exponential_lr, lambda_lr, linear_lr, step_lr
+from .._core import Tensor
+from .._core.optim import (
+    check_scheduler_kind,
+    cosine_annealing_lr,
+    cosine_annealing_lr_afresh,
+    exponential_lr,
+    lambda_lr,
+    linear_lr,
+    step_lr,
+)
 from .optimizer import Optimizer
 
 __all__ = ["CosineAnnealingLR", "ExponentialLR", "LRScheduler", "LambdaLR", "LinearLR", "StepLR"]
+
+
+def _apart(rate: Any) -> Any:
+    """A rate that is a tensor changes in place, so a record of it must be a copy."""
+    return rate.clone() if isinstance(rate, Tensor) else rate
 
 
 class LRScheduler:
     """The base of schedulers. A subclass sets its own attributes, then calls `__init__`, and defines `get_lr`."""
 
     _is_initial = False
-    # The attributes that a saved state must have, beside those of every scheduler.
-    _arguments: tuple[str, ...] = ()
+    _get_lr_called_within_step = False
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         name = type(self).__name__
@@ -29,41 +42,71 @@ class LRScheduler:
         if last_epoch != -1 and not all("initial_lr" in group for group in optimizer.param_groups):
             raise KeyError(f"{name}: to start after epoch {last_epoch}, each group needs an 'initial_lr'")
         self.optimizer = optimizer
-        self.base_lrs = [float(group.setdefault("initial_lr", float(group["lr"]))) for group in optimizer.param_groups]
+        self.base_lrs = [
+            _apart(group.setdefault("initial_lr", _apart(group["lr"]))) for group in optimizer.param_groups
+        ]
         self.last_epoch = last_epoch
-        self._step_count = 0
-        self._is_initial = True
-        self.step()
-        self._is_initial = False
+        self._initial_step()
 
     def get_lr(self) -> list[float]:
         """Each group's rate for `last_epoch`. Only `step` should call this; `get_last_lr` gives the rates in use."""
         raise NotImplementedError(f"{type(self).__name__} must define get_lr()")
 
     def step(self) -> None:
-        """Sets the rates of the next epoch."""
+        """Sets the rates of the next epoch. One that is a tensor is changed in place."""
         self._step_count += 1
-        self.last_epoch += 1
-        rates = list(self.get_lr())
-        self._check_count("rates", rates)
-        for group, rate in zip(self.optimizer.param_groups, rates, strict=True):
-            group["lr"] = rate
-        self._last_lr = rates
+        self._update_lr(None)
 
-    def get_last_lr(self) -> list[float]:
+    def get_last_lr(self) -> list[Any]:
         """The rates that this scheduler last set, one for each group."""
         return self._last_lr
 
     def state_dict(self) -> dict[str, Any]:
-        """Every attribute but the optimiser, whose own state has the rates in use."""
-        return {name: value for name, value in vars(self).items() if name != "optimizer"}
+        """Its kind, and every attribute but the optimiser, whose own state has the rates in use."""
+        return {name: value for name, value in vars(self).items() if name != "optimizer"} | {"_kind": self._own_kind()}
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        """Takes what `state_dict` gave. If that does not fit, nothing changes."""
-        if missing := sorted({"base_lrs", "last_epoch", "_last_lr", *self._arguments} - state_dict.keys()):
-            raise _core.ValueError(f"{type(self).__name__}: the state lacks {missing}; is it another scheduler's?")
-        self._check_count("saved rates", state_dict["_last_lr"])
-        vars(self).update(state_dict)
+        """Takes what `state_dict` gave. If that does not fit, or is another kind of scheduler's, nothing changes."""
+        name = type(self).__name__
+        if missing := sorted(({"base_lrs", "last_epoch"} & vars(self).keys()) - state_dict.keys()):
+            raise _core.ValueError(f"{name}: the state lacks {missing}; is it a scheduler's?")
+        saved = dict(state_dict)
+        check_scheduler_kind(self._own_kind(), dir(self), saved.pop("_kind", None), list(saved))
+        # There are fewer if a group was added after the last step.
+        if len(saved.get("_last_lr", ())) > len(self.optimizer.param_groups):
+            self._check_count("saved rates", saved["_last_lr"])
+        # C++ has only the one count.
+        if "last_epoch" in saved:
+            saved.setdefault("_step_count", saved["last_epoch"] + 1)
+        vars(self).update(saved)
+
+    def _own_kind(self) -> str:
+        """The name of the class that gives the schedule: by `get_lr`, or if none has that, by its own `step`."""
+        giver = next(base for base in type(self).__mro__ if "get_lr" in vars(base))
+        return (type(self) if giver is LRScheduler else giver).__name__
+
+    def _initial_step(self) -> None:
+        self._step_count = 0
+        self._is_initial = True
+        self.step()
+        self._is_initial = False
+
+    def _update_lr(self, epoch: int | None = None) -> None:
+        if epoch is not None:
+            raise _core.ValueError(f"{type(self).__name__}: a scheduler cannot be told the epoch; call step() for each")
+        self.last_epoch += 1
+        self._get_lr_called_within_step = True
+        try:
+            rates = list(self.get_lr())
+        finally:
+            self._get_lr_called_within_step = False
+        self._check_count("rates", rates)
+        for group, rate in zip(self.optimizer.param_groups, rates, strict=True):
+            if isinstance(group["lr"], Tensor):
+                group["lr"].fill_(rate.reshape(()) if isinstance(rate, Tensor) else rate)
+            else:
+                group["lr"] = rate
+        self._last_lr = [_apart(rate) for rate in self._rates()]
 
     def _check_count(self, what: str, items: Sequence[object]) -> None:
         if len(items) != (groups := len(self.optimizer.param_groups)):
@@ -75,8 +118,6 @@ class LRScheduler:
 
 class LambdaLR(LRScheduler):
     """Sets the rate to the initial one times `lr_lambda(epoch)`. A list gives each group a function of its own."""
-
-    _arguments = ("lr_lambdas",)
 
     def __init__(
         self,
@@ -101,17 +142,18 @@ class LambdaLR(LRScheduler):
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         functions = self.lr_lambdas
+        saved = state_dict.get("lr_lambdas", [None] * len(functions))
+        if len(saved) != len(functions):
+            raise _core.ValueError(f"LambdaLR: there are {len(functions)} functions, but {len(saved)} were saved")
         super().load_state_dict(state_dict)
         self.lr_lambdas = functions
-        for function, attributes in zip(functions, state_dict["lr_lambdas"], strict=True):
+        for function, attributes in zip(functions, saved, strict=True):
             if attributes:
                 vars(function).update(attributes)
 
 
 class StepLR(LRScheduler):
     """Multiplies the rate by `gamma` every `step_size` epochs."""
-
-    _arguments = ("step_size", "gamma")
 
     def __init__(self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1) -> None:
         self.step_size = step_size
@@ -125,8 +167,6 @@ class StepLR(LRScheduler):
 class ExponentialLR(LRScheduler):
     """Multiplies the rate by `gamma` every epoch."""
 
-    _arguments = ("gamma",)
-
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
         self.gamma = gamma
         super().__init__(optimizer, last_epoch)
@@ -137,8 +177,6 @@ class ExponentialLR(LRScheduler):
 
 class LinearLR(LRScheduler):
     """Scales the rate by a factor that goes from `start_factor` to `end_factor` in `total_iters` equal steps."""
-
-    _arguments = ("start_factor", "end_factor", "total_iters")
 
     def __init__(
         self,
@@ -163,8 +201,6 @@ class LinearLR(LRScheduler):
 class CosineAnnealingLR(LRScheduler):
     """Takes the rate down half a cosine to `eta_min` in `T_max` epochs, and then up again."""
 
-    _arguments = ("T_max", "eta_min")
-
     def __init__(self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1) -> None:
         self.T_max = T_max
         self.eta_min = eta_min
@@ -173,7 +209,11 @@ class CosineAnnealingLR(LRScheduler):
     def get_lr(self) -> list[float]:
         rates = self._rates()
         # A group that was added later starts from its own rate.
-        self.base_lrs = self.base_lrs + rates[len(self.base_lrs) :]
+        self.base_lrs = self.base_lrs + [_apart(rate) for rate in rates[len(self.base_lrs) :]]
+        if not self._is_initial and self._step_count == 1 and self.last_epoch > 0:
+            return [
+                cosine_annealing_lr_afresh(self.last_epoch, base, self.T_max, self.eta_min) for base in self.base_lrs
+            ]
         return [
             cosine_annealing_lr(self.last_epoch, lr, base, self._is_initial, self.T_max, self.eta_min)
             for lr, base in zip(rates, self.base_lrs, strict=True)

@@ -1,7 +1,7 @@
 """What all optimisers share."""
 
 import copy
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -19,14 +19,23 @@ def _in_order(params: Iterable[Any]) -> list[Any]:
     return list(params)
 
 
-def _adopted(parameter: Tensor, name: object, saved: Any) -> Any:
-    if isinstance(saved, Tensor):
-        return adopt_state(parameter, str(name), saved)
-    if isinstance(saved, dict):
-        return {key: _adopted(parameter, key, value) for key, value in saved.items()}
-    if type(saved) in (list, tuple):
-        return type(saved)(_adopted(parameter, None, value) for value in saved)
-    return copy.deepcopy(saved)
+# The options by which a group of each standard optimiser is known.
+_MARKS = {
+    "SGD": {"dampening", "nesterov"},
+    "Adam": {"betas", "amsgrad"},
+    "RMSprop": {"alpha", "centered"},
+}
+
+
+def _check_kind(name: str, defaults: dict[str, Any], own: dict[str, Any], saved: dict[str, Any]) -> None:
+    """A class may have gained or lost an option since it saved a group, so neither alone shows another kind."""
+    for kind, marks in _MARKS.items():
+        if marks <= saved.keys() and marks.isdisjoint(own):
+            raise _core.ValueError(f"{name}: the state is that of another kind of optimiser, {kind}")
+    missing = [option for option in defaults if option not in saved]
+    foreign = [option for option in saved if option not in own and option not in ("initial_lr", "param_names")]
+    if missing and foreign:
+        raise _core.ValueError(f"{name}: a saved group has no {missing} but has {foreign}; is it another optimiser's?")
 
 
 class Optimizer:
@@ -35,6 +44,10 @@ class Optimizer:
     `param_groups` has a dict for each group, with its "params" and its options, which may be changed between steps.
     `state[p]` is a dict of what is kept for the parameter `p`.
     """
+
+    # The entries of the state that a step would bring to the dtype that it works in.
+    _moments: tuple[str, ...] = ()
+    _held_groups = -1
 
     def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor):
@@ -62,10 +75,12 @@ class Optimizer:
             if not isinstance(parameter, Tensor):
                 raise _core.TypeError(f"Optimizer: a parameter must be a tensor, not {type(parameter).__name__}")
         group["params"] = params
-        check_new_parameters(self._parameters(), params)
+        check_new_parameters(params, self._held_among(params))
         self._check_group(group, {})
         param_group.update(group)
         self.param_groups.append(param_group)
+        self._held.update(map(id, params))
+        self._held_groups += 1
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Updates each parameter that has a gradient. It first calls `closure`, whose loss it returns."""
@@ -77,18 +92,16 @@ class Optimizer:
             clear_gradients(group["params"], bool(set_to_none))
 
     def state_dict(self) -> dict[str, Any]:
-        """The "state" and "param_groups", with a number in place of each parameter. Tensors are not copied."""
+        """The "state" and "param_groups", with a number in place of each parameter. The state is not copied."""
         numbers = {parameter: number for number, parameter in enumerate(self._parameters())}
         return {
-            "state": {
-                numbers.get(key, key): copy.copy(kept) if isinstance(kept, dict) else kept
-                for key, kept in self.state.items()
-            },
+            "state": {numbers.get(key, key): kept for key, kept in self.state.items()},
             "param_groups": [group | {"params": [numbers[p] for p in group["params"]]} for group in self.param_groups],
         }
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
-        """Takes the options and a copy of the state, from any device. If they do not fit, nothing changes."""
+        """Takes the options and a copy of the state, from any device. If they do not fit, or are another kind of
+        optimiser's, nothing changes."""
         if not {"state", "param_groups"} <= state_dict.keys():
             raise _core.ValueError("load_state_dict: an optimiser's state has the keys 'state' and 'param_groups'")
         check_nesting("load_state_dict", state_dict)
@@ -106,23 +119,25 @@ class Optimizer:
         state: defaultdict[Tensor, Any] = defaultdict(dict)
         for key, kept in state_dict["state"].items():
             if key in parameters:
-                state[parameters[key]] = _adopted(parameters[key], None, kept)
+                state[parameters[key]] = self._adopted(parameters[key], None, kept)
             elif isinstance(key, int):
                 raise _core.ValueError(f"load_state_dict: there is a state for parameter {key}, which is in no group")
             else:
                 state[key] = copy.deepcopy(kept)
         groups = []
-        for own, saved in zip(self.param_groups, saved_groups, strict=True):
-            group = copy.deepcopy(saved) | {"params": own["params"]}
+        for own, saved in zip(self.param_groups, copy.deepcopy(saved_groups), strict=True):
+            group = saved | {"params": own["params"]}
             if "param_names" in own:
                 group.setdefault("param_names", own["param_names"])
             # The rate goes unchecked, because a schedule that ends at 0 may round to just below it.
             self._check_group(group | {"lr": 0.0} if "lr" in group else group, state)
+            _check_kind(type(self).__name__, self.defaults, own, group)
             groups.append(group)
         self.__setstate__({"state": state, "param_groups": groups})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        self._held_groups = -1
 
     def __repr__(self) -> str:
         lines = [f"{type(self).__name__} ("]
@@ -133,6 +148,25 @@ class Optimizer:
 
     def _parameters(self) -> list[Tensor]:
         return [parameter for group in self.param_groups for parameter in group["params"]]
+
+    def _held_among(self, params: list[Tensor]) -> list[Tensor]:
+        """The first that is in a group, if any."""
+        # Anyone may change the groups, so the record is trusted only when reading them all each time would be slow.
+        count = len(self.param_groups)
+        if count < 100 or count != self._held_groups or not self._held.isdisjoint(map(id, params)):
+            self._held: set[int] = set(map(id, self._parameters()))
+            self._held_groups = count
+        return [parameter for parameter in params if id(parameter) in self._held][:1]
+
+    def _adopted(self, parameter: Tensor, name: object, saved: Any) -> Any:
+        if isinstance(saved, Tensor):
+            return adopt_state(parameter, str(name), saved, name in self._moments)
+        if isinstance(saved, dict):
+            return {key: self._adopted(parameter, key, value) for key, value in saved.items()}
+        if type(saved) in (list, tuple, deque):
+            items = [self._adopted(parameter, None, value) for value in saved]
+            return deque(items, saved.maxlen) if type(saved) is deque else type(saved)(items)
+        return copy.deepcopy(saved)
 
     def _check_group(self, group: dict[str, Any], state: dict[Tensor, Any]) -> None:
         """May raise, to refuse a group that is being added or loaded."""

@@ -13,7 +13,11 @@ class _Standard(Optimizer):
     _step_rule: Callable[[str, dict[str, Any], dict[Tensor, Any]], None]
     _check_rule: Callable[[str, dict[str, Any], dict[Tensor, Any]], None]
 
+    _moments = ("momentum_buffer", "exp_avg", "exp_avg_sq", "max_exp_avg_sq", "square_avg", "grad_avg")
+
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        if hasattr(self, "_init_group"):
+            raise NotImplementedError(f"{type(self).__name__}: step() does not call _init_group; override step instead")
         loss = None
         if closure is not None:
             with enable_grad():
@@ -78,7 +82,7 @@ class Adam(_Standard):
     ) -> None:
         defaults = {
             "lr": lr,
-            "betas": betas,
+            "betas": tuple(betas) if isinstance(betas, list) else betas,
             "eps": eps,
             "weight_decay": weight_decay,
             "amsgrad": amsgrad,
