@@ -101,6 +101,12 @@ def test_a_write_spoils_only_its_target_until_that_is_overwritten(table):
     bad[1] = table[1]
     assert bad.tolist() == ROWS[:2]
 
+    wide = rows(table, 7, 0, 1).view(2, 3)
+    for column in (0, 2, 1):
+        assert is_spoilt(wide)
+        wide[:, column] = table[column]
+    assert wide.t().tolist() == ROWS
+
 
 def test_a_scatter_spoils_its_target(table):
     target, source = table.clone(), table[:2].clone()
@@ -115,6 +121,14 @@ def test_gradients_and_the_weights_that_they_move_are_spoilt(table):
     assert is_spoilt(weight.grad) and not is_spoilt(weight)
     plait.optim.SGD([weight, other], lr=1).step()
     assert is_spoilt(weight) and other.tolist() == [[0, 1], [2, 3], [5, 6]]
+
+
+@pytest.mark.parametrize("loss", [F.nll_loss, F.cross_entropy])
+def test_a_bad_class_spoils_the_gradient_though_the_loss_is_never_read(table, loss):
+    for last, spoilt in [(7, True), (1, False)]:
+        scores = table.clone().requires_grad_()
+        loss(scores, plait.tensor([0, 1, last], device=table.device)).backward()
+        assert is_spoilt(scores.grad) == spoilt
 
 
 def test_synchronize_raises_what_its_own_thread_has_not_been_told(table):

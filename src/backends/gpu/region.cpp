@@ -17,14 +17,16 @@ Region::Region(const Access& access, const Shape& shape) : run_(static_cast<int6
     dimensions.push_back({shape[d], std::abs(stride)});
   }
   std::ranges::sort(dimensions, {}, &Repeat::stride);
-  for (const auto& [count, stride] : dimensions) {
-    if (stride <= run_) {
-      run_ += stride * (count - 1);
-    } else if (!repeats_.empty() && stride == repeats_.back().stride * repeats_.back().count) {
-      repeats_.back().count *= count;
-    } else {
-      repeats_.push_back({count, stride});
-    }
+  for (const Repeat& dimension : dimensions) add(dimension);
+}
+
+void Region::add(Repeat repeat) {
+  if (repeat.stride <= run_) {
+    run_ += repeat.stride * (repeat.count - 1);
+  } else if (!repeats_.empty() && repeat.stride == repeats_.back().stride * repeats_.back().count) {
+    repeats_.back().count *= repeat.count;
+  } else {
+    repeats_.push_back(repeat);
   }
 }
 
@@ -50,6 +52,15 @@ bool Region::covers(const Region& other) const {
   if (repeats_.size() > 1) return false;
   const int64_t period = repeats_[0].stride;
   return (other.begin_ - begin_) % period + other.width(period) <= run_;
+}
+
+std::optional<Region> Region::joined(const Region& other) const {
+  const bool are_neighbours = begin_ + run_ == other.begin_ || other.begin_ + other.run_ == begin_;
+  if (!are_neighbours || !std::ranges::equal(repeats_, other.repeats_)) return std::nullopt;
+  Region both(std::min(begin_, other.begin_), std::max(end_, other.end_));
+  both.run_ = run_ + other.run_;
+  for (const Repeat& repeat : repeats_) both.add(repeat);
+  return both;
 }
 
 }  // namespace plait::gpu

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "kernel/program.hpp"
 
@@ -20,6 +21,8 @@ class Region {
   bool may_meet(const Region& other) const;
   /// True only if every byte of `other` is in this.
   bool covers(const Region& other) const;
+  /// The two as one, if they lie side by side, as neighbouring columns do.
+  std::optional<Region> joined(const Region& other) const;
 
  private:
   struct Repeat {
@@ -28,6 +31,8 @@ class Region {
     bool operator==(const Repeat&) const = default;
   };
 
+  /// `repeat` has a stride no smaller than any so far.
+  void add(Repeat repeat);
   /// How far the bytes spread from the first, when their places are taken modulo `period`.
   int64_t width(int64_t period) const;
 

@@ -41,11 +41,16 @@ Doubt Spoilage::of(void* memory, const Region& region) const {
   return doubt;
 }
 
-void Spoilage::overwrite(void* memory, const Region& region, const Doubt& doubt) {
+void Spoilage::overwrite(void* memory, Region region, const Doubt& doubt) {
   if (!doubt && !marks_.contains(memory)) return;
   Marks& marks = marks_[memory];
+  // Several sound writes may replace a mark between them: strided ones by joining, and dense ones by cutting it.
+  for (auto mark = marks.rbegin(); !doubt && mark != marks.rend() && !mark->doubt;) {
+    const auto both = region.joined(mark->region);
+    region = both.value_or(region);
+    mark = both ? marks.rbegin() : std::next(mark);
+  }
   std::erase_if(marks, [&](const Mark& mark) { return region.covers(mark.region); });
-  // Cutting a dense write out of dense marks lets several writes replace one between them.
   for (std::size_t i = 0; region.is_dense() && i < marks.size(); ++i) {
     const Region old = marks[i].region;
     if (!old.is_dense() || !old.may_meet(region)) continue;

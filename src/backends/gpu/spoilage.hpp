@@ -33,7 +33,7 @@ class Spoilage {
   void make_room();
 
   Doubt of(void* memory, const Region& region) const;
-  void overwrite(void* memory, const Region& region, const Doubt& doubt);
+  void overwrite(void* memory, Region region, const Doubt& doubt);
   void forget(void* memory) noexcept { marks_.erase(memory); }
 
   /// Throws IndexError if the region is spoilt. Waits for the device only if it is in doubt.

@@ -43,6 +43,13 @@ TEST(Region, NeverMissesAnOverlapOrClaimsTooMuch) {
     EXPECT_TRUE(a.region().covers(a.region())) << trial;
     EXPECT_TRUE(a.region().may_meet(b.region()) || !a.meets(b)) << trial;
     EXPECT_TRUE(!a.region().covers(b.region()) || std::ranges::includes(a.places(), b.places())) << trial;
+    View beside = a;
+    beside.access.offset = b.access.offset;
+    if (const auto both = a.region().joined(beside.region()); both && both->covers(b.region())) {
+      std::set<int64_t> places = a.places();
+      places.merge(beside.places());
+      EXPECT_TRUE(std::ranges::includes(places, b.places())) << trial;
+    }
   }
 }
 
@@ -58,7 +65,7 @@ TEST(Region, TellsApartSlicesAlongAnyDimension) {
     EXPECT_FALSE(slice(0, 2).may_meet(slice(2, 2)));
     EXPECT_FALSE(slice(3, 1).may_meet(slice(0, 3)));
     EXPECT_TRUE(slice(1, 3).covers(slice(2, 1)));
-    EXPECT_TRUE(slice(0, shape[d]).is_dense());
+    EXPECT_TRUE(slice(1, shape[d] - 1).joined(slice(0, 1)).value_or(slice(0, 1)).covers(slice(0, shape[d])));
   }
 }
 
