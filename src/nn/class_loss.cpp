@@ -55,7 +55,9 @@ struct RowLosses {
     const auto rule = [dim = dim, shape = values.shape()](In g, In classes) {
       return where(coordinates(shape, dim, g.device()) == classes, g, 0);
     };
-    record(name, picked, wrt(values, rule, classes));
+    // A GPU reports a bad class through what is computed from the lookup, and that must include the gradient.
+    const Tensor checked = values.device().is_cpu() ? classes : where(picked != 0, classes, classes);
+    record(name, picked, wrt(values, rule, checked));
     return picked;
   }
 };
