@@ -20,7 +20,7 @@ add_subdirectory(backends/opencl)
 plait_add_part(plait_front UNITY 14 OPTIONS ${plait_scalar_code} -fno-builtin LIBRARIES dlpack::dlpack ${CMAKE_DL_LIBS} SOURCES
   core/long_work.cpp backends/registry.cpp backends/settings.cpp
   fusion/buffer.cpp fusion/emit.cpp fusion/graph.cpp fusion/map.cpp fusion/pass.cpp fusion/primitives.cpp
-  fusion/reduce.cpp fusion/result_order.cpp fusion/write.cpp
+  fusion/pinned.cpp fusion/reduce.cpp fusion/result_order.cpp fusion/write.cpp
   autograd/engine.cpp autograd/function.cpp autograd/node.cpp autograd/tensor.cpp autograd/views.cpp autograd/watch.cpp
   ops/arithmetic.cpp ops/blend.cpp ops/common.cpp ops/contraction.cpp ops/copy.cpp ops/creation.cpp ops/distance.cpp
   ops/einsum.cpp ops/fold.cpp ops/foreign.cpp ops/generator.cpp ops/histogram.cpp ops/host.cpp ops/indexing.cpp
@@ -28,6 +28,7 @@ plait_add_part(plait_front UNITY 14 OPTIONS ${plait_scalar_code} -fno-builtin LI
   ops/reshape.cpp ops/search.cpp ops/selection.cpp ops/softmax.cpp ops/special.cpp ops/statistics.cpp ops/unary.cpp
   ops/unique.cpp ops/view.cpp ops/write.cpp
   fusion/attention.cpp fusion/normalize.cpp fusion/convolution.cpp fusion/affine.cpp fusion/search.cpp ops/slabs.cpp
+  autograd/picked.cpp ops/scan.cpp
   core/blocks.cpp core/in_turn.cpp fusion/direct.cpp core/plugins.cpp core/spin_lock.cpp ops/dlpack.cpp)
 
 add_subdirectory(named)

@@ -95,6 +95,12 @@ def measure(code: str, inputs: Inputs, passes: list[str]) -> dict[str, int | str
             raise StopIteration
         xp.autograd.backward(roots, gradients and gradients[: len(roots)])
         computed([x.grad for x in inputs.leaves])
+        if gradients and xp.__name__ == "torch":
+            # PyTorch may leave a view of the caller's gradient in .grad, where plait gives each leaf its own.
+            given = {g.untyped_storage().data_ptr() for g in gradients}
+            for x in inputs.leaves:
+                if x.grad is not None and x.grad.untyped_storage().data_ptr() in given:
+                    x.grad = x.grad.clone()
 
     def peak_of_pass(name: str) -> int | str | None:
         for x in inputs.leaves:

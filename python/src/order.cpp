@@ -1,5 +1,6 @@
 #include "core/fail.hpp"
 #include "define.hpp"
+#include "ops/scan.hpp"
 
 namespace plait::python {
 namespace {
@@ -12,8 +13,7 @@ void bind_scan(Operations& operations, const char* name, const char* doc) {
         if (dtype && *dtype != x.dtype())
           fail<TypeError>("{}_: in place, dtype must be the tensor's {}, not {}",
                           scan == &cumsum ? "cumsum" : "cumprod", x.dtype(), *dtype);
-        // The gradient may need the values that are about to be overwritten.
-        return x.copy_(scan(x.requires_grad() ? x.clone() : x, dim, {x.dtype()}));
+        return scan_in_place(scan == &cumsum ? Reduce::sum : Reduce::prod, x, dim);
       },
       "input"_a, "dim"_a, nb::kw_only(), "dtype"_a = nb::none());
 }

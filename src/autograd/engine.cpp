@@ -56,6 +56,27 @@ Tensor unshared(Tensor gradient) {
   return gradient;
 }
 
+/// As `unshared`, for the gradient of `x`. It may lie as `x` does, which for a transposed one spares a copy.
+Tensor unshared_for(const fusion::Array& x, Tensor gradient) {
+  if (array_of(gradient).layout.strides != x.layout.strides || !is_exclusive(gradient))
+    return unshared(std::move(gradient));
+  return impl_of(gradient).base.defined() ? gradient.detach() : std::move(gradient);
+}
+
+int64_t bytes_of(const fusion::Array& x) { return x.numel() * static_cast<int64_t>(element_size(x.dtype())); }
+
+/// The sum, in the memory of one of the two if `gradient` has been computed and nothing else holds that one.
+Tensor add_in_place(const Tensor& total, const Tensor& gradient) {
+  const fusion::Array &first = array_of(total), &second = array_of(gradient);
+  // `set_data` may have changed a leaf between two uses.
+  if (!second.buffer->is_pending() && !is_grad_enabled() && first.shape() == second.shape() &&
+      first.dtype() == second.dtype() && first.device() == second.device()) {
+    if (!first.buffer->is_pending() && is_exclusive(total)) return total.add_(gradient);
+    if (is_exclusive(gradient)) return gradient.add_(total);
+  }
+  return total.add(gradient);
+}
+
 void call_hooks(const Listeners& listeners, Tensor& gradient) {
   // Copies, because a hook may add or remove hooks.
   for (const std::shared_ptr<Hook>& registered : std::vector(listeners.hooks)) {
@@ -73,16 +94,6 @@ void call_hooks(const Listeners& listeners, Tensor& gradient) {
   }
 }
 
-void accumulate(Tensor& total, Tensor gradient) {
-  if (!total.defined()) {
-    total = unshared(std::move(gradient));
-  } else if (is_grad_enabled() || total.requires_grad() || array_of(total).layout.may_overlap_itself()) {
-    total = total.add(gradient);
-  } else {
-    total.add_(gradient);
-  }
-}
-
 /// The caller holds the lock of `impl`, which `set_data` may have changed since it was used.
 void add_to_grad(detail::TensorImpl& impl, Tensor gradient) {
   const fusion::Array& array = array_of(gradient);
@@ -93,7 +104,13 @@ void add_to_grad(detail::TensorImpl& impl, Tensor gradient) {
   if (total.defined() && total.shape() != array.shape())
     fail<AutogradError>("backward: a leaf of shape {} still has a gradient of shape {}; call zero_grad() first",
                         array.shape(), total.shape());
-  accumulate(total, std::move(gradient));
+  if (!total.defined()) {
+    total = unshared_for(impl.array, std::move(gradient));
+  } else if (is_grad_enabled() || total.requires_grad() || array_of(total).layout.may_overlap_itself()) {
+    total = total.add(gradient);
+  } else {
+    total.add_(gradient);
+  }
 }
 
 /// Counts the passes that this thread is within, since a hook or a Function may start another.
@@ -134,8 +151,8 @@ class BackwardPass {
     if (!edge) fail<AutogradError>("{}: the output does not depend on any tensor that requires a gradient", operation);
     if (gradient.defined() && gradient.shape() != output.shape())
       fail<ShapeError>("{}: the output has shape {} and its gradient {}", operation, output.shape(), gradient.shape());
-    // A copy, since the caller's tensor may be a `grad()` that this pass adds to.
-    send(edge, gradient.defined() ? gradient.to(output).clone() : ones_like(output));
+    if (gradient.defined()) given_.push_back(array_of(gradient).buffer);
+    send(edge, gradient.defined() ? gradient.to(output) : ones_like(output));
   }
 
   void seed(const char* operation, const std::vector<Tensor>& outputs, const std::vector<Tensor>& starts) {
@@ -148,9 +165,7 @@ class BackwardPass {
   /// To be called after seeding a pass that adds to `grad()`, which then ends with `end_watch`.
   void begin_watch(std::span<const Tensor> inputs = {}) {
     if (!Watch::is_needed()) return;
-    std::vector<Edge> roots;
-    for (const auto& [stop, arrival] : arrivals_) roots.push_back(arrival.edge);
-    watch_.emplace().begin(roots, inputs);
+    watch_.emplace().begin(frontier(), inputs);
   }
 
   void end_watch() const {
@@ -165,6 +180,7 @@ class BackwardPass {
       Arrival& arrival = next.mapped();
       if (arrival.edge.node) {
         visit_node(*arrival.edge.node, arrival.gradients);
+        if (!targets_ && !has_ordered_leaves_ && waiting_bytes_ > kLargeGradient) order_leaves();
         if (watch_ && !targets_) visit_finished_leaves();
       } else {
         visit_leaf(impl_of(arrival.edge.leaf), arrival.gradients);
@@ -175,6 +191,7 @@ class BackwardPass {
 
  private:
   static constexpr int kManyNodes = 64;
+  static constexpr int64_t kLargeGradient = int64_t{8} << 20;
 
   using NodeSet = std::unordered_set<const Node*, std::hash<const Node*>, std::equal_to<>, BlockAllocator<const Node*>>;
 
@@ -195,13 +212,32 @@ class BackwardPass {
       arrival.gradients.resize(edge.node ? edge.node->output_count() : 1);
     }
     Tensor& total = arrival.gradients[edge.output];
-    total = total.defined() ? total.add(gradient) : std::move(gradient);
+    const int64_t bytes = bytes_of(array_of(gradient));
+    if (!total.defined()) {
+      total = std::move(gradient);
+      if (!edge.node && bytes >= kLargeGradient / 256 && edge.leaf.grad().defined()) waiting_bytes_ += bytes;
+      return;
+    }
+    // A pending sum fuses with the rule that takes it, but until then keeps all of its terms.
+    total = !edge.node || bytes >= kLargeGradient ? add_in_place(total, gradient) : total.add(gradient);
   }
 
-  /// Adds the gradient of a slice to what its input has so far, without first spreading it over zeros.
-  bool add_to_part(const Node& node, const Tensor& gradient) {
-    const Layout* part = node.part();
-    if (part == nullptr || is_grad_enabled()) return false;
+  std::vector<Edge> frontier() const {
+    std::vector<Edge> edges;
+    for (const auto& [stop, arrival] : arrivals_) edges.push_back(arrival.edge);
+    return edges;
+  }
+
+  /// Leaves come last, so a pass that adds to gradients which are there already would hold each of them twice.
+  void order_leaves() {
+    has_ordered_leaves_ = true;
+    if (!watch_) watch_.emplace();
+    watch_->order_leaves(frontier());
+  }
+
+  /// Adds the gradient of a slice or a lookup to what its input has so far, without first spreading it over zeros.
+  bool add_to_part(Node& node, const Tensor& gradient) {
+    if (!node.adds_to_part() || is_grad_enabled()) return false;
     const Node::Input& input = node.inputs()[0];
     const auto place = arrivals_.find(Stop(input.edge));
     if (place == arrivals_.end()) return false;
@@ -211,8 +247,19 @@ class BackwardPass {
         total.device() != input.device)
       return false;
     total = unshared(std::move(total));
-    make_view(total, Layout(*part)).add_(gradient);
+    node.add_gradient(gradient, total);
+    if (!retain_graph_) node.free_saved();
     return true;
+  }
+
+  /// A gradient that the caller gave may be the `grad()` that is about to be added to.
+  void set_apart_from(const Tensor& grad) {
+    if (!grad.defined()) return;
+    const Ref<fusion::Buffer>& storage = array_of(grad).buffer;
+    if (std::find(given_.begin(), given_.end(), storage) == given_.end()) return;
+    for (auto& [stop, arrival] : arrivals_)
+      for (Tensor& gradient : arrival.gradients)
+        if (gradient.defined() && array_of(gradient).buffer == storage) gradient = gradient.clone();
   }
 
   bool is_wanted(const Edge& edge) const {
@@ -251,11 +298,12 @@ class BackwardPass {
     if (targets_) {
       collect(&leaf, gradients);
     } else if (leaf.requires_grad && !leaf.grad_fn) {
+      set_apart_from(*leaf.extras().grad);
       add_to_grad(leaf, std::move(gradients[0]));
     }
   }
 
-  /// Leaves otherwise come last, but a watcher wants each as soon as the pass has gone by all its uses.
+  /// Leaves otherwise come last, but a watcher, or `order_leaves`, wants each once the pass has gone by its uses.
   void visit_finished_leaves() {
     const std::uint64_t next = arrivals_.empty() ? 0 : arrivals_.begin()->first.order;
     while (const detail::TensorImpl* leaf = watch_->take_leaf_after(next)) {
@@ -273,7 +321,7 @@ class BackwardPass {
       call_hooks(*listeners, gradients[i]);
       if (const auto retained = listeners->retained.lock(); retained && !targets_) {
         const std::lock_guard lock(listeners->retained_mutex);
-        accumulate(*retained, gradients[i]);
+        *retained = retained->defined() ? retained->add(gradients[i]) : unshared(gradients[i]);
       }
     }
     if (targets_) {
@@ -301,6 +349,11 @@ class BackwardPass {
   NodeSet useful_;
   std::vector<Tensor> found_;
   std::optional<Watch> watch_;
+  /// The storages of the gradients that the pass started from.
+  InlineVector<Ref<fusion::Buffer>, 2> given_;
+  /// Of the gradients that wait for a leaf which has one already.
+  int64_t waiting_bytes_ = 0;
+  bool has_ordered_leaves_ = false;
 };
 
 }  // namespace
@@ -313,7 +366,7 @@ std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<T
   std::vector<Tensor> gradients = pass.run();
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     if (gradients[i].defined()) {
-      gradients[i] = unshared(std::move(gradients[i]));
+      gradients[i] = unshared_for(array_of(inputs[i]), std::move(gradients[i]));
     } else if (options.materialize_grads) {
       gradients[i] = zeros_like(inputs[i]).requires_grad_(options.create_graph);
     } else if (!options.allow_unused) {
@@ -330,6 +383,9 @@ void backward(const std::vector<Tensor>& outputs, const PassOptions& options) {
   pass.seed("backward", outputs, options.grad_tensors);
   pass.begin_watch(inputs);
   std::vector<Tensor> gradients = pass.run();
+  // One of them may be the caller's gradient, and that a `grad()` which is added to first.
+  for (Tensor& gradient : gradients)
+    if (gradient.defined() && !is_exclusive(gradient)) gradient = gradient.clone();
   std::unordered_set<const detail::TensorImpl*> done;
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     detail::TensorImpl& input = impl_of(inputs[i]);

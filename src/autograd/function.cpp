@@ -149,7 +149,7 @@ std::vector<Tensor> Context::call(const char* name, const std::vector<Tensor>& a
     if (check_write(name, returned[i], outputs[i].requires_grad())) {
       if (!outputs[i].requires_grad())
         fail<AutogradError>("{}: a dirty argument that requires a gradient cannot be marked non-differentiable", name);
-      record_write(returned[i], outputs[i]);
+      Rewrite(returned[i], outputs[i]).commit();
     }
     outputs[i] = returned[i];
   }

@@ -103,6 +103,17 @@ void Node::free_saved() {
   }
 }
 
+bool Node::replace_saved_output(const fusion::Buffer& old, const fusion::Array& copy, std::uint64_t version) {
+  bool is_saved = false;
+  for (Saved& saved : saved_) {
+    if (saved.kind != Saved::Kind::output || saved.array.buffer.get() != &old) continue;
+    saved.array = fusion::Array(copy);
+    saved.version = version;
+    is_saved = true;
+  }
+  return is_saved;
+}
+
 Listeners& Node::listeners(std::uint32_t output) {
   if (!listeners_) listeners_ = std::make_unique<Listeners[]>(output_count_);
   return listeners_[output];

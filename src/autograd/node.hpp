@@ -65,8 +65,10 @@ class Node : public InBlock {
   /// `wanted`. One left undefined is zero.
   virtual void backward(std::span<const Tensor> gradients, std::span<const bool> wanted, std::span<Tensor> results) = 0;
 
-  /// If the output is just some distinct elements of the only input: where they would lie if that were dense.
-  virtual const Layout* part() const { return nullptr; }
+  /// Whether the output is just some elements of the only input. If so, `add_gradient` adds what `backward` would give
+  /// to the row-major `total`, in place, and touches no others.
+  virtual bool adds_to_part() const { return false; }
+  virtual void add_gradient(const Tensor& /*gradient*/, const Tensor& /*total*/) {}
 
   // Recording: first the inputs and saved values, then the outputs.
 
@@ -82,6 +84,9 @@ class Node : public InBlock {
   Tensor saved(std::size_t i, const Tensor& gradient);
   std::size_t saved_count() const { return saved_.size(); }
   void free_saved();
+  /// Where an output on `old` is saved, keeps `copy` instead, as it will be at that `version` of its storage. Returns
+  /// whether there was any. No other thread may have this node yet.
+  bool replace_saved_output(const fusion::Buffer& old, const fusion::Array& copy, std::uint64_t version);
 
   const char* name() const { return name_; }
   std::span<const Input> inputs() const { return inputs_; }

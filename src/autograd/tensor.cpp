@@ -57,14 +57,23 @@ void detail::retain(TensorImpl* impl) noexcept { impl->references.fetch_add(1, s
 }
 
 void detail::TensorImpl::set_history(Ref<autograd::Node> node, std::uint32_t node_output) {
+  std::shared_ptr<Tensor> retained = retain_at(*node, node_output);
+  set_history(std::move(node), node_output, std::move(retained));
+}
+
+std::shared_ptr<Tensor> detail::TensorImpl::retain_at(autograd::Node& node, std::uint32_t node_output) const {
+  if (!extras_if_any || !extras_if_any->retains_grad) return nullptr;
+  auto cell = std::make_shared<Tensor>(*extras_if_any->grad);
+  node.listeners(node_output).retained = cell;
+  return cell;
+}
+
+void detail::TensorImpl::set_history(Ref<autograd::Node> node, std::uint32_t node_output,
+                                     std::shared_ptr<Tensor> retained) noexcept {
   grad_fn = std::move(node);
   output = node_output;
   requires_grad = true;
-  if (extras_if_any && extras_if_any->retains_grad) {
-    // A new cell, so that the old node no longer adds to it.
-    extras_if_any->grad = std::make_shared<Tensor>(*extras_if_any->grad);
-    grad_fn->listeners(output).retained = extras_if_any->grad;
-  }
+  if (retained) extras_if_any->grad = std::move(retained);
 }
 
 DType Storage::dtype() const noexcept { return buffer_->dtype(); }

@@ -37,6 +37,10 @@ struct TensorImpl {
   }
 
   void set_history(Ref<autograd::Node> node, std::uint32_t node_output);
+  /// Its two halves, of which the first may run out of memory and changes nothing here. That returns a new cell for a
+  /// retained gradient, so that the old node no longer adds to it.
+  std::shared_ptr<Tensor> retain_at(autograd::Node& node, std::uint32_t node_output) const;
+  void set_history(Ref<autograd::Node> node, std::uint32_t node_output, std::shared_ptr<Tensor> retained) noexcept;
 
   std::atomic<std::uint32_t> references = 1;
   /// Whether this lives in the guest room of its own Buffer.

@@ -33,11 +33,30 @@ class Scratch {
       at(layout).copy_(values);
       return;
     }
-    const Layout shifted{layout.shape, layout.strides, layout.offset - first_};
-    elements_.index_put_({wrap(fusion::positions(shifted, elements_.device()))}, values, true);
+    add_overlapping(layout, values.expand(layout.shape));
   }
 
  private:
+  void add_overlapping(const Layout& layout, const Tensor& values) const {
+    // A position takes more memory than the element that it stands for, so a large view goes in halves.
+    constexpr int64_t kMostPositions = 1 << 19;
+    if (layout.numel() > kMostPositions && values.device().is_cpu() && !is_recorded(values)) {
+      const std::size_t d =
+          std::find_if(layout.shape.begin(), layout.shape.end(), [](int64_t size) { return size > 1; }) -
+          layout.shape.begin();
+      Layout half = layout;
+      half.shape[d] /= 2;
+      add_overlapping(half, values.narrow(d, 0, half.shape[d]));
+      half.offset += half.shape[d] * half.strides[d];
+      half.shape[d] = layout.shape[d] - half.shape[d];
+      return add_overlapping(half, values.narrow(d, layout.shape[d] / 2, half.shape[d]));
+    }
+    const auto [first, last] = layout.reach();
+    const Layout places{layout.shape, layout.strides, layout.offset - first};
+    const Tensor sums = elements_.narrow(0, first - first_, last - first + 1);
+    sums.index_put_({wrap(fusion::positions(places, elements_.device()))}, values, true);
+  }
+
   int64_t first_;
   Tensor elements_;
 };
@@ -53,7 +72,10 @@ class PartNode final : public Node {
   void backward(std::span<const Tensor> gradients, std::span<const bool>, std::span<Tensor> results) override {
     results[0] = gradient_through_view(gradients[0], Layout::dense(inputs()[0].shape), part_);
   }
-  const Layout* part() const override { return part_.numel() == 0 || part_.may_overlap_itself() ? nullptr : &part_; }
+  bool adds_to_part() const override { return part_.numel() > 0 && !part_.may_overlap_itself(); }
+  void add_gradient(const Tensor& gradient, const Tensor& total) override {
+    make_view(total, Layout(part_)).add_(gradient);
+  }
 
  private:
   Layout part_;
@@ -100,10 +122,6 @@ class WriteNode final : public Node {
   Layout view_;
 };
 
-void take_history(detail::TensorImpl& impl, const Tensor& from) {
-  impl.set_history(current(from).grad_fn, current(from).output);
-}
-
 }  // namespace
 
 void record_part(const char* operation, const Tensor& view, const Tensor& x, Layout&& part) {
@@ -112,13 +130,14 @@ void record_part(const char* operation, const Tensor& view, const Tensor& x, Lay
   node->set_outputs({&view, 1});
 }
 
-bool is_private(const Tensor& x) {
+bool is_exclusive(const Tensor& x) {
   const auto is_sole_handle = [](const Tensor& handle) { return impl_of(handle).references.load() == 1; };
   const detail::TensorImpl& impl = impl_of(x);
   const bool is_view = impl.base.defined();
   return is_sole_handle(x) && (!is_view || is_sole_handle(impl.base)) &&
          impl.array.buffer->references() == (is_view ? 2 : 1) && impl.array.buffer->exports == 0 &&
-         impl.array.is_whole() && !impl.requires_grad;
+         !impl.requires_grad && impl.array.numel() == impl.array.buffer->size() &&
+         (impl.array.layout.is_contiguous() || !impl.array.layout.may_overlap_itself());
 }
 
 Tensor gradient_through_view(const Tensor& gradient, const Layout& base, const Layout& view) {
@@ -150,7 +169,7 @@ void refresh_view(const Tensor& view) {
       record_always("as_strided", fresh,
                     wrt(impl.base, [base, own](const Tensor& g) { return gradient_through_view(g, base, own); }));
     }
-    take_history(impl, fresh);
+    impl.set_history(current(fresh).grad_fn, current(fresh).output);
   }
   impl.rewrites = rewrites;
 }
@@ -172,19 +191,24 @@ bool check_write(const char* operation, const Tensor& target, bool sources_requi
   return true;
 }
 
-void record_write(const Tensor& target, const Tensor& value) {
-  detail::TensorImpl& impl = impl_of(target);
-  if (!impl.base.defined()) {
-    take_history(impl, value);
-    ++impl.rewrites;
-    return;
+Rewrite::Rewrite(const Tensor& target, const Tensor& value)
+    : root_(target), node_(current(value).grad_fn), output_(current(value).output) {
+  if (const detail::TensorImpl& impl = impl_of(target); impl.base.defined()) {
+    root_ = impl.base;
+    node_ = Ref<Node>::adopt(new WriteNode(array_of(root_).layout, impl.array.layout));
+    output_ = 0;
+    node_->add_input(root_);
+    node_->add_input(value);
+    const Tensor after = root_.detach();
+    node_->set_outputs({&after, 1});
   }
-  const Tensor after = impl.base.detach();
-  const auto node = Ref<Node>::adopt(new WriteNode(array_of(impl.base).layout, impl.array.layout));
-  node->add_input(impl.base);
-  node->add_input(value);
-  node->set_outputs({&after, 1});
-  record_write(impl.base, after);
+  retained_ = impl_of(root_).retain_at(*node_, output_);
+}
+
+void Rewrite::commit() noexcept {
+  detail::TensorImpl& root = impl_of(root_);
+  root.set_history(std::move(node_), output_, std::move(retained_));
+  ++root.rewrites;
 }
 
 }  // namespace plait::autograd

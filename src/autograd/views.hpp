@@ -41,8 +41,10 @@ inline Tensor make_view(const Tensor& x, Layout&& given) {
 /// Records that `view` is the elements of `x` that would lie at `part` if `x` were dense.
 void record_part(const char* operation, const Tensor& view, const Tensor& x, Layout&& part);
 
-/// Whether `x` is all of its storage, in order, has no history, and can be reached only through this handle.
-bool is_private(const Tensor& x);
+/// Whether `x` is all of its storage, has no history, and can be reached only through this handle.
+bool is_exclusive(const Tensor& x);
+/// As `is_exclusive`, and row-major.
+inline bool is_private(const Tensor& x) { return array_of(x).is_whole() && is_exclusive(x); }
 
 /// The gradient of a tensor laid out as `base`, given that of its view laid out as `view`.
 Tensor gradient_through_view(const Tensor& gradient, const Layout& base, const Layout& view);
@@ -50,7 +52,21 @@ Tensor gradient_through_view(const Tensor& gradient, const Layout& base, const L
 /// Whether a write of `sources` to `target` is to be recorded. Throws AutogradError if it cannot be.
 bool check_write(const char* operation, const Tensor& target, bool sources_require_grad);
 
-/// Records that `target` now holds `value`, which has its shape and dtype and was made by a recorded operation.
-void record_write(const Tensor& target, const Tensor& value);
+/// The history of a write. Making it takes the memory that it needs, and `commit`, after the write, cannot fail: so a
+/// write never happens without its history.
+class Rewrite {
+ public:
+  /// `target` is to hold `value`, which has its shape and dtype and was made by a recorded operation.
+  Rewrite(const Tensor& target, const Tensor& value);
+  void commit() noexcept;
+
+ private:
+  /// The target, or its base.
+  Tensor root_;
+  Ref<Node> node_;
+  std::uint32_t output_ = 0;
+  /// Where the root is to retain its gradient, if it does.
+  std::shared_ptr<Tensor> retained_;
+};
 
 }  // namespace plait::autograd

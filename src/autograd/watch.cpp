@@ -70,7 +70,14 @@ void Watch::begin(const std::vector<Edge>& roots, std::span<const Tensor> inputs
   followers_.reserve(living.size());
   for (const std::shared_ptr<Watcher>& watcher : living)
     if (watcher->begin(reach)) followers_.push_back(watcher);
-  if (followers_.empty()) return;
+  if (!followers_.empty()) keep_leaves(reach);
+}
+
+void Watch::order_leaves(const std::vector<Edge>& roots) {
+  if (followers_.empty()) keep_leaves(reach_from(roots));
+}
+
+void Watch::keep_leaves(const Reach& reach) {
   for (const auto& [leaf, order] : reach.leaves) leaves_.emplace_back(order, leaf);
   std::sort(leaves_.begin(), leaves_.end());
 }
@@ -83,7 +90,9 @@ const detail::TensorImpl* Watch::take_leaf_after(std::uint64_t order) {
 }
 
 // Only one hears of the leaves. Several would act in an order that depends on the graph, which ranks need not share.
-void Watch::finish(const detail::TensorImpl* leaf) const { followers_.front()->finish(leaf); }
+void Watch::finish(const detail::TensorImpl* leaf) const {
+  if (!followers_.empty()) followers_.front()->finish(leaf);
+}
 
 void Watch::end() const {
   for (const std::shared_ptr<Watcher>& follower : followers_) follower->end();

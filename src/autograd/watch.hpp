@@ -69,12 +69,16 @@ class Watch {
   ~Watch();
 
   void begin(const std::vector<Edge>& roots, std::span<const Tensor> inputs);
+  /// Makes `take_leaf_after` work though nobody watches, from a pass that has come as far as `roots`.
+  void order_leaves(const std::vector<Edge>& roots);
   /// A leaf that no node of this order or earlier uses, and that has not been taken; else null.
   const detail::TensorImpl* take_leaf_after(std::uint64_t order);
   void finish(const detail::TensorImpl* leaf) const;
   void end() const;
 
  private:
+  void keep_leaves(const Reach& reach);
+
   /// The latest to be added is the first.
   std::vector<std::shared_ptr<Watcher>> followers_;
   /// With the order of the earliest node that uses each, rising.

@@ -18,6 +18,7 @@
 #include "core/long_work.hpp"
 #include "core/plugins.hpp"
 #include "core/signals.hpp"
+#include "core/spare_memory.hpp"
 
 namespace plait {
 namespace {
@@ -201,6 +202,7 @@ void synchronize(Device device) { backend_for(device, 0).synchronize(); }
 bool cuda::is_available() { return !family(DeviceType::cuda).usable().empty(); }
 
 void empty_cache() {
+  for (const DeviceType type : {DeviceType::cpu, DeviceType::cuda, DeviceType::opencl}) settle_pending_work(type);
   release_kept_blocks();
   cpu::backend().empty_cache();
   for (const DeviceType type : {DeviceType::cuda, DeviceType::opencl})

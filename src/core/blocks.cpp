@@ -24,6 +24,7 @@ void* detail::new_block(std::size_t bytes) {
     } catch (const std::bad_alloc&) {
       if (is_last_try) fail<StorageError>("allocate: out of memory on the CPU: cannot get {} bytes", bytes);
     }
+    settle_pending_work(DeviceType::cpu);
     release_kept_blocks();
     if (const auto free_spare = free_spare_memory.load()) free_spare();
   }

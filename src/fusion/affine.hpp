@@ -15,4 +15,8 @@ inline bool has_affine_kernel(const Array& a, const Array& b, const Array& bias)
 /// `a @ b + bias`, of two matrices and a row.
 Array affine(const char* operation, const Array& a, const Array& b, const Array& bias);
 
+/// Writes `beta * x + alpha * (a @ b)` of floating matrices, none of them empty, to the contiguous `target`. That may
+/// be `x`, but shares no memory with `a` or `b`.
+void write_affine(const Array& target, const Array& a, const Array& b, const Array& x, double alpha, double beta);
+
 }  // namespace plait::fusion

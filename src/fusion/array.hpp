@@ -103,6 +103,8 @@ void write(const Array& target, Array source);
 /// Writes `formula` of `arguments`, which may include the target, if that is a short loop on the CPU and no pending
 /// work is concerned. Otherwise it does nothing and returns false, whatever is wrong with the arguments.
 bool try_write_directly(const Array& target, const Formula& formula, std::span<const Argument> arguments);
+/// `x` is all of its storage, in order, and not empty.
+void scan_in_place(Reduce kind, const Array& x, std::size_t dim);
 void scatter(const Array& table, const Picks& picks, const Array& values, Combine combine);
 
 // Moving between devices.

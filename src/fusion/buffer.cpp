@@ -11,6 +11,7 @@
 #include "core/layout.hpp"
 #include "core/limits.hpp"
 #include "fusion/graph.hpp"
+#include "fusion/pinned.hpp"
 
 namespace plait::fusion {
 namespace {
@@ -50,7 +51,7 @@ inline Ref<Buffer> Buffer::make(DType dtype, std::int64_t size, Device device, O
     return buffer;
   }
   Ref<Buffer> buffer = unfilled(dtype, size, device);
-  if (size > 0) buffer->fill(backend_of(device).allocate(buffer->bytes()));
+  if (size > 0) give_memory(*buffer);
   return buffer;
 }
 

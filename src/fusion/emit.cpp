@@ -1,6 +1,6 @@
 #include "fusion/emit.hpp"
 
-#include "backends/registry.hpp"
+#include "fusion/pinned.hpp"
 
 namespace plait::fusion {
 
@@ -51,7 +51,7 @@ void launch(Device device, Program& program) {
   Statistics& counts = statistics();
   ++counts.programs;
   counts.operations += program.steps.size() - program.inputs.size() - program.constants.size();
-  backend_for(device, numel(program.shape)).run(program);
+  submit(device, numel(program.shape), &Backend::run, program);
 }
 
 }  // namespace plait::fusion

@@ -63,6 +63,11 @@ void attach(Buffer& node, std::unique_ptr<Pending> work) {
     if (input.next != nullptr) input.next->previous = &input;
     input.array.buffer->readers.store(&input, std::memory_order_release);
   }
+  Backlog& backlog = backlog_of(node.device().type());
+  work->node = &node;
+  work->older = std::exchange(backlog.newest, work.get());
+  (work->older != nullptr ? work->older->newer : backlog.oldest) = work.get();
+  backlog.count.store(backlog.count + 1, std::memory_order_relaxed);
   node.pending.store(work.release(), std::memory_order_release);
 }
 
@@ -77,6 +82,10 @@ std::unique_ptr<Pending> retire(Buffer& node) {
       input.array.buffer->readers.store(input.next, std::memory_order_release);
     }
   }
+  Backlog& backlog = backlog_of(node.device().type());
+  (work->older != nullptr ? work->older->newer : backlog.oldest) = work->newer;
+  (work->newer != nullptr ? work->newer->older : backlog.newest) = work->older;
+  backlog.count.store(backlog.count - 1, std::memory_order_relaxed);
   node.pending.store(nullptr, std::memory_order_release);
   return work;
 }

@@ -4,6 +4,7 @@
 // evaluated when the node is made. Unless said otherwise, these functions need the graph's lock. A Buffer must not be
 // released under it, since destroying one takes it.
 
+#include <array>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -56,8 +57,27 @@ struct Pending : InBlock {
   /// Scratch for `nodes_under`.
   std::uint64_t walk = 0;
   std::size_t place = 0;
+  /// The buffer that this computes, and its neighbours in the Backlog.
+  Buffer* node = nullptr;
+  Pending* older = nullptr;
+  Pending* newer = nullptr;
+  /// Scratch for a survey: its share of the bytes that only pending work keeps alive.
+  int64_t pinned = 0;
 
   Layout layout() const { return strides.empty() ? Layout::dense(shape) : Layout(shape, strides, 0); }
+};
+
+/// What a pending node itself takes.
+inline constexpr int64_t kNodeBytes = sizeof(Buffer) + sizeof(Pending);
+
+/// All the pending work for one type of device. Its counts may be used without the lock.
+struct Backlog {
+  Pending* oldest = nullptr;
+  Pending* newest = nullptr;
+  std::atomic<int64_t> count = 0;
+  /// The count at the last survey, and the bytes that have been taken since.
+  std::atomic<int64_t> surveyed = 0;
+  std::atomic<int64_t> growth = 0;
 };
 
 struct Graph {
@@ -71,10 +91,12 @@ struct Graph {
   /// a fork waits for them, and none starts meanwhile.
   int overwriting_passes = 0;
   int waiting_forks = 0;
+  std::array<Backlog, 3> backlogs;
 };
 
 /// Needs no lock.
 Graph& graph();
+inline Backlog& backlog_of(DeviceType type) { return graph().backlogs[static_cast<std::size_t>(type)]; }
 
 inline Pending& work_of(const Buffer& node) { return *node.pending.load(std::memory_order_relaxed); }
 

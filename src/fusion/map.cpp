@@ -9,6 +9,8 @@
 #include "fusion/direct.hpp"
 #include "fusion/emit.hpp"
 #include "fusion/graph.hpp"
+#include "fusion/long_chain.hpp"
+#include "fusion/pinned.hpp"
 #include "fusion/result_order.hpp"
 
 namespace plait::fusion {
@@ -17,6 +19,7 @@ namespace {
 // A node past one of these bounds is evaluated as soon as it is made. A longer chain would save little, since memory
 // traffic is by then a small part of its time.
 constexpr int64_t kMostSteps = 120;
+constexpr int64_t kMostStepsOfLongChain = 200;
 constexpr int64_t kMostInputs = 16;
 // It may keep alive the larger of these: a few times its own size, or an amount too small to matter.
 constexpr int64_t kKeptBytesPerElement = 48;
@@ -101,7 +104,7 @@ Array defer(std::unique_ptr<Pending> work, Device device) {
   const int64_t count = numel(work->shape);
   Array result{Buffer::unfilled(work->formula.result, count, device), work->layout()};
   const auto is_too_costly = [&](const Cost& cost) {
-    return cost.steps > kMostSteps || cost.inputs > kMostInputs ||
+    return cost.steps > (LongChain::depth() > 0 ? kMostStepsOfLongChain : kMostSteps) || cost.inputs > kMostInputs ||
            (cost.bytes > kKeptBytes && cost.bytes / kKeptBytesPerElement > count);
   };
 
@@ -125,6 +128,7 @@ Array defer(std::unique_ptr<Pending> work, Device device) {
   lock.unlock();
 
   if (run_at_once || is_too_costly(cost)) evaluate(*result.buffer);
+  prepare_to_grow(device, kNodeBytes, result.buffer.get());
   return result;
 }
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "backends/registry.hpp"
 #include "core/long_work.hpp"
 #include "fusion/direct.hpp"
 #include "fusion/emit.hpp"
+#include "fusion/pinned.hpp"
 
 namespace plait::fusion {
 namespace {
@@ -46,6 +46,18 @@ bool reads(const Pending& work, Pass::Targets targets) {
   return false;
 }
 
+bool stores_source(Pass::Purpose purpose) {
+  return purpose == Pass::Purpose::store || purpose == Pass::Purpose::try_to_store;
+}
+
+/// Whether `node` converts a filled array to a wider dtype, which is quicker to do again than to read.
+bool only_widens(const Buffer& node) {
+  const Pending& work = work_of(node);
+  if (work.formula.op != Op::cast) return false;
+  const Array& source = work.inputs[0].array;
+  return !source.buffer->is_pending() && element_size(source.dtype()) < element_size(node.dtype());
+}
+
 /// Fills `node` without a Pass, if it is one short loop over filled arrays. Leaves `lock` held only if it does not.
 bool evaluate_directly(Buffer& node, std::unique_lock<std::mutex>& lock) {
   Pending& work = work_of(node);
@@ -57,20 +69,38 @@ bool evaluate_directly(Buffer& node, std::unique_lock<std::mutex>& lock) {
     if (input.array.buffer && input.array.buffer->is_pending()) return false;
     arguments.push_back({input.array.buffer ? &input.array : nullptr, input.number});
   }
-  if (node.memory() == nullptr) node.fill(backend_of(node.device()).allocate(node.bytes()));
   const Array result{Ref(&node), work.layout()};
   work.busy_in = graph().era;
   lock.unlock();
+  const auto end_pass = [&] {
+    lock.lock();
+    work.busy_in = 0;
+    graph().pass_ended.notify_all();
+  };
+  try {
+    if (node.memory() == nullptr) give_memory(node);
+  } catch (...) {
+    end_pass();
+    throw;
+  }
   const bool is_done = run_directly(work.formula, arguments, result);
-  lock.lock();
-  work.busy_in = 0;
-  graph().pass_ended.notify_all();
+  end_pass();
   if (!is_done) return false;
   ++statistics().programs;
   statistics().operations += work.formula.op == Op::constant ? 0 : 1;
   const std::unique_ptr<Pending> retired = retire(node);
   lock.unlock();
   return true;
+}
+
+void fill_pending(Buffer& buffer, Pass::Purpose purpose) {
+  std::unique_lock lock(graph().mutex);
+  if (!buffer.is_pending()) return;
+  const InFloatMode as_when_made(work_of(buffer).float_mode);
+  if (evaluate_directly(buffer, lock)) return;
+  const Layout layout = work_of(buffer).layout();
+  lock.unlock();
+  Pass({Ref(&buffer), layout}, layout.shape, purpose).run();
 }
 
 }  // namespace
@@ -88,22 +118,25 @@ Pass::Pass(const Array& source, const Shape& shape, Purpose purpose, Targets tar
       return;
     }
     lock_.unlock();
-    if (!first) break;
+    if (!first || purpose == Purpose::try_to_store) break;
     evaluate(*first);
   }
   nodes_.clear();
   stored_.clear();
-  if (purpose != Purpose::store) value = program.load(source.access(shape));
+  if (!stores_source(purpose)) value = program.load(source.access(shape));
 }
 
 Ref<Buffer> Pass::plan(const Array& source, Purpose purpose, Targets targets) {
   Buffer& root = *source.buffer;
   const auto is_busy = [](const Buffer* node) { return work_of(*node).busy_in == graph().era; };
+  bool is_free = false;
   graph().pass_ended.wait(lock_, [&] {
     if (!targets.empty() && graph().waiting_forks > 0) return false;
     nodes_ = root.is_pending() ? nodes_under(root) : Nodes();
-    return std::none_of(nodes_.begin(), nodes_.end(), is_busy);
+    is_free = std::none_of(nodes_.begin(), nodes_.end(), is_busy);
+    return is_free || purpose == Purpose::try_to_store;
   });
+  if (!is_free) return source.buffer;
 
   if (!nodes_.empty() && !can_inline(source, program.shape)) return source.buffer;
   for (const Array* target : targets)
@@ -129,8 +162,8 @@ void Pass::choose_stored(Purpose purpose, Targets targets) {
     Buffer* node = nodes_[i];
     const Pending& work = work_of(*node);
     const bool outlives = node->references() > dropped[i];
-    const bool is_goal = purpose == Purpose::store && node == nodes_.back();
-    if (is_goal || (outlives && (work.computed || reads(work, targets)))) {
+    const bool is_goal = stores_source(purpose) && node == nodes_.back();
+    if (is_goal || (outlives && ((work.computed && !only_widens(*node)) || reads(work, targets)))) {
       stored_.push_back(node);
     } else if (outlives) {
       continue;
@@ -185,7 +218,7 @@ void Pass::run() {
   try {
     for (std::size_t i = 0; i < stored_.size(); ++i) {
       // Memory from a failed attempt is kept for the next.
-      if (stored_[i]->memory() == nullptr) stored_[i]->fill(backend_of(device_).allocate(stored_[i]->bytes()));
+      if (stored_[i]->memory() == nullptr) give_memory(*stored_[i]);
       program.outputs[i].target.memory = stored_[i]->memory();
     }
     launch(device_, program);
@@ -210,14 +243,11 @@ void Pass::finish(bool succeeded) noexcept {
   graph().pass_ended.notify_all();
 }
 
-void evaluate_pending(Buffer& buffer) {
-  std::unique_lock lock(graph().mutex);
-  if (!buffer.is_pending()) return;
-  const InFloatMode as_when_made(work_of(buffer).float_mode);
-  if (evaluate_directly(buffer, lock)) return;
-  const Layout layout = work_of(buffer).layout();
-  lock.unlock();
-  Pass({Ref(&buffer), layout}, layout.shape, Pass::Purpose::store).run();
+void evaluate_pending(Buffer& buffer) { fill_pending(buffer, Pass::Purpose::store); }
+
+bool evaluate_unless_busy(Buffer& buffer) {
+  fill_pending(buffer, Pass::Purpose::try_to_store);
+  return !buffer.is_pending();
 }
 
 void settle_readers(Buffer& buffer) {

@@ -16,6 +16,8 @@ class Pass {
   enum class Purpose : std::uint8_t {
     /// The source is a whole storage, to be filled.
     store,
+    /// As `store`, but the pass stays empty if it would have to wait for another. Its thread may be within one.
+    try_to_store,
     /// The caller keeps its reference to the source.
     read,
     /// The caller is about to drop its reference to the source.
@@ -51,7 +53,17 @@ class Pass {
   bool overwrites_ = false;
 };
 
+/// Returns whether `buffer` is now filled. It never waits for a pass, and so may be called within one.
+bool evaluate_unless_busy(Buffer& buffer);
+
 /// Evaluates all pending work that reads `buffer`. Takes the graph's lock.
 void settle_readers(Buffer& buffer);
+
+/// Readies `buffer` for a kernel that writes to it outside a Pass. The caller then counts the write in `version`.
+inline void begin_write(Buffer& buffer) {
+  check_writable(buffer);
+  evaluate(buffer);
+  if (buffer.readers != nullptr) settle_readers(buffer);
+}
 
 }  // namespace plait::fusion

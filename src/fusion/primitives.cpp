@@ -1,8 +1,9 @@
 // The operations that are not elementwise. Each runs at the call.
 
-#include "backends/registry.hpp"
 #include "fusion/announce.hpp"
 #include "fusion/dense.hpp"
+#include "fusion/pass.hpp"
+#include "fusion/pinned.hpp"
 #include "fusion/selection.hpp"
 
 namespace plait::fusion {
@@ -19,6 +20,14 @@ Access matrices(const Array& x, const Shape& batch) {
   return x.access(shape);
 }
 
+/// Both are filled and contiguous, and `result` starts its storage.
+void run_scan(Reduce kind, const Array& x, std::size_t dim, const Array& result) {
+  const int64_t length = x.rank() == 0 ? 1 : x.shape()[dim];
+  const int64_t inner = x.rank() == 0 ? 1 : dense_strides(x.shape())[dim];
+  submit(x.device(), x.numel(), &Backend::scan,
+         Scan{kind, x.numel() / (length * inner), length, inner, start_of(x), result.buffer->memory()});
+}
+
 }  // namespace
 
 Array matmul(const Array& a, const Array& b, const Shape& batch) {
@@ -33,19 +42,25 @@ Array matmul(const Array& a, const Array& b, const Shape& batch) {
   Product product{batch, m, n, k, matrices(a, batch), matrices(b, batch), nullptr};
   Array result = empty(shape, a.dtype(), a.device());
   product.out = result.buffer->memory();
-  backend_for(a.device(), static_cast<double>(result.buffer->size()) * k / kMultiplicationsPerElement).matmul(product);
+  const double elements = static_cast<double>(result.buffer->size()) * k / kMultiplicationsPerElement;
+  submit(a.device(), elements, &Backend::matmul, product);
   return result;
 }
 
 Array scan(Reduce kind, const Array& x, std::size_t dim) {
   Array result = empty(x.shape(), x.dtype(), x.device());
   if (x.numel() == 0) return result;
-  const Array dense = filled_contiguous(x);
-  const int64_t length = x.rank() == 0 ? 1 : x.shape()[dim];
-  const int64_t inner = x.rank() == 0 ? 1 : result.layout.strides[dim];
-  backend_for(x.device(), x.numel())
-      .scan({kind, x.numel() / (length * inner), length, inner, start_of(dense), result.buffer->memory()});
+  // What has to be stored or put in order first goes into the result, and is scanned there.
+  const bool is_ready = x.layout.is_contiguous() && !x.buffer->is_pending();
+  if (!is_ready) write(result, x);
+  run_scan(kind, is_ready ? x : result, dim, result);
   return result;
+}
+
+void scan_in_place(Reduce kind, const Array& x, std::size_t dim) {
+  begin_write(*x.buffer);
+  run_scan(kind, x, dim, x);
+  ++x.buffer->version;
 }
 
 std::pair<Array, Array> sort(const Array& x, bool descending) {
@@ -54,9 +69,9 @@ std::pair<Array, Array> sort(const Array& x, bool descending) {
   if (x.numel() > 0) {
     const Array dense = filled_contiguous(x);
     const int64_t length = x.rank() == 0 ? 1 : x.shape().back();
-    backend_for(x.device(), x.numel())
-        .sort({x.numel() / length, length, descending, start_of(dense), values.buffer->memory(),
-               indices.buffer->memory()});
+    submit(x.device(), x.numel(), &Backend::sort,
+           Sort{x.numel() / length, length, descending, start_of(dense), values.buffer->memory(),
+                indices.buffer->memory()});
   }
   return {std::move(values), std::move(indices)};
 }
@@ -83,15 +98,16 @@ Array gather(const Array& table, const Picks& picks) {
     return result;
   }
   evaluate(*table.buffer);
-  Selection selection = describe(table, picks, result);
-  backend_for(table.device(), result.numel()).gather(selection);
+  submit(table.device(), result.numel(), &Backend::gather, describe(table, picks, result));
   return result;
 }
 
 Array from_host(const void* elements, const Shape& shape, DType dtype, Device device) {
   Array result = empty(shape, dtype, device);
-  if (result.numel() > 0)
+  if (result.numel() == 0) return result;
+  making_room(device, [&] {
     backend_for(device, result.numel()).upload(result.buffer->memory(), 0, elements, result.buffer->bytes());
+  });
   return result;
 }
 

@@ -6,6 +6,7 @@
 #include "backends/cpu/cpu.hpp"
 #include "fusion/emit.hpp"
 #include "fusion/pass.hpp"
+#include "fusion/pinned.hpp"
 #include "fusion/result_order.hpp"
 #include "kernel/permute.hpp"
 
@@ -23,10 +24,18 @@ Layout results_in_order(const Program& program, const Dims& order) {
   return results;
 }
 
+/// As `empty`, but the room for it is never made by storing `x`, which would undo its fusion.
+Array empty_result(const Array& x, const Shape& shape, DType dtype) {
+  if (x.device().is_cpu() && numel(shape) < cpu::kSmallElements) return empty(shape, dtype, x.device());
+  Array result{Buffer::unfilled(dtype, numel(shape), x.device()), shape};
+  give_memory(*result.buffer, x.buffer.get());
+  return result;
+}
+
 }  // namespace
 
 Array reduce(Reduce kind, const Array& x, DimSet dims, const Shape& shape, DType accumulator, DType dtype) {
-  Array result = empty(shape, dtype, x.device());
+  Array result = empty_result(x, shape, dtype);
   const int64_t count = x.numel();
   if (x.device().is_cpu() && count < cpu::kSmallElements && x.layout.is_contiguous() && !x.buffer->is_pending()) {
     int64_t length = 1;

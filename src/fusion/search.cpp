@@ -2,7 +2,9 @@
 
 #include "backends/cpu/count.hpp"
 #include "backends/cpu/mask.hpp"
+#include "backends/cpu/product_gradient.hpp"
 #include "backends/cpu/search.hpp"
+#include "backends/cpu/select.hpp"
 #include "backends/cpu/sort_first.hpp"
 #include "fusion/announce.hpp"
 #include "fusion/dense.hpp"
@@ -74,6 +76,27 @@ std::pair<Array, Array> sort_first(const Array& x, bool descending, int64_t coun
                     count);
   }
   return {std::move(values), std::move(indices)};
+}
+
+Array select_place(const Array& x, bool descending, int64_t rank) {
+  Shape shape = x.shape();
+  const int64_t length = std::exchange(shape.back(), 1);
+  Array indices = empty(shape, int64, Device());
+  if (x.numel() == 0) return indices;
+  const Array dense = filled_contiguous(x);
+  announce_kernel(x.numel());
+  cpu::select_place({indices.numel(), length, descending, dense.access(x.shape()), nullptr, indices.address()}, rank);
+  return indices;
+}
+
+Array product_gradient(const Array& factors, const Array& gradient, bool is_running) {
+  const Dense<void> x(&factors), g(&gradient);
+  const int64_t length = factors.shape().back();
+  Array result = empty(factors.shape(), factors.dtype(), Device());
+  announce_kernel(factors.numel());
+  cpu::product_gradient(
+      {factors.numel() / length, length, factors.dtype(), is_running, x.data(), g.data(), result.address()});
+  return result;
 }
 
 Array search_sorted(const Array& sequence, const Array& values, bool right) {

@@ -23,8 +23,14 @@ std::optional<Array> repeat_places(const char* operation, const Array& counts);
 
 /// The first `count` of each row of `sort(x, descending)`; at least one.
 std::pair<Array, Array> sort_first(const Array& x, bool descending, int64_t count);
+/// The indices at place `rank` of each row of `sort(x, descending)`, with a last size of 1.
+Array select_place(const Array& x, bool descending, int64_t rank);
 /// The places of `values` in a sorted vector, or in matching rows. Both have elements, of one dtype.
 Array search_sorted(const Array& sequence, const Array& values, bool right);
+
+/// The gradient of the floating `factors`, which are not empty, given that of the running products along their last
+/// dimension or else, with one element for each row, of the whole products.
+Array product_gradient(const Array& factors, const Array& gradient, bool is_running);
 
 // For float32 or float64 points `[..., n, width]` and `[..., m, width]`, with equal batch dimensions and no size of 0.
 

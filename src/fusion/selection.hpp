@@ -8,6 +8,13 @@ namespace plait::fusion {
 /// For picks of no elements, whose indices no gather or scatter would look at.
 void check_indices(const Array& table, const Picks& picks);
 
+// Two more writes to the picked elements, for a table on the CPU.
+
+/// Multiplies them by the floating `values`.
+void multiply_picked(const Array& table, const Picks& picks, const Array& values);
+/// Gathers them and leaves zeros. Of repeated picks the last gets the element, and the others 0.
+Array take_out(const Array& table, const Picks& picks);
+
 /// What a backend needs to gather or scatter. `table` and `values` are filled, and `picks` is not empty.
 inline Selection describe(const Array& table, const Picks& picks, const Array& values) {
   Selection selection{picks.operation, picks.shape, {}, values.access(picks.shape), {}, picks.wraps};

@@ -2,11 +2,13 @@
 #include <cstdint>
 #include <cstring>
 
-#include "backends/registry.hpp"
+#include "backends/cpu/operations.hpp"
 #include "core/fail.hpp"
+#include "fusion/announce.hpp"
 #include "fusion/direct.hpp"
 #include "fusion/emit.hpp"
 #include "fusion/pass.hpp"
+#include "fusion/pinned.hpp"
 #include "fusion/selection.hpp"
 #include "fusion/update.hpp"
 
@@ -110,6 +112,30 @@ bool try_update(Pass::Targets targets, std::span<const Access> outputs, const Ar
   return true;
 }
 
+/// Calls `run(selection)` for a kernel that writes the picked elements of `table`, unless there are none.
+template <class F>
+void write_picked(const Array& table, const Picks& picks, const Array& values, const F& run) {
+  check_writable(*table.buffer);
+  if (numel(picks.shape) == 0) return check_indices(table, picks);
+  evaluate(*table.buffer);
+  const auto apart_from_table = [&](const Array& x) {
+    evaluate(*x.buffer);
+    return table.numel() > 0 && may_overlap(x, table) ? filled_copy(x) : x;
+  };
+  const Array source = apart_from_table(values);
+  Picks safe = picks;
+  for (Array& indices : safe.indices) indices = apart_from_table(indices);
+  begin_write(*table.buffer);
+  Selection selection = describe(table, safe, source);
+  run(selection);
+  ++table.buffer->version;
+}
+
+void transfer_on_cpu(Selection& selection, cpu::Move move) {
+  announce_kernel(numel(selection.shape));
+  cpu::transfer(selection, move);
+}
+
 }  // namespace
 
 void check_writable(const Buffer& buffer) {
@@ -161,20 +187,19 @@ void update(const char* operation, std::span<const Array* const> targets, const 
 }
 
 void scatter(const Array& table, const Picks& picks, const Array& values, Combine combine) {
-  check_writable(*table.buffer);
-  if (numel(picks.shape) == 0) return check_indices(table, picks);
-  evaluate(*table.buffer);
-  const auto apart_from_table = [&](const Array& x) {
-    evaluate(*x.buffer);
-    return table.numel() > 0 && may_overlap(x, table) ? filled_copy(x) : x;
-  };
-  const Array source = apart_from_table(values);
-  Picks safe = picks;
-  for (Array& indices : safe.indices) indices = apart_from_table(indices);
-  if (table.buffer->readers != nullptr) settle_readers(*table.buffer);
-  Selection selection = describe(table, safe, source);
-  backend_for(table.device(), numel(picks.shape)).scatter(selection, combine);
-  ++table.buffer->version;
+  write_picked(table, picks, values, [&](Selection& selection) {
+    submit(table.device(), numel(picks.shape), &Backend::scatter, selection, combine);
+  });
+}
+
+void multiply_picked(const Array& table, const Picks& picks, const Array& values) {
+  write_picked(table, picks, values, [](Selection& selection) { transfer_on_cpu(selection, cpu::Move::multiply); });
+}
+
+Array take_out(const Array& table, const Picks& picks) {
+  Array values = empty(picks.shape, table.dtype(), Device());
+  write_picked(table, picks, values, [](Selection& selection) { transfer_on_cpu(selection, cpu::Move::take_out); });
+  return values;
 }
 
 }  // namespace plait::fusion

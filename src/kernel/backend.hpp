@@ -41,6 +41,7 @@ struct Selection {
 };
 
 /// What a scatter does with repeated indices: the last in row-major order wins, or all are added (for bool, or-ed).
+/// Sums are kept in the compute type, or in half precision a count of ones would stall at 256 or 2048.
 enum class Combine : std::uint8_t { replace, add };
 
 /// An inclusive running sum or product along the middle of the dense `[outer, length, inner]`, kept in the compute
@@ -49,7 +50,7 @@ struct Scan {
   Reduce kind;
   int64_t outer, length, inner;
   Access in;  // no strides; not bool
-  void* out;
+  void* out;  // may be where `in` lies
 };
 
 /// A stable sort of each row of the dense `[rows, length]`. NaN is the largest value, and the two zeros are equal.

@@ -1,7 +1,9 @@
 // Layers with a matrix of weights.
 
+#include "autograd/picked.hpp"
 #include "fusion/affine.hpp"
 #include "ops/pick.hpp"
+#include "ops/product.hpp"
 
 namespace plait::nn::functional {
 namespace {
@@ -27,15 +29,22 @@ void check_linear(In x, In weight, In bias) {
 
 Tensor as_matrix(In x) { return x.ndim() == 1 ? x.unsqueeze(0) : x.flatten(0, -2); }
 
-/// `x @ weight.T + bias`, or undefined if there is no kernel for them.
+/// `x @ weight.T + bias`. The CPU adds the bias to its float32 sums, so half precision is rounded just once.
 Tensor biased_product(In x, In weight, In bias) {
-  const Tensor transposed = weight.t();
-  const Array& columns = array_of(transposed);
-  if (!fusion::has_affine_kernel(array_of(x), columns, array_of(bias))) return {};
-  Array y = fusion::affine("linear", array_of(x.ndim() == 2 ? x : as_matrix(x)), columns, array_of(bias));
+  const Tensor columns = weight.t();
+  if (!x.device().is_cpu() || !x.is_floating_point()) return matmul(x, columns) + bias;
   Shape shape = x.shape();
   shape.back() = weight.size(0);
-  return wrap({std::move(y.buffer), shape});
+  if (!fusion::has_affine_kernel(array_of(x), array_of(columns), array_of(bias))) {
+    if (!is_half(x.dtype())) return matmul(x, columns) + bias;
+    return addmm(as_matrix(bias.expand(shape)), as_matrix(x), columns).view(shape);
+  }
+  return by_row_slabs(x, shape.back(), [&](In rows) {
+    Array y = fusion::affine("linear", array_of(rows.ndim() == 2 ? rows : as_matrix(rows)), array_of(columns),
+                             array_of(bias));
+    std::copy(rows.shape().begin(), rows.shape().end() - 1, shape.begin());
+    return wrap({std::move(y.buffer), shape});
+  });
 }
 
 /// The picks of a row of `width` elements for each of `indices`.
@@ -70,14 +79,7 @@ Tensor linear(In x, In weight, In bias) {
     const Tensor column = linear(x, weight.unsqueeze(0), bias.defined() ? bias.unsqueeze(-1) : bias);
     return standalone(column.squeeze(-1));
   }
-  Tensor y = unrecorded([&] {
-    if (!bias.defined()) return matmul(x, weight.t());
-    if (Tensor fused = biased_product(x, weight, bias); fused.defined()) return fused;
-    // The CPU multiplies half precision in float32 anyway, so it can round just once. A GPU would lose its fast
-    // product.
-    const DType working = x.device().is_cpu() ? working_type(x.dtype()) : x.dtype();
-    return (matmul(x.to(working), weight.to(working).t()) + bias).to(x.dtype());
-  });
+  Tensor y = unrecorded([&] { return bias.defined() ? biased_product(x, weight, bias) : matmul(x, weight.t()); });
   const auto for_input = [](In g, In weight) { return matmul(g, weight); };
   const auto for_weight = [](In g, In x) { return matmul(as_matrix(g).t(), as_matrix(x)); };
   record("linear", y, wrt(x, for_input, weight), wrt(weight, for_weight, x), wrt(bias, pass_through));
@@ -95,13 +97,13 @@ Tensor embedding(In indices, In weight, const EmbeddingOptions& options) {
   if (options.max_norm) limit_norms(weight, picks, *options.max_norm, options.norm_type);
 
   Tensor y = unrecorded([&] { return take(weight, picks); });
-  const auto rule = [rows, padding, is_scaled = options.scale_grad_by_freq](In g, In places) {
-    const Tensor shares = is_scaled ? widened(g) / frequencies(places, rows) : g;
-    Tensor sums = put(shares.new_zeros({rows, g.size(-1)}), rows_at(places, g.size(-1)), shares, Combine::add);
-    if (padding) sums.select(0, *padding).zero_();
-    return sums;
+  const auto add = [padding, is_scaled = options.scale_grad_by_freq](In total, In g, const std::vector<Tensor>& saved) {
+    const Tensor shares = is_scaled ? widened(g) / frequencies(saved[0], total.size(0)) : g;
+    const Tensor padding_row = padding ? total.select(0, *padding).clone() : Tensor();
+    put(total, rows_at(saved[0], g.size(-1)), shares, Combine::add);
+    if (padding) total.select(0, *padding).copy_(padding_row);
   };
-  record("embedding", y, wrt(weight, rule, places));
+  if (is_recorded(weight)) autograd::record_picked("embedding", y, weight, {&places, 1}, add);
   return y;
 }
 

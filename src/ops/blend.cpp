@@ -32,6 +32,17 @@ Tensor add_term(const char* name, In x, In a, In b, Scalar value, Tensor (*term)
   return ordered_as({x, a, b}, (x.to(working) + term(scaled, b.to(working))).to(dtype));
 }
 
+/// A small CPU tensor has been computed already, and looking at it costs less than the steps for the other case.
+bool is_known_to_be_finite(In x) {
+  return x.device().is_cpu() && !array_of(x).buffer->is_pending() && std::isfinite(x.detach().sum().item<double>());
+}
+
+/// `x * share`, where no share of an infinity is 0.
+Tensor share_of(In x, In share) {
+  if (share.ndim() == 0 && share.device().is_cpu() && share.item<double>() != 0) return x * share;
+  return where((share == 0) & isinf(x), 0, x) * share;
+}
+
 Tensor triangle(const char* name, In x, int64_t diagonal, bool upper) {
   const std::size_t rank = x.ndim();
   if (rank < 2) fail<DimensionError>("{}: needs at least 2 dimensions, not shape {}", name, x.shape());
@@ -83,17 +94,26 @@ Tensor lerp(In start, In end, const Operand& weight) {
   const Tensor w = to_tensor(weight, working, Device()).to(working);
   broadcast_shapes("lerp", w.shape(), broadcast_shapes("lerp", start.shape(), end.shape()));
   Tensor y = unrecorded([&] {
-    const Tensor gap = widened(end) - widened(start);
+    const Tensor from = widened(start), to = widened(end), gap = to - from;
     // Stepping from the nearer end makes both ends exact.
-    const auto from_start = [&] { return widened(start) + w * gap; };
-    const auto from_end = [&] { return widened(end) - gap * (1 - w); };
-    if (weight.tensor() != nullptr) return where(abs(w) < 0.5, from_start(), from_end()).to(start.dtype());
-    return (std::abs(weight.number().to<double>()) < 0.5 ? from_start() : from_end()).to(start.dtype());
+    const auto from_start = [&] { return from + w * gap; };
+    const auto from_end = [&] { return to - gap * (1 - w); };
+    const Tensor stepped = weight.tensor() != nullptr ? where(abs(w) < 0.5, from_start(), from_end())
+                           : std::abs(weight.number().to<double>()) < 0.5 ? from_start()
+                                                                          : from_end();
+    if (is_known_to_be_finite(gap)) return stepped.to(start.dtype());
+    // The gap overflows between far ends, and an infinite end has none. A mixture needs no gap.
+    return where(abs(gap) < kInfinity, stepped, share_of(from, 1 - w) + share_of(to, w)).to(start.dtype());
   });
   y = ordered_as({start, end, w}, std::move(y));
   const auto by_start = [](In g, In w) { return widened(g) * (1 - w); };
   const auto by_end = [](In g, In w) { return widened(g) * w; };
-  const auto by_weight = [](In g, In start, In end) { return widened(g) * (widened(end) - widened(start)); };
+  const auto by_weight = [](In g, In start, In end) {
+    const Tensor gap = widened(end) - widened(start);
+    if (is_known_to_be_finite(gap)) return widened(g) * gap;
+    return where(abs(gap) < kInfinity, widened(g) * gap,
+                 share_of(widened(end), widened(g)) - share_of(widened(start), widened(g)));
+  };
   record("lerp", y, wrt(start, by_start, w), wrt(end, by_end, w), wrt(w, by_weight, start, end));
   return y;
 }

@@ -2,7 +2,10 @@
 
 #include "ops/contraction.hpp"
 
+#include <algorithm>
 #include <numeric>
+
+#include "ops/slabs.hpp"
 
 namespace plait {
 namespace {
@@ -41,8 +44,11 @@ class Contractor {
     const bool sums_within = sums_one_operand || has_summed_label([](int holders) { return holders == 1; });
     DType dtype = common_dtype();
     if (sums_within && !is_floating_point(dtype)) dtype = int64;
-    // A lone product already sums in float32.
-    const DType working = sums_within || terms_.size() > 2 ? working_type(dtype) : dtype;
+    // A lone product already sums in float32. Large operands are not copied for the sake of a rounding between steps.
+    const auto is_small = [](const Labelled& term) { return term.tensor.numel() <= kSlabElements; };
+    const bool widens = (sums_within || terms_.size() > 2) && std::ranges::all_of(terms_, is_small) &&
+                        numel(shape_of(output_)) <= kSlabElements;
+    const DType working = widens ? working_type(dtype) : dtype;
     for (Labelled& term : terms_) sum_own_labels(term, working);
     while (terms_.size() > 1) contract_best_pair();
     return standalone(in_label_order(terms_[0], output_).to(dtype).contiguous());

@@ -50,6 +50,8 @@ Tensor evenly_spaced(const char* name, double first, double final, int64_t steps
   const double end = bound_for(dtype, final);
   const Tensor place = counting(name, steps, device_of(options));
   if (steps <= 1) return full_like(place, start);
+  // Between far ends, a single step overflows.
+  if (steps == 2) return where(place == 0, full_like(place, start), end);
   // Each half counts from its own end, so that both ends are exact.
   const auto last = static_cast<double>(steps - 1);
   const double step = std::isinf(end - start) ? end / last - start / last : (end - start) / last;

@@ -4,6 +4,7 @@
 
 #include "fusion/search.hpp"
 #include "ops/pick.hpp"
+#include "ops/slabs.hpp"
 
 namespace plait {
 namespace {
@@ -51,22 +52,75 @@ Tensor measure_directly(In a, In b, double p) {
   return p == 0 ? minimum(ceil(abs(all_gaps(a, b))), 1).sum(-1) : norm(all_gaps(a, b), p, -1);
 }
 
+Tensor direct_distances(In a, In b, double p);
+
+/// Slabs of the distances from `a` to `b`, with enough points of `a` to repay rearranging those of `b`.
+Slabs distance_slabs(In a, In b) {
+  constexpr int64_t kLeastPoints = 64;
+  Shape shape = a.shape();
+  shape.back() = std::max(a.size(-1), b.size(-2));
+  check_shape("cdist", shape);
+  const int64_t least = std::min(kLeastPoints, a.size(-2)) * shape.back();
+  return {shape, dim_bit(shape.size() - 1), std::max(slab_elements(a.device()), least)};
+}
+
+/// The points of `b` that a slab of distances leads to.
+Tensor far_points(In b, Slab slab) {
+  slab.widen(b.ndim() - 2);
+  return slab.of(b);
+}
+
+/// For `a` and for `b`, where wanted, in the working type.
+std::vector<Tensor> distance_gradients(In g, In a, In b, In y, double p, std::span<const bool> wanted) {
+  const Tensor from = widened(a), to = widened(b);
+  // Half precision may not even hold a distance.
+  const Tensor distances = is_half(y.dtype()) ? direct_distances(from, to, p) : y;
+  std::vector<Tensor> gradients(2);
+  if (suits_gap_kernel(a, b, p)) {
+    const Tensor weights = gap_weights(widened(g), distances);
+    if (wanted[0]) gradients[0] = weighted_gaps(from, to, weights);
+    if (wanted[1]) gradients[1] = weighted_gaps(to, from, weights.mT());
+    return gradients;
+  }
+  if (wanted[0]) gradients[0] = gap_gradient(widened(g), from, to, distances, p).sum(-2);
+  if (wanted[1]) gradients[1] = -gap_gradient(widened(g), from, to, distances, p).sum(-3);
+  return gradients;
+}
+
+std::vector<Tensor> gradients_by_slabs(In g, In a, In b, In y, double p, std::span<const bool> wanted) {
+  const Slabs slabs = distance_slabs(a, b);
+  if (slabs.is_single() || is_recorded(g, a, b)) return distance_gradients(g, a, b, y, p, wanted);
+  std::vector<Tensor> totals{{}, wanted[1] ? b.new_zeros(b.shape(), {working_type(b.dtype())}) : Tensor()};
+  slabs.for_each([&](const Slab& slab) {
+    const std::vector<Tensor> parts =
+        distance_gradients(slab.of(g), slab.of(a), far_points(b, slab), slab.of(y), p, wanted);
+    if (wanted[0]) place_piece(totals[0], parts[0].to(a.dtype()), slab);
+    if (wanted[1]) far_points(totals[1], slab).add_(parts[1]);
+  });
+  return totals;
+}
+
 Tensor direct_distances(In a, In b, double p) {
-  Tensor y = unrecorded([&] { return measure_directly(a, b, p); });
+  Tensor y = unrecorded([&] {
+    const auto measure = [p](In a, In b) { return measure_directly(widened(a), widened(b), p).to(a.dtype()); };
+    if (!is_half(a.dtype()) && suits_distance_kernel(a, b, p)) return measure(a, b);
+    const Slabs slabs = distance_slabs(a, b);
+    if (slabs.is_single()) return measure(a, b);
+    Tensor all;
+    slabs.for_each([&](const Slab& slab) { place_piece(all, measure(slab.of(a), far_points(b, slab)), slab); });
+    return all;
+  });
   if (p == 0) {
     const auto flat = [](In, In x) { return zeros_like(x); };
     record("cdist", y, wrt(a, flat, a), wrt(b, flat, b));
     return y;
   }
   // Left to autograd, the gaps would be saved.
-  const auto by_a = [p](In g, In a, In b, In y) {
-    return suits_gap_kernel(a, b, p) ? weighted_gaps(a, b, gap_weights(g, y)) : gap_gradient(g, a, b, y, p).sum(-2);
-  };
-  const auto by_b = [p](In g, In a, In b, In y) {
-    return suits_gap_kernel(a, b, p) ? weighted_gaps(b, a, gap_weights(g, y).mT())
-                                     : -gap_gradient(g, a, b, y, p).sum(-3);
-  };
-  record("cdist", y, wrt(a, by_a, a, b, y), wrt(b, by_b, a, b, y));
+  if (is_recorded(a, b)) {
+    record_many("cdist", {&y, 1}, std::array{a, b}, std::array{a, b, y}, [p](autograd::Backward& given) {
+      return gradients_by_slabs(given.gradients[0], given.saved[0], given.saved[1], given.saved[2], p, given.wanted);
+    });
+  }
   return y;
 }
 
@@ -122,13 +176,13 @@ Tensor cdist(In a, In b, double p, CdistOptions options) {
     Shape shape = batch;
     shape.push_back(x.size(-2));
     shape.push_back(x.size(-1));
-    return x.shape() == shape ? widened(x) : widened(x).expand(shape);
+    return x.shape() == shape ? x : x.expand(shape);
   };
   const bool is_empty = a.numel() == 0 || b.numel() == 0;
   if (prefers_product(options.compute_mode, a, b) && p == 2 && !is_empty)
-    return distances_by_product(points(a), points(b)).to(a.dtype());
+    return distances_by_product(widened(points(a)), widened(points(b))).to(a.dtype());
   // With no coordinates every distance is 0, which only a sum can say.
-  return direct_distances(points(a), points(b), is_empty ? 1 : p).to(a.dtype());
+  return direct_distances(points(a), points(b), is_empty ? 1 : p);
 }
 
 }  // namespace plait

@@ -28,6 +28,11 @@ Tensor Fold::kept(In result) const { return keepdim_ ? result : result.reshape(r
 
 Tensor Fold::spread(In result) const { return (array_of(result).rank() == 0 ? result : kept(result)).expand(shape_); }
 
+Slabs Fold::slabs(Device device) const {
+  const int64_t results = std::min(slab_elements(device) / 2, numel(reduced_shape(false)));
+  return {shape_, set_, results * count()};
+}
+
 int64_t Fold::count() const {
   int64_t count = 1;
   for (const int64_t d : dims()) count *= shape_[d];

@@ -5,6 +5,7 @@
 #include "core/limits.hpp"
 #include "fusion/search.hpp"
 #include "ops/pick.hpp"
+#include "ops/slabs.hpp"
 
 namespace plait {
 namespace {
@@ -38,19 +39,19 @@ int64_t bins_needed(In x, int64_t minlength) {
   return count;
 }
 
-/// The outer edges of a histogram of `x`, as its dtype holds them.
+/// The outer edges of a histogram of `x`, as its working type holds them.
 std::pair<double, double> histogram_range(In x, double low, double high) {
+  const DType dtype = working_type(x.dtype());
   if (low == high && x.numel() > 0) {
     low = x.min().item<double>();
     high = x.max().item<double>();
   }
-  const auto held = [&](double edge) { return round_to(x.dtype(), edge).to<double>(); };
+  const auto held = [&](double edge) { return round_to(dtype, edge).to<double>(); };
   if (!std::isfinite(held(low)) || !std::isfinite(held(high)))
-    fail<ValueError>("histc: the range [{}, {}] is not finite in {}; give a min and a max that are", low, high,
-                     x.dtype());
+    fail<ValueError>("histc: the range [{}, {}] is not finite in {}; give a min and a max that are", low, high, dtype);
   if (low > high) fail<ValueError>("histc: min {} exceeds max {}", low, high);
   if (held(low) < held(high)) return {held(low), held(high)};
-  const FloatInfo limits = finfo(x.dtype());
+  const FloatInfo limits = finfo(dtype);
   const double margin = std::max(1.0, std::abs(low) * limits.eps);
   return {held(std::max(low - margin, -limits.max)), held(std::min(high + margin, limits.max))};
 }
@@ -71,17 +72,24 @@ Tensor bincount(In x, In weights, BincountOptions options) {
 Tensor histc(In x, int64_t bins, double min, double max) {
   check_floating("histc", x.dtype());
   if (bins < 1 || bins >= kMostElements) fail<ValueError>("histc: cannot make {} bins", bins);
-  const Tensor values = widened(x.detach()).flatten();
-  const DType dtype = values.dtype();
-  const auto [low, high] = histogram_range(values, min, max);
+  const DType dtype = working_type(x.dtype());
+  const std::pair<double, double> range = histogram_range(x.detach(), min, max);
+  const double low = range.first, high = range.second;
   // Scaling by a power of two changes no rounding, and keeps a huge range from overflowing.
   const double unit = (high - low) * static_cast<double>(bins) < finfo(dtype).max / 2 ? 1 : 0x1p-66;
-  const Tensor offsets = (unit == 1 ? values : values * unit) - low * unit;
-  // The order of these steps decides the bin of a value on an edge, and is PyTorch's.
-  const Tensor bin = (offsets * bins / round_to(dtype, high * unit - low * unit)).to(int64);
-  // What is not counted goes to a spare bin.
-  const Tensor places = where((values >= low) & (values <= high), minimum(bin, bins - 1), bins);
-  return bin_counts("histc", places, bins + 1).narrow(0, 0, bins).to(x.dtype());
+  const auto count = [&](In part) {
+    const Tensor values = widened(part.detach()).flatten();
+    const Tensor offsets = (unit == 1 ? values : values * unit) - low * unit;
+    // The order of these steps decides the bin of a value on an edge, and is PyTorch's.
+    const Tensor bin = (offsets * bins / round_to(dtype, high * unit - low * unit)).to(int64);
+    // What is not counted goes to a spare bin.
+    return bin_counts("histc", where((values >= low) & (values <= high), minimum(bin, bins - 1), bins), bins + 1);
+  };
+  const Slabs slabs(x.shape(), 0, std::max(slab_elements(x.device()), bins));
+  Tensor counts;
+  slabs.for_each(
+      [&](const Slab& slab) { counts = counts.defined() ? counts.add_(count(slab.of(x))) : count(slab.of(x)); });
+  return counts.narrow(0, 0, bins).to(x.dtype());
 }
 
 }  // namespace plait

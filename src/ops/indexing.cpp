@@ -153,6 +153,7 @@ struct Selected {
     Shape dims;
     dims.resize(key.size());
     table = basic_view(x, key, [&](std::size_t entry, std::size_t dim) { dims[entry] = dim; });
+    if (array_of(table).layout == array_of(x).layout) table = x;  // so that its gradient is added to in place
 
     picks.follows.resize(table.ndim(), 0);
     std::vector<Tensor> indices;
@@ -214,10 +215,12 @@ Tensor read_selected(In x, Key key) {
 }
 
 void write_selected(const char* name, In x, Key key, const Operand& values, Combine combine) {
-  if (combine == Combine::replace && is_one_mask(x, key) && values.tensor() == nullptr) {
+  if (combine == Combine::replace && is_one_mask(x, key) &&
+      (values.tensor() == nullptr || values.tensor()->numel() == 1)) {
     Tensor mask = fitted_mask(x, 0, key[0].tensor());
     while (mask.ndim() < x.ndim()) mask = mask.unsqueeze(-1);
-    x.masked_fill_(mask, values);
+    const Tensor value = values.tensor() == nullptr ? Tensor() : source_for(name, x, values).reshape({});
+    x.masked_fill_(mask, value.defined() ? Operand(value) : values);
     return;
   }
   const Selected selected(name, x, key, values.tensor() != nullptr && values.tensor()->numel() != 1);

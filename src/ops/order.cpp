@@ -1,65 +1,85 @@
-// Sorts, running totals and differences.
+// Sorts, and the parts of a sort that can be had for less.
 
+#include "ops/order.hpp"
+
+#include <algorithm>
+
+#include "fusion/result_order.hpp"
 #include "fusion/search.hpp"
-#include "ops/reduction.hpp"
+#include "ops/pick.hpp"
+#include "ops/slabs.hpp"
 
 namespace plait {
 namespace {
 
-Tensor scan(Reduce kind, In x, std::size_t dim) {
-  if (x.dtype() == bool_) return scan(kind, x.to(int64), dim).to(bool_);
-  return wrap(fusion::scan(kind, array_of(x), dim));
+/// Keeping a shortlist is quicker than sorting while few elements get onto it.
+bool keeps_shortlist(In rows, int64_t count) {
+  constexpr int64_t kLeastRatio = 16;
+  return rows.device().is_cpu() && count > 0 && count <= rows.size(-1) / kLeastRatio;
 }
 
-/// `x` moved `distance` places along its last dimension (backwards if negative), with `fill` in the places left empty.
-Tensor shifted(In x, int64_t distance, Scalar fill) {
-  Shape gap = x.shape();
-  gap.back() = std::min(std::abs(distance), x.size(-1));
-  const Tensor rest = x.narrow(-1, distance < 0 ? gap.back() : 0, x.size(-1) - gap.back());
-  return distance < 0 ? cat({rest, x.new_full(gap, fill)}, -1) : cat({x.new_full(gap, fill), rest}, -1);
+ValuesAndIndices as_tensors(std::pair<Array, Array>&& found) {
+  return {wrap(std::move(found.first)), wrap(std::move(found.second))};
 }
 
-/// `a * b`, where an infinity stands for a product that overflowed, and so gives 0 with a 0.
-Tensor times_overflowed(In a, In b) { return where(isinf(a) & (b == 0), 0, a) * where(isinf(b) & (a == 0), 0, b); }
+/// Whether a sort puts `a` before `b` and they do not tie.
+Tensor sorts_before(In a, In b, bool descending) { return descending ? ~(b >= a) & ~isnan(b) : ~(a >= b) & ~isnan(a); }
 
-// The gradient at i is the product before i, times s[i] = g[i] + x[i + 1] * s[i + 1]. That recurrence is solved by
-// doubling the span at each round, without dividing, so that zeros are no special case.
-Tensor cumprod_gradient_by_doubling(In g, In x) {
-  Tensor sums = g;
-  Tensor factors = shifted(x, -1, 0);
-  for (int64_t span = 1; span < x.size(-1); span *= 2) {
-    sums = sums + times_overflowed(factors, shifted(sums, -span, 0));
-    factors = times_overflowed(factors, shifted(factors, -span, 0));
-  }
-  return times_overflowed(product_before(x), sums);
+/// The first `count` of one long row on the CPU. Only those are sorted, once the last of them has been selected.
+ValuesAndIndices first_by_selecting(In row, bool descending, int64_t count) {
+  const Tensor place = wrap(fusion::select_place(array_of(row), descending, count - 1));
+  const Tensor last = row.gather(-1, place);
+  const Tensor wins_tie = coordinates(row.shape(), row.ndim() - 1, row.device()) <= place;
+  const Tensor is_chosen = where(wins_tie, ~sorts_before(last, row, descending), sorts_before(row, last, descending));
+  Shape shape = row.shape();
+  shape.back() = -1;
+  const Tensor places = nonzero_places(is_chosen).view(shape);
+  const auto [values, order] = as_tensors(fusion::sort(array_of(row.gather(-1, places)), descending));
+  return {values, places.gather(-1, order)};
 }
 
-Tensor cumprod_gradient(In g, In x, std::size_t dim) {
-  // Dividing each factor out of the products is much faster, and right if none of them is zero or out of range.
-  const Tensor products = x.cumprod(dim);
-  Tensor divided = (g * products).flip(dim).cumsum(dim).flip(dim) / x;
-  if (((abs(products.detach()) >= finfo(x.dtype()).tiny) & isfinite(divided)).all()) return divided;
-  // The product of a span can overflow though no running product does.
-  const auto rows = [&](In t) { return t.to(widest_float(x.device())).transpose(dim, -1); };
-  return cumprod_gradient_by_doubling(rows(g), rows(x)).transpose(dim, -1);
+/// The first `count` of each row, in order. They may be views of all.
+ValuesAndIndices first_of_rows(In rows, bool descending, int64_t count) {
+  const int64_t length = rows.size(-1);
+  if (keeps_shortlist(rows, count)) return as_tensors(fusion::sort_first(array_of(rows), descending, count));
+  if (rows.device().is_cpu() && count > 0 && count <= length / 2 && length == rows.numel() && length > kSlabElements)
+    return first_by_selecting(rows.contiguous(), descending, count);
+  ValuesAndIndices all = as_tensors(fusion::sort(array_of(rows), descending));
+  if (count == length) return all;
+  return {all.values.narrow(-1, 0, count), all.indices.narrow(-1, 0, count)};
 }
 
-/// What `diff` joins to one end of `x`.
-Tensor diff_end(In x, std::size_t dim, const Operand& end) {
-  Shape shape = x.shape();
-  shape[dim] = 1;
-  if (end.tensor() == nullptr) {
-    const DType dtype = result_type({x, end});
-    check_fits("diff", end, dtype);
-    return x.new_full(shape, end.number(), {dtype});
-  }
-  const Tensor& part = *end.tensor();
-  check_same_device("diff", x, part);
-  check_rank("diff", "what is prepended or appended", part, x.ndim());
-  shape[dim] = part.size(dim);
-  if (part.shape() != shape)
-    fail<ShapeError>("diff: shapes {} and {} differ outside dimension {}", x.shape(), part.shape(), dim);
-  return part;
+/// The first `count` along dimension `d` of `x`, which has no history. The results are row-major.
+ValuesAndIndices first_of_lines(In x, std::size_t d, bool descending, int64_t count) {
+  const int64_t length = x.size(d);
+  const bool is_last = static_cast<int64_t>(d) + 1 == x.ndim();
+  const auto of_lines = [&](In lines) -> ValuesAndIndices {
+    if (is_last) return first_of_rows(lines, descending, count);
+    const auto [values, indices] = first_of_rows(lines.transpose(d, -1), descending, count);
+    return {values.transpose(d, -1), indices.transpose(d, -1)};
+  };
+  const bool has_no_temporaries = is_last && x.is_contiguous() && (count == length || keeps_shortlist(x, count));
+  // The results of a whole sort are large, so its slabs may be too.
+  constexpr int64_t kSortSlabs = 24;
+  ValuesAndIndices result =
+      has_no_temporaries ? of_lines(x)
+                         : by_slabs(slabs_of(x, dim_bit(d), count == length ? kSortSlabs : INT64_MAX), of_lines, x);
+  for (Tensor* found : {&result.values, &result.indices})
+    *found = array_of(*found).is_whole() ? standalone(std::move(*found)) : row_major_copy(*found);
+  return result;
+}
+
+/// A whole sort, whose results lie in the order of dimensions that `x` has.
+ValuesAndIndices sort_as_it_lies(In x, std::size_t d, bool descending) {
+  const Shape strides = fusion::permuted_strides(array_of(x));
+  if (strides.empty()) return first_of_lines(x, d, descending, x.size(d));
+  Dims order;
+  for (int64_t dim = 0; dim < x.ndim(); ++dim) order.push_back(dim);
+  std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return strides[a] > strides[b]; });
+  const std::size_t moved = std::find(order.begin(), order.end(), static_cast<int64_t>(d)) - order.begin();
+  const auto [values, indices] = first_of_lines(x.permute(order), moved, descending, x.size(d));
+  const auto restore = [&](In found) { return wrap({array_of(found).buffer, Layout{x.shape(), strides, 0}}); };
+  return {restore(values), restore(indices)};
 }
 
 ValuesAndIndices first_in_order(const char* name, In x, Dim dim, bool descending, std::optional<int64_t> count) {
@@ -67,27 +87,28 @@ ValuesAndIndices first_in_order(const char* name, In x, Dim dim, bool descending
   const int64_t length = x.ndim() == 0 ? 1 : x.size(d);
   if (count && (*count < 0 || *count > length))
     fail<ValueError>("{}: cannot take {} from a dimension of size {}", name, *count, length);
-  const bool is_last = static_cast<int64_t>(d) + 1 >= x.ndim();
-  const Array rows = is_last ? array_of(x) : array_of(x.detach().transpose(d, -1));
-  // Keeping a shortlist is quicker than sorting while few elements get onto it.
-  constexpr int64_t kLeastRatio = 16;
-  const bool wants_few = count && *count > 0 && *count <= length / kLeastRatio && x.device().is_cpu();
-  auto [sorted, order] = wants_few ? fusion::sort_first(rows, descending, *count) : fusion::sort(rows, descending);
-  const auto restore = [&](Array& found) {
-    const bool is_cut = count && found.rank() > 0 && *count < found.shape().back();
-    const Tensor whole = is_last ? wrap(std::move(found)) : wrap(std::move(found)).transpose(d, -1).detach();
-    if (!count) return ordered_as({x}, whole);
-    return is_cut ? row_major_copy(whole.narrow(d, 0, *count)) : whole.contiguous();
-  };
-  ValuesAndIndices result{restore(sorted), restore(order)};
-  const auto rule = [d, shape = x.shape()](In g, In indices) { return g.new_zeros(shape).scatter_add_(d, indices, g); };
+  const Tensor data = x.requires_grad() ? x.detach() : x;
+  ValuesAndIndices result = x.ndim() == 0 ? as_tensors(fusion::sort(array_of(x), descending))
+                            : count       ? first_of_lines(data, d, descending, *count)
+                                          : sort_as_it_lies(data, d, descending);
+  const auto rule = [d, shape = x.shape()](In g, In indices) { return g.new_zeros(shape).scatter_(d, indices, g); };
   record(name, result.values, wrt(x, rule, result.indices));
   return result;
 }
 
 }  // namespace
 
-Tensor product_before(In x) { return shifted(x, 1, 1).cumprod(-1); }
+Tensor places_in_order(In rows, In ranks) {
+  // Each selection makes a few passes, and a sort costs about as much as this many.
+  constexpr int64_t kMostSelected = 4;
+  if (!rows.device().is_cpu() || ranks.numel() == 0 || ranks.numel() > kMostSelected)
+    return argsort(rows).index_select(-1, ranks);
+  const Array dense = fusion::contiguous(array_of(rows));
+  std::vector<Tensor> places;
+  for (const int64_t rank : ranks.to_vector<int64_t>())
+    places.push_back(wrap(fusion::select_place(dense, false, rank)));
+  return places.size() == 1 ? places[0] : cat(places, -1);
+}
 
 ValuesAndIndices sort(In x, Dim dim, Flag descending) { return first_in_order("sort", x, dim, descending, {}); }
 
@@ -96,40 +117,5 @@ Tensor argsort(In x, Dim dim, Flag descending) {
 }
 
 ValuesAndIndices topk(In x, int64_t k, Dim dim, Flag largest) { return first_in_order("topk", x, dim, largest, k); }
-
-Tensor cumsum(In x, Dim dim, DTypeOption options) {
-  const std::size_t d = wrap_dim("cumsum", dim, x.ndim());
-  const Tensor terms = as_total(x, options);
-  Tensor y = scan(Reduce::sum, terms, d);
-  record("cumsum", y, wrt(terms, [d](In g) { return g.flip(d).cumsum(d).flip(d); }));
-  return y;
-}
-
-Tensor cumprod(In x, Dim dim, DTypeOption options) {
-  const std::size_t d = wrap_dim("cumprod", dim, x.ndim());
-  const Tensor factors = as_total(x, options);
-  Tensor y = scan(Reduce::prod, factors, d);
-  const auto rule = [d](In g, In x) { return x.ndim() == 0 ? g : cumprod_gradient(widened(g), widened(x), d); };
-  record("cumprod", y, wrt(factors, rule, factors));
-  return y;
-}
-
-Tensor diff(In x, int64_t n, Dim dim, const std::optional<Operand>& prepend, const std::optional<Operand>& append) {
-  if (x.ndim() == 0) fail<DimensionError>("diff: needs a tensor with a dimension, not a 0-d one");
-  if (n < 0) fail<ValueError>("diff: n must not be negative, but is {}", n);
-  const std::size_t d = wrap_dim("diff", dim, x.ndim());
-  std::vector<Tensor> parts{x};
-  if (prepend) parts.insert(parts.begin(), diff_end(x, d, *prepend));
-  if (append) parts.push_back(diff_end(x, d, *append));
-  Tensor y = parts.size() == 1 || n == 0 ? x : cat(parts, d);
-  if (n == 0) return y.clone();
-  if (n >= y.size(d) || y.numel() == 0) return y.narrow(d, 0, std::max<int64_t>(y.size(d) - n, 0)).clone();
-  for (int64_t round = 0; round < n; ++round) {
-    const Tensor later = y.narrow(d, 1, y.size(d) - 1);
-    const Tensor earlier = y.narrow(d, 0, y.size(d) - 1);
-    y = y.dtype() == bool_ ? later != earlier : later - earlier;
-  }
-  return y;
-}
 
 }  // namespace plait

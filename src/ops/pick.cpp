@@ -1,9 +1,12 @@
 #include "ops/pick.hpp"
 
+#include <algorithm>
 #include <numeric>
 
+#include "autograd/picked.hpp"
 #include "autograd/views.hpp"
 #include "fusion/search.hpp"
+#include "fusion/selection.hpp"
 #include "ops/write.hpp"
 
 namespace plait {
@@ -22,41 +25,59 @@ Picks with_indices(Picks picks, const std::vector<Tensor>& indices) {
   return picks;
 }
 
-/// Whether each element of a write is the last to go to its place.
-Tensor is_last_write(In table, const Picks& picks) {
-  const Tensor order = wrap(fusion::positions(Layout::dense(picks.shape), table.device()));
-  return take(put(empty_like(table, {int64}), picks, order, Combine::replace), picks) == order;
-}
-
-void scatter_elements(const Array& table, const Picks& picks, const Array& values, Combine combine) {
-  if (combine == Combine::replace || !is_half(table.dtype())) return fusion::scatter(table, picks, values, combine);
-  // Added one at a time in half precision, a count of ones would stall at 256 or 2048.
-  const Array terms = fusion::cast(values, float32);
-  if (constexpr int64_t kCostOfPicking = 8; numel(picks.shape) >= table.numel() / kCostOfPicking) {
-    Array sums = fusion::cast(table, float32);
-    fusion::scatter(sums, picks, terms, combine);
-    return fusion::write(table, std::move(sums));
+/// `picks`, and the `shape` of their table, with a size of 1 wherever they follow the table and no index changes.
+Picks without_runs(Picks picks, Shape& shape) {
+  for (std::size_t d = 0; d < shape.size(); ++d) {
+    const int64_t followed = picks.follows[d];
+    const auto changes = [&](const Array& indices) {
+      return indices.layout.broadcast_strides(picks.shape)[followed] != 0;
+    };
+    if (followed == Picks::kIndexed || picks.shape[followed] == 0 ||
+        std::any_of(picks.indices.begin(), picks.indices.end(), changes))
+      continue;
+    for (Array& indices : picks.indices)
+      if (const int64_t own = followed - static_cast<int64_t>(picks.shape.size() - indices.rank()); own >= 0)
+        indices.layout.shape[own] = 1;
+    shape[d] = picks.shape[followed] = 1;
   }
-  // Only the picked elements of the sums are ever touched.
-  const Array sums = fusion::empty(table.shape(), float32, table.device());
-  fusion::scatter(sums, picks, fusion::cast(fusion::gather(table, picks), float32), Combine::replace);
-  fusion::scatter(sums, picks, terms, combine);
-  fusion::scatter(table, picks, fusion::cast(fusion::gather(sums, picks), table.dtype()), Combine::replace);
+  return picks;
 }
 
-void record_put(In table, Picks picks, In values, Combine combine) {
+/// Whether each element of a write to a table of `shape` is followed by another to its place.
+Tensor is_overwritten(const Shape& shape, const Picks& picks, Device device) {
+  const Tensor order =
+      wrap(fusion::positions(Layout::dense(picks.shape), device)).to(numel(picks.shape) <= INT32_MAX ? int32 : int64);
+  return take(put(order.new_empty(shape), picks, order, Combine::replace), picks) != order;
+}
+
+/// For the table and for the values, of which only the last to go to each place has one.
+std::vector<Tensor> replacement_gradients(In g, const Picks& picks, std::span<const bool> wanted) {
+  std::vector<Tensor> gradients(2);
+  if (wanted[1]) {
+    Shape table = g.shape();
+    const Picks distinct = without_runs(picks, table);
+    // One pass over a copy gives both, unless that copy would be most of the work.
+    constexpr int64_t kCostOfPlace = 8;
+    if (g.device().is_cpu() && !is_recorded(g) && (wanted[0] || numel(table) > g.numel() / kCostOfPlace)) {
+      const Tensor rest = row_major_copy(g);
+      return {rest, wrap(fusion::take_out(array_of(rest), picks))};
+    }
+    gradients[1] = take(g, picks).masked_fill_(is_overwritten(table, distinct, g.device()), 0);
+  }
+  if (wanted[0]) gradients[0] = put(row_major_copy(g), picks, 0, Combine::replace);
+  return gradients;
+}
+
+autograd::Rewrite history_of_put(In table, Picks picks, In values, Combine combine) {
   const std::vector<Tensor> indices = take_indices(picks);
   const Tensor after = table.detach();
   record_many(picks.operation, {&after, 1}, std::array{table, values}, indices, [=](autograd::Backward& given) {
     const Picks places = with_indices(picks, given.saved);
     const Tensor& g = given.gradients[0];
-    const bool adds = combine == Combine::add;
-    std::vector<Tensor> gradients(2);
-    if (given.wanted[0]) gradients[0] = adds ? g : put(g.clone(), places, 0, Combine::replace);
-    if (given.wanted[1]) gradients[1] = adds ? take(g, places) : where(is_last_write(g, places), take(g, places), 0);
-    return gradients;
+    if (combine == Combine::replace) return replacement_gradients(g, places, given.wanted);
+    return std::vector{g, given.wanted[1] ? take(g, places) : Tensor()};
   });
-  autograd::record_write(table, after);
+  return {table, after};
 }
 
 }  // namespace
@@ -73,11 +94,10 @@ Tensor take(In table, const Picks& picks) {
   if (!is_recorded(table)) return values;
   Picks bare = picks;
   const std::vector<Tensor> indices = take_indices(bare);
-  record_many(picks.operation, {&values, 1}, {&table, 1}, indices,
-              [bare, shape = table.shape()](autograd::Backward& given) {
-                const Tensor& g = given.gradients[0];
-                return std::vector{put(g.new_zeros(shape), with_indices(bare, given.saved), g, Combine::add)};
-              });
+  autograd::record_picked(picks.operation, values, table, indices,
+                          [bare](In total, In g, const std::vector<Tensor>& saved) {
+                            put(total, with_indices(bare, saved), g, Combine::add);
+                          });
   return values;
 }
 
@@ -88,9 +108,11 @@ In put(In table, const Picks& picks, const Operand& values, Combine combine) {
   if (!broadcasts_to(source.shape(), picks.shape))
     fail<ShapeError>("{}: cannot write shape {} to the selected shape {}", name, source.shape(), picks.shape);
   check_distinct_elements(name, table);
-  const bool recorded = autograd::check_write(name, table, autograd::requires_grad(source));
-  scatter_elements(array_of(table), picks, array_of(source), combine);
-  if (recorded) record_put(table, picks, source, combine);
+  std::optional<autograd::Rewrite> rewrite;
+  if (autograd::check_write(name, table, autograd::requires_grad(source)))
+    rewrite = history_of_put(table, picks, source, combine);
+  fusion::scatter(array_of(table), picks, array_of(source), combine);
+  if (rewrite) rewrite->commit();
   return table;
 }
 

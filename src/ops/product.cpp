@@ -1,5 +1,7 @@
+#include "ops/product.hpp"
+
 #include "fusion/affine.hpp"
-#include "ops/common.hpp"
+#include "ops/view.hpp"
 
 namespace plait {
 namespace {
@@ -40,11 +42,22 @@ Array multiply_batches(const char* name, const Array& a, const Array& b) {
   const Shape batch = broadcast_shapes(name, batch_shape(a.shape()), batch_shape(b.shape()));
   // The CPU would widen tiny matrices one by one.
   constexpr int64_t kTiny = 8;
-  const DType wide = compute_type(a.dtype());
-  if (element_size(a.dtype()) >= 4 || !a.device().is_cpu() ||
-      std::max({a.shape()[a.rank() - 2], a.shape().back(), b.shape().back()}) > kTiny)
-    return fusion::matmul(a, b, batch);
-  return fusion::cast(fusion::matmul(fusion::cast(a, wide), fusion::cast(b, wide), batch), a.dtype());
+  const int64_t side = std::max({a.shape()[a.rank() - 2], a.shape().back(), b.shape().back()});
+  if (element_size(a.dtype()) >= 4 || !a.device().is_cpu() || side > kTiny) return fusion::matmul(a, b, batch);
+  const auto in_wide = [wide = compute_type(a.dtype())](In a, In b) {
+    const Shape part = broadcast_shapes("matmul", batch_shape(a.shape()), batch_shape(b.shape()));
+    return wrap(fusion::cast(fusion::matmul(fusion::cast(array_of(a), wide), fusion::cast(array_of(b), wide), part),
+                             a.dtype()));
+  };
+  Shape shape = batch;
+  shape.resize(batch.size() + 2, side);
+  check_shape(name, shape);
+  const auto with_all_dims = [&](Array x) {
+    while (x.rank() < shape.size()) insert_dim(name, x.layout, 0);
+    return wrap(std::move(x));
+  };
+  return array_of(by_slabs({shape, all_dims(shape.size()) & ~all_dims(batch.size()), kSlabElements}, in_wide,
+                           with_all_dims(a), with_all_dims(b)));
 }
 
 /// Of two tensors of at least two dimensions each.
@@ -77,16 +90,47 @@ Tensor product(const char* name, In a, In b) {
     return standalone(product(name, b.mT(), a.mT()).mT().contiguous());
   if (left.size() == 2 || right.size() > 2) return multiply(name, a, b);
   // One tall product is faster than a batch, and its gradient needs no sum over the batch.
-  Shape shape = left;
-  shape.back() = right.back();
-  return standalone(multiply(name, a.flatten(0, -2), b).view(shape));
+  const auto as_one = [&](In rows) {
+    Shape shape = rows.shape();
+    shape.back() = right.back();
+    return standalone(multiply(name, rows.flatten(0, -2), b).view(shape));
+  };
+  if (is_recorded(b)) return as_one(a);
+  if (!is_recorded(a) || a.numel() <= kSlabElements) return by_row_slabs(a, right.back(), as_one);
+  Tensor y = unrecorded([&] { return by_row_slabs(a, right.back(), as_one); });
+  record(name, y,
+         wrt(
+             a, [](In g, In b) { return matmul(g, b.mT()); }, b));
+  return y;
 }
+
+Tensor times(In x, Scalar factor) { return is_one(factor) ? x : x * factor; }
 
 /// `factor * x`, in which a factor of 0 clears NaN too.
 Tensor weighted_term(In x, Scalar factor) {
   check_factor("addmm", factor, x.dtype());
   if (factor.to<double>() == 0) return where(full({}, false, {.device = Device()}), x, 0);
   return is_one(factor) ? x : x * round_to(x.dtype(), factor);
+}
+
+/// Whether the kernel that adds as it multiplies takes these matrices, and they are large enough to gain by it.
+bool suits_addend_kernel(In x, In a, In b, const AddmmOptions& options) {
+  const Shape shape{a.size(0), b.size(1)};
+  return x.device().is_cpu() && x.is_floating_point() && a.size(1) == b.size(0) && a.numel() > 0 && b.numel() > 0 &&
+         options.alpha.to<double>() != 0 && broadcasts_to(x.shape(), shape) &&
+         static_cast<double>(shape[0]) * shape[1] + static_cast<double>(a.numel() + b.numel()) > kSlabElements;
+}
+
+void write_addmm(In target, In x, In a, In b, const AddmmOptions& options) {
+  fusion::write_affine(array_of(target), array_of(a), array_of(b), array_of(x), options.alpha.to<double>(),
+                       options.beta.to<double>());
+}
+
+void check_addmm(In x, In a, In b) {
+  check_rank("addmm", "the first matrix", a, 2);
+  check_rank("addmm", "the second matrix", b, 2);
+  check_operands("addmm", a, b);
+  check_operands("addmm", x, a);
 }
 
 std::size_t cross_dim(In a, std::optional<Dim> dim) {
@@ -134,14 +178,23 @@ Tensor outer(In a, In b) {
 }
 
 Tensor addmm(In x, In a, In b, AddmmOptions options) {
-  check_rank("addmm", "the first matrix", a, 2);
-  check_rank("addmm", "the second matrix", b, 2);
-  check_operands("addmm", a, b);
-  check_operands("addmm", x, a);
+  check_addmm(x, a, b);
   if (is_one(options.alpha) && is_one(options.beta) && a.size(1) == b.size(0) &&
       fusion::has_affine_kernel(array_of(a), array_of(b), array_of(x))) {
     Tensor y = wrap(fusion::affine("addmm", array_of(a), array_of(b), array_of(x)));
     record("addmm", y, wrt(x, pass_through), for_left(a, b), for_right(a, b));
+    return y;
+  }
+  if (suits_addend_kernel(x, a, b, options)) {
+    check_shape("addmm", {a.size(0), b.size(1)});
+    Tensor y = x.new_empty({a.size(0), b.size(1)});
+    write_addmm(y, x, a, b, options);
+    const auto scaled = [alpha = options.alpha](auto partial, In other) {
+      return wrt(
+          partial.input, [alpha, rule = partial.rule](In g, In other) { return times(rule(g, other), alpha); }, other);
+    };
+    const auto by_x = [beta = options.beta](In g) { return beta.to<double>() == 0 ? zeros_like(g) : times(g, beta); };
+    record("addmm", y, wrt(x, by_x), scaled(for_left(a, b), b), scaled(for_right(a, b), a));
     return y;
   }
   const Tensor y = product("addmm", widened(a), widened(b));
@@ -150,16 +203,41 @@ Tensor addmm(In x, In a, In b, AddmmOptions options) {
   return (weighted_term(widened(x), options.beta) + weighted_term(y, options.alpha)).to(x.dtype()).contiguous();
 }
 
+bool try_addmm_in_place(In x, In a, In b, const AddmmOptions& options) {
+  check_addmm(x, a, b);
+  const Array& target = array_of(x);
+  const bool is_apart =
+      target.buffer->exports == 0 && target.buffer != array_of(a).buffer && target.buffer != array_of(b).buffer;
+  if (!is_apart || !x.is_contiguous() || x.shape() != Shape{a.size(0), b.size(1)} ||
+      !suits_addend_kernel(x, a, b, options) || autograd::check_write("addmm_", x, is_recorded(a, b)))
+    return false;
+  write_addmm(x, x, a, b, options);
+  return true;
+}
+
 Tensor cross(In a, In b, std::optional<Dim> dim) {
   check_operands("cross", a, b);
   check_rank("cross", "the second operand", b, a.ndim());
   const std::size_t d = cross_dim(a, dim);
   if (a.ndim() == 0 || a.size(d) != 3 || b.size(d) != 3)
     fail<ShapeError>("cross: shapes {} and {} must have size 3 in dimension {}", a.shape(), b.shape(), d);
-  broadcast_shapes("cross", a.shape(), b.shape());
-  const std::vector<Tensor> u = widened(a).unbind(d);
-  const std::vector<Tensor> v = widened(b).unbind(d);
-  return stack({u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]}, d).to(a.dtype());
+  const Shape shape = broadcast_shapes("cross", a.shape(), b.shape());
+  const auto multiply = [d](In a, In b) {
+    const std::vector<Tensor> u = a.unbind(d);
+    const std::vector<Tensor> v = b.unbind(d);
+    const auto component = [&](int i, int j) {
+      return (widened(u[i]) * widened(v[j]) - widened(u[j]) * widened(v[i])).to(a.dtype());
+    };
+    return stack({component(1, 2), component(2, 0), component(0, 1)}, d);
+  };
+  // A step on a part of a large storage may not wait, so each would store its result.
+  Tensor y = unrecorded([&] { return by_slabs({shape, dim_bit(d), slab_elements(a.device())}, multiply, a, b); });
+  record("cross", y,
+         wrt(
+             a, [d](In g, In b) { return cross(b, g, d); }, b),
+         wrt(
+             b, [d](In g, In a) { return cross(g, a, d); }, a));
+  return y;
 }
 
 }  // namespace plait

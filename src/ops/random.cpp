@@ -5,6 +5,8 @@
 #include <numbers>
 
 #include "ops/creation.hpp"
+#include "ops/scan.hpp"
+#include "ops/slabs.hpp"
 #include "ops/write.hpp"
 
 namespace plait {
@@ -21,10 +23,15 @@ class Source {
       : Source(name, shape, options.device.value_or(get_default_device()), options.generator) {}
 
   /// 64 random bits for each element, as int64.
-  Tensor bits() const {
-    const Generator::State state = generator_.advance(numel(shape_));
-    const Tensor counter = wrap(fusion::positions(Layout::dense(shape_), device_)) + static_cast<int64_t>(state.drawn);
-    return apply(name_, {Op::philox, int64, int64}, {counter, static_cast<int64_t>(state.seed)});
+  Tensor bits() const { return bits_at(wrap(fusion::positions(Layout::dense(shape_), device_)), reserve()); }
+
+  /// Takes a place in the stream for each element.
+  Generator::State reserve() const { return generator_.advance(numel(shape_)); }
+
+  /// The bits of the elements at the row-major `places`.
+  Tensor bits_at(In places, const Generator::State& state) const {
+    return apply(name_, {Op::philox, int64, int64},
+                 {places + static_cast<int64_t>(state.drawn), static_cast<int64_t>(state.seed)});
   }
 
   /// In [0, `range`), wrapped into int64.
@@ -95,6 +102,91 @@ void check_exact(const char* name, int64_t low, int64_t last, DType dtype) {
                               : is_integer(dtype) || std::abs(static_cast<double>(end)) <= 2 / finfo(dtype).eps;
     if (!is_exact) fail<ValueError>("{}: {} does not hold every integer from {} to {}", name, dtype, low, last);
   }
+}
+
+/// `argsort(source.bits())` on the CPU, in little more memory than its result. The places are first dealt into buckets
+/// by the leading byte of their bits, which are drawn again whenever they are needed.
+Tensor long_permutation(const Source& source, int64_t count, DType dtype) {
+  constexpr int64_t kBuckets = 256;
+  const Generator::State state = source.reserve();
+  const TensorOptions on_cpu{.device = Device()};
+  const auto buckets_of = [&](const Slab& slab) {
+    const Tensor places = arange(slab.first[0], slab.first[0] + slab.sizes[0], on_cpu);
+    return ((source.bits_at(places, state) >> 56) + kBuckets / 2).to(uint8);
+  };
+  const Tensor result = empty({count}, {dtype, Device()});
+  const Slabs slabs{{count}, 0, kSlabElements / 2};
+  const Tensor sizes = zeros({kBuckets}, {int64, Device()});
+  slabs.for_each([&](const Slab& slab) { sizes.add_(bincount(buckets_of(slab), {kBuckets})); });
+  const Tensor next = sizes.cumsum(0) - sizes;
+  slabs.for_each([&](const Slab& slab) {
+    const auto [buckets, order] = buckets_of(slab).sort();
+    const Tensor dealt = bincount(buckets, {kBuckets});
+    const Tensor shifts = repeat_interleave(next - (dealt.cumsum(0) - dealt), dealt);
+    result.scatter_(0, shifts.add_(arange(slab.sizes[0], on_cpu)), (order + slab.first[0]).to(dtype));
+    next.add_(dealt);
+  });
+  const std::vector<int64_t> lengths = sizes.to_vector<int64_t>();
+  for (const Tensor& bucket : result.split(Shape(lengths.begin(), lengths.end())))
+    bucket.copy_(bucket.index_select(0, argsort(source.bits_at(bucket.to(int64), state))));
+  return result;
+}
+
+Tensor as_weights(In weights) { return weights.to(widest_float(weights.device())); }
+
+/// A race of exponential clocks, each running at its weight.
+Tensor draw_distinct(In rows, int64_t samples, const std::optional<Generator>& generator) {
+  const auto speeds = [&](In part) {
+    const Tensor w = as_weights(part);
+    const Tensor waits = -log1p(-Source("multinomial", w.shape(), w.device(), generator).uniform(w.dtype()));
+    return where(w > 0, log(w) - log(waits), -kInfinity);
+  };
+  if (samples == 1) return speeds(rows).argmax(-1, true);
+  // Only a lone row is longer than this. The leaders so far race each further stretch of it.
+  const int64_t stretch = std::max(slab_elements(rows.device()), 4 * samples);
+  ValuesAndIndices leaders = speeds(rows.narrow(-1, 0, std::min(stretch, rows.size(-1)))).topk(samples);
+  for (int64_t begin = stretch; begin < rows.size(-1); begin += stretch) {
+    const Tensor field = speeds(rows.narrow(-1, begin, std::min(stretch, rows.size(-1) - begin)));
+    const auto [values, order] = cat({leaders.values, field}, -1).topk(samples);
+    const Tensor earlier = leaders.indices.gather(-1, minimum(order, samples - 1));
+    leaders = {values, where(order < samples, earlier, order + (begin - samples))};
+  }
+  return leaders.indices;
+}
+
+Tensor draw_repeatedly(In rows, int64_t samples, const std::optional<Generator>& generator) {
+  const int64_t length = rows.size(-1);
+  const Tensor peak = as_weights(rows.amax(-1, true));
+  // The running totals of a long row take more memory than a few draws, and so are found a stretch at a time, twice.
+  const int64_t stretch = samples <= length / 8 ? std::max(2 * slab_elements(rows.device()), length / 16) : length;
+  const auto for_each_stretch = [&](const std::function<void(In)>& f) {
+    Tensor carried;
+    for (int64_t begin = 0; begin < length; begin += stretch) {
+      const Tensor totals = as_weights(rows.narrow(-1, begin, std::min(stretch, length - begin))) / peak;
+      if (carried.defined()) totals.narrow(-1, 0, 1).add_(carried);
+      f(scan_in_place(Reduce::sum, totals, -1));
+      carried = totals.narrow(-1, -1, 1).clone();
+    }
+    return carried;
+  };
+  const auto draw = [&](const Shape& shape, In total) {
+    return Source("multinomial", shape, rows.device(), generator).uniform(total.dtype()) * total;
+  };
+  Shape shape = rows.shape();
+  shape.back() = samples;
+  check_shape("multinomial", shape);
+  const Tensor places = rows.new_zeros(shape, {int64});
+  if (stretch < length) {
+    const Tensor draws = draw(shape, for_each_stretch([](In) {}));
+    for_each_stretch([&](In totals) { places.add_(searchsorted(totals, draws, {.right = true})); });
+    return places;
+  }
+  for_each_stretch([&](In totals) {
+    slabs_of(places, all_dims(shape.size() - 1)).for_each([&](const Slab& slab) {
+      slab.of(places).copy_(searchsorted(totals, draw(slab.sizes, totals.narrow(-1, -1, 1)), {.right = true}));
+    });
+  });
+  return places;
 }
 
 }  // namespace
@@ -169,6 +261,8 @@ Tensor randperm(int64_t count, const RandomOptions& options) {
   const Source source("randperm", shape, options);
   const DType dtype = options.dtype.value_or(int64);
   check_exact("randperm", 0, std::max<int64_t>(count - 1, 0), dtype);
+  if (count > kSlabElements && options.device.value_or(get_default_device()).is_cpu())
+    return as_leaf(long_permutation(source, count, dtype), options.requires_grad);
   return as_leaf(argsort(source.bits()).to(dtype), options.requires_grad);
 }
 
@@ -186,23 +280,19 @@ Tensor multinomial(In weights, int64_t samples, Flag replacement, const Generato
   check_floating("multinomial", weights.dtype());
   if (weights.ndim() != 1) check_rank("multinomial", "a batch of weights", weights, 2);
   if (samples < 1) fail<ValueError>("multinomial: the number of samples must be positive, not {}", samples);
-  const Tensor w = weights.detach().to(widest_float(weights.device()));
+  const Tensor w = weights.detach();
   check_each("multinomial", w, (w >= 0) & (w < kInfinity), "a weight must be finite and at least 0");
   const int64_t needed = replacement ? 1 : samples;
   if ((count_nonzero(w, -1) < needed).any() || w.size(-1) < needed)
     fail<ValueError>("multinomial: each row needs at least {} positive weights to draw {} samples", needed, samples);
 
-  if (!replacement) {
-    // A race of exponential clocks, each running at its weight.
-    const Tensor waits = -log1p(-Source("multinomial", w.shape(), w.device(), options.generator).uniform(w.dtype()));
-    const Tensor speed = where(w > 0, log(w) - log(waits), -kInfinity);
-    return samples == 1 ? speed.argmax(-1, true) : speed.topk(samples).indices;
-  }
   Shape shape = w.shape();
-  shape.back() = samples;
-  const Tensor totals = cumsum(w / w.amax(-1, true), -1);
-  const Tensor draws = Source("multinomial", shape, w.device(), options.generator).uniform(w.dtype());
-  return searchsorted(totals, draws * totals.narrow(-1, -1, 1), {.right = true});
+  shape.back() = std::max(w.size(-1), samples);
+  check_shape("multinomial", shape);
+  const Slabs slabs(shape, dim_bit(w.ndim() - 1), slab_elements(w.device()));
+  const auto draw = replacement ? draw_repeatedly : draw_distinct;
+  return by_slabs(
+      slabs, [&](In rows) { return draw(rows, samples, options.generator); }, w);
 }
 
 }  // namespace plait

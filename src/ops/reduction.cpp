@@ -2,6 +2,8 @@
 
 #include "ops/reduction.hpp"
 
+#include "ops/scan.hpp"
+
 namespace plait {
 namespace {
 
@@ -89,10 +91,13 @@ Tensor mean(In x, const Dims& dims, Flag keepdim, DTypeOption options) {
 Tensor prod(In x, const Dims& dims, Flag keepdim, DTypeOption options) {
   const Fold fold("prod", x, dims, keepdim);
   Tensor y = total(Reduce::prod, fold, x, options);
-  // The product of the others, found without dividing, so that zeros are no special case.
   const auto rule = [fold](In g, In x) {
-    const Tensor rows = fold.to_rows(widened(x));
-    return fold.kept(g) * fold.from_rows(product_before(rows) * product_before(rows.flip(-1)).flip(-1));
+    const Tensor rows = fold.to_rows(x);
+    Shape shape = rows.shape();
+    shape.back() = 1;
+    // With a `dtype`, the product may be wider than its factors.
+    const DType dtype = promote_types(g.dtype(), x.dtype());
+    return fold.from_rows(row_product_gradient(g.reshape(shape).to(dtype), rows.to(dtype)));
   };
   record("prod", y, wrt(x, rule, x));
   return y;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/common.hpp"
+#include "ops/slabs.hpp"
 
 namespace plait {
 
@@ -25,6 +25,16 @@ class Fold {
   /// Sums a tensor of this shape, keeping the dimensions.
   Tensor sum_kept(const Tensor& x) const { return x.sum(dims(), true); }
 
+  /// Slabs with so few results that temporaries of their shape stay small.
+  Slabs slabs(Device device) const;
+  /// `reduce(x, keepdim)`, given one of those at a time.
+  template <class F>
+  Tensor by_slabs(const F& reduce, const Tensor& x) const {
+    if (numel(shape_) <= kSlabElements || slabs(x.device()).is_single()) return reduce(x, keepdim_);
+    const auto kept_part = [&](const Tensor& part) { return reduce(part, true); };
+    return standalone(plait::by_slabs(slabs(x.device()), kept_part, x).view(result_shape()));
+  }
+
   /// How many elements go into each result.
   int64_t count() const;
   Dims dims() const;
@@ -48,8 +58,5 @@ Tensor share_among_ties(const Fold& fold, const Tensor& gradient, const Tensor& 
 
 /// `x` as the dtype that its sums and products have.
 Tensor as_total(const Tensor& x, const DTypeOption& options);
-
-/// For each element, the product of those before it in the last dimension.
-Tensor product_before(const Tensor& x);
 
 }  // namespace plait

@@ -4,6 +4,7 @@
 
 #include "fusion/search.hpp"
 #include "ops/pick.hpp"
+#include "ops/slabs.hpp"
 
 namespace plait {
 namespace {
@@ -70,6 +71,14 @@ Tensor search_rows(const char* name, In sequence, const Operand& values, const S
 
   const NoGrad guard;
   const DType dtype = options.out_int32 ? int32 : int64;
+  // The places are found as int64.
+  if (const Slabs slabs{shape, sequence.ndim() > 1 ? dim_bit(shape.size() - 1) : 0, slab_elements(sequence.device())};
+      options.out_int32 && !slabs.is_single()) {
+    const auto search = [&](In rows, In part) { return search_rows(name, rows, part, {.right = right}).to(int32); };
+    if (sequence.ndim() > 1) return by_slabs(slabs, search, sequence, *wanted);
+    return by_slabs(
+        slabs, [&, row = sequence.contiguous()](In part) { return search(row, part); }, *wanted);
+  }
   if (const Tensor places = search_by_kernel(name, sequence, values, right); places.defined()) return places.to(dtype);
   const Tensor rows = sequence.ndim() == 1 && shape.size() > 1 ? wanted->flatten() : Tensor();
   // A number or a 0-d tensor stays one, so that it is promoted as one.

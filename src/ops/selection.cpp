@@ -1,7 +1,10 @@
 // Selection along one dimension, and by masks.
 
+#include "fusion/selection.hpp"
+#include "autograd/views.hpp"
 #include "fusion/search.hpp"
 #include "ops/pick.hpp"
+#include "ops/slabs.hpp"
 #include "ops/write.hpp"
 
 namespace plait {
@@ -62,14 +65,21 @@ In scatter_into(const char* name, In x, int64_t dim, In index, const Operand& so
   return x;
 }
 
-// No primitive multiplies into place. So the factors are sorted by index, each run of one index is multiplied up by
-// doubling the span, and the last of the run, which holds its product, wins an ordinary scatter.
+// Only the CPU multiplies into place, with no gradient. Otherwise the factors are sorted by index, each run of one
+// index is multiplied up by doubling the span, and the last of the run, which holds its product, wins an ordinary
+// scatter.
 In scatter_product(In x, int64_t dim, In index, const Operand& source) {
   const Tensor table = at_least_1d(x);
   const Picks picks = by_element("scatter", table, dim, index);
   check_distinct_elements("scatter", table);
+  const Tensor factors = scattered_part(table, picks, source);
+  if (x.device().is_cpu() && x.is_floating_point() &&
+      !autograd::check_write("scatter", table, autograd::requires_grad(factors))) {
+    fusion::multiply_picked(array_of(table), picks, array_of(factors));
+    return x;
+  }
   const auto [places, order] = wrap(Array(picks.indices[0])).sort(dim);
-  Tensor products = widened(scattered_part(table, picks, source)).expand(picks.shape).gather(dim, order);
+  Tensor products = widened(factors).expand(picks.shape).gather(dim, order);
   for (int64_t span = 1; span < places.size(dim); span *= 2) {
     const int64_t rest = places.size(dim) - span;
     const Tensor is_same_run = places.narrow(dim, span, rest) == places.narrow(dim, 0, rest);
@@ -78,6 +88,33 @@ In scatter_product(In x, int64_t dim, In index, const Operand& source) {
     products = cat({products.narrow(dim, 0, span), products.narrow(dim, span, rest) * earlier}, dim);
   }
   return x.mul_(products.new_ones(table.shape()).scatter_(dim, places, products).view(x.shape()));
+}
+
+/// The coordinates in `shape` of the row-major `places`; one for a shape of no dimensions.
+std::vector<Tensor> unravel(Tensor places, const Shape& shape) {
+  std::vector<Tensor> columns(std::max<std::size_t>(shape.size(), 1));
+  for (std::size_t d = columns.size() - 1; d > 0; --d) {
+    const Tensor above = apply("nonzero", {Op::div, int64, int64}, {places, shape[d]});
+    columns[d] = places - above * shape[d];
+    places = above;
+  }
+  columns[0] = places;
+  return columns;
+}
+
+bool has_many_places(In x) {
+  return x.device().is_cpu() && x.numel() > kSlabElements && (x.ndim() > 1 || x.dtype() != bool_);
+}
+
+/// Fills `columns`, which have room for each non-zero element of `x`, without ever holding all their places or a mask.
+void write_coordinates(In x, const std::vector<Tensor>& columns) {
+  int64_t found = 0;
+  slabs_of(x, 0).for_each([&](const Slab& slab) {
+    const std::vector<Tensor> parts = unravel(nonzero_places(slab.of(x)), slab.sizes);
+    for (std::size_t d = 0; d < parts.size(); ++d)
+      columns[d].narrow(0, found, parts[d].numel()).copy_(parts[d] + slab.first[d]);
+    found += parts[0].numel();
+  });
 }
 
 }  // namespace
@@ -156,18 +193,20 @@ Tensor masked_select(In x, In mask) {
 }
 
 std::vector<Tensor> where(In condition) {
-  Tensor rest = nonzero_places(condition);
-  std::vector<Tensor> columns(std::max<int64_t>(condition.ndim(), 1));
-  for (std::size_t d = columns.size() - 1; d > 0; --d) {
-    const Tensor above = apply("nonzero", {Op::div, int64, int64}, {rest, condition.size(d)});
-    columns[d] = rest - above * condition.size(d);
-    rest = above;
-  }
-  columns[0] = rest;
+  if (!has_many_places(condition)) return unravel(nonzero_places(condition), condition.shape());
+  const auto count = count_nonzero(condition).item<int64_t>();
+  std::vector<Tensor> columns(condition.ndim());
+  for (Tensor& column : columns) column = condition.new_empty({count}, {int64});
+  write_coordinates(condition, columns);
   return columns;
 }
 
 Tensor nonzero(In x) {
+  if (has_many_places(x)) {
+    Tensor rows = x.new_empty({count_nonzero(x).item<int64_t>(), x.ndim()}, {int64});
+    write_coordinates(x, rows.unbind(1));
+    return rows;
+  }
   if (x.ndim() > 1) return stack(where(x), 1);
   const Tensor places = nonzero_places(x);
   return wrap({array_of(places).buffer, Layout({places.numel(), x.ndim()}, {1, 1}, array_of(places).layout.offset)});

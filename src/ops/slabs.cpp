@@ -76,6 +76,17 @@ Slabs::Slabs(const Shape& shape, const Dims& dims, double bytes, Device device) 
   }
 }
 
+void Slabs::cut_down(DimSet kept, int64_t most) {
+  int64_t room = most;
+  for (std::size_t d = 0; d < whole.size(); ++d)
+    if (contains(kept, d)) room /= whole[d];
+  for (std::size_t d = whole.size(); d-- > 0;) {
+    if (contains(kept, d)) continue;
+    steps[d] = divide_up(whole[d], divide_up(whole[d], std::max<int64_t>(room, 1)));
+    room /= whole[d];
+  }
+}
+
 int64_t Slabs::count() const {
   int64_t count = 1;
   for (std::size_t d = 0; d < whole.size(); ++d)
@@ -162,6 +173,16 @@ void Mosaic::store_sums() {
 Tensor Mosaic::finish() {
   store_sums();
   return result_;
+}
+
+void place_piece(Tensor& result, In piece, const Slab& slab) {
+  if (!result.defined()) {
+    Shape shape = piece.shape();
+    for (std::size_t d = 0; d < shape.size(); ++d)
+      if (slab.cuts(d)) shape[d] = slab.whole[d];
+    result = piece.new_empty(shape);
+  }
+  slab.of(result).copy_(piece);
 }
 
 Tensor in_slabs(const char* name, const Slabs& slabs, const Blueprint& blueprint, std::span<const Tensor> inputs,

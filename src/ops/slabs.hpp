@@ -10,6 +10,12 @@
 
 namespace plait {
 
+/// Enough to share among a few threads and to dwarf the cost of a call, while a temporary takes a few megabytes.
+inline constexpr int64_t kSlabElements = int64_t{1} << 19;
+
+/// A GPU needs more work to a launch.
+inline int64_t slab_elements(Device device) { return device.is_cpu() ? kSlabElements : 32 * kSlabElements; }
+
 /// A box within the shape `whole`. Another shape is matched with that one from its last dimension. Where the box is
 /// not cut, the other may have any size. Where it is, a smaller size means that each place serves a run of the box's.
 struct Slab {
@@ -35,15 +41,33 @@ struct Slabs {
   /// Cuts as few of the ascending `dims` as it takes, for work that would have `bytes` of temporaries if it were done
   /// whole. On a GPU the launches would cost too much, so there is one slab.
   Slabs(const Shape& shape, const Dims& dims, double bytes, Device device);
+  /// Of at most `most` elements each, as far as the dimensions outside `kept` allow.
+  Slabs(const Shape& shape, DimSet kept, int64_t most) : whole(shape), steps(shape) {
+    if (numel(shape) > most) cut_down(kept, most);
+  }
 
   bool is_single() const { return steps == whole; }
   int64_t count() const;
   Slab operator[](int64_t index) const;
+  template <class F>
+  void for_each(const F& f) const {
+    for (int64_t i = 0, end = count(); i < end; ++i) f((*this)[i]);
+  }
 
   Shape whole;
   /// The sizes of the first slab.
   Shape steps;
+
+ private:
+  void cut_down(DimSet kept, int64_t most);
 };
+
+/// The slabs of `x` that leave the dimensions in `kept` uncut. Work that may take more memory, because its results do,
+/// can ask for no more than about `most_slabs`.
+inline Slabs slabs_of(In x, DimSet kept, int64_t most_slabs = INT64_MAX) {
+  const Array& array = array_of(x);
+  return {array.shape(), kept, std::max(slab_elements(array.device()), array.numel() / most_slabs)};
+}
 
 /// Of `count` copies of `x` in its working type.
 inline double working_bytes(In x, double count = 1) {
@@ -100,6 +124,23 @@ Tensor assemble(const Slabs& slabs, const Blueprint& blueprint, const F& piece) 
     for (int64_t i = 0; i < slabs.count(); ++i) mosaic.add(slabs[i], piece(slabs[i]));
     return mosaic.finish();
   });
+}
+
+/// Copies `piece` to its place in `result`, which the first one makes.
+void place_piece(Tensor& result, In piece, const Slab& slab);
+inline void place_piece(ValuesAndIndices& result, const ValuesAndIndices& piece, const Slab& slab) {
+  place_piece(result.values, piece.values, slab);
+  place_piece(result.indices, piece.indices, slab);
+}
+
+/// `f(inputs...)`, whose results have the rank of the slabs and follow them along each dimension that is cut. If it is
+/// to be recorded, it gets the whole inputs.
+template <class F, class... Inputs>
+auto by_slabs(const Slabs& slabs, const F& f, const Inputs&... inputs) {
+  if (slabs.is_single() || is_recorded(inputs...)) return f(inputs...);
+  decltype(f(inputs...)) result;
+  slabs.for_each([&](const Slab& slab) { place_piece(result, f(slab.of(inputs)...), slab); });
+  return result;
 }
 
 /// Gives the piece of a result that goes with a slab, from the `parts` of the inputs that do. Those are in their

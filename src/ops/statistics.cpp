@@ -2,23 +2,33 @@
 
 #include <cmath>
 
+#include "ops/order.hpp"
 #include "ops/reduction.hpp"
+#include "ops/slabs.hpp"
 
 namespace plait {
 namespace {
 
-/// In the working type.
-Tensor variance(const char* name, In x, const Dims& dims, const VarianceOptions& options) {
+/// The variance, and then `finish` of that in the working type.
+Tensor spread(const char* name, In x, const Dims& dims, const VarianceOptions& options, Tensor (*finish)(In)) {
   check_floating(name, x.dtype());
   const Fold fold(name, x, dims, options.keepdim);
-  const Tensor wide = widened(x);
   // The deviations sum to zero, so no first derivative passes through the mean; second derivatives do.
-  const auto deviations = [dims](In x) { return x - x.mean(dims, true); };
+  const auto deviations = [dims](In x) {
+    const Tensor wide = widened(x);
+    return wide - wide.mean(dims, true);
+  };
   const double freedom = std::max(static_cast<double>(fold.count()) - options.correction, 0.0);
-  Tensor y = unrecorded([&] { return square(deviations(wide)).sum(dims, options.keepdim) / freedom; });
-  const auto rule = [=](In g, In x) { return fold.kept(g) * (2 / freedom) * deviations(x); };
-  record(name, y, wrt(wide, rule, wide));
-  return y;
+  const auto variance = [&](In x, bool keepdim) { return square(deviations(x)).sum(dims, keepdim) / freedom; };
+  const auto finished = [&](In variance) { return finish(variance).to(x.dtype()); };
+  if (!is_recorded(x)) return fold.by_slabs([&](In x, bool keepdim) { return finished(variance(x, keepdim)); }, x);
+  const Tensor y = unrecorded([&] { return fold.by_slabs(variance, x); });
+  const auto rule = [=](In g, In x) {
+    const auto gradient = [&](In g, In x) { return (g * (2 / freedom) * deviations(x)).to(x.dtype()); };
+    return by_slabs(fold.slabs(x.device()), gradient, fold.kept(g), x);
+  };
+  record(name, y, wrt(x, rule, x));
+  return finished(y);
 }
 
 /// `p`-norm for a finite `p` other than 0, in the working type.
@@ -35,24 +45,38 @@ Tensor power_norm(const Fold& fold, In x, double p) {
   return y;
 }
 
-/// The places in each sorted row for the fractions `q`; the last place, where NaN sorts, if the row has one.
-Tensor quantile_ranks(In sorted, In q) {
-  const int64_t last = sorted.size(-1) - 1;
+/// The fractional places in a sorted row of `length` for the fractions `q`.
+Tensor quantile_ranks(int64_t length, In q) {
   // A product wider than `q` would keep its rounding error, and put 0.7f of 10 short of place 7. But float32 cannot
   // tell the places of a long row apart.
-  const Tensor fractions = last < (1 << 24) ? widened(q) : q.to(widest_float(q.device()));
-  return where(isnan(sorted.narrow(-1, last, 1)), last, fractions * last);
+  return (length <= (1 << 24) ? widened(q) : q.to(widest_float(q.device()))) * (length - 1);
+}
+
+/// The indices along `dim` that `find` gives for rows of `x`.
+template <class F>
+Tensor places_along(In x, std::size_t dim, const F& find) {
+  const auto of_lines = [&](In lines) { return find(lines.movedim(dim, -1).contiguous()).movedim(-1, dim); };
+  return by_slabs(slabs_of(x, dim_bit(dim)), of_lines, x.detach());
+}
+
+/// A row with a NaN gives its last one, which sorts last, for each of the `ranks`.
+Tensor quantile_places(In rows, In ranks) {
+  if (rows.device().is_cpu() && !isnan(rows).any()) return places_in_order(rows, ranks);
+  const auto [sorted, order] = rows.sort();
+  const int64_t last = rows.size(-1) - 1;
+  return order.gather(-1, where(isnan(sorted.narrow(-1, last, 1)), last, ranks));
 }
 
 }  // namespace
 
-Tensor var(In x, const Dims& dims, VarianceOptions options) { return variance("var", x, dims, options).to(x.dtype()); }
+Tensor var(In x, const Dims& dims, VarianceOptions options) { return spread("var", x, dims, options, pass_through); }
 
 Tensor std(In x, const Dims& dims, VarianceOptions options) {
-  const Tensor squared = variance("std", x, dims, options);
-  // As in PyTorch, constant data has a gradient of zero instead of NaN.
-  const Tensor is_constant = squared == 0;
-  return where(is_constant, 0, sqrt(where(is_constant, 1, squared))).to(x.dtype());
+  return spread("std", x, dims, options, [](In squared) {
+    // As in PyTorch, constant data has a gradient of zero instead of NaN.
+    const Tensor is_constant = squared == 0;
+    return where(is_constant, 0, sqrt(where(is_constant, 1, squared)));
+  });
 }
 
 Tensor norm(In x, double p, const Dims& dims, Flag keepdim, DTypeOption options) {
@@ -72,11 +96,19 @@ Tensor norm(In x, double p, const Dims& dims, Flag keepdim, DTypeOption options)
 ValuesAndIndices median(In x, Dim dim, Flag keepdim) {
   check_not_bool("median", x.dtype());
   const Fold fold("median", x, int64_t{dim}, keepdim);
-  const Tensor rows = fold.to_rows(x);
-  const Tensor largest = fold.run(Reduce::argmax, x).reshape(Shape(rows.shape().begin(), rows.shape().end() - 1));
-  const auto [sorted, order] = rows.detach().sort();
-  const Tensor index = where(isnan(sorted.select(-1, -1)), largest, order.select(-1, (fold.count() - 1) / 2));
-  return {standalone(rows.gather(-1, index.unsqueeze(-1)).view(fold.result_shape())), index.view(fold.result_shape())};
+  if (fold.count() == 0)
+    fail<ShapeError>("median: there are no elements to choose from along dimension {} of shape {}", int64_t{dim},
+                     x.shape());
+  const Tensor lines = x.ndim() == 0 ? x.unsqueeze(0) : x;
+  const std::size_t d = wrap_dim("median", dim, x.ndim());
+  const Tensor middle = x.new_full({1}, (fold.count() - 1) / 2, {int64});
+  const Tensor index = places_along(lines, d, [&](In rows) {
+    // A NaN counts as the largest.
+    const Tensor largest = rows.argmax(-1, true);
+    return where(isnan(rows.gather(-1, largest)), largest, places_in_order(rows, middle));
+  });
+  return {standalone(lines.gather(d, index).view(fold.result_shape())),
+          index.reshape(fold.result_shape()).contiguous()};
 }
 
 Tensor median(In x) {
@@ -100,15 +132,20 @@ Tensor quantile(In x, const Operand& q, std::optional<Dim> dim, Flag keepdim, Qu
   if (fractions.ndim() > 0) check_rank("quantile", "q", fractions, 1);
   check_each("quantile", fractions, (fractions >= 0) & (fractions <= 1), "q must be within [0, 1]");
 
-  const Tensor sorted = widened(fold.to_rows(x)).sort().values;
-  const Tensor ranks = quantile_ranks(sorted, fractions.to(x.device()).flatten());
-  const auto at = [&](In places) { return sorted.gather(-1, places.to(int64)); };
-  Tensor values = at(method == "higher" ? ceil(ranks) : method == "nearest" ? round(ranks) : floor(ranks));
-  if (method == "linear" || method == "midpoint") {
-    const Tensor above = at(ceil(ranks));
-    const Tensor between = method == "linear" ? lerp(values, above, ranks - floor(ranks)) : lerp(values, above, 0.5);
-    // Between two equal infinities there is no gap to measure.
-    values = where(isinf(values) & (values == above), values, between);
+  const Tensor lines = dim && x.ndim() > 0 ? x : x.flatten();
+  const std::size_t d = dim ? wrap_dim("quantile", *dim, x.ndim()) : 0;
+  const Tensor ranks = quantile_ranks(fold.count(), fractions.to(x.device()).flatten());
+  const bool interpolates = method == "linear" || method == "midpoint";
+  const Tensor below = method == "higher" ? ceil(ranks) : method == "nearest" ? round(ranks) : floor(ranks);
+  const Tensor wanted = (interpolates ? cat({below, ceil(ranks)}) : below).to(int64);
+  const Tensor places = places_along(lines, d, [&](In rows) { return quantile_places(rows, wanted); });
+  Tensor values = widened(lines.gather(d, places).movedim(d, -1));
+  if (interpolates) {
+    const Tensor above = values.narrow(-1, ranks.numel(), ranks.numel());
+    values = values.narrow(-1, 0, ranks.numel());
+    // Between two equal infinities there is no gap to measure, nor is there beside a NaN.
+    const Tensor has_no_gap = isnan(above.detach() - values.detach());
+    values = lerp(values, above, where(has_no_gap, 0, method == "linear" ? ranks - below : full_like(ranks, 0.5)));
   }
   Shape shape = fold.result_shape();
   if (fractions.ndim() > 0) shape.insert_at(0, fractions.numel());

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <numbers>
 
+#include "fusion/long_chain.hpp"
 #include "ops/common.hpp"
 #include "ops/special.hpp"
-#include "ops/write.hpp"
 
 namespace plait {
 namespace {
@@ -31,6 +31,21 @@ Tensor real(Op op, In x, Keep keep, Rule rule) {
 Tensor composed(const char* name, In x, Tensor (*compute)(In), Keep keep, Rule rule) {
   const DType dtype = real_type(x.dtype());
   return with_rule(name, x, unrecorded([&] { return compute(x.to(working_type(dtype))).to(dtype); }), keep, rule);
+}
+
+/// `compute()`, which has more steps than may wait, in one pass.
+template <class F>
+Tensor in_one_pass(const F& compute) {
+  const fusion::LongChain chain;
+  Tensor y = compute();
+  if (fusion::LongChain::depth() == 1) eval(y);
+  return y;
+}
+
+Tensor lgamma_gradient(In g, In x) {
+  const auto compute = [&] { return (g * digamma(widened(x))).to(g.dtype()); };
+  // A recorded chain saves its steps anyway.
+  return is_recorded(g, x) ? compute() : in_one_pass(compute);
 }
 
 Tensor rounding(Op op, In x) {
@@ -71,7 +86,7 @@ Tensor tanh(In x)    { return real(Op::tanh,    x, Keep::output, [](In g, In y) 
 Tensor sigmoid(In x) { return real(Op::sigmoid, x, Keep::output, [](In g, In y) { return g * (1 - y) * y; }); }
 Tensor erf(In x)     { return real(Op::erf,     x, Keep::input,  [](In g, In x) { return g * kErfSlope * exp(-(x * x)); }); }
 Tensor erfc(In x)    { return real(Op::erfc,    x, Keep::input,  [](In g, In x) { return g * -kErfSlope * exp(-(x * x)); }); }
-Tensor lgamma(In x)  { return real(Op::lgamma,  x, Keep::input,  [](In g, In x) { return g * digamma(widened(x)); }); }
+Tensor lgamma(In x)  { return real(Op::lgamma,  x, Keep::input,  lgamma_gradient); }
 // clang-format on
 
 Tensor floor(In x) { return rounding(Op::floor, x); }
@@ -103,7 +118,10 @@ Tensor rsqrt(In x) {
 }
 
 Tensor erfinv(In x) {
-  return composed("erfinv", x, inverse_erf, Keep::output, [](In g, In y) { return g * (1 / kErfSlope) * exp(y * y); });
+  const auto compute = [](In x) {
+    return x.dtype() == float64 ? in_one_pass([&] { return inverse_erf(x); }) : inverse_erf(x);
+  };
+  return composed("erfinv", x, compute, Keep::output, [](In g, In y) { return g * (1 / kErfSlope) * exp(y * y); });
 }
 
 Tensor neg(In x) { return negated("neg", x); }
@@ -131,12 +149,11 @@ Tensor square(In x) {
                    [](In g, In x) { return g * (2 * x); });
 }
 
-Tensor relu_gradient(In g, In y) { return where(y <= 0, 0, g); }
-
 Tensor relu(In x) {
   const DType dtype = array_of(x).dtype();
   check_not_bool("relu", dtype);
-  return with_rule("relu", x, apply("relu", {Op::maximum, dtype, dtype}, {x, 0}), Keep::output, relu_gradient);
+  return with_rule("relu", x, apply("relu", {Op::maximum, dtype, dtype}, {x, 0}), Keep::output,
+                   [](In g, In y) { return where(y <= 0, 0, g); });
 }
 
 Tensor leaky_relu(In x, double negative_slope) {

@@ -2,6 +2,7 @@
 
 #include "fusion/search.hpp"
 #include "ops/pick.hpp"
+#include "ops/slabs.hpp"
 #include "ops/view.hpp"
 
 namespace plait {
@@ -20,7 +21,18 @@ class EqualRuns {
   }
 
   /// For each key, the number of its run.
-  Tensor ranks() const { return empty_like(order_).scatter_(-1, order_, starts_.cumsum(-1) - 1); }
+  Tensor ranks() const {
+    const Tensor ranks = empty_like(order_);
+    Tensor last;
+    for (int64_t begin = 0, length = order_.size(-1); begin < length; begin += kSlabElements) {
+      const int64_t count = std::min(kSlabElements, length - begin);
+      const Tensor running =
+          starts_.narrow(-1, begin, count).cumsum(-1).add_(last.defined() ? Operand(last) : Operand(-1));
+      ranks.scatter_(-1, order_.narrow(-1, begin, count), running);
+      last = running.narrow(-1, count - 1, 1).clone();
+    }
+    return ranks;
+  }
 
   // For a vector of keys.
   Tensor starts() const { return nonzero_places(starts_); }
@@ -33,14 +45,10 @@ class EqualRuns {
   Tensor starts_;
 };
 
-/// A key for each slice along `dim`, which sort as the slices do. Each round merges neighbouring coordinates by their
-/// ranks, so that long slices take few rounds.
-Tensor slice_keys(In x, std::size_t dim) {
-  const int64_t count = x.size(dim);
-  if (x.numel() == 0) return x.new_zeros({count});
-  if (x.numel() == count) return x.flatten();
-  if (count > INT32_MAX) fail<ShapeError>("unique: cannot compare as many as {} slices", count);
-  Tensor keys = x.movedim(dim, -1).reshape({-1, count});
+/// A key for each column of `keys`, which sort as the columns do. Each round merges neighbouring coordinates by their
+/// ranks, so that long columns take few rounds.
+Tensor merged_keys(Tensor keys) {
+  const int64_t count = keys.size(1);
   while (keys.size(0) > 1) {
     Tensor ranks = EqualRuns(keys).ranks();
     if (ranks.size(0) % 2 == 1) ranks = cat({ranks, ranks.new_zeros({1, count})});
@@ -48,6 +56,37 @@ Tensor slice_keys(In x, std::size_t dim) {
     keys = pairs.select(1, 0) * count + pairs.select(1, 1);
   }
   return keys.select(0, 0);
+}
+
+/// A key for each slice along `dim`, which sort as the slices do.
+Tensor slice_keys(In x, std::size_t dim) {
+  const int64_t count = x.size(dim);
+  if (x.numel() == 0) return x.new_zeros({count});
+  if (x.numel() == count) return x.flatten();
+  if (count > INT32_MAX) fail<ShapeError>("unique: cannot compare as many as {} slices", count);
+  const Tensor columns = x.movedim(dim, -1);
+  // A rank takes many times the memory of a coordinate.
+  const Slabs slabs(columns.shape(), dim_bit(x.ndim() - 1), slab_elements(x.device()) / 4);
+  Tensor keys;
+  bool are_distinct = false;
+  slabs.for_each([&](const Slab& slab) {
+    if (keys.defined() && !are_distinct) {
+      keys = EqualRuns(keys).ranks();
+      are_distinct = keys.max().item<int64_t>() == count - 1;
+    }
+    if (are_distinct) return;
+    const Tensor next = merged_keys(slab.of(columns).reshape({-1, count}));
+    keys = keys.defined() ? keys * count + EqualRuns(next).ranks() : next;
+  });
+  return keys;
+}
+
+/// The gaps between the ascending `starts`, and from the last to `end`.
+Tensor run_lengths(In starts, int64_t end) {
+  const Tensor lengths = end - starts;
+  if (const int64_t rest = starts.numel() - 1; rest > 0)
+    lengths.narrow(0, 0, rest).copy_(starts.narrow(0, 1, rest)).sub_(starts.narrow(0, 0, rest));
+  return lengths;
 }
 
 /// For integers that span at most twice as many numbers as there are of them, a table of those numbers is quicker than
@@ -76,14 +115,16 @@ UniqueParts find_unique(In x, std::optional<Dim> dim, bool wants_all) {
   const std::size_t d = dim ? wrap_dim("unique", *dim, x.ndim()) : 0;
   if (const std::optional<UniqueParts> parts = dim ? std::nullopt : unique_by_counting(x, wants_all)) return *parts;
   const Tensor items = dim ? x : x.flatten();
-  const EqualRuns runs(slice_keys(items.detach(), d));
-  if (!wants_all && !dim && !is_recorded(x)) return {runs.keys(), {}, {}, {}};
-  const Tensor starts = runs.starts();
-  const Tensor indices = runs.places_before_sorting(starts);
-  const Tensor values = items.index_select(d, indices);
-  if (!wants_all) return {values, {}, {}, {}};
-  const Tensor inverse = dim ? runs.ranks() : standalone(runs.ranks().view(x.shape()));
-  return {values, indices, inverse, diff(starts, 1, 0, {}, items.size(d))};
+  Tensor starts, indices, inverse;
+  {
+    const EqualRuns runs(slice_keys(items.detach(), d));
+    if (!wants_all && !dim && !is_recorded(x)) return {runs.keys(), {}, {}, {}};
+    if (wants_all) inverse = dim ? runs.ranks() : standalone(runs.ranks().view(x.shape()));
+    starts = runs.starts();
+    indices = runs.places_before_sorting(starts);
+  }
+  const Tensor counts = wants_all ? run_lengths(std::exchange(starts, {}), items.size(d)) : Tensor();
+  return {items.index_select(d, indices), indices, inverse, counts};
 }
 
 }  // namespace

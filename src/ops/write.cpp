@@ -4,26 +4,50 @@
 #include "ops/write.hpp"
 
 #include "autograd/views.hpp"
+#include "fusion/long_chain.hpp"
+#include "fusion/result_order.hpp"
+#include "ops/product.hpp"
 
 namespace plait {
 namespace {
 
-/// Writes `source`, whose own history describes the target's new value if `has_history`.
-void store(const char* operation, In target, Tensor source, bool has_history) {
-  const bool recorded = autograd::check_write(operation, target, autograd::requires_grad(source));
-  Tensor after;
-  if (recorded) {
-    after = target.detach();
-    if (has_history && source.dtype() == target.dtype() && !source.is_leaf()) {
-      impl_of(after).set_history(impl_of(source).grad_fn, impl_of(source).output);
-    } else {
-      autograd::record_always(operation, after, wrt(source, pass_through), wrt(target, zero_gradient));
-    }
-  }
+/// Lets go of `source` first, so that a pending one need not be stored.
+void write_last(In target, Tensor& source) {
   Array values = array_of(source);
   source = Tensor();
   fusion::write(array_of(target), std::move(values));
-  if (recorded) autograd::record_write(target, after);
+}
+
+/// For a `source` whose history describes the target's new value. If its node saved it, as that of `exp` does, it would
+/// be stored beside the target. The node gets a pending copy of the target instead, which only a later write computes.
+/// `relu_` is chosen to save memory, so as in PyTorch a later write is an error at `backward` instead.
+void store_with_own_history(In target, Tensor& source, bool may_be_written_again) {
+  const Array& written = array_of(target);
+  const Ref<autograd::Node> node = impl_of(source).grad_fn;
+  autograd::Rewrite rewrite(target, source);
+  const fusion::Buffer& result = *array_of(source).buffer;
+  const bool saves_target = written.numel() > 0 && (result.is_pending() || !may_be_written_again) &&
+                            node->replace_saved_output(result, written, written.buffer->version + 1);
+  write_last(target, source);
+  rewrite.commit();
+  if (!saves_target || !may_be_written_again) return;
+  try {
+    node->replace_saved_output(*written.buffer, fusion::copy(written, fusion::permuted_strides(written)), 0);
+  } catch (const StorageError&) {  // NOLINT(bugprone-empty-catch): the node keeps the target, and notices a later write
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
+/// Writes `source`, whose own history describes the target's new value if `has_history`.
+void store(const char* operation, In target, Tensor source, bool has_history) {
+  if (!autograd::check_write(operation, target, autograd::requires_grad(source))) return write_last(target, source);
+  if (has_history && source.dtype() == target.dtype() && !source.is_leaf())
+    return store_with_own_history(target, source, std::string_view(operation) != "relu_");
+  const Tensor after = target.detach();
+  autograd::record_always(operation, after, wrt(source, pass_through), wrt(target, zero_gradient));
+  autograd::Rewrite rewrite(target, after);
+  write_last(target, source);
+  rewrite.commit();
 }
 
 /// Stands clones in for the operands that are about to be overwritten, since a gradient may need their old values. A
@@ -59,6 +83,7 @@ In update(const char* name, In x, Tensor result) {
 
 template <class F, class... Arguments>
 In in_place(const char* name, In x, const F& compute, const Arguments&... arguments) {
+  const fusion::LongChain chain;  // the write computes it
   Tensor result;
   {
     Originals original(x, is_recorded(x, as_operand(arguments)...));
@@ -78,23 +103,10 @@ bool try_arithmetic(const char* name, Op op, In x, const Operand& b) {
          fusion::try_write_directly(target, {op, dtype, dtype}, {operands.begin(), operands.end()});
 }
 
-/// Saves the target itself for the gradient. The ordinary form would save its own result, and store it a second time.
-bool try_recorded_relu(In x) {
-  if (!autograd::check_write("relu_", x, false)) return false;
-  check_distinct_elements("relu_", x);
-  Array values = array_of(unrecorded([&] { return relu(x); }));
-  fusion::write(array_of(x), std::move(values));
-  const Tensor after = x.detach();
-  autograd::record_always("relu", after, wrt(x, relu_gradient, after));
-  autograd::record_write(x, after);
-  return true;
-}
-
 template <class... Options>
 bool try_shortcut(std::string_view, In, const Options&...) {
   return false;
 }
-bool try_shortcut(std::string_view name, In x) { return name == "relu" && try_recorded_relu(x); }
 bool try_shortcut(std::string_view name, In x, const Operand& b) {
   return name == "mul" && try_arithmetic("mul_", Op::mul, x, b);
 }
@@ -104,6 +116,9 @@ bool try_shortcut(std::string_view name, In x, const Operand& b, const AlphaOpti
 }
 bool try_shortcut(std::string_view, In x, const Operand& b, const DivOptions& options) {
   return options.rounding_mode.empty() && try_arithmetic("div_", Op::div, x, b);
+}
+bool try_shortcut(std::string_view, In x, In a, In b, const AddmmOptions& options) {
+  return try_addmm_in_place(x, a, b, options);
 }
 
 }  // namespace

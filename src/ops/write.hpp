@@ -16,7 +16,4 @@ Tensor source_for(const char* operation, const Tensor& target, const Operand& va
 /// `source` without the leading dimensions of size 1 that it has beyond `rank`, which assignment ignores.
 Tensor without_extra_ones(Tensor source, std::size_t rank);
 
-/// The rule of `relu`, which its in-place form records for itself.
-Tensor relu_gradient(const Tensor& gradient, const Tensor& result);
-
 }  // namespace plait

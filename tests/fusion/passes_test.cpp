@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "backends/registry.hpp"
+#include "fusion/pinned.hpp"
 #include "fusion/support.hpp"
 
 namespace plait::test {
@@ -171,6 +172,29 @@ TEST_F(Passes, ATrainingLoopStaysOnItsDeviceAndStopsCompiling) {
   EXPECT_EQ(used.downloads, 0);
   EXPECT_EQ(backend.kernels_built(), built);
   EXPECT_LT(last.item<float>(), first.item<float>() / 2);
+}
+
+TEST(Pinned, ADeviceThatRunsOutIsAskedAgainOncePendingWorkIsSettled) {
+  const Settings settings(true);
+  const Device device = get_default_device();
+  if (device.is_cpu()) GTEST_SKIP() << "the CPU's allocator does that itself";
+  const Tensor sum = wholes() + wholes();
+  const auto needs_room = [&] {
+    if (is_pending(sum)) throw StorageError("full");
+    return 1;
+  };
+  ASSERT_TRUE(is_pending(sum));
+  EXPECT_EQ(fusion::making_room(device, needs_room), 1);
+  EXPECT_THROW(fusion::making_room(device, [] { throw StorageError("full"); }), StorageError);
+}
+
+TEST(Pinned, AListOfSumsIsBoundedOnAnyDevice) {
+  const Settings settings(true);
+  std::vector<Tensor> sums(30);
+  for (Tensor& sum : sums) sum = wholes() + wholes() + wholes();
+  EXPECT_FALSE(is_pending(sums.front()));
+  EXPECT_TRUE(is_pending(sums.back()));
+  for (const Tensor& sum : sums) EXPECT_TRUE(holds(sum, [](int64_t i) { return 3 * whole(i); }));
 }
 
 }  // namespace

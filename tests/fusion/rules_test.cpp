@@ -9,11 +9,14 @@
 #include <cstring>
 #include <fstream>
 #include <future>
+#include <numeric>
 #include <thread>
 
 #include <gtest/gtest.h>
 
+#include "backends/cpu/memory.hpp"
 #include "core/blocks.hpp"
+#include "core/sanitizer.hpp"
 #include "fusion/allocations.hpp"
 #include "fusion/graph.hpp"
 #include "fusion/support.hpp"
@@ -37,6 +40,24 @@ int64_t allocations_of(const F& work) {
   };
   return std::async(std::launch::async, measure).get();
 }
+
+/// While this lives, the address space can grow by only so many bytes.
+class AddressLimit {
+ public:
+  explicit AddressLimit(rlim_t spare) {
+    getrlimit(RLIMIT_AS, &before_);
+    rlim_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages;
+    const rlimit tight{pages * getpagesize() + spare, before_.rlim_max};
+    EXPECT_EQ(setrlimit(RLIMIT_AS, &tight), 0);
+  }
+  AddressLimit(const AddressLimit&) = delete;
+  AddressLimit& operator=(const AddressLimit&) = delete;
+  ~AddressLimit() { setrlimit(RLIMIT_AS, &before_); }
+
+ private:
+  rlimit before_{};
+};
 
 fusion::Cost pending_cost(const Tensor& x) {
   const std::lock_guard lock(fusion::graph().mutex);
@@ -69,14 +90,10 @@ TEST_F(Deferral, Rule1RunningOutOfMemoryLeavesTheTensorFitToTryAgain) {
   const Tensor x = arange(kSize) * 2;
   eval(wholes() + 1);  // starts the threads, whose stacks count
   empty_cache();
-  rlimit before{};
-  getrlimit(RLIMIT_AS, &before);
-  rlim_t pages = 0;
-  std::ifstream("/proc/self/statm") >> pages;
-  const rlimit tight{pages * getpagesize() + kSize, before.rlim_max};
-  ASSERT_EQ(setrlimit(RLIMIT_AS, &tight), 0);
-  EXPECT_THROW(eval(x), StorageError);
-  setrlimit(RLIMIT_AS, &before);
+  {
+    const AddressLimit limit(kSize);
+    EXPECT_THROW(eval(x), StorageError);
+  }
   EXPECT_EQ(x[-1].item<int64_t>(), 2 * (kSize - 1));
 }
 
@@ -134,6 +151,87 @@ TEST_F(Deferral, Rule3PendingWorkIsBoundedInTheBytesThatItKeepsAlive) {
   EXPECT_TRUE(holds(total, [](int64_t i) { return whole(i) * 100; }));
   // A sliver must not pin the whole of a storage that the caller has dropped.
   EXPECT_FALSE(is_pending(empty({1000, 10'000})[0] * 2));
+}
+
+constexpr int64_t kMebibyte = 1 << 20;
+
+/// A filled float32 tensor.
+Tensor mebibytes(int64_t count, float value) {
+  Tensor x = full({count * kMebibyte / 4}, value);
+  eval(x);
+  return x;
+}
+
+/// A pending sum that alone holds its `terms` storages.
+Tensor pinning_sum(int terms, int64_t size = 1) {
+  std::vector<Tensor> parts(terms);
+  for (Tensor& part : parts) part = mebibytes(size, 1);
+  return std::accumulate(parts.begin() + 1, parts.end(), parts[0]);
+}
+
+TEST_F(Deferral, Rule3AllPendingWorkTogetherPinsLittleMoreThanItsResults) {
+  std::array<std::vector<Tensor>, 3> lists;
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(lists.size());
+    for (std::vector<Tensor>& list : lists)
+      threads.emplace_back([&list] { std::generate_n(std::back_inserter(list), 15, [] { return pinning_sum(5); }); });
+  }
+  (void)mebibytes(4, 0);
+  int64_t excess = 0;
+  for (const std::vector<Tensor>& list : lists)
+    for (const Tensor& sum : list) excess += is_pending(sum) ? pending_cost(sum).bytes - kMebibyte : 0;
+  EXPECT_LE(excess, 16 * kMebibyte);
+  for (const std::vector<Tensor>& list : lists)
+    for (const Tensor& sum : list) EXPECT_EQ(sum.amin().item<float>(), 5);
+}
+
+TEST_F(Deferral, Rule3StoragesThatAreDroppedLaterCountToo) {
+  Tensor a = mebibytes(24, 1), b = mebibytes(24, 2);
+  const Tensor sum = a + b;
+  (void)mebibytes(8, 0);
+  EXPECT_TRUE(is_pending(sum));
+  a = b = Tensor();
+  (void)mebibytes(8, 0);
+  EXPECT_FALSE(is_pending(sum));
+}
+
+TEST_F(Deferral, Rule3NothingIsComputedThatWouldNotFreeMemoryOrIsAboutToBeReduced) {
+  const Tensor doubled = mebibytes(24, 1) * 2;
+  const Tensor sum = pinning_sum(2, 24);
+  EXPECT_EQ(count([&] { (void)sum.view({-1, 4}).sum(1); }).programs, 1);
+  EXPECT_TRUE(is_pending(sum));
+  empty_cache();
+  EXPECT_FALSE(is_pending(sum));
+  EXPECT_TRUE(is_pending(doubled));
+}
+
+TEST_F(Deferral, Rule3PendingWorkIsSettledBeforeMemoryRunsOut) {
+  if (!kKeepsFreedMemory) GTEST_SKIP() << "a sanitizer holds freed memory back";
+  const std::function<void()> needs[] = {[] { (void)mebibytes(10, 0); },
+                                         [] { const cpu::Scratch<char> scratch(10 * kMebibyte); }};
+  for (const auto& need : needs) {
+    eval(wholes() + 1);
+    empty_cache();
+    const Tensor sum = pinning_sum(7, 2);  // too little for the bound
+    ASSERT_TRUE(is_pending(sum));
+    {
+      const AddressLimit limit(6 * kMebibyte);
+      EXPECT_NO_THROW(need());
+    }
+    EXPECT_FALSE(is_pending(sum));
+    EXPECT_EQ(sum.amin().item<float>(), 7);
+  }
+}
+
+TEST_F(Deferral, Rule4AWidenedCopyIsMadeAgainRatherThanStored) {
+  const Tensor x = wholes().to(float16);
+  eval(x);
+  const Tensor wide = x.to(float32);
+  for (int round = 0; round < 3; ++round) EXPECT_EQ((wide * round).amax().item<int>(), 20 * round);
+  EXPECT_TRUE(is_pending(wide));
+  x.add_(wide);
+  EXPECT_TRUE(holds(wide, whole));
 }
 
 TEST_F(Deferral, Rule4NoStepIsComputedMoreThanTwice) {

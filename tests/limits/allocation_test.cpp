@@ -192,6 +192,26 @@ TEST_F(FailedAllocation, LeavesTheTargetOfAWriteAsItWas) {
   expect_unchanged(float16, [&](const Tensors& x) { x[0].index_add_(1, rows, x[0]); });
 }
 
+TEST_F(FailedAllocation, NeverLeavesAWriteWithoutItsHistory) {
+  const std::function<void(const Tensor&)> writes[] = {
+      [](const Tensor& y) { y.mul_(3); }, [](const Tensor& y) { y[0].mul_(3); },
+      [](const Tensor& y) { y[0] = y[0] * 3; },
+      [](const Tensor& y) { y.index_add_(0, tensor({0}), y.narrow(0, 0, 1) * 2); },
+      [](const Tensor& y) { y[0].neg_().relu_(); }};
+  for (const auto& write : writes) {
+    for_each_shortage([&](Scarce kind, std::int64_t granted) {
+      const Tensor x = ones({2, kLarge / 4}, {.requires_grad = true});
+      const Tensor y = x * 1;
+      y.retain_grad();
+      fails(kind, granted, [&] { write(y); });
+      // Each step is linear here, so the value at ones is the sum of its gradient.
+      const Tensor corner = y[0][0];
+      corner.backward();
+      ASSERT_EQ(x.grad().sum().item<float>(), corner.item<float>()) << &write - writes << ", after " << granted;
+    });
+  }
+}
+
 TEST_F(FailedAllocation, InReductionsAndScans) {
   expect_survives({noise({400, 300})}, [](const Tensors& x, Tensors& results) {
     results.push_back((x[0] * 2).sum());

@@ -387,7 +387,9 @@ def median_of_an_expanded_tensor(d):
     return first(d).layout == "expanded" and d.kind == "values"
 
 
-@exception("quantile")
-def quantile_between_equal_infinities(d):
-    """It is that infinity, and PyTorch finds NaN."""
-    return d.where is not None and d.label == "result" and np.isinf(d.got.values) & np.isnan(d.want.values)
+@exception("quantile lerp")
+def beside_an_infinite_end(d):
+    """A share of an infinity is that infinity, and no share is nothing. PyTorch subtracts the ends, and finds NaN."""
+    if d.where is None or is_gradient(d) or not any(np.isinf(x.values).any() for x in d.call.tensors):
+        return False
+    return ~np.isnan(d.got.values) & np.isnan(d.want.values)

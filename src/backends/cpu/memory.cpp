@@ -8,6 +8,7 @@
 #include <array>
 #include <atomic>
 #include <bit>
+#include <bitset>
 #include <cstdint>
 #include <cstdlib>
 #include <mutex>
@@ -33,6 +34,12 @@ bool is_cached(std::size_t bytes) { return kKeepsFreedMemory && bytes >= kSmalle
 
 /// Eight classes per doubling, so that at most an eighth is wasted.
 std::size_t size_class(std::size_t bytes) { return round_up(bytes, std::bit_floor(bytes) / 8); }
+
+constexpr std::size_t kClassNumbers = 512;
+std::size_t class_number(std::size_t size) {
+  const std::size_t doublings = std::bit_width(size) - 1;
+  return 8 * doublings + (size >> (doublings - 3)) % 8;
+}
 
 std::size_t gap_to_alignment(const void* address, std::size_t alignment) {
   return -reinterpret_cast<std::uintptr_t>(address) % alignment;
@@ -102,7 +109,9 @@ class Cache {
     // The process is about to grow. Sizes that it has stopped asking for must not lift it far above its true peak.
     const std::size_t needed = in_use_ + bytes;
     const std::size_t peak = std::max(peak_in_use_, needed);
-    trim(peak + std::max(peak / 4, kLeastSlack) - needed);
+    // Asking again for what was trimmed shows a loop, which is worth more room.
+    if (trimmed_[class_number(bytes)]) slack_ = std::min(slack_ + bytes / 2, std::max(peak / 4, kLoopSlack));
+    trim(peak + slack_ - needed);
     return nullptr;
   }
 
@@ -130,6 +139,8 @@ class Cache {
       if (bytes < kHugePage) drop_pages(memory, bytes);
     trim(0);
     peak_in_use_ = in_use_;
+    slack_ = kLeastSlack;
+    trimmed_.reset();
   }
 
   std::size_t kept() {
@@ -147,7 +158,8 @@ class Cache {
   }
 
  private:
-  static constexpr std::size_t kLeastSlack = std::size_t{32} << 20;
+  static constexpr std::size_t kLeastSlack = std::size_t{4} << 20;
+  static constexpr std::size_t kLoopSlack = std::size_t{32} << 20;
 
   struct Buffer {
     void* memory;
@@ -165,6 +177,7 @@ class Cache {
   void free_oldest() {
     const Buffer oldest = remove(0);
     system_free(oldest.memory, oldest.bytes);
+    trimmed_.set(class_number(oldest.bytes));
   }
 
   void trim(std::size_t most_kept) {
@@ -177,6 +190,9 @@ class Cache {
   std::size_t kept_ = 0;
   std::size_t in_use_ = 0;
   std::size_t peak_in_use_ = 0;
+  /// How far above the peak the kept buffers may lift the process.
+  std::size_t slack_ = kLeastSlack;
+  std::bitset<kClassNumbers> trimmed_;
 };
 
 // Ready before any constructor runs and never destroyed, for the sake of tensors with static lifetime.
@@ -208,6 +224,10 @@ void* allocate(std::size_t bytes) {
   if (void* memory = try_allocate(bytes)) return memory;
   empty_cache();
   if (void* memory = try_allocate(bytes)) return memory;
+  if (settle_pending_work(DeviceType::cpu)) {
+    empty_cache();
+    if (void* memory = try_allocate(bytes)) return memory;
+  }
   fail<StorageError>("allocate: out of memory on the CPU: cannot get {} bytes ({:.2f} GiB)", bytes, bytes * 0x1p-30);
 }
 

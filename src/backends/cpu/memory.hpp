@@ -6,7 +6,8 @@ namespace plait::cpu {
 
 inline constexpr std::size_t kAlignment = 64;
 
-/// Memory aligned to kAlignment. Throws StorageError if there is none, even after emptying the cache.
+/// Memory aligned to kAlignment. Throws StorageError if there is none, even after emptying the cache and
+/// settling pending work.
 void* allocate(std::size_t bytes);
 /// `bytes` is what was asked of `allocate`.
 void release(void* memory, std::size_t bytes) noexcept;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/cpu/runs.hpp"
 #include "kernel/backend.hpp"
 
 namespace plait::cpu {
@@ -11,5 +12,8 @@ void gather(Selection& selection);
 void scatter(Selection& selection, Combine combine);
 void scan(const Scan& scan);
 void sort(const Sort& sort);
+
+/// A gather or a scatter, or one of the moves that only the CPU has.
+void transfer(Selection& selection, Move move);
 
 }  // namespace plait::cpu

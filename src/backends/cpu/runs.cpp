@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstring>
+#include <functional>
 
 #include "backends/cpu/bits.hpp"
 
@@ -49,7 +50,7 @@ void for_each_element(const RunRow& row, F f) {
   const int64_t length = row.length;
   const int64_t to_step = (kGathers ? row.values : row.table).within,
                 from_step = (kGathers ? row.table : row.values).within;
-  for_each_run<kGathers>(row, [=](char* to, const char* from) {
+  for_each_run<kGathers>(row, [=](char* to, char* from) {
     for (int64_t j = 0; j < length; ++j) f(to + j * to_step, from + j * from_step);
   });
 }
@@ -101,29 +102,47 @@ RunLoop choose_copy(int64_t size, RunRow& row) {
   }
 }
 
-template <class T>
-void add_dense(char* to, const char* from, int64_t length) {
-  T* __restrict sums = reinterpret_cast<T*>(to);
-  const T* __restrict terms = reinterpret_cast<const T*>(from);
-  for (int64_t j = 0; j < length; ++j) sums[j] = static_cast<T>(sums[j] + terms[j]);
+template <std::size_t kBytes>
+void take_out_elements(const RunRow& row) {
+  const auto take_out = [](char* to, char* from, std::size_t bytes) {
+    std::memcpy(to, from, bytes);
+    std::memset(from, 0, bytes);
+  };
+  if (row.length > 1 && row.table.within == kBytes && row.values.within == kBytes)
+    return for_each_run<true>(row,
+                              [&, bytes = row.length * kBytes](char* to, char* from) { take_out(to, from, bytes); });
+  for_each_element<true, kBytes>(row, [&](char* to, char* from) { take_out(to, from, kBytes); });
 }
 
-template <class T>
-void add_elements(const RunRow& row) {
+template <class T, class Op>
+void combine_dense(char* to, const char* from, int64_t length) {
+  T* __restrict totals = reinterpret_cast<T*>(to);
+  const T* __restrict terms = reinterpret_cast<const T*>(from);
+  for (int64_t j = 0; j < length; ++j) totals[j] = static_cast<T>(Op()(totals[j], terms[j]));
+}
+
+template <class T, class Op = std::plus<>>
+void combine_elements(const RunRow& row) {
   if (row.table.within == sizeof(T) && row.values.within == sizeof(T))
-    return for_each_run<false>(row,
-                               [length = row.length](char* to, const char* from) { add_dense<T>(to, from, length); });
-  for_each_element<false, sizeof(T)>(row, [](char* to, const char* from) { add_dense<T>(to, from, 1); });
+    return for_each_run<false>(
+        row, [length = row.length](char* to, const char* from) { combine_dense<T, Op>(to, from, length); });
+  // The gradient of a sum is one number all along each run.
+  if (row.table.within == sizeof(T) && row.values.within == 0) {
+    return for_each_run<false>(row, [length = row.length](char* to, const char* from) {
+      T* const totals = reinterpret_cast<T*>(to);
+      const T term = *reinterpret_cast<const T*>(from);
+      for (int64_t j = 0; j < length; ++j) totals[j] = static_cast<T>(Op()(totals[j], term));
+    });
+  }
+  for_each_element<false, sizeof(T)>(row, [](char* to, const char* from) { combine_dense<T, Op>(to, from, 1); });
 }
 
 RunLoop choose_add(DType dtype) {
   switch (dtype) {
-    case bool_: return add_elements<bool>;
-    case float16: return add_elements<Float16>;
-    case bfloat16: return add_elements<BFloat16>;
-    case float32: return add_elements<float>;
-    case float64: return add_elements<double>;
-    default: return visit_bits(dtype, []<class Bits>(Bits) -> RunLoop { return add_elements<Bits>; });
+    case bool_: return combine_elements<bool>;
+    case float32: return combine_elements<float>;
+    case float64: return combine_elements<double>;
+    default: return visit_bits(dtype, []<class Bits>(Bits) -> RunLoop { return combine_elements<Bits>; });
   }
 }
 
@@ -131,6 +150,10 @@ RunLoop choose_add(DType dtype) {
 
 RunLoop choose_run_loop(Move move, DType dtype, RunRow& row) {
   if (move == Move::add) return choose_add(dtype);
+  if (move == Move::multiply)
+    return dtype == float32 ? combine_elements<float, std::multiplies<>> : combine_elements<double, std::multiplies<>>;
+  if (move == Move::take_out)
+    return visit_bits(dtype, []<class Bits>(Bits) -> RunLoop { return take_out_elements<sizeof(Bits)>; });
   return move == Move::gather ? choose_copy<true>(element_size(dtype), row)
                               : choose_copy<false>(element_size(dtype), row);
 }

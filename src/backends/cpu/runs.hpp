@@ -9,7 +9,16 @@
 
 namespace plait::cpu {
 
-enum class Move : std::uint8_t { gather, replace, add };
+enum class Move : std::uint8_t {
+  gather,
+  /// A gather from the last pick to the first, which leaves zeros behind. So of repeated picks only the last finds the
+  /// element, as the gradient of `replace` needs.
+  take_out,
+  replace,
+  add,
+  /// For floating dtypes.
+  multiply
+};
 
 /// Indices that have been checked, and how far each one leads.
 struct Picks {
@@ -48,6 +57,7 @@ struct RunRow {
 using RunLoop = void (*)(const RunRow& row);
 
 /// The loop for rows with the length and strides of `row`. It may restate those in `row`, for wider elements.
+/// Half precision is added and multiplied by a WideWindow instead.
 RunLoop choose_run_loop(Move move, DType dtype, RunRow& row);
 
 }  // namespace plait::cpu

@@ -4,9 +4,11 @@
 #include <optional>
 #include <span>
 
+#include "backends/cpu/memory.hpp"
 #include "backends/cpu/operations.hpp"
 #include "backends/cpu/partition.hpp"
 #include "backends/cpu/runs.hpp"
+#include "backends/cpu/wide_window.hpp"
 #include "core/fail.hpp"
 #include "kernel/overlap.hpp"
 
@@ -111,6 +113,7 @@ class Transfer {
     for (Lookup& lookup : selection.lookups) strides_.push_back(&lookup.indices.strides);
     merge_dimensions(selection.shape, {strides_.data(), strides_.size()});
     for (const Lookup& lookup : selection.lookups) has_negative_ |= check_indices(selection, lookup);
+    if (move == Move::take_out) reverse_picks();
 
     // The last dimension becomes the run, along which no index changes, and the one before it the row.
     const auto varies = [](const Lookup& lookup) { return lookup.indices.strides.back() != 0; };
@@ -123,6 +126,7 @@ class Transfer {
     const Shape& shape = selection_.shape;
     // An element of a long run costs a fraction of one that is looked up.
     const int workers = workers_for(numel(shape), shape.back() < 4 ? kSmallElements : 4 * kSmallElements);
+    if ((move_ == Move::add || move_ == Move::multiply) && is_half(selection_.table.dtype)) return run_widened(workers);
     const std::optional<std::size_t> dim = workers == 1 ? std::nullopt : dimension_to_share(workers);
     if (!dim) return run_slice(0, 0, shape[0]);
     // Slices of an inner dimension lie close together in memory, so they are cut as wide as can be.
@@ -133,6 +137,56 @@ class Transfer {
   }
 
  private:
+  void reverse_picks() {
+    for (std::size_t d = 0; d < selection_.shape.size(); ++d) {
+      if (selection_.table.strides[d] != 0) continue;
+      const auto reverse = [&](Access& access) {
+        access.offset += (selection_.shape[d] - 1) * access.strides[d];
+        access.strides[d] = -access.strides[d];
+      };
+      reverse(selection_.values);
+      for (Lookup& lookup : selection_.lookups) reverse(lookup.indices);
+    }
+  }
+
+  /// How many of the `extent` elements of a half-precision table each worker widens at a time.
+  int64_t window_size(int64_t extent, int workers) const {
+    // Each window looks at every index, so short runs need few windows. Long runs can afford ones that stay in cache.
+    constexpr int64_t kInCache = 1 << 17, kMostInAll = 1 << 22, kMostLooks = 24, kCostOfLook = 4;
+    const int64_t wanted = extent / std::max<int64_t>(selection_.shape.back() / kCostOfLook, 1);
+    const int64_t most = std::max(kMostInAll, extent / kMostLooks) / workers;
+    return std::min({std::max(wanted, kInCache), most, divide_up(extent, workers)});
+  }
+
+  void run_widened(int workers) const {
+    const Layout table = reachable_table(selection_);
+    const Layout::Reach reach = table.reach();
+    const int64_t extent = reach.last - reach.first + 1, size = window_size(extent, workers);
+    constexpr int64_t kCostOfPicking = 8;
+    const bool widens_all =
+        numel(selection_.shape) >= extent / kCostOfPicking && !table.may_overlap_itself() && table.numel() == extent;
+    Layout::Reach picks{0, 0};
+    for (const Lookup& lookup : selection_.lookups)
+      (lookup.stride < 0 ? picks.first : picks.last) += (lookup.extent - 1) * lookup.stride;
+
+    const int64_t windows = divide_up(extent, size);
+    workers = std::min<int64_t>(workers, windows);
+    const Scratch<float> wide(workers * size);
+    parallel_ranges(workers, windows, [&](int worker, int64_t begin, int64_t end) {
+      for (int64_t first = begin * size; first < std::min(end * size, extent); first += size) {
+        const WideWindow window(selection_.table.dtype,
+                                static_cast<std::uint16_t*>(selection_.table.memory) + reach.first + first,
+                                std::min(size, extent - first), wide.data() + worker * size, picks);
+        const auto for_all = [&](const auto& f) {
+          for_each_block(0, 0, selection_.shape[0], pattern(selection_.shape.back()), f);
+        };
+        widens_all ? window.load_all() : for_all([&](const RunRow& runs) { window.load(runs); });
+        for_all([&](const RunRow& runs) { window.combine(runs, move_); });
+        widens_all ? window.store_all() : for_all([&](const RunRow& runs) { window.store(runs); });
+      }
+    });
+  }
+
   void add_dimension(std::size_t dim) {
     selection_.shape.insert_at(dim, 1);
     for (Shape* strides : strides_) strides->insert_at(dim, 0);
@@ -156,23 +210,40 @@ class Transfer {
     return longest;
   }
 
-  /// Everything from `begin` to `end` along `dim`, in row-major order.
-  void run_slice(std::size_t dim, int64_t begin, int64_t end) const {
-    const std::size_t run = selection_.shape.size() - 1, row = run - 1;
-    int64_t sizes[max_rank + 1];
-    std::copy_n(selection_.shape.data(), run + 1, sizes);
-    sizes[dim] = end - begin;
+  /// The loops also take the dimension before the row, so that a short row does not cost a call.
+  int64_t across(const Access& access) const {
+    const std::size_t rank = selection_.shape.size();
+    return rank == 2 ? 0 : access.strides[rank - 3];
+  }
 
-    // The loops also take the dimension before the row, so that a short row does not cost a call.
-    const auto across = [row](const Access& access) { return row == 0 ? 0 : access.strides[row - 1]; };
-    const int64_t height = row == 0 ? 1 : sizes[row - 1], width = sizes[row];
+  /// The strides and length that all blocks share.
+  RunRow pattern(int64_t length) const {
+    const std::size_t run = selection_.shape.size() - 1, row = run - 1;
     const Access &table = selection_.table, &values = selection_.values;
     const int64_t size = element_size(table.dtype);
     RunRow runs{};
     runs.table = {nullptr, across(table) * size, table.strides[row] * size, table.strides[run] * size};
     runs.values = {nullptr, across(values) * size, values.strides[row] * size, values.strides[run] * size};
-    runs.length = sizes[run];
-    const RunLoop loop = choose_run_loop(move_, table.dtype, runs);
+    runs.length = length;
+    return runs;
+  }
+
+  void run_slice(std::size_t dim, int64_t begin, int64_t end) const {
+    RunRow runs = pattern(dim + 1 == selection_.shape.size() ? end - begin : selection_.shape.back());
+    const RunLoop loop = choose_run_loop(move_, selection_.table.dtype, runs);
+    for_each_block(dim, begin, end, runs, loop);
+  }
+
+  /// Calls `loop` for everything from `begin` to `end` along `dim`, in row-major order.
+  template <class Loop>
+  void for_each_block(std::size_t dim, int64_t begin, int64_t end, RunRow runs, const Loop& loop) const {
+    const std::size_t run = selection_.shape.size() - 1, row = run - 1;
+    int64_t sizes[max_rank + 1];
+    std::copy_n(selection_.shape.data(), run + 1, sizes);
+    sizes[dim] = end - begin;
+    const int64_t height = row == 0 ? 1 : sizes[row - 1], width = sizes[row];
+    const Access &table = selection_.table, &values = selection_.values;
+    const int64_t size = element_size(table.dtype);
 
     // One lookup is read in place. Several are first added up, a stretch at a time.
     constexpr int64_t kStretch = 256;
@@ -222,10 +293,12 @@ class Transfer {
 
 }  // namespace
 
-void gather(Selection& selection) { Transfer(selection, Move::gather).run(); }
+void transfer(Selection& selection, Move move) { Transfer(selection, move).run(); }
+
+void gather(Selection& selection) { transfer(selection, Move::gather); }
 
 void scatter(Selection& selection, Combine combine) {
-  Transfer(selection, combine == Combine::add ? Move::add : Move::replace).run();
+  transfer(selection, combine == Combine::add ? Move::add : Move::replace);
 }
 
 }  // namespace plait::cpu

@@ -115,6 +115,18 @@ TEST_F(Memory, SizesNoLongerUsedDoNotPileUp) {
   EXPECT_LE(cached_bytes(), 64 * kMiB);
 }
 
+TEST_F(Memory, OnlyALoopEarnsRoomAboveThePeak) {
+  if (!kKeepsFreedMemory) GTEST_SKIP() << "this build has no cache";
+  const auto round = [] {
+    for (const std::size_t bytes : {16 * kMiB, 12 * kMiB}) use(1, bytes);
+    return cached_bytes();
+  };
+  empty_cache();
+  EXPECT_EQ(round(), 12 * kMiB);
+  round();
+  EXPECT_EQ(round(), 28 * kMiB);
+}
+
 TEST_F(Memory, AFailureEmptiesTheCacheAndNamesTheSize) {
   for (const std::size_t bytes : {std::size_t{1} << 60, SIZE_MAX}) {
     use(1, kMiB);

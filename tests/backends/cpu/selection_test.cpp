@@ -1,4 +1,5 @@
 #include <limits>
+#include <map>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -117,10 +118,15 @@ void check_scatter(const SelectionCase& c, DType dtype, Combine combine, int64_t
   Sample sample(c, dtype, strides);
   Elements expected = sample.table.elements;
   const Elements& values = sample.values.elements;
+  std::map<int64_t, float> wide_sums;
   for (int64_t i = 0; i < numel(c.shape); ++i) {
     const int64_t to = sample.table_position(i), from = sample.value_position(i);
     if (combine == Combine::replace) {
       expected.copy(to, values, from);
+    } else if (is_half(dtype)) {
+      float& sum = wide_sums.try_emplace(to, expected.real(to)).first->second;
+      sum += static_cast<float>(values.real(from));
+      expected.set(to, double{sum});
     } else if (is_floating_point(dtype)) {
       expected.set(to, expected.real(to) + values.real(from));
     } else {

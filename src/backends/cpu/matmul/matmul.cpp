@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <type_traits>
 #include <utility>
 
 #include "backends/cpu/matmul/kernels.hpp"
@@ -82,11 +83,13 @@ Problem simplify(Product& product) {
 template <class T>
 class Multiplication {
  public:
-  Multiplication(const Product& product, const Problem& problem, const Kernels<T>& kernels, const T* bias)
+  Multiplication(const Product& product, const Problem& problem, const Kernels<T>& kernels, const T* bias,
+                 const Addend* addend = nullptr)
       : product_(product),
         p_(problem),
         kernels_(kernels),
         bias_(bias),
+        addend_(addend),
         plan_(make_plan(problem, kernels.geometry)),
         down_(plan_.rows == p_.m ? 1 : divide_up(p_.m, plan_.rows)),
         across_(plan_.cols == p_.n ? 1 : divide_up(p_.n, plan_.cols)),
@@ -120,7 +123,7 @@ class Multiplication {
     const int64_t first = (item * p_.m + row) * p_.n + col;
     const T* const bias = bias_ != nullptr && plan_.parts == 1 ? bias_ + col : nullptr;
 
-    if (plan_.parts > 1 || !p_.widens()) {
+    if (plan_.parts > 1 || !p_.stages_sums()) {
       T* out = plan_.parts > 1 ? partial_sums_.data() + part * results() : static_cast<T*>(product_.out);
       return multiply(a, b, rows, cols, length, out + first, p_.n, bias, scratch);
     }
@@ -175,7 +178,10 @@ class Multiplication {
     kernels_.pack(from.as<T>(), rows, cols, to);
   }
 
-  void store(const T* sums, int64_t count, int64_t first) const {
+  void store(T* sums, int64_t count, int64_t first) const {
+    if constexpr (std::is_floating_point_v<T>) {
+      if (addend_ != nullptr) apply_addend(*addend_, product_.n, first, count, sums);
+    }
     void* out = static_cast<char*>(product_.out) + first * p_.element_size;
     if (p_.widens()) return narrow(product_.a.dtype, sums, count, out);
     std::copy_n(sums, count, static_cast<T*>(out));
@@ -195,6 +201,7 @@ class Multiplication {
   const Problem& p_;
   const Kernels<T>& kernels_;
   const T* const bias_;
+  const Addend* const addend_;
   const Plan plan_;
   const int64_t down_, across_;  // tasks per result
   const Scratch<T> partial_sums_;
@@ -266,14 +273,25 @@ template <class T>
                   [&](int, int64_t begin, int64_t end) { multiply_tiny_batch(product, p, kernels, bias, begin, end); });
 }
 
+/// The strides along a `k` of 1 can be anything, and may overflow an address when the tiles step past their last term.
+void tame_strides(Product& product) {
+  if (product.k != 1) return;
+  product.a.strides.back() = 1;
+  product.b.strides[product.batch.size()] = product.n;
+}
+
+template <class T>
+void multiply_and_add(Product& product, const Addend& addend) {
+  tame_strides(product);
+  Problem p = simplify(product);
+  p.has_addend = true;
+  Multiplication<T>(product, p, std::get<Kernels<T>>(kernel_table()), nullptr, &addend).run();
+}
+
 template <class T>
 void multiply(Product& product, const T* bias = nullptr) {
   const auto& kernels = std::get<Kernels<T>>(kernel_table());
-  if (product.k == 1) {
-    // Its strides can be anything, and may overflow an address when the tiles step past their last term.
-    product.a.strides.back() = 1;
-    product.b.strides[product.batch.size()] = product.n;
-  }
+  tame_strides(product);
   if (!product.batch.empty() || std::max({product.m, product.n, product.k}) > kTiny ||
       element_size(product.a.dtype) != sizeof(T))
     return multiply_in_general(product, kernels, bias);
@@ -299,5 +317,10 @@ void matmul(Product& product) {
 
 void matmul_and_add(Product& product, const float* bias) { gemm::multiply(product, bias); }
 void matmul_and_add(Product& product, const double* bias) { gemm::multiply(product, bias); }
+
+void matmul_and_add(Product& product, const Addend& addend) {
+  if (product.a.dtype == float64) return gemm::multiply_and_add<double>(product, addend);
+  gemm::multiply_and_add<float>(product, addend);
+}
 
 }  // namespace plait::cpu

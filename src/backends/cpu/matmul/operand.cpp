@@ -53,6 +53,29 @@ void widen_and_pack(const Kernels<T>& kernels, DType dtype, Operand from, int64_
 template void widen_and_pack(const Kernels<float>&, DType, Operand, int64_t, int64_t, Panels<float>);
 template void widen_and_pack(const Kernels<std::uint32_t>&, DType, Operand, int64_t, int64_t, Panels<std::uint32_t>);
 
+template <class T>
+void apply_addend(const Addend& addend, int64_t n, int64_t first, int64_t count, T* sums) {
+  const Access& x = addend.x;
+  const auto size = static_cast<int64_t>(element_size(x.dtype));
+  const Operand whole{static_cast<const char*>(x.memory) + x.offset * size, x.strides[0], x.strides[1], size};
+  const auto alpha = static_cast<T>(addend.alpha), beta = static_cast<T>(addend.beta);
+  T terms[kPatch] = {};
+  for (int64_t length = 0; count > 0; first += length, sums += length, count -= length) {
+    // A column of results is walked as one row.
+    const Operand line = n == 1 ? whole.transposed().from(0, first) : whole.from(first / n, first % n);
+    length = std::min({count, n == 1 ? count : n - first % n, kPatch});
+    if (beta != 0 && size < static_cast<int64_t>(sizeof(T))) {
+      widen(x.dtype, line, 1, length, terms, kPatch);
+    } else if (beta != 0) {
+      for (int64_t j = 0; j < length; ++j) terms[j] = line.as<T>().data[j * line.col];
+    }
+    for (int64_t j = 0; j < length; ++j) sums[j] = beta * terms[j] + alpha * sums[j];
+  }
+}
+
+template void apply_addend(const Addend&, int64_t, int64_t, int64_t, float*);
+template void apply_addend(const Addend&, int64_t, int64_t, int64_t, double*);
+
 void narrow(DType dtype, const void* sums, int64_t count, void* out) {
   cpu::kernels().convert[compute_type(dtype)][dtype](out, sums, nullptr, count);
 }

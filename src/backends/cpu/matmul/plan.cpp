@@ -90,27 +90,27 @@ void size_scratch(const Problem& p, Geometry geometry, Plan& plan) {
   const int64_t packed_cols = plan.dots ? plan.cols : round_up(plan.cols, geometry.panel);
   plan.a_scratch = plan.pack_a ? std::min(plan.strip_rows, plan.rows) * plan.line() : 0;
   plan.b_scratch = plan.pack_b ? packed_cols * plan.line() : 0;
-  plan.c_scratch = p.widens() ? round_up(plan.rows * plan.cols, kMostLanes) : 0;
+  plan.c_scratch = p.stages_sums() ? round_up(plan.rows * plan.cols, kMostLanes) : 0;
 }
 
 /// The largest tasks that suit the caches.
 void choose_blocks(const Problem& p, Geometry geometry, Plan& plan) {
   plan.depth = std::min(plan.depth, round_up(p.k, kMostLanes));
   plan.strip_rows = plan.pack_a || plan.dots ? kStripRows : kMostRows;
-  plan.rows = std::min(p.m, p.widens() ? 5 * kStripRows : kMostRows);
-  // Sums that await narrowing need a place too, so such tasks are kept smaller.
-  const int64_t column_bytes = std::max(plan.depth, p.widens() ? plan.rows : 0) * p.sum_size();
+  plan.rows = std::min(p.m, p.stages_sums() ? 5 * kStripRows : kMostRows);
+  // Staged sums need a place too, so such tasks are kept smaller.
+  const int64_t column_bytes = std::max(plan.depth, p.stages_sums() ? plan.rows : 0) * p.sum_size();
   const int64_t panels = kPackedBytes / (column_bytes * geometry.panel);
   plan.cols = std::min(p.n, std::max<int64_t>(panels, 1) * geometry.panel);
   // With one strip and nothing to pack, no part of b is read twice.
-  if (plan.dots && !plan.pack_b && !p.widens() && p.m <= plan.strip_rows) plan.cols = p.n;
+  if (plan.dots && !plan.pack_b && !p.stages_sums() && p.m <= plan.strip_rows) plan.cols = p.n;
   size_scratch(p, geometry, plan);
 }
 
 /// At the last, with one panel of kLeastDepth, every geometry fits.
 void shrink_to_stack(const Problem& p, Geometry geometry, Plan& plan) {
   plan.strip_rows = 2 * kTileRows;
-  if (p.widens()) plan.rows = std::min(p.m, 4 * kTileRows);
+  if (p.stages_sums()) plan.rows = std::min(p.m, 4 * kTileRows);
   for (size_scratch(p, geometry, plan); !fits_stack(p, plan); size_scratch(p, geometry, plan)) {
     if (plan.cols > geometry.panel) {
       plan.cols = round_up(plan.cols / 2, geometry.panel);

@@ -13,9 +13,12 @@ struct Problem {
   int64_t batch, m, n, k;
   int64_t a_row, a_col, b_row, b_col;
   int64_t element_size;
+  bool has_addend = false;
 
   int64_t sum_size() const { return widens() ? 4 : element_size; }
   bool widens() const { return element_size < 4; }
+  /// Whether finished sums wait in working memory, instead of being summed where they are to lie.
+  bool stages_sums() const { return widens() || has_addend; }
 };
 
 /// Working memory up to this size lies on each thread's stack. Small operands never need more.
@@ -34,7 +37,7 @@ struct Plan {
   int64_t strip_rows;  // of a, given to the kernel at a time
   int workers;
 
-  // One worker's memory, in sums: packed a, packed b, and results that are still to be narrowed.
+  // One worker's memory, in sums: packed a, packed b, and staged sums.
   int64_t a_scratch, b_scratch, c_scratch;
   int64_t scratch() const { return a_scratch + b_scratch + c_scratch; }
 

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "ops/common.hpp"
+
+namespace plait {
+
+/// Replaces `x` by its running sums or products along `dim`, in its own dtype. Returns `x`.
+const Tensor& scan_in_place(Reduce kind, const Tensor& x, Dim dim);
+
+/// The gradient of `rows`, given that of the product of each, which has a last size of 1.
+Tensor row_product_gradient(const Tensor& gradient, const Tensor& rows);
+
+}  // namespace plait
