@@ -152,7 +152,9 @@ Imported import_any(nb::handle source, Maybe<Device> device, Maybe<bool> copy) {
   if (const Tensor* own = tensor_in(source)) return {own->detach()};
   if (is_numpy_array(source)) {
     const bool copies = copy == true || (device && !device->is_cpu());
-    return {copies ? from_numpy(source) : share_numpy("from_dlpack", source)};
+    if (copy == false && !can_share(source))
+      fail<ValueError>("from_dlpack: the array's elements need a copy, and copy is false");
+    return {copies ? from_numpy(source) : share_numpy(source)};
   }
   return import_capsule(nb::hasattr(source, "__dlpack__") ? capsule_of(source, device, copy) : nb::borrow(source));
 }

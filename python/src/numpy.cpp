@@ -123,25 +123,6 @@ nb::object apply_ufunc(nb::handle self, nb::handle ufunc, const nb::str& method,
   return call_python(ufunc.attr(method), nb::tuple(with_arrays(inputs)), keywords_with_arrays(options));
 }
 
-/// What keeps a tensor from lying on the array's memory, or null.
-const char* obstacle_to_sharing(nb::handle array) {
-  // NumPy takes any byte but 0 as true, and image libraries give it 255.
-  if (dtype_of_numpy(array) == bool_) {
-    const nb::object bytes = nb::module_::import_("numpy").attr("asarray")(array).attr("view")("u1");
-    const bool is_odd =
-        nb::cast<std::size_t>(bytes.attr("size")) > 0 && nb::cast<int>(call_python(bytes.attr("max"), nb::tuple())) > 1;
-    return is_odd ? "has bools that are bytes other than 0 and 1" : nullptr;
-  }
-  if (!nb::cast<bool>(array.attr("dtype").attr("isnative"))) return "is byte-swapped";
-  return nb::cast<bool>(array.attr("flags").attr("aligned")) ? nullptr : "is not aligned";
-}
-
-bool lies_in_immutable_bytes(nb::handle array) {
-  nb::object owner = nb::borrow(array);
-  while (is_numpy_array(owner)) owner = owner.attr("base");
-  return PyBytes_Check(owner.ptr()) && !nb::cast<bool>(array.attr("flags").attr("writeable"));
-}
-
 void check_array(nb::handle given) {
   if (!is_numpy_array(given))
     fail<TypeError>("from_numpy: expected a NumPy array, not {}", nb::inst_name(given).c_str());
@@ -192,19 +173,24 @@ DType dtype_of_numpy(nb::handle object) {
   fail<TypeError>("plait has no dtype for NumPy's {}", name);
 }
 
-Tensor from_numpy(nb::handle array) {
-  check_array(array);
-  return obstacle_to_sharing(array) == nullptr ? tensor_on(array) : tensor_on(converted(array));
+bool can_share(nb::handle array) {
+  // NumPy takes any byte but 0 as true, and image libraries give it 255.
+  if (dtype_of_numpy(array) == bool_) {
+    const nb::object bytes = nb::module_::import_("numpy").attr("asarray")(array).attr("view")("u1");
+    return nb::cast<std::size_t>(bytes.attr("size")) == 0 ||
+           nb::cast<int>(call_python(bytes.attr("max"), nb::tuple())) <= 1;
+  }
+  return nb::cast<bool>(array.attr("dtype").attr("isnative")) && nb::cast<bool>(array.attr("flags").attr("aligned"));
 }
 
-Tensor share_numpy(const char* operation, nb::handle array) {
+Tensor from_numpy(nb::handle array) {
   check_array(array);
-  const char* obstacle = obstacle_to_sharing(array);
-  if (obstacle == nullptr) return tensor_on(array);
-  if (!lies_in_immutable_bytes(array))
-    fail<ValueError>("{}: the array {}, so its elements need a copy and cannot be shared; call plait.tensor() on it",
-                     operation, obstacle);
-  // Neither side can write, so nothing tells a copy from the original.
+  return can_share(array) ? tensor_on(array) : tensor_on(converted(array));
+}
+
+Tensor share_numpy(nb::handle array) {
+  check_array(array);
+  if (can_share(array)) return tensor_on(array);
   const nb::object copy = converted(array);
   copy.attr("flags").attr("writeable") = false;
   return tensor_on(copy);
@@ -218,10 +204,9 @@ Tensor copy_of_numpy(nb::handle source) {
 }
 
 void bind_numpy(TensorClass& type, Operations& operations) {
-  operations.module().def(
-      "from_numpy", [](nb::handle array) { return share_numpy("from_numpy", array); }, "ndarray"_a,
-      "A tensor on the array's memory, read-only if that is. A byte-swapped or unaligned array is refused, as are "
-      "bools other than 0 and 1.");
+  operations.module().def("from_numpy", &share_numpy, "ndarray"_a,
+                          "A tensor on the array's memory, read-only if that is. A byte-swapped or unaligned array "
+                          "gives a read-only copy, as do bools other than 0 and 1.");
   type.def("numpy", &to_numpy, nb::kw_only(), "force"_a = false,
            nb::sig("def numpy(self, *, force: bool = False) -> typing.Any"),
            "An array on this tensor's memory. `force` first detaches it and moves it to the CPU.");

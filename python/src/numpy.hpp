@@ -10,9 +10,11 @@ bool is_numpy_array(nb::handle object);
 bool is_numpy_scalar(nb::handle object);
 /// Of an array or scalar. Throws TypeError if plait has no such dtype.
 DType dtype_of_numpy(nb::handle object);
-/// On the array's own memory, unless it is byte-swapped, unaligned, or has bools that are not 0 or 1: that is copied.
+/// False if the array is byte-swapped, unaligned, or has bools that are not 0 or 1.
+bool can_share(nb::handle array);
+/// On the array's own memory if that can be shared, and else a copy.
 Tensor from_numpy(nb::handle array);
-/// Likewise, but throws ValueError where a copy would lose either side's writes.
-Tensor share_numpy(const char* operation, nb::handle array);
+/// Likewise, but such a copy is read-only, so that a write that was meant for the array is not lost.
+Tensor share_numpy(nb::handle array);
 
 }  // namespace plait::python

@@ -120,7 +120,7 @@ def test_read_only_memory_is_shared_and_never_written(tmp_path):
             assert x.clone().zero_().sum() == 0
 
 
-def test_swapped_and_unaligned_arrays_are_converted_but_not_where_sharing_is_promised():
+def test_swapped_and_unaligned_arrays_are_converted_and_read_only_where_sharing_is_promised():
     want = np.arange(6, dtype=np.int32).reshape(2, 3)
     packed = np.zeros((2, 3), [("flag", "u1"), ("value", "<i4")])
     packed["value"] = want
@@ -134,15 +134,9 @@ def test_swapped_and_unaligned_arrays_are_converted_but_not_where_sharing_is_pro
         ):
             assert_array_equal(bring(array).numpy(), want, strict=True)
         for share in (plait.from_numpy, plait.from_dlpack):
-            with pytest.raises(plait.ValueError, match="cannot be shared"):
-                share(array)
-
-
-def test_an_array_that_nobody_can_write_is_converted_to_a_read_only_tensor():
-    x = plait.from_numpy(np.frombuffer(b".\0\1\0\2", ">i2", offset=1).reshape(2, 1))
-    assert x.tolist() == [[1], [2]]
-    with pytest.raises(plait.ValueError, match="read-only"):
-        x.zero_()
+            assert share(array).tolist() == want.tolist()
+            with pytest.raises(plait.ValueError, match="read-only"):
+                share(array).zero_()
 
 
 def test_bfloat16():
@@ -211,11 +205,11 @@ def test_numpys_functions_see_an_array():
 
 def test_any_byte_but_zero_is_a_true_bool():
     mask = np.array([0, 2, 255, 1], np.uint8).view(bool)
-    for x in (plait.as_tensor(mask), plait.tensor(mask), plait.ones(4).bool() & mask):
+    for x in (plait.from_numpy(mask), plait.tensor(mask), plait.from_dlpack(mask), plait.ones(4).bool() & mask):
         assert x.sum().item() == 3
         assert (~x).tolist() == [True, False, False, False]
-    with pytest.raises(plait.ValueError, match="other than 0 and 1"):
-        plait.from_numpy(mask)
+    with pytest.raises(plait.ValueError, match="read-only"):
+        plait.from_numpy(mask).zero_()
     proper = mask[::3]
     assert np.shares_memory(plait.from_numpy(proper).numpy(), proper)
 
