@@ -41,17 +41,7 @@ Lambda padder(int places, const Dims& padding, const char* mode, Scalar value = 
   return builtin([=](In x) { return F::pad(x, widths, {mode, value}); }, text("{}", widths));
 }
 
-Lambda softmax_layer(const char* name, Tensor (*normalise)(In, Dim), std::optional<Dim> dim) {
-  if (dim) return builtin([=](In x) { return normalise(x, *dim); }, text("dim={}", int64_t{*dim}));
-  return builtin([=](In x) {
-    if (x.ndim() > 2)
-      fail<DimensionError>(
-          "{0}: an input of shape {1} needs a dim: {0}(-1) for the last, or {0}({2}) for the one that "
-          "PyTorch would guess",
-          name, x.shape(), x.ndim() == 3 ? 0 : 1);
-    return normalise(x, -1);
-  });
-}
+std::string dim_text(std::optional<Dim> dim) { return dim ? text("dim={}", int64_t{*dim}) : ""; }
 
 }  // namespace
 
@@ -80,12 +70,9 @@ Softplus::Softplus(F::SoftplusOptions options)
 LogSigmoid::LogSigmoid() : Lambda(builtin(F::logsigmoid)) {}
 Tanh::Tanh() : Lambda(builtin([](In x) { return tanh(x); })) {}
 Sigmoid::Sigmoid() : Lambda(builtin([](In x) { return sigmoid(x); })) {}
-Softmax::Softmax(std::optional<Dim> dim)
-    : Lambda(softmax_layer(
-          "Softmax", [](In x, Dim along) { return softmax(x, along); }, dim)) {}
+Softmax::Softmax(std::optional<Dim> dim) : Lambda(builtin([=](In x) { return F::softmax(x, dim); }, dim_text(dim))) {}
 LogSoftmax::LogSoftmax(std::optional<Dim> dim)
-    : Lambda(softmax_layer(
-          "LogSoftmax", [](In x, Dim along) { return log_softmax(x, along); }, dim)) {}
+    : Lambda(builtin([=](In x) { return F::log_softmax(x, dim); }, dim_text(dim))) {}
 
 MaxPool2d::MaxPool2d(const Dims& kernel_size, const F::MaxPoolOptions& options)
     : Lambda(

@@ -145,8 +145,8 @@ TEST(Module, RefusesWhatWouldBeLostOrLoop) {
   EXPECT_ERROR(IndexError, nn::Sequential()[0], "0");
   EXPECT_ERROR(ValueError, nn::Conv2d(3, 4, 3, {.groups = 2}), "groups");
   EXPECT_ERROR(ValueError, nn::MultiheadAttention(6, 4), "heads");
-  EXPECT_ERROR(DimensionError, nn::Softmax()(ones({1, 2, 3})), "Softmax(-1)", "Softmax(0)");
-  EXPECT_ERROR(DimensionError, nn::LogSoftmax()(ones({1, 2, 3, 4})), "LogSoftmax(-1)", "LogSoftmax(1)");
+  EXPECT_ERROR(DimensionError, nn::Softmax()(ones({1, 2, 3})), "softmax", "-1 for the last", "0 for the one");
+  EXPECT_ERROR(DimensionError, nn::LogSoftmax()(ones({1, 2, 3, 4})), "log_softmax", "-1 for the last", "1 for the one");
   EXPECT_ERROR(DimensionError, nn::BatchNorm2d(3)(ones({2, 3})), "4 dimensions");
 }
 
