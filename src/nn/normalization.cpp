@@ -42,8 +42,8 @@ struct Standardizer {
                        shape = parameter.defined() ? parameter.shape() : Shape()](autograd::Backward& given) {
       const Tensor& g = given.gradients[0];
       // A gradient that lies otherwise than the input is worth one copy of that.
-      const bool is_quicker = self.keeps_order ? self.norm.groups == 0 && g.is_contiguous()
-                                               : !self.spares_copy(given.saved[0]) && !self.spares_copy(g);
+      const bool is_quicker =
+          self.keeps_order ? g.is_contiguous() : !self.spares_copy(given.saved[0]) && !self.spares_copy(g);
       return suits_kernel && is_quicker && !is_grad_enabled() ? self.kernel_gradients(given, shape)
                                                               : self.gradients(given, shape);
     };
@@ -73,9 +73,10 @@ struct Standardizer {
 
   std::vector<Tensor> kernel_gradients(const autograd::Backward& given, const Shape& parameters) const {
     const std::vector<Tensor>& saved = given.saved;
+    const auto by_set = [&](In statistic) { return has_short_runs() ? statistic.narrow(2, 0, 1) : statistic; };
     std::array arrays =
-        fusion::norm_gradients(norm, array_of(saved[0]), array_or_null(saved[1]), array_of(saved[2]),
-                               array_of(saved[3]), array_of(given.gradients[0]), parameters, given.wanted);
+        fusion::norm_gradients(norm, array_of(saved[0]), array_or_null(saved[1]), array_of(by_set(saved[2])),
+                               array_of(by_set(saved[3])), array_of(given.gradients[0]), parameters, given.wanted);
     std::vector<Tensor> results(arrays.size());
     for (std::size_t i = 0; i < arrays.size(); ++i)
       if (given.wanted[i]) results[i] = wrap(std::move(arrays[i]));
