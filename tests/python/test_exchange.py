@@ -65,6 +65,12 @@ def test_memory_goes_there_and_back_without_a_copy(dtype, layout):
             assert back.ctypes.data == array.ctypes.data and back.flags.writeable
 
 
+@pytest.mark.parametrize("name", ["int64", "uint64"])
+def test_wide_integers_come_out_as_numpys_usual_types(name):
+    x = plait.ones(2, dtype=getattr(plait, name))
+    assert type(x.numpy()[0]) is type(np.asarray(x)[0]) is getattr(np, name)
+
+
 def test_empty_arrays():
     for convert in IMPORTS:
         for send in EXPORTS:
