@@ -41,7 +41,13 @@ PyObject* repeat(PyObject* self, Py_ssize_t count) {
 
 PyObject* join(PyObject* a, PyObject* b) {
   if (!PyTuple_Check(a) || !PyTuple_Check(b)) Py_RETURN_NOTIMPLEMENTED;
-  return as_size(PyTuple_Type.tp_as_sequence->sq_concat(a, b));
+  nb::object joined = nb::steal(as_size(PyTuple_Type.tp_as_sequence->sq_concat(a, b)));
+  if (!joined.is_valid() || is_size(joined)) return joined.release().ptr();
+  // NumPy's integers and tensors of one integer are sizes too. With anything else it stays a tuple.
+  PyObject* size = PyObject_CallOneArg(reinterpret_cast<PyObject*>(size_class), joined.ptr());
+  if (size != nullptr || PyErr_ExceptionMatches(PyExc_TypeError) == 0) return size;
+  PyErr_Clear();
+  return joined.release().ptr();
 }
 
 }  // namespace

@@ -218,7 +218,11 @@ def test_a_shape_is_a_size():
     expected = [(2, 3, 4), (3, 4), (), (2, 3, 4, 1), (1, 2, 3, 4), (2, 2), (2, 3), (2, 3, 4), (2, 3, 4)]
     assert [plait.Tensor(size).shape for size in sizes] == expected
     assert plait.Tensor((2, 3)).tolist() == plait.tensor(shape[:2]).tolist() == [2, 3]
-    assert operator.add(shape, (None,)) == (2, 3, 4, None)
+    for one in np.int64(1), plait.tensor(1):
+        assert plait.Tensor(operator.add(shape, (one,))).shape == (2, 3, 4, 1)
+        assert plait.Tensor(operator.add((one,), shape)).shape == (1, 2, 3, 4)
+    for other in None, 0.5, plait.ones(2), plait.arange(2), np.arange(2):
+        assert operator.add(shape, (other,))[3] is other
     with pytest.raises(TypeError, match="float"):
         plait.Size([1.5])
 
