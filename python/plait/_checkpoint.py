@@ -45,6 +45,8 @@ def _simplified(value: Any, keys: list[object]) -> tuple[Any, Any]:
         return "Counter" if isinstance(value, Counter) else None, dict(value)
     if isinstance(value, _core.Size):
         return "Size", tuple(value)
+    if isinstance(value, _core.Extremes | _core.ValuesAndIndices):
+        return type(value).__name__, tuple(value)
     if isinstance(value, bytes):
         return "bytes", _core.tensor(list(value), dtype=_core.uint8, device="cpu")
     if isinstance(value, str):
@@ -74,6 +76,8 @@ def _restored(kind: Any, value: Any) -> Any:
             return Counter(value)
         case "Size", tuple():
             return _core.Size(value)
+        case "Extremes" | "ValuesAndIndices", (Tensor(), Tensor()):
+            return getattr(_core, kind)(*value)
         case "bytes", Tensor(dtype=_core.uint8):
             return bytes(value.tolist())
         case "numpy.ndarray", Tensor():

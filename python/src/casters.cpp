@@ -57,7 +57,7 @@ bool append_integer(Integers& integers, nb::handle source, Reading reading) {
 
 template <class Integers>
 bool append_integers(Integers& integers, nb::handle source, Reading reading, bool may_be_one) {
-  if (PyTuple_Check(source.ptr())) {
+  if (PyTuple_Check(source.ptr()) && !is_extremes(source)) {
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(source.ptr()); ++i)
       if (!append_integer(integers, PyTuple_GET_ITEM(source.ptr(), i), reading)) return false;
     return true;

@@ -31,7 +31,8 @@ Tensor any_einsum(const nb::args& arguments) {
   if (nb::isinstance<nb::str>(arguments[0])) {
     equation = nb::cast<std::string>(arguments[0]);
     for (std::size_t i = 1; i < count; ++i) given.append(arguments[i]);
-    if (count == 2 && (nb::isinstance<nb::list>(arguments[1]) || nb::isinstance<nb::tuple>(arguments[1])))
+    if (count == 2 && !is_extremes(nb::handle(arguments[1])) &&
+        (nb::isinstance<nb::list>(arguments[1]) || nb::isinstance<nb::tuple>(arguments[1])))
       given = nb::list(nb::handle(arguments[1]));
   } else {
     for (std::size_t i = 0; i + 1 < count; i += 2) {

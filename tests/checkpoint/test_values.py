@@ -69,8 +69,8 @@ def test_a_modules_state_keeps_the_versions_of_its_layers(through_file):
 def test_other_subclasses_come_back_as_their_built_in_types(through_file):
     point = collections.namedtuple("Point", "x y")(1, 2)
     level, colour = enum.IntEnum("Level", "low").low, enum.Enum("Colour", {"red": "r"}, type=str).red
-    state = [point, level, colour, collections.defaultdict(int, a=1), plait.ones(2).numel, plait.ones(1, 1).max(0)]
-    assert exactly(through_file(state)) == exactly([(1, 2), 1, "r", {"a": 1}, 2, (plait.ones(1), plait.tensor([0]))])
+    state = [point, level, colour, collections.defaultdict(int, a=1), plait.ones(2).numel]
+    assert exactly(through_file(state)) == exactly([(1, 2), 1, "r", {"a": 1}, 2])
 
 
 @pytest.mark.parametrize(

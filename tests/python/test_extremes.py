@@ -9,6 +9,7 @@ import pytest
 
 import plait
 from plait import nn
+from plait.autograd.functional import hessian, jacobian
 
 ARRAY = np.array([[1, 5, 2], [7, 2, 3]], np.float32)
 
@@ -92,3 +93,76 @@ def test_gradients_flow_through_it():
     x = plait.tensor(ARRAY, requires_grad=True)
     (Double.apply(x.max(1)) + x.min(1)[0]).sum().backward()
     assert x.grad.tolist() == [[1, 2, 0], [2, 1, 0]]
+
+
+def test_one_value_serves_as_a_size():
+    longest = plait.tensor([1, 3, 2]).max(0)
+    assert plait.zeros(longest).shape == plait.ones(1).repeat(longest).shape == (3,)
+    assert plait.arange(4).roll(longest).tolist() == [1, 2, 3, 0]
+
+
+def test_it_is_one_operand_of_einsum():
+    assert plait.einsum("i->", plait.tensor(ARRAY).max(1)).item() == 12
+
+
+def test_modules_keep_its_values():
+    x, norm = plait.tensor(ARRAY), nn.BatchNorm1d(2)
+    norm.register_buffer("peak", x.max(1))
+    norm.running_mean = x.min(1)
+    assert type(norm.peak) is type(norm.running_mean) is plait.Tensor
+    assert (norm.peak.tolist(), norm.running_mean.tolist()) == ([5, 7], [1, 2])
+    assert nn.CrossEntropyLoss(weight=x.max(1)).weight.tolist() == nn.ParameterList([x.max(1)])[0].tolist() == [5, 7]
+    layer = nn.Linear(3, 1)
+    layer.load_state_dict({"weight": x[:1], "bias": x[:1].max(1)})
+    assert layer.bias.tolist() == [5]
+
+
+@pytest.mark.parametrize("listed", [lambda p: [p], lambda p: [{"params": p}], lambda p: [{"params": [p]}]])
+def test_an_optimiser_trains_its_values(listed):
+    peak, rate = plait.tensor(ARRAY).max(1), plait.tensor([0.25, 0.5]).max(0)
+    peak.requires_grad = True
+    optimizer = plait.optim.SGD(listed(peak), lr=rate)
+    schedule = plait.optim.lr_scheduler.ExponentialLR(optimizer, 0.5)
+    peak.sum().backward()
+    optimizer.step()
+    schedule.step()
+    assert (peak.tolist(), rate.item()) == ([4.5, 6.5], 0.25)
+
+
+def test_a_checkpoint_gives_pairs_back(tmp_path):
+    x, path = plait.tensor(ARRAY), tmp_path / "pairs.safetensors"
+    plait.save_checkpoint([x.max(1), x.topk(1)], path)
+    peak, top = plait.load_checkpoint(path)
+    assert ((peak + 1).tolist(), peak.indices.tolist(), top.values.tolist()) == ([6, 8], [1, 0], [[5], [7]])
+
+
+def test_it_keeps_its_gradient_among_a_functions_outputs():
+    class Peak(plait.autograd.Function):
+        forward = staticmethod(lambda _, x: (x.max(1), x * 1))
+        backward = staticmethod(lambda _, of_peak, of_copy: of_peak[:, None] + of_copy)
+
+    x = plait.tensor(ARRAY, requires_grad=True)
+    peak, same = Peak.apply(x)
+    ((peak * 2).sum() + same.sum()).backward()
+    assert peak.indices.tolist() == [1, 0] and x.grad.tolist() == [[3, 3, 3]] * 2
+
+
+def test_gradcheck_does_not_pass_over_it():
+    class Wrong(plait.autograd.Function):
+        forward = staticmethod(lambda _, x: x * 1)
+        backward = staticmethod(lambda _, g: g * 2)
+
+    x, check = plait.tensor(ARRAY).double().requires_grad_(), plait.autograd.gradcheck
+    assert check(lambda a: (a.max(1), a * 2), x)
+    assert not check(lambda a: (Wrong.apply(a).max(1), a * 2), x, raise_exception=False)
+    assert not check(
+        lambda a, b: Wrong.apply(a).sum() * b, (x.max(1), x.detach().requires_grad_()), raise_exception=False
+    )
+
+
+def test_whole_derivatives_take_it():
+    x = plait.tensor(ARRAY)
+    assert jacobian(lambda a: a * a, x.max(1)).tolist() == [[10, 0], [0, 14]]
+    assert jacobian(lambda a, b: a * b, (x.max(1), x.min(1)))[0].tolist() == [[1, 0], [0, 2]]
+    assert jacobian(lambda a: (a.max(0), a), x[0])[0].tolist() == [0, 1, 0]
+    assert hessian(lambda a: (a * a).max(0), x.max(1)).tolist() == [[0, 0], [0, 2]]

@@ -113,6 +113,11 @@ class LikePyTorch:
         assert model.load_state_dict(state, strict=False) == (["1.weight", "2.num_batches_tracked"], unexpected)
         assert model.load_state_dict(dict(state), strict=False) == (["1.weight"], unexpected)
 
+    def test_a_full_load_says_so(self, xp):
+        layer = xp.nn.Linear(1, 1)
+        assert str(layer.load_state_dict(layer.state_dict())) == "<All keys matched successfully>"
+        assert "missing_keys=['weight', 'bias']" in str(layer.load_state_dict({}, strict=False))
+
     def test_assign_takes_the_tensors_themselves(self, xp):
         layer, weight = xp.nn.Linear(1, 1, bias=False).requires_grad_(False), xp.ones(1, 1, dtype=xp.float64)
         layer.load_state_dict({"weight": weight}, assign=True)

@@ -1,6 +1,6 @@
 """Operations with a gradient of their own."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from .. import _pairs
@@ -57,8 +57,18 @@ def _as_tuple(results: object) -> tuple[Any, ...]:
     return results if isinstance(results, tuple) else (results,)
 
 
+def _outputs_in(results: object) -> list[Any]:
+    return [_pairs.as_argument(y) for y in _as_tuple(results)]
+
+
 def _tensors_among(values: Sequence[object]) -> list[Tensor]:
     return [value for value in values if isinstance(value, Tensor)]
+
+
+def _with_history(output: object, recorded: Iterator[Tensor]) -> object:
+    if isinstance(output, _pairs.Extremes):
+        return _pairs.Extremes(next(recorded), output.indices)
+    return next(recorded) if isinstance(output, Tensor) else output
 
 
 class Function:
@@ -85,17 +95,17 @@ class Function:
                 cls.setup_context(ctx, arguments, returned[0])
             else:
                 returned.append(cls.forward(ctx, *arguments))
-            outputs = _as_tuple(returned[0])
+            outputs = _outputs_in(returned[0])
             tensors = _tensors_among(outputs)
             return tensors, cls._rule(ctx, [isinstance(y, Tensor) for y in outputs]), *ctx._hand_over(tensors)
 
         given = [x if isinstance(x, Tensor) else None for x in map(_pairs.as_argument, arguments)]
         results = _call_function(cls.__name__, given, forward)
-        for result, y in zip(results, _tensors_among(_as_tuple(returned[0])), strict=True):
+        for result, y in zip(results, _tensors_among(_outputs_in(returned[0])), strict=True):
             if not y.requires_grad and not any(y is x for x in given):
                 _saved.dress_like(result, type(y), y.__dict__)
         recorded = iter(results)
-        outputs = [next(recorded) if isinstance(y, Tensor) else y for y in _as_tuple(returned[0])]
+        outputs = [_with_history(y, recorded) for y in _as_tuple(returned[0])]
         if isinstance(returned[0], _pairs.Extremes):
             return _pairs.Extremes(*outputs)
         return tuple(outputs) if isinstance(returned[0], tuple) else outputs[0]

@@ -6,10 +6,11 @@ from typing import Any
 from .. import _core
 from .._core import Tensor
 from .._core.differentiation import _hessian, _jacobian
+from .._pairs import as_argument
 
 
 def _tensors(operation: str, what: str, values: object) -> list[Tensor]:
-    listed: list[Any] = list(values) if isinstance(values, tuple | list) else [values]
+    listed: list[Any] = list(map(as_argument, values)) if isinstance(values, tuple | list) else [values]
     for value in listed:
         if not isinstance(value, Tensor):
             raise _core.TypeError(
@@ -33,6 +34,7 @@ def jacobian(
     The result is indexed by output if `func` returns a tuple, and then by input if `inputs` is one. `create_graph`
     makes it differentiable. `strict` raises, instead of giving zeros, where an output does not depend on an input.
     """
+    inputs = as_argument(inputs)
     outputs: object = None
 
     def call(*arguments: Tensor) -> list[Tensor]:
@@ -54,9 +56,10 @@ def hessian(
 
     If `inputs` is a tuple, `[i][j]` of the result is the derivative by inputs `i` and `j`.
     """
+    inputs = as_argument(inputs)
 
     def call(*arguments: Tensor) -> list[Tensor]:
-        output = func(*arguments)
+        output = as_argument(func(*arguments))
         if not isinstance(output, Tensor):
             raise _core.TypeError(f"hessian: the function must return one tensor, not {type(output).__name__}")
         return [output]

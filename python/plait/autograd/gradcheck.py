@@ -5,11 +5,12 @@ from typing import Any
 
 from .._core import Tensor
 from .._core.differentiation import _gradcheck, _gradgradcheck
+from .._pairs import as_argument
 
 
 def _tensors_or_none(values: object) -> list[Tensor | None]:
     listed = values if isinstance(values, tuple | list) else [values]
-    return [value if isinstance(value, Tensor) else None for value in listed]
+    return [value if isinstance(value, Tensor) else None for value in map(as_argument, listed)]
 
 
 def _on_inputs(func: Callable[..., Any], inputs: object) -> Callable[..., list[Tensor | None]]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from .. import _core
 from .._core import Tensor
 from .._grad_mode import no_grad
+from .._pairs import as_argument
 from ._hooks import Hook, HooksOfKind, RemovableHandle, listed
 from ._members import MembersOfKind
 from .parameter import Parameter
@@ -19,6 +20,11 @@ _BATCH_COUNT = "num_batches_tracked"
 class IncompatibleKeys(NamedTuple):
     missing_keys: list[str]
     unexpected_keys: list[str]
+
+    def __repr__(self) -> str:
+        if not self.missing_keys and not self.unexpected_keys:
+            return "<All keys matched successfully>"
+        return f"IncompatibleKeys(missing_keys={self.missing_keys}, unexpected_keys={self.unexpected_keys})"
 
 
 class _Stateful:
@@ -119,7 +125,7 @@ class _Stateful:
                 if name != _BATCH_COUNT or metadata.get("version", 0) >= 2:
                     keys.missing_keys.append(key)
                 continue
-            source = _as_tensor(key, state[key])
+            source = _as_tensor(key, as_argument(state[key]))
             source = source[0] if target.ndim == 0 and source.shape == (1,) else source
             if source.shape == target.shape:
                 steps.append(functools.partial(load, self, name, target, source))

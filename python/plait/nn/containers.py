@@ -5,7 +5,7 @@ from collections import OrderedDict
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, Self, SupportsIndex
 
-from .._core import Tensor
+from .._core import Extremes, Tensor
 from .module import Module
 from .parameter import Parameter
 
@@ -115,7 +115,7 @@ class ParameterList(_Listed):
         return names if names[-1:] == [str(len(names) - 1)] else [name for name in names if name.isdigit()]
 
     def _register_item(self, name: str, value: Any) -> None:
-        is_plain = isinstance(value, Tensor) and not isinstance(value, Parameter)
+        is_plain = isinstance(value, Tensor | Extremes) and not isinstance(value, Parameter)
         self.register_parameter(name, Parameter(value) if is_plain else value)
 
     def _own_items(self) -> list[Any]:

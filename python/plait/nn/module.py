@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 from .. import _core
 from .._core import Tensor
 from .._grad_mode import no_grad
+from .._pairs import as_argument
 from ._hooks import Hook, Hooks, RemovableHandle, call_with_hooks
 from ._members import KINDS
 from ._state import _Stateful
@@ -86,7 +87,7 @@ class Module(_Stateful):
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Adds a tensor that moves with the module and is not trained. `state_dict` has it if it is persistent."""
         self._check_member("_buffers", name, tensor)
-        self._buffers[name] = tensor
+        self._buffers[name] = as_argument(tensor)
         if persistent:
             self._non_persistent_buffers_set.discard(name)
         else:
@@ -121,7 +122,7 @@ class Module(_Stateful):
         if held != kind and (is_property or (not replaces and hasattr(self, name))):
             raise KeyError(f"{owner}: the name '{name}' is already an attribute")
         wanted = {"_parameters": Parameter, "_modules": Module}.get(kind, Tensor)
-        if value is not None and not isinstance(value, wanted):
+        if value is not None and not isinstance(as_argument(value), wanted):
             raise TypeError(f"{owner}: '{name}' must be a {wanted.__name__} or None, not {type(value).__name__}")
 
     def __setattr__(self, name: str, value: Any) -> None:

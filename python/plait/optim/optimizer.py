@@ -9,6 +9,7 @@ from .. import _core
 from .._core import Tensor
 from .._core.optim import adopt_state, check_new_parameters, clear_gradients
 from .._nesting import check_nesting
+from .._pairs import as_argument
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
 
@@ -16,7 +17,7 @@ Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[d
 def _in_order(params: Iterable[Any]) -> list[Any]:
     if isinstance(params, set | frozenset):
         raise _core.TypeError("Optimizer: a set's order changes from run to run; give the parameters in a list")
-    return list(params)
+    return list(map(as_argument, params))
 
 
 # The options by which a group of each standard optimiser is known.
@@ -50,7 +51,7 @@ class Optimizer:
     _held_groups = -1
 
     def __init__(self, params: Params, defaults: dict[str, Any]) -> None:
-        if isinstance(params, Tensor):
+        if isinstance(as_argument(params), Tensor):
             raise _core.TypeError("Optimizer: needs several tensors or groups, not one tensor; put it in a list")
         self.defaults = defaults
         self.state: defaultdict[Tensor, Any] = defaultdict(dict)
@@ -65,9 +66,10 @@ class Optimizer:
         """Adds a dict of "params" and options. An option that it lacks is taken from `defaults`."""
         if not isinstance(param_group, dict) or "params" not in param_group:
             raise _core.TypeError("Optimizer: a parameter group must be a dict with the key 'params'")
-        given = param_group["params"]
+        given = as_argument(param_group["params"])
         params = [given] if isinstance(given, Tensor) else _in_order(given)
-        group = param_group | {name: value for name, value in self.defaults.items() if name not in param_group}
+        inherited = {name: value for name, value in self.defaults.items() if name not in param_group}
+        group = {name: as_argument(value) for name, value in (param_group | inherited).items()}
         if params and all(isinstance(item, tuple) and len(item) == 2 for item in params):
             group["param_names"] = [name for name, _ in params]
             params = [parameter for _, parameter in params]
