@@ -13,18 +13,19 @@ TRIES, FIRST_PAUSE, LONGEST_PAUSE = 5, 0.5, 600
 
 
 def fetch(model: str, name: str, anew: bool) -> Path:
-    """huggingface_hub tries again by itself, except after a server's error in place of the file."""
+    """huggingface_hub tries again by itself, except after a server's error in place of the file, or one above 504."""
     tries = 0
     while True:
         try:
             return Path(hf_hub_download(model, name, force_download=anew))
-        except HfHubHTTPError as error:
-            asked = error.response.headers.get("Retry-After", "")
-            pause = int(asked) if asked.isdigit() else FIRST_PAUSE * 2**tries
-            if error.response.status_code < 500 or (tries := tries + 1) == TRIES or pause > LONGEST_PAUSE:
-                raise
-            time.sleep(pause)
         except Exception as error:  # its HTTP library has errors of its own
+            refusal, least = (error, 500) if isinstance(error, HfHubHTTPError) else (error.__cause__, 505)
+            if isinstance(refusal, HfHubHTTPError) and refusal.response.status_code >= least:
+                asked = refusal.response.headers.get("Retry-After", "")
+                pause = int(asked) if asked.isdigit() else FIRST_PAUSE * 2**tries
+                if (tries := tries + 1) < TRIES and pause <= LONGEST_PAUSE:
+                    time.sleep(pause)
+                    continue
             raise OSError(f"cannot fetch {name} of {model}: {error}") from error
 
 

@@ -36,7 +36,7 @@ def answer(status=200, body=BODY, **headers):
 
 class Handler(BaseHTTPRequestHandler):
     def do_HEAD(self):
-        self.send(*self.server.usual)
+        self.send(*(self.server.head_mishaps.pop(0) if self.server.head_mishaps else self.server.usual))
 
     def do_GET(self):
         self.send(*(self.server.mishaps.pop(0) if self.server.mishaps else self.server.usual))
@@ -60,6 +60,7 @@ class Server(ThreadingHTTPServer):
     def __init__(self, host):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url, self.usual, self.mishaps, self.tokens = f"http://{host}:{self.server_port}", answer(), [], []
+        self.head_mishaps = []
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
 
@@ -119,6 +120,12 @@ def test_a_passing_fault_is_tried_again_when_the_server_says(hub, read, client):
     hub.mishaps = [cut_short, answer(429, b"{}", Retry_After=0), answer(503, b"{}", Retry_After=0)]
     assert "trying again in 0 s" in read(client)
     assert not hub.mishaps
+
+
+def test_a_passing_fault_in_the_question_about_a_file_is_tried_again(hub, read):
+    hub.head_mishaps = [answer(status, b"", Retry_After=0) for status in (429, 503, 520, 520, 520)]
+    read(PYTHON)
+    assert not hub.head_mishaps
 
 
 @either
