@@ -127,7 +127,8 @@ nb::object capsule_of(nb::handle producer, Maybe<Device> target, Maybe<bool> cop
   };
 
   const nb::dict request = versioned(stream_for(wanted ? wanted : origin));
-  if (wanted) request["dl_device"] = pair_of(*wanted);
+  // Managed memory is on plait's CUDA device already, but its producer would take that device's name for a move.
+  if (wanted) request["dl_device"] = wanted->is_cpu() ? nb::cast(pair_of(*wanted)) : place;
   if (copy && wanted == target) request["copy"] = *copy;
   if (request.contains("dl_device") || request.contains("copy")) {
     try {

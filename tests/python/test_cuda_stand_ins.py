@@ -121,7 +121,7 @@ def test_managed_memory_is_cudas_and_the_producer_orders_its_work(run):
         import numpy as np
         from dlpack_structs import CUDA, CUDA_MANAGED, Producer
 
-        for kind, device in [(CUDA_MANAGED, None), (CUDA, "cuda"), (CUDA, "cpu")]:
+        for kind, device in [(CUDA_MANAGED, None), (CUDA_MANAGED, "cuda"), (CUDA, "cuda"), (CUDA, "cpu")]:
             producer = Producer(np.arange(2), kind)
             x = plait.from_dlpack(producer, device=device)
             print(x.device, x.tolist(), *producer.requests)
@@ -129,6 +129,7 @@ def test_managed_memory_is_cudas_and_the_producer_orders_its_work(run):
     """
     assert run(code) == [
         *["cuda:0 [0, 1] {'stream': 1}", "wait for all streams"],
+        *["cuda:0 [0, 1] {'stream': 1, 'dl_device': (13, 0)}", "wait for all streams"],
         *["cuda:0 [0, 1] {'stream': 1, 'dl_device': (2, 0)}", "wait for all streams"],
         "cpu [0, 1] {'dl_device': (1, 0)}",
     ]
