@@ -66,6 +66,13 @@ void bind_replica(nb::module_& module) {
             Replica::end_forward({outer_tag, false});
           },
           "outer_tag"_a)
+      .def(
+          "marked",
+          [](const Replica& self, Tensor result) {
+            self.mark(result);
+            return result;
+          },
+          "result"_a)
       .def("note", &Replica::note, "parameters"_a, "buffers"_a)
       .def("pause", &Replica::pause)
       .def("resume", &Replica::resume);

@@ -59,7 +59,10 @@ const char* sign_of_others() {
 
 /// A variable that gives this process a rank while nothing says among how many, or null.
 const char* rank_without_size(const ProcessGroupOptions& options) {
-  return options.world_size || first_with(kSizes, 1) != nullptr ? nullptr : first_with(kRanks, 0);
+  if (options.world_size) return nullptr;
+  // Whatever sets this may itself be the one task of another launcher, whose count then says nothing.
+  if (number_in("RANK") && number_in("WORLD_SIZE") < 1) return "RANK";
+  return first_with(kSizes, 1) != nullptr ? nullptr : first_with(kRanks, 0);
 }
 
 constexpr const char* kCure =

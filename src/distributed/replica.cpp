@@ -95,8 +95,10 @@ class __attribute__((visibility("hidden"))) Replica::State final : public autogr
       return false;
     }
     // A rank whose call used none of the parameters still owes the others its zeros. A pass may also follow a call and
-    // meet none of its operations, as when that returned a parameter.
-    const bool follows_call = reach.tags.contains(this) || (is_due_ && pauses == 0 && reaches_parameters);
+    // meet none of its operations, as when the loss is a penalty on the parameters alone.
+    const bool is_superseded = is_dropped && std::ranges::any_of(reach.tags, [](auto* tag) { return tag != nullptr; });
+    const bool follows_call =
+        reach.tags.contains(this) || (is_due_ && pauses == 0 && reaches_parameters && !is_superseded);
     const auto may_change = [&](const Tensor& parameter) {
       const auto is_it = [&](const Tensor& input) { return input.is_same(parameter); };
       return parameter.requires_grad() && (reach.inputs.empty() || std::ranges::any_of(reach.inputs, is_it));
@@ -136,6 +138,8 @@ class __attribute__((visibility("hidden"))) Replica::State final : public autogr
   }
 
   std::atomic<int> pauses = 0;
+  /// Whether only the results of calls keep this alive. A pass through another wrapper is then that one's.
+  std::atomic<bool> is_dropped = false;
   /// The same on every rank; 0 for a copy.
   int number = 0;
   const nn::parallel::DataParallelOptions options;
@@ -158,8 +162,10 @@ class __attribute__((visibility("hidden"))) Replica::State final : public autogr
   bool sends_early_ = true;
 };
 
-Replica::Replica(const nn::parallel::DataParallelOptions& options) : state_(std::make_shared<State>(options)) {
-  if (has_company()) autograd::add_watcher(state_);
+Replica::Replica(const nn::parallel::DataParallelOptions& options) {
+  const auto state = std::make_shared<State>(options);
+  state_ = {state.get(), [state](State*) { state->is_dropped = true; }};
+  if (has_company()) autograd::add_watcher(state);
   if (options.bucket_cap_mb > 0) return;
   const std::string fault =
       fmt::format("{}: bucket_cap_mb must be positive, not {}", kDataParallel, options.bucket_cap_mb);
@@ -194,6 +200,12 @@ Replica::Forward Replica::begin_forward() const {
 
 void Replica::end_forward(Forward forward) noexcept {
   autograd::current_tag() = std::bit_cast<autograd::Watcher*>(forward.outer_tag);
+}
+
+void Replica::mark(Tensor& result) const {
+  if (!result.defined()) return;
+  const autograd::Edge edge = autograd::edge_of(result);
+  if (edge && !(edge.node && edge.node->tag() == state_.get())) result = result.view_as(result);
 }
 
 void Replica::note(std::vector<Tensor> parameters, std::vector<Tensor> buffers) const {

@@ -292,6 +292,62 @@ TEST_F(DataParallel, ACallIsAveragedAfterItsModelHasGone) {
   EXPECT_TRUE(allclose(layer.weight.grad(), mean));
 }
 
+/// Returns what `pack` makes of its parameter, and computes nothing.
+struct Packing : nn::Module {
+  Tensor& gain = register_parameter("gain", ones({}));
+
+  template <class Pack>
+  auto operator()(const Pack& pack) const {
+    return pack(gain);
+  }
+};
+
+TEST_F(DataParallel, AReturnedParameterIsAveragedAfterItsModelHasGone) {
+  const auto gradient = [&](const auto& pack, const auto& unpack) {
+    Tensor gain;
+    const auto result = [&] {
+      const DistributedDataParallel packing{Packing()};
+      gain = packing.module.gain;
+      return packing(pack);
+    }();
+    (unpack(result) * (1 + rank)).backward();
+    return gain.grad().item<double>();
+  };
+  const double mean = (1 + ranks) / 2.0;
+  EXPECT_EQ(gradient([](const Tensor& p) { return p; }, std::identity()), mean);
+  EXPECT_EQ(gradient([](const Tensor& p) { return std::tuple(std::vector{true}, std::pair(Tensor(), std::vector{p})); },
+                     [](const auto& parts) { return std::get<1>(parts).second[0]; }),
+            mean);
+  EXPECT_EQ(gradient(
+                [](const Tensor& p) {
+                  return TensorDict{{"p", p}};
+                },
+                [](const auto& all) { return all["p"]; }),
+            mean);
+
+  const DistributedDataParallel packing{Packing()};
+  (void)packing([](Tensor& p) { return std::tie(p); });
+  EXPECT_TRUE(packing.module.gain.is_leaf());
+}
+
+TEST_F(DataParallel, ARankWhoseCallReturnsItsInputOwesItsZeros) {
+  const DistributedDataParallel packing{Packing()};
+  const Tensor x = ones({}).requires_grad_();
+  packing([&](const Tensor& p) { return rank == 0 ? p * x * ranks : x; }).backward();
+  EXPECT_EQ(packing.module.gain.grad().item<int>(), 1);
+}
+
+TEST_F(DataParallel, ANewWrapperIsNotHinderedByAResultOfTheOld) {
+  const nn::Linear layer(6, 1, {.bias = false});
+  Tensor kept;
+  {
+    const DistributedDataParallel old(layer);
+    if (rank == 0) kept = old(ones({6}));
+  }
+  DistributedDataParallel{layer}(full({6}, 1.0 + rank)).backward();
+  EXPECT_TRUE(allclose(layer.weight.grad(), full({1, 6}, (1 + ranks) / 2.0)));
+}
+
 TEST_F(DataParallel, AModelIsFreedWithItsLastResultThoughABufferHasAHistory) {
   struct Remembering : nn::Module {
     explicit Remembering(const Tensor& memory) : gain(register_parameter("gain", memory)) {}

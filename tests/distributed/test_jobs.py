@@ -224,6 +224,7 @@ SEVERAL = [
     "SLURM_STEP_NUM_TASKS=2 WORLD_SIZE=1 RANK=0",
     "SLURM_PROCID=3 SLURM_NTASKS=4",
     "RANK=1 WORLD_SIZE=1",
+    "RANK=0 SLURM_STEP_NUM_TASKS=1",
     "PALS_LOCAL_SIZE=2 PALS_RANKID=0",
     *(f"{name}=2" for name in ["PMI_SIZE", "MV2_COMM_WORLD_SIZE", "FLUX_JOB_SIZE", "JSM_NAMESPACE_SIZE"]),
     *(f"{name}=2" for name in ["MPI_LOCALNRANKS", "LOCAL_WORLD_SIZE", "LOCAL_RANK", "NODE_RANK"]),
@@ -366,6 +367,34 @@ def test_pytorchs_idioms_for_a_wrapped_model():
         assert list(told) != list(assigned)
         assigned.epoch = 3
         assert list(told) == list(assigned) and (told.num_samples, told.total_size) == (50, 100)
+    """
+    succeeds(run_python(2, body))
+
+
+def test_a_returned_parameter_is_averaged_after_its_wrapper_has_gone():
+    body = """
+        import collections, dataclasses
+
+        class Holder(plait.nn.Module):
+            def forward(self):
+                return self.packed
+
+        Pair = collections.namedtuple("Pair", "count value")
+        Box = dataclasses.make_dataclass("Box", ["value"], frozen=True)
+        for pack, unpack in [
+            (lambda p: p, lambda p: p),
+            (lambda p: (None, [p]), lambda all: all[1][0]),
+            (lambda p: collections.OrderedDict(pair=Pair(1, Box(p))), lambda all: all["pair"].value.value),
+        ]:
+            holder = Holder()
+            holder.gain = plait.nn.Parameter(plait.ones(()))
+            holder.packed = pack(holder.gain)
+            result = plait.nn.parallel.DistributedDataParallel(holder)()
+            (unpack(result) * (1 + rank)).backward()
+            assert holder.gain.grad == 1.5 and unpack(holder.packed) is holder.gain
+
+        holder.packed = [plait.ones(1), "text"]
+        assert plait.nn.parallel.DistributedDataParallel(holder)() is holder.packed
     """
     succeeds(run_python(2, body))
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include <plait/distributed.hpp>
@@ -33,7 +35,8 @@ class PLAIT_API Replica {
   /// Gives each rank the buffers of rank 0, if they all make this call.
   void refresh(const std::vector<Tensor>& buffers) const;
 
-  // A forward call lies between these two. If it leads to an averaging, the model's tensors are to be noted.
+  // A forward call lies between these two. If it leads to an averaging, its results are to be marked before the end,
+  // and the model's tensors noted.
   struct Forward {
     std::uintptr_t outer_tag;
     bool is_averaged;
@@ -41,6 +44,32 @@ class PLAIT_API Replica {
   [[nodiscard]] Forward begin_forward() const;
   static void end_forward(Forward forward) noexcept;
   void note(std::vector<Tensor> parameters, std::vector<Tensor> buffers) const;
+
+  /// Replaces a result that the call did not compute, such as a parameter, by a view of it that leads to the averaging.
+  void mark(Tensor& result) const;
+  void mark(TensorDict& results) const {
+    for (auto [name, result] : TensorDict(results)) {
+      mark(result);
+      results.set(name, result);
+    }
+  }
+  template <class T>
+  void mark(std::vector<T>& results) const {
+    for (auto&& result : results) mark(result);
+  }
+  // References may be to the module's own members.
+  template <class... T>
+  requires(!std::is_reference_v<T> && ...) void mark(std::tuple<T...>& results) const {
+    std::apply([&](auto&... result) { (mark(result), ...); }, results);
+  }
+  template <class First, class Second>
+  requires(!std::is_reference_v<First> &&
+           !std::is_reference_v<Second>) void mark(std::pair<First, Second>& results) const {
+    mark(results.first);
+    mark(results.second);
+  }
+  template <class Other>
+  void mark(const Other& /*result*/) const {}
 
   /// Calls nest.
   void pause() const noexcept;
@@ -88,7 +117,10 @@ class DistributedDataParallel : public Module {
     if (replica_.has_stale_buffers()) replica_.refresh(module.buffers());
     const Scope scope{replica_.begin_forward()};
     auto result = call(std::forward<Arguments>(arguments)...);
-    if (scope.forward.is_averaged) replica_.note(module.parameters(), module.buffers());
+    if (scope.forward.is_averaged) {
+      replica_.mark(result);
+      replica_.note(module.parameters(), module.buffers());
+    }
     return result;
   }
 

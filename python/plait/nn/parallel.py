@@ -1,5 +1,6 @@
 """Training one model on several processes."""
 
+import copy
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -10,6 +11,29 @@ from ..distributed import _collective
 from .module import Module
 
 __all__ = ["DistributedDataParallel"]
+
+
+def _marked(result: Any, replica: Replica) -> Any:
+    """`result` with each of its tensors marked. A container may be the module's own, so one that changes is copied."""
+    if isinstance(result, Tensor):
+        return replica.marked(result)
+    parts: dict[Any, Any] = {}
+    if isinstance(result, list | tuple):
+        parts = dict(enumerate(result))
+    elif isinstance(result, dict):
+        parts = result
+    elif fields := getattr(type(result), "__dataclass_fields__", None):
+        parts = {name: getattr(result, name, None) for name in fields}
+    changes = {key: new for key, old in parts.items() if (new := _marked(old, replica)) is not old}
+    if not changes:
+        return result
+    if isinstance(result, tuple):
+        return getattr(result, "_make", type(result))((parts | changes).values())
+    changed: Any = copy.copy(result)
+    assign: Any = type(changed).__setitem__ if isinstance(result, list | dict) else object.__setattr__
+    for key, part in changes.items():
+        assign(changed, key, part)
+    return changed
 
 
 class DistributedDataParallel(Module):
@@ -68,6 +92,8 @@ class DistributedDataParallel(Module):
         outer_tag, is_averaged = self._replica.begin_forward()
         try:
             result = self.module(*args, **kwargs)
+            if is_averaged:
+                result = _marked(result, self._replica)
         finally:
             self._replica.end_forward(outer_tag)
         if is_averaged:
