@@ -115,6 +115,7 @@ SELECTING = [
         for make, end in [(row, ""), (forward, "_")]
         for call in [f"index_add{end}(0, i, y)", f"index_put{end}((i,), y)", f"index_put{end}((i,), y, True)"]
     ),
+    forward("x.index_add_(0, i, y, alpha=2)", i=MANY),
     row("F.embedding(i, x, padding_idx=0)", i=MANY),
     row("F.embedding(i, x)", i="places(64, n)", x="noise(64, 1024)"),
     row("x.gather(1, i)", i="places(1024, n, 1).expand(n, 1024)"),

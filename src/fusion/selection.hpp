@@ -8,8 +8,10 @@ namespace plait::fusion {
 /// For picks of no elements, whose indices no gather or scatter would look at.
 void check_indices(const Array& table, const Picks& picks);
 
-// Two more writes to the picked elements, for a table on the CPU.
+// More writes to the picked elements, for a table on the CPU.
 
+/// Adds the floating `values * factor`, without storing that.
+void add_scaled_to_picked(const Array& table, const Picks& picks, const Array& values, double factor);
 /// Multiplies them by the floating `values`.
 void multiply_picked(const Array& table, const Picks& picks, const Array& values);
 /// Gathers them and leaves zeros. Of repeated picks the last gets the element, and the others 0.

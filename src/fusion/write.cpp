@@ -131,9 +131,9 @@ void write_picked(const Array& table, const Picks& picks, const Array& values, c
   ++table.buffer->version;
 }
 
-void transfer_on_cpu(Selection& selection, cpu::Move move) {
+void transfer_on_cpu(Selection& selection, cpu::Move move, double factor = 1) {
   announce_kernel(numel(selection.shape));
-  cpu::transfer(selection, move);
+  cpu::transfer(selection, move, factor);
 }
 
 }  // namespace
@@ -190,6 +190,11 @@ void scatter(const Array& table, const Picks& picks, const Array& values, Combin
   write_picked(table, picks, values, [&](Selection& selection) {
     submit(table.device(), numel(picks.shape), &Backend::scatter, selection, combine);
   });
+}
+
+void add_scaled_to_picked(const Array& table, const Picks& picks, const Array& values, double factor) {
+  write_picked(table, picks, values,
+               [&](Selection& selection) { transfer_on_cpu(selection, cpu::Move::add_scaled, factor); });
 }
 
 void multiply_picked(const Array& table, const Picks& picks, const Array& values) {

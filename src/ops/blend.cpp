@@ -34,7 +34,7 @@ Tensor add_term(const char* name, In x, In a, In b, Scalar value, Tensor (*term)
 
 /// A small CPU tensor has been computed already, and looking at it costs less than the steps for the other case.
 bool is_known_to_be_finite(In x) {
-  return x.device().is_cpu() && !array_of(x).buffer->is_pending() && std::isfinite(x.detach().sum().item<double>());
+  return x.device().is_cpu() && !array_of(x).buffer->is_pending() && std::isfinite(x.sum().item<double>());
 }
 
 /// `x * share`, where no share of an infinity is 0.

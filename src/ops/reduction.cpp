@@ -83,7 +83,9 @@ Tensor mean(In x, const Dims& dims, Flag keepdim, DTypeOption options) {
   check_floating("mean", dtype);
   const Fold fold("mean", x, dims, keepdim);
   const DType working = working_type(dtype);
-  Tensor y = apply("mean", {Op::div, working, dtype}, {fold.run(Reduce::sum, x, working, working), fold.count()});
+  Tensor y = finish_totals(fold.run(Reduce::sum, x, working, working), [&](In sums) {
+    return apply("mean", {Op::div, working, dtype}, {sums, fold.count()});
+  });
   record("mean", y, wrt(x, [fold](In g) { return fold.spread(g / fold.count()); }));
   return y;
 }

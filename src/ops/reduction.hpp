@@ -56,6 +56,16 @@ inline Dims dims_of(std::optional<Dim> dim) { return dim ? Dims(int64_t{*dim}) :
 /// The gradient of a result `y` that is one of the elements of `x`, shared evenly among those equal to it.
 Tensor share_among_ties(const Fold& fold, const Tensor& gradient, const Tensor& x, const Tensor& y);
 
+/// `finish(totals)`, for totals that nothing else holds. Many of them are overwritten, instead of being kept beside it.
+template <class F>
+Tensor finish_totals(Tensor totals, const F& finish) {
+  Tensor y = finish(totals);
+  if (array_of(y).numel() <= kSlabElements || y.dtype() != totals.dtype()) return y;
+  Array values = array_of(std::exchange(y, {}));
+  fusion::write(array_of(totals), std::move(values));
+  return totals;
+}
+
 /// `x` as the dtype that its sums and products have.
 Tensor as_total(const Tensor& x, const DTypeOption& options);
 

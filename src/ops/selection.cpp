@@ -65,6 +65,12 @@ In scatter_into(const char* name, In x, int64_t dim, In index, const Operand& so
   return x;
 }
 
+/// Whether a write of `source` can go through one of the CPU's own scatters, which have no gradient.
+bool has_unrecorded_kernel(const char* name, In table, In source) {
+  return table.device().is_cpu() && table.is_floating_point() &&
+         !autograd::check_write(name, table, autograd::requires_grad(source));
+}
+
 // Only the CPU multiplies into place, with no gradient. Otherwise the factors are sorted by index, each run of one
 // index is multiplied up by doubling the span, and the last of the run, which holds its product, wins an ordinary
 // scatter.
@@ -73,8 +79,7 @@ In scatter_product(In x, int64_t dim, In index, const Operand& source) {
   const Picks picks = by_element("scatter", table, dim, index);
   check_distinct_elements("scatter", table);
   const Tensor factors = scattered_part(table, picks, source);
-  if (x.device().is_cpu() && x.is_floating_point() &&
-      !autograd::check_write("scatter", table, autograd::requires_grad(factors))) {
+  if (has_unrecorded_kernel("scatter", table, factors)) {
     fusion::multiply_picked(array_of(table), picks, array_of(factors));
     return x;
   }
@@ -167,6 +172,11 @@ In Tensor::index_add_(Dim dim, In index, In source, IndexAddOptions options) con
     fail<ShapeError>("index_add: the source must have shape {}, not {}", picks.shape, source.shape());
   check_factor("index_add", options.alpha, dtype());
   const bool is_scaled = !is_one(options.alpha);
+  if (is_scaled && has_unrecorded_kernel("index_add", table, source)) {
+    check_distinct_elements("index_add", table);
+    fusion::add_scaled_to_picked(array_of(table), picks, array_of(source), options.alpha.to<double>());
+    return *this;
+  }
   put(table, picks, is_scaled ? source * round_to(working_type(dtype()), options.alpha) : source, Combine::add);
   return *this;
 }

@@ -33,7 +33,10 @@ Tensor spread(const char* name, In x, const Dims& dims, const VarianceOptions& o
 
 /// `p`-norm for a finite `p` other than 0, in the working type.
 Tensor power_norm(const Fold& fold, In x, double p) {
-  Tensor y = unrecorded([&] { return pow(fold.run(Reduce::sum, p == 2 ? square(x) : pow(abs(x), p)), 1 / p); });
+  Tensor y = unrecorded([&] {
+    return finish_totals(fold.run(Reduce::sum, p == 2 ? square(x) : pow(abs(x), p)),
+                         [p](In sums) { return pow(sums, 1 / p); });
+  });
   // As in PyTorch, the slope at zero is zero. The stand-ins keep 0 / 0 out of second derivatives too.
   const auto rule = [fold, p](In g, In x, In y) {
     const Tensor is_zero = fold.kept(y) == 0;

@@ -1,3 +1,6 @@
+import os
+import sys
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -19,3 +22,16 @@ def load_bytes(tmp_path):
         return plait.load(path)
 
     return load
+
+
+@pytest.fixture
+def measurable():
+    """For a test of peak memory. Scratch space grows with the threads."""
+    if sys.platform != "linux":
+        pytest.skip("reads /proc")
+    if os.environ.get("PLAIT_FUSION") == "0":
+        pytest.skip("each step is stored")
+    threads = plait.get_num_threads()
+    plait.set_num_threads(2)
+    yield
+    plait.set_num_threads(threads)

@@ -1,13 +1,10 @@
 """Layers on operands too large to copy: they take little memory besides their results, and give what small calls do."""
 
-import os
-import sys
-from pathlib import Path
-
 import pytest
 
 import plait
 import plait.nn.functional as F
+from peaks import peak_of
 from sanitizer import needs_usual_allocator
 
 attention = F.scaled_dot_product_attention
@@ -20,11 +17,6 @@ def draw(shapes, dtype):
     leaves = [(plait.rand(shape) - 0.5).to(dtype) for shape in shapes]
     plait.eval(*leaves)
     return [x.requires_grad_() for x in leaves]
-
-
-def resident(field):
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024
 
 
 def size_of(*tensors):
@@ -57,27 +49,6 @@ PEAKS = {
     "enlarging": (lambda x: F.interpolate(x, (2048, 2048), mode="bilinear"), (1, 2, 512, 512)),
     "shrinking": (lambda x: F.interpolate(x, (16, 2000), mode="bilinear"), IMAGE),
 }
-
-
-def peak_of(work):
-    plait.empty_cache()
-    Path("/proc/self/clear_refs").write_text("5")
-    before = resident("VmRSS")
-    results = work()
-    plait.eval(*results)
-    return resident("VmHWM") - before, results
-
-
-@pytest.fixture
-def measurable():
-    if sys.platform != "linux":
-        pytest.skip("reads /proc")
-    if os.environ.get("PLAIT_FUSION") == "0":
-        pytest.skip("each step is stored")
-    threads = plait.get_num_threads()
-    plait.set_num_threads(2)
-    yield
-    plait.set_num_threads(threads)
 
 
 @needs_usual_allocator

@@ -152,6 +152,15 @@ def test_scans_in_place_settle_what_reads_them(rng):
     same((doubled / 2).t().cumsum(1), values.T.cumsum(1))
 
 
+def test_means_and_norms_of_many_short_rows(rng):
+    values = rng.standard_normal((COUNT, 2))
+    x = tensor(values, requires_grad=True)
+    close(x.mean(1), values.mean(1), 1e-9)
+    lengths = np.hypot(*values.T)
+    close(x.norm(2, 1), lengths, 1e-9)
+    close(plait.autograd.grad(x.norm(2, 1).sum(), x)[0], values / lengths[:, None], 1e-9)
+
+
 def test_variances_of_many_short_rows(rng):
     values = rng.standard_normal((300_001, 3))
     x = tensor(values, requires_grad=True)
@@ -182,6 +191,14 @@ def test_scatter_multiplies_repeated_places(rng, dtype):
     np.multiply.at(expected, (np.arange(300)[:, None], index), factors)
     x = plait.full((300, 50), 3, dtype=dtype)
     same(x.scatter(1, tensor(index), tensor(factors).to(dtype), reduce="multiply"), expected)
+
+
+@pytest.mark.parametrize("dtype", [plait.float16, plait.bfloat16, plait.float32, plait.float64])
+@pytest.mark.parametrize("dim", [0, 1])
+def test_index_add_scales_as_it_adds(rng, dtype, dim):
+    x, source = (tensor(values).to(dtype) for values in rng.standard_normal((2, 300, 300)))
+    index = tensor(rng.integers(0, 300, 300))
+    assert plait.equal(x.index_add(dim, index, source, alpha=-0.3), x.index_add(dim, index, source * -0.3))
 
 
 @pytest.mark.parametrize("wants_table", [False, True])

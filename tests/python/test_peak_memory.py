@@ -1,18 +1,13 @@
 """What work adds to the resident memory at its peak. Each limit counts the tensors that the work has to make."""
 
-import os
-from pathlib import Path
-
 import pytest
 
+import peaks
 import plait
 import plait.nn.functional as F
 from sanitizer import needs_usual_allocator
 
-pytestmark = [
-    needs_usual_allocator,
-    pytest.mark.skipif(os.environ.get("PLAIT_FUSION") == "0", reason="each step then stores its result"),
-]
+pytestmark = [needs_usual_allocator, pytest.mark.usefixtures("measurable")]
 
 MIB = 1 << 20
 OPERAND = 32 * MIB
@@ -20,17 +15,14 @@ OPERAND = 32 * MIB
 SLACK = 24 * MIB
 
 
-def resident(field):
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024
-
-
 def peak_of(work):
-    plait.empty_cache()
-    Path("/proc/self/clear_refs").write_text("5")
-    before = resident("VmRSS")
-    work()
-    return resident("VmHWM") - before
+    """Unlike `peaks.peak_of`, it leaves pending whatever `work` does."""
+
+    def run():
+        work()
+        return []
+
+    return peaks.peak_of(run)[0]
 
 
 def noise(*shape, dtype=plait.float32):
@@ -66,7 +58,7 @@ FORWARD = {
     "nonzero": (lambda x: x.nonzero(), plait.float64, 2),
     "multinomial": (lambda x: x.multinomial(2, True), HALF, 0),
     "randperm": (lambda x: plait.randperm(OPERAND // 8), SINGLE, 1),
-    "index_add_": (lambda x: x.index_add_(0, places(len(x), len(x)), x[:1].clone().expand_as(x)), HALF, 0),
+    "index_add_": (lambda x: x.index_add_(0, places(len(x), len(x)), x[:1].clone().expand_as(x), alpha=2), HALF, 0),
     "addmm": (lambda x: x[:, :4].addmm(x, x[:1024, :4], alpha=2), HALF, 0),
     "addmm_": (lambda x: x.addmm_(x[:, :4].clone(), x[:4].clone()), SINGLE, 0),
     "one output of a linear layer": (lambda x: F.linear(x, x[:1], x[0, :1]), HALF, 0),

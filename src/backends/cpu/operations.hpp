@@ -14,6 +14,6 @@ void scan(const Scan& scan);
 void sort(const Sort& sort);
 
 /// A gather or a scatter, or one of the moves that only the CPU has.
-void transfer(Selection& selection, Move move);
+void transfer(Selection& selection, Move move, double factor = 1);
 
 }  // namespace plait::cpu

@@ -115,26 +115,36 @@ void take_out_elements(const RunRow& row) {
 }
 
 template <class T, class Op>
-void combine_dense(char* to, const char* from, int64_t length) {
+void combine_dense(char* to, const char* from, int64_t length, Op op) {
   T* __restrict totals = reinterpret_cast<T*>(to);
   const T* __restrict terms = reinterpret_cast<const T*>(from);
-  for (int64_t j = 0; j < length; ++j) totals[j] = static_cast<T>(Op()(totals[j], terms[j]));
+  for (int64_t j = 0; j < length; ++j) totals[j] = static_cast<T>(op(totals[j], terms[j]));
+}
+
+template <class T, class Op>
+void combine_by(const RunRow& row, Op op) {
+  const int64_t length = row.length;
+  if (row.table.within == sizeof(T) && row.values.within == sizeof(T))
+    return for_each_run<false>(row, [=](char* to, const char* from) { combine_dense<T>(to, from, length, op); });
+  // The gradient of a sum is one number all along each run.
+  if (row.table.within == sizeof(T) && row.values.within == 0) {
+    return for_each_run<false>(row, [=](char* to, const char* from) {
+      T* const totals = reinterpret_cast<T*>(to);
+      const T term = *reinterpret_cast<const T*>(from);
+      for (int64_t j = 0; j < length; ++j) totals[j] = static_cast<T>(op(totals[j], term));
+    });
+  }
+  for_each_element<false, sizeof(T)>(row, [op](char* to, const char* from) { combine_dense<T>(to, from, 1, op); });
 }
 
 template <class T, class Op = std::plus<>>
 void combine_elements(const RunRow& row) {
-  if (row.table.within == sizeof(T) && row.values.within == sizeof(T))
-    return for_each_run<false>(
-        row, [length = row.length](char* to, const char* from) { combine_dense<T, Op>(to, from, length); });
-  // The gradient of a sum is one number all along each run.
-  if (row.table.within == sizeof(T) && row.values.within == 0) {
-    return for_each_run<false>(row, [length = row.length](char* to, const char* from) {
-      T* const totals = reinterpret_cast<T*>(to);
-      const T term = *reinterpret_cast<const T*>(from);
-      for (int64_t j = 0; j < length; ++j) totals[j] = static_cast<T>(Op()(totals[j], term));
-    });
-  }
-  for_each_element<false, sizeof(T)>(row, [](char* to, const char* from) { combine_dense<T, Op>(to, from, 1); });
+  combine_by<T>(row, Op());
+}
+
+template <class T>
+void add_scaled_elements(const RunRow& row) {
+  combine_by<T>(row, [factor = static_cast<T>(row.factor)](T total, T term) { return total + term * factor; });
 }
 
 RunLoop choose_add(DType dtype) {
@@ -150,6 +160,7 @@ RunLoop choose_add(DType dtype) {
 
 RunLoop choose_run_loop(Move move, DType dtype, RunRow& row) {
   if (move == Move::add) return choose_add(dtype);
+  if (move == Move::add_scaled) return dtype == float32 ? add_scaled_elements<float> : add_scaled_elements<double>;
   if (move == Move::multiply)
     return dtype == float32 ? combine_elements<float, std::multiplies<>> : combine_elements<double, std::multiplies<>>;
   if (move == Move::take_out)

@@ -16,7 +16,9 @@ enum class Move : std::uint8_t {
   take_out,
   replace,
   add,
-  /// For floating dtypes.
+  // For floating dtypes.
+  /// Adds each value times a factor. That product is rounded to the dtype first.
+  add_scaled,
   multiply
 };
 
@@ -43,6 +45,7 @@ struct RunRow {
   Side table, values;
   Picks picks;
   int64_t rows, count, length;
+  double factor;  // for `add_scaled`
 
   /// Drops the first row.
   void advance() {

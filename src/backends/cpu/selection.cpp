@@ -108,7 +108,7 @@ bool check_indices(const Selection& selection, const Lookup& lookup) {
 /// A gather or a scatter, as rows of runs.
 class Transfer {
  public:
-  Transfer(Selection& selection, Move move) : selection_(selection), move_(move) {
+  Transfer(Selection& selection, Move move, double factor) : selection_(selection), move_(move), factor_(factor) {
     strides_ = {&selection.table.strides, &selection.values.strides};
     for (Lookup& lookup : selection.lookups) strides_.push_back(&lookup.indices.strides);
     merge_dimensions(selection.shape, {strides_.data(), strides_.size()});
@@ -126,7 +126,8 @@ class Transfer {
     const Shape& shape = selection_.shape;
     // An element of a long run costs a fraction of one that is looked up.
     const int workers = workers_for(numel(shape), shape.back() < 4 ? kSmallElements : 4 * kSmallElements);
-    if ((move_ == Move::add || move_ == Move::multiply) && is_half(selection_.table.dtype)) return run_widened(workers);
+    const bool computes = move_ == Move::add || move_ == Move::add_scaled || move_ == Move::multiply;
+    if (computes && is_half(selection_.table.dtype)) return run_widened(workers);
     const std::optional<std::size_t> dim = workers == 1 ? std::nullopt : dimension_to_share(workers);
     if (!dim) return run_slice(0, 0, shape[0]);
     // Slices of an inner dimension lie close together in memory, so they are cut as wide as can be.
@@ -225,6 +226,7 @@ class Transfer {
     runs.table = {nullptr, across(table) * size, table.strides[row] * size, table.strides[run] * size};
     runs.values = {nullptr, across(values) * size, values.strides[row] * size, values.strides[run] * size};
     runs.length = length;
+    runs.factor = factor_;
     return runs;
   }
 
@@ -287,13 +289,14 @@ class Transfer {
 
   Selection& selection_;
   Move move_;
+  double factor_;
   bool has_negative_ = false;
   InlineVector<Shape*, 8> strides_;  // of the table, the values and each lookup
 };
 
 }  // namespace
 
-void transfer(Selection& selection, Move move) { Transfer(selection, move).run(); }
+void transfer(Selection& selection, Move move, double factor) { Transfer(selection, move, factor).run(); }
 
 void gather(Selection& selection) { transfer(selection, Move::gather); }
 

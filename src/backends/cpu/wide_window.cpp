@@ -39,28 +39,42 @@ void WideWindow::visit(RunRow row, const Dense& dense, const Scattered& scattere
 
   int64_t places[kBatch], queued = 0;
   Half terms[kBatch];
-  // Without a branch, since picks fall in and out of the window at random.
-  const auto offer = [&](int64_t place, Half term) {
-    places[queued] = place;
-    terms[queued] = term;
-    queued += static_cast<std::uint64_t>(place) < static_cast<std::uint64_t>(size) ? 1 : 0;
-    if (queued == kBatch) scattered(places, terms, std::exchange(queued, 0));
+  const auto offer = [&](int64_t count, const auto& place_of, const Half* values, int64_t stride) {
+    for (int64_t i = 0; i < count;) {
+      int64_t kept = queued;
+      // Without a branch, since picks fall in and out of the window at random.
+      for (const int64_t end = std::min(count, i + kBatch - kept); i < end; ++i) {
+        const int64_t place = place_of(i);
+        places[kept] = place;
+        terms[kept] = values[i * stride];
+        kept += static_cast<std::uint64_t>(place) < static_cast<std::uint64_t>(size) ? 1 : 0;
+      }
+      queued = kept;
+      if (queued > kBatch / 2) scattered(places, terms, std::exchange(queued, 0));
+    }
   };
   for (; row.rows > 0; row.advance()) {
     const int64_t start = reinterpret_cast<const Half*>(row.table.start) - table_;
     if (start + runs.last + picks_.last + run.last < 0 || start + runs.first + picks_.first + run.first >= size)
       continue;
     const auto* values = reinterpret_cast<const Half*>(row.values.start);
-    const auto place_of = [&](int64_t i) { return start + i * between + (row.picks.offset(i) >> 1); };
+    const auto place_of = [start, between, picks = row.picks](int64_t i) {
+      return start + i * between + (picks.offset(i) >> 1);
+    };
     if (length == 1) {
-      for (int64_t i = 0; i < row.count; ++i) offer(place_of(i), values[i * values_between]);
+      // As in a scatter along the last dimension.
+      const bool is_in_line = between == 0 && row.picks.step == 1 && row.picks.extent == 0 && row.picks.stride == kSize;
+      const auto in_line = [start, indices = row.picks.indices](int64_t i) { return start + indices[i]; };
+      is_in_line ? offer(row.count, in_line, values, values_between)
+                 : offer(row.count, place_of, values, values_between);
       continue;
     }
     for (int64_t i = 0; i < row.count; ++i, values += values_between) {
       const int64_t place = place_of(i);
       if (place + run.last < 0 || place + run.first >= size) continue;
       if (within != 1 || length < kLeastDenseRun) {
-        for (int64_t j = 0; j < length; ++j) offer(place + j * within, values[j * values_within]);
+        offer(
+            length, [place, within](int64_t j) { return place + j * within; }, values, values_within);
         continue;
       }
       for (int64_t j = std::max<int64_t>(-place, 0), end = std::min(length, size - place); j < end; j += kBatch)
@@ -102,22 +116,31 @@ void WideWindow::store(const RunRow& row) const {
 }
 
 void WideWindow::combine(const RunRow& row, Move move) const {
+  const auto read_terms = [&](const Half* values, int64_t count, float* terms) {
+    widen_(terms, values, nullptr, count);
+    if (move != Move::add_scaled) return;
+    Half rounded[kBatch];
+    std::transform(terms, terms + count, terms,
+                   [factor = static_cast<float>(row.factor)](float term) { return term * factor; });
+    narrow_(rounded, terms, nullptr, count);
+    widen_(terms, rounded, nullptr, count);
+  };
   const auto combine_by = [&](auto op) {
     const auto dense = [&](int64_t place, const Half* values, int64_t stride, int64_t count) {
       Half gathered[kBatch];
       float terms[kBatch];
       if (stride == 0) std::fill_n(gathered, count, values[0]);
       for (int64_t i = 0; stride != 0 && stride != 1 && i < count; ++i) gathered[i] = values[i * stride];
-      widen_(terms, stride == 1 ? values : gathered, nullptr, count);
+      read_terms(stride == 1 ? values : gathered, count, terms);
       std::transform(wide_ + place, wide_ + place + count, terms, wide_ + place, op);
     };
     visit(row, dense, [&](const int64_t* places, const Half* values, int64_t count) {
       float terms[kBatch];
-      widen_(terms, values, nullptr, count);
+      read_terms(values, count, terms);
       for (int64_t i = 0; i < count; ++i) wide_[places[i]] = op(wide_[places[i]], terms[i]);
     });
   };
-  move == Move::add ? combine_by(std::plus()) : combine_by(std::multiplies());
+  move == Move::multiply ? combine_by(std::multiplies()) : combine_by(std::plus());
 }
 
 }  // namespace plait::cpu
