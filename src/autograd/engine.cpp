@@ -12,6 +12,7 @@
 #include "core/fail.hpp"
 #include "core/limits.hpp"
 #include "core/long_work.hpp"
+#include "fusion/result_order.hpp"
 
 namespace plait::autograd {
 namespace {
@@ -56,10 +57,12 @@ Tensor unshared(Tensor gradient) {
   return gradient;
 }
 
-/// As `unshared`, for the gradient of `x`. It may lie as `x` does, which for a transposed one spares a copy.
+/// As `unshared`, for the gradient of the leaf `x`, which as in PyTorch lies as `x` does.
 Tensor unshared_for(const fusion::Array& x, Tensor gradient) {
-  if (array_of(gradient).layout.strides != x.layout.strides || !is_exclusive(gradient))
+  const Shape strides = fusion::permuted_strides(x);
+  if (strides.empty() || x.layout.may_overlap_itself() || gradient.requires_grad())
     return unshared(std::move(gradient));
+  if (gradient.strides() != strides || !is_exclusive(gradient)) return wrap(fusion::copy(array_of(gradient), strides));
   return impl_of(gradient).base.defined() ? gradient.detach() : std::move(gradient);
 }
 
@@ -164,6 +167,7 @@ class BackwardPass {
 
   /// To be called after seeding a pass that adds to `grad()`, which then ends with `end_watch`.
   void begin_watch(std::span<const Tensor> inputs = {}) {
+    adds_to_grads_ = true;
     if (!Watch::is_needed()) return;
     watch_.emplace().begin(frontier(), inputs);
   }
@@ -313,13 +317,21 @@ class BackwardPass {
     }
   }
 
+  /// The caller adds up the gradients of targets.
+  bool fills_retained(const Node& node, std::uint32_t output) const {
+    if (!targets_) return true;
+    const auto [first, last] = targets_->equal_range(&node);
+    return adds_to_grads_ &&
+           std::none_of(first, last, [&](const auto& target) { return target.second.output == output; });
+  }
+
   void visit_node(Node& node, Gradients& gradients) {
     const InheritedTag tag(node);
     for (std::uint32_t i = 0; i < gradients.size(); ++i) {
       const Listeners* listeners = node.find_listeners(i);
       if (listeners == nullptr || !gradients[i].defined()) continue;
       call_hooks(*listeners, gradients[i]);
-      if (const auto retained = listeners->retained.lock(); retained && !targets_) {
+      if (const auto retained = listeners->retained.lock(); retained && fills_retained(node, i)) {
         const std::lock_guard lock(listeners->retained_mutex);
         *retained = retained->defined() ? retained->add(gradients[i]) : unshared(gradients[i]);
       }
@@ -344,6 +356,7 @@ class BackwardPass {
 
   Nesting nesting_;
   bool retain_graph_;
+  bool adds_to_grads_ = false;
   std::map<Stop, Arrival, std::less<>, BlockAllocator<std::pair<const Stop, Arrival>>> arrivals_;
   std::optional<std::multimap<const void*, Target>> targets_;
   NodeSet useful_;

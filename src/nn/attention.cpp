@@ -97,7 +97,8 @@ class Attention {
     // Slabs are computed again for the gradient, which the calls that always come here should seldom pay for.
     constexpr int64_t kMostWhole = 1 << 24;
     const Tensor& query = x[kQuery];
-    if (!query.device().is_cpu() || (!is_plain && numel(scores_) <= kMostWhole))
+    const bool is_empty = query.numel() == 0 || x[kValue].numel() == 0;
+    if (!query.device().is_cpu() || is_empty || (!is_plain && numel(scores_) <= kMostWhole))
       return composed(widened_inputs(x), 0, 0).to(query.dtype());
     Shape shape = batch_;
     for (const int64_t size : {query.size(-2), int64_t{1}, x[kValue].size(-1)}) shape.push_back(size);

@@ -27,8 +27,8 @@ struct RowLosses {
       const double share = smoothing / static_cast<double>(log_probabilities.size(dim));
       const Tensor all = weight.defined() ? share_of(log_probabilities, weight * counts) : log_probabilities;
       const Tensor spread = all.sum(dim, true) * -share;
-      // A share of zero would make NaN of an infinite loss.
-      losses = smoothing < 1 ? losses * (1 - smoothing) + spread : spread;
+      // A share of zero would make NaN of an infinite loss. The result must still depend on the lookup: see `pick`.
+      losses = smoothing < 1 ? losses * (1 - smoothing) + spread : where(losses != 0, spread, spread);
     }
     return where(counts, losses, 0);
   }

@@ -315,3 +315,15 @@ def test_a_hook_can_last_for_a_with_block():
         w.backward()
     w.backward()
     assert w.grad.item() == 11
+
+
+def test_a_pass_to_chosen_inputs_fills_each_retained_gradient_once():
+    w = plait.ones(2, requires_grad=True)
+    y = w * 2
+    z = y * 3
+    y.retain_grad()
+    z.retain_grad()
+    plait.autograd.grad(z.sum(), w, retain_graph=True)
+    assert y.grad is None
+    z.sum().backward(inputs=[w, y])
+    assert (w.grad.tolist(), y.grad.tolist(), z.grad.tolist()) == ([6, 6], [3, 3], [1, 1])

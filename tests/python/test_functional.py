@@ -241,3 +241,9 @@ def test_a_softmax_needs_its_dim_where_pytorch_would_guess_another(name):
         with pytest.raises(plait.DimensionError, match=f"-1 for the last dimension, or {guess} for"):
             function(x)
         assert plait.equal(getattr(x, name)(), function(x, -1))
+
+
+def test_attention_of_a_vast_batch_of_nothing_is_refused_at_once():
+    x = plait.empty(2**50, 2, 2, 0)
+    with pytest.raises(plait.StorageError):
+        plait.nn.functional.scaled_dot_product_attention(x, x, x)

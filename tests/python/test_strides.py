@@ -84,3 +84,11 @@ def test_images_that_are_all_channels_last_join_as_such():
     joined = plait.cat([x, x[:, :2]], 1)
     assert joined.stride() == (100, 1, 25, 5) and plait.cat([x, x.contiguous()], 1).is_contiguous()
     np.testing.assert_array_equal(joined.numpy(), np.concatenate([x.numpy(), x.numpy()[:, :2]], 1))
+
+
+@pytest.mark.parametrize("n", [3, 300])
+def test_the_gradient_of_a_leaf_lies_as_the_leaf_does(n):
+    w, rows = plait.rand(n, n + 1).T.requires_grad_(), plait.rand(n + 1, n)
+    for passes in 1, 2:
+        (rows * w).sum().backward()
+        assert w.grad.stride() == w.stride() and plait.equal(w.grad, rows * passes)
