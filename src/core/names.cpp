@@ -1,3 +1,9 @@
+#include "core/names.hpp"
+
+#include <cxxabi.h>
+
+#include <cstdlib>
+#include <memory>
 #include <ostream>
 
 #include <fmt/format.h>
@@ -19,5 +25,13 @@ std::string to_string(Device device) {
 
 std::ostream& operator<<(std::ostream& out, const Shape& shape) { return out << to_string(shape); }
 std::ostream& operator<<(std::ostream& out, Device device) { return out << to_string(device); }
+
+std::string detail::class_name(const std::type_info& type) {
+  const std::unique_ptr<char, decltype(&std::free)> demangled(
+      abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
+  std::string name = demangled ? demangled.get() : type.name();
+  name = name.substr(0, name.find('<'));
+  return name.substr(name.rfind(':') + 1);
+}
 
 }  // namespace plait

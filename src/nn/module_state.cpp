@@ -1,7 +1,5 @@
 #include "nn/module_state.hpp"
 
-#include <cxxabi.h>
-
 #include <unordered_set>
 
 #include "core/limits.hpp"
@@ -111,14 +109,6 @@ TensorDict ModuleState::stored() const {
     if (slot.role != Slot::Role::transient_buffer) found.set(path, slot.tensor);
   });
   return found;
-}
-
-std::string class_name(const std::type_info& type) {
-  const std::unique_ptr<char, decltype(&std::free)> demangled(
-      abi::__cxa_demangle(type.name(), nullptr, nullptr, nullptr), std::free);
-  std::string name = demangled ? demangled.get() : type.name();
-  name = name.substr(0, name.find('<'));
-  return name.substr(name.rfind(':') + 1);
 }
 
 }  // namespace plait::detail

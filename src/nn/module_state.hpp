@@ -6,6 +6,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "core/names.hpp"
 #include "nn/module_copies.hpp"
 
 namespace plait::detail {
@@ -90,8 +91,5 @@ struct __attribute__((visibility("hidden"))) ModuleState {
 
 /// The state for `copy`, which is being made from `source`: another if this thread is cloning, and else the same.
 std::shared_ptr<ModuleState> state_for_copy(const nn::Module& source, nn::Module* copy);
-
-/// Without its namespaces and template arguments.
-std::string class_name(const std::type_info& type);
 
 }  // namespace plait::detail

@@ -1,8 +1,8 @@
 #include <plait/factories.hpp>
 
 #include "core/fail.hpp"
+#include "core/names.hpp"
 #include "io/flat_states.hpp"
-#include "nn/module_state.hpp"
 #include "optim/scheduler_kinds.hpp"
 #include "optim/schedules.hpp"
 
