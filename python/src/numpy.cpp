@@ -42,7 +42,7 @@ nb::object to_numpy(In x, bool force) {
   if (!force && !x.device().is_cpu()) fail<DeviceError>("numpy: the tensor is on {}; call cpu() first", x.device());
   if (x.dtype() == bfloat16) fail<TypeError>("numpy: NumPy has no bfloat16; call float() first");
   const nb::module_ numpy = nb::module_::import_("numpy");
-  const nb::object array = numpy.attr("asarray")(lend(without_python([&] { return x.detach().cpu(); })));
+  nb::object array = numpy.attr("asarray")(lend(without_python([&] { return x.detach().cpu(); })));
   if (x.dtype() != int64 && x.dtype() != uint64) return array;
   // The buffer says `long long`, whose elements are not instances of numpy.int64.
   return array.attr("view")(numpy.attr(x.dtype() == int64 ? "int64" : "uint64"));

@@ -141,7 +141,7 @@ void bind_optim(Operations operations) {
     });
   });
   module.def("check_scheduler_kind", [](const std::string& kind, const std::vector<std::string>& attributes,
-                                        const Maybe<std::string>& saved_kind, const std::vector<std::string>& saved) {
+                                        Maybe<std::string> saved_kind, const std::vector<std::string>& saved) {
     optim::check_scheduler_kind(kind, {attributes.begin(), attributes.end()},
                                 {saved_kind, {saved.begin(), saved.end()}});
   });

@@ -206,7 +206,7 @@ Rewrite::Rewrite(const Tensor& target, const Tensor& value)
 }
 
 void Rewrite::commit() noexcept {
-  detail::TensorImpl& root = impl_of(root_);
+  detail::TensorImpl& root = *detail::Internals::impl(root_);
   root.set_history(std::move(node_), output_, std::move(retained_));
   ++root.rewrites;
 }

@@ -132,7 +132,7 @@ class Attention {
       weights = drop_elements(weights, dropout_p_, generator);
     }
     const Tensor& values = x[kValue];
-    const Tensor y = product(weights, values);
+    Tensor y = product(weights, values);
     if (!is_causal_ || !values.device().is_cpu() || isfinite(values).all().item<bool>()) return y;
     // A weight of zero does not hide a NaN from the queries before it.
     const Tensor sees_flaw = product(is_past().to(y.dtype()), (~isfinite(values)).to(y.dtype())) > 0;

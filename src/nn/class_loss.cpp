@@ -43,7 +43,7 @@ struct RowLosses {
 
   /// What each row counts for in a mean.
   Tensor weights_of(In target, In weight) const {
-    const Tensor counts = counted(target);
+    Tensor counts = counted(target);
     if (!weight.defined()) return counts;
     const Tensor classes = where(counts, target.to(int64), 0).flatten();
     return where(counts, weight.flatten().index_select(0, classes).view(target.shape()), 0);

@@ -103,14 +103,14 @@ class Extension {
   }
 
   Tensor forward(In x) const {
-    const Tensor y = Blueprint{to_, x.dtype(), x.device(), keeps_channels_last_ && has_channels_last(x)}.make();
+    Tensor y = Blueprint{to_, x.dtype(), x.device(), keeps_channels_last_ && has_channels_last(x)}.make();
     for_each_box(array_of(x), array_of(y), 0,
                  [](const Array& source, const Array& target) { fusion::write(target, source); });
     return y;
   }
 
   Tensor adjoint(In y) const {
-    const Tensor x = Blueprint{from_, y.dtype(), y.device()}.make().zero_();
+    Tensor x = Blueprint{from_, y.dtype(), y.device()}.make().zero_();
     for_each_box(array_of(x), array_of(y), 0, [](Array source, const Array& target) {
       Dims repeated;
       for (std::size_t d = 0; d < source.rank(); ++d) {

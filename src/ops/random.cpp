@@ -111,10 +111,10 @@ Tensor long_permutation(const Source& source, int64_t count, DType dtype) {
   const Generator::State state = source.reserve();
   const TensorOptions on_cpu{.device = Device()};
   const auto buckets_of = [&](const Slab& slab) {
-    const Tensor places = arange(slab.first[0], slab.first[0] + slab.sizes[0], on_cpu);
+    Tensor places = arange(slab.first[0], slab.first[0] + slab.sizes[0], on_cpu);
     return ((source.bits_at(places, state) >> 56) + kBuckets / 2).to(uint8);
   };
-  const Tensor result = empty({count}, {dtype, Device()});
+  Tensor result = empty({count}, {dtype, Device()});
   const Slabs slabs{{count}, 0, kSlabElements / 2};
   const Tensor sizes = zeros({kBuckets}, {int64, Device()});
   slabs.for_each([&](const Slab& slab) { sizes.add_(bincount(buckets_of(slab), {kBuckets})); });
@@ -175,7 +175,7 @@ Tensor draw_repeatedly(In rows, int64_t samples, const std::optional<Generator>&
   Shape shape = rows.shape();
   shape.back() = samples;
   check_shape("multinomial", shape);
-  const Tensor places = rows.new_zeros(shape, {int64});
+  Tensor places = rows.new_zeros(shape, {int64});
   if (stretch < length) {
     const Tensor draws = draw(shape, for_each_stretch([](In) {}));
     for_each_stretch([&](In totals) { places.add_(searchsorted(totals, draws, {.right = true})); });

@@ -22,7 +22,7 @@ class EqualRuns {
 
   /// For each key, the number of its run.
   Tensor ranks() const {
-    const Tensor ranks = empty_like(order_);
+    Tensor ranks = empty_like(order_);
     Tensor last;
     for (int64_t begin = 0, length = order_.size(-1); begin < length; begin += kSlabElements) {
       const int64_t count = std::min(kSlabElements, length - begin);
@@ -83,7 +83,7 @@ Tensor slice_keys(In x, std::size_t dim) {
 
 /// The gaps between the ascending `starts`, and from the last to `end`.
 Tensor run_lengths(In starts, int64_t end) {
-  const Tensor lengths = end - starts;
+  Tensor lengths = end - starts;
   if (const int64_t rest = starts.numel() - 1; rest > 0)
     lengths.narrow(0, 0, rest).copy_(starts.narrow(0, 1, rest)).sub_(starts.narrow(0, 0, rest));
   return lengths;

@@ -222,7 +222,7 @@ struct Drifting : nn::Module {
   Tensor& level = register_buffer("level", zeros({}));
 
   Tensor operator()(double drift) const {
-    const Tensor y = gain * level.clone();
+    Tensor y = gain * level.clone();
     level.add_(drift);
     return y;
   }

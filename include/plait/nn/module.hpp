@@ -195,7 +195,7 @@ class HookHandle {
 };
 
 /// A module from one tensor to one, which can be hooked and can stand in a Sequential.
-class PLAIT_API Layer : public Module {
+class PLAIT_API Layer : public Module {  // NOLINT(bugprone-exception-escape): a move copies, and so allocates
  public:
   /// What the layer computes. Calling this directly skips the hooks.
   [[nodiscard]] virtual Tensor forward(const Tensor& x) const = 0;

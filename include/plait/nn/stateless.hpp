@@ -15,7 +15,7 @@ namespace plait::nn {
 
 /// Any function as a layer, as in `Lambda([](const Tensor& x) { return x.sin(); })`. It may capture the `this` of the
 /// module that makes it.
-class PLAIT_API Lambda : public Layer {
+class PLAIT_API Lambda : public Layer {  // NOLINT(bugprone-exception-escape): as for Layer
  public:
   PLAIT_HANDLE(Lambda);
   template <std::invocable<const Tensor&> Function>
