@@ -46,7 +46,9 @@ struct RowLosses {
     Tensor counts = counted(target);
     if (!weight.defined()) return counts;
     const Tensor classes = where(counts, target.to(int64), 0).flatten();
-    return where(counts, weight.flatten().index_select(0, classes).view(target.shape()), 0);
+    // In a mean, the weight's gradient is the small difference of two long sums through this lookup.
+    const Tensor table = is_recorded(weight) ? weight.to(widest_float(weight.device())) : weight;
+    return where(counts, table.flatten().index_select(0, classes).view(target.shape()).to(weight.dtype()), 0);
   }
 
   /// Each target's own class. The gradient is a formula instead of a scatter, so that it fuses with what follows.

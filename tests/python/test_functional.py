@@ -247,3 +247,13 @@ def test_attention_of_a_vast_batch_of_nothing_is_refused_at_once():
     x = plait.empty(2**50, 2, 2, 0)
     with pytest.raises(plait.StorageError):
         plait.nn.functional.scaled_dot_product_attention(x, x, x)
+
+
+def test_the_gradient_of_class_weights_keeps_its_digits_over_many_rows():
+    rng = np.random.default_rng(0)
+    values, classes = -rng.random((500_000, 2), np.float32), rng.integers(0, 2, 500_000)
+    weight = plait.tensor([0.7, 1.3], requires_grad=True)
+    plait.nn.functional.nll_loss(plait.tensor(values), plait.tensor(classes), weight).backward()
+    losses, shares = -values[np.arange(classes.size), classes].astype(np.float64), np.array([0.7, 1.3])[classes]
+    expected = np.bincount(classes, losses - np.average(losses, weights=shares)) / shares.sum()
+    np.testing.assert_allclose(weight.grad.numpy(), expected, rtol=0, atol=2e-7)
