@@ -11,12 +11,15 @@ import runs
 from exactness import exactly
 
 import plait
+from sanitizer import IS_SANITIZED
 
 VERSION_1 = Path(__file__).parent / "version1"
 
 
 def in_cpp(*paths):
-    subprocess.run([Path(os.environ["PLAIT_BIN"], "checkpoint_runs"), *paths], check=True)
+    # Under a sanitizer, the program has a runtime of its own.
+    environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD" or not IS_SANITIZED}
+    subprocess.run([Path(os.environ["PLAIT_BIN"], "checkpoint_runs"), *paths], check=True, env=environment)
     return paths[-1]
 
 
