@@ -1,4 +1,4 @@
-"""Checks README.md and the pages in docs: their code blocks, links, paths and `./dev` commands.
+"""Checks README.md, CHANGELOG.md and the pages in docs: their code blocks, links, paths and `./dev` commands.
 
 Each cpp and python block is run, and must print exactly the text block straight after it, or nothing if there is none.
 The blocks of a page run in order in one empty folder. C++ with `int main(` is a whole program. Other C++ is the body of
@@ -29,7 +29,7 @@ import plait
 from programs import Runner, call
 
 ROOT = Path(__file__).resolve().parents[2]
-MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 REFERENCE = sorted(ROOT.glob("docs/*/**/*.md"))
 SOURCE_PATH = re.compile(r"(bench|cmake|docs|examples|include|python|src|tests)/[\w./-]+")
 
