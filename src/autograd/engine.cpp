@@ -57,16 +57,22 @@ Tensor unshared(Tensor gradient) {
   return gradient;
 }
 
+constexpr int64_t kLargeGradient = int64_t{8} << 20;
+
+int64_t bytes_of(const fusion::Array& x) { return x.numel() * static_cast<int64_t>(element_size(x.dtype())); }
+
 /// As `unshared`, for the gradient of the leaf `x`, which as in PyTorch lies as `x` does.
 Tensor unshared_for(const fusion::Array& x, Tensor gradient) {
   const Shape strides = fusion::permuted_strides(x);
   if (strides.empty() || x.layout.may_overlap_itself() || gradient.requires_grad())
     return unshared(std::move(gradient));
-  if (gradient.strides() != strides || !is_exclusive(gradient)) return wrap(fusion::copy(array_of(gradient), strides));
+  // Reordering one that is already stored would hold it twice.
+  const fusion::Array& array = array_of(gradient);
+  if (bytes_of(array) >= kLargeGradient && !array.buffer->is_pending() && is_private(gradient))
+    return unshared(std::move(gradient));
+  if (gradient.strides() != strides || !is_exclusive(gradient)) return wrap(fusion::copy(array, strides));
   return impl_of(gradient).base.defined() ? gradient.detach() : std::move(gradient);
 }
-
-int64_t bytes_of(const fusion::Array& x) { return x.numel() * static_cast<int64_t>(element_size(x.dtype())); }
 
 /// The sum, in the memory of one of the two if `gradient` has been computed and nothing else holds that one.
 Tensor add_in_place(const Tensor& total, const Tensor& gradient) {
@@ -195,7 +201,6 @@ class BackwardPass {
 
  private:
   static constexpr int kManyNodes = 64;
-  static constexpr int64_t kLargeGradient = int64_t{8} << 20;
 
   using NodeSet = std::unordered_set<const Node*, std::hash<const Node*>, std::equal_to<>, BlockAllocator<const Node*>>;
 
