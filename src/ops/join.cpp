@@ -4,6 +4,7 @@
 
 #include "fusion/result_order.hpp"
 #include "fusion/search.hpp"
+#include "ops/slabs.hpp"
 #include "ops/view.hpp"
 
 namespace plait {
@@ -11,15 +12,6 @@ namespace {
 
 void check_not_empty(const char* name, const std::vector<Tensor>& parts) {
   if (parts.empty()) fail<ValueError>("{}: needs at least one tensor", name);
-}
-
-/// Whether `x` is a batch of images or volumes that lies in memory with its channels innermost.
-bool is_channels_last(In x) {
-  if ((x.ndim() != 4 && x.ndim() != 5) || x.is_contiguous()) return false;
-  const Dims order = fusion::memory_order(array_of(x).layout);
-  const auto is_expanded = [&](int64_t d) { return x.strides()[d] == 0; };
-  return !order.empty() && order.back() == 1 && std::is_sorted(order.begin(), order.end() - 1) &&
-         std::none_of(order.begin(), order.end(), is_expanded);
 }
 
 Tensor join(const char* name, std::vector<Tensor> parts, int64_t dim) {
@@ -49,12 +41,7 @@ Tensor join(const char* name, std::vector<Tensor> parts, int64_t dim) {
     check_shape(name, shape);
   }
 
-  Tensor joined = wrap(fusion::empty(shape, dtype, parts[0].device()));
-  if (std::all_of(parts.begin(), parts.end(), is_channels_last)) {
-    Shape inside_out = shape;
-    std::rotate(inside_out.begin() + 1, inside_out.begin() + 2, inside_out.end());
-    joined = joined.view(inside_out).movedim(-1, 1).detach();
-  }
+  Tensor joined = Blueprint{shape, dtype, parts[0].device(), std::ranges::all_of(parts, has_channels_last)}.make();
   for (int64_t start = 0; const Tensor& part : parts) {
     Array place = array_of(joined);
     take_range(place.layout, d, start, part.shape()[d]);
