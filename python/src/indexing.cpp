@@ -67,8 +67,7 @@ void refuse_ambiguous(In x, nb::handle key) {
     if (tensor_in(item) != nullptr || (PySequence_Check(item.ptr()) != 0 && !PyUnicode_Check(item.ptr())))
       fail<IndexError>(
           "index: a list of lists or tensors is ambiguous: write x[tuple(key)] for PyTorch's meaning, an entry for "
-          "each "
-          "dimension, or x[key, ...] for NumPy's, places in the first");
+          "each dimension, or x[key, ...] for NumPy's, places in the first");
 }
 
 Key read_key(In x, nb::handle key) {

@@ -7,8 +7,7 @@ from .. import _pairs
 from .._core import AutogradError, Tensor
 from .._core.autograd import _call_function
 from . import _saved
-
-Tensors = Sequence[Tensor | None]
+from ._saved import Tensors
 
 
 class FunctionCtx:
