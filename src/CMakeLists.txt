@@ -8,29 +8,33 @@ target_link_libraries(plait_internal INTERFACE fmt::fmt Threads::Threads)
 add_library(plait_objects INTERFACE)
 
 # Holds no state, so each GPU backend links a copy of its own.
-plait_add_part(plait_base SOURCES core/dtypes.cpp core/layout.cpp core/names.cpp core/signals.cpp kernel/program.cpp
+plait_add_part(plait_base SOURCES core/dtypes.cpp core/layout.cpp core/names.cpp ir/program.cpp runtime/signals.cpp
                LIBRARIES ${CMAKE_DL_LIBS})
+
+plait_add_part(plait_host SOURCES runtime/control_groups.cpp runtime/memory.cpp runtime/own_thread.cpp
+                                  runtime/processors.cpp runtime/threads.cpp)
 
 add_subdirectory(backends/cpu)
 add_subdirectory(backends/gpu)
 add_subdirectory(backends/cuda)
 add_subdirectory(backends/opencl)
 
-# -fno-builtin keeps its short loops from becoming calls of memcpy.
-plait_add_part(plait_front UNITY 14 OPTIONS ${plait_scalar_code} -fno-builtin LIBRARIES dlpack::dlpack ${CMAKE_DL_LIBS} SOURCES
-  core/long_work.cpp backends/registry.cpp backends/settings.cpp
-  fusion/buffer.cpp fusion/emit.cpp fusion/graph.cpp fusion/map.cpp fusion/pass.cpp fusion/primitives.cpp
-  fusion/pinned.cpp fusion/reduce.cpp fusion/result_order.cpp fusion/write.cpp
-  autograd/engine.cpp autograd/function.cpp autograd/node.cpp autograd/tensor.cpp autograd/views.cpp autograd/watch.cpp
-  ops/arithmetic.cpp ops/blend.cpp ops/common.cpp ops/contraction.cpp ops/copy.cpp ops/creation.cpp ops/distance.cpp
-  ops/einsum.cpp ops/fold.cpp ops/foreign.cpp ops/generator.cpp ops/histogram.cpp ops/host.cpp ops/indexing.cpp
-  ops/join.cpp ops/logic.cpp ops/order.cpp ops/pick.cpp ops/print.cpp ops/product.cpp ops/random.cpp ops/reduction.cpp
-  ops/reshape.cpp ops/search.cpp ops/selection.cpp ops/softmax.cpp ops/special.cpp ops/statistics.cpp ops/unary.cpp
-  ops/unique.cpp ops/view.cpp ops/write.cpp
-  fusion/attention.cpp fusion/normalize.cpp fusion/convolution.cpp fusion/affine.cpp fusion/search.cpp ops/slabs.cpp
-  autograd/picked.cpp ops/scan.cpp
-  core/blocks.cpp core/in_turn.cpp fusion/direct.cpp core/plugins.cpp core/spin_lock.cpp ops/dlpack.cpp)
+# The layers that a small call passes through, a folder to a translation unit or two. -fno-builtin keeps their short
+# loops from becoming calls of memcpy.
+function(plait_add_front name)
+  plait_add_part(${name} UNITY 24 OPTIONS ${plait_scalar_code} -fno-builtin LIBRARIES dlpack::dlpack ${CMAKE_DL_LIBS}
+                 SOURCES ${ARGN})
+endfunction()
 
+plait_add_front(plait_arrays
+  runtime/blocks.cpp runtime/in_turn.cpp runtime/long_work.cpp runtime/plugins.cpp runtime/spin_lock.cpp
+  backends/registry.cpp backends/settings.cpp array/buffer.cpp array/result_order.cpp
+  fusion/direct.cpp fusion/emit.cpp fusion/graph.cpp fusion/map.cpp fusion/pass.cpp fusion/pinned.cpp
+  fusion/primitives.cpp fusion/reduce.cpp fusion/write.cpp)
+plait_add_front(plait_kernel_calls
+  fusion/affine.cpp fusion/attention.cpp fusion/convolution.cpp fusion/normalize.cpp fusion/search.cpp)
+add_subdirectory(autograd)
+add_subdirectory(ops)
 add_subdirectory(named)
 add_subdirectory(differentiation)
 add_subdirectory(nn)

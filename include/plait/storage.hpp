@@ -7,7 +7,7 @@
 #include <plait/dtype.hpp>
 
 namespace plait {
-namespace fusion {
+namespace detail {
 class Buffer;
 }
 
@@ -28,8 +28,8 @@ class PLAIT_API Storage {
 
  private:
   friend class Tensor;
-  explicit Storage(std::shared_ptr<fusion::Buffer> buffer) noexcept : buffer_(std::move(buffer)) {}
-  std::shared_ptr<fusion::Buffer> buffer_;
+  explicit Storage(std::shared_ptr<detail::Buffer> buffer) noexcept : buffer_(std::move(buffer)) {}
+  std::shared_ptr<detail::Buffer> buffer_;
 };
 
 }  // namespace plait

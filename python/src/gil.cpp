@@ -5,7 +5,7 @@
 
 #include <utility>
 
-#include "core/long_work.hpp"
+#include "runtime/long_work.hpp"
 
 namespace plait::python {
 namespace {

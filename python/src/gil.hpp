@@ -8,7 +8,7 @@
 
 #include <nanobind/nanobind.h>
 
-#include "core/in_turn.hpp"
+#include "runtime/in_turn.hpp"
 
 namespace plait::python {
 

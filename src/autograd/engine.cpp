@@ -7,12 +7,12 @@
 
 #include <plait/autograd.hpp>
 
+#include "array/result_order.hpp"
 #include "autograd/views.hpp"
 #include "autograd/watch.hpp"
 #include "core/fail.hpp"
 #include "core/limits.hpp"
-#include "core/long_work.hpp"
-#include "fusion/result_order.hpp"
+#include "runtime/long_work.hpp"
 
 namespace plait::autograd {
 namespace {
@@ -45,7 +45,7 @@ Tensor conform(Tensor gradient, const Node::Input& input, const Node& node) {
     if (!dims.empty()) gradient = gradient.sum(dims);
     if (gradient.shape() != input.shape) gradient = gradient.reshape(input.shape);
   }
-  const fusion::Array& array = array_of(gradient);
+  const Array& array = array_of(gradient);
   if (array.dtype() == input.dtype && array.device() == input.device) return gradient;
   return gradient.to(input.device, input.dtype);
 }
@@ -59,15 +59,15 @@ Tensor unshared(Tensor gradient) {
 
 constexpr int64_t kLargeGradient = int64_t{8} << 20;
 
-int64_t bytes_of(const fusion::Array& x) { return x.numel() * static_cast<int64_t>(element_size(x.dtype())); }
+int64_t bytes_of(const Array& x) { return x.numel() * static_cast<int64_t>(element_size(x.dtype())); }
 
 /// As `unshared`, for the gradient of the leaf `x`, which as in PyTorch lies as `x` does.
-Tensor unshared_for(const fusion::Array& x, Tensor gradient) {
-  const Shape strides = fusion::permuted_strides(x);
+Tensor unshared_for(const Array& x, Tensor gradient) {
+  const Shape strides = permuted_strides(x);
   if (strides.empty() || x.layout.may_overlap_itself() || gradient.requires_grad())
     return unshared(std::move(gradient));
   // Reordering one that is already stored would hold it twice.
-  const fusion::Array& array = array_of(gradient);
+  const Array& array = array_of(gradient);
   if (bytes_of(array) >= kLargeGradient && !array.buffer->is_pending() && is_private(gradient))
     return unshared(std::move(gradient));
   if (gradient.strides() != strides || !is_exclusive(gradient)) return wrap(fusion::copy(array, strides));
@@ -76,7 +76,7 @@ Tensor unshared_for(const fusion::Array& x, Tensor gradient) {
 
 /// The sum, in the memory of one of the two if `gradient` has been computed and nothing else holds that one.
 Tensor add_in_place(const Tensor& total, const Tensor& gradient) {
-  const fusion::Array &first = array_of(total), &second = array_of(gradient);
+  const Array &first = array_of(total), &second = array_of(gradient);
   // `set_data` may have changed a leaf between two uses.
   if (!second.buffer->is_pending() && !is_grad_enabled() && first.shape() == second.shape() &&
       first.dtype() == second.dtype() && first.device() == second.device()) {
@@ -105,7 +105,7 @@ void call_hooks(const Listeners& listeners, Tensor& gradient) {
 
 /// The caller holds the lock of `impl`, which `set_data` may have changed since it was used.
 void add_to_grad(detail::TensorImpl& impl, Tensor gradient) {
-  const fusion::Array& array = array_of(gradient);
+  const Array& array = array_of(gradient);
   if (array.shape() != impl.array.shape() || array.dtype() != impl.array.dtype() ||
       array.device() != impl.array.device())
     fail<AutogradError>("backward: a leaf has been given data of another shape, dtype or device since it was used");
@@ -264,7 +264,7 @@ class BackwardPass {
   /// A gradient that the caller gave may be the `grad()` that is about to be added to.
   void set_apart_from(const Tensor& grad) {
     if (!grad.defined()) return;
-    const Ref<fusion::Buffer>& storage = array_of(grad).buffer;
+    const Ref<Buffer>& storage = array_of(grad).buffer;
     if (std::find(given_.begin(), given_.end(), storage) == given_.end()) return;
     for (auto& [stop, arrival] : arrivals_)
       for (Tensor& gradient : arrival.gradients)
@@ -368,7 +368,7 @@ class BackwardPass {
   std::vector<Tensor> found_;
   std::optional<Watch> watch_;
   /// The storages of the gradients that the pass started from.
-  InlineVector<Ref<fusion::Buffer>, 2> given_;
+  InlineVector<Ref<Buffer>, 2> given_;
   /// Of the gradients that wait for a leaf which has one already.
   int64_t waiting_bytes_ = 0;
   bool has_ordered_leaves_ = false;

@@ -8,7 +8,7 @@
 #include "autograd/tensor_impl.hpp"
 #include "autograd/watch.hpp"
 #include "core/fail.hpp"
-#include "core/in_turn.hpp"
+#include "runtime/in_turn.hpp"
 
 namespace plait::autograd {
 
@@ -18,7 +18,7 @@ bool Node::add_input(const Operand& operand) {
   if (x == nullptr || !x->defined()) return false;
   input.edge = edge_of(*x);
   if (!input.edge) return false;
-  const fusion::Array& array = array_of(*x);
+  const Array& array = array_of(*x);
   input.shape = array.shape();
   input.dtype = array.dtype();
   input.device = array.device();
@@ -76,7 +76,7 @@ Tensor Node::saved(std::size_t i, const Tensor& gradient) {
           name_);
     default: break;
   }
-  const fusion::Array& now = saved.edge.leaf.defined() ? array_of(saved.edge.leaf) : saved.array;
+  const Array& now = saved.edge.leaf.defined() ? array_of(saved.edge.leaf) : saved.array;
   if (now.buffer != saved.array.buffer || now.layout != saved.array.layout ||
       now.buffer->version.load(std::memory_order_relaxed) != saved.version)
     fail<AutogradError>(
@@ -84,7 +84,7 @@ Tensor Node::saved(std::size_t i, const Tensor& gradient) {
         "instead",
         saved.array.dtype(), saved.array.shape(), name_);
   if (saved.edge.leaf.defined()) return saved.edge.leaf;
-  Tensor value = wrap(fusion::Array(saved.array));
+  Tensor value = wrap(Array(saved.array));
   if (is_grad_enabled()) {
     Ref<Node> node = saved.kind == Saved::Kind::output ? Ref(this) : saved.edge.node;
     if (node) impl_of(value).set_history(std::move(node), saved.edge.output);
@@ -103,11 +103,11 @@ void Node::free_saved() {
   }
 }
 
-bool Node::replace_saved_output(const fusion::Buffer& old, const fusion::Array& copy, std::uint64_t version) {
+bool Node::replace_saved_output(const Buffer& old, const Array& copy, std::uint64_t version) {
   bool is_saved = false;
   for (Saved& saved : saved_) {
     if (saved.kind != Saved::Kind::output || saved.array.buffer.get() != &old) continue;
-    saved.array = fusion::Array(copy);
+    saved.array = Array(copy);
     saved.version = version;
     is_saved = true;
   }

@@ -8,10 +8,10 @@
 
 #include <plait/tensor.hpp>
 
-#include "core/blocks.hpp"
 #include "core/ref.hpp"
-#include "core/spin_lock.hpp"
-#include "fusion/array.hpp"
+#include "fusion/fusion.hpp"
+#include "runtime/blocks.hpp"
+#include "runtime/spin_lock.hpp"
 
 namespace plait::autograd {
 
@@ -86,7 +86,7 @@ class Node : public InBlock {
   void free_saved();
   /// Where an output on `old` is saved, keeps `copy` instead, as it will be at that `version` of its storage. Returns
   /// whether there was any. No other thread may have this node yet.
-  bool replace_saved_output(const fusion::Buffer& old, const fusion::Array& copy, std::uint64_t version);
+  bool replace_saved_output(const Buffer& old, const Array& copy, std::uint64_t version);
 
   const char* name() const { return name_; }
   std::span<const Input> inputs() const { return inputs_; }
@@ -114,7 +114,7 @@ class Node : public InBlock {
 
     Kind kind = Kind::undefined;
     Scalar number;
-    fusion::Array array;
+    Array array;
     std::uint64_t version = 0;
     Edge edge;
   };

@@ -6,7 +6,7 @@
 
 #include "autograd/tensor_impl.hpp"
 #include "core/fail.hpp"
-#include "core/in_turn.hpp"
+#include "runtime/in_turn.hpp"
 
 namespace plait {
 namespace {
@@ -23,8 +23,8 @@ bool drop_reference(detail::TensorImpl& impl) noexcept {
 }
 
 /// `host` is the storage that `impl` lies in, if it is a guest.
-void destroy_tensor(detail::TensorImpl* impl, Ref<fusion::Buffer>& host) noexcept {
-  const Ref<fusion::Buffer> outlives_guest = std::move(host);
+void destroy_tensor(detail::TensorImpl* impl, Ref<Buffer>& host) noexcept {
+  const Ref<Buffer> outlives_guest = std::move(host);
   const bool is_guest = impl->is_guest;
   impl->~TensorImpl();
   if (!is_guest) free_block(impl, sizeof(detail::TensorImpl));
@@ -88,7 +88,7 @@ Tensor::Tensor(const Storage& storage, const Shape& shape, const Shape& strides,
 }
 
 Storage Tensor::storage() const {
-  return Storage({Ref(array_of(*this).buffer).leak(), [](fusion::Buffer* buffer) { buffer->release(); }});
+  return Storage({Ref(array_of(*this).buffer).leak(), [](Buffer* buffer) { buffer->release(); }});
 }
 
 const Shape& Tensor::shape() const& { return array_of(*this).shape(); }
@@ -123,7 +123,7 @@ const Tensor& Tensor::requires_grad_(Flag requires_grad) const {
 
 void Tensor::set_data(const Tensor& data) const {
   detail::TensorImpl& impl = autograd::current(*this);
-  fusion::Array array = array_of(data);
+  Array array = array_of(data);
   // `x.data += y` ends in this, and must not part a view from its base.
   if (array.buffer == impl.array.buffer && array.layout == impl.array.layout) return;
   if (impl.grad_fn && (array.shape() != impl.array.shape() || array.dtype() != impl.array.dtype() ||

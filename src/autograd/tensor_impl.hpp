@@ -6,9 +6,9 @@
 #include <plait/tensor.hpp>
 
 #include "autograd/node.hpp"
-#include "core/blocks.hpp"
-#include "core/spin_lock.hpp"
-#include "fusion/array.hpp"
+#include "fusion/fusion.hpp"
+#include "runtime/blocks.hpp"
+#include "runtime/spin_lock.hpp"
 
 namespace plait {
 namespace detail {
@@ -23,13 +23,13 @@ struct TensorImpl {
     /// Of a leaf; any other tensor's are on its node.
     autograd::Listeners listeners;
     /// The Buffer that this tensor lives in, once `set_data` has given it another.
-    Ref<fusion::Buffer> host;
+    Ref<Buffer> host;
     /// What Python keeps of this tensor while no object stands for it.
     std::shared_ptr<void> python_state;
   };
 
-  explicit TensorImpl(fusion::Array&& array) noexcept : array(std::move(array)) {}
-  explicit TensorImpl(fusion::Buffer* buffer) noexcept { array.buffer = Ref(buffer); }
+  explicit TensorImpl(Array&& array) noexcept : array(std::move(array)) {}
+  explicit TensorImpl(Buffer* buffer) noexcept { array.buffer = Ref(buffer); }
 
   Extras& extras() {
     if (!extras_if_any) extras_if_any = std::make_unique<Extras>();
@@ -50,7 +50,7 @@ struct TensorImpl {
   bool is_untracked_view = false;
   /// Guards what threads that only read this tensor may still change: its gradient, and a view's stale history.
   SpinLock mutex;
-  fusion::Array array;
+  Array array;
 
   Ref<autograd::Node> grad_fn;
   std::uint32_t output = 0;
@@ -86,11 +86,11 @@ PLAIT_QUICK_THREAD_LOCAL inline constinit thread_local bool grad_enabled = true;
   return *detail::Internals::impl(x);
 }
 
-inline const fusion::Array& array_of(const Tensor& x) { return impl_of(x).array; }
+inline const Array& array_of(const Tensor& x) { return impl_of(x).array; }
 
 /// A tensor with no history.
-inline Tensor wrap(fusion::Array&& array) {
-  static_assert(sizeof(detail::TensorImpl) <= fusion::Buffer::kGuestBytes);
+inline Tensor wrap(Array&& array) {
+  static_assert(sizeof(detail::TensorImpl) <= Buffer::kGuestBytes);
   void* room = array.buffer->claim_guest_room();
   auto* impl =
       new (room != nullptr ? room : allocate_block(sizeof(detail::TensorImpl))) detail::TensorImpl(std::move(array));

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "kernel/backend.hpp"
+#include "ir/backend.hpp"
 
 namespace plait {
 
-/// Raise this with any change to this file or to src/kernel.
+/// Raise this with any change to this file or to src/ir.
 inline constexpr int kPluginVersion = 2;
 
 struct FoundDevice {

@@ -12,13 +12,13 @@
 
 #include "backends/cpu/cpu.hpp"
 #include "backends/plugin.hpp"
-#include "core/blocks.hpp"
 #include "core/excerpt.hpp"
 #include "core/fail.hpp"
-#include "core/long_work.hpp"
-#include "core/plugins.hpp"
-#include "core/signals.hpp"
-#include "core/spare_memory.hpp"
+#include "runtime/blocks.hpp"
+#include "runtime/long_work.hpp"
+#include "runtime/plugins.hpp"
+#include "runtime/signals.hpp"
+#include "runtime/spare_memory.hpp"
 
 namespace plait {
 namespace {
@@ -184,7 +184,7 @@ void set_package_folders(std::vector<std::string> folders) { package_folders() =
 
 Backend& backend_for(Device device, double elements) {
   // Any call to a GPU may have to compile a kernel or wait for earlier ones.
-  if (elements >= cpu::kSmallElements || !device.is_cpu()) detail::announce_long_work();
+  if (elements >= kSmallElements || !device.is_cpu()) detail::announce_long_work();
   return backend_of(device);
 }
 

@@ -5,7 +5,7 @@
 
 #include <plait/device.hpp>
 
-#include "kernel/backend.hpp"
+#include "ir/backend.hpp"
 
 namespace plait {
 

@@ -2,9 +2,9 @@
 
 #include <plait/runtime.hpp>
 
-#include "backends/cpu/cpu.hpp"
 #include "backends/registry.hpp"
 #include "core/fail.hpp"
+#include "runtime/threads.hpp"
 
 namespace plait {
 namespace {
@@ -37,9 +37,9 @@ void set_num_threads(int count) {
   constexpr int kMostThreads = 4096;
   if (count < 1 || count > kMostThreads)
     fail<ValueError>("set_num_threads: the count must be from 1 to {}, not {}", kMostThreads, count);
-  cpu::set_thread_count(count);
+  set_thread_count(count);
 }
 
-int get_num_threads() { return cpu::thread_count(); }
+int get_num_threads() { return thread_count(); }
 
 }  // namespace plait

@@ -6,11 +6,11 @@
 #include <cstdlib>
 #include <limits>
 
-#include "backends/cpu/own_thread.hpp"
 #include "core/fail.hpp"
-#include "core/long_work.hpp"
 #include "distributed/environment.hpp"
 #include "distributed/launch.hpp"
+#include "runtime/long_work.hpp"
+#include "runtime/own_thread.hpp"
 
 namespace plait::distributed {
 namespace {
@@ -31,7 +31,7 @@ Group& Group::join(const ProcessGroupOptions& options) {
 
 void Group::open() {
   process_ = getpid();
-  pthread_detach(cpu::start_thread("plait ranks", [this] { serve(); }));
+  pthread_detach(start_thread("plait ranks", [this] { serve(); }));
   const std::chrono::duration<double> timeout(timeout_seconds_);
   const std::shared_future<void> connected = post([this, timeout] {
     try {

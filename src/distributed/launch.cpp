@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <vector>
 
-#include "backends/cpu/processors.hpp"
 #include "core/fail.hpp"
-#include "core/plugins.hpp"
-#include "core/signals.hpp"
+#include "runtime/plugins.hpp"
+#include "runtime/processors.hpp"
+#include "runtime/signals.hpp"
 
 namespace plait::distributed {
 namespace {
@@ -30,7 +30,7 @@ const TransportPlugin& load_mpi() {
 
 struct Seat {
   std::array<char, 256> host;
-  cpu::Allowance allowance;
+  Allowance allowance;
 };
 
 }  // namespace
@@ -45,14 +45,14 @@ int share_host(Transport& transport, Patience patience) {
   static auto& seats = *new std::vector<Seat>(transport.size());
   Seat& own = seats[transport.rank()];
   gethostname(own.host.data(), own.host.size() - 1);
-  own.allowance = {cpu::usable_processors(), cpu::processor_quota()};
+  own.allowance = {usable_processors(), processor_quota()};
   transport.all_gather(seats.data(), sizeof(Seat), patience);
 
   const auto is_near = [&](const Seat& other) { return other.host == own.host; };
-  std::vector<cpu::Allowance> near;
+  std::vector<Allowance> near;
   for (const Seat& seat : seats)
     if (is_near(seat)) near.push_back(seat.allowance);
-  cpu::set_default_thread_count(cpu::fair_thread_count(own.allowance, near));
+  set_default_thread_count(fair_thread_count(own.allowance, near));
   return std::count_if(seats.data(), &own, is_near);
 }
 

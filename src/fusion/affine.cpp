@@ -23,7 +23,7 @@ Array affine(const char* operation, const Array& a, const Array& b, const Array&
   const Shape shape{a.shape()[0], b.shape()[1]};
   check_shape(operation, shape);
   Product product = product_of(a, b);
-  Array result = empty(shape, a.dtype(), a.device());
+  Array result = empty_array(shape, a.dtype(), a.device());
   product.out = result.buffer->memory();
   if (a.dtype() == float64) {
     cpu::matmul_and_add(product, Dense<double>(&bias).data());

@@ -2,7 +2,7 @@
 
 // The CPU's product that adds a bias as it stores its sums. Half precision is rounded once, and never widened whole.
 
-#include "fusion/array.hpp"
+#include "fusion/fusion.hpp"
 
 namespace plait::fusion {
 

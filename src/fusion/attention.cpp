@@ -61,7 +61,7 @@ cpu::Attention describe_attention(const Attention& a) {
 Array matrices_of(DType dtype, const Shape& batch, int64_t rows, int64_t cols) {
   const Shape shape = stacked(batch, rows, cols);
   check_shape("scaled_dot_product_attention", shape);
-  return empty(shape, dtype, Device());
+  return empty_array(shape, dtype, Device());
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <array>
 #include <optional>
 
-#include "fusion/array.hpp"
+#include "fusion/fusion.hpp"
 
 namespace plait::fusion {
 

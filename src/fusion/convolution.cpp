@@ -11,7 +11,7 @@ namespace {
 Array empty_images(Shape shape, int64_t rows, int64_t columns, DType dtype = float32) {
   shape[shape.size() - 2] = rows;
   shape.back() = columns;
-  return empty(shape, dtype, Device());
+  return empty_array(shape, dtype, Device());
 }
 
 cpu::conv::Convolution begin_convolution(const Window& window, int64_t batch, int64_t groups, int64_t in, int64_t out) {
@@ -63,7 +63,8 @@ Array map_planes(const Array& x, int64_t rows, int64_t columns, const Kernel& ke
 
 Array convolve(const Array& x, const Array& weight, const Array* bias, const Window& window, int64_t groups) {
   const Dense<float> images(&x), filters(&weight), biases(bias);
-  Array y = empty({x.shape()[0], weight.shape()[0], window.rows.output, window.columns.output}, float32, Device());
+  Array y =
+      empty_array({x.shape()[0], weight.shape()[0], window.rows.output, window.columns.output}, float32, Device());
   cpu::conv::convolve(begin_convolution(window, x.shape()[0], groups, x.shape()[1], y.shape()[1]), images.data(),
                       filters.data(), biases.data(), floats_of(y));
   return y;
@@ -73,7 +74,7 @@ Array convolve_transposed(const Array& y, const Array& weight, const Array* bias
                           int64_t groups) {
   const Dense<float> images(&y), filters(&weight), biases(bias);
   const int64_t channels = weight.shape()[1] * groups;
-  Array x = empty({y.shape()[0], channels, window.rows.input, window.columns.input}, float32, Device());
+  Array x = empty_array({y.shape()[0], channels, window.rows.input, window.columns.input}, float32, Device());
   cpu::conv::convolve_transposed(begin_convolution(window, y.shape()[0], groups, channels, y.shape()[1]), images.data(),
                                  filters.data(), biases.data(), floats_of(x));
   return x;
@@ -82,7 +83,7 @@ Array convolve_transposed(const Array& y, const Array& weight, const Array* bias
 Array correlate(const Array& x, const Array& y, const Window& window, int64_t groups) {
   const Dense<float> inputs(&x), outputs(&y);
   Array weight =
-      empty({y.shape()[1], x.shape()[1] / groups, window.rows.kernel, window.columns.kernel}, float32, Device());
+      empty_array({y.shape()[1], x.shape()[1] / groups, window.rows.kernel, window.columns.kernel}, float32, Device());
   cpu::conv::correlate(begin_convolution(window, x.shape()[0], groups, x.shape()[1], y.shape()[1]), inputs.data(),
                        outputs.data(), floats_of(weight));
   return weight;
@@ -92,7 +93,7 @@ std::pair<Array, Array> window_maxima(const Array& x, const Window& window, bool
   if (!finds_taps && pools_as_pixels(x, window)) return {pool_pixels(x, window, cpu::conv::pixel_maxima), Array()};
   const Dense<float> images(&x);
   Array y = empty_images(x.shape(), window.rows.output, window.columns.output);
-  Array taps = finds_taps ? empty(y.shape(), int32, Device()) : Array();
+  Array taps = finds_taps ? empty_array(y.shape(), int32, Device()) : Array();
   cpu::conv::window_maxima(window, begin_pooling(window, y), images.data(), floats_of(y),
                            finds_taps ? static_cast<std::int32_t*>(taps.address()) : nullptr);
   return {std::move(y), std::move(taps)};

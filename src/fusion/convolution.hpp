@@ -5,9 +5,9 @@
 
 #include <utility>
 
-#include "core/resampling.hpp"
-#include "core/window.hpp"
-#include "fusion/array.hpp"
+#include "fusion/fusion.hpp"
+#include "ir/resampling.hpp"
+#include "ir/window.hpp"
 
 namespace plait::fusion {
 

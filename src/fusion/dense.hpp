@@ -2,7 +2,7 @@
 
 // How kernels that take dense memory reach the elements of arrays.
 
-#include "fusion/array.hpp"
+#include "fusion/fusion.hpp"
 
 namespace plait::fusion {
 

@@ -2,7 +2,7 @@
 
 // One operation on the CPU, by one of the interpreter's own loops and without the cost of a Program.
 
-#include "fusion/array.hpp"
+#include "fusion/fusion.hpp"
 
 namespace plait::fusion {
 

@@ -2,7 +2,7 @@
 
 // Turning formulas into the steps of a Program.
 
-#include "fusion/array.hpp"
+#include "fusion/fusion.hpp"
 
 namespace plait::fusion {
 

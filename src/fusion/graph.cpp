@@ -160,3 +160,22 @@ bool can_inline(const Array& x, const Shape& shape) {
 }
 
 }  // namespace plait::fusion
+
+[[gnu::noinline]] void plait::detail::Buffer::destroy_pending() noexcept {
+  using namespace fusion;
+  // Room for every operand of the longest pending expression, since freeing must not allocate.
+  InlineVector<Buffer*, 256> dead{this};
+  while (!dead.empty()) {
+    Buffer* buffer = dead.back();
+    dead.pop_back();
+    if (buffer->is_pending()) {
+      std::unique_lock lock(graph().mutex);
+      const std::unique_ptr<Pending> work = retire(*buffer);
+      lock.unlock();
+      for (Input& input : work->inputs)
+        if (Buffer* operand = input.array.buffer.leak(); operand != nullptr && operand->drop_reference())
+          dead.push_back(operand);
+    }
+    buffer->free();
+  }
+}

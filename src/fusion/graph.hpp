@@ -9,9 +9,9 @@
 #include <memory>
 #include <mutex>
 
-#include "core/blocks.hpp"
-#include "core/float_mode.hpp"
-#include "fusion/array.hpp"
+#include "fusion/fusion.hpp"
+#include "runtime/blocks.hpp"
+#include "runtime/float_mode.hpp"
 
 namespace plait::fusion {
 

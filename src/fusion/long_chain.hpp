@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/thread_local.hpp"
+#include "runtime/thread_local.hpp"
 
 namespace plait::fusion {
 

@@ -4,14 +4,14 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "backends/cpu/cpu.hpp"
+#include "array/result_order.hpp"
 #include "core/fail.hpp"
+#include "core/limits.hpp"
 #include "fusion/direct.hpp"
 #include "fusion/emit.hpp"
 #include "fusion/graph.hpp"
 #include "fusion/long_chain.hpp"
 #include "fusion/pinned.hpp"
-#include "fusion/result_order.hpp"
 
 namespace plait::fusion {
 namespace {
@@ -34,7 +34,7 @@ std::atomic<bool> enabled = [] {
 
 // On a GPU a launch costs more than deferring, whatever the size.
 bool should_defer(int64_t count, Device device) {
-  return count >= (device.is_cpu() ? cpu::kSmallElements : 1) && count < kVastElements && is_enabled();
+  return count >= (device.is_cpu() ? kSmallElements : 1) && count < kVastElements && is_enabled();
 }
 
 bool is_host_scalar(const Array& x) { return x.rank() == 0 && x.device().is_cpu(); }
@@ -85,10 +85,10 @@ void run_program(const Formula& formula, std::span<const Argument> arguments, co
 
 Array run_now(const Formula& formula, std::span<const Argument> arguments, const Shape& shape, Device device,
               const Shape& strides = {}) {
-  Array result = empty(shape, formula.result, device);
+  Array result = empty_array(shape, formula.result, device);
   if (!strides.empty()) result.layout.strides = strides;
   const int64_t count = result.buffer->size();
-  const bool is_small = device.is_cpu() && count < cpu::kSmallElements;
+  const bool is_small = device.is_cpu() && count < kSmallElements;
   if (count > 0 && !(is_small && run_small(formula, arguments, result))) run_program(formula, arguments, result);
   return result;
 }
@@ -237,7 +237,7 @@ Array positions(const Layout& layout, Device device) {
     work->flat = is_flat(layout, layout.numel());
     return defer(std::move(work), device);
   }
-  Array result = empty(layout.shape, int64, device);
+  Array result = empty_array(layout.shape, int64, device);
   if (result.numel() == 0) return result;
   Program program;
   program.shape = layout.shape;

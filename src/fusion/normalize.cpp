@@ -9,7 +9,7 @@ namespace {
 /// Room for the result of a kernel that is about to run.
 Array start_result(const Shape& shape, DType dtype) {
   announce_kernel(static_cast<double>(numel(shape)));
-  return empty(shape, dtype, Device());
+  return empty_array(shape, dtype, Device());
 }
 
 /// Up to this many elements, the composition's many calls cost more than any shape costs a kernel.
@@ -41,7 +41,7 @@ Normalized normalize(const Norm& norm, const Array& x, const Array* weight, cons
                      const Shape* statistics) {
   const Array input = filled_contiguous(x);
   const Dense<float> weights(weight), biases(bias);
-  const auto room = [&] { return statistics != nullptr ? empty(*statistics, float32, Device()) : Array(); };
+  const auto room = [&] { return statistics != nullptr ? empty_array(*statistics, float32, Device()) : Array(); };
   Normalized result{start_result(x.shape(), x.dtype()), room(), room(), room()};
   const cpu::NormStatistics kept{floats_of(result.mean), floats_of(result.variance), floats_of(result.factor)};
   cpu::normalize(norm, x.dtype(), input.address(), weights.data(), biases.data(), result.out.address(),
@@ -58,7 +58,8 @@ std::array<Array, 3> norm_gradients(const Norm& norm, const Array& x, const Arra
   if (norm.parts() > 1) parts.insert_at(0, norm.parts());
   std::array<Array, 3> results;
   for (std::size_t i = 0; i < results.size(); ++i)
-    if (wanted[i]) results[i] = i == 0 ? empty(x.shape(), x.dtype(), Device()) : empty(parts, float32, Device());
+    if (wanted[i])
+      results[i] = i == 0 ? empty_array(x.shape(), x.dtype(), Device()) : empty_array(parts, float32, Device());
   announce_kernel(static_cast<double>(x.numel()));
   cpu::normalize_backward(norm, x.dtype(), input.data(), weights.data(), means.data(), factors.data(), given.data(),
                           {wanted[0] ? results[0].address() : nullptr, floats_of(results[1]), floats_of(results[2])});

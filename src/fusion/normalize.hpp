@@ -6,7 +6,7 @@
 #include <array>
 
 #include "backends/cpu/normalize/normalize.hpp"
-#include "fusion/array.hpp"
+#include "fusion/fusion.hpp"
 
 namespace plait::fusion {
 

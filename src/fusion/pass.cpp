@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/long_work.hpp"
 #include "fusion/direct.hpp"
 #include "fusion/emit.hpp"
 #include "fusion/pinned.hpp"
+#include "runtime/long_work.hpp"
 
 namespace plait::fusion {
 namespace {

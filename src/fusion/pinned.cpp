@@ -4,9 +4,9 @@
 #include <utility>
 #include <vector>
 
-#include "core/spare_memory.hpp"
-#include "core/thread_local.hpp"
 #include "fusion/pass.hpp"
+#include "runtime/spare_memory.hpp"
+#include "runtime/thread_local.hpp"
 
 namespace plait::fusion {
 namespace {
@@ -125,3 +125,5 @@ void give_memory(Buffer& buffer, Buffer* spared) {
 }
 
 }  // namespace plait::fusion
+
+void plait::detail::Buffer::take_memory() { fusion::give_memory(*this); }

@@ -6,8 +6,8 @@
 
 #include <plait/errors.hpp>
 
+#include "array/buffer.hpp"
 #include "backends/registry.hpp"
-#include "fusion/buffer.hpp"
 
 namespace plait::fusion {
 

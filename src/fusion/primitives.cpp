@@ -40,7 +40,7 @@ Array matmul(const Array& a, const Array& b, const Shape& batch) {
   check_shape("matmul", shape);
   if (k == 0 || numel(shape) == 0) return full(shape, 0, a.dtype(), a.device());
   Product product{batch, m, n, k, matrices(a, batch), matrices(b, batch), nullptr};
-  Array result = empty(shape, a.dtype(), a.device());
+  Array result = empty_array(shape, a.dtype(), a.device());
   product.out = result.buffer->memory();
   const double elements = static_cast<double>(result.buffer->size()) * k / kMultiplicationsPerElement;
   submit(a.device(), elements, &Backend::matmul, product);
@@ -48,7 +48,7 @@ Array matmul(const Array& a, const Array& b, const Shape& batch) {
 }
 
 Array scan(Reduce kind, const Array& x, std::size_t dim) {
-  Array result = empty(x.shape(), x.dtype(), x.device());
+  Array result = empty_array(x.shape(), x.dtype(), x.device());
   if (x.numel() == 0) return result;
   // What has to be stored or put in order first goes into the result, and is scanned there.
   const bool is_ready = x.layout.is_contiguous() && !x.buffer->is_pending();
@@ -64,8 +64,8 @@ void scan_in_place(Reduce kind, const Array& x, std::size_t dim) {
 }
 
 std::pair<Array, Array> sort(const Array& x, bool descending) {
-  Array values = empty(x.shape(), x.dtype(), x.device());
-  Array indices = empty(x.shape(), int64, x.device());
+  Array values = empty_array(x.shape(), x.dtype(), x.device());
+  Array indices = empty_array(x.shape(), int64, x.device());
   if (x.numel() > 0) {
     const Array dense = filled_contiguous(x);
     const int64_t length = x.rank() == 0 ? 1 : x.shape().back();
@@ -92,7 +92,7 @@ void check_indices(const Array& table, const Picks& picks) {
 
 Array gather(const Array& table, const Picks& picks) {
   check_shape(picks.operation, picks.shape);
-  Array result = empty(picks.shape, table.dtype(), table.device());
+  Array result = empty_array(picks.shape, table.dtype(), table.device());
   if (result.numel() == 0) {
     check_indices(table, picks);
     return result;
@@ -103,7 +103,7 @@ Array gather(const Array& table, const Picks& picks) {
 }
 
 Array from_host(const void* elements, const Shape& shape, DType dtype, Device device) {
-  Array result = empty(shape, dtype, device);
+  Array result = empty_array(shape, dtype, device);
   if (result.numel() == 0) return result;
   making_room(device, [&] {
     backend_for(device, result.numel()).upload(result.buffer->memory(), 0, elements, result.buffer->bytes());
@@ -125,7 +125,7 @@ Array to_device(const Array& x, Device device) {
     const Array dense = filled_contiguous(x);
     return from_host(dense.address(), x.shape(), x.dtype(), device);
   }
-  Array host = empty(x.shape(), x.dtype(), Device());
+  Array host = empty_array(x.shape(), x.dtype(), Device());
   to_host(x, host.address());
   if (device == Device()) return host;
   return to_device(host, device);

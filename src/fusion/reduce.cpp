@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "array/result_order.hpp"
 #include "backends/cpu/cpu.hpp"
 #include "fusion/emit.hpp"
 #include "fusion/pass.hpp"
 #include "fusion/pinned.hpp"
-#include "fusion/result_order.hpp"
-#include "kernel/permute.hpp"
+#include "ir/permute.hpp"
 
 namespace plait::fusion {
 namespace {
@@ -26,7 +26,7 @@ Layout results_in_order(const Program& program, const Dims& order) {
 
 /// As `empty`, but the room for it is never made by storing `x`, which would undo its fusion.
 Array empty_result(const Array& x, const Shape& shape, DType dtype) {
-  if (x.device().is_cpu() && numel(shape) < cpu::kSmallElements) return empty(shape, dtype, x.device());
+  if (x.device().is_cpu() && numel(shape) < kSmallElements) return empty_array(shape, dtype, x.device());
   Array result{Buffer::unfilled(dtype, numel(shape), x.device()), shape};
   give_memory(*result.buffer, x.buffer.get());
   return result;
@@ -37,7 +37,7 @@ Array empty_result(const Array& x, const Shape& shape, DType dtype) {
 Array reduce(Reduce kind, const Array& x, DimSet dims, const Shape& shape, DType accumulator, DType dtype) {
   Array result = empty_result(x, shape, dtype);
   const int64_t count = x.numel();
-  if (x.device().is_cpu() && count < cpu::kSmallElements && x.layout.is_contiguous() && !x.buffer->is_pending()) {
+  if (x.device().is_cpu() && count < kSmallElements && x.layout.is_contiguous() && !x.buffer->is_pending()) {
     int64_t length = 1;
     for (std::size_t d = x.rank(); d-- > 0 && (contains(dims, d) || x.shape()[d] == 1);) length *= x.shape()[d];
     const int64_t rows = result.buffer->size();
@@ -52,7 +52,7 @@ Array reduce(Reduce kind, const Array& x, DimSet dims, const Shape& shape, DType
       {kind, emit_cast(pass.program, pass.value, accumulator), dtype, result.buffer->memory()});
   // A GPU backend orders the dimensions itself. A pending array has the strides that it would have had without
   // deferral, so the order of a sum does not depend on that.
-  const bool follows_memory = x.device().is_cpu() && count >= cpu::kSmallElements;
+  const bool follows_memory = x.device().is_cpu() && count >= kSmallElements;
   const Dims order = follows_memory ? memory_order(x.layout, is_arg(kind) ? dims : 0) : Dims();
   if (std::is_sorted(order.begin(), order.end())) {
     pass.run();

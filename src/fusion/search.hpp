@@ -4,8 +4,8 @@
 
 #include <optional>
 
-#include "backends/cpu/distance.hpp"
-#include "fusion/array.hpp"
+#include "backends/cpu/search/distance.hpp"
+#include "fusion/fusion.hpp"
 
 namespace plait::fusion {
 

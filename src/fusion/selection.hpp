@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/fail.hpp"
-#include "fusion/array.hpp"
+#include "fusion/fusion.hpp"
 
 namespace plait::fusion {
 

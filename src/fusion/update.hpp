@@ -5,7 +5,7 @@
 
 #include <functional>
 
-#include "fusion/array.hpp"
+#include "fusion/fusion.hpp"
 
 namespace plait::fusion {
 

@@ -202,7 +202,7 @@ void multiply_picked(const Array& table, const Picks& picks, const Array& values
 }
 
 Array take_out(const Array& table, const Picks& picks) {
-  Array values = empty(picks.shape, table.dtype(), Device());
+  Array values = empty_array(picks.shape, table.dtype(), Device());
   write_picked(table, picks, values, [](Selection& selection) { transfer_on_cpu(selection, cpu::Move::take_out); });
   return values;
 }

@@ -88,7 +88,7 @@ Tensor read_elements(Input& input, const Encoding& encoding, Device device) {
   input.require(bytes, "elements");
   Shape stored = encoding.shape;
   if (encoding.is_fortran_order) std::ranges::reverse(stored);
-  fusion::Array array = fusion::empty(stored, encoding.dtype, Device());
+  Array array = empty_array(stored, encoding.dtype, Device());
   input.read({static_cast<char*>(array.address()), bytes}, "elements", decoder_for(encoding));
   if (!device.is_cpu()) array = fusion::to_device(array, device);
   if (encoding.is_fortran_order) {
@@ -109,7 +109,7 @@ std::span<const char> Pieces::next() {
     done_ = array_.numel();
     return {static_cast<const char*>(array_.address()), done_ * size};
   }
-  const fusion::Array block(array_.buffer, block_at(array_.layout, done_, static_cast<int64_t>(kStagingBytes / size)));
+  const Array block(array_.buffer, block_at(array_.layout, done_, static_cast<int64_t>(kStagingBytes / size)));
   staging_.resize(block.numel() * size);
   fusion::to_host(block, staging_.data());
   done_ += block.numel();

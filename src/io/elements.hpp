@@ -8,7 +8,7 @@
 
 #include <plait/tensor.hpp>
 
-#include "fusion/array.hpp"
+#include "fusion/fusion.hpp"
 #include "io/input.hpp"
 #include "io/replacement.hpp"
 
@@ -37,7 +37,7 @@ class Pieces {
   std::span<const char> next();
 
  private:
-  fusion::Array array_;
+  Array array_;
   int64_t done_ = 0;
   std::vector<char> staging_;
 };

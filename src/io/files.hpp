@@ -6,8 +6,8 @@
 
 #include <plait/checkpoint.hpp>
 
-#include "core/long_work.hpp"
 #include "io/fault.hpp"
+#include "runtime/long_work.hpp"
 
 namespace plait::io {
 

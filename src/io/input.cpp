@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <atomic>
 
-#include "backends/cpu/threads.hpp"
 #include "io/fault.hpp"
+#include "runtime/threads.hpp"
 
 namespace plait::io {
 namespace {
@@ -83,7 +83,7 @@ void InputFile::fill(std::span<char> bytes, Decoder decode) {
   constexpr std::size_t kHugePage = std::size_t{2} << 20;
   const std::size_t share = bytes.size() >= kHugePage ? kHugePage : kPiece;
   std::atomic<int> failure = 0;
-  cpu::parallel_for((bytes.size() + share - 1) / share, [&](std::size_t task) {
+  parallel_for((bytes.size() + share - 1) / share, [&](std::size_t task) {
     const std::size_t end = std::min((task + 1) * share, bytes.size());
     for (std::size_t begin = task * share; begin < end && failure == 0; begin += kPiece) {
       const std::span<char> piece = bytes.subspan(begin, std::min(kPiece, end - begin));

@@ -3,7 +3,7 @@
 // What convolution and pooling share. Images are `[..., rows, columns]`, and their windows are
 // `[..., kernel rows, kernel columns, output rows, output columns]`.
 
-#include "core/window.hpp"
+#include "ir/window.hpp"
 #include "ops/slabs.hpp"
 
 namespace plait::nn::functional {

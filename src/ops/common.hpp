@@ -20,8 +20,6 @@ using autograd::record_many;
 using autograd::row_major_copy;
 using autograd::wrt;
 using autograd::zero_gradient;
-using fusion::Array;
-using fusion::Formula;
 
 /// Keeps gradient rules to a line.
 using In = const Tensor&;
@@ -35,15 +33,15 @@ class Operands {
   template <class... Values>
   Operands(const Values&... values) : arguments_{argument(values)...}, count_(sizeof...(values)) {}
 
-  const fusion::Argument* begin() const { return arguments_; }
-  const fusion::Argument* end() const { return arguments_ + count_; }
+  const Argument* begin() const { return arguments_; }
+  const Argument* end() const { return arguments_ + count_; }
 
  private:
-  static fusion::Argument argument(const Operand& x) {
-    return x.tensor() != nullptr ? fusion::Argument{&array_of(*x.tensor()), {}} : fusion::Argument{nullptr, x.number()};
+  static Argument argument(const Operand& x) {
+    return x.tensor() != nullptr ? Argument{&array_of(*x.tensor()), {}} : Argument{nullptr, x.number()};
   }
 
-  fusion::Argument arguments_[3];
+  Argument arguments_[3];
   std::size_t count_;
 };
 

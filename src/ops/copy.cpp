@@ -1,6 +1,6 @@
 // Copies and conversions.
 
-#include "fusion/result_order.hpp"
+#include "array/result_order.hpp"
 #include "ops/creation.hpp"
 
 namespace plait {
@@ -8,7 +8,7 @@ namespace {
 
 /// The elements travel in the order of their memory, which the copy keeps.
 Array moved_in_order(const Array& x, Device device) {
-  const Shape strides = fusion::permuted_strides(x);
+  const Shape strides = permuted_strides(x);
   if (strides.empty()) return fusion::to_device(x, device);
   Array dense = x.layout.strides == strides ? x : fusion::copy(x, strides);
   dense.layout = {{x.numel()}, {1}, dense.layout.offset};
@@ -18,7 +18,7 @@ Array moved_in_order(const Array& x, Device device) {
 }  // namespace
 
 Tensor clone(In x) {
-  Tensor y = wrap(fusion::copy(array_of(x), fusion::permuted_strides(array_of(x))));
+  Tensor y = wrap(fusion::copy(array_of(x), permuted_strides(array_of(x))));
   record("clone", y, wrt(x, pass_through));
   return y;
 }
@@ -26,8 +26,8 @@ Tensor clone(In x) {
 Tensor ordered_as(const Operands& operands, Tensor y) {
   const Array& array = array_of(y);
   if (array.rank() < 2) return y;
-  const Shape strides = fusion::permuted_strides({operands.begin(), operands.end()}, array.shape());
-  if (strides == fusion::permuted_strides(array)) return y;
+  const Shape strides = permuted_strides({operands.begin(), operands.end()}, array.shape());
+  if (strides == permuted_strides(array)) return y;
   Tensor ordered = wrap(fusion::copy(array, strides));
   if (y.is_leaf()) return as_leaf(std::move(ordered), y.requires_grad());
   record("clone", ordered, wrt(y, pass_through));

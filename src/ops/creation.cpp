@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "fusion/result_order.hpp"
+#include "array/result_order.hpp"
 
 namespace plait {
 namespace {
@@ -63,7 +63,7 @@ Tensor evenly_spaced(const char* name, double first, double final, int64_t steps
 Tensor empty(const Shape& shape, const TensorOptions& options) {
   check_shape("empty", shape);
   const DType dtype = options.dtype.value_or(get_default_dtype());
-  return as_leaf(wrap(fusion::empty(shape, dtype, device_of(options))), options.requires_grad);
+  return as_leaf(wrap(empty_array(shape, dtype, device_of(options))), options.requires_grad);
 }
 
 Tensor zeros(const Shape& shape, const TensorOptions& options) {
@@ -80,8 +80,7 @@ Tensor full(const Shape& shape, Scalar value, const TensorOptions& options) {
 
 Tensor empty_like(In x, const TensorOptions& options) {
   Tensor y = x.new_empty(x.shape(), options);
-  if (const Shape strides = fusion::permuted_strides(array_of(x)); !strides.empty())
-    impl_of(y).array.layout.strides = strides;
+  if (const Shape strides = permuted_strides(array_of(x)); !strides.empty()) impl_of(y).array.layout.strides = strides;
   return y;
 }
 Tensor zeros_like(In x, const TensorOptions& options) { return ordered_as({x}, x.new_zeros(x.shape(), options)); }

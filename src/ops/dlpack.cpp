@@ -150,7 +150,7 @@ Tensor dlpack::borrow(const DLManagedTensorVersioned& managed, std::function<voi
     fail<ValueError>("from_dlpack: the tensor is of DLPack {}.{}, and plait reads {}.x", managed.version.major,
                      managed.version.minor, kVersion.major);
   Tensor x = borrow_described(managed.dl_tensor, std::move(give_back));
-  fusion::Buffer& buffer = *array_of(x).buffer;
+  Buffer& buffer = *array_of(x).buffer;
   buffer.read_only = (managed.flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
   if ((managed.flags & DLPACK_FLAG_BITMASK_IS_COPIED) != 0) buffer.exports = 0;  // nobody else can write to it
   return x;

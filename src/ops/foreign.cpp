@@ -25,7 +25,7 @@ Tensor borrow(const char* name, void* data, const Shape& shape, const std::optio
   const auto [first, last] = layout.numel() > 0 ? layout.reach() : Layout::Reach{0, -1};
   layout.offset = -first;
   void* start = static_cast<char*>(data) + first * size;
-  return wrap({fusion::Buffer::foreign(dtype, last - first + 1, device, start, std::move(release)), std::move(layout)});
+  return wrap({Buffer::foreign(dtype, last - first + 1, device, start, std::move(release)), std::move(layout)});
 }
 
 Tensor from_blob(void* data, const Shape& shape, DType dtype, BlobOptions options) {

@@ -11,7 +11,7 @@ class Builder {
   Builder(const char* operation, const Shape& shape, DType natural, const TensorOptions& options)
       : operation_(operation), options_(options) {
     check_shape(operation, shape);
-    array_ = fusion::empty(shape, options.dtype.value_or(natural), Device());
+    array_ = empty_array(shape, options.dtype.value_or(natural), Device());
     next_ = static_cast<char*>(array_.address());
   }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "fusion/result_order.hpp"
+#include "array/result_order.hpp"
 #include "fusion/search.hpp"
 #include "ops/slabs.hpp"
 #include "ops/view.hpp"
@@ -187,7 +187,7 @@ Tensor flip(In x, const Dims& dims) {
   const DimSet flipped = wrap_dims("flip", dims, reversed.rank());
   for (std::size_t d = 0; d < reversed.rank(); ++d)
     if (contains(flipped, d)) take_range(reversed.layout, d, x.shape()[d] - 1, x.shape()[d], -1);
-  Tensor y = wrap(fusion::copy(reversed, fusion::permuted_strides(reversed)));
+  Tensor y = wrap(fusion::copy(reversed, permuted_strides(reversed)));
   record("flip", y, wrt(x, [dims](In g) { return g.flip(dims); }));
   return y;
 }

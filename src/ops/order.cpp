@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "fusion/result_order.hpp"
+#include "array/result_order.hpp"
 #include "fusion/search.hpp"
 #include "ops/pick.hpp"
 #include "ops/slabs.hpp"
@@ -71,7 +71,7 @@ ValuesAndIndices first_of_lines(In x, std::size_t d, bool descending, int64_t co
 
 /// A whole sort, whose results lie in the order of dimensions that `x` has.
 ValuesAndIndices sort_as_it_lies(In x, std::size_t d, bool descending) {
-  const Shape strides = fusion::permuted_strides(array_of(x));
+  const Shape strides = permuted_strides(array_of(x));
   if (strides.empty()) return first_of_lines(x, d, descending, x.size(d));
   Dims order;
   for (int64_t dim = 0; dim < x.ndim(); ++dim) order.push_back(dim);

@@ -126,7 +126,7 @@ bool has_channels_last(In x) {
 }
 
 Tensor Blueprint::make() const {
-  Array room = fusion::empty(shape, dtype, device);
+  Array room = empty_array(shape, dtype, device);
   if (has_channels_last) {
     int64_t stride = shape[1];
     room.layout.strides[1] = 1;

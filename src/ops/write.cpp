@@ -3,9 +3,9 @@
 
 #include "ops/write.hpp"
 
+#include "array/result_order.hpp"
 #include "autograd/views.hpp"
 #include "fusion/long_chain.hpp"
-#include "fusion/result_order.hpp"
 #include "ops/product.hpp"
 
 namespace plait {
@@ -25,14 +25,14 @@ void store_with_own_history(In target, Tensor& source, bool may_be_written_again
   const Array& written = array_of(target);
   const Ref<autograd::Node> node = impl_of(source).grad_fn;
   autograd::Rewrite rewrite(target, source);
-  const fusion::Buffer& result = *array_of(source).buffer;
+  const Buffer& result = *array_of(source).buffer;
   const bool saves_target = written.numel() > 0 && (result.is_pending() || !may_be_written_again) &&
                             node->replace_saved_output(result, written, written.buffer->version + 1);
   write_last(target, source);
   rewrite.commit();
   if (!saves_target || !may_be_written_again) return;
   try {
-    node->replace_saved_output(*written.buffer, fusion::copy(written, fusion::permuted_strides(written)), 0);
+    node->replace_saved_output(*written.buffer, fusion::copy(written, permuted_strides(written)), 0);
   } catch (const StorageError&) {  // NOLINT(bugprone-empty-catch): the node keeps the target, and notices a later write
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
   }
@@ -61,7 +61,7 @@ class Originals {
   Bound operator()(const Bound& x) { return x ? (*this)(*x) : x; }
 
  private:
-  const fusion::Buffer* buffer_;
+  const Buffer* buffer_;
   std::array<Tensor, 3> clones_;
   std::size_t count_ = 0;
 };
@@ -158,7 +158,7 @@ In Tensor::fill_(const Operand& value) const {
     return write("fill_", *this, *value.tensor());
   }
   check_storable("fill_", value, dtype());
-  const fusion::Argument number{nullptr, value.number()};
+  const Argument number{nullptr, value.number()};
   if (!autograd::check_write("fill_", *this, false) &&
       fusion::try_write_directly(array_of(*this), {Op::constant, dtype(), dtype()}, {&number, 1}))
     return *this;

@@ -1,4 +1,4 @@
-#include "core/blocks.hpp"
+#include "runtime/blocks.hpp"
 
 #include <cstring>
 #include <thread>

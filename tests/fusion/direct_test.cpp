@@ -30,7 +30,7 @@ std::vector<int64_t> places_of(const Tensor& x, const Shape& shape) {
 }
 
 Numbers storage_of(const Tensor& x) {
-  const fusion::Buffer& buffer = *array_of(x).buffer;
+  const Buffer& buffer = *array_of(x).buffer;
   eval(x);
   Numbers all(buffer.size());
   for (std::size_t i = 0; i < all.size(); ++i)

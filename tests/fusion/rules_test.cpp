@@ -14,12 +14,12 @@
 
 #include <gtest/gtest.h>
 
-#include "backends/cpu/memory.hpp"
-#include "core/blocks.hpp"
-#include "core/sanitizer.hpp"
 #include "fusion/allocations.hpp"
 #include "fusion/graph.hpp"
 #include "fusion/support.hpp"
+#include "runtime/blocks.hpp"
+#include "runtime/memory.hpp"
+#include "runtime/sanitizer.hpp"
 
 namespace plait::test {
 namespace {

@@ -3,7 +3,7 @@
 #include <plait/plait.hpp>
 
 #include "autograd/tensor_impl.hpp"
-#include "fusion/array.hpp"
+#include "fusion/fusion.hpp"
 
 namespace plait::test {
 

@@ -13,7 +13,7 @@ using fusion::Value;
 
 /// `a, b = b + source, a * 2`, each from the other's old value.
 void cross(const Tensor& a, const Tensor& b, const Tensor& source) {
-  const fusion::Array* const targets[] = {&array_of(a), &array_of(b)};
+  const Array* const targets[] = {&array_of(a), &array_of(b)};
   fusion::update("cross", targets, array_of(source), float32, [](std::span<Value> values, Value x) {
     const Value old = values[0];
     values[0] = values[1] + x;

@@ -9,12 +9,15 @@ from pathlib import Path
 # A file may include those of its own row and of the rows above. It belongs to the longest path that leads to it.
 LAYERS = [
     ["core"],
-    ["kernel"],
+    ["runtime"],
+    ["ir"],
     ["backends/cpu"],
     ["backends/gpu", "backends/cuda", "backends/opencl", "backends/plugin.hpp"],
     ["backends"],
+    ["array"],
     ["fusion"],
     ["autograd"],
+    ["primitives"],
     ["ops"],
     ["differentiation", "named", "nn", "optim", "io", "distributed"],
 ]

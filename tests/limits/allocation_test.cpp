@@ -7,8 +7,8 @@
 #include <plait/plait.hpp>
 
 #include "backends/gpu/scratch_folder.hpp"
-#include "core/blocks.hpp"
 #include "limits/shortage.hpp"
+#include "runtime/blocks.hpp"
 
 namespace plait::test {
 namespace {

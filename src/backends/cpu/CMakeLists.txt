@@ -1,7 +1,4 @@
-plait_add_part(plait_cpu LIBRARIES Sleef::sleef SOURCES
-  backend.cpp control_groups.cpp count.cpp distance.cpp mask.cpp memory.cpp own_thread.cpp processors.cpp
-  product_gradient.cpp radix.cpp runs.cpp scan.cpp search.cpp select.cpp selection.cpp sort.cpp sort_first.cpp
-  threads.cpp wide_window.cpp)
+plait_add_part(plait_cpu LIBRARIES Sleef::sleef SOURCES backend.cpp)
 target_link_libraries(plait_cpu PUBLIC hwy::hwy)
 # Every SIMD target costs a compilation of every kernel. Naming those to keep also holds for Highway versions that
 # know more of them. The kernels need vectors of a known size, so where flags make SVE the baseline, NEON serves.
@@ -15,4 +12,8 @@ add_subdirectory(interpreter)
 add_subdirectory(jit)
 add_subdirectory(matmul)
 add_subdirectory(normalize)
+add_subdirectory(scan)
+add_subdirectory(search)
+add_subdirectory(selection)
 add_subdirectory(simd)
+add_subdirectory(sort)

@@ -2,9 +2,9 @@
 
 #include "backends/cpu/cpu.hpp"
 #include "backends/cpu/interpreter/interpreter.hpp"
-#include "backends/cpu/memory.hpp"
 #include "backends/cpu/operations.hpp"
 #include "backends/cpu/simd/kernels.hpp"
+#include "runtime/memory.hpp"
 
 namespace plait::cpu {
 namespace {
@@ -13,9 +13,9 @@ class CpuBackend final : public Backend {
  public:
   std::string name() const override { return std::string("CPU (") + kernels().target + ")"; }
 
-  void* allocate(std::size_t bytes) override { return cpu::allocate(bytes); }
-  void release(void* memory, std::size_t bytes) noexcept override { cpu::release(memory, bytes); }
-  void empty_cache() override { cpu::empty_cache(); }
+  void* allocate(std::size_t bytes) override { return allocate_host(bytes); }
+  void release(void* memory, std::size_t bytes) noexcept override { release_host(memory, bytes); }
+  void empty_cache() override { empty_host_cache(); }
 
   void upload(void* memory, std::size_t byte_offset, const void* host, std::size_t bytes) override {
     std::memcpy(static_cast<char*>(memory) + byte_offset, host, bytes);

@@ -2,19 +2,14 @@
 
 #include <cstddef>
 
-#include "kernel/backend.hpp"
+#include "core/limits.hpp"
+#include "ir/backend.hpp"
+#include "runtime/threads.hpp"
 
 namespace plait::cpu {
 
-/// Work on fewer elements than this runs on the calling thread, takes no lock and allocates nothing.
-inline constexpr int64_t kSmallElements = 8192;
-
 /// Never destroyed, so that tensors with static lifetime can be freed at exit.
 Backend& backend();
-
-int thread_count();
-/// `count` is at least 1.
-void set_thread_count(int count);
 
 // The shortcuts below spare a small operation the cost of a Program, and give the same bits as one.
 

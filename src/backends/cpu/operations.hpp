@@ -1,7 +1,7 @@
 #pragma once
 
-#include "backends/cpu/runs.hpp"
-#include "kernel/backend.hpp"
+#include "backends/cpu/selection/runs.hpp"
+#include "ir/backend.hpp"
 
 namespace plait::cpu {
 

@@ -7,8 +7,8 @@
 #include <cstdint>
 
 #include "backends/cpu/cpu.hpp"
-#include "backends/cpu/threads.hpp"
 #include "core/rounding.hpp"
+#include "runtime/threads.hpp"
 
 namespace plait::cpu {
 

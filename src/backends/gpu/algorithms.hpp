@@ -2,7 +2,7 @@
 
 #include "backends/gpu/index_check.hpp"
 #include "backends/gpu/launcher.hpp"
-#include "kernel/backend.hpp"
+#include "ir/backend.hpp"
 
 // The work of a Backend, as kernels. None of these picks a kernel by size, short of needing 64-bit indices: each builds
 // all that it could need the first time, so that a loop whose batch size changes never stops to compile.

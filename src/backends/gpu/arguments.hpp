@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "backends/gpu/axes.hpp"
-#include "kernel/program.hpp"
+#include "ir/program.hpp"
 
 namespace plait::gpu {
 

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "backends/gpu/dialect.hpp"
-#include "kernel/backend.hpp"
+#include "ir/backend.hpp"
 
 namespace plait::gpu {
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "core/dtypes.hpp"
-#include "kernel/op.hpp"
+#include "ir/op.hpp"
 
 // Source text for scalar operations. A kernel sees memory as unsigned integers and holds values in compute types.
 // Operands may be evaluated more than once, so they must be names or other expressions without effects.

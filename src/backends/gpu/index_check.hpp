@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "backends/gpu/launcher.hpp"
-#include "kernel/backend.hpp"
+#include "ir/backend.hpp"
 
 namespace plait::gpu {
 

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "core/fail.hpp"
-#include "core/signals.hpp"
+#include "runtime/signals.hpp"
 
 namespace plait::gpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "kernel/program.hpp"
+#include "ir/program.hpp"
 
 namespace plait::gpu {
 

@@ -2,7 +2,7 @@
 #include "backends/gpu/expressions.hpp"
 #include "backends/gpu/packs.hpp"
 #include "backends/gpu/text.hpp"
-#include "kernel/overlap.hpp"
+#include "ir/overlap.hpp"
 
 // A Selection is a list of entries, each of which sends a slice of values to one target in the table. A stable sort
 // brings the entries for each target together, in their first order. One thread then writes each element, with no

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "backends/gpu/launcher.hpp"
-#include "kernel/program.hpp"
+#include "ir/program.hpp"
 
 namespace plait::gpu {
 

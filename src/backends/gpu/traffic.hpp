@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/gpu/spoilage.hpp"
-#include "kernel/backend.hpp"
+#include "ir/backend.hpp"
 
 // What each kind of work writes, and the doubt that it takes there from what it reads.
 namespace plait::gpu {

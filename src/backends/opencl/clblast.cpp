@@ -6,7 +6,7 @@
 #include <limits>
 #include <optional>
 
-#include "core/signals.hpp"
+#include "runtime/signals.hpp"
 
 namespace plait::opencl {
 namespace {

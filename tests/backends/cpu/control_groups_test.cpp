@@ -1,4 +1,4 @@
-#include "backends/cpu/control_groups.hpp"
+#include "runtime/control_groups.hpp"
 
 #include <unistd.h>
 
@@ -8,8 +8,8 @@
 
 #include <gtest/gtest.h>
 
-#include "backends/cpu/memory.hpp"
-#include "backends/cpu/processors.hpp"
+#include "runtime/memory.hpp"
+#include "runtime/processors.hpp"
 
 namespace plait::cpu::test {
 namespace {

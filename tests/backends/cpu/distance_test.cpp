@@ -1,4 +1,4 @@
-#include "backends/cpu/distance.hpp"
+#include "backends/cpu/search/distance.hpp"
 
 #include <cmath>
 

@@ -6,7 +6,7 @@
 
 #include "backends/cpu/jit/jit.hpp"
 #include "backends/cpu/samples.hpp"
-#include "kernel/program.hpp"
+#include "ir/program.hpp"
 
 namespace plait::cpu::test {
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "kernel/program.hpp"
+#include "ir/program.hpp"
 
 namespace plait::cpu::test {
 

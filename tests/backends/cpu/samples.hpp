@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "backends/cpu/cpu.hpp"
-#include "kernel/backend.hpp"
+#include "ir/backend.hpp"
 
 namespace plait::cpu::test {
 

@@ -26,7 +26,7 @@ namespace {
 
 TEST(SmallProgram, AllocatesNothingHoweverLong) {
   const Shape shape{90, 91};
-  ASSERT_LT(numel(shape), cpu::kSmallElements);
+  ASSERT_LT(numel(shape), kSmallElements);
   std::vector<Float16> in(numel(shape), Float16(1));
   std::vector<Float16> out(numel(shape));
   std::vector<int64_t> places(numel(shape));

@@ -1,4 +1,4 @@
-#include "backends/cpu/threads.hpp"
+#include "runtime/threads.hpp"
 
 #include <sched.h>
 #include <unistd.h>
@@ -12,8 +12,8 @@
 #include <gtest/gtest.h>
 
 #include "backends/cpu/partition.hpp"
-#include "backends/cpu/processors.hpp"
 #include "backends/cpu/samples.hpp"
+#include "runtime/processors.hpp"
 
 namespace plait::cpu::test {
 namespace {

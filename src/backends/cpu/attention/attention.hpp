@@ -3,7 +3,7 @@
 // Attention, a block of scores at a time, so that memory grows with the length and not with its square. It works in
 // the query's compute type, to which half precision is widened a block at a time.
 
-#include "kernel/backend.hpp"
+#include "ir/backend.hpp"
 
 namespace plait::cpu {
 

@@ -1,8 +1,8 @@
 #include <atomic>
 
 #include "backends/cpu/attention/scorer.hpp"
-#include "backends/cpu/memory.hpp"
-#include "core/float_mode.hpp"
+#include "runtime/float_mode.hpp"
+#include "runtime/memory.hpp"
 
 namespace plait::cpu {
 namespace attention {

@@ -3,8 +3,8 @@
 #include <limits>
 
 #include "backends/cpu/attention/scorer.hpp"
-#include "backends/cpu/memory.hpp"
-#include "core/float_mode.hpp"
+#include "runtime/float_mode.hpp"
+#include "runtime/memory.hpp"
 
 namespace plait::cpu {
 namespace attention {

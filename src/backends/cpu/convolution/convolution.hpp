@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "core/window.hpp"
+#include "ir/window.hpp"
 
 namespace plait::cpu::conv {
 

@@ -2,8 +2,8 @@
 
 // Resizing of floating images, a line of the result at a time. It reads only the places that it needs.
 
-#include "core/resampling.hpp"
-#include "kernel/program.hpp"
+#include "ir/program.hpp"
+#include "ir/resampling.hpp"
 
 namespace plait::cpu {
 

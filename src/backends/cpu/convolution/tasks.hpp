@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "backends/cpu/matmul/kernels.hpp"
-#include "backends/cpu/memory.hpp"
 #include "backends/cpu/partition.hpp"
+#include "runtime/memory.hpp"
 
 namespace plait::cpu::conv {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernel/program.hpp"
+#include "ir/program.hpp"
 
 namespace plait::cpu {
 

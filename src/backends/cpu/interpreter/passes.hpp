@@ -5,8 +5,8 @@
 
 #include "backends/cpu/cpu.hpp"
 #include "backends/cpu/partition.hpp"
-#include "backends/cpu/threads.hpp"
-#include "kernel/permute.hpp"
+#include "ir/permute.hpp"
+#include "runtime/threads.hpp"
 
 // The two ways through a Program's elements, and what they share.
 

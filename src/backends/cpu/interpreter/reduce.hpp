@@ -5,9 +5,9 @@
 #include <cstdint>
 
 #include "backends/cpu/interpreter/plan.hpp"
-#include "backends/cpu/memory.hpp"
 #include "backends/cpu/partition.hpp"
 #include "backends/cpu/simd/folds.hpp"
+#include "runtime/memory.hpp"
 
 // A pass of a reduction sees its Program as the row-major `[outer, length, inner]`, and folds along `length`. For a
 // floating sum or product the passes, those three sizes, and with them the order of every addition, follow from the

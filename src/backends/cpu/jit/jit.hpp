@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <span>
 
-#include "kernel/program.hpp"
+#include "ir/program.hpp"
 
 // Turns a run of cheap steps into one loop of machine code, which keeps their values in registers. Every step is one
 // whose result IEEE 754 fixes, so the loop has the bits of the precompiled ones.

@@ -8,9 +8,9 @@
 #include "backends/cpu/matmul/kernels.hpp"
 #include "backends/cpu/matmul/operand.hpp"
 #include "backends/cpu/matmul/plan.hpp"
-#include "backends/cpu/memory.hpp"
 #include "backends/cpu/operations.hpp"
 #include "backends/cpu/partition.hpp"
+#include "runtime/memory.hpp"
 
 namespace plait::cpu {
 namespace gemm {

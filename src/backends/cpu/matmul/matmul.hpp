@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernel/backend.hpp"
+#include "ir/backend.hpp"
 
 namespace plait::cpu {
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "backends/cpu/memory.hpp"
 #include "backends/cpu/simd/kernels.hpp"
+#include "runtime/memory.hpp"
 
 namespace plait::cpu::gemm {
 namespace {

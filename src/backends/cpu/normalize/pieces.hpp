@@ -2,9 +2,9 @@
 
 // How the float32 kernels reach half precision: a few sets of elements at a time, so that the copies stay in cache.
 
-#include "backends/cpu/memory.hpp"
 #include "backends/cpu/normalize/normalize.hpp"
 #include "backends/cpu/simd/kernels.hpp"
+#include "runtime/memory.hpp"
 
 namespace plait::cpu {
 

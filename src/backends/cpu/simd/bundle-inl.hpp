@@ -12,7 +12,7 @@
 #include <type_traits>
 
 #include "backends/cpu/simd/loops-inl.hpp"
-#include "core/float_mode.hpp"
+#include "runtime/float_mode.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::HWY_NAMESPACE {

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
+#include <plait/device.hpp>
+#include <plait/dtype.hpp>
+
+#include "core/ref.hpp"
+
+namespace plait {
+namespace fusion {
+
+struct Input;
+struct Pending;
+}  // namespace fusion
+
+namespace detail {
+
+/// A storage: a run of elements that is either filled or still pending. A filled one never becomes pending again.
+class Buffer {
+ public:
+  /// Each Buffer has this much room for the tensor that first wraps it. Small CPU elements follow in the same block, so
+  /// that a small operation costs one allocation.
+  static constexpr std::size_t kGuestBytes = 224;
+
+  /// Filled, with unspecified elements.
+  static Ref<Buffer> allocate(DType dtype, std::int64_t size, Device device);
+  /// Has no memory until `fill` gives it some.
+  static Ref<Buffer> unfilled(DType dtype, std::int64_t size, Device device);
+  /// Over memory that its owner may write at any time, and that `deleter` gives back.
+  static Ref<Buffer> foreign(DType dtype, std::int64_t size, Device device, void* memory,
+                             std::function<void()> deleter);
+
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+
+  DType dtype() const { return dtype_; }
+  Device device() const { return device_; }
+  std::int64_t size() const { return size_; }
+  std::size_t bytes() const { return size_ * element_size(dtype_); }
+  /// Valid once this is not pending.
+  void* memory() const { return memory_; }
+  bool is_pending() const { return pending.load(std::memory_order_acquire) != nullptr; }
+
+  /// Takes over `memory`, which came from the device's backend.
+  void fill(void* memory) { memory_ = memory; }
+
+  /// The guest room, if the caller holds the only reference and nobody has had it. A guest keeps its host alive even
+  /// after moving to other data, so only a small Buffer takes one.
+  void* claim_guest_room() {
+    return owner_ == Owner::block && references() == 1 && !std::exchange(guest_taken_, true) ? guest_ : nullptr;
+  }
+
+  std::uint32_t references() const { return references_.load(std::memory_order_acquire); }
+  void retain() noexcept { references_.fetch_add(1, std::memory_order_relaxed); }
+  /// For a Buffer found through a list of readers, which does not own it. Fails if it is being destroyed.
+  bool try_retain() noexcept;
+  void release() noexcept {
+    if (drop_reference()) destroy();
+  }
+
+  /// Counts writes, so that autograd can tell that a saved value was overwritten.
+  std::atomic<std::uint64_t> version = 0;
+  /// How many others may write to the memory behind plait's back.
+  std::atomic<std::int64_t> exports = 0;
+
+  /// Of foreign memory; set before the Buffer is shared.
+  bool read_only = false;
+
+  // These two change only under the graph's lock.
+  std::atomic<fusion::Pending*> pending = nullptr;
+  /// The head of the list of pending inputs that read this.
+  std::atomic<fusion::Input*> readers = nullptr;
+
+ private:
+  enum class Owner : std::uint8_t { block, backend, foreign };
+
+  Buffer(DType dtype, std::int64_t size, Device device, Owner owner, std::uint32_t block_bytes)
+      : dtype_(dtype), owner_(owner), device_(device), block_bytes_(block_bytes), size_(size) {}
+  ~Buffer() = default;
+
+  static Ref<Buffer> make(DType dtype, std::int64_t size, Device device, Owner owner, std::size_t trailing_bytes);
+
+  // The sole owner of a filled Buffer needs no atomic write: nobody else can find it.
+  bool drop_reference() noexcept {
+    return (!is_pending() && references() == 1) || references_.fetch_sub(1, std::memory_order_acq_rel) == 1;
+  }
+  void destroy() noexcept;
+  // The fusion layer defines these two, since it knows what is pending.
+  void take_memory();
+  void destroy_pending() noexcept;
+  void free() noexcept;
+  void free_own_block() noexcept;
+
+  std::atomic<std::uint32_t> references_ = 1;
+  DType dtype_;
+  Owner owner_;
+  bool guest_taken_ = false;
+  Device device_;
+  std::uint32_t block_bytes_;
+  std::int64_t size_;
+  void* memory_ = nullptr;
+  alignas(16) std::byte guest_[kGuestBytes];
+};
+
+}  // namespace detail
+
+using detail::Buffer;
+
+/// Throws TypeError if `device` cannot work in `dtype`.
+void check_supported(Device device, DType dtype);
+
+}  // namespace plait

@@ -1,0 +1,1 @@
+target_sources(plait_cpu PRIVATE product_gradient.cpp scan.cpp)

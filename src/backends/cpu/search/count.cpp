@@ -1,0 +1,78 @@
+#include "backends/cpu/search/count.hpp"
+
+#include <algorithm>
+
+#include "backends/cpu/partition.hpp"
+#include "core/dtypes.hpp"
+#include "runtime/memory.hpp"
+
+namespace plait::cpu {
+namespace {
+
+/// Neighbouring elements go to tables that are `gap` apart, so that a run of one value does not wait on one counter.
+constexpr int64_t kTurns = 4;
+
+template <class T>
+void tally(const void* elements, int64_t begin, int64_t end, std::uint64_t least, std::uint64_t bins, int64_t* counts,
+           int64_t gap) {
+  const T* in = static_cast<const T*>(elements);
+  const auto add = [=](T value, int64_t turn) {
+    if (const std::uint64_t bin = static_cast<std::uint64_t>(+value) - least; bin < bins) ++counts[turn * gap + bin];
+  };
+  for (; begin + kTurns <= end; begin += kTurns) {
+    T batch[kTurns];
+    for (int64_t turn = 0; turn < kTurns; ++turn) batch[turn] = in[begin + turn];
+    for (int64_t turn = 0; turn < kTurns; ++turn) add(batch[turn], turn);
+  }
+  for (; begin < end; ++begin) add(in[begin], 0);
+}
+
+}  // namespace
+
+void count_values(const void* in, DType dtype, int64_t size, int64_t least, int64_t bins, int64_t* counts) {
+  const auto loop =
+      visit_dtype(dtype, []<class T>(T) { return &tally<std::conditional_t<std::is_integral_v<T>, T, bool>>; });
+  std::fill_n(counts, bins, 0);
+  if (size < kSmallElements || bins > size / 8) return loop(in, 0, size, least, bins, counts, 0);
+
+  constexpr int64_t kMostTakingTurns = 1024, kPage = 512;
+  const int parts = workers_for(size, std::max(kSmallElements, 4 * bins));
+  const int64_t turns = bins <= kMostTakingTurns ? kTurns : 1;
+  // Threads that write within the same page prefetch lines away from each other.
+  const int64_t room = turns * bins + kPage;
+  const Scratch<int64_t> tables(parts * room);
+  parallel_parts(parts, size, [&](int part, int64_t begin, int64_t end) {
+    std::fill_n(tables.data() + part * room, turns * bins, 0);
+    loop(in, begin, end, least, bins, tables.data() + part * room, turns == 1 ? 0 : bins);
+  });
+  for (int64_t table = 0; table < parts * turns; ++table) {
+    const int64_t* some = tables.data() + table / turns * room + table % turns * bins;
+    for (int64_t bin = 0; bin < bins; ++bin) counts[bin] += some[bin];
+  }
+}
+
+int64_t total_count(const int64_t* counts, int64_t size) {
+  std::uint64_t total = 0, signs = 0;
+  for (int64_t k = 0; k < size; ++k) {
+    total += counts[k];
+    signs |= total | counts[k];
+  }
+  return signs >> 63 == 0 ? static_cast<int64_t>(total) : -1;
+}
+
+void repeat_places(const int64_t* counts, int64_t size, int64_t total, int64_t* out) {
+  // Writing this many whatever the count spares a short run its mispredicted branch.
+  constexpr int64_t kAlways = 4;
+  for (int64_t k = 0; k < size; ++k) {
+    const int64_t count = std::min<std::uint64_t>(counts[k], total);
+    if (count <= kAlways && total >= kAlways) {
+      std::fill_n(out, kAlways, k);
+    } else {
+      std::fill_n(out, count, k);
+    }
+    out += count;
+    total -= count;
+  }
+}
+
+}  // namespace plait::cpu

@@ -1,0 +1,107 @@
+#include "backends/cpu/selection/mask.hpp"
+
+#include <array>
+#include <bit>
+#include <cstring>
+#include <numeric>
+
+#include "backends/cpu/bits.hpp"
+#include "backends/cpu/partition.hpp"
+
+namespace plait::cpu {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+/// For each byte, the places of its set bits and how many there are.
+struct SetBits {
+  std::array<std::array<std::uint32_t, 8>, 256> places{};
+  std::array<std::uint8_t, 256> count{};
+
+  constexpr SetBits() {
+    for (unsigned byte = 0; byte < 256; ++byte)
+      for (unsigned bit = 0; bit < 8; ++bit)
+        if ((byte >> bit & 1) != 0) places[byte][count[byte]++] = bit;
+  }
+};
+constexpr SetBits kSetBits;
+
+/// A bit for each of eight bytes, set if it is not 0.
+std::uint64_t bits_of(const std::uint8_t* bytes) {
+  constexpr std::uint64_t kLow = 0x7f7f7f7f7f7f7f7f;
+  std::uint64_t word;
+  std::memcpy(&word, bytes, sizeof(word));
+  const std::uint64_t tops = (((word & kLow) + kLow) | word) & ~kLow;
+  return tops * 0x0002040810204081 >> 56;
+}
+
+int64_t count_chosen(const std::uint8_t* bytes, int64_t size) {
+  // Counts that fit in a byte vectorise without widening.
+  constexpr int64_t kBlock = 240;
+  int64_t total = 0, i = 0;
+  for (; i + kBlock <= size; i += kBlock) {
+    std::uint8_t count = 0;
+    for (int64_t j = 0; j < kBlock; ++j) count += bytes[i + j] != 0 ? 1 : 0;
+    total += count;
+  }
+  for (; i < size; ++i) total += bytes[i] != 0 ? 1 : 0;
+  return total;
+}
+
+/// Fills `[out, last)` with `source(i)` for the chosen places from `i` to `end`. It stays within both ranges even if
+/// someone has written to the mask since it was counted.
+template <class T, class Source>
+void pack_part(const std::uint8_t* bytes, int64_t i, int64_t end, T* __restrict out, const T* last, Source source) {
+  if (const bool is_sparse = (last - out) * 16 < end - i; is_sparse) {
+    for (; i + 64 <= end; i += 64) {
+      std::uint64_t bits = 0;
+      for (int j = 0; j < 64; j += 8) bits |= bits_of(bytes + i + j) << j;
+      for (; bits != 0 && out < last; bits &= bits - 1) *out++ = source(i + std::countr_zero(bits));
+    }
+  }
+  // Writing eight, and keeping only those that are chosen, leaves no branch to mispredict.
+  for (; i + 8 <= end && last - out >= 8; i += 8) {
+    const std::uint64_t bits = bits_of(bytes + i);
+    for (int j = 0; j < 8; ++j) out[j] = source(i + kSetBits.places[bits][j]);
+    out += kSetBits.count[bits];
+  }
+  for (; i < end && out < last; ++i) {
+    *out = source(i);
+    out += bytes[i] != 0 ? 1 : 0;
+  }
+}
+
+}  // namespace
+
+Mask::Mask(const void* bytes, int64_t size)
+    : bytes_(static_cast<const std::uint8_t*>(bytes)),
+      size_(size),
+      workers_(workers_for(size, 2 * kSmallElements)),
+      parts_(workers_ == 1 ? 1 : std::min(4 * workers_, kMostParts)) {
+  chosen_before_[0] = 0;
+  parallel_ranges(workers_, parts_, [&](int, int64_t begin, int64_t end) {
+    for (int64_t part = begin; part < end; ++part)
+      chosen_before_[part + 1] = count_chosen(bytes_ + start_of(part), start_of(part + 1) - start_of(part));
+  });
+  std::partial_sum(chosen_before_, chosen_before_ + parts_ + 1, chosen_before_);
+}
+
+template <class T, class Source>
+void Mask::pack(T* out, Source source) const {
+  parallel_ranges(workers_, parts_, [&](int, int64_t begin, int64_t end) {
+    if (chosen_before_[begin] < chosen_before_[end])
+      pack_part(bytes_, start_of(begin), start_of(end), out + chosen_before_[begin], out + chosen_before_[end], source);
+  });
+}
+
+void Mask::places(int64_t* out) const {
+  pack(out, [](int64_t i) { return i; });
+}
+
+void Mask::compress(const void* in, DType dtype, void* out) const {
+  visit_bits(dtype, [&]<class Bits>(Bits) {
+    pack(static_cast<Bits*>(out), [elements = static_cast<const Bits*>(in)](int64_t i) { return elements[i]; });
+  });
+}
+
+}  // namespace plait::cpu
