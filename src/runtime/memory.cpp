@@ -206,7 +206,7 @@ constexpr Cache& cache = immortal.cache;
 
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { cache.recover_in_child(); });
 
-[[maybe_unused]] const auto spare_handler = free_spare_memory = empty_cache;
+[[maybe_unused]] const auto spare_handler = free_spare_memory = empty_host_cache;
 
 void* try_allocate(std::size_t bytes) {
   if (bytes > kLargestRequest) return nullptr;

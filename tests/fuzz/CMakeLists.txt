@@ -17,7 +17,8 @@ if(PLAIT_FUZZ)
   target_compile_options(plait_io PRIVATE -fsanitize=fuzzer-no-link)
   set(parsers backends/registry.cpp ops/contraction.cpp ops/einsum.cpp)
   list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/src/)
-  set_property(SOURCE ${parsers} TARGET_DIRECTORY plait_front PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+  set_property(SOURCE ${parsers} TARGET_DIRECTORY plait_arrays plait_ops
+               PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
 
   add_executable(fuzz)
   target_link_libraries(fuzz PRIVATE fuzz_entry fuzz_targets)

@@ -1,6 +1,6 @@
 # Linking the library's objects lets the linker route their calls of malloc and mmap through the test.
 plait_add_test(limits_test SOURCES allocation_test.cpp bounds_test.cpp shortage.cpp
-               LIBRARIES plait_base plait_cpu plait_front plait_nn plait_modules plait_io plait_optim dlpack::dlpack)
+               LIBRARIES plait_objects plait_internal dlpack::dlpack)
 target_link_options(limits_test PRIVATE LINKER:--wrap=malloc,--wrap=free,--wrap=mmap,--wrap=munmap)
 
 if(TARGET python_package)
