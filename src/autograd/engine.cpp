@@ -360,6 +360,8 @@ class BackwardPass {
   }
 
   Nesting nesting_;
+  /// A gradient is computed in the dtypes that its forward operation ran in.
+  NoAutocast no_autocast_;
   bool retain_graph_;
   bool adds_to_grads_ = false;
   std::map<Stop, Arrival, std::less<>, BlockAllocator<std::pair<const Stop, Arrival>>> arrivals_;

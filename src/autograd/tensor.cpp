@@ -37,8 +37,8 @@ void destroy_with_extras(void* object) noexcept {
 
 }  // namespace
 
-bool is_grad_enabled() noexcept { return detail::grad_enabled; }
-void set_grad_enabled(bool enabled) noexcept { detail::grad_enabled = enabled; }
+bool is_grad_enabled() noexcept { return detail::modes.grad; }
+void set_grad_enabled(bool enabled) noexcept { detail::modes.grad = enabled; }
 
 void detail::fail_undefined() {
   fail<ValueError>("this tensor is undefined, as is a default-constructed one or a missing grad(); test defined()");

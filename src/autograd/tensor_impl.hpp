@@ -5,6 +5,7 @@
 
 #include <plait/tensor.hpp>
 
+#include "autograd/modes.hpp"
 #include "autograd/node.hpp"
 #include "fusion/fusion.hpp"
 #include "runtime/blocks.hpp"
@@ -75,9 +76,6 @@ struct Internals {
 };
 
 [[noreturn]] void fail_undefined();
-
-/// `is_grad_enabled()`, without the call.
-PLAIT_QUICK_THREAD_LOCAL inline constinit thread_local bool grad_enabled = true;
 
 }  // namespace detail
 

@@ -21,7 +21,7 @@ template <std::invocable<Layout&> F>
   base->references.fetch_add(1, std::memory_order_relaxed);
   impl->base = detail::Internals::adopt(base);
   impl->rewrites.store(base->rewrites, std::memory_order_relaxed);
-  impl->is_untracked_view = source.is_untracked_view || !detail::grad_enabled;
+  impl->is_untracked_view = source.is_untracked_view || !detail::modes.grad;
   return view;
 }
 

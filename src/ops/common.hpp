@@ -59,10 +59,11 @@ inline Tensor standalone(Tensor view) {
   return view;
 }
 
-/// Returns `compute()`, with recording off, for an operation that gives its own gradient.
+/// Returns `compute()`, with recording and autocast off, for an operation that gives its own gradient.
 template <class F>
 auto unrecorded(const F& compute) {
-  const NoGrad guard;
+  const WithMode<&Modes::grad, false> no_grad;
+  const NoAutocast no_autocast;
   auto result = compute();
   // A view made with recording off could not be written to later.
   if (impl_of(result).base.defined()) result = result.detach();
