@@ -34,6 +34,7 @@ plait_add_front(plait_arrays
 plait_add_front(plait_kernel_calls
   fusion/affine.cpp fusion/attention.cpp fusion/convolution.cpp fusion/normalize.cpp fusion/search.cpp)
 add_subdirectory(autograd)
+add_subdirectory(primitives)
 add_subdirectory(ops)
 add_subdirectory(named)
 add_subdirectory(differentiation)

@@ -2,21 +2,24 @@
 
 // The switches of one thread that operations consult.
 
+#include <cstdint>
+#include <type_traits>
+
 #include "runtime/thread_local.hpp"
 
 namespace plait {
 
 struct Modes {
   bool grad = true;
-  /// Whether operations follow their precision policies. It is off inside an operation, whatever the user has chosen.
-  bool autocast = false;
+  /// A bit for each DeviceType on which operations follow their precision policies. None is set inside an operation.
+  std::uint8_t autocast = 0;
 };
 
 namespace detail {
 PLAIT_QUICK_THREAD_LOCAL inline constinit thread_local Modes modes;
 }  // namespace detail
 
-inline bool is_autocasting() noexcept { return detail::modes.autocast; }
+inline bool is_autocasting() noexcept { return detail::modes.autocast != 0; }
 
 /// Sets one of this thread's modes for as long as it lives.
 template <auto kMode, auto kValue>
@@ -28,10 +31,10 @@ class WithMode {
   ~WithMode() { detail::modes.*kMode = before_; }
 
  private:
-  decltype(kValue) before_;
+  std::remove_reference_t<decltype(detail::modes.*kMode)> before_;
 };
 
 /// Keeps the parts of an operation from following precision policies of their own.
-using NoAutocast = WithMode<&Modes::autocast, false>;
+using NoAutocast = WithMode<&Modes::autocast, 0>;
 
 }  // namespace plait

@@ -30,7 +30,8 @@ Tensor compute(Unary op, const Tensor& x) {
   using Function = Tensor (*)(const Tensor&);
   constexpr std::array<Function, 7> kFunctions{plait::neg, plait::abs,  plait::relu, plait::exp,
                                                plait::log, plait::sqrt, plait::tanh};
-  return kFunctions[static_cast<std::size_t>(op)](x);
+  // The dtype is part of a named tensor's type, so autocast must not change it.
+  return kFunctions[static_cast<std::size_t>(op)](x).to(x.dtype());
 }
 
 bool has_idle_slots(Source x) { return x.layout.is_padded || x.data.mask.defined(); }
@@ -86,7 +87,8 @@ Data normalized(Source x, const AxisInfo* axis) {
   const Data input = logical(x);
   const std::size_t dim = place_of(x.layout.axes, axis);
   const Tensor mask = input.mask.defined() ? input.mask.all(dim, true).expand(input.extents).clone() : Tensor();
-  Data result{softmax(guarded(input.values, mask, is_recorded(input)), dim), mask, input.extents};
+  Data result{softmax(guarded(input.values, mask, is_recorded(input)), dim, {input.values.dtype()}), mask,
+              input.extents};
   return x.layout.is_plain() ? result : arranged({plain(x.layout.axes), result}, x.layout, input.extents);
 }
 

@@ -83,7 +83,9 @@ Data contracted(Source a, Source b, const Layout& to, const ContractionPlan& pla
   const Tensor right = matrices(plan.is_swapped ? a : b, plan.right, to, recorded);
   Shape shape;
   for (const Int axis : plan.result) shape.push_back(result.extents[axis]);
-  result.values = with_shape(plan.left.columns == 0 ? mul(left, right).contiguous() : matmul(left, right), shape);
+  // Autocast may lower the product, but the dtype is part of a named tensor's type.
+  result.values =
+      with_shape(plan.left.columns == 0 ? mul(left, right).contiguous() : matmul(left, right).to(left.dtype()), shape);
   if (!to.is_plain() || !std::is_sorted(plan.result.begin(), plan.result.end())) {
     LayoutBuilder order;
     for (const Int axis : plan.result) order.add(to.axes[axis]);

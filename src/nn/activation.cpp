@@ -106,6 +106,7 @@ Tensor silu(In x) {
 }
 
 Tensor softplus(In x, SoftplusOptions options) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, softplus, x, options);
   const auto value = [options](In x) {
     const Tensor scaled = x * options.beta;
     return where(scaled > options.threshold, x, logsigmoid(-scaled) / -options.beta);

@@ -305,6 +305,7 @@ class Attention {
 }  // namespace
 
 Tensor scaled_dot_product_attention(In query, In key, In value, const AttentionOptions& options) {
+  if (is_autocasting()) return autocast(kLower, scaled_dot_product_attention, query, key, value, options);
   check_inputs(query, key, value, options);
   Tensor mask = options.attn_mask;
   if (mask.defined() && mask.is_floating_point() && mask.dtype() != query.dtype() && mask.dtype() != float32)

@@ -157,11 +157,13 @@ class ClassLoss {
 }  // namespace
 
 Tensor nll_loss(In log_probabilities, In target, const NllLossOptions& options) {
+  if (is_autocasting()) return autocast(kSingle, nll_loss, log_probabilities, target, options);
   const ClassLoss loss("nll_loss", log_probabilities, target, options.weight, options.reduction);
   return loss.of_classes(log_probabilities, false, target, options.ignore_index, 0);
 }
 
 Tensor cross_entropy(In logits, In target, const CrossEntropyOptions& options) {
+  if (is_autocasting()) return autocast(kSingle, cross_entropy, logits, target, options);
   const ClassLoss loss("cross_entropy", logits, target, options.weight, options.reduction);
   const double smoothing = options.label_smoothing;
   check_probability("cross_entropy", "label_smoothing", smoothing);

@@ -227,6 +227,7 @@ Tensor as_images(decltype(convolve)& map, In x, In weight, In bias, const Filter
 }
 
 Tensor convolution(const char* name, In x, In weight, const ConvOptions& options, int64_t count) {
+  if (is_autocasting()) return autocast(kLower, convolution, name, x, weight, options, count);
   check_filters(name, x, weight, options.bias, options.groups, count, false);
   const Shape stride = sizes_of(name, "stride", options.stride, count, 1);
   const Shape padding = sizes_of(name, "padding", options.padding.sizes(), count, 0);
@@ -272,6 +273,7 @@ Tensor conv1d(In x, In weight, const ConvOptions& options) { return convolution(
 Tensor conv2d(In x, In weight, const ConvOptions& options) { return convolution("conv2d", x, weight, options, 2); }
 
 Tensor conv_transpose2d(In x, In weight, const ConvTransposeOptions& options) {
+  if (is_autocasting()) return autocast(kLower, conv_transpose2d, x, weight, options);
   constexpr const char* kName = "conv_transpose2d";
   check_filters(kName, x, weight, options.bias, options.groups, 2, true);
   const Shape stride = sizes_of(kName, "stride", options.stride, 2, 1);

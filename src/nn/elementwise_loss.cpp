@@ -103,17 +103,27 @@ Tensor divergences(In x, In target, bool is_log) {
   return where(t == 0, 0, t * log(t)) - t * where(is_absent, 0, x);
 }
 
+/// With a weight, the loss has only the policy of its sum.
+PrecisionPolicy l1_policy(const DistanceLossOptions& options) {
+  if (!options.weight.defined()) return kSingle;
+  return options.reduction == "none" ? PrecisionPolicy() : kSingleOnGpu;
+}
+
 }  // namespace
 
 Tensor mse_loss(In input, In target, const DistanceLossOptions& options) {
+  if (is_autocasting())
+    return autocast(options.weight.defined() ? kSingleOnGpu : kSingle, mse_loss, input, target, options);
   return distance_loss("mse_loss", input, target, options, [](In gap) { return square(gap); });
 }
 
 Tensor l1_loss(In input, In target, const DistanceLossOptions& options) {
+  if (is_autocasting()) return autocast(l1_policy(options), l1_loss, input, target, options);
   return distance_loss("l1_loss", input, target, options, [](In gap) { return abs(gap); });
 }
 
 Tensor smooth_l1_loss(In input, In target, const SmoothL1LossOptions& options) {
+  if (is_autocasting()) return autocast(kSingle, smooth_l1_loss, input, target, options);
   const double beta = options.beta;
   if (!(beta >= 0)) fail<ValueError>("smooth_l1_loss: beta must not be negative, but is {}", beta);
   return distance_loss("smooth_l1_loss", input, target, {options.reduction},
@@ -121,6 +131,7 @@ Tensor smooth_l1_loss(In input, In target, const SmoothL1LossOptions& options) {
 }
 
 Tensor kl_div(In log_probabilities, In target, const KlDivOptions& options) {
+  if (is_autocasting()) return autocast(kSingle, kl_div, log_probabilities, target, options);
   const bool is_per_sample = options.reduction == "batchmean";
   const LossReduction reduce("kl_div", is_per_sample ? "sum" : options.reduction);
   check_floating("kl_div", log_probabilities.dtype());
@@ -137,6 +148,7 @@ Tensor kl_div(In log_probabilities, In target, const KlDivOptions& options) {
 }
 
 Tensor binary_cross_entropy_with_logits(In logits, In target, const BinaryCrossEntropyOptions& options) {
+  if (is_autocasting()) return autocast(kSingle, binary_cross_entropy_with_logits, logits, target, options);
   constexpr const char* kOperation = "binary_cross_entropy_with_logits";
   const LossReduction reduce(kOperation, options.reduction);
   check_floating(kOperation, logits.dtype());

@@ -140,6 +140,7 @@ std::vector<Resizing> resizings_of(In x, const InterpolateOptions& options) {
 }  // namespace
 
 Tensor interpolate(In x, const InterpolateOptions& options) try {
+  if (is_autocasting()) return autocast(kSingleOnGpu, interpolate, x, options);
   const std::string_view mode = options.mode;
   const bool is_nearest = mode == "nearest" || mode == "nearest-exact";
   if (!is_nearest && mode != "linear" && mode != "bilinear")

@@ -74,6 +74,7 @@ Tensor frequencies(In indices, int64_t rows) {
 }  // namespace
 
 Tensor linear(In x, In weight, In bias) {
+  if (is_autocasting()) return autocast(kLower, linear, x, weight, bias);
   check_linear(x, weight, bias);
   if (weight.ndim() == 1) {
     const Tensor column = linear(x, weight.unsqueeze(0), bias.defined() ? bias.unsqueeze(-1) : bias);

@@ -73,6 +73,12 @@ Tensor score_offsets(const Shape& scores, In like, bool is_batched, const Attend
   return total;
 }
 
+/// In float32 or wider under autocast too, since the product may overflow float16 before it is scaled.
+Tensor wide_scores(In q, In k) {
+  const NoAutocast no_autocast;
+  return matmul(widened(q), widened(k).mT()) / std::sqrt(static_cast<double>(q.size(-1)));
+}
+
 }  // namespace
 
 Attended attend(const Heads& heads, In query, In key, In value, const AttendOptions& options) {
@@ -104,9 +110,9 @@ Attended attend(const Heads& heads, In query, In key, In value, const AttendOpti
   Tensor mixed;
   Tensor weights;
   if (options.need_weights) {
-    const Tensor scores = matmul(widened(q), widened(k).mT()) / std::sqrt(static_cast<double>(q.size(-1)));
+    const Tensor scores = wide_scores(q, k);
     weights = offsets.defined() ? masked_softmax(scores, offsets) : softmax(scores);
-    weights = functional::dropout(weights, heads.dropout).to(q.dtype());
+    weights = functional::dropout(weights, heads.dropout).to(Autocaster(kSingleOnGpu).dtype_for(q));
     mixed = matmul(weights, v);
     if (options.average_attn_weights) weights = weights.mean(1);
     if (!is_batched) weights = standalone(weights.squeeze(0));

@@ -253,12 +253,14 @@ Tensor directions(In x, int64_t dim, double eps) {
 }  // namespace
 
 Tensor layer_norm(In x, const Shape& normalized_shape, const NormOptions& options) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, layer_norm, x, normalized_shape, options);
   const Standardizer standardize = over_last("layer_norm", x, normalized_shape, options.eps, true);
   check_affine("layer_norm", x, options.weight, options.bias, normalized_shape);
   return standardize(x, options.weight, options.bias);
 }
 
 Tensor rms_norm(In x, const Shape& normalized_shape, const RmsNormOptions& options) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, rms_norm, x, normalized_shape, options);
   check_floating("rms_norm", x.dtype());
   const DType working = working_type(x.dtype());
   const Standardizer standardize =
@@ -270,6 +272,7 @@ Tensor rms_norm(In x, const Shape& normalized_shape, const RmsNormOptions& optio
 }
 
 Tensor group_norm(In x, int64_t num_groups, const NormOptions& options) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, group_norm, x, num_groups, options);
   const int64_t channels = channel_count("group_norm", x);
   check_affine("group_norm", x, options.weight, options.bias, {channels});
   if (num_groups < 1) fail<ValueError>("group_norm: num_groups must be positive, not {}", num_groups);
@@ -314,6 +317,7 @@ Tensor batch_norm(In x, In running_mean, In running_var, const BatchNormOptions&
 }
 
 Tensor normalize(In x, const NormalizeOptions& options) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, normalize, x, options);
   check_floating("normalize", x.dtype());
   const DimSet dims = wrap_dims("normalize", options.dim, x.ndim());
   const auto formula = [options](std::span<const Tensor> given) {
@@ -325,6 +329,7 @@ Tensor normalize(In x, const NormalizeOptions& options) {
 }
 
 Tensor cosine_similarity(In a, In b, const CosineSimilarityOptions& options) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, cosine_similarity, a, b, options);
   constexpr const char* kOperation = "cosine_similarity";
   const DType dtype = result_type({a, b});
   check_floating(kOperation, dtype);

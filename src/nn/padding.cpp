@@ -152,9 +152,14 @@ class Extension {
   std::vector<Side> sides_;
 };
 
+PrecisionPolicy pad_policy(std::string_view mode, std::size_t dims) {
+  return mode == "replicate" || (mode == "reflect" && dims < 3) ? kSingleOnCpu : PrecisionPolicy();
+}
+
 }  // namespace
 
 Tensor pad(In x, const Shape& widths, const PadOptions& options) {
+  if (is_autocasting()) return autocast(pad_policy(options.mode, widths.size() / 2), pad, x, widths, options);
   const std::string_view mode = options.mode;
   const Margins margins = margins_of(x, widths);
   if (mode == "constant") {

@@ -215,6 +215,7 @@ Tensor fmod(Of a, Of b) {
 }
 
 Tensor pow(Of a, Of b) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, pow, a, b);
   if (a.tensor() != nullptr && b.tensor() == nullptr)
     return power_of_number(*a.tensor(), b.number(), result_type({a, b}));
   const DType dtype = number_type("pow", a, b);
@@ -233,6 +234,7 @@ Tensor pow(Of a, Of b) {
 }
 
 Tensor atan2(Of a, Of b) {
+  if (is_autocasting()) return autocast(kCommonOnGpu, atan2, a, b);
   Tensor y = combine("atan2", Op::atan2, real_type(result_type({a, b})), a, b);
   // `a` over the squared radius. As in PyTorch, it is zero at the origin, and where the squares underflow.
   const auto over_radius = [](In g, In a, In b) {

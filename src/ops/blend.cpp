@@ -119,10 +119,12 @@ Tensor lerp(In start, In end, const Operand& weight) {
 }
 
 Tensor addcmul(In x, In a, In b, ValueOption options) {
+  if (is_autocasting()) return autocast(kCommonOnGpu, addcmul, x, a, b, options);
   return add_term("addcmul", x, a, b, options.value, [](In a, In b) { return a * b; });
 }
 
 Tensor addcdiv(In x, In a, In b, ValueOption options) {
+  if (is_autocasting()) return autocast(kCommonOnGpu, addcdiv, x, a, b, options);
   check_floating("addcdiv", result_type({a, b}));
   return add_term("addcdiv", x, a, b, options.value, [](In a, In b) { return a / b; });
 }

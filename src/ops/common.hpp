@@ -10,6 +10,7 @@
 #include "autograd/record.hpp"
 #include "core/dtypes.hpp"
 #include "core/fail.hpp"
+#include "primitives/precision.hpp"
 
 namespace plait {
 

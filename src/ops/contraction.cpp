@@ -181,13 +181,12 @@ class Contractor {
 }  // namespace
 
 Tensor contract_labels(const char* operation, std::vector<Labelled> terms, const Labels& output, const Shape& sizes) {
+  const NoAutocast no_autocast;
   return Contractor(operation, std::move(terms), output, sizes).run();
 }
 
 Tensor tensordot(In a, In b, const Dims& a_dims, const Dims& b_dims) {
   constexpr const char* kName = "tensordot";
-  check_same_dtype(kName, a, b);
-  check_not_bool(kName, a.dtype());
   if (a_dims.size() != b_dims.size())
     fail<ValueError>("tensordot: the dimensions {} and {} differ in number", a_dims, b_dims);
   if (!a_dims.empty() && (a.ndim() == 0 || b.ndim() == 0))
@@ -213,7 +212,13 @@ Tensor tensordot(In a, In b, const Dims& a_dims, const Dims& b_dims) {
   }
   Labels output = joined_labels(left, right);
   std::erase_if(output, [&](int label) { return label < a.ndim() && contains(summed, label); });
-  return contract_labels(kName, {{a, left}, {b, right}}, output, sizes).to(a.dtype());
+  // On the CPU the policy is that of a matrix product, unless the result is a single number.
+  const bool is_number = std::ranges::all_of(output, [&](int label) { return sizes[label] == 1; });
+  const Autocaster convert({is_number ? Precision::unchanged : Precision::lower, Precision::common}, a, b);
+  const Tensor first = convert(a), second = convert(b);
+  check_same_dtype(kName, first, second);
+  check_not_bool(kName, first.dtype());
+  return contract_labels(kName, {{first, left}, {second, right}}, output, sizes).to(first.dtype());
 }
 
 Tensor tensordot(In a, In b, int64_t count) {

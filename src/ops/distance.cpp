@@ -162,6 +162,7 @@ bool prefers_product(std::string_view mode, In a, In b) {
 }  // namespace
 
 Tensor cdist(In a, In b, double p, CdistOptions options) {
+  if (is_autocasting()) return autocast(kSingle, cdist, a, b, p, options);
   check_floating("cdist", a.dtype());
   check_same_dtype("cdist", a, b);
   check_same_device("cdist", a, b);

@@ -1,5 +1,7 @@
 // Reads an einsum equation into labelled tensors.
 
+#include <set>
+
 #include "core/excerpt.hpp"
 #include "ops/contraction.hpp"
 
@@ -23,6 +25,28 @@ struct Subscripts {
   }
 };
 
+/// How many of `terms` there are up to the last one that shares a summed label with an earlier one.
+std::size_t multiplied_count(const std::vector<Labelled>& terms, const Labels& output) {
+  std::set<int> summed;
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < terms.size(); ++i)
+    for (int64_t d = 0; const int label : terms[i].labels)
+      if (terms[i].tensor.size(d++) != 1 && std::ranges::count(output, label) == 0 && !summed.insert(label).second)
+        count = i + 1;
+  return count;
+}
+
+/// On a GPU every term is lowered. On the CPU only the matrix products are, as if the terms were taken from left to
+/// right, so a term after the last of those may widen the result again.
+void autocast_terms(std::vector<Labelled>& terms, const Labels& output) {
+  const std::size_t count = multiplied_count(terms, output);
+  for (std::size_t i = 0; i < terms.size(); ++i)
+    terms[i].tensor = Autocaster(i < count ? kLower : kLowerOnGpu)(terms[i].tensor);
+  for (std::size_t i = count; count > 0 && i < terms.size(); ++i)
+    if (const DType dtype = promote_types(terms[0].tensor.dtype(), terms[i].tensor.dtype()); is_floating_point(dtype))
+      for (Labelled& term : terms) term.tensor = term.tensor.to(promote_types(dtype, term.tensor.dtype()));
+}
+
 class Equation {
  public:
   explicit Equation(std::string_view text) : text_(text) { sizes_.resize(kFirstUnlettered, 1); }
@@ -42,6 +66,7 @@ class Equation {
     }
     const Subscripts output = arrow == text_.size() ? implied_output() : stated_output(arrow + 2);
     const Labels labels = output.with_unlettered(std::ssize(sizes_) - kFirstUnlettered);
+    if (is_autocasting()) autocast_terms(terms, labels);
     return contract_labels("einsum", std::move(terms), labels, sizes_);
   }
 

@@ -282,6 +282,7 @@ In Tensor::index_put_(const std::vector<Tensor>& indices, const Operand& values,
 }
 
 Tensor index_put(In x, const std::vector<Tensor>& indices, const Operand& values, Flag accumulate) {
+  if (is_autocasting()) return autocast(kCommonOnGpu, index_put, x, indices, values, accumulate);
   return x.clone().index_put_(indices, values, accumulate);
 }
 

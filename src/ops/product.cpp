@@ -142,15 +142,20 @@ std::size_t cross_dim(In a, std::optional<Dim> dim) {
 
 }  // namespace
 
-Tensor matmul(In a, In b) { return product("matmul", a, b); }
+Tensor matmul(In a, In b) {
+  if (is_autocasting()) return autocast(kLower, matmul, a, b);
+  return product("matmul", a, b);
+}
 
 Tensor mm(In a, In b) {
+  if (is_autocasting()) return autocast(kLower, mm, a, b);
   check_rank("mm", "the first operand", a, 2);
   check_rank("mm", "the second operand", b, 2);
   return product("mm", a, b);
 }
 
 Tensor bmm(In a, In b) {
+  if (is_autocasting()) return autocast(kLower, bmm, a, b);
   check_rank("bmm", "the first operand", a, 3);
   check_rank("bmm", "the second operand", b, 3);
   if (a.size(0) != b.size(0))
@@ -159,12 +164,14 @@ Tensor bmm(In a, In b) {
 }
 
 Tensor mv(In matrix, In vector) {
+  if (is_autocasting()) return autocast(kLowerOnGpu, mv, matrix, vector);
   check_rank("mv", "the matrix", matrix, 2);
   check_rank("mv", "the vector", vector, 1);
   return product("mv", matrix, vector);
 }
 
 Tensor dot(In a, In b) {
+  if (is_autocasting()) return autocast(kCommonOnGpu, dot, a, b);
   check_operands("dot", a, b);
   if (a.shape() != b.shape()) fail<ShapeError>("dot: shapes {} and {} differ", a.shape(), b.shape());
   return sum(widened(a) * widened(b)).to(a.dtype());
@@ -178,6 +185,7 @@ Tensor outer(In a, In b) {
 }
 
 Tensor addmm(In x, In a, In b, AddmmOptions options) {
+  if (is_autocasting()) return autocast(kLower, addmm, x, a, b, options);
   check_addmm(x, a, b);
   if (is_one(options.alpha) && is_one(options.beta) && a.size(1) == b.size(0) &&
       fusion::has_affine_kernel(array_of(a), array_of(b), array_of(x))) {
@@ -216,6 +224,7 @@ bool try_addmm_in_place(In x, In a, In b, const AddmmOptions& options) {
 }
 
 Tensor cross(In a, In b, std::optional<Dim> dim) {
+  if (is_autocasting()) return autocast(kCommonOnGpu, cross, a, b, dim);
   check_operands("cross", a, b);
   check_rank("cross", "the second operand", b, a.ndim());
   const std::size_t d = cross_dim(a, dim);

@@ -72,6 +72,7 @@ Tensor share_among_ties(const Fold& fold, In g, In x, In y) {
 }
 
 Tensor sum(In x, const Dims& dims, Flag keepdim, DTypeOption options) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, sum, x, dims, keepdim, options);
   const Fold fold("sum", x, dims, keepdim);
   Tensor y = total(Reduce::sum, fold, x, options);
   if (is_recorded(x)) record("sum", y, wrt(x, [fold](In g) { return fold.spread(g); }));
@@ -91,6 +92,7 @@ Tensor mean(In x, const Dims& dims, Flag keepdim, DTypeOption options) {
 }
 
 Tensor prod(In x, const Dims& dims, Flag keepdim, DTypeOption options) {
+  if (is_autocasting()) return autocast(kSingle, prod, x, dims, keepdim, options);
   const Fold fold("prod", x, dims, keepdim);
   Tensor y = total(Reduce::prod, fold, x, options);
   const auto rule = [fold](In g, In x) {
@@ -136,6 +138,7 @@ Tensor count_nonzero(In x, const Dims& dims) {
 }
 
 Tensor trace(In x) {
+  if (is_autocasting()) return autocast(kSingle, trace, x);
   check_rank("trace", "the tensor", x, 2);
   return x.diagonal().sum();
 }

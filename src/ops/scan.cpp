@@ -108,6 +108,7 @@ In scan_in_place(Reduce kind, In x, Dim dim) {
 }
 
 Tensor cumsum(In x, Dim dim, DTypeOption options) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, cumsum, x, dim, options);
   const std::size_t d = wrap_dim("cumsum", dim, x.ndim());
   const Tensor terms = as_total(x, options);
   Tensor y = scan(Reduce::sum, terms, d);
@@ -116,6 +117,7 @@ Tensor cumsum(In x, Dim dim, DTypeOption options) {
 }
 
 Tensor cumprod(In x, Dim dim, DTypeOption options) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, cumprod, x, dim, options);
   const std::size_t d = wrap_dim("cumprod", dim, x.ndim());
   const Tensor factors = as_total(x, options);
   Tensor y = scan(Reduce::prod, factors, d);

@@ -185,7 +185,10 @@ Tensor scatter(In x, Dim dim, In index, const Operand& source, ScatterOptions op
   return row_major_copy(x).scatter_(dim, index, source, options);
 }
 
-Tensor scatter_add(In x, Dim dim, In index, In source) { return row_major_copy(x).scatter_add_(dim, index, source); }
+Tensor scatter_add(In x, Dim dim, In index, In source) {
+  if (is_autocasting()) return autocast(kCommonOnGpu, scatter_add, x, dim, index, source);
+  return row_major_copy(x).scatter_add_(dim, index, source);
+}
 
 Tensor index_add(In x, Dim dim, In index, In source, IndexAddOptions options) {
   return row_major_copy(x).index_add_(dim, index, source, options);

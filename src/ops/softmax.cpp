@@ -84,10 +84,12 @@ Tensor softmax_of_rows(In x, int64_t dim, bool is_log, bool allows_empty) {
 }  // namespace
 
 Tensor softmax(In x, Dim dim, DTypeOption options) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, softmax, x, dim, options);
   return softmax_of_rows(scores("softmax", x, dim, options), dim, false, false);
 }
 
 Tensor log_softmax(In x, Dim dim, DTypeOption options) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, log_softmax, x, dim, options);
   return softmax_of_rows(scores("log_softmax", x, dim, options), dim, true, false);
 }
 
@@ -95,6 +97,7 @@ Tensor weights_of_allowed(In x, int64_t dim) { return softmax_of_rows(x, dim, fa
 Tensor log_weights_of_allowed(In x, int64_t dim) { return softmax_of_rows(x, dim, true, true); }
 
 Tensor logsumexp(In x, const Dims& dims, Flag keepdim) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, logsumexp, x, dims, keepdim);
   const Fold fold("logsumexp", x, dims, keepdim);
   const DType dtype = real_type(x.dtype());
   // Built anew for each use, because a pending value that two passes share would be stored.

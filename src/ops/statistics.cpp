@@ -83,6 +83,7 @@ Tensor std(In x, const Dims& dims, VarianceOptions options) {
 }
 
 Tensor norm(In x, double p, const Dims& dims, Flag keepdim, DTypeOption options) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, norm, x, p, dims, keepdim, options);
   const DType dtype = options.dtype.value_or(x.dtype());
   check_floating("norm", x.dtype());
   check_floating("norm", dtype);
@@ -124,6 +125,7 @@ Tensor median(In x) {
 }
 
 Tensor quantile(In x, const Operand& q, std::optional<Dim> dim, Flag keepdim, QuantileOptions options) {
+  if (is_autocasting()) return autocast(kSingleOnCpu, quantile, x, q, dim, keepdim, options);
   check_floating("quantile", x.dtype());
   const std::string_view method = options.interpolation;
   if (method != "linear" && method != "lower" && method != "higher" && method != "midpoint" && method != "nearest")

@@ -27,6 +27,12 @@ Tensor real(Op op, In x, Keep keep, Rule rule) {
   return with_rule(info(op).name, x, apply(info(op).name, {op, dtype, dtype}, {x}), keep, rule);
 }
 
+/// As `real`, for a function whose result may need float32's range or precision.
+Tensor wide(Op op, In x, Keep keep, Rule rule) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, real, op, x, keep, rule);
+  return real(op, x, keep, rule);
+}
+
 /// A function of real numbers that is composed, but has a simpler gradient than its parts.
 Tensor composed(const char* name, In x, Tensor (*compute)(In), Keep keep, Rule rule) {
   const DType dtype = real_type(x.dtype());
@@ -68,20 +74,20 @@ Tensor negated(const char* name, In x) {
 
 // clang-format off
 Tensor sqrt(In x)    { return real(Op::sqrt,    x, Keep::output, [](In g, In y) { return g / (2 * y); }); }
-Tensor exp(In x)     { return real(Op::exp,     x, Keep::output, [](In g, In y) { return g * y; }); }
-Tensor expm1(In x)   { return real(Op::expm1,   x, Keep::output, [](In g, In y) { return g * (y + 1); }); }
-Tensor log(In x)     { return real(Op::log,     x, Keep::input,  [](In g, In x) { return g / x; }); }
-Tensor log2(In x)    { return real(Op::log2,    x, Keep::input,  [](In g, In x) { return g / (x * std::numbers::ln2); }); }
-Tensor log10(In x)   { return real(Op::log10,   x, Keep::input,  [](In g, In x) { return g / (x * std::numbers::ln10); }); }
-Tensor log1p(In x)   { return real(Op::log1p,   x, Keep::input,  [](In g, In x) { return g / (x + 1); }); }
+Tensor exp(In x)     { return wide(Op::exp,     x, Keep::output, [](In g, In y) { return g * y; }); }
+Tensor expm1(In x)   { return wide(Op::expm1,   x, Keep::output, [](In g, In y) { return g * (y + 1); }); }
+Tensor log(In x)     { return wide(Op::log,     x, Keep::input,  [](In g, In x) { return g / x; }); }
+Tensor log2(In x)    { return wide(Op::log2,    x, Keep::input,  [](In g, In x) { return g / (x * std::numbers::ln2); }); }
+Tensor log10(In x)   { return wide(Op::log10,   x, Keep::input,  [](In g, In x) { return g / (x * std::numbers::ln10); }); }
+Tensor log1p(In x)   { return wide(Op::log1p,   x, Keep::input,  [](In g, In x) { return g / (x + 1); }); }
 Tensor sin(In x)     { return real(Op::sin,     x, Keep::input,  [](In g, In x) { return g * cos(x); }); }
 Tensor cos(In x)     { return real(Op::cos,     x, Keep::input,  [](In g, In x) { return g * -sin(x); }); }
-Tensor tan(In x)     { return real(Op::tan,     x, Keep::output, [](In g, In y) { return g * (1 + y * y); }); }
-Tensor asin(In x)    { return real(Op::asin,    x, Keep::input,  [](In g, In x) { return g * rsqrt(1 - x * x); }); }
-Tensor acos(In x)    { return real(Op::acos,    x, Keep::input,  [](In g, In x) { return g * -rsqrt(1 - x * x); }); }
+Tensor tan(In x)     { return wide(Op::tan,     x, Keep::output, [](In g, In y) { return g * (1 + y * y); }); }
+Tensor asin(In x)    { return wide(Op::asin,    x, Keep::input,  [](In g, In x) { return g * rsqrt(1 - x * x); }); }
+Tensor acos(In x)    { return wide(Op::acos,    x, Keep::input,  [](In g, In x) { return g * -rsqrt(1 - x * x); }); }
 Tensor atan(In x)    { return real(Op::atan,    x, Keep::input,  [](In g, In x) { return g / (1 + x * x); }); }
-Tensor sinh(In x)    { return real(Op::sinh,    x, Keep::input,  [](In g, In x) { return g * cosh(x); }); }
-Tensor cosh(In x)    { return real(Op::cosh,    x, Keep::input,  [](In g, In x) { return g * sinh(x); }); }
+Tensor sinh(In x)    { return wide(Op::sinh,    x, Keep::input,  [](In g, In x) { return g * cosh(x); }); }
+Tensor cosh(In x)    { return wide(Op::cosh,    x, Keep::input,  [](In g, In x) { return g * sinh(x); }); }
 Tensor tanh(In x)    { return real(Op::tanh,    x, Keep::output, [](In g, In y) { return g * (1 - y * y); }); }
 Tensor sigmoid(In x) { return real(Op::sigmoid, x, Keep::output, [](In g, In y) { return g * (1 - y) * y; }); }
 Tensor erf(In x)     { return real(Op::erf,     x, Keep::input,  [](In g, In x) { return g * kErfSlope * exp(-(x * x)); }); }
@@ -107,17 +113,20 @@ Tensor round(In x, RoundOptions options) {
 }
 
 Tensor reciprocal(In x) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, reciprocal, x);
   const DType dtype = real_type(x.dtype());
   return with_rule("reciprocal", x, apply("reciprocal", {Op::div, dtype, dtype}, {1, x}), Keep::output,
                    [](In g, In y) { return -g * (y * y); });
 }
 
 Tensor rsqrt(In x) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, rsqrt, x);
   return composed(
       "rsqrt", x, [](In x) { return 1 / sqrt(x); }, Keep::output, [](In g, In y) { return g * -0.5 * (y * y * y); });
 }
 
 Tensor erfinv(In x) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, erfinv, x);
   const auto compute = [](In x) {
     return x.dtype() == float64 ? in_one_pass([&] { return inverse_erf(x); }) : inverse_erf(x);
   };
@@ -144,6 +153,7 @@ Tensor sign(In x) {
 }
 
 Tensor square(In x) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, square, x);
   const DType dtype = x.dtype() == bool_ ? int64 : x.dtype();
   return with_rule("square", x, apply("square", {Op::mul, dtype, dtype}, {x, x}), Keep::input,
                    [](In g, In x) { return g * (2 * x); });

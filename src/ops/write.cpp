@@ -86,6 +86,7 @@ In in_place(const char* name, In x, const F& compute, const Arguments&... argume
   const fusion::LongChain chain;  // the write computes it
   Tensor result;
   {
+    const NoAutocast no_autocast;
     Originals original(x, is_recorded(x, as_operand(arguments)...));
     result = compute(original(x), original(arguments)...);
   }

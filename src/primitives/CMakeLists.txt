@@ -1,0 +1,2 @@
+plait_add_front(plait_primitives
+  precision.cpp)
