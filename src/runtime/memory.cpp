@@ -41,7 +41,7 @@ std::size_t class_number(std::size_t size) {
   return 8 * doublings + (size >> (doublings - 3)) % 8;
 }
 
-std::size_t gap_to_alignment(const void* address, std::size_t alignment) {
+std::size_t gap_to_alignment(void* address, std::size_t alignment) {
   return -reinterpret_cast<std::uintptr_t>(address) % alignment;
 }
 

@@ -61,7 +61,7 @@ class AddressLimit {
 
 fusion::Cost pending_cost(const Tensor& x) {
   const std::lock_guard lock(fusion::graph().mutex);
-  return is_pending(x) ? exact_cost(nodes_under(*array_of(x).buffer)) : fusion::Cost();
+  return is_pending(x) ? fusion::exact_cost(fusion::nodes_under(*array_of(x).buffer)) : fusion::Cost();
 }
 
 bool same_bits(const Tensor& a, const Tensor& b) {
@@ -209,7 +209,7 @@ TEST_F(Deferral, Rule3NothingIsComputedThatWouldNotFreeMemoryOrIsAboutToBeReduce
 TEST_F(Deferral, Rule3PendingWorkIsSettledBeforeMemoryRunsOut) {
   if (!kKeepsFreedMemory) GTEST_SKIP() << "a sanitizer holds freed memory back";
   const std::function<void()> needs[] = {[] { (void)mebibytes(10, 0); },
-                                         [] { const cpu::Scratch<char> scratch(10 * kMebibyte); }};
+                                         [] { const Scratch<char> scratch(10 * kMebibyte); }};
   for (const auto& need : needs) {
     eval(wholes() + 1);
     empty_cache();
