@@ -58,41 +58,52 @@ struct PLAIT_API BFloat16 {
   std::uint16_t bits;
 };
 
+namespace detail {
+
+template <class... T>
+struct TypeList {
+  static constexpr std::size_t size = sizeof...(T);
+  static constexpr std::uint8_t sizes[size] = {sizeof(T)...};
+  static constexpr bool is_integral[size] = {std::is_integral_v<T>...};
+
+  // The place of the type that holds what `U` does, as `long` does for `long long`, or `size` if none does.
+  template <class U>
+  static constexpr std::size_t place_of = [] {
+    constexpr bool kMatches[] = {
+        (std::is_same_v<T, U> ||
+         (std::is_arithmetic_v<T> && std::is_arithmetic_v<U> && !std::is_same_v<T, bool> && !std::is_same_v<U, bool> &&
+          std::is_integral_v<T> == std::is_integral_v<U> && std::is_signed_v<T> == std::is_signed_v<U> &&
+          sizeof(T) == sizeof(std::conditional_t<std::is_arithmetic_v<U>, U, T>)))...};
+    std::size_t place = 0;
+    while (place < size && !kMatches[place]) ++place;
+    return place;
+  }();
+};
+
+// The C++ type of each dtype, in the order of DType.
+using Elements = TypeList<bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t, std::uint16_t,
+                          std::uint32_t, std::uint64_t, Float16, BFloat16, float, double>;
+
+}  // namespace detail
+
 /// A C++ type that a tensor can hold.
 template <class T>
-concept Element = (std::is_arithmetic_v<T> && sizeof(T) <= 8) || std::is_same_v<std::remove_cv_t<T>, Float16> ||
-                  std::is_same_v<std::remove_cv_t<T>, BFloat16>;
+concept Element = (detail::Elements::place_of<std::remove_cv_t<T>> < detail::Elements::size);
 
 /// The dtype whose elements are `T`.
 template <Element T>
-inline constexpr DType dtype_of = [] {
-  using U = std::remove_cv_t<T>;
-  if (std::is_same_v<U, bool>) return bool_;
-  if (std::is_same_v<U, Float16>) return float16;
-  if (std::is_same_v<U, BFloat16>) return bfloat16;
-  if (std::is_floating_point_v<U>) return sizeof(U) == 4 ? float32 : float64;
-  if (std::is_signed_v<U>) return sizeof(U) == 1 ? int8 : sizeof(U) == 2 ? int16 : sizeof(U) == 4 ? int32 : int64;
-  return sizeof(U) == 1 ? uint8 : sizeof(U) == 2 ? uint16 : sizeof(U) == 4 ? uint32 : uint64;
-}();
+inline constexpr DType dtype_of = static_cast<DType>(detail::Elements::place_of<std::remove_cv_t<T>>);
 
-/// Whether `dtype` is `float16`, `bfloat16`, `float32` or `float64`.
-[[nodiscard]] constexpr bool is_floating_point(DType dtype) noexcept { return dtype >= float16 && dtype <= float64; }
+/// Whether `dtype` holds floating-point numbers.
+[[nodiscard]] constexpr bool is_floating_point(DType dtype) noexcept {
+  const auto place = static_cast<std::size_t>(dtype);
+  return place < detail::Elements::size && !detail::Elements::is_integral[place];
+}
 
 /// Bytes per element.
 [[nodiscard]] constexpr std::size_t element_size(DType dtype) noexcept {
-  switch (dtype) {
-    case bool_:
-    case int8:
-    case uint8: return 1;
-    case int16:
-    case uint16:
-    case float16:
-    case bfloat16: return 2;
-    case int32:
-    case uint32:
-    case float32: return 4;
-    default: return 8;
-  }
+  const auto place = static_cast<std::size_t>(dtype);
+  return place < detail::Elements::size ? detail::Elements::sizes[place] : 1;  // operations refuse what is no dtype
 }
 
 /// The dtype of an operation on tensors of `a` and `b`. Throws TypeError for `uint64` with a signed integer, which

@@ -48,8 +48,7 @@ void bind_dtypes(nb::module_& module) {
           "is_floating_point", [](Self self) { return is_floating_point(self.dtype); },
           "Whether this is a floating dtype.")
       .def_prop_ro(
-          "is_signed", [](Self self) { return is_floating_point(self.dtype) || is_signed_integer(self.dtype); },
-          "Whether it holds negative numbers.")
+          "is_signed", [](Self self) { return traits(self.dtype).is_signed; }, "Whether it holds negative numbers.")
       .def_prop_ro(
           "itemsize", [](Self self) { return element_size(self.dtype); }, "Bytes per element.")
       .def("__str__", [](Self self) { return to_string(self.dtype); })

@@ -40,7 +40,7 @@ nb::object to_numpy(In x, bool force) {
   if (!force && x.requires_grad() && is_grad_enabled())
     fail<AutogradError>("numpy: the tensor requires a gradient; call detach() first");
   if (!force && !x.device().is_cpu()) fail<DeviceError>("numpy: the tensor is on {}; call cpu() first", x.device());
-  if (x.dtype() == bfloat16) fail<TypeError>("numpy: NumPy has no bfloat16; call float() first");
+  if (traits(x.dtype()).numpy.empty()) fail<TypeError>("numpy: NumPy has no {}; call float() first", x.dtype());
   const nb::module_ numpy = nb::module_::import_("numpy");
   nb::object array = numpy.attr("asarray")(lend(without_python([&] { return x.detach().cpu(); })));
   if (x.dtype() != int64 && x.dtype() != uint64) return array;
@@ -166,13 +166,12 @@ DType dtype_of_numpy(nb::handle object) {
   const nb::object dtype = object.attr("dtype");
   const char kind = nb::cast<char>(dtype.attr("kind"));
   const auto size = nb::cast<std::size_t>(dtype.attr("itemsize"));
-  for (int i = 0; i < kDTypeCount; ++i) {
-    const auto own = static_cast<DType>(i);
-    const char own_kind = own == bool_ ? 'b' : is_floating_point(own) ? 'f' : is_signed_integer(own) ? 'i' : 'u';
-    if (kind == own_kind && size == element_size(own)) return own;
-  }
+  for (const DTypeTraits& row : kDTypes)
+    if (row.numpy.starts_with(kind) && size == element_size(row.dtype)) return row.dtype;
+  // The ml_dtypes package gives NumPy the others, under the same names.
   const auto name = nb::cast<std::string>(dtype.attr("name"));
-  if (name == "bfloat16") return bfloat16;  // of the ml_dtypes package
+  for (const DTypeTraits& row : kDTypes)
+    if (name == row.name) return row.dtype;
   fail<TypeError>("plait has no dtype for NumPy's {}", name);
 }
 

@@ -19,12 +19,12 @@ struct Pending;
 
 namespace detail {
 
-/// A storage: a run of elements that is either filled or still pending. A filled one never becomes pending again.
+/// A storage: a run of bytes that is either filled or still pending. A filled one never becomes pending again.
 class Buffer {
  public:
   /// Each Buffer has this much room for the tensor that first wraps it. Small CPU elements follow in the same block, so
   /// that a small operation costs one allocation.
-  static constexpr std::size_t kGuestBytes = 224;
+  static constexpr std::size_t kGuestBytes = 240;
 
   /// Filled, with unspecified elements.
   static Ref<Buffer> allocate(DType dtype, std::int64_t size, Device device);
@@ -37,10 +37,10 @@ class Buffer {
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
 
+  /// The dtype that this was made in, which pending work computes. An Array may read it as another.
   DType dtype() const { return dtype_; }
   Device device() const { return device_; }
-  std::int64_t size() const { return size_; }
-  std::size_t bytes() const { return size_ * element_size(dtype_); }
+  std::size_t bytes() const { return bytes_; }
   /// Valid once this is not pending.
   void* memory() const { return memory_; }
   bool is_pending() const { return pending.load(std::memory_order_acquire) != nullptr; }
@@ -79,7 +79,7 @@ class Buffer {
   enum class Owner : std::uint8_t { block, backend, foreign };
 
   Buffer(DType dtype, std::int64_t size, Device device, Owner owner, std::uint32_t block_bytes)
-      : dtype_(dtype), owner_(owner), device_(device), block_bytes_(block_bytes), size_(size) {}
+      : dtype_(dtype), owner_(owner), device_(device), block_bytes_(block_bytes), bytes_(size * element_size(dtype)) {}
   ~Buffer() = default;
 
   static Ref<Buffer> make(DType dtype, std::int64_t size, Device device, Owner owner, std::size_t trailing_bytes);
@@ -101,7 +101,7 @@ class Buffer {
   bool guest_taken_ = false;
   Device device_;
   std::uint32_t block_bytes_;
-  std::int64_t size_;
+  std::size_t bytes_;
   void* memory_ = nullptr;
   alignas(16) std::byte guest_[kGuestBytes];
 };

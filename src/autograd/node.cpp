@@ -77,8 +77,7 @@ Tensor Node::saved(std::size_t i, const Tensor& gradient) {
     default: break;
   }
   const Array& now = saved.edge.leaf.defined() ? array_of(saved.edge.leaf) : saved.array;
-  if (now.buffer != saved.array.buffer || now.layout != saved.array.layout ||
-      now.buffer->version.load(std::memory_order_relaxed) != saved.version)
+  if (!now.lies_on(saved.array) || now.buffer->version.load(std::memory_order_relaxed) != saved.version)
     fail<AutogradError>(
         "backward: a {} tensor of shape {} that {} saved for its gradient has been overwritten; write to a clone() "
         "instead",

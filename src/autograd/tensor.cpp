@@ -78,7 +78,7 @@ void detail::TensorImpl::set_history(Ref<autograd::Node> node, std::uint32_t nod
 
 DType Storage::dtype() const noexcept { return buffer_->dtype(); }
 Device Storage::device() const noexcept { return buffer_->device(); }
-int64_t Storage::size() const noexcept { return buffer_->size(); }
+int64_t Storage::size() const noexcept { return buffer_->bytes() / element_size(buffer_->dtype()); }
 int64_t Storage::nbytes() const noexcept { return buffer_->bytes(); }
 
 Tensor::Tensor(const Storage& storage, const Shape& shape, const Shape& strides, int64_t offset) {
@@ -125,7 +125,7 @@ void Tensor::set_data(const Tensor& data) const {
   detail::TensorImpl& impl = autograd::current(*this);
   Array array = array_of(data);
   // `x.data += y` ends in this, and must not part a view from its base.
-  if (array.buffer == impl.array.buffer && array.layout == impl.array.layout) return;
+  if (array.lies_on(impl.array)) return;
   if (impl.grad_fn && (array.shape() != impl.array.shape() || array.dtype() != impl.array.dtype() ||
                        array.device() != impl.array.device()))
     fail<AutogradError>("set_data: only a leaf can take data of another shape, dtype or device, and {} made this",

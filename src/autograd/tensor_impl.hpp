@@ -30,7 +30,7 @@ struct TensorImpl {
   };
 
   explicit TensorImpl(Array&& array) noexcept : array(std::move(array)) {}
-  explicit TensorImpl(Buffer* buffer) noexcept { array.buffer = Ref(buffer); }
+  TensorImpl(Buffer* buffer, DType dtype) noexcept : array(Ref(buffer), dtype) {}
 
   Extras& extras() {
     if (!extras_if_any) extras_if_any = std::make_unique<Extras>();

@@ -136,7 +136,7 @@ bool is_exclusive(const Tensor& x) {
   const bool is_view = impl.base.defined();
   return is_sole_handle(x) && (!is_view || is_sole_handle(impl.base)) &&
          impl.array.buffer->references() == (is_view ? 2 : 1) && impl.array.buffer->exports == 0 &&
-         !impl.requires_grad && impl.array.numel() == impl.array.buffer->size() &&
+         !impl.requires_grad && impl.array.is_as_large_as_storage() &&
          (impl.array.layout.is_contiguous() || !impl.array.layout.may_overlap_itself());
 }
 

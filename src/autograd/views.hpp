@@ -12,7 +12,8 @@ namespace plait::autograd {
 template <std::invocable<Layout&> F>
 [[gnu::always_inline]] inline Tensor make_view(const Tensor& x, const F& lay_out) {
   const detail::TensorImpl& source = current(x);
-  auto* impl = new (allocate_block(sizeof(detail::TensorImpl))) detail::TensorImpl(source.array.buffer.get());
+  auto* impl = new (allocate_block(sizeof(detail::TensorImpl)))
+      detail::TensorImpl(source.array.buffer.get(), source.array.dtype());
   Tensor view = detail::Internals::adopt(impl);
   impl->array.layout.offset = source.array.layout.offset;
   lay_out(impl->array.layout);

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <cfloat>
 #include <ostream>
 
 #include "core/fail.hpp"
-#include "core/limits.hpp"
 
 namespace plait {
 
@@ -48,11 +46,15 @@ BFloat16::operator float() const noexcept { return std::bit_cast<float>(std::uin
 
 void fail_dtype(DType dtype) { fail<TypeError>("{} is not a dtype", dtype); }
 
+void fail_no_kernel(const char* operation, DType dtype) {
+  fail<TypeError>("{}: there is no kernel for {}; convert to float32 first", operation, dtype);
+}
+
 DType promote_types(DType a, DType b) {
   check_dtype(std::max(a, b));
   if (a == b) return a;
   if (category(a) != category(b)) return category(a) > category(b) ? a : b;
-  if (is_half(a) && is_half(b)) return float32;
+  if (is_narrow_float(a) && is_narrow_float(b)) return float32;
   if (element_size(a) < element_size(b) || (element_size(a) == element_size(b) && is_signed_integer(a)))
     std::swap(a, b);
   if (!is_unsigned_integer(a) || is_unsigned_integer(b)) return a;
@@ -61,13 +63,9 @@ DType promote_types(DType a, DType b) {
 }
 
 FloatInfo finfo(DType dtype) {
-  switch (dtype) {
-    case float16: return {16, 0x1p-10, -65504, 65504, 0x1p-14};
-    case bfloat16: return {16, 0x1p-7, -0x1.fep127, 0x1.fep127, FLT_MIN};
-    case float32: return {32, FLT_EPSILON, -FLT_MAX, FLT_MAX, FLT_MIN};
-    case float64: return {64, DBL_EPSILON, -DBL_MAX, DBL_MAX, DBL_MIN};
-    default: fail<TypeError>("finfo: {} is not a floating dtype; use iinfo", dtype);
-  }
+  if (!is_floating_point(dtype)) fail<TypeError>("finfo: {} is not a floating dtype; use iinfo", dtype);
+  const FloatFormat& format = traits(dtype).format;
+  return {8 * static_cast<int>(element_size(dtype)), format.eps, -format.max, format.max, format.tiny};
 }
 
 IntegerInfo iinfo(DType dtype) {
@@ -79,10 +77,8 @@ IntegerInfo iinfo(DType dtype) {
 }
 
 std::string to_string(DType dtype) {
-  constexpr const char* kNames[kDTypeCount] = {"bool",   "int8",   "int16",   "int32",    "int64",   "uint8",  "uint16",
-                                               "uint32", "uint64", "float16", "bfloat16", "float32", "float64"};
   const int number = static_cast<int>(dtype);
-  return number < kDTypeCount ? kNames[number] : fmt::format("DType({})", number);
+  return number < kDTypeCount ? std::string(kDTypes[number].name) : fmt::format("DType({})", number);
 }
 
 std::ostream& operator<<(std::ostream& out, DType dtype) { return out << to_string(dtype); }
@@ -96,7 +92,6 @@ void store_scalar(void* element, DType dtype, Scalar value) {
 }
 
 Scalar round_to(DType dtype, Scalar value) {
-  check_dtype(dtype);
   return visit_dtype(dtype, [&]<class T>(T) { return Scalar(convert<T>(value)); });
 }
 

@@ -8,48 +8,63 @@
 #include <plait/dtype.hpp>
 #include <plait/scalar.hpp>
 
+#include "core/dtype_table.hpp"
+
 namespace plait {
 
-inline constexpr int kDTypeCount = static_cast<int>(float64) + 1;
+[[noreturn]] void fail_dtype(DType dtype);
+[[noreturn]] void fail_no_kernel(const char* operation, DType dtype);
 
-constexpr bool is_half(DType dtype) { return dtype == float16 || dtype == bfloat16; }
-constexpr bool is_signed_integer(DType dtype) { return dtype >= int8 && dtype <= int64; }
-constexpr bool is_unsigned_integer(DType dtype) { return dtype >= uint8 && dtype <= uint64; }
-constexpr bool is_integer(DType dtype) { return is_signed_integer(dtype) || is_unsigned_integer(dtype); }
-
-/// The kinds of number, each holding those before it.
-enum class Category : std::uint8_t { boolean, integer, floating };
-
-constexpr Category category(DType dtype) {
-  return is_floating_point(dtype) ? Category::floating : dtype == bool_ ? Category::boolean : Category::integer;
+/// Throws TypeError for a value that was cast from an integer and is none of the dtypes.
+constexpr void check_dtype(DType dtype) {
+  if (static_cast<int>(dtype) >= kDTypeCount) [[unlikely]]
+    fail_dtype(dtype);
 }
 
-/// The type that kernels hold `dtype` in: int32, int64, uint64, float32 or float64. Few of them keep the build short.
-constexpr DType compute_type(DType dtype) {
-  if (is_half(dtype)) return float32;
-  if (dtype == uint32) return int64;
-  return element_size(dtype) < 4 ? int32 : dtype;
+constexpr const DTypeTraits& traits(DType dtype) {
+  check_dtype(dtype);
+  return kDTypes[static_cast<int>(dtype)];
+}
+
+constexpr Category category(DType dtype) { return traits(dtype).category; }
+constexpr DType compute_type(DType dtype) { return traits(dtype).compute; }
+constexpr bool is_integer(DType dtype) { return category(dtype) == Category::integer; }
+constexpr bool is_signed_integer(DType dtype) { return is_integer(dtype) && traits(dtype).is_signed; }
+constexpr bool is_unsigned_integer(DType dtype) { return is_integer(dtype) && !traits(dtype).is_signed; }
+/// Whether it is only stored as it is, and computed in float32.
+constexpr bool is_narrow_float(DType dtype) { return compute_type(dtype) == float32 && dtype != float32; }
+/// The two narrow floats that kernels written by hand can read.
+constexpr bool is_half(DType dtype) { return dtype == float16 || dtype == bfloat16; }
+
+/// A Program runs on any dtype. Products, scans and the other kernels written by hand know only these.
+constexpr bool has_own_kernels(DType dtype) {
+  return dtype == float32 || dtype == float64 || is_half(dtype) || category(dtype) <= Category::integer;
+}
+
+inline void check_has_own_kernels(const char* operation, DType dtype) {
+  if (!has_own_kernels(dtype)) [[unlikely]]
+    fail_no_kernel(operation, dtype);
 }
 
 /// Calls `f(T{})` with the C++ type of `dtype`.
 template <class F>
-decltype(auto) visit_dtype(DType dtype, F&& f) {
-  switch (dtype) {
-    case bool_: return f(bool{});
-    case int8: return f(std::int8_t{});
-    case int16: return f(std::int16_t{});
-    case int32: return f(std::int32_t{});
-    case int64: return f(std::int64_t{});
-    case uint8: return f(std::uint8_t{});
-    case uint16: return f(std::uint16_t{});
-    case uint32: return f(std::uint32_t{});
-    case uint64: return f(std::uint64_t{});
-    case float16: return f(Float16{});
-    case bfloat16: return f(BFloat16{});
-    case float32: return f(float{});
-    case float64: return f(double{});
+decltype(auto) visit_dtype(DType dtype, const F& f) {
+  check_dtype(dtype);
+  return [&]<class... T>(detail::TypeList<T...>) {
+    static constexpr decltype(f(bool{})) (*kCases[])(const F&) = {[](const F& call) { return call(T{}); }...};
+    return kCases[static_cast<int>(dtype)](f);
+  }(detail::Elements());
+}
+
+/// As `visit_dtype`, for a kernel that exists only for the given types. Throws TypeError for any other.
+template <class T, class... Rest, class F>
+decltype(auto) visit_among(const char* operation, DType dtype, const F& f) {
+  if (dtype == dtype_of<T>) return f(T{});
+  if constexpr (sizeof...(Rest) > 0) {
+    return visit_among<Rest...>(operation, dtype, f);
+  } else {
+    fail_no_kernel(operation, dtype);
   }
-  __builtin_unreachable();
 }
 
 /// The C++ type of `compute_type(dtype_of<T>)`.
@@ -59,7 +74,7 @@ using ComputeType =
                        std::conditional_t<C == int32, std::int32_t, std::conditional_t<C == int64, std::int64_t, T>>>;
 
 /// What a cast means, on every device. A floating value truncates to the integer's compute type, saturating there,
-/// with NaN as 0; integers wrap; half precision is reached through float32.
+/// with NaN as 0; integers wrap; a narrow float is reached through float32.
 template <class To, class From>
 To convert(From from) {
   using Wide = ComputeType<To>;

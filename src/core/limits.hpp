@@ -16,12 +16,4 @@ inline constexpr std::int64_t kSmallElements = 8192;
 /// Of modules within modules, and of backward passes within backward passes. Each level takes room on the stack.
 inline constexpr int kDeepestNesting = 256;
 
-[[noreturn]] void fail_dtype(DType dtype);
-
-/// Throws TypeError for a value that was cast from an integer and is none of the dtypes.
-inline void check_dtype(DType dtype) {
-  if (static_cast<int>(dtype) >= kDTypeCount) [[unlikely]]
-    fail_dtype(dtype);
-}
-
 }  // namespace plait

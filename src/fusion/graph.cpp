@@ -137,7 +137,7 @@ Cost exact_cost(const Nodes& nodes) {
       if (!is_filled_array(input)) continue;
       const Array& array = input.array;
       const auto same_buffer = [&](const Array* other) { return other->buffer == array.buffer; };
-      const auto same_array = [&](const Array* other) { return same_buffer(other) && other->layout == array.layout; };
+      const auto same_array = [&](const Array* other) { return other->lies_on(array); };
       if (std::any_of(seen.begin(), seen.end(), same_buffer)) cost.bytes -= array.buffer->bytes();
       if (std::any_of(seen.begin(), seen.end(), same_array)) {
         --cost.steps;
@@ -152,7 +152,7 @@ Cost exact_cost(const Nodes& nodes) {
 
 bool can_inline(const Array& x, const Shape& shape) {
   const Pending& work = work_of(*x.buffer);
-  if (work.float_mode != FloatMode::current()) return false;
+  if (x.reinterprets() || work.float_mode != FloatMode::current()) return false;
   if (!work.strides.empty())
     return same_but_for_ones(x.shape(), work.shape) && same_but_for_ones(work.shape, shape) &&
            used_strides(x.shape(), x.layout.strides) == used_strides(work.shape, work.strides);

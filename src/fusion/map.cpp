@@ -85,9 +85,9 @@ void run_program(const Formula& formula, std::span<const Argument> arguments, co
 
 Array run_now(const Formula& formula, std::span<const Argument> arguments, const Shape& shape, Device device,
               const Shape& strides = {}) {
-  Array result = empty_array(shape, formula.result, device);
+  const int64_t count = numel(shape);
+  Array result{Buffer::allocate(formula.result, count, device), shape};
   if (!strides.empty()) result.layout.strides = strides;
-  const int64_t count = result.buffer->size();
   const bool is_small = device.is_cpu() && count < kSmallElements;
   if (count > 0 && !(is_small && run_small(formula, arguments, result))) run_program(formula, arguments, result);
   return result;
@@ -140,7 +140,7 @@ Argument prepare(const Formula& formula, std::size_t i, const Argument& argument
     std::unique_lock lock(graph().mutex);
     if (x->buffer->is_pending()) {
       const Pending& work = work_of(*x->buffer);
-      if (work.formula.op == Op::constant)
+      if (work.formula.op == Op::constant && !x->reinterprets())
         return {.number = round_to(argument_dtype(formula, i), work.inputs[0].number)};
       const bool inlined = can_inline(*x, shape);
       lock.unlock();
@@ -233,7 +233,7 @@ Array full(const Shape& shape, Scalar value, DType dtype, Device device) {
 Array positions(const Layout& layout, Device device) {
   if (should_defer(layout.numel(), device)) {
     std::unique_ptr<Pending> work = new_work({Op::position, int64, int64}, layout.shape);
-    work->inputs.emplace_back(Array({}, layout));
+    work->inputs.emplace_back(Array({}, int64, layout));
     work->flat = is_flat(layout, layout.numel());
     return defer(std::move(work), device);
   }

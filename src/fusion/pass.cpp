@@ -61,7 +61,7 @@ bool only_widens(const Buffer& node) {
 /// Fills `node` without a Pass, if it is one short loop over filled arrays. Leaves `lock` held only if it does not.
 bool evaluate_directly(Buffer& node, std::unique_lock<std::mutex>& lock) {
   Pending& work = work_of(node);
-  if (!node.device().is_cpu() || node.size() >= kDirectElements || work.busy_in == graph().era ||
+  if (!node.device().is_cpu() || numel(work.shape) >= kDirectElements || work.busy_in == graph().era ||
       work.formula.op == Op::position)
     return false;
   InlineVector<Argument, 3> arguments;
@@ -186,14 +186,15 @@ void Pass::emit_nodes() {
     }
     std::array<std::uint8_t, 3> arguments{};
     for (std::size_t i = 0; i < work.inputs.size(); ++i) {
-      const auto& [buffer, layout] = work.inputs[i].array;
-      if (!buffer) {
+      const Array& input = work.inputs[i].array;
+      const Buffer* buffer = input.buffer.get();
+      if (buffer == nullptr) {
         arguments[i] = emit_number(program, work.formula, i, work.inputs[i].number);
         continue;
       }
       const std::uint8_t step = buffer->is_pending()
                                     ? steps[work_of(*buffer).place]
-                                    : emit_load(program, access(layout, buffer->memory(), buffer->dtype()));
+                                    : emit_load(program, access(input.layout, buffer->memory(), input.dtype()));
       arguments[i] = emit_argument(program, work.formula, i, step);
     }
     steps.push_back(emit_formula(program, work.formula, arguments));

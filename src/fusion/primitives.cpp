@@ -42,7 +42,7 @@ Array matmul(const Array& a, const Array& b, const Shape& batch) {
   Product product{batch, m, n, k, matrices(a, batch), matrices(b, batch), nullptr};
   Array result = empty_array(shape, a.dtype(), a.device());
   product.out = result.buffer->memory();
-  const double elements = static_cast<double>(result.buffer->size()) * k / kMultiplicationsPerElement;
+  const double elements = static_cast<double>(result.numel()) * k / kMultiplicationsPerElement;
   submit(a.device(), elements, &Backend::matmul, product);
   return result;
 }

@@ -40,7 +40,7 @@ Array reduce(Reduce kind, const Array& x, DimSet dims, const Shape& shape, DType
   if (x.device().is_cpu() && count < kSmallElements && x.layout.is_contiguous() && !x.buffer->is_pending()) {
     int64_t length = 1;
     for (std::size_t d = x.rank(); d-- > 0 && (contains(dims, d) || x.shape()[d] == 1);) length *= x.shape()[d];
-    const int64_t rows = result.buffer->size();
+    const int64_t rows = numel(shape);
     if (rows * length == count &&
         cpu::reduce_dense({kind, x.dtype(), accumulator, dtype, rows, length}, x.address(), result.address()))
       return result;

@@ -42,8 +42,6 @@ bool may_overlap(const Array& a, const Array& b) {
   return may_overlap(a.device(), a.access(a.shape()), a.shape(), b.access(b.shape()), b.shape());
 }
 
-bool lies_on(const Array& a, const Array& b) { return a.buffer == b.buffer && a.layout == b.layout; }
-
 bool is_filled_on_cpu(const Array& x) { return x.device().is_cpu() && !x.buffer->is_pending(); }
 
 bool suits_direct_write(const Array& target) {
@@ -147,7 +145,7 @@ void write(const Array& target, Array source) {
   if (target.numel() == 0) return;
   evaluate(*target.buffer);
   // Python's `x[i] += y` ends by assigning the view to itself.
-  if (!lies_on(source, target) && !try_copy_directly(target, source) && !try_write(target, source)) {
+  if (!source.lies_on(target) && !try_copy_directly(target, source) && !try_write(target, source)) {
     source = set_apart(source);
     try_write(target, source);
   }
@@ -159,7 +157,7 @@ bool try_write_directly(const Array& target, const Formula& formula, std::span<c
   for (const auto& [x, number] : arguments) {
     if (x == nullptr || x == &target) continue;
     if (!is_filled_on_cpu(*x) || !broadcasts_to(x->shape(), target.shape()) ||
-        (!lies_on(*x, target) && may_overlap(*x, target)))
+        (!x->lies_on(target) && may_overlap(*x, target)))
       return false;
   }
   if (!run_directly(formula, arguments, target)) return false;

@@ -109,7 +109,7 @@ std::span<const char> Pieces::next() {
     done_ = array_.numel();
     return {static_cast<const char*>(array_.address()), done_ * size};
   }
-  const Array block(array_.buffer, block_at(array_.layout, done_, static_cast<int64_t>(kStagingBytes / size)));
+  const Array block = array_.with_layout(block_at(array_.layout, done_, static_cast<int64_t>(kStagingBytes / size)));
   staging_.resize(block.numel() * size);
   fusion::to_host(block, staging_.data());
   done_ += block.numel();

@@ -5,23 +5,17 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "core/dtypes.hpp"
 #include "io/fault.hpp"
 #include "io/npy.hpp"
 
 namespace plait::io {
 namespace {
 
-struct NumpyType {
-  DType dtype;
-  std::string_view code;
-  /// Other writers than NumPy sometimes use this, or the name.
-  std::string_view letter;
-};
-
-constexpr NumpyType kNumpyTypes[] = {{bool_, "b1", "?"},   {int8, "i1", "b"},    {int16, "i2", "h"},
-                                     {int32, "i4", "i"},   {int64, "i8", "q"},   {uint8, "u1", "B"},
-                                     {uint16, "u2", "H"},  {uint32, "u4", "I"},  {uint64, "u8", "Q"},
-                                     {float16, "f2", "e"}, {float32, "f4", "f"}, {float64, "f8", "d"}};
+/// Other writers than NumPy sometimes give a letter of Python's `struct`, or the dtype's name.
+constexpr std::pair<std::string_view, std::string_view> kLetters[] = {
+    {"?", "b1"}, {"b", "i1"}, {"h", "i2"}, {"i", "i4"}, {"q", "i8"}, {"B", "u1"},
+    {"H", "u2"}, {"I", "u4"}, {"Q", "u8"}, {"e", "f2"}, {"f", "f4"}, {"d", "f8"}};
 
 const char* describe_kind(char kind) {
   switch (kind) {
@@ -37,11 +31,11 @@ const char* describe_kind(char kind) {
 }
 
 DType dtype_from_descr(std::string_view descr) {
-  const std::string_view code = descr.substr(descr.find_first_of("<>=|") == 0 ? 1 : 0);
-  for (const NumpyType& type : kNumpyTypes)
-    if (code == type.code || code == type.letter) return type.dtype;
-  for (const NumpyType& type : kNumpyTypes)
-    if (descr == to_string(type.dtype)) return type.dtype;
+  std::string_view code = descr.substr(descr.find_first_of("<>=|") == 0 ? 1 : 0);
+  for (const auto& [letter, meaning] : kLetters)
+    if (code == letter) code = meaning;
+  for (const DTypeTraits& row : kDTypes)
+    if (!row.numpy.empty() && (code == row.numpy || descr == row.name)) return row.dtype;
   if (code.starts_with('O'))
     fail<Fault>("it holds pickled Python objects, which are refused because loading them can run any code");
   fail<Fault>("plait has no dtype for '{}' ({})", excerpt(descr), describe_kind(code.empty() ? '\0' : code[0]));
@@ -146,13 +140,12 @@ Encoding parse_npy_header(std::string_view text) {
 }
 
 std::string format_npy_header(const Encoding& encoding) {
-  const NumpyType* type = std::ranges::find(kNumpyTypes, encoding.dtype, &NumpyType::dtype);
-  if (type == std::end(kNumpyTypes))
+  const std::string_view code = traits(encoding.dtype).numpy;
+  if (code.empty())
     fail<TypeError>("save: NumPy's formats have no {}; use .safetensors, or convert to float32", encoding.dtype);
   return fmt::format("{{'descr': '{}{}', 'fortran_order': {}, 'shape': ({}{}), }}",
-                     element_size(encoding.dtype) == 1 ? '|' : '<', type->code,
-                     encoding.is_fortran_order ? "True" : "False", fmt::join(encoding.shape, ", "),
-                     encoding.shape.size() == 1 ? "," : "");
+                     element_size(encoding.dtype) == 1 ? '|' : '<', code, encoding.is_fortran_order ? "True" : "False",
+                     fmt::join(encoding.shape, ", "), encoding.shape.size() == 1 ? "," : "");
 }
 
 }  // namespace plait::io

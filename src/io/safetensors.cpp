@@ -1,7 +1,6 @@
 #include "io/safetensors.hpp"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 
 #include "core/dtypes.hpp"
@@ -16,15 +15,10 @@ constexpr std::size_t kLengthBytes = 8;
 // The limit that the format sets.
 constexpr std::uint64_t kLongestJson = 100'000'000;
 
-// In the order of DType.
-constexpr std::array<std::string_view, kDTypeCount> kDTypeCodes = {"BOOL", "I8",  "I16", "I32",  "I64", "U8", "U16",
-                                                                   "U32",  "U64", "F16", "BF16", "F32", "F64"};
-static_assert(!kDTypeCodes.back().empty());
-
 Encoding encoding_of(const Entry& entry) {
-  const auto* code = std::ranges::find(kDTypeCodes, entry.dtype);
-  if (code == kDTypeCodes.end()) fail<Fault>("plait has no dtype for '{}'", excerpt(entry.dtype));
-  return {static_cast<DType>(code - kDTypeCodes.begin()), entry.shape};
+  const DTypeTraits* row = std::ranges::find(kDTypes, entry.dtype, &DTypeTraits::safetensors);
+  if (row == std::end(kDTypes)) fail<Fault>("plait has no dtype for '{}'", excerpt(entry.dtype));
+  return {row->dtype, entry.shape};
 }
 
 void check_size(const Entry& entry) {
@@ -101,7 +95,7 @@ void write_safetensors(Replacement& file, const TensorDict& tensors, const Metad
   for (const std::size_t i : order) {
     const auto& [name, tensor] = items[i];
     const std::uint64_t end = offset + tensor.numel() * tensor.element_size();
-    header.entries[i] = {name, std::string(kDTypeCodes[static_cast<int>(tensor.dtype())]), tensor.shape(), offset, end};
+    header.entries[i] = {name, std::string(traits(tensor.dtype()).safetensors), tensor.shape(), offset, end};
     offset = end;
   }
 

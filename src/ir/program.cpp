@@ -11,7 +11,8 @@ Constant make_constant(DType compute, Scalar value) {
     case float64: constant.f64 = convert<double>(value); break;
     case int32: constant.i32 = convert<std::int32_t>(value); break;
     case int64: constant.i64 = convert<std::int64_t>(value); break;
-    default: constant.u64 = convert<std::uint64_t>(value);
+    case uint64: constant.u64 = convert<std::uint64_t>(value); break;
+    default: fail_no_kernel("constant", compute);
   }
   return constant;
 }

@@ -70,7 +70,7 @@ Tensor clamp(In x, const Bound& min, const Bound& max) {
   for (const Bound& bound : {min, max}) check_fits("clamp", bound.value_or(false), dtype);
   const DType wide = operand_type("clamp", dtype, {min.value_or(false), max.value_or(false)});
   // Half precision is rounded once, at the end. An integer dtype holds both bounds.
-  const DType between = is_half(wide) ? float32 : wide;
+  const DType between = is_narrow_float(wide) ? float32 : wide;
   Tensor y = x;
   if (min) y = apply("clamp", {Op::maximum, wide, max ? between : dtype}, {y, *min});
   if (max) y = apply("clamp", {Op::minimum, min ? between : wide, dtype}, {y, *max});

@@ -55,7 +55,7 @@ DType mixed_result_type(const Operands& operands) {
 }
 
 DType operand_type(const char* operation, DType dtype, const Operands& operands) {
-  if (!is_half(dtype) && !is_integer(dtype)) return dtype;
+  if (!is_narrow_float(dtype) && !is_integer(dtype)) return dtype;
   for (const auto& [array, number] : operands) {
     if (array != nullptr) {
       if (array->rank() > 0 || array->dtype() == dtype) continue;

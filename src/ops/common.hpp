@@ -109,7 +109,7 @@ DType operand_type(const char* operation, DType dtype, const Operands& operands)
 inline DType real_type(DType dtype) { return is_floating_point(dtype) ? dtype : get_default_dtype(); }
 
 /// What an operation of several steps works in, so that it rounds to half precision only once.
-inline DType working_type(DType dtype) { return is_half(dtype) ? float32 : dtype; }
+inline DType working_type(DType dtype) { return is_narrow_float(dtype) ? float32 : dtype; }
 inline Tensor widened(const Tensor& x) { return x.to(working_type(x.dtype())); }
 
 /// float64, or float32 on a device without it.

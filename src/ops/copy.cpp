@@ -12,7 +12,7 @@ Array moved_in_order(const Array& x, Device device) {
   if (strides.empty()) return fusion::to_device(x, device);
   Array dense = x.layout.strides == strides ? x : fusion::copy(x, strides);
   dense.layout = {{x.numel()}, {1}, dense.layout.offset};
-  return {fusion::to_device(dense, device).buffer, Layout{x.shape(), strides, 0}};
+  return fusion::to_device(dense, device).with_layout({x.shape(), strides, 0});
 }
 
 }  // namespace

@@ -74,7 +74,7 @@ Tensor far_points(In b, Slab slab) {
 std::vector<Tensor> distance_gradients(In g, In a, In b, In y, double p, std::span<const bool> wanted) {
   const Tensor from = widened(a), to = widened(b);
   // Half precision may not even hold a distance.
-  const Tensor distances = is_half(y.dtype()) ? direct_distances(from, to, p) : y;
+  const Tensor distances = is_narrow_float(y.dtype()) ? direct_distances(from, to, p) : y;
   std::vector<Tensor> gradients(2);
   if (suits_gap_kernel(a, b, p)) {
     const Tensor weights = gap_weights(widened(g), distances);
@@ -103,7 +103,7 @@ std::vector<Tensor> gradients_by_slabs(In g, In a, In b, In y, double p, std::sp
 Tensor direct_distances(In a, In b, double p) {
   Tensor y = unrecorded([&] {
     const auto measure = [p](In a, In b) { return measure_directly(widened(a), widened(b), p).to(a.dtype()); };
-    if (!is_half(a.dtype()) && suits_distance_kernel(a, b, p)) return measure(a, b);
+    if (!is_narrow_float(a.dtype()) && suits_distance_kernel(a, b, p)) return measure(a, b);
     const Slabs slabs = distance_slabs(a, b);
     if (slabs.is_single()) return measure(a, b);
     Tensor all;

@@ -10,22 +10,14 @@
 namespace plait {
 namespace {
 
-// DLPack 0.8 names this kDLBool; the oldest header that plait builds with is 0.6.
-constexpr std::uint8_t kBoolCode = 6;
-
 DLDataType dlpack_type(DType dtype) {
-  const int code = dtype == bool_               ? kBoolCode
-                   : dtype == bfloat16          ? int{kDLBfloat}
-                   : is_floating_point(dtype)   ? int{kDLFloat}
-                   : is_unsigned_integer(dtype) ? int{kDLUInt}
-                                                : int{kDLInt};
-  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * element_size(dtype)), 1};
+  return {static_cast<std::uint8_t>(traits(dtype).dlpack), static_cast<std::uint8_t>(8 * element_size(dtype)), 1};
 }
 
 DType dtype_from(DLDataType type) {
-  for (int i = 0; i < kDTypeCount; ++i) {
-    const DLDataType own = dlpack_type(static_cast<DType>(i));
-    if (own.code == type.code && own.bits == type.bits && type.lanes == 1) return static_cast<DType>(i);
+  for (const DTypeTraits& row : kDTypes) {
+    const DLDataType own = dlpack_type(row.dtype);
+    if (own.code == type.code && own.bits == type.bits && type.lanes == 1) return row.dtype;
   }
   fail<TypeError>("from_dlpack: no dtype has type code {}, {} bits and {} lanes", type.code, type.bits, type.lanes);
 }

@@ -19,9 +19,11 @@ Tensor compare(const char* name, Op op, Of a, Of b) {
     const auto side = [&](Of x) -> Operand { return is_beyond(x, dtype) ? x.number().to<double>() * kInfinity : x; };
     return apply(name, {op, float32, bool_}, {side(a), side(b)});
   }
-  if (!is_half(dtype)) return apply(name, {op, operand_type(name, dtype, {a, b}), bool_}, {a, b});
-  // So that an element equals the number that it was made from.
-  const auto rounded = [&](Of x) -> Operand { return x.tensor() != nullptr ? x : round_to(dtype, x.number()); };
+  if (!is_narrow_float(dtype)) return apply(name, {op, operand_type(name, dtype, {a, b}), bool_}, {a, b});
+  // So that an element equals the number that it was made from. Not every format has an infinity to round to.
+  const auto rounded = [&](Of x) -> Operand {
+    return x.tensor() != nullptr || std::isinf(x.number().to<double>()) ? x : round_to(dtype, x.number());
+  };
   return apply(name, {op, dtype, bool_}, {rounded(a), rounded(b)});
 }
 

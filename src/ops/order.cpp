@@ -78,7 +78,7 @@ ValuesAndIndices sort_as_it_lies(In x, std::size_t d, bool descending) {
   std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return strides[a] > strides[b]; });
   const std::size_t moved = std::find(order.begin(), order.end(), static_cast<int64_t>(d)) - order.begin();
   const auto [values, indices] = first_of_lines(x.permute(order), moved, descending, x.size(d));
-  const auto restore = [&](In found) { return wrap({array_of(found).buffer, Layout{x.shape(), strides, 0}}); };
+  const auto restore = [&](In found) { return wrap(array_of(found).with_layout({x.shape(), strides, 0})); };
   return {restore(values), restore(indices)};
 }
 

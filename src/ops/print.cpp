@@ -71,7 +71,7 @@ class Printer {
         add_dim(shape_[d], stride);
       }
     }
-    if (edges.numel() <= kMostEdgeElements) texts_ = format_elements(wrap({x.buffer, std::move(edges)}));
+    if (edges.numel() <= kMostEdgeElements) texts_ = format_elements(wrap(x.with_layout(std::move(edges))));
     for (const std::string& text : texts_) width_ = std::max(width_, text.size());
   }
 

@@ -222,7 +222,7 @@ Tensor nonzero(In x) {
   }
   if (x.ndim() > 1) return stack(where(x), 1);
   const Tensor places = nonzero_places(x);
-  return wrap({array_of(places).buffer, Layout({places.numel(), x.ndim()}, {1, 1}, array_of(places).layout.offset)});
+  return wrap(array_of(places).with_layout({{places.numel(), x.ndim()}, {1, 1}, array_of(places).layout.offset}));
 }
 
 }  // namespace plait

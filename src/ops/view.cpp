@@ -129,7 +129,7 @@ Tensor unfold(In x, Dim dim, int64_t size, int64_t step) {
 Tensor as_strided(In x, const Shape& shape, const Shape& strides, std::optional<int64_t> offset) {
   const Array& array = array_of(x);
   const Layout layout{shape, strides, offset.value_or(array.layout.offset)};
-  check_within("as_strided", layout, array.buffer->size());
+  check_within("as_strided", layout, array.capacity());
   Tensor view = autograd::make_view(x, Layout(layout));
   // It may reach elements that only x's base has.
   const Tensor& root = is_recorded(x) && impl_of(x).base.defined() ? impl_of(x).base : x;

@@ -2,18 +2,19 @@
 
 #include <cstdint>
 
-#include <plait/dtype.hpp>
+#include "core/dtypes.hpp"
 
 namespace plait::cpu {
 
-/// Calls `f(Bits{})` with the unsigned integer as wide as `dtype`: four versions of a loop in place of thirteen.
+/// Calls `f(Bits{})` with the unsigned integer as wide as `dtype`: four versions of a loop serve every dtype.
 template <class F>
 decltype(auto) visit_bits(DType dtype, F&& f) {
   switch (element_size(dtype)) {
     case 1: return f(std::uint8_t{});
     case 2: return f(std::uint16_t{});
     case 4: return f(std::uint32_t{});
-    default: return f(std::uint64_t{});
+    case 8: return f(std::uint64_t{});
+    default: fail_no_kernel("copy", dtype);
   }
 }
 

@@ -1,5 +1,8 @@
 #include "backends/cuda/cublas.hpp"
 
+#include <optional>
+#include <utility>
+
 #include <cublas_v2.h>
 
 #include "backends/cuda/shared_library.hpp"
@@ -48,19 +51,26 @@ cublasHandle_t create_handle() {
   return handle;
 }
 
-cudaDataType data_type(DType dtype) {
-  return dtype == float16 ? CUDA_R_16F : dtype == bfloat16 ? CUDA_R_16BF : dtype == float32 ? CUDA_R_32F : CUDA_R_64F;
+/// Nothing for a dtype that the generated kernel has to multiply.
+std::optional<cudaDataType> data_type(DType dtype) {
+  constexpr std::pair<DType, cudaDataType> kTypes[] = {
+      {float16, CUDA_R_16F}, {bfloat16, CUDA_R_16BF}, {float32, CUDA_R_32F}, {float64, CUDA_R_64F}};
+  for (const auto& [own, type] : kTypes)
+    if (own == dtype) return type;
+  return std::nullopt;
 }
 
 }  // namespace
 
 bool Cublas::gemm(const gpu::Gemm& gemm) {
+  const std::optional<cudaDataType> known = data_type(gemm.dtype);
+  if (!known) return false;
   if (handle_ == nullptr) handle_ = create_handle();
   const bool is_double = gemm.dtype == float64;
   const Constant one = make_constant(is_double ? float64 : float32, 1);
   const Constant zero = make_constant(is_double ? float64 : float32, 0);
   const cublasComputeType_t compute = is_double ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
-  const cudaDataType type = data_type(gemm.dtype);
+  const cudaDataType type = *known;
   const auto operation = [](const gpu::Gemm::Matrix& x) { return x.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
   const auto start = [&](const gpu::Gemm::Matrix& x) {
     return static_cast<const std::byte*>(x.memory) + x.offset * element_size(gemm.dtype);

@@ -18,7 +18,9 @@ class GpuBackend final : public Backend {
       : launcher_(std::move(driver)), index_check_(launcher_), spoilage_(index_check_) {}
 
   std::string name() const override { return launcher_.facts().name; }
-  bool supports(DType dtype) const override { return dtype != float64 || launcher_.facts().has_float64; }
+  bool supports(DType dtype) const override {
+    return dtype == float64 ? launcher_.facts().has_float64 : !traits(dtype).gpu.empty();
+  }
 
   void* allocate(std::size_t bytes) override {
     const std::lock_guard lock(mutex_);

@@ -7,10 +7,6 @@
 namespace plait::gpu {
 namespace {
 
-const char* floating_prefix(DType dtype) {
-  return dtype == float16 ? "f16" : dtype == bfloat16 ? "bf16" : dtype == float32 ? "f32" : "f64";
-}
-
 // Signed overflow is undefined in every dialect, so integer arithmetic goes through the unsigned type, `$U`.
 const char* pattern(Op op, DType type) {
   const bool real = is_floating_point(type);
@@ -46,22 +42,18 @@ const char* pattern(Op op, DType type) {
 
 }  // namespace
 
-std::string value_type(DType dtype) {
-  const DType type = compute_type(dtype);
-  return fmt::format("{}{}", is_floating_point(type) ? 'f' : type == uint64 ? 'u' : 'i', 8 * element_size(type));
-}
+std::string value_type(DType dtype) { return std::string(traits(compute_type(dtype)).gpu); }
 
 std::string bits_type(DType dtype) { return fmt::format("u{}", 8 * element_size(dtype)); }
 
 std::string decode(DType dtype, const std::string& bits) {
-  if (is_floating_point(dtype)) return fmt::format("{}_from_bits({})", floating_prefix(dtype), bits);
+  if (is_floating_point(dtype)) return fmt::format("{}_from_bits({})", traits(dtype).gpu, bits);
   if (dtype == bool_) return fmt::format("(i32)({} != 0)", bits);
-  return fmt::format("({})({}{}){}", value_type(dtype), is_signed_integer(dtype) ? 'i' : 'u', 8 * element_size(dtype),
-                     bits);
+  return fmt::format("({})({}){}", value_type(dtype), traits(dtype).gpu, bits);
 }
 
 std::string encode(DType dtype, const std::string& value) {
-  if (is_floating_point(dtype)) return fmt::format("{}_bits({})", floating_prefix(dtype), value);
+  if (is_floating_point(dtype)) return fmt::format("{}_bits({})", traits(dtype).gpu, value);
   if (dtype == bool_) return fmt::format("(u8)({} != 0)", value);
   return fmt::format("({}){}", bits_type(dtype), value);
 }

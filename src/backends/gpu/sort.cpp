@@ -95,16 +95,6 @@ Code write_kernel(const char* body, DType dtype) {
                             {"tile", std::to_string(kTile)}})};
 }
 
-int64_t infinity_bits(DType dtype) {
-  switch (dtype) {
-    case float16: return 0x7c00;
-    case bfloat16: return 0x7f80;
-    case float32: return 0x7f800000;
-    case float64: return 0x7ff0000000000000;
-    default: return 0;
-  }
-}
-
 struct Sorted {
   void* values;
   void* indices;
@@ -129,12 +119,12 @@ void sort(Launcher& launcher, const Sort& sort) {
     Variant variant(name, {});
     variant.add(bytes);
     const auto bind = [&](Arguments& arguments) {
-      const bool has_sign = is_signed_integer(dtype) || is_floating_point(dtype);
+      const bool has_sign = traits(dtype).is_signed;
       arguments.buffer("values", dtype, to.values);
       arguments.buffer("indices", "i64", to.indices);
       arguments.size("length", sort.length);
       arguments.size("sign", has_sign ? int64_t{1} << (8 * bytes - 1) : 0);
-      arguments.size("infinity", infinity_bits(dtype));
+      arguments.size("infinity", static_cast<int64_t>(traits(dtype).format.greatest_bits));
       arguments.size("flip", sort.descending ? -1 : 0);
       bind_rest(arguments);
     };

@@ -81,18 +81,23 @@ void combine_all(void* in, void* in_out, int* count, MPI_Datatype*) {
 
 MPI_User_function* combiner(DType dtype, ReduceOp op) {
   return visit_dtype(dtype, [op]<class T>(T) -> MPI_User_function* {
-    using Element = std::conditional_t<std::is_class_v<T>, float, T>;  // half precision never comes
-    switch (op) {
-      case ReduceOp::MIN: return combine_all<ReduceOp::MIN, Element>;
-      case ReduceOp::MAX: return combine_all<ReduceOp::MAX, Element>;
-      case ReduceOp::PRODUCT: return combine_all<ReduceOp::PRODUCT, Element>;
-      default: return combine_all<ReduceOp::SUM, Element>;
+    if constexpr (std::is_class_v<T>) {
+      fail_no_kernel("reduce", dtype_of<T>);  // narrow floats come widened
+    } else {
+      switch (op) {
+        case ReduceOp::MIN: return combine_all<ReduceOp::MIN, T>;
+        case ReduceOp::MAX: return combine_all<ReduceOp::MAX, T>;
+        case ReduceOp::PRODUCT: return combine_all<ReduceOp::PRODUCT, T>;
+        default: return combine_all<ReduceOp::SUM, T>;
+      }
     }
   });
 }
 
 MPI_Datatype type_of(DType dtype) {
-  if (is_floating_point(dtype)) return dtype == float32 ? MPI_FLOAT : MPI_DOUBLE;
+  if (is_floating_point(dtype))
+    return visit_among<float, double>("reduce", dtype,
+                                      []<class T>(T) { return sizeof(T) == 4 ? MPI_FLOAT : MPI_DOUBLE; });
   const std::size_t size = element_size(dtype);
   return size == 1 ? MPI_UINT8_T : size == 2 ? MPI_UINT16_T : size == 4 ? MPI_UINT32_T : MPI_UINT64_T;
 }

@@ -195,6 +195,7 @@ static_assert(kKeyBlock % kQueryBlock == 0, "a causal block of queries must not 
 bool attend_backward(const Attention& problem, const Attention::Matrices& out, const void* normalizers,
                      const Attention::Matrices& gradient, const AttentionGradients& results) {
   const InFloatMode for_exp(FloatMode::current().to_nearest());
+  check_has_own_kernels("scaled_dot_product_attention", problem.query.access.dtype);
   return problem.query.access.dtype == float64
              ? attention::Backward<double>(problem, out, normalizers, gradient, results).run()
              : attention::Backward<float>(problem, out, normalizers, gradient, results).run();

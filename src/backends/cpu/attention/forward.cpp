@@ -170,6 +170,7 @@ class Forward {
 
 bool attend(const Attention& problem, void* out, void* normalizers) {
   const InFloatMode for_exp(FloatMode::current().to_nearest());
+  check_has_own_kernels("scaled_dot_product_attention", problem.query.access.dtype);
   return problem.query.access.dtype == float64 ? attention::Forward<double>(problem, out, normalizers).run()
                                                : attention::Forward<float>(problem, out, normalizers).run();
 }

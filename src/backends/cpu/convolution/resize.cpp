@@ -281,12 +281,14 @@ void resize_transposed_as(const Resize& p, const Access& y, E* out) {
 }  // namespace
 
 void resize(const Resize& p, const Access& x, void* out) {
+  check_has_own_kernels("interpolate", x.dtype);
   if (x.dtype == float64) return resize_as<double, double>(p, x, static_cast<double*>(out));
   if (x.dtype == float32) return resize_as<float, float>(p, x, static_cast<float*>(out));
   resize_as<std::uint16_t, float>(p, x, static_cast<std::uint16_t*>(out));
 }
 
 void resize_transposed(const Resize& p, const Access& y, void* out) {
+  check_has_own_kernels("interpolate", y.dtype);
   if (y.dtype == float64) return resize_transposed_as<double, double>(p, y, static_cast<double*>(out));
   if (y.dtype == float32) return resize_transposed_as<float, float>(p, y, static_cast<float*>(out));
   resize_transposed_as<std::uint16_t, float>(p, y, static_cast<std::uint16_t*>(out));

@@ -319,8 +319,8 @@ class Generator : Steps {
 
 Lanes lanes_of(DType dtype) {
   if (dtype == bool_) return Lanes::any;
-  if (!is_floating_point(dtype)) return Lanes::unsupported;
-  return dtype == float64 ? Lanes::of_64_bits : Lanes::of_32_bits;
+  if (dtype == float64) return Lanes::of_64_bits;
+  return dtype == float32 || is_half(dtype) ? Lanes::of_32_bits : Lanes::unsupported;
 }
 
 Lanes lanes_for_cast(DType from, DType to) {

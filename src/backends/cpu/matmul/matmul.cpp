@@ -309,6 +309,7 @@ void multiply(Product& product, const T* bias = nullptr) {
 
 void matmul(Product& product) {
   const DType dtype = product.a.dtype;
+  check_has_own_kernels("matmul", dtype);
   if (dtype == float64) return gemm::multiply<double>(product);
   if (is_floating_point(dtype)) return gemm::multiply<float>(product);
   if (element_size(dtype) == 8) return gemm::multiply<std::uint64_t>(product);
@@ -319,6 +320,7 @@ void matmul_and_add(Product& product, const float* bias) { gemm::multiply(produc
 void matmul_and_add(Product& product, const double* bias) { gemm::multiply(product, bias); }
 
 void matmul_and_add(Product& product, const Addend& addend) {
+  check_has_own_kernels("addmm", product.a.dtype);
   if (product.a.dtype == float64) return gemm::multiply_and_add<double>(product, addend);
   gemm::multiply_and_add<float>(product, addend);
 }

@@ -42,6 +42,7 @@ void for_each_piece(const SetOperands& all, const SetLayout& sets, int64_t unit,
     });
   }
   const DenseLoop widen = kernels().convert[all.dtype][float32], narrow = kernels().convert[float32][all.dtype];
+  const auto bytes = static_cast<int64_t>(element_size(all.dtype));
   const int64_t together = std::min(divide_up(kPiece, size), sets.count), room = round_up(together * size, kCacheLine);
   const int64_t copies = all.second == nullptr ? 2 : 3;
   const Scratch<float> scratch(copies * room * workers);
@@ -49,17 +50,17 @@ void for_each_piece(const SetOperands& all, const SetLayout& sets, int64_t unit,
     float* const results = scratch.data() + copies * room * worker;
     for (int64_t set = begin * unit, last = std::min(end * unit, sets.count); set < last; set += together) {
       const int64_t count = std::min(together, last - set), length = count * sets.step;
-      const auto place = [&](int64_t run) { return set * sets.step + run * sets.stride; };
+      const auto place = [&](int64_t run) { return (set * sets.step + run * sets.stride) * bytes; };
       const auto widened = [&](const void* from, float* to) -> const float* {
         if (from == nullptr) return nullptr;
         for (int64_t run = 0; run < sets.runs; ++run)
-          widen(to + run * length, static_cast<const std::uint16_t*>(from) + place(run), nullptr, length);
+          widen(to + run * length, static_cast<const std::byte*>(from) + place(run), nullptr, length);
         return to;
       };
       f(SetPiece{set, set + count, length, widened(all.first, results + room), widened(all.second, results + 2 * room),
                  all.out == nullptr ? nullptr : results});
       for (int64_t run = 0; run < sets.runs && all.out != nullptr; ++run)
-        narrow(static_cast<std::uint16_t*>(all.out) + place(run), results + run * length, nullptr, length);
+        narrow(static_cast<std::byte*>(all.out) + place(run), results + run * length, nullptr, length);
     }
   });
 }

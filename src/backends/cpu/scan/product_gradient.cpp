@@ -110,12 +110,8 @@ void differentiate_rows(const Factors& work) {
 }  // namespace
 
 void product_gradient(const Factors& work) {
-  switch (work.dtype) {
-    case float16: return differentiate_rows<Float16>(work);
-    case bfloat16: return differentiate_rows<BFloat16>(work);
-    case float32: return differentiate_rows<float>(work);
-    default: return differentiate_rows<double>(work);
-  }
+  visit_among<float, double, Float16, BFloat16>("the gradient of a product", work.dtype,
+                                                [&]<class T>(T) { differentiate_rows<T>(work); });
 }
 
 }  // namespace plait::cpu

@@ -84,13 +84,9 @@ auto scanner(Reduce kind) {
 }
 
 auto choose_scanner(DType dtype, Reduce kind) {
-  switch (dtype) {
-    case float16: return scanner<Float16>(kind);
-    case bfloat16: return scanner<BFloat16>(kind);
-    case float32: return scanner<float>(kind);
-    case float64: return scanner<double>(kind);
-    default: return visit_bits(dtype, [&]<class Bits>(Bits) { return scanner<Bits>(kind); });
-  }
+  const auto choose = [&]<class T>(T) { return scanner<T>(kind); };
+  if (category(dtype) <= Category::integer) return visit_bits(dtype, choose);
+  return visit_among<float, double, Float16, BFloat16>(kind == Reduce::sum ? "cumsum" : "cumprod", dtype, choose);
 }
 
 }  // namespace

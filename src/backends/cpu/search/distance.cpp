@@ -188,11 +188,13 @@ void weighted_gaps_of(const PointSets& p, PairWeights weights, T* out, int64_t b
 // Both take the points of `a` from `begin` to `end`, counted through the batch.
 
 void distance_rows(const PointSets& p, Metric metric, void* out, int64_t begin, int64_t end) {
+  check_has_own_kernels("cdist", p.dtype);
   if (p.dtype == float32) return Measurer<float>::run(p, metric, static_cast<float*>(out), begin, end);
   Measurer<double>::run(p, metric, static_cast<double*>(out), begin, end);
 }
 
 void weighted_gap_rows(const PointSets& p, PairWeights weights, void* out, int64_t begin, int64_t end) {
+  check_has_own_kernels("cdist", p.dtype);
   if (p.dtype == float32) return weighted_gaps_of(p, weights, static_cast<float*>(out), begin, end);
   weighted_gaps_of(p, weights, static_cast<double*>(out), begin, end);
 }

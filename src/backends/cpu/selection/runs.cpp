@@ -148,21 +148,19 @@ void add_scaled_elements(const RunRow& row) {
 }
 
 RunLoop choose_add(DType dtype) {
-  switch (dtype) {
-    case bool_: return combine_elements<bool>;
-    case float32: return combine_elements<float>;
-    case float64: return combine_elements<double>;
-    default: return visit_bits(dtype, []<class Bits>(Bits) -> RunLoop { return combine_elements<Bits>; });
-  }
+  const auto choose = []<class T>(T) -> RunLoop { return combine_elements<T>; };
+  return is_integer(dtype) ? visit_bits(dtype, choose) : visit_among<float, double, bool>("scatter", dtype, choose);
 }
 
 }  // namespace
 
 RunLoop choose_run_loop(Move move, DType dtype, RunRow& row) {
   if (move == Move::add) return choose_add(dtype);
-  if (move == Move::add_scaled) return dtype == float32 ? add_scaled_elements<float> : add_scaled_elements<double>;
+  if (move == Move::add_scaled)
+    return visit_among<float, double>("scatter", dtype, []<class T>(T) -> RunLoop { return add_scaled_elements<T>; });
   if (move == Move::multiply)
-    return dtype == float32 ? combine_elements<float, std::multiplies<>> : combine_elements<double, std::multiplies<>>;
+    return visit_among<float, double>("scatter", dtype,
+                                      []<class T>(T) -> RunLoop { return combine_elements<T, std::multiplies<>>; });
   if (move == Move::take_out)
     return visit_bits(dtype, []<class Bits>(Bits) -> RunLoop { return take_out_elements<sizeof(Bits)>; });
   return move == Move::gather ? choose_copy<true>(element_size(dtype), row)

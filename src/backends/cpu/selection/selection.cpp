@@ -127,6 +127,7 @@ class Transfer {
     // An element of a long run costs a fraction of one that is looked up.
     const int workers = workers_for(numel(shape), shape.back() < 4 ? kSmallElements : 4 * kSmallElements);
     const bool computes = move_ == Move::add || move_ == Move::add_scaled || move_ == Move::multiply;
+    if (computes) check_has_own_kernels("scatter", selection_.table.dtype);
     if (computes && is_half(selection_.table.dtype)) return run_widened(workers);
     const std::optional<std::size_t> dim = workers == 1 ? std::nullopt : dimension_to_share(workers);
     if (!dim) return run_slice(0, 0, shape[0]);

@@ -55,7 +55,7 @@ HWY_INLINE To saturate(From value) {
 /// How an element lies in memory, as a type that compilers vectorise.
 template <class T>
 using Stored =
-    std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, std::conditional_t<std::is_class_v<T>, uint16_t, T>>;
+    std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, std::conditional_t<is_half(dtype_of<T>), uint16_t, T>>;
 
 template <class From, class To>
 struct Cast {
@@ -163,10 +163,11 @@ void install_among(Kernels& table) {
   (install_from<Types, bool, Types...>(table), ...);
 }
 
-template <class... Narrow>
-void install_narrow(Kernels& table) {
-  (install_cast<Narrow, ComputeType<Narrow>>(table), ...);
-  (install_cast<ComputeType<Narrow>, Narrow>(table), ...);
+/// Casts to and from the compute type. Any other cast can be made of these.
+template <class... Types>
+void install_through_compute_type(Kernels& table, detail::TypeList<Types...>) {
+  (install_cast<Types, ComputeType<Types>>(table), ...);
+  (install_cast<ComputeType<Types>, Types>(table), ...);
 }
 
 // These targets convert float16 in one instruction. Highway's emulation elsewhere has no infinity or NaN.
@@ -193,17 +194,15 @@ void install_float16(Kernels& table) {
   table.convert[float16][float32] = float16_loop<Float16, float>;
   table.convert[float32][float16] = float16_loop<float, Float16>;
 }
-#else
-void install_float16(Kernels& table) { install_narrow<Float16>(table); }
 #endif
 
 }  // namespace
 
 void install_conversions(Kernels& table) {
   install_among<std::int32_t, std::int64_t, std::uint64_t, float, double>(table);
-  install_narrow<bool, std::int8_t, std::int16_t, std::uint8_t, uint16_t, uint32_t, BFloat16>(table);
-  install_float16(table);
+  install_through_compute_type(table, detail::Elements());
 #if PLAIT_AVX2_OR_BETTER || PLAIT_NEON
+  install_float16(table);
   install_among<bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t, uint16_t, uint32_t,
                 std::uint64_t, float, double>(table);
 #endif

@@ -9,6 +9,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "backends/cpu/bits.hpp"
 #include "backends/cpu/simd/loops-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -188,10 +189,8 @@ void copy_loop(void* out, Pitch to, const void* in, Pitch from, int64_t rows, in
 }  // namespace
 
 void install_copies(Kernels& table) {
-  for (const DType dtype : {bool_, int8, uint8}) table.copy[dtype] = copy_loop<std::uint8_t>;
-  for (const DType dtype : {int16, uint16, float16, bfloat16}) table.copy[dtype] = copy_loop<std::uint16_t>;
-  for (const DType dtype : {int32, uint32, float32}) table.copy[dtype] = copy_loop<std::uint32_t>;
-  for (const DType dtype : {int64, uint64, float64}) table.copy[dtype] = copy_loop<std::uint64_t>;
+  for (const DTypeTraits& row : kDTypes)
+    table.copy[row.dtype] = visit_bits(row.dtype, []<class Bits>(Bits) { return &copy_loop<Bits>; });
 }
 
 }  // namespace plait::cpu::HWY_NAMESPACE

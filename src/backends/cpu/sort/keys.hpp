@@ -12,27 +12,22 @@ template <class Bits>
 class Keys {
  public:
   Keys(DType dtype, bool descending)
-      : infinity_(is_floating_point(dtype) ? infinity_bits(dtype) : 0),
+      : greatest_(static_cast<Bits>(traits(dtype).format.greatest_bits)),
         flip_((descending ? kOnes : 0) ^ (is_signed_integer(dtype) ? kSign : 0)) {}
 
   Bits operator()(Bits bits) const {
-    if (infinity_ == 0) return bits ^ flip_;
+    if (greatest_ == 0) return bits ^ flip_;
     const Bits magnitude = bits & ~kSign;
     const Bits negative = bits >= kSign ? kOnes : 0;
     const Bits key = kSign + ((magnitude ^ negative) - negative);
-    return (magnitude > infinity_ ? kOnes : key) ^ flip_;
+    return (magnitude > greatest_ ? kOnes : key) ^ flip_;
   }
 
  private:
   static constexpr Bits kOnes = std::numeric_limits<Bits>::max();
   static constexpr Bits kSign = kOnes / 2 + 1;
 
-  static Bits infinity_bits(DType dtype) {
-    const int mantissa = dtype == float16 ? 10 : dtype == bfloat16 ? 7 : dtype == float32 ? 23 : 52;
-    return static_cast<Bits>(std::uint64_t{kSign - 1} >> mantissa << mantissa);
-  }
-
-  Bits infinity_;  // 0 for integers
+  Bits greatest_;  // 0 for integers
   Bits flip_;
 };
 
