@@ -85,7 +85,6 @@ ValuesAndIndices whole_maxima(In x, const Window& window, bool finds_taps) {
     auto [values, taps] = fusion::window_maxima(array_of(x), window, finds_taps);
     return {wrap(std::move(values)), finds_taps ? wrap(std::move(taps)) : Tensor()};
   }
-  check_has_own_kernels("max_pool", x.dtype());  // the others may have no infinity to pad with
   const Scalar lowest = is_floating_point(x.dtype()) ? Scalar(-kInfinity) : Scalar(iinfo(x.dtype()).min);
   const Tensor windows = windows_of(x, window, lowest);
   const Tensor values = windows.amax({-4, -3});

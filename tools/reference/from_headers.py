@@ -60,7 +60,7 @@ def written(cursor: Cursor) -> str:
 
 
 def without_internals(declaration: str) -> str:
-    return re.sub(r" : public detail::.*>|detail::named::", "", declaration)
+    return re.sub(r" : public detail::.*>|detail::named::| = [^;]*detail::Elements[^;]*", "", declaration)
 
 
 def qualified(cursor: Cursor) -> str:
