@@ -2,6 +2,7 @@
 
 // The whole library.
 
+#include <plait/amp.hpp>
 #include <plait/autograd.hpp>
 #include <plait/checkpoint.hpp>
 #include <plait/differentiation.hpp>

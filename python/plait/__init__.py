@@ -20,7 +20,9 @@ from ._core import *
 from ._core import __version__ as __version__
 
 # isort: split
+from . import amp as amp
 from . import autograd as autograd
+from . import cpu as cpu
 from . import cuda as cuda
 from . import distributed as distributed
 from . import nn as nn
@@ -32,6 +34,8 @@ from ._grad_mode import enable_grad as enable_grad
 from ._grad_mode import inference_mode as inference_mode
 from ._grad_mode import no_grad as no_grad
 from ._grad_mode import set_grad_enabled as set_grad_enabled
+from .amp import GradScaler as GradScaler
+from .amp import autocast as autocast
 
 newaxis = None
 

@@ -127,6 +127,7 @@ void bind_init(Operations& parent);
 void bind_functional(Operations& operations);
 void bind_losses(Operations& operations);
 void bind_differentiation(nb::module_& module);
+void bind_amp(Operations& operations);
 void bind_optim(Operations operations);
 void bind_distributed(Operations operations);
 

@@ -29,6 +29,7 @@ NB_MODULE(_core, module) {
   bind_dlpack(type, operations);
   bind_lists(type, operations);
   bind_autograd(type, operations);
+  bind_amp(operations);
   bind_files(module);
 
   bind_creation(operations);

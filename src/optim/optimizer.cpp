@@ -95,6 +95,12 @@ void Optimizer::zero_grad(Flag set_to_none) const {
   for (const Group& group : groups_) clear_gradients(group.params, set_to_none);
 }
 
+std::vector<Tensor> Optimizer::parameters() const {
+  std::vector<Tensor> all;
+  for (const Group& group : groups_) all.insert(all.end(), group.params.begin(), group.params.end());
+  return all;
+}
+
 double& Optimizer::lr(std::size_t group) {
   if (group >= groups_.size()) fail<IndexError>("lr: there is no group {} among {}", group, groups_.size());
   return lr_of(group);

@@ -1,5 +1,6 @@
 """Runs a case in plait and in PyTorch, in every form that PyTorch has, and collects the differences."""
 
+import contextlib
 import functools
 import operator
 import os
@@ -59,6 +60,8 @@ class Call:
     keywords: dict
     with_gradients: bool
     numpy_spelling: bool = False
+    # The dtype of the CPU autocast around the call, if any.
+    autocast: str = ""
 
     def __str__(self):
         arguments = [*map(repr, self.positional), *(f"{key}={value!r}" for key, value in self.keywords.items())]
@@ -123,6 +126,14 @@ def gradients(xp, result, leaves):
     return [xp.zeros_like(leaf) if g is None else g for g, leaf in zip(found, leaves, strict=True)]
 
 
+def invoke(xp, path, positional, keywords):
+    if path.startswith("Tensor."):
+        member = getattr(positional[0], path.removeprefix("Tensor."))
+        return member(*positional[1:], **keywords) if callable(member) else member
+    function = getattr(operator, path[9:]) if path.startswith("operator.") else find(xp, path)
+    return function(*positional, **keywords)
+
+
 def run(xp, call):
     """Everything that can be seen of a call, by label; an error stands in for what it prevented."""
     leaves, operands = [], []
@@ -147,12 +158,8 @@ def run(xp, call):
         positional = (positional[1], positional[0], *positional[2:]) if len(positional) > 1 else positional
     xp.manual_seed(1)
     try:
-        if call.path.startswith("Tensor."):
-            result = getattr(positional[0], call.path.removeprefix("Tensor."))
-            result = result(*positional[1:], **keywords) if callable(result) else result
-        else:
-            function = getattr(operator, call.path[9:]) if call.path.startswith("operator.") else find(xp, call.path)
-            result = function(*positional, **keywords)
+        with xp.autocast("cpu", getattr(xp, call.autocast)) if call.autocast else contextlib.nullcontext():
+            result = invoke(xp, call.path, positional, keywords)
     except Exception as error:
         return {"result": error}
 

@@ -36,6 +36,8 @@ class PLAIT_API Optimizer {
   /// Drops each gradient, or else fills it with zeros.
   void zero_grad(Flag set_to_none = true) const;
 
+  /// The parameters of all groups.
+  [[nodiscard]] std::vector<Tensor> parameters() const;
   /// The number of parameter groups.
   [[nodiscard]] std::size_t group_count() const noexcept { return groups_.size(); }
   /// A group's learning rate, which may be assigned to. Throws IndexError if there is no such group.

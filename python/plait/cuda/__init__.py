@@ -1,7 +1,8 @@
 """The part of `torch.cuda` that device-agnostic programs call."""
 
-from . import _core
-from ._core import empty_cache as empty_cache
+from .. import _core
+from .._core import empty_cache as empty_cache
+from . import amp as amp
 
 
 def is_available() -> bool:

@@ -1,0 +1,3 @@
+"""The part of `torch.cpu` that mixed-precision programs call."""
+
+from . import amp as amp
