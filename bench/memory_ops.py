@@ -216,5 +216,6 @@ NOT_OPERATIONS = """
     is_grad_enabled is_tensor item load load_checkpoint load_metadata manual_seed numel promote_types register_hook
     requires_grad_ retain_grad save save_checkpoint set set_default_device set_default_dtype set_num_threads
     set_rng_state storage storage_offset stride summary synchronize tolist zero_grad
+    get_autocast_dtype is_autocast_enabled set_autocast_dtype set_autocast_enabled
 """
 NEED_NO_ROW = {*VIEWS.split(), *ALIASES.split(), *NOT_OPERATIONS.split()}

@@ -116,7 +116,7 @@ class ClassLoss {
     });
     // As in PyTorch, the mean over no classes is one of nothing.
     const int64_t count = logits.numel() == 0 ? 0 : logits.numel() / logits.size(dim_);
-    return (reduction_.is_mean() ? losses / count : losses).to(dtype_);
+    return (reduction_.is_mean() ? losses / count : losses).to(promote_types(dtype_, target.dtype()));
   }
 
  private:

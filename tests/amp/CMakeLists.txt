@@ -1,2 +1,2 @@
 plait_add_test(amp_test SOURCES autocast_test.cpp grad_scaler_test.cpp LIBRARIES plait_test_support)
-plait_test_on_opencl(amp_test 4)
+plait_test_on_opencl(amp_test 8)

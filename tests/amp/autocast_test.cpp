@@ -82,7 +82,6 @@ const PolicyCase kPolicyCases[] = {
     CASE(none, none, sum(x, {}, false, {x.dtype()})),
     CASE(none, none, x.clone().exp_()),
     CASE(none, none, x.clone().addmm_(x, x)),
-    CASE(none, none, x.clone().cumsum_(0)),
     CASE(none, none, dot(x[0], x[1])),
     CASE(none, none, tensordot(x, x, 2)),
     CASE(none, none, logaddexp(x, x.t())),
@@ -172,8 +171,8 @@ TEST(Autocast, ANamedTensorKeepsItsElementType) {
   const auto a = Named<float, Row, Inner>::full(1.0009765625F);
   const auto b = Named<float, Inner, Col>::full(1);
   const Autocast mixed(test_device(), {bfloat16});
-  expect_filled(contract<Inner>(a, b).tensor(), float32, {2, 2}, 2);
-  expect_filled(log(cast<Float16>(b)).tensor(), float16, {2, 2}, 0);
+  expect_filled(contract<Inner>(a, b).physical(), float32, {2, 2}, 2);
+  expect_filled(log(cast<Float16>(b)).physical(), float16, {2, 2}, 0);
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ using amp::GradScaler;
 /// One iteration in which every element of `w` has the gradient `slope`.
 bool iterate(GradScaler& scaler, optim::Optimizer& optimizer, const Tensor& w, const Operand& slope) {
   optimizer.zero_grad();
-  scaler.scale((w * slope).sum()).backward();
+  scaler.scale(mul(w, slope).sum()).backward();
   const bool has_stepped = scaler.step(optimizer);
   scaler.update();
   return has_stepped;

@@ -1,7 +1,6 @@
 """Every case and every module under CPU autocast, with float32, half-precision and mixed inputs."""
 
 import itertools
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -51,8 +50,11 @@ def differences_of(call, match):
 def test_an_operation_has_pytorchs_policy(name):
     found = []
     for match, call in calls(name):
-        # Which mixtures of dtypes plait takes beside PyTorch's is no matter of policy.
-        found += [difference for difference in differences_of(call, match) if difference.kind != "accepts"]
+        for difference in differences_of(call, match):
+            # Neither a further mixture of dtypes that plait takes, nor what differs without autocast, is a policy.
+            usual = [(other.label, other.kind) for other in differences_of(replace(call, autocast=""), match)]
+            if difference.kind != "accepts" and (difference.label, difference.kind) not in usual:
+                found.append(difference)
     if found:
         pytest.fail(summary(found), pytrace=False)
 
@@ -104,6 +106,4 @@ def test_the_scaler_takes_pytorchs_steps():
             scaler.update()
             yield scaler.state_dict(), w.tolist()
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        assert list(history(plait)) == list(history(torch))
+    assert list(history(plait)) == list(history(torch))

@@ -38,7 +38,7 @@ class GradScaler(Scaler):
 
     def scale(self, outputs: Outputs) -> Outputs:
         """A tensor, or each of an iterable of tensors, times the scale."""
-        return self._scaled(outputs) if self.is_enabled() else outputs  # type: ignore[no-any-return]
+        return self._scaled(outputs) if self.is_enabled() else outputs
 
     def unscale_(self, optimizer: Any) -> None:
         """Divides the optimiser's gradients by the scale, in place, so they can be clipped or read before `step`."""
