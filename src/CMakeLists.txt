@@ -8,8 +8,8 @@ target_link_libraries(plait_internal INTERFACE fmt::fmt Threads::Threads)
 add_library(plait_objects INTERFACE)
 
 # Holds no state, so each GPU backend links a copy of its own.
-plait_add_part(plait_base SOURCES core/dtypes.cpp core/layout.cpp core/names.cpp ir/program.cpp runtime/signals.cpp
-               LIBRARIES ${CMAKE_DL_LIBS})
+plait_add_part(plait_base SOURCES core/dtypes.cpp core/layout.cpp core/names.cpp ir/backend.cpp ir/program.cpp
+               runtime/signals.cpp LIBRARIES ${CMAKE_DL_LIBS})
 
 plait_add_part(plait_host SOURCES runtime/control_groups.cpp runtime/memory.cpp runtime/own_thread.cpp
                                   runtime/processors.cpp runtime/threads.cpp)
@@ -31,8 +31,6 @@ plait_add_front(plait_arrays
   backends/registry.cpp backends/settings.cpp array/buffer.cpp array/result_order.cpp
   fusion/direct.cpp fusion/emit.cpp fusion/graph.cpp fusion/map.cpp fusion/pass.cpp fusion/pinned.cpp
   fusion/primitives.cpp fusion/reduce.cpp fusion/write.cpp)
-plait_add_front(plait_kernel_calls
-  fusion/affine.cpp fusion/attention.cpp fusion/convolution.cpp fusion/normalize.cpp fusion/search.cpp)
 add_subdirectory(autograd)
 add_subdirectory(primitives)
 add_subdirectory(ops)

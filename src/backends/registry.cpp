@@ -14,6 +14,7 @@
 #include "backends/plugin.hpp"
 #include "core/excerpt.hpp"
 #include "core/fail.hpp"
+#include "core/limits.hpp"
 #include "runtime/blocks.hpp"
 #include "runtime/long_work.hpp"
 #include "runtime/plugins.hpp"
@@ -53,6 +54,7 @@ class Family {
   const std::string& why_none() const { return why_none_; }
 
   Backend& open(Device device);
+  std::atomic<Backend*>& slot_of(int index) { return backends_[index]; }
 
   void empty_caches() const {
     for (Backend* backend : backends_)
@@ -159,15 +161,26 @@ Device parse_device(std::string_view name) {
   return Device(kind == "cuda" ? DeviceType::cuda : DeviceType::opencl, index);
 }
 
+constinit std::atomic<Backend*> cpu_substitute = nullptr;
+
 bool is_inherited(Device device) { return !device.is_cpu() && loader_of(device.type()) == Loader::parent; }
 
 }  // namespace
 
 Backend& backend_of(Device device) {
-  if (device == Device()) return cpu::backend();
+  if (device == Device()) {
+    Backend* const substitute = cpu_substitute.load(std::memory_order_acquire);
+    return substitute != nullptr ? *substitute : cpu::backend();
+  }
   if (device.is_cpu()) fail<DeviceError>("there is no CPU device number {}", device.index());
   if (device.type() > DeviceType::opencl) fail<DeviceError>("{} is not a device", device);
   return family(device.type()).open(device);
+}
+
+Backend& replace_backend(Device device, Backend& backend) {
+  Backend& before = backend_of(device);
+  (device.is_cpu() ? cpu_substitute : family(device.type()).slot_of(device.index())) = &backend;
+  return before;
 }
 
 void release_on(Device device, void* memory, std::size_t bytes) noexcept {

@@ -12,6 +12,10 @@ namespace plait {
 /// Loads the device's backend on first use. Throws DeviceError if there is no such device.
 Backend& backend_of(Device device);
 
+/// Makes `backend` serve the device, and returns the one that did. It must pass memory on to that one, and last until
+/// it is replaced in turn. No other thread may be using the device. The small path on the CPU goes through no backend.
+Backend& replace_backend(Device device, Backend& backend);
+
 /// Gives back memory that came from the device's backend, unless that was in the parent of this process.
 void release_on(Device device, void* memory, std::size_t bytes) noexcept;
 

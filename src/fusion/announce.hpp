@@ -9,7 +9,4 @@ namespace plait::fusion {
 /// A product does about this many multiplications in the time that other work takes for an element.
 inline constexpr double kMultiplicationsPerElement = 16;
 
-/// To be called before one of the CPU's own kernels, which are not reached through `backend_for`.
-inline void announce_kernel(double elements) { backend_for(Device(), elements); }
-
 }  // namespace plait::fusion

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "backends/cpu/simd/kernels.hpp"
+#include "backends/cpu/small.hpp"
 
 namespace plait::fusion {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "array/result_order.hpp"
-#include "backends/cpu/cpu.hpp"
+#include "backends/cpu/small.hpp"
 #include "fusion/emit.hpp"
 #include "fusion/pass.hpp"
 #include "fusion/pinned.hpp"

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "core/fail.hpp"
 #include "fusion/fusion.hpp"
 
@@ -8,14 +10,9 @@ namespace plait::fusion {
 /// For picks of no elements, whose indices no gather or scatter would look at.
 void check_indices(const Array& table, const Picks& picks);
 
-// More writes to the picked elements, for a table on the CPU.
-
-/// Adds the floating `values * factor`, without storing that.
-void add_scaled_to_picked(const Array& table, const Picks& picks, const Array& values, double factor);
-/// Multiplies them by the floating `values`.
-void multiply_picked(const Array& table, const Picks& picks, const Array& values);
-/// Gathers them and leaves zeros. Of repeated picks the last gets the element, and the others 0.
-Array take_out(const Array& table, const Picks& picks);
+/// Does all of a `scatter` but the kernel, which `run` supplies. That is not called if there are no picks.
+void with_written_selection(const Array& table, const Picks& picks, const Array& values,
+                            const std::function<void(const Selection&)>& run);
 
 /// What a backend needs to gather or scatter. `table` and `values` are filled, and `picks` is not empty.
 inline Selection describe(const Array& table, const Picks& picks, const Array& values) {

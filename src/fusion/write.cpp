@@ -2,9 +2,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "backends/cpu/operations.hpp"
 #include "core/fail.hpp"
-#include "fusion/announce.hpp"
 #include "fusion/direct.hpp"
 #include "fusion/emit.hpp"
 #include "fusion/pass.hpp"
@@ -129,11 +127,6 @@ void write_picked(const Array& table, const Picks& picks, const Array& values, c
   ++table.buffer->version;
 }
 
-void transfer_on_cpu(Selection& selection, cpu::Move move, double factor = 1) {
-  announce_kernel(numel(selection.shape));
-  cpu::transfer(selection, move, factor);
-}
-
 }  // namespace
 
 void check_writable(const Buffer& buffer) {
@@ -190,19 +183,9 @@ void scatter(const Array& table, const Picks& picks, const Array& values, Combin
   });
 }
 
-void add_scaled_to_picked(const Array& table, const Picks& picks, const Array& values, double factor) {
-  write_picked(table, picks, values,
-               [&](Selection& selection) { transfer_on_cpu(selection, cpu::Move::add_scaled, factor); });
-}
-
-void multiply_picked(const Array& table, const Picks& picks, const Array& values) {
-  write_picked(table, picks, values, [](Selection& selection) { transfer_on_cpu(selection, cpu::Move::multiply); });
-}
-
-Array take_out(const Array& table, const Picks& picks) {
-  Array values = empty_array(picks.shape, table.dtype(), Device());
-  write_picked(table, picks, values, [](Selection& selection) { transfer_on_cpu(selection, cpu::Move::take_out); });
-  return values;
+void with_written_selection(const Array& table, const Picks& picks, const Array& values,
+                            const std::function<void(const Selection&)>& run) {
+  write_picked(table, picks, values, run);
 }
 
 }  // namespace plait::fusion

@@ -8,6 +8,11 @@
 
 namespace plait {
 
+namespace ir {
+struct Kernel;
+struct Request;
+}  // namespace ir
+
 /// `out[batch..., m, n] = a[batch..., m, k] @ b[batch..., k, n]`. All three have one dtype, which is not bool, and sums
 /// are kept in its compute type. `a` and `b` have any strides, broadcast ones included; `out` is dense.
 struct Product {
@@ -91,6 +96,9 @@ class Backend {
   virtual void scatter(Selection& selection, Combine combine) = 0;
   virtual void scan(const Scan& scan) = 0;
   virtual void sort(const Sort& sort) = 0;
+  /// The kernel for a descriptor of src/ir/descriptors, or an empty one to decline, as the default does. It only looks
+  /// at the request, whose operands have no memory yet.
+  virtual ir::Kernel kernel_for(const ir::Request& request);
   /// Throws the IndexError of a Selection that this thread gave, unless it has been thrown already.
   virtual void synchronize() = 0;
 

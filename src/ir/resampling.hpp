@@ -27,6 +27,15 @@ struct Resampling {
     return {nearest, nearest, 0};
   }
 
+  /// Whether each place is copied as often as any other.
+  bool is_repetition() const {
+    if (blends() || to % from != 0) return false;
+    const std::int64_t copies = to / from;
+    for (std::int64_t i = 0; i < from; ++i)
+      if (source(i * copies).before != i || source(i * copies + copies - 1).before != i) return false;
+    return true;
+  }
+
   Kind kind = Kind::same;
   std::int64_t from = 1, to = 1;
   /// The distance in the input between neighbours in the result, rounded to that precision.

@@ -1,11 +1,10 @@
-#include "fusion/attention.hpp"
-
 #include <algorithm>
 #include <cmath>
 
 #include "nn/dropout.hpp"
 #include "nn/masked_softmax.hpp"
 #include "ops/slabs.hpp"
+#include "primitives/kernels/attention.hpp"
 
 namespace plait::nn::functional {
 namespace {
@@ -70,7 +69,7 @@ Inputs restored(std::span<const Tensor> x) {
   return {restored(x[kQuery], kQuery), restored(x[kKey], kKey), restored(x[kValue], kValue), restored(x[kMask], kMask)};
 }
 
-/// One call, less its tensors. There are two ways to compute it: the composition, which defines it, and the CPU's
+/// One call, less its tensors. There are two ways to compute it: the composition, which defines it, and a backend's
 /// kernel.
 class Attention {
  public:
@@ -89,7 +88,7 @@ class Attention {
   }
 
   Tensor operator()(const Inputs& x) {
-    const bool is_plain = suits_kernel(x);
+    const bool is_plain = dropout_p_ == 0 && !is_recorded(x[kMask]);
     if (is_plain) {
       if (Tensor y = by_kernel(x); y.defined()) return y;
     }
@@ -183,25 +182,18 @@ class Attention {
     return slabs;
   }
 
-  bool suits_kernel(const Inputs& x) const {
-    const auto suits = [](In input) { return input.device().is_cpu() && input.numel() > 0; };
-    return dropout_p_ == 0 && suits(x[kQuery]) && suits(x[kKey]) && suits(x[kValue]) &&
-           (!x[kMask].defined() || (suits(x[kMask]) && !is_recorded(x[kMask])));
+  static kernels::Attending arrays_of(const Inputs& x) {
+    return {array_of(x[kQuery]), array_of(x[kKey]), array_of(x[kValue]), array_or_null(x[kMask])};
   }
 
-  fusion::Attention describe(const Inputs& x, const Shape& batch) const {
-    const Array* const mask = array_or_null(x[kMask]);
-    return {array_of(x[kQuery]), array_of(x[kKey]), array_of(x[kValue]), mask, batch, scale_, is_causal_};
-  }
-
-  /// Undefined if the kernel met a NaN or an infinity.
+  /// Undefined if there is no kernel, or it met a NaN or an infinity.
   Tensor by_kernel(const Inputs& x) const {
     const bool records = is_recorded(x[kQuery], x[kKey], x[kValue]);
-    std::optional<fusion::Attended> attended = fusion::attend(describe(x, batch_), records);
+    auto attended = kernels::attend({batch_, scale_, is_causal_}, arrays_of(x), records);
     if (!attended) return {};
-    Tensor y = wrap(std::move(attended->out));
+    Tensor y = wrap(std::move((*attended)[0]));
     if (!records) return y;
-    const std::array saved{x[kQuery], x[kKey], x[kValue], x[kMask], y, wrap(std::move(attended->normalizers))};
+    const std::array saved{x[kQuery], x[kKey], x[kValue], x[kMask], y, wrap(std::move((*attended)[1]))};
     record_many(kName, {&y, 1}, x, saved, [self = *this](autograd::Backward& given) { return self.gradients(given); });
     return y;
   }
@@ -241,7 +233,7 @@ class Attention {
     return slabs_of(x, batch_, dims, bytes[kQuery] + of_keys);
   }
 
-  /// None if the kernel met a NaN or an infinity.
+  /// None if there is no kernel, or it met a NaN or an infinity.
   std::vector<Tensor> kernel_gradients(const Inputs& x, const autograd::Backward& given) const {
     const Slabs slabs = kernel_slabs(x);
     const std::array by_query{given.saved[x.size()], given.saved[x.size() + 1], given.gradients[0]};
@@ -249,7 +241,8 @@ class Attention {
     const Inputs all = lined_up(x);
     std::array<std::optional<Mosaic>, 3> mosaics;
     for (const Role role : {kQuery, kKey, kValue})
-      if (given.wanted[role]) mosaics[role].emplace(slabs, Blueprint{all[role].shape(), x[role].dtype(), Device()});
+      if (given.wanted[role])
+        mosaics[role].emplace(slabs, Blueprint{all[role].shape(), x[role].dtype(), x[role].device()});
     for (int64_t i = 0; i < slabs.count(); ++i) {
       const Slab slab = slabs[i];
       Inputs parts;
@@ -272,8 +265,8 @@ class Attention {
   std::vector<Tensor> slab_gradients(const Inputs& x, const std::array<Tensor, 3>& by_query,
                                      std::span<const bool> wanted) const {
     const Shape batch = batch_shape(by_query[0].shape());
-    auto gradients = fusion::attention_gradients(describe(x, batch), {array_of(by_query[0]), array_of(by_query[1])},
-                                                 array_of(by_query[2]));
+    auto gradients = kernels::attention_gradients({batch, scale_, is_causal_}, arrays_of(x), array_of(by_query[0]),
+                                                  array_of(by_query[1]), array_of(by_query[2]));
     if (!gradients) return {};
     std::vector<Tensor> results(x.size());
     for (const Role role : {kQuery, kKey, kValue}) {

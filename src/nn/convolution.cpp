@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "fusion/convolution.hpp"
 #include "nn/windows.hpp"
+#include "primitives/kernels/convolution.hpp"
 
 namespace plait::nn::functional {
 namespace {
@@ -26,36 +26,34 @@ Tensor with_bias(In images, In bias) { return bias.defined() ? images + bias.uns
 
 Tensor bias_gradient(In g) { return g.sum({0, 2, 3}); }
 
-bool has_kernels(In a, In b) { return fusion::has_window_kernels(array_of(a)) && b.numel() > 0; }
-
 // The three maps, of operands that are whole and in the dtype to work in.
 
 Tensor whole_output(In x, In weight, In bias, const Filtering& how) {
   const auto is_whole = [](const Slide& s) {
     return s.output == 1 && s.padding == 0 && s.kernel == s.input && s.extent() == s.input;
   };
-  if (has_kernels(x, weight) && how.groups == 1 && is_whole(how.window.rows) && is_whole(how.window.columns))
+  const bool prefers_linear = x.device().is_cpu() && x.dtype() == float32 && x.numel() > 0 && weight.numel() > 0;
+  if (prefers_linear && how.groups == 1 && is_whole(how.window.rows) && is_whole(how.window.columns))
     return linear(x.flatten(1), weight.flatten(1), bias).view({x.size(0), weight.size(0), 1, 1});
-  if (has_kernels(x, weight))
-    return wrap(fusion::convolve(array_of(x), array_of(weight), array_or_null(bias), how.window, how.groups));
+  if (auto y = kernels::convolve(array_of(x), array_of(weight), array_or_null(bias), how.window, how.groups))
+    return wrap(std::move(*y));
   const Tensor patches = by_group(windows_of(x, how.window), 1, how.groups).flatten(5).flatten(2, 4).contiguous();
   const Tensor y = matmul(by_group(weight.flatten(1), 0, how.groups), patches);
   return with_bias(y.view(output_shape({x.size(0), weight.size(0), 0, 0}, how.window)), bias);
 }
 
 Tensor whole_input(In y, In weight, In bias, const Filtering& how) {
+  if (auto x = kernels::convolve_transposed(array_of(y), array_of(weight), array_or_null(bias), how.window, how.groups))
+    return wrap(std::move(*x));
   const Tensor filters = by_group(weight, 0, how.groups);
-  // The kernel takes an image at a time. Images of one place are better as the rows of one product.
-  if (has_kernels(y, weight) && (how.window.outputs() > 1 || how.groups > 1))
-    return wrap(
-        fusion::convolve_transposed(array_of(y), array_of(weight), array_or_null(bias), how.window, how.groups));
   const Tensor patches = matmul(widened(filters).flatten(2).mT(), by_group(widened(y).flatten(2), 1, how.groups));
   const Shape shape = windows_shape({y.size(0), weight.size(1) * how.groups, 0, 0}, how.window);
   return with_bias(overlap_add(patches.view(shape), how.window), bias).to(y.dtype());
 }
 
 Tensor whole_weight(In x, In y, const Filtering& how) {
-  if (has_kernels(x, y)) return wrap(fusion::correlate(array_of(x), array_of(y), how.window, how.groups));
+  if (auto weight = kernels::correlate(array_of(x), array_of(y), how.window, how.groups))
+    return wrap(std::move(*weight));
   // The batch joins the places, so that one product sums over both.
   const Tensor patches = windows_of(x, how.window).movedim(0, 3).contiguous().flatten(3).flatten(0, 2);
   const Tensor outputs = y.transpose(0, 1).flatten(1);

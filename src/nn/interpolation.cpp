@@ -1,9 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "fusion/convolution.hpp"
 #include "nn/linear_map.hpp"
 #include "nn/windows.hpp"
+#include "primitives/kernels/granted.hpp"
+#include "primitives/kernels/resize.hpp"
 
 namespace plait::nn::functional {
 namespace {
@@ -37,15 +38,6 @@ Resampling linear_places(const Resizing& resizing, bool aligns_corners) {
   return {kind, from, to, step, std::is_same_v<T, double>};
 }
 
-/// Whether each place is copied as often as any other.
-bool is_repetition(const Resampling& along) {
-  if (along.blends() || along.to % along.from != 0) return false;
-  const int64_t copies = along.to / along.from;
-  for (int64_t i = 0; i < along.from; ++i)
-    if (along.source(i * copies).before != i || along.source(i * copies + copies - 1).before != i) return false;
-  return true;
-}
-
 /// The composition, along one dimension.
 Tensor resampled(In x, int64_t dim, const Resampling& along) {
   const auto listed = [&]<class T>(T Resampling::Source::*member) {
@@ -57,7 +49,7 @@ Tensor resampled(In x, int64_t dim, const Resampling& along) {
     return x.index_select(dim, tensor(places, {.device = x.device()}));
   };
   // The gradient of a repetition is a sum, which is far cheaper than a scatter.
-  if (is_repetition(along)) return x.repeat_interleave(along.to / along.from, dim);
+  if (along.is_repetition()) return x.repeat_interleave(along.to / along.from, dim);
   const std::vector<int64_t> before = listed(&Resampling::Source::before);
   if (!along.blends()) return at(before);
   Shape shape{along.to};
@@ -71,26 +63,15 @@ struct Resize {
   std::vector<Resampling> places;
   bool has_channels_last;
 
-  Blueprint result_of(In x, bool is_adjoint = false) const {
+  Blueprint result_of(In x) const {
     Shape shape{x.size(0), x.size(1)};
-    for (const Resampling& along : places) shape.push_back(is_adjoint ? along.from : along.to);
+    for (const Resampling& along : places) shape.push_back(along.to);
     return {shape, x.dtype(), x.device(), has_channels_last};
   }
 
-  /// Repetitions are quicker as they are composed, but have a step between the input and the result.
-  bool suits_kernel(In x) const {
-    if (!fusion::has_pooling_kernels(array_of(x))) return false;
-    double copies = 1;
-    for (int64_t d = 0; d < std::ssize(places); ++d) copies *= growth(d);
-    return has_channels_last || working_bytes(x, copies) > 2 * Slabs::kMostWhole ||
-           !std::ranges::all_of(places, is_repetition);
-  }
-
-  // The CPU's kernel.
+  // By a kernel.
   Tensor forward(In x, bool is_adjoint = false) const {
-    Tensor y = result_of(x, is_adjoint).make();
-    fusion::resize(array_of(x), places, is_adjoint, array_of(y));
-    return y;
+    return wrap(kernels::granted("interpolate", kernels::resize(array_of(x), places, is_adjoint, has_channels_last)));
   }
   Tensor adjoint(In y) const { return forward(y, true); }
 
@@ -162,7 +143,8 @@ Tensor interpolate(In x, const InterpolateOptions& options) try {
                                             : linear_places<float>(resizing, aligns_corners));
   }
   const Resize resize{std::move(places), has_channels_last(x)};
-  return resize.suits_kernel(x) ? apply_linear("interpolate", resize, x) : resize.composed(x);
+  const bool has_kernel = kernels::takes_resize(array_of(x), resize.places, resize.has_channels_last);
+  return has_kernel ? apply_linear("interpolate", resize, x) : resize.composed(x);
 } catch (const std::bad_alloc&) {
   fail<StorageError>("interpolate: out of memory for the places that shape {} is resized to", x.shape());
 }

@@ -1,9 +1,10 @@
 // Layers with a matrix of weights.
 
 #include "autograd/picked.hpp"
-#include "fusion/affine.hpp"
 #include "ops/pick.hpp"
 #include "ops/product.hpp"
+#include "primitives/kernels/granted.hpp"
+#include "primitives/kernels/product.hpp"
 
 namespace plait::nn::functional {
 namespace {
@@ -29,22 +30,20 @@ void check_linear(In x, In weight, In bias) {
 
 Tensor as_matrix(In x) { return x.ndim() == 1 ? x.unsqueeze(0) : x.flatten(0, -2); }
 
-/// `x @ weight.T + bias`. The CPU adds the bias to its float32 sums, so half precision is rounded just once.
+/// `x @ weight.T + bias`. A kernel adds the bias to its float32 sums, so half precision is rounded just once, as it
+/// always is on the CPU.
 Tensor biased_product(In x, In weight, In bias) {
   const Tensor columns = weight.t();
-  if (!x.device().is_cpu() || !x.is_floating_point()) return matmul(x, columns) + bias;
+  const auto by_kernel = [&](In rows) {
+    return kernels::biased_product("linear", array_of(rows), array_of(columns), array_of(bias));
+  };
+  if (x.numel() > kSlabElements && kernels::takes_biased_product(array_of(x), array_of(columns), array_of(bias)))
+    return by_row_slabs(x, weight.size(0), [&](In rows) { return wrap(kernels::granted("linear", by_kernel(rows))); });
+  if (std::optional<Array> y = by_kernel(x)) return wrap(std::move(*y));
+  if (!x.device().is_cpu() || !is_narrow_float(x.dtype())) return matmul(x, columns) + bias;
   Shape shape = x.shape();
   shape.back() = weight.size(0);
-  if (!fusion::has_affine_kernel(array_of(x), array_of(columns), array_of(bias))) {
-    if (!is_half(x.dtype())) return matmul(x, columns) + bias;
-    return addmm(as_matrix(bias.expand(shape)), as_matrix(x), columns).view(shape);
-  }
-  return by_row_slabs(x, shape.back(), [&](In rows) {
-    Array y = fusion::affine("linear", array_of(rows.ndim() == 2 ? rows : as_matrix(rows)), array_of(columns),
-                             array_of(bias));
-    std::copy(rows.shape().begin(), rows.shape().end() - 1, shape.begin());
-    return wrap({std::move(y.buffer), shape});
-  });
+  return addmm(as_matrix(bias.expand(shape)), as_matrix(x), columns).view(shape);
 }
 
 /// The picks of a row of `width` elements for each of `indices`.

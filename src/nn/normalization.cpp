@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "fusion/normalize.hpp"
 #include "ops/slabs.hpp"
+#include "primitives/kernels/norm.hpp"
 
 namespace plait::nn::functional {
 namespace {
@@ -18,19 +18,20 @@ struct Standardizer {
 
   const char* name;
   Dims dims;
-  /// The same, as the CPU's kernel sees it.
-  fusion::Norm norm;
+  /// The same, as a kernel sees it.
+  ir::NormSets norm;
   /// Whether the result lies as the input does, and not in row-major order. Only the composition does that.
   bool keeps_order = false;
 
   /// The weight and bias, if defined, broadcast to `x`. Its statistics go to `measured`, unless that is null.
   Tensor operator()(In x, In weight, In bias, Statistics* measured = nullptr) const {
     const bool records = is_recorded(x, weight, bias);
-    const bool suits_kernel = fusion::suits_norm_kernel(norm, array_of(x));
-    const bool takes_kernel = suits_kernel && !keeps_order && !spares_copy(x);
     Statistics statistics;
     Tensor y = unrecorded([&] {
-      if (takes_kernel) return by_kernel(x, weight, bias, records || measured != nullptr ? &statistics : nullptr);
+      if (!keeps_order && !spares_copy(x)) {
+        Tensor found = by_kernel(x, weight, bias, records || measured != nullptr ? &statistics : nullptr);
+        if (found.defined()) return found;
+      }
       statistics = measure(x);
       const Tensor result = affine(deviations(x, statistics.mean) * statistics.factor, weight, bias).to(x.dtype());
       return keeps_order ? result : result.contiguous();
@@ -38,14 +39,16 @@ struct Standardizer {
     if (measured != nullptr) *measured = statistics;
     if (!records) return y;
     const Tensor& parameter = weight.defined() ? weight : bias;
-    const auto rule = [self = *this, suits_kernel,
+    const auto rule = [self = *this,
                        shape = parameter.defined() ? parameter.shape() : Shape()](autograd::Backward& given) {
       const Tensor& g = given.gradients[0];
       // A gradient that lies otherwise than the input is worth one copy of that.
       const bool is_quicker =
           self.keeps_order ? g.is_contiguous() : !self.spares_copy(given.saved[0]) && !self.spares_copy(g);
-      return suits_kernel && is_quicker && !is_grad_enabled() ? self.kernel_gradients(given, shape)
-                                                              : self.gradients(given, shape);
+      std::vector<Tensor> results;
+      if (is_quicker && !is_grad_enabled()) results = self.kernel_gradients(given, shape);
+      if (results.empty()) results = self.gradients(given, shape);
+      return results;
     };
     record_many(name, {&y, 1}, std::array{x, weight, bias}, std::array{x, weight, statistics.mean, statistics.factor},
                 rule);
@@ -61,25 +64,29 @@ struct Standardizer {
   /// A batch norm's composition has few passes, and reads its operands as they lie.
   bool spares_copy(In x) const { return norm.groups == 0 && is_costly_to_copy(x); }
 
+  /// Undefined if the backend declines.
   Tensor by_kernel(In x, In weight, In bias, Statistics* statistics) const {
     Shape kept = x.shape();
     for (const int64_t d : dims) kept[d] = 1;
-    fusion::Normalized result = fusion::normalize(norm, array_of(x), array_or_null(weight), array_or_null(bias),
-                                                  statistics != nullptr ? &kept : nullptr);
+    auto results = kernels::normalize(norm, array_of(x), array_or_null(weight), array_or_null(bias),
+                                      statistics != nullptr ? &kept : nullptr);
+    if (!results) return {};
+    auto& [out, mean, variance, factor] = *results;
     if (statistics != nullptr)
-      *statistics = {wrap(std::move(result.mean)), wrap(std::move(result.variance)), wrap(std::move(result.factor))};
-    return wrap(std::move(result.out));
+      *statistics = {wrap(std::move(mean)), wrap(std::move(variance)), wrap(std::move(factor))};
+    return wrap(std::move(out));
   }
 
   std::vector<Tensor> kernel_gradients(const autograd::Backward& given, const Shape& parameters) const {
     const std::vector<Tensor>& saved = given.saved;
     const auto by_set = [&](In statistic) { return has_short_runs() ? statistic.narrow(2, 0, 1) : statistic; };
-    std::array arrays =
-        fusion::norm_gradients(norm, array_of(saved[0]), array_or_null(saved[1]), array_of(by_set(saved[2])),
-                               array_of(by_set(saved[3])), array_of(given.gradients[0]), parameters, given.wanted);
-    std::vector<Tensor> results(arrays.size());
-    for (std::size_t i = 0; i < arrays.size(); ++i)
-      if (given.wanted[i]) results[i] = wrap(std::move(arrays[i]));
+    auto arrays =
+        kernels::norm_gradients(norm, array_of(saved[0]), array_or_null(saved[1]), array_or_null(by_set(saved[2])),
+                                array_of(by_set(saved[3])), array_of(given.gradients[0]), parameters, given.wanted);
+    if (!arrays) return {};
+    std::vector<Tensor> results(arrays->size());
+    for (std::size_t i = 0; i < results.size(); ++i)
+      if (given.wanted[i]) results[i] = wrap(std::move((*arrays)[i]));
     return results;
   }
 

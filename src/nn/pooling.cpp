@@ -1,8 +1,9 @@
 #include <algorithm>
 
-#include "fusion/convolution.hpp"
 #include "nn/linear_map.hpp"
 #include "nn/windows.hpp"
+#include "primitives/kernels/granted.hpp"
+#include "primitives/kernels/pool.hpp"
 
 namespace plait::nn::functional {
 namespace {
@@ -81,8 +82,8 @@ Tensor chosen_taps(In windows, In maxima, const Window& window) {
 
 /// The maxima, and their int32 taps if `finds_taps`.
 ValuesAndIndices whole_maxima(In x, const Window& window, bool finds_taps) {
-  if (fusion::has_window_kernels(array_of(x))) {
-    auto [values, taps] = fusion::window_maxima(array_of(x), window, finds_taps);
+  if (auto found = kernels::window_maxima(array_of(x), window, finds_taps)) {
+    auto& [values, taps] = *found;
     return {wrap(std::move(values)), finds_taps ? wrap(std::move(taps)) : Tensor()};
   }
   const Scalar lowest = is_floating_point(x.dtype()) ? Scalar(-kInfinity) : Scalar(iinfo(x.dtype()).min);
@@ -120,7 +121,7 @@ ValuesAndIndices find_maxima(In x, const Window& window, bool finds_taps, bool a
 /// Sends each of `g` to the place of its window's chosen tap.
 Tensor send_to_taps(In g, In taps, const Window& window) {
   // A second derivative goes through the composition.
-  if (fusion::has_pooling_kernels(array_of(g)) && !is_recorded(g)) {
+  if (!is_recorded(g) && kernels::takes_maxima_gradient(array_of(g), array_of(taps), window)) {
     const Shape shape = input_shape(g.shape(), window);
     // Slabs are whole planes, since the kernel writes wherever a tap lies.
     const double planes = static_cast<double>(numel(shape)) * sizeof(float);
@@ -128,7 +129,8 @@ Tensor send_to_taps(In g, In taps, const Window& window) {
         (is_half(g.dtype()) ? planes : 0) + (g.is_contiguous() && taps.dtype() == int32 ? 0 : working_bytes(g, 2));
     const Slabs slabs(shape, dims_besides(batch_shape(shape), 0), bytes, g.device());
     return assemble(slabs, {shape, g.dtype(), g.device()}, [&](const Slab& slab) {
-      return wrap(fusion::send_to_taps(array_of(slab.of(g)), array_of(slab.of(taps)), window));
+      return wrap(kernels::granted("max_pool2d",
+                                   kernels::maxima_gradient(array_of(slab.of(g)), array_of(slab.of(taps)), window)));
     });
   }
   const Shape shape = windows_shape(g.shape(), window);
@@ -144,14 +146,13 @@ ValuesAndIndices window_maxima(In x, const Window& window, bool finds_taps) {
   return found;
 }
 
-// The kernels add terms one by one, which for more than this would be less accurate than a reduction.
-constexpr int64_t kMostTaps = 256;
-
 struct BoxSums {
   Boxes boxes;
 
-  Tensor forward(In x) const { return wrap(fusion::box_sums(array_of(x), boxes)); }
-  Tensor adjoint(In y) const { return wrap(fusion::spread_over_boxes(array_of(y), boxes)); }
+  Tensor forward(In x, bool is_adjoint = false) const {
+    return wrap(kernels::granted("adaptive_avg_pool2d", kernels::box_sums(array_of(x), boxes, is_adjoint)));
+  }
+  Tensor adjoint(In y) const { return forward(y, true); }
 };
 
 /// The sum of each window, in the working type and with no history.
@@ -160,17 +161,13 @@ struct WindowSums {
 
   Tensor forward(In x) const {
     if (covers_image()) return widened(x).sum({-2, -1}, true);
-    if (takes_boxes(x) && window.rows.kernel + window.columns.kernel <= kMostTaps)
-      return BoxSums{window.boxes()}.forward(x);
-    if (const Tensor wide = widened(x); fusion::has_window_kernels(array_of(wide)) && window.taps() <= kMostTaps)
-      return wrap(fusion::window_sums(array_of(wide), window));
+    if (auto sums = kernels::window_sums(array_of(widened(x)), window, false)) return wrap(std::move(*sums));
     return widened(windows_of(x, window)).sum({-4, -3});
   }
 
   Tensor adjoint(In y) const {
     if (covers_image()) return y.expand(input_shape(y.shape(), window));
-    if (takes_boxes(y)) return BoxSums{window.boxes()}.adjoint(y);
-    if (fusion::has_window_kernels(array_of(y))) return wrap(fusion::spread_over_windows(array_of(y), window));
+    if (auto spread = kernels::window_sums(array_of(y), window, true)) return wrap(std::move(*spread));
     return overlap_add(for_each_tap(y).expand(windows_shape(y.shape(), window)), window);
   }
 
@@ -178,8 +175,6 @@ struct WindowSums {
     const auto covers = [](const Slide& s) { return s.output == 1 && s.kernel - s.padding >= s.input; };
     return covers(window.rows) && covers(window.columns);
   }
-  /// Vectors cannot stage longer strides.
-  bool takes_boxes(In x) const { return window.columns.stride > 2 && fusion::has_pooling_kernels(array_of(x)); }
 };
 
 /// For each window along `slide`, how many of its places lie within `margin` of the input.
@@ -251,7 +246,10 @@ class EvenWindows {
   }
 
   /// If so, they are few enough to be summed one by one.
-  bool are_long() const { return longest > kMostTaps / 2; }
+  bool are_long() const {
+    constexpr int64_t kLongestShort = 128;
+    return longest > kLongestShort;
+  }
 
   Tensor firsts(Device device) const {
     return listed(device, [](Boxes::Range range) { return range.first; });
@@ -323,14 +321,13 @@ Tensor adaptive_avg_pool2d(In x, const Dims& output_size) {
   check_shape(kName, {x.numel() / (x.size(-2) * x.size(-1)), size[0], size[1]});
   const EvenWindows rows(x.size(-2), size[0]);
   const EvenWindows columns(x.size(-1), size[1]);
-  const bool has_kernel =
-      fusion::has_pooling_kernels(array_of(x)) && numel(size) > 0 && rows.longest + columns.longest <= kMostTaps;
+  const BoxSums boxes{{x.size(-2), x.size(-1), rows.ranges, columns.ranges}};
+  const bool has_kernel = kernels::takes_box_sums(array_of(x), boxes.boxes);
   const auto means = [=](const Slab&, std::span<const Tensor> parts) {
     const Tensor& part = parts[0];
-    const Tensor sums =
-        has_kernel ? apply_linear(kName, BoxSums{{part.size(-2), part.size(-1), rows.ranges, columns.ranges}}, part)
-        : columns.longest > rows.longest ? adaptive_sums(adaptive_sums(part, -1, columns), -2, rows)
-                                         : adaptive_sums(adaptive_sums(part, -2, rows), -1, columns);
+    const Tensor sums = has_kernel                       ? apply_linear(kName, boxes, part)
+                        : columns.longest > rows.longest ? adaptive_sums(adaptive_sums(part, -1, columns), -2, rows)
+                                                         : adaptive_sums(adaptive_sums(part, -2, rows), -1, columns);
     return sums / (rows.lengths(part.device()).unsqueeze(1) * columns.lengths(part.device()));
   };
   Shape shape = batch_shape(x.shape());

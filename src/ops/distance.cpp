@@ -2,9 +2,10 @@
 
 #include <cmath>
 
-#include "fusion/search.hpp"
 #include "ops/pick.hpp"
 #include "ops/slabs.hpp"
+#include "primitives/kernels/distance.hpp"
+#include "primitives/kernels/granted.hpp"
 
 namespace plait {
 namespace {
@@ -23,21 +24,12 @@ Tensor gap_gradient(In g, In a, In b, In y, double p) {
   return scale * (p == 2 ? ratio : sign(gaps) * pow(where(gaps == 0, 1, abs(ratio)), p - 1));
 }
 
-/// The CPU's kernel first rearranges the points of `b`, which pays only if there are several on each side.
-bool suits_distance_kernel(In a, In b, double p) {
-  constexpr int64_t kLeastPoints = 4, kAlwaysQuicker = 1024;
-  return a.device().is_cpu() && (p == 1 || p == 2) && a.numel() > 0 && b.numel() > 0 &&
-         (std::min(a.size(-2), b.size(-2)) >= kLeastPoints || a.numel() + b.numel() <= kAlwaysQuicker);
-}
-
-bool suits_gap_kernel(In a, In b, double p) { return p == 2 && suits_distance_kernel(a, b, p); }
-
 /// What the gradient of a Euclidean distance `y` multiplies its gap by.
 Tensor gap_weights(In g, In y) { return where(y == 0, 0, g) / where(y == 0, 1, y); }
 
-/// `(weights.unsqueeze(-1) * all_gaps(a, b)).sum(-2)`, by the CPU's kernel. No derivative stores the gaps either.
+/// `(weights.unsqueeze(-1) * all_gaps(a, b)).sum(-2)`, by a kernel. No derivative stores the gaps either.
 Tensor weighted_gaps(In a, In b, In weights) {
-  Tensor y = wrap(fusion::weighted_gaps(array_of(a), array_of(b), array_of(weights)));
+  Tensor y = wrap(kernels::granted("cdist", kernels::weighted_gaps(array_of(a), array_of(b), array_of(weights))));
   const auto by_a = [](In g, In weights) { return g * weights.sum(-1, true); };
   const auto by_b = [](In g, In weights) { return -matmul(weights.mT(), g); };
   const auto by_weights = [](In g, In a, In b) { return (g.unsqueeze(-2) * all_gaps(a, b)).sum(-1); };
@@ -46,9 +38,7 @@ Tensor weighted_gaps(In a, In b, In weights) {
 }
 
 Tensor measure_directly(In a, In b, double p) {
-  if (suits_distance_kernel(a, b, p))
-    return wrap(fusion::point_distances(array_of(a), array_of(b),
-                                        p == 2 ? fusion::Metric::euclidean : fusion::Metric::manhattan));
+  if (auto y = kernels::distances(array_of(a), array_of(b), p)) return wrap(std::move(*y));
   return p == 0 ? minimum(ceil(abs(all_gaps(a, b))), 1).sum(-1) : norm(all_gaps(a, b), p, -1);
 }
 
@@ -76,7 +66,7 @@ std::vector<Tensor> distance_gradients(In g, In a, In b, In y, double p, std::sp
   // Half precision may not even hold a distance.
   const Tensor distances = is_narrow_float(y.dtype()) ? direct_distances(from, to, p) : y;
   std::vector<Tensor> gradients(2);
-  if (suits_gap_kernel(a, b, p)) {
+  if (p == 2 && kernels::takes_weighted_gaps(array_of(from), array_of(to), array_of(distances))) {
     const Tensor weights = gap_weights(widened(g), distances);
     if (wanted[0]) gradients[0] = weighted_gaps(from, to, weights);
     if (wanted[1]) gradients[1] = weighted_gaps(to, from, weights.mT());
@@ -103,7 +93,7 @@ std::vector<Tensor> gradients_by_slabs(In g, In a, In b, In y, double p, std::sp
 Tensor direct_distances(In a, In b, double p) {
   Tensor y = unrecorded([&] {
     const auto measure = [p](In a, In b) { return measure_directly(widened(a), widened(b), p).to(a.dtype()); };
-    if (!is_narrow_float(a.dtype()) && suits_distance_kernel(a, b, p)) return measure(a, b);
+    if (!is_narrow_float(a.dtype()) && kernels::takes_distances(array_of(a), array_of(b), p)) return measure(a, b);
     const Slabs slabs = distance_slabs(a, b);
     if (slabs.is_single()) return measure(a, b);
     Tensor all;

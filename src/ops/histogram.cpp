@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "core/limits.hpp"
-#include "fusion/search.hpp"
 #include "ops/pick.hpp"
 #include "ops/slabs.hpp"
+#include "primitives/kernels/search.hpp"
 
 namespace plait {
 namespace {
@@ -17,7 +17,7 @@ Tensor bin_totals(const char* name, In places, const Operand& terms, int64_t cou
 
 /// How often each number below `count` is in the vector `places`, which holds no others.
 Tensor bin_counts(const char* name, In places, int64_t count) {
-  if (places.device().is_cpu()) return wrap(fusion::count_values(array_of(places), 0, count));
+  if (auto counts = kernels::count_values(array_of(places), 0, count)) return wrap(std::move(*counts));
   return bin_totals(name, places.to(int64), 1, count, int64);
 }
 

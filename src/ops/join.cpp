@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "array/result_order.hpp"
-#include "fusion/search.hpp"
 #include "ops/slabs.hpp"
 #include "ops/view.hpp"
+#include "primitives/kernels/search.hpp"
 
 namespace plait {
 namespace {
@@ -102,10 +102,7 @@ Tensor copies(const char* name, In x, const Shape& counts, bool interleaved) {
 
 /// Each place of the int64 vector `counts`, as often as it says. Undefined if one is negative or their sum overflows.
 Tensor repeated_places(const char* name, In counts) {
-  if (counts.device().is_cpu()) {
-    std::optional<Array> places = fusion::repeat_places(name, array_of(counts));
-    return places ? wrap(std::move(*places)) : Tensor();
-  }
+  if (auto places = kernels::repeat_places(name, array_of(counts))) return wrap(std::move(*places));
   const Tensor ends = counts.cumsum(0);
   if ((counts < 0).any() || (ends < 0).any()) return {};
   // The place that an element comes from is the number of runs that have ended before it.

@@ -5,17 +5,16 @@
 #include <algorithm>
 
 #include "array/result_order.hpp"
-#include "fusion/search.hpp"
 #include "ops/pick.hpp"
 #include "ops/slabs.hpp"
+#include "primitives/kernels/granted.hpp"
+#include "primitives/kernels/search.hpp"
 
 namespace plait {
 namespace {
 
-/// Keeping a shortlist is quicker than sorting while few elements get onto it.
-bool keeps_shortlist(In rows, int64_t count) {
-  constexpr int64_t kLeastRatio = 16;
-  return rows.device().is_cpu() && count > 0 && count <= rows.size(-1) / kLeastRatio;
+Tensor place_of_rank(In rows, bool descending, int64_t rank) {
+  return wrap(kernels::granted("sort", kernels::select_rank(array_of(rows), descending, rank)));
 }
 
 ValuesAndIndices as_tensors(std::pair<Array, Array>&& found) {
@@ -25,9 +24,9 @@ ValuesAndIndices as_tensors(std::pair<Array, Array>&& found) {
 /// Whether a sort puts `a` before `b` and they do not tie.
 Tensor sorts_before(In a, In b, bool descending) { return descending ? ~(b >= a) & ~isnan(b) : ~(a >= b) & ~isnan(a); }
 
-/// The first `count` of one long row on the CPU. Only those are sorted, once the last of them has been selected.
+/// The first `count` of one long row. Only those are sorted, once the last of them has been selected.
 ValuesAndIndices first_by_selecting(In row, bool descending, int64_t count) {
-  const Tensor place = wrap(fusion::select_place(array_of(row), descending, count - 1));
+  const Tensor place = place_of_rank(row, descending, count - 1);
   const Tensor last = row.gather(-1, place);
   const Tensor wins_tie = coordinates(row.shape(), row.ndim() - 1, row.device()) <= place;
   const Tensor is_chosen = where(wins_tie, ~sorts_before(last, row, descending), sorts_before(row, last, descending));
@@ -41,8 +40,10 @@ ValuesAndIndices first_by_selecting(In row, bool descending, int64_t count) {
 /// The first `count` of each row, in order. They may be views of all.
 ValuesAndIndices first_of_rows(In rows, bool descending, int64_t count) {
   const int64_t length = rows.size(-1);
-  if (keeps_shortlist(rows, count)) return as_tensors(fusion::sort_first(array_of(rows), descending, count));
-  if (rows.device().is_cpu() && count > 0 && count <= length / 2 && length == rows.numel() && length > kSlabElements)
+  if (auto first = kernels::sort_first(array_of(rows), descending, count))
+    return {wrap(std::move((*first)[0])), wrap(std::move((*first)[1]))};
+  if (count > 0 && count <= length / 2 && length == rows.numel() && length > kSlabElements &&
+      kernels::takes_select_rank(array_of(rows), descending))
     return first_by_selecting(rows.contiguous(), descending, count);
   ValuesAndIndices all = as_tensors(fusion::sort(array_of(rows), descending));
   if (count == length) return all;
@@ -58,7 +59,8 @@ ValuesAndIndices first_of_lines(In x, std::size_t d, bool descending, int64_t co
     const auto [values, indices] = first_of_rows(lines.transpose(d, -1), descending, count);
     return {values.transpose(d, -1), indices.transpose(d, -1)};
   };
-  const bool has_no_temporaries = is_last && x.is_contiguous() && (count == length || keeps_shortlist(x, count));
+  const bool has_no_temporaries =
+      is_last && x.is_contiguous() && (count == length || kernels::takes_sort_first(array_of(x), descending, count));
   // The results of a whole sort are large, so its slabs may be too.
   constexpr int64_t kSortSlabs = 24;
   ValuesAndIndices result =
@@ -101,12 +103,11 @@ ValuesAndIndices first_in_order(const char* name, In x, Dim dim, bool descending
 Tensor places_in_order(In rows, In ranks) {
   // Each selection makes a few passes, and a sort costs about as much as this many.
   constexpr int64_t kMostSelected = 4;
-  if (!rows.device().is_cpu() || ranks.numel() == 0 || ranks.numel() > kMostSelected)
+  if (ranks.numel() == 0 || ranks.numel() > kMostSelected || !kernels::takes_select_rank(array_of(rows), false))
     return argsort(rows).index_select(-1, ranks);
-  const Array dense = fusion::contiguous(array_of(rows));
+  const Tensor dense = rows.contiguous();
   std::vector<Tensor> places;
-  for (const int64_t rank : ranks.to_vector<int64_t>())
-    places.push_back(wrap(fusion::select_place(dense, false, rank)));
+  for (const int64_t rank : ranks.to_vector<int64_t>()) places.push_back(place_of_rank(dense, false, rank));
   return places.size() == 1 ? places[0] : cat(places, -1);
 }
 

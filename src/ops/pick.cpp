@@ -5,9 +5,10 @@
 
 #include "autograd/picked.hpp"
 #include "autograd/views.hpp"
-#include "fusion/search.hpp"
 #include "fusion/selection.hpp"
 #include "ops/write.hpp"
+#include "primitives/kernels/scatter.hpp"
+#include "primitives/kernels/search.hpp"
 
 namespace plait {
 namespace {
@@ -58,9 +59,12 @@ std::vector<Tensor> replacement_gradients(In g, const Picks& picks, std::span<co
     const Picks distinct = without_runs(picks, table);
     // One pass over a copy gives both, unless that copy would be most of the work.
     constexpr int64_t kCostOfPlace = 8;
-    if (g.device().is_cpu() && !is_recorded(g) && (wanted[0] || numel(table) > g.numel() / kCostOfPlace)) {
+    if (!is_recorded(g) && (wanted[0] || numel(table) > g.numel() / kCostOfPlace) &&
+        kernels::takes_scatter(kernels::ScatterKind::take_out, array_of(g))) {
       const Tensor rest = row_major_copy(g);
-      return {rest, wrap(fusion::take_out(array_of(rest), picks))};
+      const Tensor taken = g.new_empty(picks.shape);
+      kernels::scatter(kernels::ScatterKind::take_out, array_of(rest), picks, array_of(taken));
+      return {rest, taken};
     }
     gradients[1] = take(g, picks).masked_fill_(is_overwritten(table, distinct, g.device()), 0);
   }
@@ -125,8 +129,9 @@ Tensor as_indices(const char* operation, In table, In index) {
 }
 
 Tensor nonzero_places(In x) {
-  if (x.device().is_cpu()) return wrap(fusion::chosen_places(array_of(x.to(bool_))));
-  const Tensor mask = x.to(bool_).flatten();
+  const Tensor chosen = x.to(bool_);
+  if (auto places = kernels::mask_places(array_of(chosen))) return wrap(std::move(*places));
+  const Tensor mask = chosen.flatten();
   Tensor running = mask.cumsum(0);
   if (running.numel() == 0) return running;
   // Each place goes to its rank among the chosen; the others all go to a spare slot in front.

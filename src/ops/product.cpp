@@ -1,7 +1,7 @@
 #include "ops/product.hpp"
 
-#include "fusion/affine.hpp"
 #include "ops/view.hpp"
+#include "primitives/kernels/product.hpp"
 
 namespace plait {
 namespace {
@@ -113,19 +113,6 @@ Tensor weighted_term(In x, Scalar factor) {
   return is_one(factor) ? x : x * round_to(x.dtype(), factor);
 }
 
-/// Whether the kernel that adds as it multiplies takes these matrices, and they are large enough to gain by it.
-bool suits_addend_kernel(In x, In a, In b, const AddmmOptions& options) {
-  const Shape shape{a.size(0), b.size(1)};
-  return x.device().is_cpu() && x.is_floating_point() && a.size(1) == b.size(0) && a.numel() > 0 && b.numel() > 0 &&
-         options.alpha.to<double>() != 0 && broadcasts_to(x.shape(), shape) &&
-         static_cast<double>(shape[0]) * shape[1] + static_cast<double>(a.numel() + b.numel()) > kSlabElements;
-}
-
-void write_addmm(In target, In x, In a, In b, const AddmmOptions& options) {
-  fusion::write_affine(array_of(target), array_of(a), array_of(b), array_of(x), options.alpha.to<double>(),
-                       options.beta.to<double>());
-}
-
 void check_addmm(In x, In a, In b) {
   check_rank("addmm", "the first matrix", a, 2);
   check_rank("addmm", "the second matrix", b, 2);
@@ -187,16 +174,15 @@ Tensor outer(In a, In b) {
 Tensor addmm(In x, In a, In b, AddmmOptions options) {
   if (is_autocasting()) return autocast(kLower, addmm, x, a, b, options);
   check_addmm(x, a, b);
-  if (is_one(options.alpha) && is_one(options.beta) && a.size(1) == b.size(0) &&
-      fusion::has_affine_kernel(array_of(a), array_of(b), array_of(x))) {
-    Tensor y = wrap(fusion::affine("addmm", array_of(a), array_of(b), array_of(x)));
+  const bool is_plain = is_one(options.alpha) && is_one(options.beta);
+  if (auto found = is_plain ? kernels::biased_product("addmm", array_of(a), array_of(b), array_of(x)) : std::nullopt) {
+    Tensor y = wrap(std::move(*found));
     record("addmm", y, wrt(x, pass_through), for_left(a, b), for_right(a, b));
     return y;
   }
-  if (suits_addend_kernel(x, a, b, options)) {
-    check_shape("addmm", {a.size(0), b.size(1)});
-    Tensor y = x.new_empty({a.size(0), b.size(1)});
-    write_addmm(y, x, a, b, options);
+  if (auto found = kernels::added_product(array_of(a), array_of(b), array_of(x), options.alpha.to<double>(),
+                                          options.beta.to<double>())) {
+    Tensor y = wrap(std::move(*found));
     const auto scaled = [alpha = options.alpha](auto partial, In other) {
       return wrt(
           partial.input, [alpha, rule = partial.rule](In g, In other) { return times(rule(g, other), alpha); }, other);
@@ -216,11 +202,10 @@ bool try_addmm_in_place(In x, In a, In b, const AddmmOptions& options) {
   const Array& target = array_of(x);
   const bool is_apart =
       target.buffer->exports == 0 && target.buffer != array_of(a).buffer && target.buffer != array_of(b).buffer;
-  if (!is_apart || !x.is_contiguous() || x.shape() != Shape{a.size(0), b.size(1)} ||
-      !suits_addend_kernel(x, a, b, options) || autograd::check_write("addmm_", x, is_recorded(a, b)))
-    return false;
-  write_addmm(x, x, a, b, options);
-  return true;
+  return is_apart && x.is_contiguous() && x.shape() == Shape{a.size(0), b.size(1)} &&
+         !autograd::check_write("addmm_", x, is_recorded(a, b)) &&
+         kernels::add_product_to(target, array_of(a), array_of(b), options.alpha.to<double>(),
+                                 options.beta.to<double>());
 }
 
 Tensor cross(In a, In b, std::optional<Dim> dim) {

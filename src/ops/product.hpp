@@ -19,7 +19,7 @@ Tensor by_row_slabs(In x, int64_t width, const F& multiply) {
                   x);
 }
 
-/// Adds the product into `x` as it is computed, if the CPU's kernel can. Otherwise it does nothing and returns false.
+/// Adds the product into `x` as it is computed, if a kernel can. Otherwise it does nothing and returns false.
 bool try_addmm_in_place(In x, In a, In b, const AddmmOptions& options);
 
 }  // namespace plait

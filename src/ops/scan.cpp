@@ -3,9 +3,9 @@
 #include "ops/scan.hpp"
 
 #include "autograd/views.hpp"
-#include "fusion/search.hpp"
 #include "ops/reduction.hpp"
 #include "ops/slabs.hpp"
+#include "primitives/kernels/scan.hpp"
 
 namespace plait {
 namespace {
@@ -51,7 +51,11 @@ Tensor composed_cumprod_gradient(In g, In x, std::size_t dim) {
   return cumprod_gradient_by_doubling(rows(g), rows(x)).transpose(dim, -1);
 }
 
-bool suits_product_kernel(In g, In x) { return x.device().is_cpu() && x.numel() > 0 && !is_recorded(g, x); }
+/// Undefined if there is no kernel, or a second derivative needs the composition's history.
+Tensor gradient_by_kernel(In g, In rows, bool is_running) {
+  auto found = is_recorded(g, rows) ? std::nullopt : kernels::product_gradient(array_of(rows), array_of(g), is_running);
+  return found ? wrap(std::move(*found)) : Tensor();
+}
 
 /// So many slabs keep the temporaries of a composed gradient to about the size of its result.
 constexpr int64_t kProductSlabs = 32;
@@ -59,9 +63,9 @@ constexpr int64_t kProductSlabs = 32;
 Tensor cumprod_gradient(In g, In x, std::size_t dim) {
   if (x.ndim() == 0) return g;
   const auto for_lines = [dim](In g, In x) {
-    if (!suits_product_kernel(g, x)) return composed_cumprod_gradient(widened(g), widened(x), dim).to(x.dtype());
-    return wrap(fusion::product_gradient(array_of(x.movedim(dim, -1)), array_of(g.movedim(dim, -1)), true))
-        .movedim(-1, dim);
+    const Tensor found = gradient_by_kernel(g.movedim(dim, -1), x.movedim(dim, -1), true);
+    return found.defined() ? found.movedim(-1, dim)
+                           : composed_cumprod_gradient(widened(g), widened(x), dim).to(x.dtype());
   };
   return by_slabs(slabs_of(x, dim_bit(dim), kProductSlabs), for_lines, g, x);
 }
@@ -87,7 +91,7 @@ Tensor diff_end(In x, std::size_t dim, const Operand& end) {
 }  // namespace
 
 Tensor row_product_gradient(In g, In rows) {
-  if (suits_product_kernel(g, rows)) return wrap(fusion::product_gradient(array_of(rows), array_of(g), false));
+  if (Tensor found = gradient_by_kernel(g, rows, false); found.defined()) return found;
   // The product of the others, found without dividing, so that zeros are no special case.
   const auto composed = [](In g, In rows) {
     return (g * (product_before(widened(rows)) * product_before(widened(rows.flip(-1))).flip(-1))).to(rows.dtype());

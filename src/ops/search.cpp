@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "fusion/search.hpp"
 #include "ops/pick.hpp"
 #include "ops/slabs.hpp"
+#include "primitives/kernels/search.hpp"
 
 namespace plait {
 namespace {
@@ -36,12 +36,10 @@ Tensor bisect(const char* name, In sequence, const Operand& values, const Shape&
   return first;
 }
 
-/// The places by the CPU's kernel, which compares in one dtype. Undefined where that would not do, or where copying the
-/// sequence would cost more than the composition's passes.
+/// The places by a kernel, which compares in one dtype. Undefined where that would not do, or there is none.
 Tensor search_by_kernel(const char* name, In sequence, const Operand& values, bool right) {
   const Tensor* wanted = values.tensor();
-  const int64_t count = wanted != nullptr ? wanted->numel() : 1;
-  if (!sequence.device().is_cpu() || sequence.numel() == 0 || count == 0) return {};
+  if (sequence.numel() == 0 || (wanted != nullptr && wanted->numel() == 0)) return {};
   DType dtype = result_type({sequence, values});
   if (wanted == nullptr && !is_floating_point(dtype)) {
     const double number = values.number().to<double>();
@@ -49,11 +47,9 @@ Tensor search_by_kernel(const char* name, In sequence, const Operand& values, bo
   } else if (wanted != nullptr && !is_half(dtype)) {
     dtype = operand_type(name, dtype, {sequence, values});
   }
-  constexpr int64_t kCostOfSearch = 32, kCostOfCalls = 1 << 16;
-  const bool is_copied = sequence.dtype() != dtype || !sequence.is_contiguous();
-  if (is_copied && (sequence.numel() - kCostOfCalls) / kCostOfSearch > count) return {};
-  return wrap(fusion::search_sorted(array_of(sequence.to(dtype)),
-                                    array_of(to_tensor(values, dtype, Device()).to(dtype)), right));
+  auto places =
+      kernels::search_sorted(array_of(sequence), array_of(to_tensor(values, dtype, sequence.device())), dtype, right);
+  return places ? wrap(std::move(*places)) : Tensor();
 }
 
 Tensor search_rows(const char* name, In sequence, const Operand& values, const SearchOptions& options) {

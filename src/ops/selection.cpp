@@ -1,11 +1,11 @@
 // Selection along one dimension, and by masks.
 
-#include "fusion/selection.hpp"
 #include "autograd/views.hpp"
-#include "fusion/search.hpp"
 #include "ops/pick.hpp"
 #include "ops/slabs.hpp"
 #include "ops/write.hpp"
+#include "primitives/kernels/scatter.hpp"
+#include "primitives/kernels/search.hpp"
 
 namespace plait {
 namespace {
@@ -65,13 +65,13 @@ In scatter_into(const char* name, In x, int64_t dim, In index, const Operand& so
   return x;
 }
 
-/// Whether a write of `source` can go through one of the CPU's own scatters, which have no gradient.
-bool has_unrecorded_kernel(const char* name, In table, In source) {
-  return table.device().is_cpu() && table.is_floating_point() &&
+/// Whether a write of `source` can go through a backend's own scatter, which has no gradient.
+bool has_unrecorded_kernel(const char* name, kernels::ScatterKind kind, In table, In source) {
+  return kernels::takes_scatter(kind, array_of(table)) &&
          !autograd::check_write(name, table, autograd::requires_grad(source));
 }
 
-// Only the CPU multiplies into place, with no gradient. Otherwise the factors are sorted by index, each run of one
+// Only a kernel multiplies into place, with no gradient. Otherwise the factors are sorted by index, each run of one
 // index is multiplied up by doubling the span, and the last of the run, which holds its product, wins an ordinary
 // scatter.
 In scatter_product(In x, int64_t dim, In index, const Operand& source) {
@@ -79,8 +79,8 @@ In scatter_product(In x, int64_t dim, In index, const Operand& source) {
   const Picks picks = by_element("scatter", table, dim, index);
   check_distinct_elements("scatter", table);
   const Tensor factors = scattered_part(table, picks, source);
-  if (has_unrecorded_kernel("scatter", table, factors)) {
-    fusion::multiply_picked(array_of(table), picks, array_of(factors));
+  if (has_unrecorded_kernel("scatter", kernels::ScatterKind::multiply, table, factors)) {
+    kernels::scatter(kernels::ScatterKind::multiply, array_of(table), picks, array_of(factors));
     return x;
   }
   const auto [places, order] = wrap(Array(picks.indices[0])).sort(dim);
@@ -172,9 +172,10 @@ In Tensor::index_add_(Dim dim, In index, In source, IndexAddOptions options) con
     fail<ShapeError>("index_add: the source must have shape {}, not {}", picks.shape, source.shape());
   check_factor("index_add", options.alpha, dtype());
   const bool is_scaled = !is_one(options.alpha);
-  if (is_scaled && has_unrecorded_kernel("index_add", table, source)) {
+  if (is_scaled && has_unrecorded_kernel("index_add", kernels::ScatterKind::add_scaled, table, source)) {
     check_distinct_elements("index_add", table);
-    fusion::add_scaled_to_picked(array_of(table), picks, array_of(source), options.alpha.to<double>());
+    kernels::scatter(kernels::ScatterKind::add_scaled, array_of(table), picks, array_of(source),
+                     options.alpha.to<double>());
     return *this;
   }
   put(table, picks, is_scaled ? source * round_to(working_type(dtype()), options.alpha) : source, Combine::add);
@@ -200,8 +201,8 @@ Tensor masked_select(In x, In mask) {
   const Shape shape = broadcast_shapes("masked_select", x.shape(), mask.shape());
   const Tensor elements = x.shape() == shape ? x : x.expand(shape);
   const Tensor chosen = mask.shape() == shape ? mask : mask.expand(shape);
-  if (x.device().is_cpu() && !is_recorded(x))
-    return wrap(fusion::chosen_elements(array_of(elements), array_of(chosen)));
+  if (auto found = is_recorded(x) ? std::nullopt : kernels::mask_elements(array_of(elements), array_of(chosen)))
+    return wrap(std::move(*found));
   return elements.flatten().index_select(0, nonzero_places(chosen));
 }
 

@@ -1,8 +1,8 @@
 #include "ops/softmax.hpp"
 
-#include "fusion/normalize.hpp"
 #include "ops/reduction.hpp"
 #include "ops/slabs.hpp"
+#include "primitives/kernels/softmax.hpp"
 
 namespace plait {
 namespace {
@@ -36,10 +36,6 @@ class SoftmaxRows {
   Tensor peak_;
 };
 
-bool takes_softmax_kernel(In x, int64_t dim) {
-  return (dim == -1 || dim == x.ndim() - 1) && fusion::suits_softmax_kernel(array_of(x));
-}
-
 /// The composition has `numbers` for each row, which matter if the rows are short.
 template <class F>
 Tensor by_rows(In x, int64_t dim, int numbers, const F& piece) {
@@ -66,16 +62,17 @@ Tensor softmax_gradient(In g, In y, int64_t dim, bool is_log) {
   };
   // Only the composition has a history, for a second derivative.
   if (is_recorded(g, y)) return composed(g, y);
-  if (takes_softmax_kernel(y, dim) && !is_costly_to_copy(g))
-    return wrap(fusion::softmax_gradient(array_of(y), array_of(g), is_log));
+  if (!is_costly_to_copy(g)) {
+    if (auto found = kernels::softmax_gradient(array_of(y), array_of(g), dim, is_log)) return wrap(std::move(*found));
+  }
   return by_rows(y, dim, 1, [&](const Slab& slab) { return composed(slab.of(g), slab.of(y)); });
 }
 
 Tensor softmax_of_rows(In x, int64_t dim, bool is_log, bool allows_empty) {
-  Tensor y = takes_softmax_kernel(x, dim) ? wrap(fusion::softmax(array_of(x), is_log, allows_empty))
-                                          : by_rows(x, dim, 2, [&](const Slab& slab) {
-                                              return composed_softmax(slab.of(x), dim, is_log, allows_empty);
-                                            });
+  std::optional<Array> found = kernels::softmax(array_of(x), dim, is_log, allows_empty);
+  Tensor y = found ? wrap(std::move(*found)) : by_rows(x, dim, 2, [&](const Slab& slab) {
+    return composed_softmax(slab.of(x), dim, is_log, allows_empty);
+  });
   const auto rule = [dim, is_log](In g, In y) { return softmax_gradient(g, y, dim, is_log); };
   record(is_log ? "log_softmax" : "softmax", y, wrt(x, rule, y));
   return y;

@@ -1,9 +1,10 @@
 // Distinct elements and slices, found by sorting, or by counting.
 
-#include "fusion/search.hpp"
 #include "ops/pick.hpp"
 #include "ops/slabs.hpp"
 #include "ops/view.hpp"
+#include "primitives/kernels/granted.hpp"
+#include "primitives/kernels/search.hpp"
 
 namespace plait {
 namespace {
@@ -92,20 +93,23 @@ Tensor run_lengths(In starts, int64_t end) {
 /// For integers that span at most twice as many numbers as there are of them, a table of those numbers is quicker than
 /// a sort.
 std::optional<UniqueParts> unique_by_counting(In x, bool wants_all) {
-  if (!x.device().is_cpu() || !is_integer(x.dtype()) || x.dtype() == uint64 || x.numel() == 0) return {};
+  if (!is_integer(x.dtype()) || x.dtype() == uint64 || x.numel() == 0 ||
+      !kernels::takes_count_values(array_of(x), 2 * x.numel()))
+    return {};
   const auto least = x.min().item<int64_t>();
   const std::uint64_t span = static_cast<std::uint64_t>(x.max().item<int64_t>()) - least;
   if (span / 2 >= static_cast<std::uint64_t>(x.numel())) return {};
-  const Tensor counts = wrap(fusion::count_values(array_of(x), least, static_cast<int64_t>(span) + 1));
+  const Tensor counts =
+      wrap(kernels::granted("unique", kernels::count_values(array_of(x), least, static_cast<int64_t>(span) + 1)));
   const Tensor present = nonzero_places(counts);
   const Tensor values = (present + least).to(x.dtype());
   if (!wants_all) return UniqueParts{values, {}, {}, {}};
-  const Tensor ranks = empty_like(counts).scatter_(0, present, coordinates(present.shape(), 0, Device()));
+  const Tensor ranks = empty_like(counts).scatter_(0, present, coordinates(present.shape(), 0, x.device()));
   const Tensor inverse = ranks.index_select(0, x.flatten().to(int64) - least);
   // Of several writes to a place the last wins, so they go backwards.
   Array backwards = array_of(inverse);
   take_range(backwards.layout, 0, x.numel() - 1, x.numel(), -1);
-  const Tensor places = wrap(fusion::positions(backwards.layout, Device()));
+  const Tensor places = wrap(fusion::positions(backwards.layout, x.device()));
   const Tensor first = empty_like(present).scatter_(0, wrap(std::move(backwards)), places);
   return UniqueParts{values, first, standalone(inverse.view(x.shape())), counts.index_select(0, present)};
 }

@@ -6,8 +6,9 @@
 #include <atomic>
 #include <cstdint>
 
-#include "backends/cpu/cpu.hpp"
+#include "core/limits.hpp"
 #include "core/rounding.hpp"
+#include "ir/program.hpp"
 #include "runtime/threads.hpp"
 
 namespace plait::cpu {

@@ -8,6 +8,7 @@
 #include "backends/cpu/cpu.hpp"
 #include "backends/cpu/program_case.hpp"
 #include "backends/cpu/simd_targets.hpp"
+#include "backends/cpu/small.hpp"
 
 namespace plait::cpu::test {
 namespace {

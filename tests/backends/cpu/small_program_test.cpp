@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/cpu/cpu.hpp"
+#include "core/limits.hpp"
 
 namespace {
 thread_local int allocations = 0;

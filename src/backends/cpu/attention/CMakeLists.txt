@@ -1,3 +1,3 @@
-target_sources(plait_cpu PRIVATE backward.cpp forward.cpp kernels.cpp scorer.cpp)
+target_sources(plait_cpu PRIVATE backward.cpp forward.cpp kernels.cpp offers.cpp scorer.cpp)
 # GCC vectorises no choice between floating values that has to preserve the status flags.
 set_source_files_properties(kernels.cpp TARGET_DIRECTORY plait_cpu PROPERTIES COMPILE_OPTIONS -fno-trapping-math)

@@ -1,4 +1,5 @@
 #include "backends/cpu/convolution/evenness.hpp"
+#include "backends/cpu/simd/kernels.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,5 @@
 #include "backends/cpu/convolution/tasks.hpp"
+#include "backends/cpu/simd/kernels.hpp"
 
 namespace plait::cpu::conv {
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <span>
 
-#include "backends/cpu/cpu.hpp"
 #include "backends/cpu/partition.hpp"
 #include "ir/permute.hpp"
 #include "runtime/threads.hpp"

@@ -1,17 +1,11 @@
-// Hands out the interpreter's own loops, for operations too small to be worth a Program.
+// Hands out the interpreter's own loops, for reductions too small to be worth a Program.
 
-#include "backends/cpu/cpu.hpp"
 #include "backends/cpu/interpreter/reduce.hpp"
+#include "backends/cpu/small.hpp"
 
 namespace plait::cpu {
 
 static_assert(kSmallElements <= kLongestRow);
-
-DenseLoop dense_loop(Op op, DType dtype, Splat splat) noexcept {
-  // A comparison changes the dtype, and a Constant is wider than a narrow element.
-  if (is_comparison(op) || (splat != Splat::none && element_size(dtype) < 4)) return nullptr;
-  return kernels().map[op][dtype][splat];
-}
 
 bool reduce_dense(const DenseFold& fold, const void* in, void* out) noexcept {
   const auto [kind, dtype, accumulator, result, rows, length] = fold;

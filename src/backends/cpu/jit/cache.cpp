@@ -10,7 +10,6 @@
 #include <string>
 #include <string_view>
 
-#include "backends/cpu/cpu.hpp"
 #include "backends/cpu/jit/assemble.hpp"
 #include "backends/cpu/partition.hpp"
 

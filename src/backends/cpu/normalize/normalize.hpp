@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "backends/cpu/partition.hpp"
+#include "ir/descriptors/norm.hpp"
 
 namespace plait::cpu {
 
@@ -16,15 +17,8 @@ inline constexpr int64_t kLeastToShare = 2 * kSmallElements;
 /// How many partial gradients of a parameter are too few for their memory to matter.
 inline constexpr int64_t kMostPartialSums = 1 << 20;
 
-/// Of an input that is `[samples, channels, places]`, with no size 0. The weight and the bias follow the channels.
-struct Norm {
-  int64_t samples, channels, places;
-  /// The runs of channels in each sample that share their statistics; 0 if each channel has its own, over all samples.
-  int64_t groups;
-  bool centres;
-  double eps;
-
-  int64_t statistics() const { return groups == 0 ? channels : samples * groups; }
+/// No size is 0.
+struct Norm : ir::NormSets {
   /// How many samples add up to each partial gradient of a parameter: enough to keep those small, and few enough to be
   /// summed in order and to leave work for every thread.
   int64_t samples_in_part() const {

@@ -7,6 +7,7 @@
 #include "backends/cpu/operations.hpp"
 #include "backends/cpu/partition.hpp"
 #include "backends/cpu/selection/runs.hpp"
+#include "backends/cpu/selection/transfer.hpp"
 #include "backends/cpu/selection/wide_window.hpp"
 #include "core/fail.hpp"
 #include "ir/overlap.hpp"

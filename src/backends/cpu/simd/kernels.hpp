@@ -3,7 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "backends/cpu/cpu.hpp"
+#include "core/limits.hpp"
+#include "ir/program.hpp"
 
 // The precompiled loops that Programs are run with. None touches memory past its count, which is at least 1, and an
 // output may lie exactly on an operand of the same element size.
@@ -11,6 +12,12 @@
 namespace plait::cpu {
 
 inline constexpr int64_t kCacheLine = 64;
+
+/// `out[i] = op(a[i], b[i])`; a unary operation ignores `b`. Nothing is read or written past `count` elements.
+using DenseLoop = void (*)(void* out, const void* a, const void* b, std::size_t count);
+
+/// Which operand of a DenseLoop points at a single Constant instead of an array.
+enum class Splat : std::uint8_t { none, first, second };
 
 using TernaryLoop = void (*)(void* out, const void* a, const void* b, const void* c, std::size_t count);
 
@@ -79,6 +86,13 @@ Kernels choose_kernels();
 inline Kernels& kernels() {
   static Kernels chosen = choose_kernels();
   return chosen;
+}
+
+/// The loop for operands and a result that are all `dtype`, or null if that takes more than one.
+inline DenseLoop dense_loop(Op op, DType dtype, Splat splat) noexcept {
+  // A comparison changes the dtype, and a Constant is wider than a narrow element.
+  if (is_comparison(op) || (splat != Splat::none && element_size(dtype) < 4)) return nullptr;
+  return kernels().map[op][dtype][splat];
 }
 
 }  // namespace plait::cpu

@@ -1,0 +1,58 @@
+#pragma once
+
+// The CPU's answer to each descriptor: a kernel, or none where it lacks the dtype or the twin is quicker. Each is
+// defined in the offers.cpp beside its kernel.
+
+#include "ir/descriptors/attention.hpp"
+#include "ir/descriptors/convolution.hpp"
+#include "ir/descriptors/distance.hpp"
+#include "ir/descriptors/norm.hpp"
+#include "ir/descriptors/pool.hpp"
+#include "ir/descriptors/product.hpp"
+#include "ir/descriptors/resize.hpp"
+#include "ir/descriptors/scan.hpp"
+#include "ir/descriptors/scatter.hpp"
+#include "ir/descriptors/search.hpp"
+#include "ir/descriptors/softmax.hpp"
+
+namespace plait::cpu {
+
+using ir::kAsItLies, ir::kRowMajor, ir::row_major_as;
+inline constexpr ir::Need kFloats = row_major_as(float32);
+
+ir::Kernel offer_softmax(const ir::Softmax& asked);
+ir::Kernel offer_softmax_gradient(const ir::SoftmaxGradient& asked);
+ir::Kernel offer_norm(const ir::Norm& asked);
+ir::Kernel offer_norm_gradient(const ir::NormGradient& asked);
+
+ir::Kernel offer_biased_product(const ir::BiasedProduct& asked);
+ir::Kernel offer_added_product(const ir::AddedProduct& asked);
+
+ir::Kernel offer_attention(const ir::Attention& asked);
+ir::Kernel offer_attention_gradient(const ir::AttentionGradient& asked);
+
+ir::Kernel offer_convolution(const ir::Convolution& asked);
+ir::Kernel offer_transposed_convolution(const ir::TransposedConvolution& asked);
+ir::Kernel offer_correlation(const ir::Correlation& asked);
+ir::Kernel offer_window_maxima(const ir::WindowMaxima& asked);
+ir::Kernel offer_window_maxima_gradient(const ir::WindowMaximaGradient& asked);
+ir::Kernel offer_window_sums(const ir::WindowSums& asked);
+ir::Kernel offer_box_sums(const ir::BoxSums& asked);
+ir::Kernel offer_resize(const ir::Resize& asked);
+
+ir::Kernel offer_count_values(const ir::CountValues& asked);
+ir::Kernel offer_repeat_places(const ir::RepeatPlaces& asked);
+ir::Kernel offer_search_sorted(const ir::SearchSorted& asked);
+ir::Kernel offer_distances(const ir::Distances& asked);
+ir::Kernel offer_weighted_gaps(const ir::WeightedGaps& asked);
+
+ir::Kernel offer_mask_places(const ir::MaskPlaces& asked);
+ir::Kernel offer_mask_elements(const ir::MaskElements& asked);
+ir::Kernel offer_scatter(const ir::Scatter& asked);
+
+ir::Kernel offer_sort_first(const ir::SortFirst& asked);
+ir::Kernel offer_select_rank(const ir::SelectRank& asked);
+
+ir::Kernel offer_product_gradient(const ir::ProductGradient& asked);
+
+}  // namespace plait::cpu

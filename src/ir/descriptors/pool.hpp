@@ -1,0 +1,52 @@
+#pragma once
+
+// Pooling of images `[..., rows, columns]`. Maxima have the dtype of the images, and the rest their compute type. The
+// kernel may put the channels of a result last if those of its input lie so.
+
+#include "ir/kernel.hpp"
+#include "ir/window.hpp"
+
+namespace plait::ir {
+
+/// If it `finds_taps`, a second result holds the int32 number of the tap with the last NaN or else the first of ties,
+/// or -1 for padding alone.
+struct WindowMaxima {
+  Window window;
+  bool finds_taps;
+  Operand x = {};
+
+  static constexpr const char* kName = "window_maxima";
+  static constexpr std::array kInputs{&WindowMaxima::x};
+};
+
+/// Adds each of `y` to the place of its window's tap. `taps` has any integer dtype.
+struct WindowMaximaGradient {
+  Window window;
+  Operand y = {}, taps = {};
+
+  static constexpr const char* kName = "window_maxima_gradient";
+  static constexpr std::array kInputs{&WindowMaximaGradient::y, &WindowMaximaGradient::taps};
+};
+
+/// The sum of each window or, if it `is_adjoint`, that map's gradient.
+struct WindowSums {
+  Window window;
+  bool is_adjoint;
+  Operand x = {};
+
+  static constexpr const char* kName = "window_sums";
+  static constexpr std::array kInputs{&WindowSums::x};
+};
+
+/// Likewise for boxes. A backend that takes one such map takes its adjoint too, and both in any floating dtype and
+/// layout.
+struct BoxSums {
+  const Boxes* boxes;
+  bool is_adjoint;
+  Operand x = {};
+
+  static constexpr const char* kName = "box_sums";
+  static constexpr std::array kInputs{&BoxSums::x};
+};
+
+}  // namespace plait::ir

@@ -1,0 +1,143 @@
+#pragma once
+
+// How a backend supplies a kernel. A descriptor is a plain struct that states some work: its parameters, an Operand for
+// each input, their list `kInputs`, and a `kName` that no other has. No list of all descriptors exists, so a new one
+// concerns only those who serve it.
+//
+// No input of a descriptor is empty unless it has `kTakesEmpty`, and no result shares memory with an input. Each kernel
+// has a twin that is composed of other operations, and runs wherever the backend declines.
+
+#include <array>
+#include <span>
+#include <string_view>
+#include <type_traits>
+
+#include "ir/backend.hpp"
+
+namespace plait::ir {
+
+/// An input of any strides and dtype, or if `layout` is null an optional one that was left out.
+struct Operand {
+  const Layout* layout = nullptr;
+  DType dtype = float32;
+  /// As in an Access. It is null until the kernel runs.
+  void* memory = nullptr;
+
+  explicit operator bool() const { return layout != nullptr; }
+  const Shape& shape() const { return layout->shape; }
+  std::size_t rank() const { return layout->rank(); }
+  int64_t numel() const { return layout->numel(); }
+  /// A negative `dim` counts from the end.
+  int64_t size(int64_t dim) const { return shape()[dim < 0 ? dim + std::ssize(shape()) : dim]; }
+
+  Access access() const { return {memory, dtype, layout->offset, layout->strides}; }
+  Access access(const Shape& target) const {
+    return {memory, dtype, layout->offset, layout->broadcast_strides(target)};
+  }
+  /// The first element, where memory is an address. Null if the input was left out.
+  template <class T = void>
+  T* data() const {
+    if (layout == nullptr) return nullptr;
+    const auto size = static_cast<int64_t>(element_size(dtype));
+    return static_cast<T*>(static_cast<void*>(static_cast<char*>(memory) + layout->offset * size));
+  }
+};
+
+/// A dense result that is yet to be allocated. Where its descriptor says so, the kernel first changes it.
+struct Result {
+  Shape shape;
+  DType dtype;
+  /// Empty for row-major order.
+  Shape strides = {};
+};
+
+/// What a running kernel has besides its descriptor.
+class Launch {
+ public:
+  /// Allocates `results[i]`, and returns its memory. A result that nobody wants is never made.
+  virtual void* allocate(std::size_t i) = 0;
+  template <class T = void>
+  T* make(std::size_t i = 0) {
+    return static_cast<T*>(allocate(i));
+  }
+
+  std::span<Result> results;
+  /// That of the Kernel.
+  void* context = nullptr;
+
+ protected:
+  ~Launch() = default;
+};
+
+/// The form in which a kernel needs an input. The caller copies one that has another.
+struct Need {
+  enum class Form : std::uint8_t { any, row_major, converted };
+
+  Form form = Form::any;
+  DType dtype = float32;
+};
+inline constexpr Need kAsItLies{}, kRowMajor{Need::Form::row_major};
+constexpr Need row_major_as(DType dtype) { return {Need::Form::converted, dtype}; }
+
+inline constexpr std::size_t kMostInputs = 8;
+/// In the order of `kInputs`.
+using Needs = std::array<Need, kMostInputs>;
+
+/// Empty if the backend declines.
+struct Kernel {
+  /// Returns false, where the descriptor allows it, if the results are of no use.
+  bool (*run)(const void* descriptor, Launch& launch) = nullptr;
+  Needs needs = {};
+  void* context = nullptr;
+
+  explicit operator bool() const { return run != nullptr; }
+};
+
+/// The kernel that calls `F{}(descriptor, launch)`, which returns bool or nothing.
+template <class Descriptor, class F>
+Kernel make_kernel(const Descriptor& /*asked*/, const Needs& needs, F /*body*/) {
+  const auto run = [](const void* descriptor, Launch& launch) {
+    const auto& work = *static_cast<const Descriptor*>(descriptor);
+    if constexpr (std::is_void_v<decltype(F{}(work, launch))>) {
+      F{}(work, launch);
+      return true;
+    } else {
+      return F{}(work, launch);
+    }
+  };
+  return {run, needs};
+}
+
+/// A hash of the name, because a plugin does not share the addresses of the library's variables.
+template <class Descriptor>
+inline constexpr std::uint64_t kIdOf = [] {
+  std::uint64_t hash = 0;
+  for (const char letter : std::string_view(Descriptor::kName)) hash = (hash ^ letter) * 0x100000001b3;
+  return hash;
+}();
+
+/// A descriptor of any type.
+struct Request {
+  template <class Descriptor>
+  explicit Request(const Descriptor& work) : id(kIdOf<Descriptor>), name(Descriptor::kName), descriptor(&work) {}
+
+  /// Null if it has another type.
+  template <class Descriptor>
+  const Descriptor* as() const {
+    return id == kIdOf<Descriptor> ? static_cast<const Descriptor*>(descriptor) : nullptr;
+  }
+
+  /// The answer of whichever of `offers` takes this type of descriptor.
+  template <class... Descriptors>
+  Kernel put_to(Kernel (*... offers)(const Descriptors&)) const {
+    Kernel kernel;
+    static_cast<void>(((id == kIdOf<Descriptors> && (kernel = offers(*as<Descriptors>()), true)) || ...));
+    return kernel;
+  }
+
+  std::uint64_t id;
+  const char* name;
+  const void* descriptor;
+};
+
+}  // namespace plait::ir

@@ -1,0 +1,97 @@
+#pragma once
+
+// Asking a backend for a kernel, and running it on arrays. The other files here do that for one family of descriptors
+// each. Their functions give nothing, and have then evaluated and allocated nothing, if the backend declines. A
+// `takes_` function only asks.
+
+#include <optional>
+
+#include "array/array.hpp"
+#include "backends/registry.hpp"
+#include "ir/kernel.hpp"
+
+namespace plait::kernels {
+
+struct Work {
+  /// What it is worth in elements, if that is more than any input or result has.
+  double elements = 0;
+  /// Names the error for a result that is too large. Null if none can be.
+  const char* operation = nullptr;
+};
+
+/// The part of a KernelCall that is the same for all descriptors.
+class Offer {
+ public:
+  explicit operator bool() const { return static_cast<bool>(kernel_); }
+
+ protected:
+  /// Fills `x`, or a `copy` of it if the kernel needs input `i` in another form.
+  ir::Operand prepare(std::size_t i, const Array& x, Array& copy);
+  bool launch(const void* descriptor, std::span<ir::Result> planned, Array* made, Work work) const;
+
+  ir::Kernel kernel_;
+  Device device_;
+  int64_t largest_input_ = 0;
+};
+
+/// A backend's answer to a descriptor; false if it declined.
+template <class Descriptor>
+class KernelCall : public Offer {
+  static constexpr std::size_t kCount = Descriptor::kInputs.size();
+  static_assert(kCount <= ir::kMostInputs);
+
+ public:
+  /// `inputs` go with `kInputs`, and must outlive this. Any but the first may be null.
+  KernelCall(Descriptor described, const std::array<const Array*, kCount>& inputs)
+      : descriptor(std::move(described)), inputs_(inputs) {
+    device_ = inputs[0]->device();
+    for (std::size_t i = 0; i < kCount; ++i) {
+      if (inputs[i] == nullptr) continue;
+      const int64_t count = inputs[i]->numel();
+      if (inputs[i]->device() != device_ || (count == 0 && !requires { Descriptor::kTakesEmpty; })) return;
+      largest_input_ = std::max(largest_input_, count);
+      descriptor.*Descriptor::kInputs[i] = {&inputs[i]->layout, inputs[i]->dtype()};
+    }
+    kernel_ = backend_of(device_).kernel_for(ir::Request(descriptor));
+  }
+
+  /// Fills `made` with those of the `planned` results that the kernel makes. False if it was declined or failed.
+  bool run(std::span<ir::Result> planned, Array* made, Work work = {}) {
+    if (!kernel_) return false;
+    std::array<Array, kCount> copies;
+    for (std::size_t i = 0; i < kCount; ++i)
+      if (inputs_[i] != nullptr) descriptor.*Descriptor::kInputs[i] = prepare(i, *inputs_[i], copies[i]);
+    return launch(&descriptor, planned, made, work);
+  }
+
+  std::optional<Array> result(ir::Result planned, Work work = {}) {
+    std::optional<Array> made(std::in_place);
+    if (!run({&planned, 1}, &*made, work)) made.reset();
+    return made;
+  }
+
+  template <std::size_t N>
+  std::optional<std::array<Array, N>> results(std::array<ir::Result, N> planned, Work work = {}) {
+    std::optional<std::array<Array, N>> made(std::in_place);
+    if (!run(planned, made->data(), work)) made.reset();
+    return made;
+  }
+
+  Descriptor descriptor;
+
+ private:
+  std::array<const Array*, kCount> inputs_;
+};
+
+template <class Descriptor>
+KernelCall<Descriptor> ask(Descriptor descriptor, const std::array<const Array*, Descriptor::kInputs.size()>& inputs) {
+  return {std::move(descriptor), inputs};
+}
+
+/// `shape` with other sizes for its last dimensions.
+inline Shape ending_in(Shape shape, std::initializer_list<int64_t> sizes) {
+  std::ranges::copy(sizes, shape.end() - sizes.size());
+  return shape;
+}
+
+}  // namespace plait::kernels
