@@ -23,6 +23,9 @@ LAYERS = [
 ]
 ROWS = {Path(path): row for row, paths in enumerate(LAYERS) for path in paths}
 FIRST_ROW_WITH_TENSORS = ROWS[Path("autograd")]
+# Operations reach kernels through Backend. Only the small path calls the CPU by name, and through this header.
+SMALL_PATH = Path("backends/cpu/small.hpp")
+MOST_SMALL_PATH_USERS = 2
 
 
 def sources(folder: Path) -> list[Path]:
@@ -72,6 +75,25 @@ class Tree:
                     yield f"includes {name}, which declares tensors or their operations"
             elif (target_row := self.row(target)) is None or target_row > row:
                 yield f"includes {name}, which is not in its layer or an earlier one"
+            elif self.names_the_cpu(file, target) and target != self.src / SMALL_PATH:
+                yield f"includes {name}, which is private to the CPU backend"
+
+    def names_the_cpu(self, file: Path, target: Path) -> bool:
+        return target.is_relative_to(self.src / SMALL_PATH.parent) and not file.is_relative_to(self.src / "backends")
+
+    def small_path_faults(self) -> list[str]:
+        """A header would pass it on to any number of files."""
+        header = self.src / SMALL_PATH
+        users = [
+            file
+            for file in sources(self.src)
+            if self.names_the_cpu(file, header) and any(self.find(name, file) == header for name in includes(file))
+        ]
+        return [
+            f"{file.relative_to(self.root)} includes {SMALL_PATH}, which only {MOST_SMALL_PATH_USERS} .cpp files may"
+            for number, file in enumerate(users)
+            if file.suffix != ".cpp" or number >= MOST_SMALL_PATH_USERS
+        ]
 
     def public_faults(self, file: Path) -> Iterator[str]:
         for name in includes(file):
@@ -86,7 +108,7 @@ class Tree:
             for folder, faults_of in ((self.src, self.source_faults), (self.public, self.public_faults))
             for file in sources(folder)
             for fault in faults_of(file)
-        ]
+        ] + self.small_path_faults()
 
 
 class LayersTest(unittest.TestCase):
@@ -106,6 +128,10 @@ class LayersTest(unittest.TestCase):
             "src/core/layout.hpp": "<plait/shape.hpp>",
             "src/backends/registry.hpp": '"core/layout.hpp"',
             "src/autograd/node.hpp": "<plait/tensor.hpp>",
+            "src/backends/cpu/loops.hpp": '"core/layout.hpp"',
+            "src/backends/cpu/small.hpp": '"backends/cpu/loops.hpp"',
+            "src/backends/registry.cpp": '"backends/cpu/loops.hpp"',
+            "src/fusion/second_user.cpp": '"backends/cpu/small.hpp"',
         }
         bad = {
             "include/plait/third_party.hpp": "<fmt/core.h>",
@@ -115,6 +141,9 @@ class LayersTest(unittest.TestCase):
             "src/backends/cpu/later.cpp": '"backends/registry.hpp"',
             "src/fusion/operation.cpp": "<plait/ops/sum.hpp>",
             "src/fusion/indirect.cpp": "<plait/plait.hpp>",
+            "src/fusion/kernel.cpp": '"backends/cpu/loops.hpp"',
+            "src/fusion/first_user.hpp": '"backends/cpu/small.hpp"',
+            "src/fusion/third_user.cpp": '"backends/cpu/small.hpp"',
             "src/unlisted/file.cpp": "<vector>",
         }
         with tempfile.TemporaryDirectory() as folder:

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "backends/cpu/cpu.hpp"
+#include "core/limits.hpp"
 #include "ir/backend.hpp"
+#include "runtime/thread_count.hpp"
 
 namespace plait::cpu::test {
 
@@ -54,18 +56,6 @@ class Elements {
  private:
   DType dtype_;
   std::vector<unsigned char> bytes_;
-};
-
-/// Sets the thread count for a scope.
-class Threads {
- public:
-  explicit Threads(int count) { set_thread_count(count); }
-  Threads(const Threads&) = delete;
-  Threads& operator=(const Threads&) = delete;
-  ~Threads() { set_thread_count(before_); }
-
- private:
-  int before_ = thread_count();
 };
 
 /// Where the `index`th element of `shape`, in row-major order, lies.

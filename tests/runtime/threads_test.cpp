@@ -12,8 +12,8 @@
 #include <gtest/gtest.h>
 
 #include "backends/cpu/partition.hpp"
-#include "backends/cpu/samples.hpp"
 #include "runtime/processors.hpp"
+#include "runtime/thread_count.hpp"
 
 namespace plait::cpu::test {
 namespace {
