@@ -28,13 +28,14 @@ endfunction()
 
 plait_add_front(plait_arrays
   runtime/blocks.cpp runtime/in_turn.cpp runtime/long_work.cpp runtime/plugins.cpp runtime/spin_lock.cpp
-  backends/registry.cpp backends/settings.cpp array/buffer.cpp array/result_order.cpp
+  backends/registry.cpp backends/settings.cpp array/batch.cpp array/buffer.cpp array/result_order.cpp
   fusion/direct.cpp fusion/emit.cpp fusion/graph.cpp fusion/map.cpp fusion/pass.cpp fusion/pinned.cpp
-  fusion/primitives.cpp fusion/reduce.cpp fusion/write.cpp)
+   fusion/reduce.cpp fusion/write.cpp)
 add_subdirectory(autograd)
 add_subdirectory(primitives)
 add_subdirectory(ops)
 add_subdirectory(named)
+add_subdirectory(func)
 add_subdirectory(differentiation)
 add_subdirectory(nn)
 add_subdirectory(io)

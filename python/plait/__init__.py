@@ -25,6 +25,7 @@ from . import autograd as autograd
 from . import cpu as cpu
 from . import cuda as cuda
 from . import distributed as distributed
+from . import func as func
 from . import nn as nn
 from . import optim as optim
 from . import utils as utils
@@ -36,6 +37,7 @@ from ._grad_mode import no_grad as no_grad
 from ._grad_mode import set_grad_enabled as set_grad_enabled
 from .amp import GradScaler as GradScaler
 from .amp import autocast as autocast
+from .func import vmap as vmap
 
 newaxis = None
 

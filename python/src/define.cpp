@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "autograd/modes.hpp"
 #include "core/dtypes.hpp"
 #include "core/fail.hpp"
 
@@ -116,6 +117,8 @@ PyObject* call_with_habits(const Habits& habits, PyObject* const* given, std::si
     for (const std::string_view keyword : keywords) list.append(keyword);
     return nb::tuple(list);
   }();
+  std::optional<NoAutocast> no_autocast;
+  if (out && !out.is_none()) no_autocast.emplace();
   nb::object result = nb::steal(PyObject_Vectorcall(habits.overloads.ptr(), arguments.data(), positional,
                                                     keywords.empty() ? nullptr : names.ptr()));
   if (!result.is_valid() || !out || out.is_none()) return result.release().ptr();

@@ -9,7 +9,7 @@
 #include "core/fail.hpp"
 #include "define.hpp"
 #include "numpy.hpp"
-#include "ops/dlpack.hpp"
+#include "primitives/host/dlpack.hpp"
 
 namespace plait::python {
 namespace {

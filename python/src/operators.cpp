@@ -1,4 +1,5 @@
 #include "define.hpp"
+#include "primitives/precision.hpp"
 
 namespace plait::python {
 namespace {
@@ -14,7 +15,11 @@ void bind_operator(TensorClass& type, const std::string& name, const F& f) {
 void bind_binary(TensorClass& type, const std::string& name, Compute compute, Update update = nullptr) {
   bind_operator(type, name, [compute](In x, const Operand& other) { return compute(x, other); });
   if (update == nullptr) return;
-  bind_operator(type, 'r' + name, [compute](In x, const Operand& other) { return compute(other, x); });
+  bind_operator(type, 'r' + name, [compute, divides = name == "truediv"](In x, const Operand& other) {
+    // PyTorch's `number / x` is a reciprocal, and has its policy.
+    if (divides && is_autocasting()) return compute(other, Autocaster(kSingleOnGpu)(x));
+    return compute(other, x);
+  });
   bind_operator(type, 'i' + name, update);
 }
 

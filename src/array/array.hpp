@@ -52,6 +52,8 @@ struct Array {
   void* address() const {
     return static_cast<char*>(buffer->memory()) + layout.offset * static_cast<int64_t>(element_size(dtype()));
   }
+  /// For a kernel that takes this filled array as dense.
+  Access start() const { return {buffer->memory(), dtype(), layout.offset, {}}; }
   /// How a kernel over `target`, to which this filled array broadcasts, reaches it.
   Access access(const Shape& target) const {
     return {buffer->memory(), dtype(), layout.offset, layout.broadcast_strides(target)};

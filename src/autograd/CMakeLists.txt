@@ -1,8 +1,11 @@
 plait_add_front(plait_autograd
+  batching.cpp
   engine.cpp
   function.cpp
   node.cpp
   picked.cpp
+  stand_ins.cpp
+  tangent.cpp
   tensor.cpp
   views.cpp
   watch.cpp)

@@ -8,6 +8,7 @@
 #include <plait/autograd.hpp>
 
 #include "array/result_order.hpp"
+#include "autograd/batching.hpp"
 #include "autograd/views.hpp"
 #include "autograd/watch.hpp"
 #include "core/fail.hpp"
@@ -33,7 +34,7 @@ struct Stop {
 
 /// Undoes the broadcasting and conversion that an operand went through.
 Tensor conform(Tensor gradient, const Node::Input& input, const Node& node) {
-  const Shape& shape = array_of(gradient).shape();
+  const Shape& shape = example_of(gradient).shape();
   if (shape != input.shape) {
     if (!broadcasts_to(input.shape, shape))
       fail<AutogradError>("backward: {} gave a gradient of shape {} for an input of shape {}", node.name(), shape,
@@ -45,7 +46,7 @@ Tensor conform(Tensor gradient, const Node::Input& input, const Node& node) {
     if (!dims.empty()) gradient = gradient.sum(dims);
     if (gradient.shape() != input.shape) gradient = gradient.reshape(input.shape);
   }
-  const Array& array = array_of(gradient);
+  const Array& array = example_of(gradient);
   if (array.dtype() == input.dtype && array.device() == input.device) return gradient;
   return gradient.to(input.device, input.dtype);
 }
@@ -64,10 +65,11 @@ int64_t bytes_of(const Array& x) { return x.numel() * static_cast<int64_t>(eleme
 /// As `unshared`, for the gradient of the leaf `x`, which as in PyTorch lies as `x` does.
 Tensor unshared_for(const Array& x, Tensor gradient) {
   const Shape strides = permuted_strides(x);
-  if (strides.empty() || x.layout.may_overlap_itself() || gradient.requires_grad())
+  if (strides.empty() || x.layout.may_overlap_itself() || gradient.requires_grad() || is_recorded(gradient) ||
+      example_of(gradient).batch)
     return unshared(std::move(gradient));
   // Reordering one that is already stored would hold it twice.
-  const Array& array = array_of(gradient);
+  const Array& array = example_of(gradient);
   if (bytes_of(array) >= kLargeGradient && !array.buffer->is_pending() && is_private(gradient))
     return unshared(std::move(gradient));
   if (gradient.strides() != strides || !is_exclusive(gradient)) return wrap(fusion::copy(array, strides));
@@ -76,10 +78,10 @@ Tensor unshared_for(const Array& x, Tensor gradient) {
 
 /// The sum, in the memory of one of the two if `gradient` has been computed and nothing else holds that one.
 Tensor add_in_place(const Tensor& total, const Tensor& gradient) {
-  const Array &first = array_of(total), &second = array_of(gradient);
+  const BatchedArray &first = example_of(total), &second = example_of(gradient);
   // `set_data` may have changed a leaf between two uses.
-  if (!second.buffer->is_pending() && !is_grad_enabled() && first.shape() == second.shape() &&
-      first.dtype() == second.dtype() && first.device() == second.device()) {
+  if (!second.buffer->is_pending() && !is_grad_enabled() && !first.batch && !second.batch &&
+      first.shape() == second.shape() && first.dtype() == second.dtype() && first.device() == second.device()) {
     if (!first.buffer->is_pending() && is_exclusive(total)) return total.add_(gradient);
     if (is_exclusive(gradient)) return gradient.add_(total);
   }
@@ -105,17 +107,21 @@ void call_hooks(const Listeners& listeners, Tensor& gradient) {
 
 /// The caller holds the lock of `impl`, which `set_data` may have changed since it was used.
 void add_to_grad(detail::TensorImpl& impl, Tensor gradient) {
-  const Array& array = array_of(gradient);
+  const Array& array = example_of(gradient);
   if (array.shape() != impl.array.shape() || array.dtype() != impl.array.dtype() ||
       array.device() != impl.array.device())
     fail<AutogradError>("backward: a leaf has been given data of another shape, dtype or device since it was used");
+  if (!covers(impl.array.batch, example_of(gradient).batch))
+    fail<AutogradError>(
+        "backward: inside vmap, a leaf that all examples share has no room for the gradient of each; use func.grad");
   Tensor& total = *impl.extras().grad;
   if (total.defined() && total.shape() != array.shape())
     fail<AutogradError>("backward: a leaf of shape {} still has a gradient of shape {}; call zero_grad() first",
                         array.shape(), total.shape());
   if (!total.defined()) {
     total = unshared_for(impl.array, std::move(gradient));
-  } else if (is_grad_enabled() || total.requires_grad() || array_of(total).layout.may_overlap_itself()) {
+  } else if (is_grad_enabled() || total.requires_grad() || impl.array.batch ||
+             example_of(total).layout.may_overlap_itself()) {
     total = total.add(gradient);
   } else {
     total.add_(gradient);
@@ -150,6 +156,7 @@ class BackwardPass {
     for (const Tensor& target : *targets) {
       const Edge edge = edge_of(target);
       if (!edge) fail<AutogradError>("grad: input {} does not require a gradient", targets_->size());
+      least_order_ = std::min(least_order_, Stop(edge).order);
       targets_->insert({Stop(edge).identity, {edge.output, targets_->size()}});
     }
     found_.resize(targets->size());
@@ -160,7 +167,7 @@ class BackwardPass {
     if (!edge) fail<AutogradError>("{}: the output does not depend on any tensor that requires a gradient", operation);
     if (gradient.defined() && gradient.shape() != output.shape())
       fail<ShapeError>("{}: the output has shape {} and its gradient {}", operation, output.shape(), gradient.shape());
-    if (gradient.defined()) given_.push_back(array_of(gradient).buffer);
+    if (gradient.defined()) given_.push_back(example_of(gradient).buffer);
     send(edge, gradient.defined() ? gradient.to(output) : ones_like(output));
   }
 
@@ -221,7 +228,7 @@ class BackwardPass {
       arrival.gradients.resize(edge.node ? edge.node->output_count() : 1);
     }
     Tensor& total = arrival.gradients[edge.output];
-    const int64_t bytes = bytes_of(array_of(gradient));
+    const int64_t bytes = bytes_of(example_of(gradient));
     if (!total.defined()) {
       total = std::move(gradient);
       if (!edge.node && bytes >= kLargeGradient / 256 && edge.leaf.grad().defined()) waiting_bytes_ += bytes;
@@ -246,14 +253,14 @@ class BackwardPass {
 
   /// Adds the gradient of a slice or a lookup to what its input has so far, without first spreading it over zeros.
   bool add_to_part(Node& node, const Tensor& gradient) {
-    if (!node.adds_to_part() || is_grad_enabled()) return false;
+    if (!node.adds_to_part() || is_grad_enabled() || is_recorded(gradient) || example_of(gradient).batch) return false;
     const Node::Input& input = node.inputs()[0];
     const auto place = arrivals_.find(Stop(input.edge));
     if (place == arrivals_.end()) return false;
     Tensor& total = place->second.gradients[input.edge.output];
     // `set_data` may have changed a leaf between two uses.
     if (!total.defined() || total.shape() != input.shape || total.dtype() != input.dtype ||
-        total.device() != input.device)
+        total.device() != input.device || is_recorded(total) || example_of(total).batch || node.saves_batch())
       return false;
     total = unshared(std::move(total));
     node.add_gradient(gradient, total);
@@ -264,11 +271,11 @@ class BackwardPass {
   /// A gradient that the caller gave may be the `grad()` that is about to be added to.
   void set_apart_from(const Tensor& grad) {
     if (!grad.defined()) return;
-    const Ref<Buffer>& storage = array_of(grad).buffer;
+    const Ref<Buffer>& storage = example_of(grad).buffer;
     if (std::find(given_.begin(), given_.end(), storage) == given_.end()) return;
     for (auto& [stop, arrival] : arrivals_)
       for (Tensor& gradient : arrival.gradients)
-        if (gradient.defined() && array_of(gradient).buffer == storage) gradient = gradient.clone();
+        if (gradient.defined() && example_of(gradient).buffer == storage) gradient = gradient.clone();
   }
 
   bool is_wanted(const Edge& edge) const {
@@ -281,7 +288,8 @@ class BackwardPass {
     std::vector<const Node*> nodes;
     NodeSet seen;
     const auto reach = [&](const Edge& edge) {
-      if (edge.node && seen.insert(edge.node.get()).second) nodes.push_back(edge.node.get());
+      if (edge.node && edge.node->order() > least_order_ && seen.insert(edge.node.get()).second)
+        nodes.push_back(edge.node.get());
     };
     for (const auto& [stop, arrival] : arrivals_) reach(arrival.edge);
     for (std::size_t i = 0; i < nodes.size(); ++i)
@@ -356,7 +364,8 @@ class BackwardPass {
     gradients.clear();
     if (!retain_graph_) node.free_saved();
     for (std::size_t i = 0; i < inputs.size(); ++i)
-      if (wanted[i] && results[i].defined()) send(inputs[i].edge, conform(std::move(results[i]), inputs[i], node));
+      if (wanted[i] && results[i].defined())
+        send(inputs[i].edge, conform(summed_.conform(std::move(results[i]), inputs[i].batch), inputs[i], node));
   }
 
   Nesting nesting_;
@@ -366,7 +375,10 @@ class BackwardPass {
   bool adds_to_grads_ = false;
   std::map<Stop, Arrival, std::less<>, BlockAllocator<std::pair<const Stop, Arrival>>> arrivals_;
   std::optional<std::multimap<const void*, Target>> targets_;
+  /// No node of this order or an earlier one has a target behind it.
+  std::uint64_t least_order_ = UINT64_MAX;
   NodeSet useful_;
+  SummedLevels summed_;
   std::vector<Tensor> found_;
   std::optional<Watch> watch_;
   /// The storages of the gradients that the pass started from.
@@ -386,7 +398,7 @@ std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<T
   std::vector<Tensor> gradients = pass.run();
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     if (gradients[i].defined()) {
-      gradients[i] = unshared_for(array_of(inputs[i]), std::move(gradients[i]));
+      gradients[i] = unshared_for(example_of(inputs[i]), std::move(gradients[i]));
     } else if (options.materialize_grads) {
       gradients[i] = zeros_like(inputs[i]).requires_grad_(options.create_graph);
     } else if (!options.allow_unused) {

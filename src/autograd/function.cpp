@@ -40,17 +40,13 @@ class ManyNode final : public Node {
   bool fills_zeros_;
 };
 
-bool any_is_recorded(std::span<const Tensor> tensors) {
-  return std::any_of(tensors.begin(), tensors.end(), [](const Tensor& x) { return is_recorded(x); });
-}
-
 void record_node(const char* name, std::span<const Tensor> outputs, std::span<const Tensor> inputs,
-                 std::span<const Tensor> saved, ManyRule&& rule, bool fills_zeros) {
-  if (!any_is_recorded(inputs)) return;
+                 std::span<const Tensor> saved, ManyRule&& rule, bool fills_zeros, const TangentRule& tangent) {
+  if (!is_recorded(inputs)) return;
   const auto node = Ref<Node>::adopt(new ManyNode(name, outputs, std::move(rule), fills_zeros));
   for (const Tensor& input : inputs) node->add_input(input);
   for (const Tensor& value : saved) node->save(value, outputs);
-  node->set_outputs(outputs);
+  node->set_outputs(outputs, tangent);
 }
 
 bool is_among(const Tensor& x, std::span<const Tensor> tensors) {
@@ -59,7 +55,7 @@ bool is_among(const Tensor& x, std::span<const Tensor> tensors) {
 
 bool shares_storage(const Tensor& x, std::span<const Tensor> tensors) {
   return std::any_of(tensors.begin(), tensors.end(), [&](const Tensor& other) {
-    return other.defined() && array_of(other).buffer == array_of(x).buffer;
+    return other.defined() && example_of(other).buffer == example_of(x).buffer;
   });
 }
 
@@ -75,7 +71,7 @@ class WriteCheck {
     for (const Tensor& x : dirty) {
       if (!is_among(x, arguments_) || !is_among(x, outputs))
         fail<AutogradError>("{}: what is given to mark_dirty must be an argument of forward, and returned by it", name);
-      ++array_of(x).buffer->version;  // the write may have gone through a pointer
+      ++example_of(x).buffer->version;  // the write may have gone through a pointer
     }
     for (std::size_t i = 0; i < arguments_.size(); ++i) {
       if (version_of(arguments_[i]) != versions_[i] && !shares_storage(arguments_[i], dirty))
@@ -85,7 +81,7 @@ class WriteCheck {
   }
 
  private:
-  static std::uint64_t version_of(const Tensor& x) { return is_recorded(x) ? array_of(x).buffer->version.load() : 0; }
+  static std::uint64_t version_of(const Tensor& x) { return is_recorded(x) ? example_of(x).buffer->version.load() : 0; }
 
   std::span<const Tensor> arguments_;
   InlineVector<std::uint64_t, 4> versions_;
@@ -93,19 +89,23 @@ class WriteCheck {
 
 }  // namespace
 
+bool is_differentiated(std::span<const Tensor> tensors) {
+  return std::ranges::any_of(tensors, [](const Tensor& x) { return is_differentiated(x); });
+}
+
 void record_many(const char* name, std::span<const Tensor> outputs, std::span<const Tensor> inputs,
-                 std::span<const Tensor> saved, ManyRule rule) {
-  record_node(name, outputs, inputs, saved, std::move(rule), true);
+                 std::span<const Tensor> saved, ManyRule rule, const TangentRule& tangent) {
+  record_node(name, outputs, inputs, saved, std::move(rule), true, tangent);
 }
 
 std::vector<Tensor> Context::call(const char* name, const std::vector<Tensor>& arguments,
                                   const std::function<std::vector<Tensor>(Context&)>& forward, Rule backward) {
   Context context;
-  for (const Tensor& argument : arguments) context.needed_.push_back(is_recorded(argument));
+  for (const Tensor& argument : arguments) context.needed_.push_back(is_grad_enabled() && requires_grad(argument));
   const WriteCheck writes(arguments);
   std::vector<Tensor> returned;
   {
-    const NoGrad unrecorded;
+    const WithModes unrecorded({.grad = false, .autocast = detail::modes.autocast, .tangents_below = 0});
     returned = forward(context);
   }
   // The graph keeps the context, which must not keep the graph.
@@ -115,7 +115,7 @@ std::vector<Tensor> Context::call(const char* name, const std::vector<Tensor>& a
   writes.finish(name, dirty, returned);
 
   // The history goes on new tensors, since `forward` may have returned ones that others hold.
-  const bool is_recording = any_is_recorded(arguments);
+  const bool is_recording = is_recorded(arguments);
   std::vector<Tensor> outputs;
   InlineVector<std::size_t, 2> in_place;
   for (const Tensor& y : returned) {
@@ -141,13 +141,16 @@ std::vector<Tensor> Context::call(const char* name, const std::vector<Tensor>& a
       if (gradient.defined()) gradient = row_major_copy(gradient);
     return backward(filled, given.gradients);
   };
-  record_node(name, outputs, arguments, saved, rule, context.materializes_);
+  const auto tangent = [name](std::span<const Tensor>, std::span<Tensor>) {
+    fail<AutogradError>("{}: forward mode needs this Function to define jvp", name);
+  };
+  record_node(name, outputs, arguments, saved, rule, context.materializes_, TangentRule::of(tangent));
 
   for (std::size_t i = 0; i < outputs.size(); ++i)
     if (is_among(returned[i], constants)) outputs[i] = outputs[i].detach();
   for (const std::size_t i : in_place) {
-    if (check_write(name, returned[i], outputs[i].requires_grad())) {
-      if (!outputs[i].requires_grad())
+    if (check_write(name, returned[i], is_recorded(outputs[i]))) {
+      if (!is_recorded(outputs[i]))
         fail<AutogradError>("{}: a dirty argument that requires a gradient cannot be marked non-differentiable", name);
       Rewrite(returned[i], outputs[i]).commit();
     }

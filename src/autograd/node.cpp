@@ -16,9 +16,15 @@ bool Node::add_input(const Operand& operand) {
   Input& input = inputs_.emplace_back();
   const Tensor* x = operand.tensor();
   if (x == nullptr || !x->defined()) return false;
-  input.edge = edge_of(*x);
-  if (!input.edge) return false;
-  const Array& array = array_of(*x);
+  if (const Ref<Tangent>& tangents = current(*x).tangents; tangents && first_visible(tangents)) [[unlikely]] {
+    input.tangents = tangents;
+    has_tangents_ = true;
+  }
+  if (detail::modes.grad) input.edge = edge_of(*x);
+  if (!input.edge) return static_cast<bool>(input.tangents);
+  has_history_ = true;
+  const BatchedArray& array = example_of(*x);
+  input.batch = array.batch;
   input.shape = array.shape();
   input.dtype = array.dtype();
   input.device = array.device();
@@ -35,7 +41,7 @@ void Node::save(const Operand& value, std::span<const Tensor> outputs) {
     return;
   }
   if (!x->defined()) return;
-  saved.array = array_of(*x);
+  saved.array = example_of(*x);
   saved.version = saved.array.buffer->version.load(std::memory_order_relaxed);
   const auto output = std::find_if(outputs.begin(), outputs.end(), [&](const Tensor& y) { return y.is_same(*x); });
   if (output != outputs.end() && x->is_floating_point()) {
@@ -44,6 +50,7 @@ void Node::save(const Operand& value, std::span<const Tensor> outputs) {
   } else {
     saved.kind = Saved::Kind::input;
     saved.edge = edge_of(*x);
+    saved.tangents = impl_of(*x).tangents;
   }
 }
 
@@ -52,7 +59,7 @@ Watcher*& current_tag() noexcept {
   return tag;
 }
 
-void Node::set_outputs(std::span<const Tensor> outputs) {
+void Node::set_outputs(std::span<const Tensor> outputs, const TangentRule& rule) {
   // A clock for each thread needs no atomics, and still runs the backward pass in the reverse of program order.
   PLAIT_QUICK_THREAD_LOCAL thread_local std::uint64_t clock = 0;
   order_ = clock = std::max(clock, order_) + 1;
@@ -60,8 +67,10 @@ void Node::set_outputs(std::span<const Tensor> outputs) {
     tag_ = tag->shared_from_this();
   output_count_ = outputs.size();
   for (std::uint32_t i = 0; i < output_count_; ++i)
-    if (outputs[i].defined() && is_floating_point(array_of(outputs[i]).dtype()))
+    if (has_history_ && outputs[i].defined() && is_floating_point(example_of(outputs[i]).dtype()))
       impl_of(outputs[i]).set_history(Ref(this), i);
+  if (has_tangents_) [[unlikely]]
+    push_tangents(outputs, rule);
 }
 
 Tensor Node::saved(std::size_t i, const Tensor& gradient) {
@@ -76,19 +85,24 @@ Tensor Node::saved(std::size_t i, const Tensor& gradient) {
           name_);
     default: break;
   }
-  const Array& now = saved.edge.leaf.defined() ? array_of(saved.edge.leaf) : saved.array;
+  const Array& now = saved.edge.leaf.defined() ? example_of(saved.edge.leaf) : saved.array;
   if (!now.lies_on(saved.array) || now.buffer->version.load(std::memory_order_relaxed) != saved.version)
     fail<AutogradError>(
         "backward: a {} tensor of shape {} that {} saved for its gradient has been overwritten; write to a clone() "
         "instead",
         saved.array.dtype(), saved.array.shape(), name_);
   if (saved.edge.leaf.defined()) return saved.edge.leaf;
-  Tensor value = wrap(Array(saved.array));
-  if (is_grad_enabled()) {
+  Tensor value = wrap_batched(BatchedArray(saved.array));
+  impl_of(value).tangents = saved.tangents;
+  if (is_grad_enabled() && has_history_) {
     Ref<Node> node = saved.kind == Saved::Kind::output ? Ref(this) : saved.edge.node;
     if (node) impl_of(value).set_history(std::move(node), saved.edge.output);
   }
   return value;
+}
+
+bool Node::saves_batch() const {
+  return std::ranges::any_of(saved_, [](const Saved& saved) { return static_cast<bool>(saved.array.batch); });
 }
 
 void Node::free_saved() {
@@ -98,15 +112,16 @@ void Node::free_saved() {
     if (saved.kind != Saved::Kind::input && saved.kind != Saved::Kind::output) continue;
     saved.kind = Saved::Kind::freed;
     saved.array.buffer = {};
+    saved.tangents = {};
     saved.edge = {};
   }
 }
 
-bool Node::replace_saved_output(const Buffer& old, const Array& copy, std::uint64_t version) {
+bool Node::replace_saved_output(const Buffer& old, const BatchedArray& copy, std::uint64_t version) {
   bool is_saved = false;
   for (Saved& saved : saved_) {
     if (saved.kind != Saved::Kind::output || saved.array.buffer.get() != &old) continue;
-    saved.array = Array(copy);
+    saved.array = copy;
     saved.version = version;
     is_saved = true;
   }

@@ -8,6 +8,7 @@
 
 #include <plait/tensor.hpp>
 
+#include "autograd/tangent.hpp"
 #include "core/ref.hpp"
 #include "fusion/fusion.hpp"
 #include "runtime/blocks.hpp"
@@ -37,6 +38,27 @@ struct Listeners {
 
 using Gradients = InlineVector<Tensor, 3>;
 
+/// How an operation's tangents follow from those of its inputs. With nothing set, its gradient rule is transposed,
+/// which is right for any operation and costs about as much as two gradients.
+struct TangentRule {
+  /// Each element of the one output depends on just the element of each input that is broadcast to it.
+  bool is_elementwise = false;
+  /// Is given a tangent for each input, undefined for zero, and sets that of each output. It is called while the
+  /// operation is recorded, and never later. A result may have a smaller shape that broadcasts, or another dtype.
+  void (*compute)(const void* context, std::span<const Tensor> given, std::span<Tensor> results) = nullptr;
+  const void* context = nullptr;
+
+  /// Refers to `f`, which takes the last two arguments of `compute`.
+  template <class F>
+  static TangentRule of(const F& f) {
+    return {false,
+            [](const void* f, std::span<const Tensor> given, std::span<Tensor> results) {
+              (*static_cast<const F*>(f))(given, results);
+            },
+            &f};
+  }
+};
+
 class Watcher;
 
 /// Marks the operations that this thread records, so that the Watcher can know them again, and lives as long as they
@@ -54,6 +76,9 @@ class Node : public InBlock {
     Shape shape;
     DType dtype = float32;
     Device device;
+    Ref<Batch> batch;
+    /// Until those of the outputs have been computed.
+    Ref<Tangent> tangents;
   };
 
   explicit Node(const char* name) : name_(name) {}
@@ -72,21 +97,24 @@ class Node : public InBlock {
 
   // Recording: first the inputs and saved values, then the outputs.
 
-  /// Returns whether a gradient goes to it.
+  /// Returns whether a gradient goes to it, or a tangent comes from it.
   bool add_input(const Operand& operand);
   /// Keeps `value` for `backward`. It may be one of the `outputs`.
   void save(const Operand& value, std::span<const Tensor> outputs);
-  /// Makes this the history of the floating ones among `outputs`.
-  void set_outputs(std::span<const Tensor> outputs);
+  /// Gives the floating ones among `outputs` their tangents, and if a gradient goes to an input makes this their
+  /// history.
+  void set_outputs(std::span<const Tensor> outputs, const TangentRule& rule = {});
+  bool has_history() const { return has_history_; }
 
   /// Saved value number `i`; a number comes back as a 0-d tensor fit to go with `gradient`. Throws AutogradError if it
   /// has been freed or overwritten.
   Tensor saved(std::size_t i, const Tensor& gradient);
   std::size_t saved_count() const { return saved_.size(); }
+  bool saves_batch() const;
   void free_saved();
   /// Where an output on `old` is saved, keeps `copy` instead, as it will be at that `version` of its storage. Returns
   /// whether there was any. No other thread may have this node yet.
-  bool replace_saved_output(const Buffer& old, const Array& copy, std::uint64_t version);
+  bool replace_saved_output(const Buffer& old, const BatchedArray& copy, std::uint64_t version);
 
   const char* name() const { return name_; }
   std::span<const Input> inputs() const { return inputs_; }
@@ -114,15 +142,20 @@ class Node : public InBlock {
 
     Kind kind = Kind::undefined;
     Scalar number;
-    Array array;
+    BatchedArray array;
+    Ref<Tangent> tangents;
     std::uint64_t version = 0;
     Edge edge;
   };
+
+  void push_tangents(std::span<const Tensor> outputs, const TangentRule& rule);
 
   std::atomic<std::uint32_t> references_ = 1;
   std::uint32_t output_count_ = 0;
   /// Passes on several threads may read and free `saved_`.
   SpinLock saved_mutex_;
+  bool has_history_ = false;
+  bool has_tangents_ = false;
   const char* name_;
   std::uint64_t order_ = 0;
   InlineVector<Input, 2> inputs_;

@@ -14,6 +14,6 @@ using AddRule = std::function<void(const Tensor& total, const Tensor& gradient, 
 /// Records, if that is wanted, that `picked` is made of elements of `table`. However often a table is looked up, the
 /// backward pass then keeps one gradient for it, and each lookup costs only what it picked.
 void record_picked(const char* name, const Tensor& picked, const Tensor& table, std::span<const Tensor> saved,
-                   AddRule add);
+                   AddRule add, const TangentRule& tangent = {});
 
 }  // namespace plait::autograd

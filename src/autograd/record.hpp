@@ -7,6 +7,12 @@
 //
 // Rules are written in public operations, so they fuse, run on every device and can be differentiated again. A rule may
 // return a broadcast shape, another dtype or another device: the backward pass converts it.
+//
+// Forward mode needs no more than that. It is quicker with `record_elementwise`, or with a rule of its own for each
+// input:
+//
+//   record("matmul", y, tangents([&](T t) { return matmul(t, b); }, [&](T t) { return matmul(a, t); }), wrt(...),
+//   wrt(...));
 
 #include <array>
 #include <tuple>
@@ -21,10 +27,22 @@ inline bool requires_grad(const Operand& x) {
   return x.tensor() != nullptr && x.tensor()->defined() && current(*x.tensor()).requires_grad;
 }
 
-/// Whether an operation on these is to be recorded.
+inline bool has_tangent(const detail::TensorImpl& impl) { return impl.tangents && first_visible(impl.tangents); }
+
+[[gnu::always_inline]] inline bool is_differentiated(const Tensor& x) {
+  if (!x.defined()) return false;
+  const detail::TensorImpl& impl = current(x);
+  return (impl.requires_grad && detail::modes.grad) || has_tangent(impl);
+}
+[[gnu::always_inline]] inline bool is_differentiated(const Operand& x) {
+  return x.tensor() != nullptr && is_differentiated(*x.tensor());
+}
+bool is_differentiated(std::span<const Tensor> tensors);
+
+/// Whether an operation on these is to be recorded, for a gradient or for a tangent.
 template <class... Operands>
 [[gnu::always_inline]] inline bool is_recorded(const Operands&... operands) {
-  return (requires_grad(operands) || ...) && is_grad_enabled();
+  return (is_differentiated(operands) || ...);
 }
 
 /// Unlike `clone`, which keeps the order of dimensions.
@@ -83,17 +101,52 @@ class RuleNode final : public Node {
   std::tuple<Bound...> rules_;
 };
 
-/// Makes the rules the history of the new tensor `output`, whether or not recording is on.
 template <class... Rules, std::size_t... N>
-void record_always(const char* name, const Tensor& output, Partial<Rules, N>&&... partials) {
-  Ref<Node>::adopt(new RuleNode<BoundRule<Rules, N>...>(name, output, partials...))->set_outputs({&output, 1});
+void record_rules(const char* name, const Tensor& output, const TangentRule& tangent, Partial<Rules, N>&... partials) {
+  if (is_floating_point(example_of(output).dtype()))
+    Ref<Node>::adopt(new RuleNode<BoundRule<Rules, N>...>(name, output, partials...))
+        ->set_outputs({&output, 1}, tangent);
 }
 
-/// As `record_always`, if recording is on, an input requires a gradient and `output` is floating.
+/// Gives the new tensor `output` its history and its tangents, if it is floating and an input is differentiated.
 template <class... Rules, std::size_t... N>
 [[gnu::always_inline]] inline void record(const char* name, const Tensor& output, Partial<Rules, N>&&... partials) {
-  if (is_recorded(partials.input...) && is_floating_point(array_of(output).dtype()))
-    record_always(name, output, std::move(partials)...);
+  if (is_recorded(partials.input...)) record_rules(name, output, {}, partials...);
+}
+
+/// For an operation whose rules only scale each element of the gradient.
+template <class... Rules, std::size_t... N>
+[[gnu::always_inline]] inline void record_elementwise(const char* name, const Tensor& output,
+                                                      Partial<Rules, N>&&... partials) {
+  if (is_recorded(partials.input...)) record_rules(name, output, {.is_elementwise = true}, partials...);
+}
+
+/// Adds `term` to `total`. Either is undefined for zero.
+void add_term(Tensor& total, const Tensor& term);
+
+/// For each input, what its tangent adds to that of the output. They may capture by reference.
+template <class... Terms>
+struct Tangents {
+  void operator()(std::span<const Tensor> given, std::span<Tensor> results) const {
+    [&]<std::size_t... I>(std::index_sequence<I...>) {
+      ((given[I].defined() ? add_term(results[0], std::get<I>(terms)(given[I])) : void()), ...);
+    }
+    (std::index_sequence_for<Terms...>());
+  }
+
+  std::tuple<Terms...> terms;
+};
+
+template <class... Terms>
+Tangents<Terms...> tangents(Terms... terms) {
+  return {{std::move(terms)...}};
+}
+
+template <class... Terms, class... Rules, std::size_t... N>
+[[gnu::always_inline]] inline void record(const char* name, const Tensor& output, const Tangents<Terms...>& terms,
+                                          Partial<Rules, N>&&... partials) {
+  static_assert(sizeof...(Terms) == sizeof...(Rules));
+  if (is_recorded(partials.input...)) record_rules(name, output, TangentRule::of(terms), partials...);
 }
 
 // The two rules that need nothing.
@@ -110,6 +163,7 @@ struct Backward {
 
 /// As `record`, with a rule that returns a gradient for each input.
 void record_many(const char* name, std::span<const Tensor> outputs, std::span<const Tensor> inputs,
-                 std::span<const Tensor> saved, std::function<std::vector<Tensor>(Backward&)> rule);
+                 std::span<const Tensor> saved, std::function<std::vector<Tensor>(Backward&)> rule,
+                 const TangentRule& tangent = {});
 
 }  // namespace plait::autograd

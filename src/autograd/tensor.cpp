@@ -44,6 +44,12 @@ void detail::fail_undefined() {
   fail<ValueError>("this tensor is undefined, as is a default-constructed one or a missing grad(); test defined()");
 }
 
+void detail::fail_batched() {
+  fail<ValueError>(
+      "vmap: this needs the elements of one tensor, and is given a batch of them. Inside vmap a tensor cannot be read "
+      "(as by item, if or numpy) or decide a shape (as in nonzero, unique or indexing by a mask); use where instead");
+}
+
 void detail::retain(TensorImpl* impl) noexcept { impl->references.fetch_add(1, std::memory_order_relaxed); }
 
 [[gnu::flatten]] void detail::release(TensorImpl* impl) noexcept {
@@ -91,13 +97,13 @@ Storage Tensor::storage() const {
   return Storage({Ref(array_of(*this).buffer).leak(), [](Buffer* buffer) { buffer->release(); }});
 }
 
-const Shape& Tensor::shape() const& { return array_of(*this).shape(); }
-const Shape& Tensor::strides() const& { return array_of(*this).layout.strides; }
-int64_t Tensor::offset() const { return array_of(*this).layout.offset; }
-DType Tensor::dtype() const { return array_of(*this).dtype(); }
-Device Tensor::device() const { return array_of(*this).device(); }
-int64_t Tensor::numel() const { return array_of(*this).numel(); }
-bool Tensor::is_contiguous() const { return array_of(*this).layout.is_contiguous(); }
+const Shape& Tensor::shape() const& { return example_of(*this).shape(); }
+const Shape& Tensor::strides() const& { return example_of(*this).layout.strides; }
+int64_t Tensor::offset() const { return example_of(*this).layout.offset; }
+DType Tensor::dtype() const { return example_of(*this).dtype(); }
+Device Tensor::device() const { return example_of(*this).device(); }
+int64_t Tensor::numel() const { return example_of(*this).numel(); }
+bool Tensor::is_contiguous() const { return example_of(*this).layout.is_contiguous(); }
 
 bool Tensor::requires_grad() const { return autograd::current(*this).requires_grad; }
 bool Tensor::is_leaf() const { return !autograd::current(*this).grad_fn; }
@@ -123,9 +129,11 @@ const Tensor& Tensor::requires_grad_(Flag requires_grad) const {
 
 void Tensor::set_data(const Tensor& data) const {
   detail::TensorImpl& impl = autograd::current(*this);
-  Array array = array_of(data);
+  BatchedArray array = example_of(data);
+  if (!covers(impl.array.batch, array.batch))
+    fail<ValueError>("set_data: inside vmap, a tensor that all examples share cannot take the data of each");
   // `x.data += y` ends in this, and must not part a view from its base.
-  if (array.lies_on(impl.array)) return;
+  if (array.lies_on(impl.array) && array.batch == impl.array.batch) return;
   if (impl.grad_fn && (array.shape() != impl.array.shape() || array.dtype() != impl.array.dtype() ||
                        array.device() != impl.array.device()))
     fail<AutogradError>("set_data: only a leaf can take data of another shape, dtype or device, and {} made this",
@@ -134,6 +142,7 @@ void Tensor::set_data(const Tensor& data) const {
     fail<TypeError>("set_data: only a floating tensor can have a gradient, and the data is {}", data.dtype());
   if (impl.is_guest && !impl.extras().host) impl.extras().host = impl.array.buffer;
   impl.array = std::move(array);
+  impl.tangents = {};
   impl.base = Tensor();
   impl.is_untracked_view = false;
   ++impl.rewrites;  // so that its views notice
@@ -191,7 +200,7 @@ std::vector<autograd::GradFn> autograd::GradFn::next_functions() const {
   return next;
 }
 
-void eval(const Tensor& tensor) { fusion::evaluate(*array_of(tensor).buffer); }
+void eval(const Tensor& tensor) { fusion::evaluate(*example_of(tensor).buffer); }
 
 void eval(const std::vector<Tensor>& tensors) {
   for (const Tensor& tensor : tensors) eval(tensor);

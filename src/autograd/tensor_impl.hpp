@@ -12,9 +12,19 @@
 #include "runtime/spin_lock.hpp"
 
 namespace plait {
+namespace autograd {
+
+/// What a transform's stand-in stands for; see StandIns.
+struct Original {
+  Tensor tensor;
+  std::function<Tensor(const Tensor&)> from_stand_in;
+};
+
+}  // namespace autograd
+
 namespace detail {
 
-/// What a Tensor refers to: an Array and its gradient record.
+/// What a Tensor refers to: an Array, its gradient record and its tangents.
 struct TensorImpl {
   /// What few tensors have.
   struct Extras : InBlock {
@@ -27,6 +37,7 @@ struct TensorImpl {
     Ref<Buffer> host;
     /// What Python keeps of this tensor while no object stands for it.
     std::shared_ptr<void> python_state;
+    std::unique_ptr<autograd::Original> original;
   };
 
   explicit TensorImpl(Array&& array) noexcept : array(std::move(array)) {}
@@ -36,6 +47,8 @@ struct TensorImpl {
     if (!extras_if_any) extras_if_any = std::make_unique<Extras>();
     return *extras_if_any;
   }
+
+  const autograd::Original* original() const { return extras_if_any ? extras_if_any->original.get() : nullptr; }
 
   void set_history(Ref<autograd::Node> node, std::uint32_t node_output);
   /// Its two halves, of which the first may run out of memory and changes nothing here. That returns a new cell for a
@@ -51,8 +64,8 @@ struct TensorImpl {
   bool is_untracked_view = false;
   /// Guards what threads that only read this tensor may still change: its gradient, and a view's stale history.
   SpinLock mutex;
-  Array array;
-
+  BatchedArray array;
+  Ref<autograd::Tangent> tangents;
   Ref<autograd::Node> grad_fn;
   std::uint32_t output = 0;
   /// Of a floating view: the tensor at the root of its chain of views.
@@ -76,6 +89,7 @@ struct Internals {
 };
 
 [[noreturn]] void fail_undefined();
+[[noreturn]] void fail_batched();
 
 }  // namespace detail
 
@@ -84,7 +98,15 @@ struct Internals {
   return *detail::Internals::impl(x);
 }
 
-inline const Array& array_of(const Tensor& x) { return impl_of(x).array; }
+/// For the shape, dtype, device and storage. Under `vmap` its elements are those of the first example alone.
+inline const BatchedArray& example_of(const Tensor& x) { return impl_of(x).array; }
+
+/// Throws ValueError if `x` is batched, so that no kernel can take one example for all.
+inline const Array& array_of(const Tensor& x) {
+  const BatchedArray& array = example_of(x);
+  if (array.batch) detail::fail_batched();
+  return array;
+}
 
 /// A tensor with no history.
 inline Tensor wrap(Array&& array) {
@@ -96,9 +118,15 @@ inline Tensor wrap(Array&& array) {
   return detail::Internals::adopt(impl);
 }
 
+inline Tensor wrap_batched(BatchedArray&& array) {
+  Tensor x = wrap(std::move(static_cast<Array&>(array)));
+  detail::Internals::impl(x)->array.batch = std::move(array.batch);
+  return x;
+}
+
 namespace autograd {
 
-/// Rebuilds the history of a view whose base has been written since.
+/// Rebuilds the history and the tangents of a view whose base has been written since.
 void refresh_view(const Tensor& view);
 
 /// The record of `x`, brought up to date.

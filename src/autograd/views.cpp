@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "autograd/batching.hpp"
 #include "core/fail.hpp"
 
 namespace plait::autograd {
@@ -90,14 +91,25 @@ class WriteNode final : public Node {
     const Tensor& g = gradients[0];
     // Filling a tensor row by row would otherwise copy the whole of its gradient for each row.
     if (wanted[0] && !is_grad_enabled() && lies_within_dense(base_, view_) && is_private(g)) {
-      const Tensor written = inside_view(g);
+      const Tensor written = values_in_view(g, base_, view_);
       if (wanted[1]) results[1] = written.clone();
       written.zero_();
       results[0] = g;
       return;
     }
     if (wanted[0]) results[0] = outside_view(g);
-    if (wanted[1]) results[1] = inside_view(g);
+    if (wanted[1]) results[1] = values_in_view(g, base_, view_);
+  }
+
+  /// Given those of the base as it was and of the value, either of which may be undefined.
+  Tensor tangent(const Tensor& old, const Tensor& value) const {
+    const Tensor like = old.defined() && value.defined() ? spread_over(old, example_of(value).batch)
+                        : old.defined()                  ? old
+                                                         : value;
+    const Scratch scratch(like, base_, view_);
+    if (old.defined()) scratch.add(base_, old);
+    value.defined() ? scratch.at(view_).copy_(value) : scratch.at(view_).zero_();
+    return scratch.at(base_);
   }
 
  private:
@@ -108,36 +120,56 @@ class WriteNode final : public Node {
     return scratch.at(base_);
   }
 
-  Tensor inside_view(const Tensor& g) const {
-    if (lies_within_dense(base_, view_)) {
-      const Tensor dense = g.contiguous();
-      return dense.as_strided(view_.shape, view_.strides, dense.offset() + view_.offset);
-    }
-    const Scratch scratch(g, base_, view_);
-    scratch.add(base_, g);
-    return scratch.at(view_);
-  }
-
   Layout base_;
   Layout view_;
 };
 
 }  // namespace
 
-void record_part(const char* operation, const Tensor& view, const Tensor& x, Layout&& part) {
+void record_part(const char* operation, const Tensor& view, const Tensor& x, Layout&& part,
+                 const TangentRule& tangent) {
   const auto node = Ref<Node>::adopt(new PartNode(operation, std::move(part)));
   node->add_input(x);
-  node->set_outputs({&view, 1});
+  node->set_outputs({&view, 1}, tangent);
 }
 
 bool is_exclusive(const Tensor& x) {
   const auto is_sole_handle = [](const Tensor& handle) { return impl_of(handle).references.load() == 1; };
   const detail::TensorImpl& impl = impl_of(x);
   const bool is_view = impl.base.defined();
-  return is_sole_handle(x) && (!is_view || is_sole_handle(impl.base)) &&
-         impl.array.buffer->references() == (is_view ? 2 : 1) && impl.array.buffer->exports == 0 &&
-         !impl.requires_grad && impl.array.is_as_large_as_storage() &&
-         (impl.array.layout.is_contiguous() || !impl.array.layout.may_overlap_itself());
+  if (!is_sole_handle(x) || (is_view && !is_sole_handle(impl.base)) ||
+      impl.array.buffer->references() != (is_view ? 2 : 1) || impl.array.buffer->exports != 0 || impl.requires_grad ||
+      has_tangent(current(x)))
+    return false;
+  const auto fills_storage = [](const Array& array) {
+    return array.is_as_large_as_storage() && (array.layout.is_contiguous() || !array.layout.may_overlap_itself());
+  };
+  return impl.array.batch ? fills_storage(impl.array.whole()) : fills_storage(impl.array);
+}
+
+Tensor values_in_view(const Tensor& values, const Layout& base, const Layout& view) {
+  if (lies_within_dense(base, view)) {
+    const Tensor dense = values.contiguous();
+    Tensor part = make_view(dense, {view.shape, view.strides, dense.offset() + view.offset});
+    const auto again = [&](const Tensor& t) { return values_in_view(t, base, view); };
+    if (is_recorded(dense)) record_part("as_strided", part, dense, Layout(view), TangentRule::of(tangents(again)));
+    return part;
+  }
+  const Scratch scratch(values, base, view);
+  scratch.add(base, values);
+  if (!base.may_overlap_itself()) return scratch.at(view);
+  const Scratch counts(values, base, view);
+  counts.add(base, values.new_ones({}));
+  return div(scratch.at(view), counts.at(view).clamp(1));
+}
+
+void record_strided(const Tensor& view, const Tensor& base) {
+  const Layout &whole = example_of(base).layout, &own = example_of(view).layout;
+  const auto tangent = tangents([&](const Tensor& t) { return values_in_view(t, whole, own); });
+  if (lies_within_dense(whole, own))
+    return record_part("as_strided", view, base, Layout(own), TangentRule::of(tangent));
+  record("as_strided", view, tangent,
+         wrt(base, [whole, own](const Tensor& g) { return gradient_through_view(g, whole, own); }));
 }
 
 Tensor gradient_through_view(const Tensor& gradient, const Layout& base, const Layout& view) {
@@ -155,60 +187,66 @@ void refresh_view(const Tensor& view) {
   const std::lock_guard lock(impl.mutex);
   const std::uint64_t rewrites = impl_of(impl.base).rewrites;
   if (impl.rewrites == rewrites) return;
-  if (array_of(impl.base).buffer != impl.array.buffer) {  // `set_data` has taken the base elsewhere
+  if (example_of(impl.base).buffer != impl.array.buffer) {  // `set_data` has taken the base elsewhere
     impl.base = Tensor();
     return;
   }
-  if (!impl.is_untracked_view && impl_of(impl.base).requires_grad) {
-    const Tensor fresh = view.detach();
-    const Layout& base = array_of(impl.base).layout;
-    const Layout& own = impl.array.layout;
-    if (lies_within_dense(base, own)) {
-      record_part("as_strided", fresh, impl.base, Layout(own));
-    } else {
-      record_always("as_strided", fresh,
-                    wrt(impl.base, [base, own](const Tensor& g) { return gradient_through_view(g, base, own); }));
-    }
-    impl.set_history(current(fresh).grad_fn, current(fresh).output);
-  }
+  const WithModes modes({.grad = !impl.is_untracked_view});
+  const Tensor fresh = view.detach();
+  if (is_recorded(impl.base)) record_strided(fresh, impl.base);
+  if (const detail::TensorImpl& made = impl_of(fresh); made.grad_fn) impl.set_history(made.grad_fn, made.output);
+  impl.tangents = impl_of(fresh).tangents;
   impl.rewrites = rewrites;
 }
 
-bool check_write(const char* operation, const Tensor& target, bool sources_require_grad) {
+bool check_write(const char* operation, const Tensor& target, bool is_source_recorded) {
   const detail::TensorImpl& impl = current(target);
   const detail::TensorImpl& root = impl.base.defined() ? impl_of(impl.base) : impl;
-  if (!(sources_require_grad || root.requires_grad) || !is_grad_enabled() || !is_floating_point(impl.array.dtype()))
+  const bool records = detail::modes.grad;
+  if (!(is_source_recorded || (records && root.requires_grad) || has_tangent(root)) ||
+      !is_floating_point(impl.array.dtype()))
     return false;
-  if (root.requires_grad && !root.grad_fn)
+  if (records && root.requires_grad && !root.grad_fn)
     fail<AutogradError>("{}: cannot write to a leaf that requires a gradient, or to a view of one; do it under NoGrad",
                         operation);
-  if (impl.is_untracked_view)
+  if (records && impl.is_untracked_view)
     fail<AutogradError>("{}: cannot record a write to a view that was made under NoGrad; make the view again",
                         operation);
   if (&root != &impl && root.array.layout.may_overlap_itself())
     fail<AutogradError>("{}: cannot record a write to a view of a tensor that overlaps itself; clone() that first",
                         operation);
+  if (const Original* original = root.original()) check_write(operation, original->tensor, true);
   return true;
 }
 
-Rewrite::Rewrite(const Tensor& target, const Tensor& value)
-    : root_(target), node_(current(value).grad_fn), output_(current(value).output) {
+Rewrite::Rewrite(const Tensor& target, const Tensor& value) : root_(target) {
+  Tensor after = value;
   if (const detail::TensorImpl& impl = impl_of(target); impl.base.defined()) {
     root_ = impl.base;
-    node_ = Ref<Node>::adopt(new WriteNode(array_of(root_).layout, impl.array.layout));
-    output_ = 0;
-    node_->add_input(root_);
-    node_->add_input(value);
-    const Tensor after = root_.detach();
-    node_->set_outputs({&after, 1});
+    after = root_.detach();
+    const auto node = Ref<WriteNode>::adopt(new WriteNode(example_of(root_).layout, impl.array.layout));
+    node->add_input(root_);
+    node->add_input(value);
+    const auto tangent = [&](std::span<const Tensor> given, std::span<Tensor> results) {
+      results[0] = node->tangent(given[0], given[1]);
+    };
+    node->set_outputs({&after, 1}, TangentRule::of(tangent));
   }
-  retained_ = impl_of(root_).retain_at(*node_, output_);
+  const detail::TensorImpl& made = current(after);
+  node_ = made.grad_fn;
+  output_ = made.output;
+  tangents_ = made.tangents;
+  if (node_) retained_ = impl_of(root_).retain_at(*node_, output_);
+  if (const Original* original = impl_of(root_).original())
+    of_original_ = std::make_unique<Rewrite>(original->tensor, original->from_stand_in(after));
 }
 
 void Rewrite::commit() noexcept {
   detail::TensorImpl& root = *detail::Internals::impl(root_);
-  root.set_history(std::move(node_), output_, std::move(retained_));
+  if (node_) root.set_history(std::move(node_), output_, std::move(retained_));
+  std::swap(root.tangents, tangents_);
   ++root.rewrites;
+  if (of_original_) of_original_->commit();
 }
 
 }  // namespace plait::autograd

@@ -16,6 +16,7 @@ template <std::invocable<Layout&> F>
       detail::TensorImpl(source.array.buffer.get(), source.array.dtype());
   Tensor view = detail::Internals::adopt(impl);
   impl->array.layout.offset = source.array.layout.offset;
+  impl->array.batch = source.array.batch;
   lay_out(impl->array.layout);
   if (!is_floating_point(source.array.dtype())) return view;
   detail::TensorImpl* base = detail::Internals::impl(source.base.defined() ? source.base : x);
@@ -30,7 +31,7 @@ template <std::invocable<Layout&> F>
 template <class F>
 [[gnu::always_inline]] inline Tensor changed_view(const Tensor& x, const F& change) {
   return make_view(x, [&](Layout& layout) {
-    layout = array_of(x).layout;
+    layout = example_of(x).layout;
     change(layout);
   });
 }
@@ -40,18 +41,25 @@ inline Tensor make_view(const Tensor& x, Layout&& given) {
 }
 
 /// Records that `view` is the elements of `x` that would lie at `part` if `x` were dense.
-void record_part(const char* operation, const Tensor& view, const Tensor& x, Layout&& part);
+void record_part(const char* operation, const Tensor& view, const Tensor& x, Layout&& part, const TangentRule& tangent);
 
-/// Whether `x` is all of its storage, has no history, and can be reached only through this handle.
+/// Records that `view` lies wherever it does on the storage of `base`.
+void record_strided(const Tensor& view, const Tensor& base);
+
+/// Whether `x` is all of its storage, has no history or tangent, and can be reached only through this handle.
 bool is_exclusive(const Tensor& x);
 /// As `is_exclusive`, and row-major.
-inline bool is_private(const Tensor& x) { return array_of(x).is_whole() && is_exclusive(x); }
+inline bool is_private(const Tensor& x) { return example_of(x).layout.is_contiguous() && is_exclusive(x); }
 
 /// The gradient of a tensor laid out as `base`, given that of its view laid out as `view`.
 Tensor gradient_through_view(const Tensor& gradient, const Layout& base, const Layout& view);
 
-/// Whether a write of `sources` to `target` is to be recorded. Throws AutogradError if it cannot be.
-bool check_write(const char* operation, const Tensor& target, bool sources_require_grad);
+/// The elements at `view` of a tensor that is laid out as `base`, given its `values` in any layout.
+Tensor values_in_view(const Tensor& values, const Layout& base, const Layout& view);
+
+/// Whether a write to `target` is to be recorded, for a gradient or for a tangent. Throws AutogradError if it cannot
+/// be.
+bool check_write(const char* operation, const Tensor& target, bool is_source_recorded);
 
 /// The history of a write. Making it takes the memory that it needs, and `commit`, after the write, cannot fail: so a
 /// write never happens without its history.
@@ -64,10 +72,14 @@ class Rewrite {
  private:
   /// The target, or its base.
   Tensor root_;
+  /// Null if only the tangents change.
   Ref<Node> node_;
   std::uint32_t output_ = 0;
   /// Where the root is to retain its gradient, if it does.
   std::shared_ptr<Tensor> retained_;
+  Ref<Tangent> tangents_;
+  /// Of the tensor that the root stands in for, if it does.
+  std::unique_ptr<Rewrite> of_original_;
 };
 
 }  // namespace plait::autograd

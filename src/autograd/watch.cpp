@@ -29,6 +29,8 @@ std::vector<std::shared_ptr<Watcher>> living_watchers() {
   return living;
 }
 
+}  // namespace
+
 Reach reach_from(const std::vector<Edge>& roots) {
   Reach reach;
   std::unordered_set<const Node*> seen;
@@ -48,8 +50,6 @@ Reach reach_from(const std::vector<Edge>& roots) {
   }
   return reach;
 }
-
-}  // namespace
 
 void add_watcher(const std::shared_ptr<Watcher>& watcher) {
   const std::lock_guard lock(watchers().mutex);

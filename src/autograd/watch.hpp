@@ -22,6 +22,8 @@ struct Reach {
   std::span<const Tensor> inputs;
 };
 
+Reach reach_from(const std::vector<Edge>& roots);
+
 /// Follows the backward passes that add to `grad()`, on any thread.
 class Watcher : public std::enable_shared_from_this<Watcher> {
  public:

@@ -1,7 +1,7 @@
 #include "distributed/buckets.hpp"
 
 #include "distributed/collectives.hpp"
-#include "ops/write.hpp"
+#include "primitives/write.hpp"
 
 namespace plait::distributed {
 

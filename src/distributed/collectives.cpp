@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "distributed/group.hpp"
-#include "ops/write.hpp"
+#include "primitives/write.hpp"
 
 namespace plait::distributed {
 namespace {

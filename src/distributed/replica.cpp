@@ -9,7 +9,7 @@
 #include "distributed/buckets.hpp"
 #include "distributed/collectives.hpp"
 #include "distributed/environment.hpp"
-#include "ops/common.hpp"
+#include "primitives/common.hpp"
 
 namespace plait::distributed {
 namespace {

@@ -1,7 +1,7 @@
 #include <plait/distributed.hpp>
 
 #include "distributed/group.hpp"
-#include "ops/common.hpp"
+#include "primitives/common.hpp"
 
 namespace plait::distributed {
 

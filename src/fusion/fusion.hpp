@@ -1,6 +1,7 @@
 #pragma once
 
-// What the layers below offer to operations. These functions know nothing of gradients or of dtype promotion.
+// Elementwise work, reductions and writes, which may be deferred and fused. These functions know nothing of gradients
+// or of dtype promotion.
 
 #include <span>
 #include <utility>
@@ -27,27 +28,6 @@ Array contiguous(const Array& x);
 
 /// Folds `x`, which is not empty, over `dims` as `accumulator` values. The result has `shape`, and holds `dtype`.
 Array reduce(Reduce kind, const Array& x, DimSet dims, const Shape& shape, DType accumulator, DType dtype);
-/// Of two arrays of at least two dimensions, whose leading ones broadcast to `batch`.
-Array matmul(const Array& a, const Array& b, const Shape& batch);
-Array scan(Reduce kind, const Array& x, std::size_t dim);
-/// Along the last dimension; gives the values and their indices.
-std::pair<Array, Array> sort(const Array& x, bool descending);
-
-/// Which element of a table goes with each index of `shape`.
-struct Picks {
-  static constexpr int64_t kIndexed = -1;
-
-  const char* operation;
-  Shape shape;
-  /// For each dimension of the table, the dimension of `shape` that it follows, or `kIndexed`.
-  Shape follows;
-  /// For each indexed dimension in turn: int64, broadcast to `shape`.
-  InlineVector<Array, 2> indices;
-  /// Whether a negative index counts from the end.
-  bool wraps;
-};
-Array gather(const Array& table, const Picks& picks);
-
 // Writing. Each first settles the pending work that reads the target, which must not overlap itself. A source has the
 // target's device, broadcasts, and may overlap it.
 
@@ -58,16 +38,8 @@ void write(const Array& target, Array source);
 /// Writes `formula` of `arguments`, which may include the target, if that is a short loop on the CPU and no pending
 /// work is concerned. Otherwise it does nothing and returns false, whatever is wrong with the arguments.
 bool try_write_directly(const Array& target, const Formula& formula, std::span<const Argument> arguments);
-/// `x` is all of its storage, in order, and not empty.
-void scan_in_place(Reduce kind, const Array& x, std::size_t dim);
-void scatter(const Array& table, const Picks& picks, const Array& values, Combine combine);
-
-// Moving between devices.
-
-Array from_host(const void* elements, const Shape& shape, DType dtype, Device device);
-/// Writes the elements in row-major order.
-void to_host(const Array& x, void* elements);
-Array to_device(const Array& x, Device device);
+/// Whether the two filled arrays may touch the same bytes.
+bool may_overlap(const Array& a, const Array& b);
 
 // Deferral.
 
@@ -76,6 +48,13 @@ void evaluate_pending(Buffer& buffer);
 inline void evaluate(Buffer& buffer) {
   if (buffer.is_pending()) evaluate_pending(buffer);
 }
+inline Array filled(Array x) {
+  evaluate(*x.buffer);
+  return x;
+}
+inline Array filled_contiguous(const Array& x) { return filled(contiguous(x)); }
+inline Array filled_copy(const Array& x) { return filled(cast(x, x.dtype())); }
+
 /// Fills `buffer` and counts an export of it, so that no pending work reads it until `exports` falls again.
 void begin_export(Buffer& buffer);
 

@@ -7,7 +7,6 @@
 #include "fusion/emit.hpp"
 #include "fusion/pass.hpp"
 #include "fusion/pinned.hpp"
-#include "fusion/selection.hpp"
 #include "fusion/update.hpp"
 
 namespace plait::fusion {
@@ -15,7 +14,7 @@ namespace {
 
 /// Whether the two may touch the same bytes. Where there are addresses it is judged by them, since two storages can
 /// wrap the same foreign memory.
-bool may_overlap(Device device, const Access& a, const Shape& a_shape, const Access& b, const Shape& b_shape) {
+bool may_meet(Device device, const Access& a, const Shape& a_shape, const Access& b, const Shape& b_shape) {
   if (a.memory == nullptr || b.memory == nullptr) return false;
   if (device.type() == DeviceType::opencl && a.memory != b.memory) return false;
   const auto bytes = [](const Access& access, const Shape& shape) {
@@ -26,18 +25,6 @@ bool may_overlap(Device device, const Access& a, const Shape& a_shape, const Acc
   const auto [a_begin, a_end] = bytes(a, a_shape);
   const auto [b_begin, b_end] = bytes(b, b_shape);
   return a_begin < b_end && b_begin < a_end;
-}
-
-Array filled_copy(const Array& x) {
-  Array copy = cast(x, x.dtype());
-  evaluate(*copy.buffer);
-  return copy;
-}
-
-bool may_overlap(const Array& a, const Array& b) {
-  // Only memory that has been lent can lie under two storages.
-  if (a.buffer != b.buffer && a.buffer->exports == 0 && b.buffer->exports == 0) return false;
-  return may_overlap(a.device(), a.access(a.shape()), a.shape(), b.access(b.shape()), b.shape());
 }
 
 bool is_filled_on_cpu(const Array& x) { return x.device().is_cpu() && !x.buffer->is_pending(); }
@@ -64,7 +51,7 @@ bool try_copy_directly(const Array& target, Array& source) {
 bool spoils_input(Device device, const Program& program, const Access& output) {
   const Shape& shape = program.shape;
   return std::any_of(program.inputs.begin(), program.inputs.end(), [&](const Access& input) {
-    return may_overlap(device, input, shape, output, shape) && !same_elements(input, output, shape);
+    return may_meet(device, input, shape, output, shape) && !same_elements(input, output, shape);
   });
 }
 
@@ -108,26 +95,13 @@ bool try_update(Pass::Targets targets, std::span<const Access> outputs, const Ar
   return true;
 }
 
-/// Calls `run(selection)` for a kernel that writes the picked elements of `table`, unless there are none.
-template <class F>
-void write_picked(const Array& table, const Picks& picks, const Array& values, const F& run) {
-  check_writable(*table.buffer);
-  if (numel(picks.shape) == 0) return check_indices(table, picks);
-  evaluate(*table.buffer);
-  const auto apart_from_table = [&](const Array& x) {
-    evaluate(*x.buffer);
-    return table.numel() > 0 && may_overlap(x, table) ? filled_copy(x) : x;
-  };
-  const Array source = apart_from_table(values);
-  Picks safe = picks;
-  for (Array& indices : safe.indices) indices = apart_from_table(indices);
-  begin_write(*table.buffer);
-  Selection selection = describe(table, safe, source);
-  run(selection);
-  ++table.buffer->version;
-}
-
 }  // namespace
+
+bool may_overlap(const Array& a, const Array& b) {
+  // Only memory that has been lent can lie under two storages.
+  if (a.buffer != b.buffer && a.buffer->exports == 0 && b.buffer->exports == 0) return false;
+  return may_meet(a.device(), a.access(a.shape()), a.shape(), b.access(b.shape()), b.shape());
+}
 
 void check_writable(const Buffer& buffer) {
   if (buffer.read_only) fail<ValueError>("cannot write to a tensor on read-only memory; write to a clone() of it");
@@ -168,24 +142,13 @@ void update(const char* operation, std::span<const Array* const> targets, const 
     evaluate(*target->buffer);
     Access output = target->access(shape);
     for (const Access& earlier : outputs)
-      if (may_overlap(source.device(), earlier, shape, output, shape))
+      if (may_meet(source.device(), earlier, shape, output, shape))
         fail<ValueError>("{}: two of the tensors that it writes may share memory; clone() one", operation);
     outputs.push_back(std::move(output));
   }
   if (!try_update(targets, outputs, source, working, rule))
     try_update(targets, outputs, set_apart(source), working, rule);
   for (const Array* target : targets) ++target->buffer->version;
-}
-
-void scatter(const Array& table, const Picks& picks, const Array& values, Combine combine) {
-  write_picked(table, picks, values, [&](Selection& selection) {
-    submit(table.device(), numel(picks.shape), &Backend::scatter, selection, combine);
-  });
-}
-
-void with_written_selection(const Array& table, const Picks& picks, const Array& values,
-                            const std::function<void(const Selection&)>& run) {
-  write_picked(table, picks, values, run);
 }
 
 }  // namespace plait::fusion

@@ -2,7 +2,7 @@
 #include <span>
 
 #include "nn/dropout.hpp"
-#include "ops/common.hpp"
+#include "primitives/common.hpp"
 
 plait::Dim plait::detail::implied_softmax_dim(const char* operation, const Tensor& x) {
   if (x.ndim() > 2)

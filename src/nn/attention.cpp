@@ -3,8 +3,8 @@
 
 #include "nn/dropout.hpp"
 #include "nn/masked_softmax.hpp"
-#include "ops/slabs.hpp"
 #include "primitives/kernels/attention.hpp"
+#include "primitives/slabs.hpp"
 
 namespace plait::nn::functional {
 namespace {

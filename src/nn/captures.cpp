@@ -5,7 +5,7 @@
 #include <set>
 #include <tuple>
 
-#include "ops/common.hpp"
+#include "primitives/common.hpp"
 
 namespace plait::detail {
 namespace {

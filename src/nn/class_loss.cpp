@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "nn/loss_reduction.hpp"
-#include "ops/pick.hpp"
-#include "ops/slabs.hpp"
 #include "ops/softmax.hpp"
+#include "primitives/pick.hpp"
+#include "primitives/slabs.hpp"
 
 namespace plait::nn::functional {
 namespace {

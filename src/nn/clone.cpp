@@ -8,7 +8,7 @@
 
 #include "nn/captures.hpp"
 #include "nn/module_state.hpp"
-#include "ops/common.hpp"
+#include "primitives/common.hpp"
 
 namespace plait::detail {
 namespace {

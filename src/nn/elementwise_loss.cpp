@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "nn/loss_reduction.hpp"
-#include "ops/slabs.hpp"
+#include "primitives/slabs.hpp"
 
 namespace plait::nn::functional {
 namespace {

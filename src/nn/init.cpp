@@ -3,7 +3,7 @@
 
 #include <plait/nn/init.hpp>
 
-#include "ops/common.hpp"
+#include "primitives/common.hpp"
 
 namespace plait::nn::init {
 namespace {

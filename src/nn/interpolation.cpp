@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "nn/linear_map.hpp"
 #include "nn/windows.hpp"
 #include "primitives/kernels/granted.hpp"
 #include "primitives/kernels/resize.hpp"
+#include "primitives/linear_map.hpp"
 
 namespace plait::nn::functional {
 namespace {

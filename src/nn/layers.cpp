@@ -5,7 +5,7 @@
 
 #include "nn/shared.hpp"
 #include "nn/text.hpp"
-#include "ops/common.hpp"
+#include "primitives/common.hpp"
 
 namespace plait::nn {
 namespace {

@@ -1,10 +1,8 @@
 // Layers with a matrix of weights.
 
 #include "autograd/picked.hpp"
-#include "ops/pick.hpp"
-#include "ops/product.hpp"
-#include "primitives/kernels/granted.hpp"
-#include "primitives/kernels/product.hpp"
+#include "primitives/pick.hpp"
+#include "primitives/product.hpp"
 
 namespace plait::nn::functional {
 namespace {
@@ -28,37 +26,19 @@ void check_linear(In x, In weight, In bias) {
     fail<ShapeError>("linear: a bias of shape {} does not broadcast to the result's {}", bias.shape(), shape);
 }
 
-Tensor as_matrix(In x) { return x.ndim() == 1 ? x.unsqueeze(0) : x.flatten(0, -2); }
-
-/// `x @ weight.T + bias`. A kernel adds the bias to its float32 sums, so half precision is rounded just once, as it
-/// always is on the CPU.
-Tensor biased_product(In x, In weight, In bias) {
-  const Tensor columns = weight.t();
-  const auto by_kernel = [&](In rows) {
-    return kernels::biased_product("linear", array_of(rows), array_of(columns), array_of(bias));
-  };
-  if (x.numel() > kSlabElements && kernels::takes_biased_product(array_of(x), array_of(columns), array_of(bias)))
-    return by_row_slabs(x, weight.size(0), [&](In rows) { return wrap(kernels::granted("linear", by_kernel(rows))); });
-  if (std::optional<Array> y = by_kernel(x)) return wrap(std::move(*y));
-  if (!x.device().is_cpu() || !is_narrow_float(x.dtype())) return matmul(x, columns) + bias;
-  Shape shape = x.shape();
-  shape.back() = weight.size(0);
-  return addmm(as_matrix(bias.expand(shape)), as_matrix(x), columns).view(shape);
-}
-
 /// The picks of a row of `width` elements for each of `indices`.
 Picks rows_at(In indices, int64_t width) {
   Shape shape = indices.shape();
   shape.push_back(width);
   check_shape("embedding", shape);
-  return {"embedding", shape, {Picks::kIndexed, indices.ndim()}, {array_of(indices.unsqueeze(-1))}, false};
+  return {"embedding", shape, {Picks::kIndexed, indices.ndim()}, {indices.unsqueeze(-1)}, false};
 }
 
 void limit_norms(In weight, const Picks& picks, double most, double p) {
   check_floating("embedding", weight.dtype());
   // PyTorch's margin, which leaves a scaled row just short of the limit.
   constexpr double kMargin = 1e-7;
-  const NoGrad guard;
+  const Unrecorded guard;
   const Tensor rows = widened(take(weight, picks));
   const Tensor lengths = norm(rows, p, -1, true);
   put(weight, picks, rows * where(lengths > most, most / (lengths + kMargin), 1), Combine::replace);
@@ -79,11 +59,7 @@ Tensor linear(In x, In weight, In bias) {
     const Tensor column = linear(x, weight.unsqueeze(0), bias.defined() ? bias.unsqueeze(-1) : bias);
     return standalone(column.squeeze(-1));
   }
-  Tensor y = unrecorded([&] { return bias.defined() ? biased_product(x, weight, bias) : matmul(x, weight.t()); });
-  const auto for_input = [](In g, In weight) { return matmul(g, weight); };
-  const auto for_weight = [](In g, In x) { return matmul(as_matrix(g).t(), as_matrix(x)); };
-  record("linear", y, wrt(x, for_input, weight), wrt(weight, for_weight, x), wrt(bias, pass_through));
-  return y;
+  return affine_map(x, weight, bias);
 }
 
 Tensor embedding(In indices, In weight, const EmbeddingOptions& options) {
@@ -100,7 +76,7 @@ Tensor embedding(In indices, In weight, const EmbeddingOptions& options) {
   const auto add = [padding, is_scaled = options.scale_grad_by_freq](In total, In g, const std::vector<Tensor>& saved) {
     const Tensor shares = is_scaled ? widened(g) / frequencies(saved[0], total.size(0)) : g;
     const Tensor padding_row = padding ? total.select(0, *padding).clone() : Tensor();
-    put(total, rows_at(saved[0], g.size(-1)), shares, Combine::add);
+    add_gradient_at(total, rows_at(saved[0], g.size(-1)), shares);
     if (padding) total.select(0, *padding).copy_(padding_row);
   };
   if (is_recorded(weight)) autograd::record_picked("embedding", y, weight, {&places, 1}, add);

@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "nn/module_state.hpp"
-#include "ops/common.hpp"
+#include "primitives/common.hpp"
 
 namespace plait::nn {
 

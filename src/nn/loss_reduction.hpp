@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "ops/common.hpp"
+#include "primitives/common.hpp"
 
 namespace plait::nn::functional {
 

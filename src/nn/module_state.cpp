@@ -4,7 +4,7 @@
 
 #include "core/limits.hpp"
 #include "nn/captures.hpp"
-#include "ops/common.hpp"
+#include "primitives/common.hpp"
 
 namespace plait::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include "nn/masked_softmax.hpp"
 #include "nn/module_state.hpp"
 #include "nn/shared.hpp"
-#include "ops/common.hpp"
+#include "primitives/common.hpp"
 
 namespace plait::nn {
 namespace {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "ops/slabs.hpp"
 #include "primitives/kernels/norm.hpp"
+#include "primitives/slabs.hpp"
 
 namespace plait::nn::functional {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "nn/linear_map.hpp"
-#include "ops/slabs.hpp"
-#include "ops/view.hpp"
+#include "primitives/linear_map.hpp"
+#include "primitives/slabs.hpp"
+#include "primitives/view.hpp"
 
 namespace plait::nn::functional {
 namespace {

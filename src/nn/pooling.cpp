@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "nn/linear_map.hpp"
 #include "nn/windows.hpp"
 #include "primitives/kernels/granted.hpp"
 #include "primitives/kernels/pool.hpp"
+#include "primitives/linear_map.hpp"
 
 namespace plait::nn::functional {
 namespace {
@@ -205,7 +205,7 @@ class WindowMeans {
     return assemble(slabs, like_images(x, shape, x.dtype()), [&](const Slab& slab) {
       const Region region = region_of_outputs(slab, window_);
       const Tensor sums = WindowSums{region.window}.forward(region.inputs.of(x));
-      return x.dtype() == int64 ? apply("avg_pool2d", {Op::div, int64, int64}, {sums, divisors(slab)})
+      return x.dtype() == int64 ? elementwise("avg_pool2d", {Op::div, int64, int64}, {sums, divisors(slab)})
                                 : sums / divisors(slab);
     });
   }

@@ -2,7 +2,7 @@
 
 #include "nn/module_state.hpp"
 #include "nn/text.hpp"
-#include "ops/common.hpp"
+#include "primitives/common.hpp"
 
 namespace plait::nn {
 

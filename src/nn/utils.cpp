@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "ops/common.hpp"
+#include "primitives/common.hpp"
 
 namespace plait::nn::utils {
 namespace {

@@ -4,7 +4,7 @@
 // `[..., kernel rows, kernel columns, output rows, output columns]`.
 
 #include "ir/window.hpp"
-#include "ops/slabs.hpp"
+#include "primitives/slabs.hpp"
 
 namespace plait::nn::functional {
 

@@ -1,36 +1,26 @@
 plait_add_front(plait_ops
   arithmetic.cpp
   blend.cpp
-  common.cpp
   contraction.cpp
-  copy.cpp
   creation.cpp
   distance.cpp
-  dlpack.cpp
   einsum.cpp
   fold.cpp
-  foreign.cpp
   generator.cpp
   histogram.cpp
-  host.cpp
+  in_place.cpp
   indexing.cpp
   join.cpp
   logic.cpp
   order.cpp
-  pick.cpp
-  print.cpp
   product.cpp
   random.cpp
   reduction.cpp
-  reshape.cpp
   scan.cpp
   search.cpp
   selection.cpp
-  slabs.cpp
   softmax.cpp
   special.cpp
   statistics.cpp
   unary.cpp
-  unique.cpp
-  view.cpp
-  write.cpp)
+  unique.cpp)

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ops/common.hpp"
+#include "primitives/common.hpp"
 
 namespace plait {
 namespace {
@@ -14,7 +14,7 @@ Tensor combine(const char* name, Op op, DType dtype, Of a, Of b) {
   const bool wraps = is_integer(dtype) && (op == Op::add || op == Op::sub || op == Op::mul);
   const Operands operands{a, b};
   const bool is_wide = dtype == float32 || dtype == float64;
-  return apply(name, {op, wraps || is_wide ? dtype : operand_type(name, dtype, operands), dtype}, operands);
+  return elementwise(name, {op, wraps || is_wide ? dtype : operand_type(name, dtype, operands), dtype}, operands);
 }
 
 DType number_type(const char* name, Of a, Of b) {
@@ -55,14 +55,14 @@ struct Division {
     b = converted(divisor);
     if (divisor.tensor() == nullptr) number = b.item<double>();
     const bool is_empty = numel(broadcast_shapes(name, a.shape(), b.shape())) == 0;
-    if (is_integer(dtype) && !is_empty && (number ? *number == 0 : (b == 0).any().item<bool>()))
+    if (is_integer(dtype) && !is_empty && (number ? *number == 0 : !holds_everywhere(b != 0)))
       fail<ValueError>("{}: integer division by zero", name);
   }
 
   /// C's quotient, for integers, and C's remainder.
   Tensor quotient() const { return step(Op::div, a, b); }
   Tensor rest() const { return step(Op::fmod, a, b); }
-  Tensor step(Op op, In x, Of y) const { return apply(name, {op, a.dtype(), a.dtype()}, {x, y}); }
+  Tensor step(Op op, In x, Of y) const { return elementwise(name, {op, a.dtype(), a.dtype()}, {x, y}); }
   /// Of integers: every bit where `x` is negative, and none elsewhere.
   Tensor sign_bits(In x) const { return step(Op::shift_right, x, 8 * static_cast<int>(element_size(a.dtype())) - 1); }
   bool is_unsigned() const { return is_integer(dtype) && iinfo(a.dtype()).min == 0; }
@@ -112,7 +112,7 @@ Tensor whole_quotient(const char* name, Of a, Of b, Tensor (*rounded)(const Divi
     const Division division(name, a, b);
     return rounded(division).to(division.dtype);
   });
-  record(name, y, wrt(a, zero_gradient), wrt(b, zero_gradient));
+  record_elementwise(name, y, wrt(a, zero_gradient), wrt(b, zero_gradient));
   return y;
 }
 
@@ -139,7 +139,7 @@ Tensor power_of_number(In x, Scalar exponent, DType dtype) {
     return simple.defined() ? simple.to(dtype) : combine("pow", Op::pow, dtype, x, exponent);
   });
   const auto rule = [p](In g, In x) { return p == 0 ? zeros_like(g) : g * (p * pow(x, p - 1)); };
-  record("pow", y, wrt(x, rule, x));
+  record_elementwise("pow", y, wrt(x, rule, x));
   return y;
 }
 
@@ -159,21 +159,21 @@ Tensor share(In g, In own, In other, In loses) { return where(loses, 0, where(ow
 Tensor add(Of a, Of b, AlphaOption options) {
   if (!is_one(options.alpha)) return with_alpha("add", add, a, b, options.alpha);
   Tensor y = combine("add", Op::add, result_type({a, b}), a, b);
-  record("add", y, wrt(a, pass_through), wrt(b, pass_through));
+  record_elementwise("add", y, wrt(a, pass_through), wrt(b, pass_through));
   return y;
 }
 
 Tensor sub(Of a, Of b, AlphaOption options) {
   if (!is_one(options.alpha)) return with_alpha("sub", sub, a, b, options.alpha);
   Tensor y = combine("sub", Op::sub, number_type("sub", a, b), a, b);
-  record("sub", y, wrt(a, pass_through), wrt(b, [](In g) { return -g; }));
+  record_elementwise("sub", y, wrt(a, pass_through), wrt(b, [](In g) { return -g; }));
   return y;
 }
 
 Tensor mul(Of a, Of b) {
   Tensor y = combine("mul", Op::mul, result_type({a, b}), a, b);
   const auto times = [](In g, In other) { return g * other; };
-  record("mul", y, wrt(a, times, b), wrt(b, times, a));
+  record_elementwise("mul", y, wrt(a, times, b), wrt(b, times, a));
   return y;
 }
 
@@ -188,7 +188,7 @@ Tensor div(Of a, Of b, DivOptions options) {
   Tensor y = combine("div", Op::div, real_type(result_type({a, b})), a, b);
   const auto by_a = [](In g, In b) { return g / b; };
   const auto by_b = [](In g, In a, In b) { return -g * (widened(a) / widened(b) / widened(b)); };
-  record("div", y, wrt(a, by_a, b), wrt(b, by_b, a, b));
+  record_elementwise("div", y, wrt(a, by_a, b), wrt(b, by_b, a, b));
   return y;
 }
 
@@ -200,7 +200,7 @@ Tensor remainder(Of a, Of b) {
     return rest_of_floor(division).to(division.dtype);
   });
   const auto by_b = [](In g, In a, In b) { return -g * floor_divide(widened(a), widened(b)); };
-  record("remainder", y, wrt(a, pass_through), wrt(b, by_b, a, b));
+  record_elementwise("remainder", y, wrt(a, pass_through), wrt(b, by_b, a, b));
   return y;
 }
 
@@ -210,7 +210,7 @@ Tensor fmod(Of a, Of b) {
     return division.rest().to(division.dtype);
   });
   const auto by_b = [](In g, In a, In b) { return -g * trunc(widened(a) / widened(b)); };
-  record("fmod", y, wrt(a, pass_through), wrt(b, by_b, a, b));
+  record_elementwise("fmod", y, wrt(a, pass_through), wrt(b, by_b, a, b));
   return y;
 }
 
@@ -229,7 +229,7 @@ Tensor pow(Of a, Of b) {
   const auto by_exponent = [](In g, In a, In b, In y) {
     return g * (y * log(where((a == 0) & (b >= 0), 1, a).to(compute_type(y.dtype()))));
   };
-  record("pow", y, wrt(a, by_base, a, b), wrt(b, by_exponent, a, b, y));
+  record_elementwise("pow", y, wrt(a, by_base, a, b), wrt(b, by_exponent, a, b, y));
   return y;
 }
 
@@ -243,7 +243,7 @@ Tensor atan2(Of a, Of b) {
     return g * (own / where(squared == 0, 1, squared));
   };
   const auto by_second = [over_radius](In g, In a, In b) { return -over_radius(g, a, b); };
-  record("atan2", y, wrt(a, over_radius, b, a), wrt(b, by_second, a, b));
+  record_elementwise("atan2", y, wrt(a, over_radius, b, a), wrt(b, by_second, a, b));
   return y;
 }
 
@@ -256,21 +256,21 @@ Tensor logaddexp(Of a, Of b) {
     return (maximum(p, q) + log1p(exp(where(p == q, 0, -abs(p - q))))).to(dtype);
   });
   const auto weight = [](In g, In own, In other) { return g * sigmoid(own - other); };
-  record("logaddexp", y, wrt(a, weight, a, b), wrt(b, weight, b, a));
+  record_elementwise("logaddexp", y, wrt(a, weight, a, b), wrt(b, weight, b, a));
   return y;
 }
 
 Tensor minimum(Of a, Of b) {
   Tensor y = one_of("minimum", Op::minimum, a, b);
   const auto rule = [](In g, In own, In other) { return share(g, own, other, own > other); };
-  record("minimum", y, wrt(a, rule, a, b), wrt(b, rule, b, a));
+  record_elementwise("minimum", y, wrt(a, rule, a, b), wrt(b, rule, b, a));
   return y;
 }
 
 Tensor maximum(Of a, Of b) {
   Tensor y = one_of("maximum", Op::maximum, a, b);
   const auto rule = [](In g, In own, In other) { return share(g, own, other, own < other); };
-  record("maximum", y, wrt(a, rule, a, b), wrt(b, rule, b, a));
+  record_elementwise("maximum", y, wrt(a, rule, a, b), wrt(b, rule, b, a));
   return y;
 }
 

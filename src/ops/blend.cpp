@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "ops/common.hpp"
+#include "primitives/common.hpp"
 
 namespace plait {
 namespace {
@@ -12,10 +12,10 @@ Tensor choose(const char* name, In condition, const Operand& a, const Operand& b
   check_storable(name, a, dtype);
   check_storable(name, b, dtype);
   const auto value = [&](const Operand& x) -> Operand { return x.tensor() ? x : round_to(dtype, x.number()); };
-  Tensor y = apply(name, {Op::where, dtype, dtype}, {condition, value(a), value(b)});
+  Tensor y = elementwise(name, {Op::where, dtype, dtype}, {condition, value(a), value(b)});
   const auto by_a = [](In g, In condition) { return where(condition, g, 0); };
   const auto by_b = [](In g, In condition) { return where(condition, 0, g); };
-  record(name, y, wrt(a, by_a, condition), wrt(b, by_b, condition));
+  record_elementwise(name, y, wrt(a, by_a, condition), wrt(b, by_b, condition));
   return y;
 }
 
@@ -33,13 +33,11 @@ Tensor add_term(const char* name, In x, In a, In b, Scalar value, Tensor (*term)
 }
 
 /// A small CPU tensor has been computed already, and looking at it costs less than the steps for the other case.
-bool is_known_to_be_finite(In x) {
-  return x.device().is_cpu() && !array_of(x).buffer->is_pending() && std::isfinite(x.sum().item<double>());
-}
+bool is_known_to_be_finite(In x) { return is_at_hand(x) && std::isfinite(x.sum().item<double>()); }
 
 /// `x * share`, where no share of an infinity is 0.
 Tensor share_of(In x, In share) {
-  if (share.ndim() == 0 && share.device().is_cpu() && share.item<double>() != 0) return x * share;
+  if (share.ndim() == 0 && is_at_hand(share) && share.item<double>() != 0) return x * share;
   return where((share == 0) & isinf(x), 0, x) * share;
 }
 
@@ -72,8 +70,8 @@ Tensor clamp(In x, const Bound& min, const Bound& max) {
   // Half precision is rounded once, at the end. An integer dtype holds both bounds.
   const DType between = is_narrow_float(wide) ? float32 : wide;
   Tensor y = x;
-  if (min) y = apply("clamp", {Op::maximum, wide, max ? between : dtype}, {y, *min});
-  if (max) y = apply("clamp", {Op::minimum, min ? between : wide, dtype}, {y, *max});
+  if (min) y = elementwise("clamp", {Op::maximum, wide, max ? between : dtype}, {y, *min});
+  if (max) y = elementwise("clamp", {Op::minimum, min ? between : wide, dtype}, {y, *max});
   const Operand low = min.value_or(-kInfinity);
   const Operand high = max.value_or(kInfinity);
   const auto by_x = [](In g, In x, In low, In high) { return where((x >= low) & (x <= high), g, 0); };
@@ -81,7 +79,8 @@ Tensor clamp(In x, const Bound& min, const Bound& max) {
     return where(has_max ? (x < low) & (low < high) : x < low, g, 0);
   };
   const auto by_high = [](In g, In x, In low, In high) { return where((x > high) | (high < low), g, 0); };
-  record("clamp", y, wrt(x, by_x, x, low, high), wrt(low, by_low, x, low, high), wrt(high, by_high, x, low, high));
+  record_elementwise("clamp", y, wrt(x, by_x, x, low, high), wrt(low, by_low, x, low, high),
+                     wrt(high, by_high, x, low, high));
   return y;
 }
 
@@ -114,7 +113,7 @@ Tensor lerp(In start, In end, const Operand& weight) {
     return where(abs(gap) < kInfinity, widened(g) * gap,
                  share_of(widened(end), widened(g)) - share_of(widened(start), widened(g)));
   };
-  record("lerp", y, wrt(start, by_start, w), wrt(end, by_end, w), wrt(w, by_weight, start, end));
+  record_elementwise("lerp", y, wrt(start, by_start, w), wrt(end, by_end, w), wrt(w, by_weight, start, end));
   return y;
 }
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ops/slabs.hpp"
+#include "primitives/slabs.hpp"
 
 namespace plait {
 namespace {

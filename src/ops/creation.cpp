@@ -1,21 +1,20 @@
 // Tensors made from a rule: constants, ranges and grids.
 
-#include "ops/creation.hpp"
+#include "primitives/common.hpp"
 
 #include <cmath>
-
-#include "array/result_order.hpp"
 
 namespace plait {
 namespace {
 
 Device device_of(const TensorOptions& options) { return options.device.value_or(get_default_device()); }
 
-Tensor filled(const char* name, const Shape& shape, Scalar value, DType natural, const TensorOptions& options) {
+Tensor filled(const char* name, const Shape& shape, Scalar value, DType natural, const TensorOptions& options,
+              In like = {}) {
   check_shape(name, shape);
   const DType dtype = options.dtype.value_or(natural);
   check_storable(name, value, dtype);
-  return as_leaf(wrap(fusion::full(shape, value, dtype, device_of(options))), options.requires_grad);
+  return as_leaf(constant(shape, value, dtype, device_of(options), like), options.requires_grad);
 }
 
 /// 0, 1, ... in the most precise floating dtype that the device has.
@@ -63,7 +62,7 @@ Tensor evenly_spaced(const char* name, double first, double final, int64_t steps
 Tensor empty(const Shape& shape, const TensorOptions& options) {
   check_shape("empty", shape);
   const DType dtype = options.dtype.value_or(get_default_dtype());
-  return as_leaf(wrap(empty_array(shape, dtype, device_of(options))), options.requires_grad);
+  return as_leaf(uninitialized(shape, dtype, device_of(options)), options.requires_grad);
 }
 
 Tensor zeros(const Shape& shape, const TensorOptions& options) {
@@ -78,11 +77,6 @@ Tensor full(const Shape& shape, Scalar value, const TensorOptions& options) {
   return filled("full", shape, value, result_type({value}), options);
 }
 
-Tensor empty_like(In x, const TensorOptions& options) {
-  Tensor y = x.new_empty(x.shape(), options);
-  if (const Shape strides = permuted_strides(array_of(x)); !strides.empty()) impl_of(y).array.layout.strides = strides;
-  return y;
-}
 Tensor zeros_like(In x, const TensorOptions& options) { return ordered_as({x}, x.new_zeros(x.shape(), options)); }
 Tensor ones_like(In x, const TensorOptions& options) { return ordered_as({x}, x.new_ones(x.shape(), options)); }
 Tensor full_like(In x, Scalar value, const TensorOptions& options) {
@@ -90,16 +84,18 @@ Tensor full_like(In x, Scalar value, const TensorOptions& options) {
 }
 
 Tensor Tensor::new_empty(const Shape& shape, const TensorOptions& options) const {
-  return empty(shape, like(*this, options));
+  check_shape("empty", shape);
+  const TensorOptions own = like(*this, options);
+  return as_leaf(uninitialized(shape, *own.dtype, *own.device, *this), own.requires_grad);
 }
 Tensor Tensor::new_zeros(const Shape& shape, const TensorOptions& options) const {
-  return zeros(shape, like(*this, options));
+  return filled("zeros", shape, 0, dtype(), like(*this, options), *this);
 }
 Tensor Tensor::new_ones(const Shape& shape, const TensorOptions& options) const {
-  return ones(shape, like(*this, options));
+  return filled("ones", shape, 1, dtype(), like(*this, options), *this);
 }
 Tensor Tensor::new_full(const Shape& shape, Scalar value, const TensorOptions& options) const {
-  return full(shape, value, like(*this, options));
+  return filled("full", shape, value, dtype(), like(*this, options), *this);
 }
 
 Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& options) {

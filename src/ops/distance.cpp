@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "ops/pick.hpp"
-#include "ops/slabs.hpp"
 #include "primitives/kernels/distance.hpp"
 #include "primitives/kernels/granted.hpp"
+#include "primitives/pick.hpp"
+#include "primitives/slabs.hpp"
 
 namespace plait {
 namespace {

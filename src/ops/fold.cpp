@@ -1,20 +1,20 @@
 #include "ops/reduction.hpp"
+#include "primitives/reduce.hpp"
 
 namespace plait {
 
 Fold::Fold(const char* operation, In x, const Dims& dims, bool keepdim)
     : operation_(operation),
-      shape_(array_of(x).shape()),
+      shape_(layout_of(x).shape),
       set_(dims.empty() ? all_dims(shape_.size()) : wrap_dims(operation, dims, shape_.size())),
       keepdim_(keepdim) {}
 
 Tensor Fold::run(Reduce kind, In x, DType accumulator, DType dtype) const {
-  const Array& array = array_of(x);
-  if (array.numel() > 0) return wrap(fusion::reduce(kind, array, set_, result_shape(), accumulator, dtype));
+  if (layout_of(x).numel() > 0) return compute(ReduceOver{kind, set_, result_shape(), accumulator, dtype}, x);
   if (count() == 0 && kind != Reduce::sum && kind != Reduce::prod)
     fail<ShapeError>("{}: there are no elements to choose from along dimensions {} of shape {}", operation_, dims(),
                      shape_);
-  return wrap(fusion::full(result_shape(), kind == Reduce::prod ? 1 : 0, dtype, array.device()));
+  return x.new_full(result_shape(), kind == Reduce::prod ? 1 : 0, {dtype});
 }
 
 Shape Fold::reduced_shape(bool keepdim) const {
@@ -26,7 +26,7 @@ Shape Fold::reduced_shape(bool keepdim) const {
 
 Tensor Fold::kept(In result) const { return keepdim_ ? result : result.reshape(reduced_shape(true)); }
 
-Tensor Fold::spread(In result) const { return (array_of(result).rank() == 0 ? result : kept(result)).expand(shape_); }
+Tensor Fold::spread(In result) const { return (layout_of(result).rank() == 0 ? result : kept(result)).expand(shape_); }
 
 Slabs Fold::slabs(Device device) const {
   const int64_t results = std::min(slab_elements(device) / 2, numel(reduced_shape(false)));

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "ops/pick.hpp"
-#include "ops/view.hpp"
-#include "ops/write.hpp"
+#include "primitives/pick.hpp"
+#include "primitives/view.hpp"
+#include "primitives/write.hpp"
 
 namespace plait {
 namespace {
@@ -24,7 +24,8 @@ bool has_tensors(Key key) {
 
 /// An integer tensor of no dimensions, which indexes as its number does.
 bool is_place(const Index& index) {
-  return index.kind() == Kind::tensor && index.tensor().ndim() == 0 && is_integer(index.tensor().dtype());
+  return index.kind() == Kind::tensor && index.tensor().ndim() == 0 && is_integer(index.tensor().dtype()) &&
+         !is_batched(index.tensor());
 }
 
 void refuse_bytes(const char* name, Key key) {
@@ -50,7 +51,7 @@ std::vector<Index> with_places(Key key) {
 
 /// How many dimensions the ellipsis stands for, or would at the end of a key without one.
 std::size_t spare_dims(In x, Key key) {
-  const auto rank = static_cast<int64_t>(array_of(x).rank());
+  const auto rank = static_cast<int64_t>(layout_of(x).rank());
   int64_t used = 0;
   int ellipses = 0;
   for (const Index& index : key) {
@@ -153,7 +154,7 @@ struct Selected {
     Shape dims;
     dims.resize(key.size());
     table = basic_view(x, key, [&](std::size_t entry, std::size_t dim) { dims[entry] = dim; });
-    if (array_of(table).layout == array_of(x).layout) table = x;  // so that its gradient is added to in place
+    if (layout_of(table) == layout_of(x)) table = x;  // so that its gradient is added to in place
 
     picks.follows.resize(table.ndim(), 0);
     std::vector<Tensor> indices;
@@ -188,9 +189,8 @@ struct Selected {
     for (const Tensor& index : indices) {
       // As in NumPy, an index that is broadcast to nothing is not checked, unless it is a single integer.
       const bool is_unused = numel(block) == 0 && index.ndim() > 0;
-      Array& aligned = picks.indices.emplace_back(array_of(is_unused ? index.expand(block) : index));
-      for (std::size_t d = block_start + block.size(); d < picks.shape.size(); ++d)
-        insert_dim(name, aligned.layout, aligned.rank());
+      Tensor& aligned = picks.indices.emplace_back(is_unused ? index.expand(block) : index);
+      for (std::size_t d = block_start + block.size(); d < picks.shape.size(); ++d) aligned = aligned.unsqueeze(-1);
     }
   }
 
@@ -283,7 +283,7 @@ In Tensor::index_put_(const std::vector<Tensor>& indices, const Operand& values,
 
 Tensor index_put(In x, const std::vector<Tensor>& indices, const Operand& values, Flag accumulate) {
   if (is_autocasting()) return autocast(kCommonOnGpu, index_put, x, indices, values, accumulate);
-  return x.clone().index_put_(indices, values, accumulate);
+  return batched_like(x, indices, values).clone().index_put_(indices, values, accumulate);
 }
 
 }  // namespace plait

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "array/result_order.hpp"
-#include "ops/slabs.hpp"
-#include "ops/view.hpp"
+#include "primitives/concatenate.hpp"
 #include "primitives/kernels/search.hpp"
+#include "primitives/slabs.hpp"
+#include "primitives/view.hpp"
 
 namespace plait {
 namespace {
@@ -28,29 +28,19 @@ Tensor join(const char* name, std::vector<Tensor> parts, int64_t dim) {
 
   const std::size_t d = existing_dim(name, parts[0], dim);
   Shape shape = parts[0].shape();
-  Shape sizes;
   shape[d] = 0;
   for (const Tensor& part : parts) {
     if (part.shape().size() != shape.size())
       fail<DimensionError>("{}: shapes {} and {} differ in rank", name, parts[0].shape(), part.shape());
     Shape others = part.shape();
-    sizes.push_back(std::exchange(others[d], shape[d]));
+    others[d] = shape[d];
     if (others != shape)
       fail<ShapeError>("{}: shapes {} and {} differ outside dimension {}", name, parts[0].shape(), part.shape(), d);
-    shape[d] += sizes.back();
+    shape[d] += part.shape()[d];
     check_shape(name, shape);
   }
 
-  Tensor joined = Blueprint{shape, dtype, parts[0].device(), std::ranges::all_of(parts, has_channels_last)}.make();
-  for (int64_t start = 0; const Tensor& part : parts) {
-    Array place = array_of(joined);
-    take_range(place.layout, d, start, part.shape()[d]);
-    fusion::write(place, array_of(part));
-    start += part.shape()[d];
-  }
-  record_many(name, {&joined, 1}, parts, {},
-              [sizes, d](autograd::Backward& given) { return given.gradients[0].split(sizes, d); });
-  return joined;
+  return concatenate(name, parts, d, {shape, dtype, parts[0].device(), std::ranges::all_of(parts, has_channels_last)});
 }
 
 Tensor at_least(In x, int64_t rank) {
@@ -94,7 +84,7 @@ Tensor copies(const char* name, In x, const Shape& counts, bool interleaved) {
   for (std::size_t d = 0; d < counts.size(); ++d) shape[d] *= counts[d];
   Tensor source = x.view(single);
   if (has_short_runs(source, several, innermost)) {
-    source = source.index_select(innermost, x.new_zeros({several[innermost]}, {int64}));
+    source = source.index_select(innermost, zeros({several[innermost]}, {int64, x.device()}));
     if (source.shape() == several) return standalone(source.view(shape));
   }
   return standalone(row_major_copy(source.expand(several)).view(shape));
@@ -179,14 +169,14 @@ Tensor roll(In x, const Dims& shifts, const Dims& dims) {
   return result;
 }
 
-Tensor flip(In x, const Dims& dims) {
-  Array reversed = array_of(x);
-  const DimSet flipped = wrap_dims("flip", dims, reversed.rank());
-  for (std::size_t d = 0; d < reversed.rank(); ++d)
-    if (contains(flipped, d)) take_range(reversed.layout, d, x.shape()[d] - 1, x.shape()[d], -1);
-  Tensor y = wrap(fusion::copy(reversed, permuted_strides(reversed)));
-  record("flip", y, wrt(x, [dims](In g) { return g.flip(dims); }));
-  return y;
+Tensor diag(In x, int64_t diagonal) {
+  if (x.ndim() == 2) return x.diagonal(diagonal).clone();
+  check_rank("diag", "a tensor that is not a matrix", x, 1);
+  const int64_t side = x.numel() + std::abs(std::clamp<int64_t>(diagonal, -INT64_MAX / 2, INT64_MAX / 2));
+  check_shape("diag", {side, side});
+  Tensor matrix = x.new_zeros({side, side});
+  matrix.diagonal(diagonal).copy_(x);
+  return matrix;
 }
 
 }  // namespace plait

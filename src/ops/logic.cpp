@@ -1,6 +1,6 @@
 // Comparisons, and logical and bitwise operations.
 
-#include "ops/common.hpp"
+#include "primitives/common.hpp"
 
 namespace plait {
 namespace {
@@ -17,14 +17,14 @@ Tensor compare(const char* name, Op op, Of a, Of b) {
   const DType dtype = result_type({a, b});
   if (is_beyond(a, dtype) || is_beyond(b, dtype)) {
     const auto side = [&](Of x) -> Operand { return is_beyond(x, dtype) ? x.number().to<double>() * kInfinity : x; };
-    return apply(name, {op, float32, bool_}, {side(a), side(b)});
+    return elementwise(name, {op, float32, bool_}, {side(a), side(b)});
   }
-  if (!is_narrow_float(dtype)) return apply(name, {op, operand_type(name, dtype, {a, b}), bool_}, {a, b});
+  if (!is_narrow_float(dtype)) return elementwise(name, {op, operand_type(name, dtype, {a, b}), bool_}, {a, b});
   // So that an element equals the number that it was made from. Not every format has an infinity to round to.
   const auto rounded = [&](Of x) -> Operand {
     return x.tensor() != nullptr || std::isinf(x.number().to<double>()) ? x : round_to(dtype, x.number());
   };
-  return apply(name, {op, dtype, bool_}, {rounded(a), rounded(b)});
+  return elementwise(name, {op, dtype, bool_}, {rounded(a), rounded(b)});
 }
 
 /// `b op a`.
@@ -35,7 +35,7 @@ Tensor mirrored(const char* name, Op op, Of a, Of b) {
 
 Tensor logical(const char* name, Op op, Of a, Of b) {
   const auto truth = [](Of x) -> Operand { return x.tensor() != nullptr ? x : round_to(bool_, x.number()); };
-  return apply(name, {op, bool_, bool_}, {truth(a), truth(b)});
+  return elementwise(name, {op, bool_, bool_}, {truth(a), truth(b)});
 }
 
 DType bits_type(const char* name, const Operands& operands) {
@@ -46,13 +46,13 @@ DType bits_type(const char* name, const Operands& operands) {
 
 Tensor bitwise(const char* name, Op op, Of a, Of b) {
   const DType dtype = bits_type(name, {a, b});
-  return apply(name, {op, dtype, dtype}, {a, b});
+  return elementwise(name, {op, dtype, dtype}, {a, b});
 }
 
 Tensor shift(const char* name, Op op, Of a, Of b) {
   const DType dtype = bits_type(name, {a, b});
   check_not_bool(name, dtype);
-  return apply(name, {op, operand_type(name, dtype, {a, b}), dtype}, {a, b});
+  return elementwise(name, {op, operand_type(name, dtype, {a, b}), dtype}, {a, b});
 }
 
 }  // namespace
@@ -84,7 +84,7 @@ Tensor isclose(In a, In b, const CloseOptions& options) {
   check_same_dtype("isclose", a, b);
   if (!(options.rtol >= 0 && options.atol >= 0))
     fail<ValueError>("isclose: rtol and atol must not be negative, but are {} and {}", options.rtol, options.atol);
-  const NoGrad guard;
+  const Unrecorded guard;
   const DType dtype = a.is_floating_point() ? working_type(a.dtype()) : widest_float(a.device());
   const Tensor same = compare("isclose", Op::eq, a, b);
   // Integers are subtracted first, since large ones that differ may round to the same floating number.

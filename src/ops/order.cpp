@@ -5,10 +5,11 @@
 #include <algorithm>
 
 #include "array/result_order.hpp"
-#include "ops/pick.hpp"
-#include "ops/slabs.hpp"
 #include "primitives/kernels/granted.hpp"
 #include "primitives/kernels/search.hpp"
+#include "primitives/kernels/sort.hpp"
+#include "primitives/pick.hpp"
+#include "primitives/slabs.hpp"
 
 namespace plait {
 namespace {
@@ -33,7 +34,7 @@ ValuesAndIndices first_by_selecting(In row, bool descending, int64_t count) {
   Shape shape = row.shape();
   shape.back() = -1;
   const Tensor places = nonzero_places(is_chosen).view(shape);
-  const auto [values, order] = as_tensors(fusion::sort(array_of(row.gather(-1, places)), descending));
+  const auto [values, order] = as_tensors(kernels::sort(array_of(row.gather(-1, places)), descending));
   return {values, places.gather(-1, order)};
 }
 
@@ -45,7 +46,7 @@ ValuesAndIndices first_of_rows(In rows, bool descending, int64_t count) {
   if (count > 0 && count <= length / 2 && length == rows.numel() && length > kSlabElements &&
       kernels::takes_select_rank(array_of(rows), descending))
     return first_by_selecting(rows.contiguous(), descending, count);
-  ValuesAndIndices all = as_tensors(fusion::sort(array_of(rows), descending));
+  ValuesAndIndices all = as_tensors(kernels::sort(array_of(rows), descending));
   if (count == length) return all;
   return {all.values.narrow(-1, 0, count), all.indices.narrow(-1, 0, count)};
 }
@@ -90,7 +91,7 @@ ValuesAndIndices first_in_order(const char* name, In x, Dim dim, bool descending
   if (count && (*count < 0 || *count > length))
     fail<ValueError>("{}: cannot take {} from a dimension of size {}", name, *count, length);
   const Tensor data = x.requires_grad() ? x.detach() : x;
-  ValuesAndIndices result = x.ndim() == 0 ? as_tensors(fusion::sort(array_of(x), descending))
+  ValuesAndIndices result = x.ndim() == 0 ? as_tensors(kernels::sort(array_of(x), descending))
                             : count       ? first_of_lines(data, d, descending, *count)
                                           : sort_as_it_lies(data, d, descending);
   const auto rule = [d, shape = x.shape()](In g, In indices) { return g.new_zeros(shape).scatter_(d, indices, g); };

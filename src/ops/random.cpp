@@ -4,10 +4,10 @@
 #include <cmath>
 #include <numbers>
 
-#include "ops/creation.hpp"
 #include "ops/scan.hpp"
-#include "ops/slabs.hpp"
-#include "ops/write.hpp"
+#include "primitives/common.hpp"
+#include "primitives/slabs.hpp"
+#include "primitives/write.hpp"
 
 namespace plait {
 namespace {
@@ -16,22 +16,26 @@ namespace {
 class Source {
  public:
   Source(const char* name, const Shape& shape, Device device, const std::optional<Generator>& generator)
-      : name_(name), shape_(shape), device_(device), generator_(generator ? *generator : default_generator()) {
+      : name_(name),
+        shape_(shape),
+        device_(device),
+        generator_(generator ? *generator : default_generator()),
+        examples_(name) {
     check_shape(name, shape);
   }
   Source(const char* name, const Shape& shape, const RandomOptions& options)
       : Source(name, shape, options.device.value_or(get_default_device()), options.generator) {}
 
   /// 64 random bits for each element, as int64.
-  Tensor bits() const { return bits_at(wrap(fusion::positions(Layout::dense(shape_), device_)), reserve()); }
+  Tensor bits() const { return bits_at(examples_.places(shape_, device_), reserve()); }
 
   /// Takes a place in the stream for each element.
-  Generator::State reserve() const { return generator_.advance(numel(shape_)); }
+  Generator::State reserve() const { return generator_.advance(examples_.count() * numel(shape_)); }
 
   /// The bits of the elements at the row-major `places`.
   Tensor bits_at(In places, const Generator::State& state) const {
-    return apply(name_, {Op::philox, int64, int64},
-                 {places + static_cast<int64_t>(state.drawn), static_cast<int64_t>(state.seed)});
+    return elementwise(name_, {Op::philox, int64, int64},
+                       {places + static_cast<int64_t>(state.drawn), static_cast<int64_t>(state.seed)});
   }
 
   /// In [0, `range`), wrapped into int64.
@@ -42,7 +46,7 @@ class Source {
     const double chance = std::ldexp(static_cast<double>(excess), -64);
     Tensor words = bits();
     for (double left = chance; left > 0x1p-32; left *= chance) words = where(words.to(uint64) < excess, bits(), words);
-    return apply(name_, {Op::fmod, uint64, int64}, {words, range});
+    return elementwise(name_, {Op::fmod, uint64, int64}, {words, range});
   }
 
   /// In [0, 1), with no more digits than `dtype` has, so that none rounds up to 1.
@@ -89,6 +93,7 @@ class Source {
   const Shape& shape_;
   Device device_;
   const Generator& generator_;
+  RandomExamples examples_;
 };
 
 DType real_dtype(const RandomOptions& options) { return options.dtype.value_or(get_default_dtype()); }
@@ -217,7 +222,7 @@ Tensor normal(const Operand& mean, const Operand& std, const GeneratorOption& op
     const Device device = centre.device().is_cpu() ? spread.device() : centre.device();
     return (Source("normal", shape, device, options.generator).normal(dtype) * spread + centre).to(dtype);
   });
-  record("normal", y, wrt(mean, zero_gradient), wrt(std, zero_gradient));
+  record_elementwise("normal", y, wrt(mean, zero_gradient), wrt(std, zero_gradient));
   return y;
 }
 
@@ -272,7 +277,7 @@ Tensor bernoulli(In probabilities, const GeneratorOption& options) {
   check_each("bernoulli", p, (p >= 0) & (p <= 1), "a probability must be within [0, 1]");
   const Tensor draws = Source("bernoulli", p.shape(), p.device(), options.generator).uniform(p.dtype());
   Tensor y = (draws < p).to(probabilities.dtype());
-  record("bernoulli", y, wrt(probabilities, zero_gradient));
+  record_elementwise("bernoulli", y, wrt(probabilities, zero_gradient));
   return y;
 }
 

@@ -11,7 +11,7 @@ DType total_type(DType dtype) { return is_floating_point(dtype) ? dtype : int64;
 
 Tensor total(Reduce kind, const Fold& fold, In x, const DTypeOption& options) {
   if (options.dtype) return fold.run(kind, x.to(*options.dtype), total_type(*options.dtype), *options.dtype);
-  const DType dtype = total_type(array_of(x).dtype());
+  const DType dtype = total_type(result_type({x}));
   return fold.run(kind, x, dtype, dtype);
 }
 
@@ -75,7 +75,9 @@ Tensor sum(In x, const Dims& dims, Flag keepdim, DTypeOption options) {
   if (is_autocasting()) return autocast(kSingleOnGpu, sum, x, dims, keepdim, options);
   const Fold fold("sum", x, dims, keepdim);
   Tensor y = total(Reduce::sum, fold, x, options);
-  if (is_recorded(x)) record("sum", y, wrt(x, [fold](In g) { return fold.spread(g); }));
+  if (is_recorded(x))
+    record("sum", y, tangents([&](In t) { return sum(t, dims, keepdim, options); }),
+           wrt(x, [fold](In g) { return fold.spread(g); }));
   return y;
 }
 
@@ -85,9 +87,10 @@ Tensor mean(In x, const Dims& dims, Flag keepdim, DTypeOption options) {
   const Fold fold("mean", x, dims, keepdim);
   const DType working = working_type(dtype);
   Tensor y = finish_totals(fold.run(Reduce::sum, x, working, working), [&](In sums) {
-    return apply("mean", {Op::div, working, dtype}, {sums, fold.count()});
+    return elementwise("mean", {Op::div, working, dtype}, {sums, fold.count()});
   });
-  record("mean", y, wrt(x, [fold](In g) { return fold.spread(g / fold.count()); }));
+  record("mean", y, tangents([&](In t) { return mean(t, dims, keepdim, options); }),
+         wrt(x, [fold](In g) { return fold.spread(g / fold.count()); }));
   return y;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "ops/slabs.hpp"
+#include "primitives/slabs.hpp"
+#include "primitives/write.hpp"
 
 namespace plait {
 
@@ -60,9 +61,8 @@ Tensor share_among_ties(const Fold& fold, const Tensor& gradient, const Tensor& 
 template <class F>
 Tensor finish_totals(Tensor totals, const F& finish) {
   Tensor y = finish(totals);
-  if (array_of(y).numel() <= kSlabElements || y.dtype() != totals.dtype()) return y;
-  Array values = array_of(std::exchange(y, {}));
-  fusion::write(array_of(totals), std::move(values));
+  if (layout_of(y).numel() <= kSlabElements || y.dtype() != totals.dtype()) return y;
+  overwrite(totals, std::move(y));
   return totals;
 }
 

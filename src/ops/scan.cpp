@@ -4,15 +4,15 @@
 
 #include "autograd/views.hpp"
 #include "ops/reduction.hpp"
-#include "ops/slabs.hpp"
 #include "primitives/kernels/scan.hpp"
+#include "primitives/slabs.hpp"
 
 namespace plait {
 namespace {
 
 Tensor scan(Reduce kind, In x, std::size_t dim) {
   if (x.dtype() == bool_) return scan(kind, x.to(int64), dim).to(bool_);
-  return wrap(fusion::scan(kind, array_of(x), dim));
+  return wrap(kernels::scan(kind, array_of(x), dim));
 }
 
 /// `x` moved `distance` places along its last dimension (backwards if negative), with `fill` in the places left empty.
@@ -104,7 +104,7 @@ In scan_in_place(Reduce kind, In x, Dim dim) {
   const std::size_t d = wrap_dim(name, dim, x.ndim());
   const bool recorded = autograd::check_write(name, x, false);
   if (!recorded && array_of(x).is_whole() && x.numel() > 0 && x.dtype() != bool_) {
-    fusion::scan_in_place(kind, array_of(x), d);
+    kernels::scan_in_place(kind, array_of(x), d);
     return x;
   }
   // The gradient may need the values that are about to be overwritten.

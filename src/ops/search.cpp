@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "ops/pick.hpp"
-#include "ops/slabs.hpp"
 #include "primitives/kernels/search.hpp"
+#include "primitives/pick.hpp"
+#include "primitives/slabs.hpp"
 
 namespace plait {
 namespace {

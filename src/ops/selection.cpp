@@ -1,11 +1,8 @@
 // Selection along one dimension, and by masks.
 
-#include "autograd/views.hpp"
-#include "ops/pick.hpp"
-#include "ops/slabs.hpp"
-#include "ops/write.hpp"
-#include "primitives/kernels/scatter.hpp"
-#include "primitives/kernels/search.hpp"
+#include "primitives/pick.hpp"
+#include "primitives/slabs.hpp"
+#include "primitives/write.hpp"
 
 namespace plait {
 namespace {
@@ -65,12 +62,6 @@ In scatter_into(const char* name, In x, int64_t dim, In index, const Operand& so
   return x;
 }
 
-/// Whether a write of `source` can go through a backend's own scatter, which has no gradient.
-bool has_unrecorded_kernel(const char* name, kernels::ScatterKind kind, In table, In source) {
-  return kernels::takes_scatter(kind, array_of(table)) &&
-         !autograd::check_write(name, table, autograd::requires_grad(source));
-}
-
 // Only a kernel multiplies into place, with no gradient. Otherwise the factors are sorted by index, each run of one
 // index is multiplied up by doubling the span, and the last of the run, which holds its product, wins an ordinary
 // scatter.
@@ -79,27 +70,27 @@ In scatter_product(In x, int64_t dim, In index, const Operand& source) {
   const Picks picks = by_element("scatter", table, dim, index);
   check_distinct_elements("scatter", table);
   const Tensor factors = scattered_part(table, picks, source);
-  if (has_unrecorded_kernel("scatter", kernels::ScatterKind::multiply, table, factors)) {
-    kernels::scatter(kernels::ScatterKind::multiply, array_of(table), picks, array_of(factors));
-    return x;
-  }
-  const auto [places, order] = wrap(Array(picks.indices[0])).sort(dim);
+  if (try_multiply_picked(table, picks, factors)) return x;
+  const auto [places, order] = picks.indices[0].sort(dim);
   Tensor products = widened(factors).expand(picks.shape).gather(dim, order);
   for (int64_t span = 1; span < places.size(dim); span *= 2) {
     const int64_t rest = places.size(dim) - span;
     const Tensor is_same_run = places.narrow(dim, span, rest) == places.narrow(dim, 0, rest);
-    if (!is_same_run.any()) break;
+    if (!all_examples(is_same_run).any()) break;
     const Tensor earlier = where(is_same_run, products.narrow(dim, 0, rest), true);
     products = cat({products.narrow(dim, 0, span), products.narrow(dim, span, rest) * earlier}, dim);
   }
   return x.mul_(products.new_ones(table.shape()).scatter_(dim, places, products).view(x.shape()));
 }
 
+/// A copy of `x` to write `source` to.
+Tensor room_for(In x, In index, const Operand& source) { return row_major_copy(batched_like(x, index, source)); }
+
 /// The coordinates in `shape` of the row-major `places`; one for a shape of no dimensions.
 std::vector<Tensor> unravel(Tensor places, const Shape& shape) {
   std::vector<Tensor> columns(std::max<std::size_t>(shape.size(), 1));
   for (std::size_t d = columns.size() - 1; d > 0; --d) {
-    const Tensor above = apply("nonzero", {Op::div, int64, int64}, {places, shape[d]});
+    const Tensor above = elementwise("nonzero", {Op::div, int64, int64}, {places, shape[d]});
     columns[d] = places - above * shape[d];
     places = above;
   }
@@ -172,27 +163,22 @@ In Tensor::index_add_(Dim dim, In index, In source, IndexAddOptions options) con
     fail<ShapeError>("index_add: the source must have shape {}, not {}", picks.shape, source.shape());
   check_factor("index_add", options.alpha, dtype());
   const bool is_scaled = !is_one(options.alpha);
-  if (is_scaled && has_unrecorded_kernel("index_add", kernels::ScatterKind::add_scaled, table, source)) {
-    check_distinct_elements("index_add", table);
-    kernels::scatter(kernels::ScatterKind::add_scaled, array_of(table), picks, array_of(source),
-                     options.alpha.to<double>());
-    return *this;
-  }
+  if (is_scaled && try_add_scaled(table, picks, source, options.alpha.to<double>())) return *this;
   put(table, picks, is_scaled ? source * round_to(working_type(dtype()), options.alpha) : source, Combine::add);
   return *this;
 }
 
 Tensor scatter(In x, Dim dim, In index, const Operand& source, ScatterOptions options) {
-  return row_major_copy(x).scatter_(dim, index, source, options);
+  return room_for(x, index, source).scatter_(dim, index, source, options);
 }
 
 Tensor scatter_add(In x, Dim dim, In index, In source) {
   if (is_autocasting()) return autocast(kCommonOnGpu, scatter_add, x, dim, index, source);
-  return row_major_copy(x).scatter_add_(dim, index, source);
+  return room_for(x, index, source).scatter_add_(dim, index, source);
 }
 
 Tensor index_add(In x, Dim dim, In index, In source, IndexAddOptions options) {
-  return row_major_copy(x).index_add_(dim, index, source, options);
+  return room_for(x, index, source).index_add_(dim, index, source, options);
 }
 
 Tensor masked_select(In x, In mask) {
@@ -201,9 +187,7 @@ Tensor masked_select(In x, In mask) {
   const Shape shape = broadcast_shapes("masked_select", x.shape(), mask.shape());
   const Tensor elements = x.shape() == shape ? x : x.expand(shape);
   const Tensor chosen = mask.shape() == shape ? mask : mask.expand(shape);
-  if (auto found = is_recorded(x) ? std::nullopt : kernels::mask_elements(array_of(elements), array_of(chosen)))
-    return wrap(std::move(*found));
-  return elements.flatten().index_select(0, nonzero_places(chosen));
+  return masked_elements(elements, chosen);
 }
 
 std::vector<Tensor> where(In condition) {
@@ -223,7 +207,7 @@ Tensor nonzero(In x) {
   }
   if (x.ndim() > 1) return stack(where(x), 1);
   const Tensor places = nonzero_places(x);
-  return wrap(array_of(places).with_layout({{places.numel(), x.ndim()}, {1, 1}, array_of(places).layout.offset}));
+  return standalone(places.as_strided({places.numel(), x.ndim()}, {1, 1}));
 }
 
 }  // namespace plait

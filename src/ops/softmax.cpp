@@ -1,8 +1,8 @@
 #include "ops/softmax.hpp"
 
 #include "ops/reduction.hpp"
-#include "ops/slabs.hpp"
 #include "primitives/kernels/softmax.hpp"
+#include "primitives/slabs.hpp"
 
 namespace plait {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/common.hpp"
+#include "primitives/common.hpp"
 
 namespace plait {
 

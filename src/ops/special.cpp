@@ -2,7 +2,7 @@
 
 #include <numbers>
 
-#include "ops/common.hpp"
+#include "primitives/common.hpp"
 
 namespace plait {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "ops/order.hpp"
 #include "ops/reduction.hpp"
-#include "ops/slabs.hpp"
+#include "primitives/slabs.hpp"
 
 namespace plait {
 namespace {

@@ -3,9 +3,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "fusion/long_chain.hpp"
-#include "ops/common.hpp"
 #include "ops/special.hpp"
+#include "primitives/common.hpp"
 
 namespace plait {
 namespace {
@@ -17,14 +16,14 @@ enum class Keep : std::uint8_t { input, output };
 using Rule = Tensor (*)(In gradient, In kept);
 
 Tensor with_rule(const char* name, In x, Tensor y, Keep keep, Rule rule) {
-  record(name, y, wrt(x, rule, keep == Keep::input ? x : y));
+  record_elementwise(name, y, wrt(x, rule, keep == Keep::input ? x : y));
   return y;
 }
 
 /// A function of real numbers that is a primitive.
 Tensor real(Op op, In x, Keep keep, Rule rule) {
-  const DType dtype = real_type(array_of(x).dtype());
-  return with_rule(info(op).name, x, apply(info(op).name, {op, dtype, dtype}, {x}), keep, rule);
+  const DType dtype = real_type(result_type({x}));
+  return with_rule(info(op).name, x, elementwise(info(op).name, {op, dtype, dtype}, {x}), keep, rule);
 }
 
 /// As `real`, for a function whose result may need float32's range or precision.
@@ -39,15 +38,6 @@ Tensor composed(const char* name, In x, Tensor (*compute)(In), Keep keep, Rule r
   return with_rule(name, x, unrecorded([&] { return compute(x.to(working_type(dtype))).to(dtype); }), keep, rule);
 }
 
-/// `compute()`, which has more steps than may wait, in one pass.
-template <class F>
-Tensor in_one_pass(const F& compute) {
-  const fusion::LongChain chain;
-  Tensor y = compute();
-  if (fusion::LongChain::depth() == 1) eval(y);
-  return y;
-}
-
 Tensor lgamma_gradient(In g, In x) {
   const auto compute = [&] { return (g * digamma(widened(x))).to(g.dtype()); };
   // A recorded chain saves its steps anyway.
@@ -57,16 +47,16 @@ Tensor lgamma_gradient(In g, In x) {
 Tensor rounding(Op op, In x) {
   check_not_bool(info(op).name, x.dtype());
   if (!x.is_floating_point()) return x.clone();
-  Tensor y = apply(info(op).name, {op, x.dtype(), x.dtype()}, {x});
-  record(info(op).name, y, wrt(x, zero_gradient));
+  Tensor y = elementwise(info(op).name, {op, x.dtype(), x.dtype()}, {x});
+  record_elementwise(info(op).name, y, wrt(x, zero_gradient));
   return y;
 }
 
 Tensor negated(const char* name, In x) {
-  const DType dtype = array_of(x).dtype();
+  const DType dtype = result_type({x});
   check_not_bool(name, dtype);
-  Tensor y = apply(name, {Op::neg, dtype, dtype}, {x});
-  record(name, y, wrt(x, [](In g) { return -g; }));
+  Tensor y = elementwise(name, {Op::neg, dtype, dtype}, {x});
+  record_elementwise(name, y, wrt(x, [](In g) { return -g; }));
   return y;
 }
 
@@ -108,14 +98,14 @@ Tensor round(In x, RoundOptions options) {
   // A number too large to scale has no digits there to round.
   const Tensor scaled = wide * unit;
   Tensor y = unrecorded([&] { return where(isfinite(scaled), round(scaled) / unit, wide).to(x.dtype()); });
-  record("round", y, wrt(x, zero_gradient));
+  record_elementwise("round", y, wrt(x, zero_gradient));
   return y;
 }
 
 Tensor reciprocal(In x) {
   if (is_autocasting()) return autocast(kSingleOnGpu, reciprocal, x);
   const DType dtype = real_type(x.dtype());
-  return with_rule("reciprocal", x, apply("reciprocal", {Op::div, dtype, dtype}, {1, x}), Keep::output,
+  return with_rule("reciprocal", x, elementwise("reciprocal", {Op::div, dtype, dtype}, {1, x}), Keep::output,
                    [](In g, In y) { return -g * (y * y); });
 }
 
@@ -137,32 +127,33 @@ Tensor neg(In x) { return negated("neg", x); }
 Tensor negate(In x) { return negated("negate", x); }
 
 Tensor abs(In x) {
-  return with_rule("abs", x, apply("abs", {Op::abs, x.dtype(), x.dtype()}, {x}), Keep::input,
+  return with_rule("abs", x, elementwise("abs", {Op::abs, x.dtype(), x.dtype()}, {x}), Keep::input,
                    [](In g, In x) { return g * sign(x); });
 }
 
 Tensor sign(In x) {
   const DType dtype = x.dtype();
   if (!is_floating_point(dtype)) {
-    const Tensor capped = apply("sign", {Op::minimum, dtype, dtype}, {x, 1});
-    return dtype == bool_ || iinfo(dtype).min == 0 ? capped : apply("sign", {Op::maximum, dtype, dtype}, {capped, -1});
+    const Tensor capped = elementwise("sign", {Op::minimum, dtype, dtype}, {x, 1});
+    return dtype == bool_ || iinfo(dtype).min == 0 ? capped
+                                                   : elementwise("sign", {Op::maximum, dtype, dtype}, {capped, -1});
   }
-  Tensor y = apply("sign", {Op::sub, working_type(dtype), dtype}, {x > 0, x < 0});
-  record("sign", y, wrt(x, zero_gradient));
+  Tensor y = elementwise("sign", {Op::sub, working_type(dtype), dtype}, {x > 0, x < 0});
+  record_elementwise("sign", y, wrt(x, zero_gradient));
   return y;
 }
 
 Tensor square(In x) {
   if (is_autocasting()) return autocast(kSingleOnGpu, square, x);
   const DType dtype = x.dtype() == bool_ ? int64 : x.dtype();
-  return with_rule("square", x, apply("square", {Op::mul, dtype, dtype}, {x, x}), Keep::input,
+  return with_rule("square", x, elementwise("square", {Op::mul, dtype, dtype}, {x, x}), Keep::input,
                    [](In g, In x) { return g * (2 * x); });
 }
 
 Tensor relu(In x) {
-  const DType dtype = array_of(x).dtype();
+  const DType dtype = result_type({x});
   check_not_bool("relu", dtype);
-  return with_rule("relu", x, apply("relu", {Op::maximum, dtype, dtype}, {x, 0}), Keep::output,
+  return with_rule("relu", x, elementwise("relu", {Op::maximum, dtype, dtype}, {x, 0}), Keep::output,
                    [](In g, In y) { return where(y <= 0, 0, g); });
 }
 
@@ -170,7 +161,7 @@ Tensor leaky_relu(In x, double negative_slope) {
   check_floating("leaky_relu", x.dtype());
   const auto leak = [negative_slope](In value, In x) { return where(x > 0, value, value * negative_slope); };
   Tensor y = unrecorded([&] { return leak(x, x); });
-  record("leaky_relu", y, wrt(x, leak, x));
+  record_elementwise("leaky_relu", y, wrt(x, leak, x));
   return y;
 }
 

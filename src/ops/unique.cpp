@@ -1,10 +1,10 @@
 // Distinct elements and slices, found by sorting, or by counting.
 
-#include "ops/pick.hpp"
-#include "ops/slabs.hpp"
-#include "ops/view.hpp"
 #include "primitives/kernels/granted.hpp"
 #include "primitives/kernels/search.hpp"
+#include "primitives/pick.hpp"
+#include "primitives/slabs.hpp"
+#include "primitives/view.hpp"
 
 namespace plait {
 namespace {

@@ -1,8 +1,8 @@
 #include <set>
 
 #include "core/excerpt.hpp"
-#include "ops/common.hpp"
 #include "optim/parameters.hpp"
+#include "primitives/common.hpp"
 
 namespace plait::optim {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "ops/common.hpp"
+#include "primitives/common.hpp"
 
 namespace plait::optim {
 

@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "fusion/update.hpp"
-#include "ops/write.hpp"
 #include "optim/checks.hpp"
+#include "primitives/write.hpp"
 
 namespace plait::optim {
 namespace {

@@ -1,5 +1,21 @@
 plait_add_front(plait_primitives
-  precision.cpp)
+  arguments.cpp
+  batching.cpp
+  concatenate.cpp
+  copy.cpp
+  creation.cpp
+  elementwise.cpp
+  host/dlpack.cpp
+  host/elements.cpp
+  host/foreign.cpp
+  host/print.cpp
+  pick.cpp
+  precision.cpp
+  product.cpp
+  reshape.cpp
+  slabs.cpp
+  view.cpp
+  write.cpp)
 
 plait_add_front(plait_kernel_calls
   kernels/attention.cpp
@@ -11,6 +27,8 @@ plait_add_front(plait_kernel_calls
   kernels/product.cpp
   kernels/resize.cpp
   kernels/scan.cpp
-  kernels/scatter.cpp
   kernels/search.cpp
-  kernels/softmax.cpp)
+  kernels/selection.cpp
+  kernels/softmax.cpp
+  kernels/sort.cpp
+  kernels/transfer.cpp)

@@ -2,7 +2,7 @@
 
 #include <plait/plait.hpp>
 
-#include "ops/dlpack.hpp"  // for the versioned struct, which an old <dlpack/dlpack.h> lacks
+#include "primitives/host/dlpack.hpp"  // for the versioned struct, which an old <dlpack/dlpack.h> lacks
 
 namespace plait {
 namespace {

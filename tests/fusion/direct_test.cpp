@@ -32,7 +32,7 @@ std::vector<int64_t> places_of(const Tensor& x, const Shape& shape) {
 Numbers storage_of(const Tensor& x) {
   const Buffer& buffer = *array_of(x).buffer;
   eval(x);
-  Numbers all(buffer.size());
+  Numbers all(array_of(x).capacity());
   for (std::size_t i = 0; i < all.size(); ++i)
     all[i] = load_scalar(static_cast<char*>(buffer.memory()) + i * x.element_size(), x.dtype()).to<double>();
   return all;

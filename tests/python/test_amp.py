@@ -63,8 +63,16 @@ def test_a_decorator_holds_for_its_call_and_its_thread():
 def test_each_type_of_device_has_its_own_settings(device):
     with plait.autocast(device.type):
         assert (product_dtype(device), product_dtype()) == (float16, float32)
+        assert (2 / plait.ones(1, dtype=float16, device=device)).dtype == float32
     with plait.autocast("cpu"):
         assert (product_dtype(device), product_dtype()) == (float32, bfloat16)
+
+
+def test_a_call_with_out_is_left_alone():
+    x = plait.full((1, 1), 1 + 2**-10)  # which bfloat16 would round to 1
+    with plait.autocast("cpu"):
+        assert plait.mm(x, plait.ones(1, 1), out=plait.empty(1, 1)).item() == 1 + 2**-10
+        assert plait.mm(x, plait.ones(1, 1), out=None).item() == 1
 
 
 def test_bad_arguments():

@@ -1,6 +1,5 @@
 #include "primitives/kernels/attention.hpp"
 
-#include "fusion/announce.hpp"
 #include "primitives/kernels/call.hpp"
 
 namespace plait::kernels {
@@ -17,7 +16,7 @@ ir::Result matrices(const ir::Scoring& scoring, int64_t rows, int64_t columns, D
 
 Work attention_work(const ir::Scoring& scoring, const Attending& x) {
   const double scores = static_cast<double>(numel(scoring.batch)) * rows_of(x.query) * rows_of(x.key);
-  return {scores * (x.key.shape().back() + x.value.shape().back()) / fusion::kMultiplicationsPerElement,
+  return {scores * (x.key.shape().back() + x.value.shape().back()) / kMultiplicationsPerElement,
           "scaled_dot_product_attention"};
 }
 

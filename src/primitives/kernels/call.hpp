@@ -12,6 +12,9 @@
 
 namespace plait::kernels {
 
+/// A product does about this many multiplications in the time that other work takes for an element.
+inline constexpr double kMultiplicationsPerElement = 16;
+
 struct Work {
   /// What it is worth in elements, if that is more than any input or result has.
   double elements = 0;

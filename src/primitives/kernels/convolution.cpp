@@ -1,6 +1,5 @@
 #include "primitives/kernels/convolution.hpp"
 
-#include "fusion/announce.hpp"
 #include "ir/descriptors/convolution.hpp"
 #include "primitives/kernels/call.hpp"
 
@@ -8,8 +7,7 @@ namespace plait::kernels {
 namespace {
 
 Work filtering_work(const Array& images, const Shape& weight, const Window& window) {
-  return {static_cast<double>(images.shape()[0]) * window.outputs() * numel(weight) /
-          fusion::kMultiplicationsPerElement};
+  return {static_cast<double>(images.shape()[0]) * window.outputs() * numel(weight) / kMultiplicationsPerElement};
 }
 
 }  // namespace

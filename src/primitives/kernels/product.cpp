@@ -1,7 +1,8 @@
 #include "primitives/kernels/product.hpp"
 
-#include "fusion/announce.hpp"
+#include "fusion/fusion.hpp"
 #include "fusion/pass.hpp"
+#include "fusion/pinned.hpp"
 #include "ir/descriptors/product.hpp"
 #include "primitives/kernels/call.hpp"
 
@@ -17,8 +18,7 @@ bool adds_to_product(const Array& a, const Array& b, const Array& x, double alph
 }
 
 Work product_work(const char* operation, const Array& a, const Array& b) {
-  return {static_cast<double>(a.numel()) * static_cast<double>(b.shape()[1]) / fusion::kMultiplicationsPerElement,
-          operation};
+  return {static_cast<double>(a.numel()) * static_cast<double>(b.shape()[1]) / kMultiplicationsPerElement, operation};
 }
 
 }  // namespace
@@ -47,6 +47,36 @@ bool add_product_to(const Array& x, const Array& a, const Array& b, double alpha
   call.run({}, nullptr, product_work("addmm_", a, b));
   ++x.buffer->version;
   return true;
+}
+
+namespace {
+
+Access matrices(const Array& x, const Shape& batch) {
+  fusion::evaluate(*x.buffer);
+  if (batch.empty()) return {x.buffer->memory(), x.dtype(), x.layout.offset, x.layout.strides};
+  Shape shape = batch;
+  shape.push_back(x.shape()[x.rank() - 2]);
+  shape.push_back(x.shape().back());
+  return x.access(shape);
+}
+
+}  // namespace
+
+Array matmul(const Array& a, const Array& b, const Shape& batch) {
+  const int64_t m = a.shape()[a.rank() - 2];
+  const int64_t k = a.shape().back();
+  const int64_t n = b.shape().back();
+  Shape shape = batch;
+  shape.push_back(m);
+  shape.push_back(n);
+  check_shape("matmul", shape);
+  if (k == 0 || numel(shape) == 0) return fusion::full(shape, 0, a.dtype(), a.device());
+  Product product{batch, m, n, k, matrices(a, batch), matrices(b, batch), nullptr};
+  Array result = empty_array(shape, a.dtype(), a.device());
+  product.out = result.buffer->memory();
+  const double elements = static_cast<double>(result.numel()) * k / kMultiplicationsPerElement;
+  fusion::submit(a.device(), elements, &Backend::matmul, product);
+  return result;
 }
 
 }  // namespace plait::kernels

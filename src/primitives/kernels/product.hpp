@@ -6,6 +6,9 @@
 
 namespace plait::kernels {
 
+/// Of two arrays of at least two dimensions, whose leading ones broadcast to `batch`. Every backend has it.
+Array matmul(const Array& a, const Array& b, const Shape& batch);
+
 bool takes_biased_product(const Array& a, const Array& b, const Array& bias);
 /// `a @ b + bias`, for a matrix `b`. Nothing unless the sizes agree and `bias` is a whole row.
 std::optional<Array> biased_product(const char* operation, const Array& a, const Array& b, const Array& bias);

@@ -1,0 +1,1 @@
+plait_add_part(plait_func UNITY 0 OPTIONS $<$<CONFIG:Release>:-O1> SOURCES forward.cpp reverse.cpp vmap.cpp)

@@ -1,0 +1,90 @@
+#include <algorithm>
+
+#include <plait/func.hpp>
+
+#include "autograd/stand_ins.hpp"
+#include "autograd/watch.hpp"
+#include "primitives/common.hpp"
+
+namespace plait::func {
+namespace {
+
+/// The edges of `tensors` and of all their tangents.
+std::vector<autograd::Edge> edges_of(std::vector<Tensor> tensors) {
+  std::vector<autograd::Edge> edges;
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    if (!tensors[i].defined()) continue;
+    if (autograd::Edge edge = autograd::edge_of(tensors[i])) edges.push_back(std::move(edge));
+    for (const autograd::Tangent* tangent = impl_of(tensors[i]).tangents.get(); tangent; tangent = tangent->lower.get())
+      tensors.push_back(tangent->value);
+  }
+  return edges;
+}
+
+bool depend_on_other_leaves(const std::vector<Tensor>& outputs, const std::vector<Tensor>& own) {
+  autograd::Reach reach = autograd::reach_from(edges_of(outputs));
+  for (const Tensor& leaf : own) reach.leaves.erase(&impl_of(leaf));
+  return std::ranges::any_of(reach.leaves, [](const auto& leaf) { return leaf.first->requires_grad; });
+}
+
+/// A new leaf with the elements and the tangents of `x`.
+Tensor leaf_like(In x) {
+  Tensor leaf = x.detach();
+  impl_of(leaf).tangents = autograd::current(x).tangents;
+  return as_leaf(std::move(leaf), true);
+}
+
+}  // namespace
+
+Pullback::Pullback(const FlatFunction& f, const std::vector<Tensor>& primals) {
+  const bool is_recording = is_grad_enabled();
+  {
+    const EnableGrad guard;
+    autograd::StandIns stand_ins;
+    for (const Tensor& x : primals) {
+      check_floating("grad", x.dtype());
+      if (!is_recording || !x.requires_grad()) {
+        inputs_.push_back(leaf_like(x));
+        continue;
+      }
+      // It stands in for a leaf, so that a write to it is refused too.
+      inputs_.push_back(stand_ins.add(autograd::recorded_alias("grad", x), leaf_like(x), pass_through));
+      is_nested_ = true;
+    }
+    recorded_ = f(inputs_);
+  }
+  is_nested_ = is_nested_ || (is_recording && depend_on_other_leaves(recorded_, inputs_));
+  for (Tensor& y : recorded_) {
+    outputs_.push_back(is_nested_ ? y : autograd::without_history(y));
+    // The history as it is now, whatever the caller writes to the output.
+    const EnableGrad guard;
+    if (is_nested_) y = autograd::recorded_alias("vjp", y);
+  }
+}
+
+std::vector<Tensor> Pullback::operator()(const std::vector<Tensor>& cotangents, bool retain_graph) const {
+  if (cotangents.size() != recorded_.size())
+    fail<ValueError>("vjp: there are {} outputs and {} cotangents", recorded_.size(), cotangents.size());
+  autograd::GradOptions options{.allow_unused = true};
+  std::vector<Tensor> starts;
+  for (std::size_t i = 0; i < recorded_.size(); ++i) {
+    if (!cotangents[i].defined()) continue;
+    if (cotangents[i].shape() != recorded_[i].shape())
+      fail<ShapeError>("vjp: output {} has shape {} and its cotangent {}", i, recorded_[i].shape(),
+                       cotangents[i].shape());
+    if (!recorded_[i].requires_grad()) continue;
+    starts.push_back(recorded_[i]);
+    options.grad_outputs.push_back(cotangents[i]);
+  }
+  options.create_graph = is_grad_enabled() && (is_nested_ || !edges_of(options.grad_outputs).empty());
+  options.retain_graph = retain_graph || is_nested_ || options.create_graph;
+  std::vector<Tensor> gradients = autograd::grad(starts, inputs_, options);
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    if (!gradients[i].defined()) gradients[i] = zeros_like(inputs_[i]);
+    // A later pass through the results has no gradient to leave here.
+    if (!retain_graph && inputs_[i].is_leaf()) inputs_[i].requires_grad_(false);
+  }
+  return gradients;
+}
+
+}  // namespace plait::func
