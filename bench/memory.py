@@ -11,6 +11,7 @@ from pathlib import Path
 
 import memory_nn
 import memory_ops
+import memory_rows
 from commands import Command, python_with_plait
 from memory_rows import DTYPES, MemoryRow
 from side import Side
@@ -45,10 +46,15 @@ def start_side(python: Command, library: str, threads: int) -> Iterator[PeakSide
         yield PeakSide(library, process)
 
 
-def check_complete(plait: PeakSide) -> None:
-    used = {word for row in ROWS for word in re.findall(r"\w+(?=\()", row.code)}
-    if missing := set(json.loads(plait.description)["operations"]) - used - memory_ops.NEED_NO_ROW:
+def all_rows(plait: PeakSide) -> list[MemoryRow]:
+    """ROWS, and a plain call of each operation that they leave out."""
+    known = {word for listed in ROWS for word in re.findall(r"\w+(?=\()", listed.code)} | memory_ops.NEED_NO_ROW
+    calls = {name: call for name, call in json.loads(plait.description)["operations"].items() if name not in known}
+    if missing := [name for name, call in calls.items() if call is None]:
         raise SystemExit(f"bench: the memory group has no row for {', '.join(sorted(missing))}")
+    return ROWS + [
+        (memory_rows.forward if name.endswith("_") else memory_rows.row)(call) for name, call in calls.items()
+    ]
 
 
 class RememberedPeaks:
@@ -84,7 +90,7 @@ def compare(plait: PeakSide, peer: RememberedPeaks, options: Namespace) -> Itera
     """Leaves out what PyTorch cannot do."""
     operand_bytes = options.operand_mib * MEBIBYTE
     slack = SLACK_BYTES * min(1, options.operand_mib / USUAL_OPERAND_MEBIBYTES)
-    for row in ROWS:
+    for row in all_rows(plait):
         for dtype in DTYPES:
             label = f"{row.label}, {dtype}"
             if options.only not in label:
@@ -104,7 +110,6 @@ def report_peaks(options: Namespace) -> bool:
         start_side(python_with_plait(options), "plait", options.threads) as plait,
         start_side([options.python], "torch", options.threads) as torch,
     ):
-        check_complete(plait)
         version, shows_all = json.loads(torch.description)["version"], options.all_rows or options.only
         print(f"PyTorch {version}; operands of {options.operand_mib} MiB; {options.threads} threads.\n")
         print_header("work" if shows_all else "work above its target", "plait", "PyTorch", "target")

@@ -206,8 +206,7 @@ VIEWS = """
 """
 # Each is another spelling, or a line over an operation that has a row.
 ALIASES = """
-    add_scalar clip clip_ concat concatenate cuda he_normal leaky_relu_ negate negate_ new_tensor reshape_as scale
-    type_as xavier_uniform
+    add_scalar cuda he_normal leaky_relu_ negate_ new_tensor reshape_as scale type_as xavier_uniform
 """
 # These work an element at a time, on files or on settings, or describe a tensor.
 NOT_OPERATIONS = """

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from groups import GROUPS
-from memory import ROWS, check_complete, start_side
+from memory import all_rows, start_side
 from rows import Row
 from side import PYTHON_SIDE, start
 
@@ -30,8 +30,7 @@ def check(program: list[str | Path], rows: list[Row]) -> None:
 
 def check_memory_rows() -> None:
     with start_side([sys.executable], "plait", 2) as side:
-        check_complete(side)
-        for row in ROWS:
+        for row in all_rows(side):
             if errors := [peak for peak in side.peaks(row, "float32", 2 << 20).values() if isinstance(peak, str)]:
                 raise SystemExit(f"{row.label}: {errors[0]}")
 

@@ -6,14 +6,15 @@ nanobind's own generator cannot see through the objects that add PyTorch's habit
 
 import ast
 import copy
-import importlib
-import keyword
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+sys.path.insert(0, sys.argv[1])
+from plait._signatures import parse
 
 HEADER = """\
 # mypy: disable-error-code="overload-overlap, overload-cannot-match, override, misc, type-arg"
@@ -44,18 +45,6 @@ def annotation(text: str) -> ast.expr:
     text = text.replace("Sizes", "int | collections.abc.Sequence[int]").replace("plait.autograd.", "autograd.")
     text = OWN_CLASSES.sub(r"plait.\1", SHADOWED.sub(r"builtins.\1", text))
     return ast.parse(text, mode="eval").body
-
-
-def parse(signature: str, doc: str | None, defaults: tuple[object, ...] | None) -> ast.FunctionDef:
-    def default(match: re.Match[str]) -> str:
-        value = (defaults or ())[int(match[1])]
-        return repr(value) if isinstance(value, int | float | str | None) else "..."
-
-    signature = re.sub(r"\\=?(\d+)", default, signature)
-    signature = re.sub(r"\b(\w+):", lambda m: m[1] + ("_:" if keyword.iskeyword(m[1]) else ":"), signature)
-    (function,) = ast.parse(f"{signature}: {doc!r}" if doc else f"{signature}: ...").body
-    assert isinstance(function, ast.FunctionDef)
-    return function
 
 
 def with_habits(function: ast.FunctionDef, takes_out: bool) -> Iterator[ast.FunctionDef]:
@@ -140,8 +129,6 @@ def module_lines(module: ModuleType) -> Iterator[str]:
 
 
 def main() -> None:
-    sys.path.insert(0, sys.argv[1])
-    importlib.import_module("plait")
     folder = Path(sys.argv[1], "plait/_core")
     for name, module in list(sys.modules.items()):
         if name.startswith("plait._core"):

@@ -121,10 +121,24 @@ def measure(code: str, inputs: Inputs, passes: list[str]) -> dict[str, int | str
     return {name: peak_of_pass(name) for name in dict.fromkeys(["forward", *passes])}
 
 
-def public_operations() -> list[str]:
-    owners = [xp, xp.Tensor, xp.nn.functional] if xp.__name__ == "plait" else []
-    members = [member for owner in owners for member in inspect.getmembers(owner, callable)]
-    return sorted({name for name, value in members if name[0] != "_" and not inspect.isclass(value)})
+def plain_call(owner: str, name: str, operation: Callable[..., object]) -> str | None:
+    """A call on the usual inputs, if the operation needs nothing but up to three tensors."""
+    parameters = inspect.signature(operation).parameters.values() if hasattr(operation, "__signature__") else []
+    needed = [parameter for parameter in parameters if parameter.default is parameter.empty]
+    are_tensors = all(one.name == "self" or str(one.annotation).startswith("Tensor") for one in needed)
+    if not are_tensors or not 1 <= len(needed) <= 3:
+        return None
+    return f"{owner}.{name}({', '.join('xyz'[owner == 'x' : len(needed)])})"
+
+
+def public_operations() -> dict[str, str | None]:
+    owners = {"F": xp.nn.functional, "xp": xp, "x": xp.Tensor} if xp.__name__ == "plait" else {}
+    return {
+        name: plain_call(prefix, name, value)
+        for prefix, owner in owners.items()
+        for name, value in inspect.getmembers(owner, callable)
+        if name[0] != "_" and not inspect.isclass(value) and "Another name for" not in (value.__doc__ or "")
+    }
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include <plait/detail/export.hpp>
 
@@ -35,6 +36,10 @@ class PLAIT_API Generator {
  private:
   struct Stream;
   std::shared_ptr<Stream> stream_;
+};
+
+struct GeneratorOption {
+  std::optional<Generator> generator = {};
 };
 
 /// The generator that is used when none is given. As in PyTorch, its seed differs in each run until it is set.

@@ -11,16 +11,20 @@
 
 #include <plait/arguments.hpp>
 #include <plait/errors.hpp>
-#include <plait/ops/creation.hpp>
-#include <plait/ops/elementwise.hpp>
-#include <plait/ops/order.hpp>
-#include <plait/ops/product.hpp>
-#include <plait/ops/random.hpp>
-#include <plait/ops/reduction.hpp>
-#include <plait/ops/search.hpp>
-#include <plait/ops/selection.hpp>
-#include <plait/ops/shape.hpp>
+#include <plait/generator.hpp>
+#include <plait/ops/basic/creation.hpp>
+#include <plait/ops/basic/elementwise.hpp>
+#include <plait/ops/basic/order.hpp>
+#include <plait/ops/basic/reduction.hpp>
+#include <plait/ops/basic/selection.hpp>
+#include <plait/ops/basic/shape.hpp>
 #include <plait/storage.hpp>
+
+// The library's own sources are composed of the basic operations, and include any other family themselves. So a new
+// declaration outside ops/basic does not rebuild them.
+#ifndef PLAIT_BASIC_OPERATIONS_ONLY
+#include <plait/ops/all.hpp>
+#endif
 
 namespace plait {
 
@@ -243,8 +247,14 @@ class PLAIT_API Tensor {
   /// A view with the last two dimensions swapped.
   [[nodiscard]] Tensor mT() const;
 
-  // The methods that stand for free functions.
+  // Every other method is the function of the same name, with this tensor as its `input`. One whose name ends in an
+  // underscore writes the result to this tensor, and returns that.
+
+  // None is virtual, so the class has the same layout and symbols for a source that sees only the basic ones.
+#include <plait/detail/basic_methods.inc>
+#ifndef PLAIT_BASIC_OPERATIONS_ONLY
 #include <plait/detail/methods.inc>
+#endif
 
  private:
   friend struct detail::Internals;
@@ -274,18 +284,6 @@ struct UniqueParts {
   /// How often each value occurs.
   Tensor counts;
 };
-
-inline ValuesAndIndices Tensor::max_with_indices(Dim dim, Flag keepdim) const {
-  return plait::max_with_indices(*this, dim, keepdim);
-}
-inline ValuesAndIndices Tensor::min_with_indices(Dim dim, Flag keepdim) const {
-  return plait::min_with_indices(*this, dim, keepdim);
-}
-inline ValuesAndIndices Tensor::median(Dim dim, Flag keepdim) const { return plait::median(*this, dim, keepdim); }
-inline ValuesAndIndices Tensor::sort(Dim dim, Flag descending) const { return plait::sort(*this, dim, descending); }
-inline ValuesAndIndices Tensor::topk(std::int64_t k, Dim dim, Flag largest) const {
-  return plait::topk(*this, k, dim, largest);
-}
 
 /// What `Tensor::begin` returns: an input iterator over the first dimension.
 class RowIterator {

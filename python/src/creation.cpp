@@ -4,22 +4,8 @@
 namespace plait::python {
 namespace {
 
-template <Tensor (*make)(const Shape&, const TensorOptions&), Tensor (*make_like)(In, const TensorOptions&),
-          Tensor (Tensor::*make_new)(const Shape&, const TensorOptions&) const>
-void bind_filled(Operations& operations, const std::string& name, const char* doc) {
-  operations.function(
-      name.c_str(), doc,
-      +[](const Several& size, PLAIT_FACTORY_PARAMETERS) {
-        return make(size, {dtype, device, requires_grad});
-      },
-      "size"_a, nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
-  operations.function(
-      (name + "_like").c_str(),
-      fmt::format("`{}`, with the shape of `input`, and its dtype and device unless told.", name).c_str(),
-      +[](In x, PLAIT_FACTORY_PARAMETERS) {
-        return make_like(x, {dtype, device, requires_grad});
-      },
-      "input"_a, nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
+template <Tensor (Tensor::*make_new)(const Shape&, const TensorOptions&) const>
+void bind_new(Operations& operations, const std::string& name) {
   operations.method(("new_" + name).c_str(),
                     fmt::format("`{}`, with this tensor's dtype and device unless told.", name).c_str(),
                     +[](In x, const Several& size, PLAIT_FACTORY_PARAMETERS) {
@@ -50,21 +36,9 @@ std::vector<Tensor> grid(const nb::args& tensors, Maybe<std::string> indexing) {
 }  // namespace
 
 void bind_creation(Operations& operations) {
-  bind_filled<empty, empty_like, &Tensor::new_empty>(operations, "empty", "A tensor whose elements are unspecified.");
-  bind_filled<zeros, zeros_like, &Tensor::new_zeros>(operations, "zeros", "A tensor of zeros.");
-  bind_filled<ones, ones_like, &Tensor::new_ones>(operations, "ones", "A tensor of ones.");
-  operations.function(
-      "full", "A tensor of one value, which sets the dtype unless told.",
-      +[](const Shape& size, Scalar value, PLAIT_FACTORY_PARAMETERS) {
-        return full(size, value, {dtype, device, requires_grad});
-      },
-      "size"_a, "fill_value"_a, nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
-  operations.function(
-      "full_like", "`full`, with the shape of `input`, and its dtype and device unless told.",
-      +[](In x, Scalar value, PLAIT_FACTORY_PARAMETERS) {
-        return full_like(x, value, {dtype, device, requires_grad});
-      },
-      "input"_a, "fill_value"_a, nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
+  bind_new<&Tensor::new_empty>(operations, "empty");
+  bind_new<&Tensor::new_zeros>(operations, "zeros");
+  bind_new<&Tensor::new_ones>(operations, "ones");
   operations.method(
       "new_full", "`full`, with this tensor's dtype and device unless told.",
       +[](In x, const Shape& size, Scalar value, PLAIT_FACTORY_PARAMETERS) {
@@ -85,18 +59,6 @@ void bind_creation(Operations& operations) {
         return arange(start, end, step, {dtype, device, requires_grad});
       },
       "start"_a, "end"_a, "step"_a = 1, nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
-  operations.function(
-      "linspace", "`steps` evenly spaced numbers, both ends included.",
-      +[](Number start, Number end, Dim steps, PLAIT_FACTORY_PARAMETERS) {
-        return linspace(start, end, steps, {dtype, device, requires_grad});
-      },
-      "start"_a, "end"_a, "steps"_a, nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
-  operations.function(
-      "logspace", "`base` to the power of `linspace(start, end, steps)`.",
-      +[](Number start, Number end, Dim steps, Number base, PLAIT_FACTORY_PARAMETERS) {
-        return logspace(start, end, steps, base, {dtype, device, requires_grad});
-      },
-      "start"_a, "end"_a, "steps"_a, "base"_a = 10.0, nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
   operations.function(
       "eye", "A matrix of `n` rows and `m` (or `n`) columns, with ones on its diagonal.",
       +[](Dim n, Maybe<Dim> m, PLAIT_FACTORY_PARAMETERS) {

@@ -153,6 +153,11 @@ PyObject* get_from_overloads(PyObject* self, void* name) {
 
 PyObject* get_takes_out(PyObject* self, void*) { return PyBool_FromLong(habits_of(self).takes_out); }
 
+PyObject* get_signature(PyObject* self, void*) {
+  const nb::object module = nb::steal(PyImport_ImportModule("plait._signatures"));
+  return module.is_valid() ? PyObject_CallMethod(module.ptr(), "signature_of", "O", self) : nullptr;
+}
+
 PyObject* describe(PyObject* self) {
   const Habits& habits = habits_of(self);
   return PyUnicode_FromFormat("<operation %U.%U>", habits.module_name.ptr(), habits.qualified_name.ptr());
@@ -170,6 +175,7 @@ PyTypeObject* make_operation_class(bool is_method) {
                                      {signature, get_from_overloads, nullptr, nullptr, signature},
                                      {"__qualname__", get_member<&Habits::qualified_name>, nullptr, nullptr, nullptr},
                                      {"__module__", get_member<&Habits::module_name>, nullptr, nullptr, nullptr},
+                                     {"__signature__", get_signature, nullptr, nullptr, nullptr},
                                      {"_takes_out", get_takes_out, nullptr, nullptr, nullptr},
                                      {}};
   // Like a built-in function, one that is not a method does not bind when a class keeps it as an attribute.

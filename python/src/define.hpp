@@ -1,6 +1,7 @@
 #pragma once
 
-// How an operation is bound:
+// How an operation is bound. tools/generate writes this for most, in declared.cpp; the other files hold those that
+// Python calls differently from C++.
 //
 //   operations.both("flip", "A copy reversed along `dims`.",
 //                   +[](In x, const Dims& dims) { return flip(x, dims); }, "input"_a, "dims"_a);
@@ -93,6 +94,21 @@ class Operations {
   nb::object overloads_[3];
 };
 
+/// `layer(x)`, which is written to `x` if `in_place`.
+template <class Layer>
+Tensor run_layer(In x, bool in_place, const Layer& layer) {
+  if (!in_place) return layer(x);
+  // The gradient may need the values that are about to be overwritten.
+  const Tensor source = x.requires_grad() ? x.clone() : x;
+  const Tensor y = layer(source);
+  return y.is_same(source) ? x : x.copy_(y);
+}
+
+using PaddingArgument = const std::variant<std::string_view, Dims>&;
+inline nn::functional::Padding padding_of(PaddingArgument padding) {
+  return std::visit([](const auto& given) { return nn::functional::Padding(given); }, padding);
+}
+
 // The keywords of every factory, in the order of the parameters that take them.
 #define PLAIT_FACTORY_PARAMETERS Maybe<DType> dtype, Maybe<Device> device, bool requires_grad
 #define PLAIT_FACTORY_KEYWORDS "dtype"_a = nb::none(), "device"_a = nb::none(), "requires_grad"_a = false
@@ -112,18 +128,18 @@ void bind_numpy(TensorClass& type, Operations& operations);
 void bind_dlpack(TensorClass& type, Operations& operations);
 void bind_autograd(TensorClass& type, Operations& operations);
 void bind_lists(TensorClass& type, Operations& operations);
+void bind_declared(Operations& operations, Operations& functional, Operations& init);
 void bind_creation(Operations& operations);
 void bind_random(Operations& operations);
-void bind_elementwise(Operations& operations);
+void bind_writes(Operations& operations);
 void bind_shape(Operations& operations);
 void bind_selection(Operations& operations);
 void bind_reduction(Operations& operations);
 void bind_order(Operations& operations);
 void bind_product(Operations& operations);
 void bind_search(Operations& operations);
-void bind_convolution(Operations& operations);
+void bind_pooling(Operations& operations);
 void bind_modules(Operations& operations);
-void bind_init(Operations& parent);
 void bind_functional(Operations& operations);
 void bind_losses(Operations& operations);
 void bind_differentiation(nb::module_& module);

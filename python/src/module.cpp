@@ -32,20 +32,21 @@ NB_MODULE(_core, module) {
   bind_amp(operations);
   bind_files(module);
 
+  Operations functional = operations.submodule("functional", "plait.nn.functional");
+  Operations init = operations.submodule("init", "plait.nn.init");
+  // First, since the overloads that are written by hand are tried after these.
+  bind_declared(operations, functional, init);
   bind_creation(operations);
   bind_random(operations);
-  bind_elementwise(operations);
+  bind_writes(operations);
   bind_shape(operations);
   bind_selection(operations);
   bind_reduction(operations);
   bind_order(operations);
   bind_product(operations);
   bind_modules(operations);
-  bind_init(operations);
   bind_search(operations);
-
-  Operations functional = operations.submodule("functional", "plait.nn.functional");
-  bind_convolution(functional);
+  bind_pooling(functional);
   bind_functional(functional);
   bind_losses(functional);
   bind_differentiation(operations.submodule("differentiation", "plait.autograd").module());

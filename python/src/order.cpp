@@ -6,9 +6,9 @@ namespace plait::python {
 namespace {
 
 template <Tensor (*scan)(In, Dim, DTypeOption)>
-void bind_scan(Operations& operations, const char* name, const char* doc) {
-  operations.with_in_place(
-      name, doc, +[](In x, Dim dim, Maybe<DType> dtype) { return scan(x, dim, {dtype}); },
+void bind_scan_in_place(Operations& operations, const char* name, const char* doc) {
+  operations.both(
+      name, doc,
       +[](In x, Dim dim, Maybe<DType> dtype) -> In {
         if (dtype && *dtype != x.dtype())
           fail<TypeError>("{}_: in place, dtype must be the tensor's {}, not {}",
@@ -37,14 +37,8 @@ void bind_order(Operations& operations) {
       "topk", "The `k` largest, or least, in order, and their places.",
       +[](In x, Dim k, Dim dim, bool largest, bool) { return topk(x, k, dim, largest); }, "input"_a, "k"_a, last,
       "largest"_a = true, "sorted"_a = true);
-  bind_scan<cumsum>(operations, "cumsum", "Running sums. Integers and bools give int64.");
-  bind_scan<cumprod>(operations, "cumprod", "Running products. Integers and bools give int64.");
-  operations.both(
-      "diff", "Each place along `dim` less the one before it, `n` times over; for bools, whether they differ.",
-      +[](In x, Dim n, Dim dim, Maybe<Operand> prepend, Maybe<Operand> append) {
-        return diff(x, n, dim, prepend, append);
-      },
-      "input"_a, "n"_a = 1, last, "prepend"_a = nb::none(), "append"_a = nb::none());
+  bind_scan_in_place<cumsum>(operations, "cumsum_", "`cumsum`, in place.");
+  bind_scan_in_place<cumprod>(operations, "cumprod_", "`cumprod`, in place.");
 }
 
 }  // namespace plait::python

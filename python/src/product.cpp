@@ -64,26 +64,6 @@ Tensor any_tensordot(In a, In b, nb::handle given) {
 }  // namespace
 
 void bind_product(Operations& operations) {
-  operations.both("matmul", "The matrix product of the last two dimensions; those before them broadcast.", &matmul,
-                  "input"_a, "other"_a);
-  operations.both("mm", "`matmul` of two matrices.", &mm, "input"_a, "mat2"_a);
-  operations.both("bmm", "`matmul` of two equal batches of matrices.", &bmm, "input"_a, "mat2"_a);
-  operations.both("mv", "`matmul` of a matrix and a vector.", &mv, "input"_a, "vec"_a);
-  operations.both("dot", "The sum of the elementwise products of two tensors of one shape.", &dot, "input"_a,
-                  "tensor"_a);
-  operations.both("outer", "The matrix of `input[i] * vec2[j]`.", &outer, "input"_a, "vec2"_a);
-  operations.with_in_place(
-      "addmm", "`beta * input + alpha * mm(mat1, mat2)`. A factor of 0 drops its term, NaN and all.",
-      +[](In x, In a, In b, Scalar beta, Scalar alpha) {
-        return addmm(x, a, b, {beta, alpha});
-      },
-      +[](In x, In a, In b, Scalar beta, Scalar alpha) -> In {
-        return x.addmm_(a, b, {beta, alpha});
-      },
-      "input"_a, "mat1"_a, "mat2"_a, nb::kw_only(), "beta"_a = 1, "alpha"_a = 1);
-  operations.both(
-      "cross", "The cross product along `dim`, or else along the first dimension of size 3.",
-      +[](In a, In b, Maybe<Dim> dim) { return cross(a, b, dim); }, "input"_a, "other"_a, "dim"_a = nb::none());
   operations.function("einsum",
                       "Multiplies the operands and sums over the letters that the output lacks, as in "
                       "`einsum('ij,jk->ik', a, b)` or `einsum(a, [0, 1], b, [1, 2], [0, 2])`.",
@@ -91,10 +71,6 @@ void bind_product(Operations& operations) {
   operations.function("tensordot",
                       "Sums products over the last `dims` dimensions of `a` and the first of `b`, or over two lists.",
                       &any_tensordot, "a"_a, "b"_a, "dims"_a = 2);
-  operations.function(
-      "cdist", "The `p`-norm distance from each row of `x1` to each row of `x2`; accurate for near points in any mode.",
-      +[](In a, In b, Number p, std::string_view mode) { return cdist(a, b, p, {mode}); }, "x1"_a, "x2"_a, "p"_a = 2.0,
-      "compute_mode"_a = CdistOptions().compute_mode);
 }
 
 }  // namespace plait::python

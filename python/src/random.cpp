@@ -4,11 +4,6 @@
 #include "define.hpp"
 #include "pickling.hpp"
 
-#define PLAIT_RANDOM_PARAMETERS Maybe<Generator> generator, PLAIT_FACTORY_PARAMETERS
-#define PLAIT_RANDOM_KEYWORDS nb::kw_only(), "generator"_a = nb::none(), PLAIT_FACTORY_KEYWORDS
-#define PLAIT_RANDOM_OPTIONS \
-  RandomOptions { dtype, device, requires_grad, generator }
-
 namespace plait::python {
 namespace {
 
@@ -60,20 +55,6 @@ void bind_generator(nb::module_& module) {
       "Sets the state of the default generator.");
 }
 
-template <Tensor (*draw)(const Shape&, const RandomOptions&)>
-void bind_draw(Operations& operations, const char* name, const char* doc) {
-  operations.function(
-      name, doc, +[](const Several& size, PLAIT_RANDOM_PARAMETERS) { return draw(size, PLAIT_RANDOM_OPTIONS); },
-      "size"_a, PLAIT_RANDOM_KEYWORDS);
-}
-
-template <Tensor (*draw)(In, const RandomOptions&)>
-void bind_draw_like(Operations& operations, const char* name, const char* doc) {
-  operations.function(
-      name, doc, +[](In x, PLAIT_RANDOM_PARAMETERS) { return draw(x, PLAIT_RANDOM_OPTIONS); }, "input"_a,
-      PLAIT_RANDOM_KEYWORDS);
-}
-
 In flip_coins(In x, const Operand& p, Maybe<Generator> generator) {
   if (const auto chance = p.number().to<double>(); p.tensor() == nullptr && !(chance >= 0 && chance <= 1))
     fail<ValueError>("bernoulli: a probability must be within [0, 1], not {}", chance);
@@ -85,32 +66,6 @@ In flip_coins(In x, const Operand& p, Maybe<Generator> generator) {
 
 void bind_random(Operations& operations) {
   bind_generator(operations.module());
-  bind_draw<rand>(operations, "rand", "Uniform in [0, 1), with the same bits on every device.");
-  bind_draw<randn>(operations, "randn", "Normal with mean 0 and standard deviation 1.");
-  bind_draw<he_normal>(operations, "he_normal", "Normal with variance 2 / fan-in, where fan-in is the last dimension.");
-  bind_draw<xavier_uniform>(
-      operations, "xavier_uniform",
-      "Uniform within sqrt(6 / (fan-in + fan-out)) of 0, for a weight of shape [out, in, kernel...].");
-  bind_draw_like<rand_like>(operations, "rand_like",
-                            "`rand`, with the shape of `input`, and its dtype and device unless told.");
-  bind_draw_like<randn_like>(operations, "randn_like",
-                             "`randn`, with the shape of `input`, and its dtype and device unless told.");
-
-  const char* doc = "Integers in [low, high); int64 unless told.";
-  operations.function(
-      "randint", doc,
-      +[](Dim high, const Shape& size, PLAIT_RANDOM_PARAMETERS) { return randint(high, size, PLAIT_RANDOM_OPTIONS); },
-      "high"_a, "size"_a, PLAIT_RANDOM_KEYWORDS);
-  operations.function(
-      "randint", doc,
-      +[](Dim low, Dim high, const Shape& size, PLAIT_RANDOM_PARAMETERS) {
-        return randint(low, high, size, PLAIT_RANDOM_OPTIONS);
-      },
-      "low"_a, "high"_a, "size"_a, PLAIT_RANDOM_KEYWORDS);
-  operations.function(
-      "randperm", "The integers below `n` in a random order.",
-      +[](Dim n, PLAIT_RANDOM_PARAMETERS) { return randperm(n, PLAIT_RANDOM_OPTIONS); }, "n"_a, PLAIT_RANDOM_KEYWORDS);
-
   const auto generator = "generator"_a = nb::none();
   operations.function(
       "normal", "One draw for each element of `mean` and `std`, which broadcast.",
@@ -120,11 +75,11 @@ void bind_random(Operations& operations) {
       "mean"_a = 0.0, "std"_a = 1.0, nb::kw_only(), generator);
   operations.function(
       "normal", "Draws of the given size.",
-      +[](Number mean, Number std, const Shape& size, PLAIT_RANDOM_PARAMETERS) {
-        return normal(size, mean, std, PLAIT_RANDOM_OPTIONS);
+      +[](Number mean, Number std, const Shape& size, Maybe<Generator> generator, PLAIT_FACTORY_PARAMETERS) {
+        return normal(size, mean, std, {dtype, device, requires_grad, generator});
       },
-      "mean"_a, "std"_a, "size"_a, PLAIT_RANDOM_KEYWORDS);
-  doc = "1 with each element's probability, or with the probability `p`; else 0.";
+      "mean"_a, "std"_a, "size"_a, nb::kw_only(), generator, PLAIT_FACTORY_KEYWORDS);
+  const char* doc = "1 with each element's probability, or with the probability `p`; else 0.";
   operations.both(
       "bernoulli", doc,
       +[](In x, Maybe<Number> p, Maybe<Generator> generator) {
@@ -133,12 +88,6 @@ void bind_random(Operations& operations) {
       "input"_a, "p"_a = nb::none(), nb::kw_only(), generator);
   operations.method("bernoulli_", "Fills this tensor with 1 with the probability `p`, else 0.", &flip_coins, "input"_a,
                     "p"_a = 0.5, nb::kw_only(), generator);
-  operations.both(
-      "multinomial", "Draws places from a vector, or from each row of a matrix, of weights that need not add up to 1.",
-      +[](In x, Dim samples, bool replacement, Maybe<Generator> generator) {
-        return multinomial(x, samples, replacement, {generator});
-      },
-      "input"_a, "num_samples"_a, "replacement"_a = false, nb::kw_only(), generator);
   // PyTorch calls the lower bound `from`, which only `**` can pass.
   operations.method(
       "uniform_", "Fills this tensor with draws from [low, to).",

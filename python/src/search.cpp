@@ -32,23 +32,10 @@ void bind_search(Operations& operations) {
         return weights ? bincount(x, *weights, {minlength}) : bincount(x, BincountOptions{minlength});
       },
       "input"_a, "weights"_a = nb::none(), "minlength"_a = 0);
-  operations.both(
-      "histc", "The counts in equal bins from `min` to `max`, or if those are equal over the range of the elements.",
-      +[](In x, Dim bins, Number min, Number max) { return histc(x, bins, min, max); }, "input"_a, "bins"_a = 100,
-      "min"_a = 0, "max"_a = 0);
-
-  const auto out_int32 = "out_int32"_a = false;
-  const auto right = "right"_a = false;
   operations.function("searchsorted",
                       "Where each of `input` would go to keep the last dimension ascending, with NaN as the largest.",
-                      &any_searchsorted, "sorted_sequence"_a, "input"_a, nb::kw_only(), out_int32, right,
-                      "side"_a = nb::none(), "sorter"_a = nb::none());
-  operations.function(
-      "bucketize", "`searchsorted(boundaries, input)`, for a vector of boundaries.",
-      +[](const Operand& x, In boundaries, bool out_int32, bool right) {
-        return bucketize(x, boundaries, {out_int32, right});
-      },
-      "input"_a, "boundaries"_a, nb::kw_only(), out_int32, right);
+                      &any_searchsorted, "sorted_sequence"_a, "input"_a, nb::kw_only(), "out_int32"_a = false,
+                      "right"_a = false, "side"_a = nb::none(), "sorter"_a = nb::none());
 }
 
 }  // namespace plait::python

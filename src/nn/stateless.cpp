@@ -28,7 +28,9 @@ class Kept {
 
 namespace {
 
-Lambda builtin(std::function<Tensor(In)> function, std::string description = {}) {
+Lambda builtin(std::function<Tensor(In)> function, std::initializer_list<std::string> settings = {}) {
+  std::string description;
+  for (const std::string& part : settings) description += (description.empty() || part.empty() ? "" : ", ") + part;
   return {std::make_shared<detail::ClosureOf<std::function<Tensor(In)>, 1>>(std::move(function)),
           std::move(description)};
 }
@@ -38,10 +40,22 @@ Lambda padder(int places, const Dims& padding, const char* mode, Scalar value = 
   if (padding.size() == 1) widths.resize(2 * places, padding[0]);
   if (std::ssize(widths) != 2 * places)
     fail<ValueError>("padding must be one width or {}, not {}", 2 * places, padding);
-  return builtin([=](In x) { return F::pad(x, widths, {mode, value}); }, text("{}", widths));
+  return builtin([=](In x) { return F::pad(x, widths, {mode, value}); }, {text("{}", widths)});
 }
 
-std::string dim_text(std::optional<Dim> dim) { return dim ? text("dim={}", int64_t{*dim}) : ""; }
+/// A part of a layer's description; empty for an option that was not given.
+template <class T>
+std::string setting(const char* name, const T& value) {
+  if constexpr (requires { value.has_value(); }) {
+    return value ? setting(name, *value) : "";
+  } else if constexpr (std::is_same_v<T, Number>) {
+    return setting(name, double{value});
+  } else if constexpr (std::is_same_v<T, Dim>) {
+    return setting(name, int64_t{value});
+  } else {
+    return text("{}={}", name, value);
+  }
+}
 
 }  // namespace
 
@@ -54,38 +68,6 @@ Lambda::Lambda(std::shared_ptr<detail::Closure> function, std::string descriptio
 Tensor Lambda::forward(In x) const { return (*detail::ModuleState::of(*this).function)(x, {}); }
 
 Identity::Identity() : Lambda(builtin([](In x) { return x; })) {}
-Flatten::Flatten(Dim start_dim, Dim end_dim) : Lambda(builtin([=](In x) { return flatten(x, start_dim, end_dim); })) {}
-
-ReLU::ReLU() : Lambda(builtin([](In x) { return relu(x); })) {}
-LeakyReLU::LeakyReLU(Number negative_slope)
-    : Lambda(builtin([=](In x) { return leaky_relu(x, negative_slope); },
-                     text("negative_slope={}", double{negative_slope}))) {}
-ELU::ELU(Number alpha) : Lambda(builtin([=](In x) { return F::elu(x, alpha); }, text("alpha={}", double{alpha}))) {}
-GELU::GELU(F::GeluOptions options)
-    : Lambda(builtin([kept = Kept(options, &F::GeluOptions::approximate)](In x) { return F::gelu(x, kept); },
-                     text("approximate={}", options.approximate))) {}
-SiLU::SiLU() : Lambda(builtin(F::silu)) {}
-Softplus::Softplus(F::SoftplusOptions options)
-    : Lambda(builtin([=](In x) { return F::softplus(x, options); }, text("beta={}", options.beta))) {}
-LogSigmoid::LogSigmoid() : Lambda(builtin(F::logsigmoid)) {}
-Tanh::Tanh() : Lambda(builtin([](In x) { return tanh(x); })) {}
-Sigmoid::Sigmoid() : Lambda(builtin([](In x) { return sigmoid(x); })) {}
-Softmax::Softmax(std::optional<Dim> dim) : Lambda(builtin([=](In x) { return F::softmax(x, dim); }, dim_text(dim))) {}
-LogSoftmax::LogSoftmax(std::optional<Dim> dim)
-    : Lambda(builtin([=](In x) { return F::log_softmax(x, dim); }, dim_text(dim))) {}
-
-MaxPool2d::MaxPool2d(const Dims& kernel_size, const F::MaxPoolOptions& options)
-    : Lambda(
-          builtin([=](In x) { return F::max_pool2d(x, kernel_size, options); }, text("kernel_size={}", kernel_size))) {}
-AvgPool2d::AvgPool2d(const Dims& kernel_size, const F::AvgPoolOptions& options)
-    : Lambda(
-          builtin([=](In x) { return F::avg_pool2d(x, kernel_size, options); }, text("kernel_size={}", kernel_size))) {}
-AdaptiveAvgPool2d::AdaptiveAvgPool2d(const Dims& output_size)
-    : Lambda(
-          builtin([=](In x) { return F::adaptive_avg_pool2d(x, output_size); }, text("output_size={}", output_size))) {}
-Upsample::Upsample(const F::InterpolateOptions& options)
-    : Lambda(builtin([kept = Kept(options, &F::InterpolateOptions::mode)](In x) { return F::interpolate(x, kept); },
-                     text("mode={}", options.mode))) {}
 
 ZeroPad1d::ZeroPad1d(const Dims& padding) : Lambda(padder(1, padding, "constant")) {}
 ZeroPad2d::ZeroPad2d(const Dims& padding) : Lambda(padder(2, padding, "constant")) {}
@@ -113,17 +95,7 @@ Criterion::Criterion(Tensor (*loss)(In, In, const Options&), Options options) {
   };
 }
 
-CrossEntropyLoss::CrossEntropyLoss(const F::CrossEntropyOptions& options) : Criterion(F::cross_entropy, options) {}
-NLLLoss::NLLLoss(const F::NllLossOptions& options) : Criterion(F::nll_loss, options) {}
-MSELoss::MSELoss(const F::DistanceLossOptions& options) : Criterion(F::mse_loss, options) {}
-L1Loss::L1Loss(const F::DistanceLossOptions& options) : Criterion(F::l1_loss, options) {}
-SmoothL1Loss::SmoothL1Loss(const F::SmoothL1LossOptions& options) : Criterion(F::smooth_l1_loss, options) {}
-KLDivLoss::KLDivLoss(const F::KlDivOptions& options) : Criterion(F::kl_div, options) {}
-BCEWithLogitsLoss::BCEWithLogitsLoss(const F::BinaryCrossEntropyOptions& options)
-    : Criterion(F::binary_cross_entropy_with_logits, options) {}
-CosineSimilarity::CosineSimilarity(const F::CosineSimilarityOptions& options) {
-  function_ = [=](const Criterion&, In a, In b) { return F::cosine_similarity(a, b, options); };
-}
+#include "nn/stateless.inc"
 
 Dropout::Dropout(Number p) : p_(p) { check_probability("Dropout", "p", p_); }
 Tensor Dropout::forward(In x) const { return F::dropout(x, p_, is_training()); }

@@ -6,9 +6,9 @@ plait_add_front(plait_ops
   distance.cpp
   einsum.cpp
   fold.cpp
+  forms.cpp
   generator.cpp
   histogram.cpp
-  in_place.cpp
   indexing.cpp
   join.cpp
   logic.cpp
@@ -24,3 +24,6 @@ plait_add_front(plait_ops
   statistics.cpp
   unary.cpp
   unique.cpp)
+
+# It alone sees every method of Tensor.
+set_source_files_properties(forms.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -84,8 +84,6 @@ Tensor clamp(In x, const Bound& min, const Bound& max) {
   return y;
 }
 
-Tensor clip(In x, const Bound& min, const Bound& max) { return clamp(x, min, max); }
-
 Tensor lerp(In start, In end, const Operand& weight) {
   check_floating("lerp", start.dtype());
   check_same_dtype("lerp", start, end);

@@ -29,6 +29,8 @@ NO_DECLARATION = {
     Kind.TEMPLATE_TYPE_PARAMETER,
 }
 HIDDEN_NAMESPACES = {"detail", "std"}
+# What a comment tells tools/generate.
+TAG = re.compile(r"(?:\s+|^)@(\w+)(?:\(([^)]*)\))?")
 
 
 @functools.cache
@@ -36,8 +38,8 @@ def lines_of(path: str) -> list[str]:
     return Path(path).read_text(encoding="utf-8").splitlines()
 
 
-def printed(cursor: Cursor) -> str:
-    """A declaration without its body or attributes, even if a macro wrote it. The binding lacks these functions."""
+def printed_variable(cursor: Cursor) -> str:
+    """A declaration without its attributes, even if a macro wrote it. The binding lacks these functions."""
     pointer, library = ctypes.c_void_p, cindex.conf.lib
     library.clang_getCursorPrintingPolicy.restype = pointer
     library.clang_getCursorPrettyPrinted.restype = cindex._CXString
@@ -47,10 +49,15 @@ def printed(cursor: Cursor) -> str:
         library.clang_PrintingPolicy_setProperty(policy, setting, 1)
     text = cindex._CXString.from_result(library.clang_getCursorPrettyPrinted(cursor, policy))
     library.clang_PrintingPolicy_dispose(policy)
+    return re.sub(r" (&&?|\*)(\.\.\.)?(\w?)", lambda m: f"{m[1]}{m[2] or ''}{m[3] and ' '}{m[3]}", text)
+
+
+def printed(cursor: Cursor) -> str:
+    """A function or a class, without its body."""
+    text = printed_variable(cursor)
     if is_constructor(cursor):
         text = re.sub(rf"\b({cursor.semantic_parent.spelling})<[^(]*>\(", r"\1(", text, count=1)
-    text = re.sub(r"\s*\{\s*\}$|\binline ", "", text).replace(" ...", "... ")
-    return re.sub(r" (&&?|\*)(\.\.\.)?(\w?)", lambda m: f"{m[1]}{m[2] or ''}{m[3] and ' '}{m[3]}", text)
+    return re.sub(r"\s*\{\s*\}$|\binline ", "", text).replace(" ...", "... ")
 
 
 def written(cursor: Cursor) -> str:
@@ -126,6 +133,10 @@ def comments_in(lines: list[str], marker: str, followed_by: str) -> list[str]:
     return [re.sub(rf"^ *{marker} ?", "", block, flags=re.MULTILINE).strip() for block in blocks]
 
 
+def without_tags(comment: str) -> str:
+    return TAG.sub(lambda tag: f" Calls `{tag[2]}`." if tag[1] == "calls" else "", comment).strip()
+
+
 def entry_of(cursor: Cursor) -> Entry:
     entry = Entry(names=[qualified(cursor)], needs_text=needs_text(cursor))
     members = list(members_of(cursor)) if cursor.kind in CLASSES else []
@@ -156,7 +167,7 @@ def entries_of(cursors: Iterable[Cursor]) -> list[Entry]:
         # A macro's declarations start where it is used.
         start = cursor.extent.start.line - 1
         between = lines_of(path)[previous.extent.end.line if follows else 0 : start]
-        entry.text = "".join(comments_in(between, "///", r"\Z"))
+        entry.text = without_tags("".join(comments_in(between, "///", r"\Z")))
         is_member = cursor.lexical_parent is not None and cursor.lexical_parent.kind in CLASSES
         if is_member and (follows or path.endswith(".inc")):
             entries += map(Entry, comments_in(between, "//", r"\n"))
@@ -178,13 +189,14 @@ def declarations_in(scope: Cursor) -> Iterator[Cursor]:
             yield from declarations_in(child)
 
 
-def parse(include: Path, headers: list[Path]) -> cindex.TranslationUnit:
+def parse(include: Path, headers: list[Path], empty: Iterable[Path] = ()) -> cindex.TranslationUnit:
     # The libclang package has none of the compiler's own headers.
     resources = subprocess.check_output(["clang", "-print-resource-dir"], text=True).strip()
     unit = cindex.TranslationUnit.from_source(
         "all.cpp",
         ["-std=c++20", f"-I{include}", f"-resource-dir={resources}"],
-        [("all.cpp", "".join(f"#include <{header.relative_to(include)}>\n" for header in headers))],
+        [("all.cpp", "".join(f"#include <{header.relative_to(include)}>\n" for header in headers))]
+        + [(str(path), "\n") for path in empty],
         cindex.TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD | cindex.TranslationUnit.PARSE_SKIP_FUNCTION_BODIES,
     )
     if errors := [str(found) for found in unit.diagnostics if found.severity >= cindex.Diagnostic.Error]:

@@ -9,7 +9,7 @@ namespace plait::nn::functional {
 struct AttentionOptions {
   /// True where a query may see a key, or a floating tensor that is added to the scores.
   Tensor attn_mask = {};
-  double dropout_p = 0;
+  double dropout_p = 0.0;
   /// Query `i` sees keys up to `i`.
   bool is_causal = false;
   /// One over the square root of the last dimension unless told.
@@ -18,7 +18,7 @@ struct AttentionOptions {
   bool enable_gqa = false;
 };
 
-/// `softmax(query @ key.mT() * scale) @ value`. A query that may see no key gives zeros.
+/// `softmax(query @ key.mT * scale) @ value`. A query that may see no key gives zeros. @positional(is_causal)
 [[nodiscard]] PLAIT_API Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
                                                             const AttentionOptions& options = {});
 

@@ -39,9 +39,9 @@ struct ConvOptions {
   /// `"zeros"`, or a mode of `pad`: `"reflect"`, `"replicate"` or `"circular"`.
   std::string_view padding_mode = "zeros";
 };
-/// Cross-correlation with a weight of shape `[out, in / groups, kernel...]`.
-[[nodiscard]] PLAIT_API Tensor conv1d(const Tensor& x, const Tensor& weight, const ConvOptions& options = {});
-[[nodiscard]] PLAIT_API Tensor conv2d(const Tensor& x, const Tensor& weight, const ConvOptions& options = {});
+/// Cross-correlation with a weight of shape `[out, in / groups, kernel...]`. @positional(groups)
+[[nodiscard]] PLAIT_API Tensor conv1d(const Tensor& input, const Tensor& weight, const ConvOptions& options = {});
+[[nodiscard]] PLAIT_API Tensor conv2d(const Tensor& input, const Tensor& weight, const ConvOptions& options = {});
 
 struct ConvTransposeOptions {
   Tensor bias = {};
@@ -52,8 +52,8 @@ struct ConvTransposeOptions {
   std::int64_t groups = 1;
   Dims dilation = 1;
 };
-/// The gradient of `conv2d` for its input, with a weight of shape `[in, out / groups, kernel...]`.
-[[nodiscard]] PLAIT_API Tensor conv_transpose2d(const Tensor& x, const Tensor& weight,
+/// The gradient of `conv2d` for its input, with a weight of shape `[in, out / groups, kernel...]`. @positional
+[[nodiscard]] PLAIT_API Tensor conv_transpose2d(const Tensor& input, const Tensor& weight,
                                                 const ConvTransposeOptions& options = {});
 
 }  // namespace plait::nn::functional

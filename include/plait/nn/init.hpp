@@ -9,36 +9,40 @@
 
 namespace plait::nn::init {
 
-/// Fills with 0, with 1, or with `value`.
-PLAIT_API const Tensor& zeros_(const Tensor& x);
-PLAIT_API const Tensor& ones_(const Tensor& x);
-PLAIT_API const Tensor& constant_(const Tensor& x, Scalar value);
-/// Uniform draws from [low, high).
-PLAIT_API const Tensor& uniform_(const Tensor& x, double low = 0, double high = 1, const GeneratorOption& options = {});
-/// Normal draws.
-PLAIT_API const Tensor& normal_(const Tensor& x, double mean = 0, double std = 1, const GeneratorOption& options = {});
-/// Normal draws that lie within [low, high]; the bounds are values, not counts of deviations.
-PLAIT_API const Tensor& trunc_normal_(const Tensor& x, double mean = 0, double std = 1, double low = -2,
-                                      double high = 2, const GeneratorOption& options = {});
+/// Fills with zeros.
+PLAIT_API const Tensor& zeros_(const Tensor& tensor);
+/// Fills with ones.
+PLAIT_API const Tensor& ones_(const Tensor& tensor);
+/// Fills with `val`.
+PLAIT_API const Tensor& constant_(const Tensor& tensor, Scalar val);
+/// Uniform draws from [`a`, `b`). @positional
+PLAIT_API const Tensor& uniform_(const Tensor& tensor, double a = 0.0, double b = 1.0,
+                                 const GeneratorOption& options = {});
+/// Normal draws. @positional
+PLAIT_API const Tensor& normal_(const Tensor& tensor, double mean = 0.0, double std = 1.0,
+                                const GeneratorOption& options = {});
+/// Normal draws that lie within [`a`, `b`]; the bounds are values, not counts of deviations. @positional
+PLAIT_API const Tensor& trunc_normal_(const Tensor& tensor, double mean = 0.0, double std = 1.0, double a = -2.0,
+                                      double b = 2.0, const GeneratorOption& options = {});
 
 /// The factor on a standard deviation that makes up for `nonlinearity`: `"linear"` or a convolution's name,
 /// `"sigmoid"`, `"tanh"`, `"relu"`, `"selu"`, or `"leaky_relu"` with its slope (0.01 unless told).
-[[nodiscard]] PLAIT_API double calculate_gain(std::string_view nonlinearity, std::optional<double> slope = {});
+[[nodiscard]] PLAIT_API double calculate_gain(std::string_view nonlinearity, std::optional<double> param = {});
 
-/// Uniform or normal draws with mean 0 and variance `gain² * 2 / (fan-in + fan-out)`.
-PLAIT_API const Tensor& xavier_uniform_(const Tensor& x, double gain = 1, const GeneratorOption& options = {});
-PLAIT_API const Tensor& xavier_normal_(const Tensor& x, double gain = 1, const GeneratorOption& options = {});
+/// Uniform or normal draws with mean 0 and variance `gain² * 2 / (fan-in + fan-out)`. @positional
+PLAIT_API const Tensor& xavier_uniform_(const Tensor& tensor, double gain = 1.0, const GeneratorOption& options = {});
+PLAIT_API const Tensor& xavier_normal_(const Tensor& tensor, double gain = 1.0, const GeneratorOption& options = {});
 
 struct KaimingOptions {
   /// The slope of `"leaky_relu"`.
-  double a = 0;
+  double a = 0.0;
   /// `"fan_in"` or `"fan_out"`.
   std::string_view mode = "fan_in";
   std::string_view nonlinearity = "leaky_relu";
   std::optional<Generator> generator = {};
 };
-/// Uniform or normal draws with mean 0 and variance `gain² / fan`, where the gain is `calculate_gain`'s.
-PLAIT_API const Tensor& kaiming_uniform_(const Tensor& x, const KaimingOptions& options = {});
-PLAIT_API const Tensor& kaiming_normal_(const Tensor& x, const KaimingOptions& options = {});
+/// Uniform or normal draws with mean 0 and variance `gain² / fan`, where the gain is `calculate_gain`'s. @positional
+PLAIT_API const Tensor& kaiming_uniform_(const Tensor& tensor, const KaimingOptions& options = {});
+PLAIT_API const Tensor& kaiming_normal_(const Tensor& tensor, const KaimingOptions& options = {});
 
 }  // namespace plait::nn::init

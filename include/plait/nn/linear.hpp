@@ -9,8 +9,8 @@
 
 namespace plait::nn::functional {
 
-/// `x @ weight.t() + bias`, for `x` of shape `[..., in]` and a weight of shape `[out, in]` or `[in]`.
-[[nodiscard]] PLAIT_API Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
+/// `input @ weight.t() + bias`, for `input` of shape `[..., in]` and a weight of shape `[out, in]` or `[in]`.
+[[nodiscard]] PLAIT_API Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {});
 
 struct EmbeddingOptions {
   /// A row that gets no gradient; a negative one counts from the end.
@@ -22,12 +22,12 @@ struct EmbeddingOptions {
   /// Divides each row's gradient by the number of times that it was chosen.
   bool scale_grad_by_freq = false;
 };
-/// The row of the matrix `weight` for each of `indices`, as a new last dimension.
+/// The row of the matrix `weight` for each of `indices`, as a new last dimension. @unbound
 [[nodiscard]] PLAIT_API Tensor embedding(const Tensor& indices, const Tensor& weight,
                                          const EmbeddingOptions& options = {});
 
-/// An int64 tensor with a new last dimension, which is 1 at each of `classes` and 0 elsewhere. A `num_classes` of -1 is
+/// An int64 tensor with a new last dimension, which is 1 at each of `input` and 0 elsewhere. A `num_classes` of -1 is
 /// one more than the largest class. Throws ValueError for a class out of range.
-[[nodiscard]] PLAIT_API Tensor one_hot(const Tensor& classes, std::int64_t num_classes = -1);
+[[nodiscard]] PLAIT_API Tensor one_hot(const Tensor& input, std::int64_t num_classes = -1);
 
 }  // namespace plait::nn::functional

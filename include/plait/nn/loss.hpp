@@ -22,20 +22,20 @@ struct NllLossOptions {
 };
 
 /// Minus the log-probability of each target class. The input is `[classes]` or `[batch, classes, more...]`, and
-/// `target` has that shape without the classes.
-[[nodiscard]] PLAIT_API Tensor nll_loss(const Tensor& log_probabilities, const Tensor& target,
-                                        const NllLossOptions& options = {});
+/// `target` has that shape without the classes. @positional(weight)
+[[nodiscard]] PLAIT_API Tensor nll_loss(const Tensor& input, const Tensor& target, const NllLossOptions& options = {});
 
 struct CrossEntropyOptions {
   Tensor weight = {};
   std::int64_t ignore_index = -100;
   std::string_view reduction = "mean";
   /// The share of each target that is spread evenly over the classes.
-  double label_smoothing = 0;
+  double label_smoothing = 0.0;
 };
 
-/// `nll_loss` of `log_softmax`. A floating `target` has the shape of `logits` and holds each class's probability.
-[[nodiscard]] PLAIT_API Tensor cross_entropy(const Tensor& logits, const Tensor& target,
+/// `nll_loss` of `log_softmax`. A floating `target` has the shape of `input` and holds each class's probability.
+/// @positional(weight)
+[[nodiscard]] PLAIT_API Tensor cross_entropy(const Tensor& input, const Tensor& target,
                                              const CrossEntropyOptions& options = {});
 
 struct DistanceLossOptions {
@@ -44,19 +44,20 @@ struct DistanceLossOptions {
   Tensor weight = {};
 };
 
-/// The squares of `input - target`, which broadcast.
+/// The squares of `input - target`, which broadcast. @unbound
 [[nodiscard]] PLAIT_API Tensor mse_loss(const Tensor& input, const Tensor& target,
                                         const DistanceLossOptions& options = {});
-/// The magnitudes of `input - target`, which broadcast.
+/// The magnitudes of `input - target`, which broadcast. @unbound
 [[nodiscard]] PLAIT_API Tensor l1_loss(const Tensor& input, const Tensor& target,
                                        const DistanceLossOptions& options = {});
 
 struct SmoothL1LossOptions {
   std::string_view reduction = "mean";
-  double beta = 1;
+  double beta = 1.0;
 };
 
 /// For each magnitude `d` of `input - target`, `d * d / (2 * beta)` below `beta` and `d - beta / 2` from there on.
+/// @unbound
 [[nodiscard]] PLAIT_API Tensor smooth_l1_loss(const Tensor& input, const Tensor& target,
                                               const SmoothL1LossOptions& options = {});
 
@@ -67,9 +68,8 @@ struct KlDivOptions {
   bool log_target = false;
 };
 
-/// `target * (log(target) - log_probabilities)`, the terms of the Kullback-Leibler divergence.
-[[nodiscard]] PLAIT_API Tensor kl_div(const Tensor& log_probabilities, const Tensor& target,
-                                      const KlDivOptions& options = {});
+/// `target * (log(target) - input)`, the terms of the Kullback-Leibler divergence.
+[[nodiscard]] PLAIT_API Tensor kl_div(const Tensor& input, const Tensor& target, const KlDivOptions& options = {});
 
 struct BinaryCrossEntropyOptions {
   /// Multiplies each loss; broadcasts to the input.
@@ -79,9 +79,9 @@ struct BinaryCrossEntropyOptions {
   Tensor pos_weight = {};
 };
 
-/// `-target * log(sigmoid(logits)) - (1 - target) * log(1 - sigmoid(logits))` without overflow, for two tensors of one
-/// shape. As in PyTorch, the result has the target's dtype.
-[[nodiscard]] PLAIT_API Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
+/// `-target * log(sigmoid(input)) - (1 - target) * log(1 - sigmoid(input))` without overflow, for two tensors of one
+/// shape. As in PyTorch, the result has the target's dtype. @positional(weight)
+[[nodiscard]] PLAIT_API Tensor binary_cross_entropy_with_logits(const Tensor& input, const Tensor& target,
                                                                 const BinaryCrossEntropyOptions& options = {});
 
 }  // namespace plait::nn::functional

@@ -19,20 +19,22 @@ struct NormOptions {
 };
 
 /// Gives mean 0 and variance 1 over the last dimensions. Those, the weight and the bias have `normalized_shape`.
-[[nodiscard]] PLAIT_API Tensor layer_norm(const Tensor& x, const Shape& normalized_shape,
+/// @positional
+[[nodiscard]] PLAIT_API Tensor layer_norm(const Tensor& input, const Shape& normalized_shape,
                                           const NormOptions& options = {});
 
 /// Gives mean 0 and variance 1 to each of `num_groups` runs of channels in each sample of `[batch, channels, more...]`.
-/// The weight and the bias have an element for each channel.
-[[nodiscard]] PLAIT_API Tensor group_norm(const Tensor& x, std::int64_t num_groups, const NormOptions& options = {});
+/// The weight and the bias have an element for each channel. @positional
+[[nodiscard]] PLAIT_API Tensor group_norm(const Tensor& input, std::int64_t num_groups,
+                                          const NormOptions& options = {});
 
 struct RmsNormOptions {
   Tensor weight = {};
   /// Is added to the mean square; unless told, float64's epsilon for float64 and float32's for the rest.
   std::optional<double> eps = {};
 };
-/// Divides by the root mean square over the last dimensions. Those and the weight have `normalized_shape`.
-[[nodiscard]] PLAIT_API Tensor rms_norm(const Tensor& x, const Shape& normalized_shape,
+/// Divides by the root mean square over the last dimensions. Those and the weight have `normalized_shape`. @positional
+[[nodiscard]] PLAIT_API Tensor rms_norm(const Tensor& input, const Shape& normalized_shape,
                                         const RmsNormOptions& options = {});
 
 struct BatchNormOptions {
@@ -45,7 +47,8 @@ struct BatchNormOptions {
   double eps = 1e-5;
 };
 /// Normalises each channel of `[batch, channels, more...]`. The other tensors have an element for each channel.
-[[nodiscard]] PLAIT_API Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
+/// @unbound
+[[nodiscard]] PLAIT_API Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor& running_var,
                                           const BatchNormOptions& options = {});
 
 struct NormalizeOptions {
@@ -53,16 +56,16 @@ struct NormalizeOptions {
   Dims dim = 1;
   double eps = 1e-12;
 };
-/// `x` over its `p`-norm along `dim`, or over `eps` if that is larger.
-[[nodiscard]] PLAIT_API Tensor normalize(const Tensor& x, const NormalizeOptions& options = {});
+/// `input` over its `p`-norm along `dim`, or over `eps` if that is larger. @unbound
+[[nodiscard]] PLAIT_API Tensor normalize(const Tensor& input, const NormalizeOptions& options = {});
 
 struct CosineSimilarityOptions {
   Dim dim = 1;
   /// The least that a length is taken to be.
   double eps = 1e-8;
 };
-/// The cosine of the angle between the vectors along `dim`; `a` and `b` broadcast.
-[[nodiscard]] PLAIT_API Tensor cosine_similarity(const Tensor& a, const Tensor& b,
+/// The cosine of the angle between the vectors along `dim`; `x1` and `x2` broadcast. @positional
+[[nodiscard]] PLAIT_API Tensor cosine_similarity(const Tensor& x1, const Tensor& x2,
                                                  const CosineSimilarityOptions& options = {});
 
 }  // namespace plait::nn::functional

@@ -12,8 +12,8 @@ struct PadOptions {
   /// For `"constant"`.
   Scalar value = 0;
 };
-/// A copy with places added before and after the last dimension, then the one before it, and so on: `widths` holds a
-/// pair for each. A negative width removes places.
-[[nodiscard]] PLAIT_API Tensor pad(const Tensor& x, const Shape& widths, const PadOptions& options = {});
+/// A copy with places added before and after the last dimension, then the one before it, and so on: `pad` holds a
+/// pair for each. A negative width removes places. @positional @optional(value)
+[[nodiscard]] PLAIT_API Tensor pad(const Tensor& input, const Shape& pad, const PadOptions& options = {});
 
 }  // namespace plait::nn::functional

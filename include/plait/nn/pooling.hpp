@@ -20,10 +20,11 @@ struct MaxPoolOptions {
   /// Keeps a last window that hangs over the edge.
   bool ceil_mode = false;
 };
-/// The largest value in each window. NaN wins. Of ties, the first gets the gradient.
-[[nodiscard]] PLAIT_API Tensor max_pool2d(const Tensor& x, const Dims& kernel_size, const MaxPoolOptions& options = {});
-/// `max_pool2d`, with the place of each value in the flattened image.
-[[nodiscard]] PLAIT_API ValuesAndIndices max_pool2d_with_indices(const Tensor& x, const Dims& kernel_size,
+/// The largest value in each window. NaN wins. Of ties, the first gets the gradient. @unbound
+[[nodiscard]] PLAIT_API Tensor max_pool2d(const Tensor& input, const Dims& kernel_size,
+                                          const MaxPoolOptions& options = {});
+/// `max_pool2d`, with the place of each value in the flattened image. @unbound
+[[nodiscard]] PLAIT_API ValuesAndIndices max_pool2d_with_indices(const Tensor& input, const Dims& kernel_size,
                                                                  const MaxPoolOptions& options = {});
 
 struct AvgPoolOptions {
@@ -35,8 +36,9 @@ struct AvgPoolOptions {
   bool count_include_pad = true;
   std::optional<std::int64_t> divisor_override = {};
 };
-/// The mean of each window.
-[[nodiscard]] PLAIT_API Tensor avg_pool2d(const Tensor& x, const Dims& kernel_size, const AvgPoolOptions& options = {});
+/// The mean of each window. @positional
+[[nodiscard]] PLAIT_API Tensor avg_pool2d(const Tensor& input, const Dims& kernel_size,
+                                          const AvgPoolOptions& options = {});
 
 /// Refused, because `{2, 2}` looks like a stride and would be a stride and a padding. Write `{.stride = 2}`.
 template <Integer T>
@@ -46,8 +48,8 @@ void max_pool2d_with_indices(const Tensor&, const Dims&, std::initializer_list<T
 template <Integer T>
 void avg_pool2d(const Tensor&, const Dims&, std::initializer_list<T>) = delete;
 
-/// Means over windows that are chosen to give `output_size`.
-[[nodiscard]] PLAIT_API Tensor adaptive_avg_pool2d(const Tensor& x, const Dims& output_size);
+/// Means over windows that are chosen to give `output_size`. @unbound
+[[nodiscard]] PLAIT_API Tensor adaptive_avg_pool2d(const Tensor& input, const Dims& output_size);
 
 /// Give `size` or `scale_factor`.
 struct InterpolateOptions {
@@ -60,7 +62,7 @@ struct InterpolateOptions {
   /// Samples by the ratio of the sizes, once they are rounded, instead of by `scale_factor`.
   bool recompute_scale_factor = false;
 };
-/// Resizes the places of `x`.
-[[nodiscard]] PLAIT_API Tensor interpolate(const Tensor& x, const InterpolateOptions& options);
+/// Resizes the places of `input`. @unbound
+[[nodiscard]] PLAIT_API Tensor interpolate(const Tensor& input, const InterpolateOptions& options);
 
 }  // namespace plait::nn::functional

@@ -1,6 +1,6 @@
 #pragma once
 
-// Layers and losses without weights. Each calls the function of its name with the options that it was made with.
+// Layers and losses without weights. Each calls a function with the options that it was made with.
 
 #include <functional>
 #include <memory>
@@ -59,42 +59,49 @@ class PLAIT_API Criterion : public Module {
 
 /// Returns its input.
 PLAIT_MODULE(Lambda, Identity);
-/// `flatten`, which unless told keeps the batch dimension.
+/// Unless told, it keeps the batch dimension. @calls(flatten) @shows()
 PLAIT_MODULE(Lambda, Flatten, Dim start_dim = 1, Dim end_dim = -1);
 
-/// The activations of `functional`, as layers.
+/// @calls(relu)
 PLAIT_MODULE(Lambda, ReLU);
+/// @calls(leaky_relu)
 PLAIT_MODULE(Lambda, LeakyReLU, Number negative_slope = 0.01);
-PLAIT_MODULE(Lambda, ELU, Number alpha = 1);
+/// @calls(elu)
+PLAIT_MODULE(Lambda, ELU, Number alpha = 1.0);
+/// @calls(gelu)
 PLAIT_MODULE(Lambda, GELU, functional::GeluOptions options = {});
+/// @calls(silu)
 PLAIT_MODULE(Lambda, SiLU);
+/// @calls(softplus) @shows(beta)
 PLAIT_MODULE(Lambda, Softplus, functional::SoftplusOptions options = {});
+/// @calls(logsigmoid)
 PLAIT_MODULE(Lambda, LogSigmoid);
+/// @calls(tanh)
 PLAIT_MODULE(Lambda, Tanh);
+/// @calls(sigmoid)
 PLAIT_MODULE(Lambda, Sigmoid);
-
-/// `softmax` and `log_softmax` along `dim`. Without one they take the last of one or two dimensions, and throw
-/// DimensionError for more, where PyTorch would take another.
+/// @calls(softmax)
 PLAIT_MODULE(Lambda, Softmax, std::optional<Dim> dim = {});
+/// @calls(log_softmax)
 PLAIT_MODULE(Lambda, LogSoftmax, std::optional<Dim> dim = {});
 
-/// `max_pool2d`. Bare numbers in braces are refused as options, as they are by the function.
+/// Like its function, it refuses bare numbers in braces as options. @calls(max_pool2d) @shows(kernel_size) @unbound
 struct PLAIT_API MaxPool2d : Lambda {
   PLAIT_HANDLE(MaxPool2d);
   explicit MaxPool2d(const Dims& kernel_size, const functional::MaxPoolOptions& options = {});
   template <Integer T>
   MaxPool2d(const Dims&, std::initializer_list<T>) = delete;
 };
-/// `avg_pool2d`. Bare numbers in braces are refused as options, as they are by the function.
+/// Like its function, it refuses bare numbers in braces as options. @calls(avg_pool2d) @shows(kernel_size) @unbound
 struct PLAIT_API AvgPool2d : Lambda {
   PLAIT_HANDLE(AvgPool2d);
   explicit AvgPool2d(const Dims& kernel_size, const functional::AvgPoolOptions& options = {});
   template <Integer T>
   AvgPool2d(const Dims&, std::initializer_list<T>) = delete;
 };
-/// `adaptive_avg_pool2d`.
+/// @calls(adaptive_avg_pool2d) @unbound
 PLAIT_MODULE(Lambda, AdaptiveAvgPool2d, const Dims& output_size);
-/// `interpolate`.
+/// @calls(interpolate) @shows(mode) @unbound
 PLAIT_MODULE(Lambda, Upsample, const functional::InterpolateOptions& options);
 
 /// `functional::pad` in each of its modes. `padding` is one width, or a pair for each of the last dimensions.
@@ -109,14 +116,21 @@ PLAIT_MODULE(Lambda, ReplicationPad2d, const Dims& padding);
 PLAIT_MODULE(Lambda, CircularPad1d, const Dims& padding);
 PLAIT_MODULE(Lambda, CircularPad2d, const Dims& padding);
 
-/// The losses of `functional`, and `cosine_similarity`, as modules.
+/// @calls(cross_entropy)
 PLAIT_MODULE(Criterion, CrossEntropyLoss, const functional::CrossEntropyOptions& options = {});
+/// @calls(nll_loss)
 PLAIT_MODULE(Criterion, NLLLoss, const functional::NllLossOptions& options = {});
+/// @calls(mse_loss) @without(weight)
 PLAIT_MODULE(Criterion, MSELoss, const functional::DistanceLossOptions& options = {});
+/// @calls(l1_loss) @without(weight)
 PLAIT_MODULE(Criterion, L1Loss, const functional::DistanceLossOptions& options = {});
+/// @calls(smooth_l1_loss)
 PLAIT_MODULE(Criterion, SmoothL1Loss, const functional::SmoothL1LossOptions& options = {});
+/// @calls(kl_div)
 PLAIT_MODULE(Criterion, KLDivLoss, const functional::KlDivOptions& options = {});
+/// @calls(binary_cross_entropy_with_logits)
 PLAIT_MODULE(Criterion, BCEWithLogitsLoss, const functional::BinaryCrossEntropyOptions& options = {});
+/// @calls(cosine_similarity)
 PLAIT_MODULE(Criterion, CosineSimilarity, const functional::CosineSimilarityOptions& options = {});
 #undef PLAIT_MODULE
 

@@ -15,21 +15,22 @@ struct UniqueOptions {
   std::optional<Dim> dim = {};
 };
 /// The distinct elements, as a sorted vector. Each NaN is distinct. A gradient goes to the first of equal elements.
-[[nodiscard]] PLAIT_API Tensor unique(const Tensor& x, UniqueOptions options = {});
-/// `unique`, with where each value came from and how often.
-[[nodiscard]] PLAIT_API UniqueParts unique_all(const Tensor& x, UniqueOptions options = {});
+/// @unbound
+[[nodiscard]] PLAIT_API Tensor unique(const Tensor& input, UniqueOptions options = {});
+/// `unique`, with where each value came from and how often. @no_method @unbound
+[[nodiscard]] PLAIT_API UniqueParts unique_all(const Tensor& input, UniqueOptions options = {});
 
 struct BincountOptions {
   std::int64_t minlength = 0;
 };
-/// How often each of 0, 1, 2, ... is in the integer vector `x`. Throws ValueError for a negative element.
-[[nodiscard]] PLAIT_API Tensor bincount(const Tensor& x, BincountOptions options = {});
-/// Adds up `weights` instead of counting: in float32 if they are, and otherwise in float64.
-[[nodiscard]] PLAIT_API Tensor bincount(const Tensor& x, const Tensor& weights, BincountOptions options = {});
+/// How often each of 0, 1, 2, ... is in the integer vector `input`. Throws ValueError for a negative element. @unbound
+[[nodiscard]] PLAIT_API Tensor bincount(const Tensor& input, BincountOptions options = {});
+/// Adds up `weights` instead of counting: in float32 if they are, and otherwise in float64. @unbound
+[[nodiscard]] PLAIT_API Tensor bincount(const Tensor& input, const Tensor& weights, BincountOptions options = {});
 
-/// The counts in `bins` equal bins from `min` to `max`, or if those are equal over the range of `x`. The last bin
+/// The counts in `bins` equal bins from `min` to `max`, or if those are equal over the range of `input`. The last bin
 /// includes `max`. NaN and elements outside the range are not counted.
-[[nodiscard]] PLAIT_API Tensor histc(const Tensor& x, std::int64_t bins = 100, double min = 0, double max = 0);
+[[nodiscard]] PLAIT_API Tensor histc(const Tensor& input, std::int64_t bins = 100, double min = 0, double max = 0);
 
 struct SearchOptions {
   bool out_int32 = false;
@@ -39,12 +40,12 @@ struct SearchOptions {
   std::string_view side = {};
 };
 /// Where each of `values` would go to keep the last dimension of `sequence` ascending, with NaN as the largest value.
-/// Unless `sequence` is a vector, the two agree in their other dimensions.
+/// Unless `sequence` is a vector, the two agree in their other dimensions. @unbound
 [[nodiscard]] PLAIT_API Tensor searchsorted(const Tensor& sequence, const Operand& values, SearchOptions options = {});
-/// For a `sequence` that the indices `sorter` put in order, as those of `argsort` do.
+/// For a `sequence` that the indices `sorter` put in order, as those of `argsort` do. @unbound
 [[nodiscard]] PLAIT_API Tensor searchsorted(const Tensor& sequence, const Operand& values, const Tensor& sorter,
                                             SearchOptions options = {});
-/// `searchsorted(boundaries, x)`, for a vector of boundaries.
-[[nodiscard]] PLAIT_API Tensor bucketize(const Operand& x, const Tensor& boundaries, SearchOptions options = {});
+/// `searchsorted(boundaries, input)`, for a vector of boundaries. @no_method @without(side)
+[[nodiscard]] PLAIT_API Tensor bucketize(const Operand& input, const Tensor& boundaries, SearchOptions options = {});
 
 }  // namespace plait

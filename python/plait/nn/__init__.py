@@ -1,111 +1,31 @@
 """Neural networks."""
 
-from . import functional, init, parallel, utils
-from .containers import ModuleDict, ModuleList, ParameterList, Sequential
-from .convolution import Conv1d, Conv2d, ConvTranspose2d
-from .linear import Embedding, Linear
-from .losses import (
-    BCEWithLogitsLoss,
-    CosineSimilarity,
-    CrossEntropyLoss,
-    KLDivLoss,
-    L1Loss,
-    MSELoss,
-    NLLLoss,
-    SmoothL1Loss,
-)
-from .module import Module
-from .multihead_attention import MultiheadAttention
-from .normalization import BatchNorm1d, BatchNorm2d, BatchNorm3d, GroupNorm, LayerNorm, RMSNorm
-from .parameter import Parameter
-from .stateless import (
-    ELU,
-    GELU,
-    AdaptiveAvgPool2d,
-    AvgPool2d,
-    CircularPad1d,
-    CircularPad2d,
-    ConstantPad1d,
-    ConstantPad2d,
-    Dropout,
-    Flatten,
-    Identity,
-    LeakyReLU,
-    LogSigmoid,
-    LogSoftmax,
-    MaxPool2d,
-    ReflectionPad1d,
-    ReflectionPad2d,
-    ReLU,
-    ReplicationPad1d,
-    ReplicationPad2d,
-    Sigmoid,
-    SiLU,
-    Softmax,
-    Softplus,
-    Tanh,
-    Upsample,
-    ZeroPad1d,
-    ZeroPad2d,
-)
+import typing as _typing
 
-__all__ = [
-    "ELU",
-    "GELU",
-    "AdaptiveAvgPool2d",
-    "AvgPool2d",
-    "BCEWithLogitsLoss",
-    "BatchNorm1d",
-    "BatchNorm2d",
-    "BatchNorm3d",
-    "CircularPad1d",
-    "CircularPad2d",
-    "ConstantPad1d",
-    "ConstantPad2d",
-    "Conv1d",
-    "Conv2d",
-    "ConvTranspose2d",
-    "CosineSimilarity",
-    "CrossEntropyLoss",
-    "Dropout",
-    "Embedding",
-    "Flatten",
-    "GroupNorm",
-    "Identity",
-    "KLDivLoss",
-    "L1Loss",
-    "LayerNorm",
-    "LeakyReLU",
-    "Linear",
-    "LogSigmoid",
-    "LogSoftmax",
-    "MSELoss",
-    "MaxPool2d",
-    "Module",
-    "ModuleDict",
-    "ModuleList",
-    "MultiheadAttention",
-    "NLLLoss",
-    "Parameter",
-    "ParameterList",
-    "RMSNorm",
-    "ReLU",
-    "ReflectionPad1d",
-    "ReflectionPad2d",
-    "ReplicationPad1d",
-    "ReplicationPad2d",
-    "Sequential",
-    "SiLU",
-    "Sigmoid",
-    "SmoothL1Loss",
-    "Softmax",
-    "Softplus",
-    "Tanh",
-    "Upsample",
-    "ZeroPad1d",
-    "ZeroPad2d",
-    "functional",
-    "init",
-    "parallel",
-    "utils",
-]
+from . import functional as functional
+from . import init as init
+from . import parallel as parallel
+from . import utils as utils
+from .containers import ModuleDict as ModuleDict
+from .containers import ModuleList as ModuleList
+from .containers import ParameterList as ParameterList
+from .containers import Sequential as Sequential
+from .convolution import Conv1d as Conv1d
+from .convolution import Conv2d as Conv2d
+from .convolution import ConvTranspose2d as ConvTranspose2d
+from .linear import Embedding as Embedding
+from .linear import Linear as Linear
+from .losses import *
+from .module import Module as Module
+from .multihead_attention import MultiheadAttention as MultiheadAttention
+from .normalization import BatchNorm1d as BatchNorm1d
+from .normalization import BatchNorm2d as BatchNorm2d
+from .normalization import BatchNorm3d as BatchNorm3d
+from .normalization import GroupNorm as GroupNorm
+from .normalization import LayerNorm as LayerNorm
+from .normalization import RMSNorm as RMSNorm
+from .parameter import Parameter as Parameter
+from .stateless import *
+
+if not _typing.TYPE_CHECKING:
+    __all__ = [*(name for name in dir() if name[0].isupper()), "functional", "init", "parallel", "utils"]

@@ -1,4 +1,4 @@
-// Convolution, pooling and resampling.
+// Pooling and resampling.
 
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
@@ -7,21 +7,6 @@
 
 namespace plait::python {
 namespace {
-
-using PaddingArgument = const std::variant<std::string_view, Dims>&;
-
-template <Tensor (&kConvolve)(In, In, const nn::functional::ConvOptions&)>
-void bind_convolution_of(Operations& operations, const char* name) {
-  operations.function(
-      name, "Cross-correlation with a weight of shape `[out, in / groups, *kernel]`.",
-      +[](In x, In weight, Maybe<Tensor> bias, const Dims& stride, PaddingArgument padding, const Dims& dilation,
-          Dim groups, std::string_view mode) {
-        const auto margins = std::visit([](const auto& given) { return nn::functional::Padding(given); }, padding);
-        return kConvolve(x, weight, {bias.value_or(Tensor()), stride, margins, dilation, groups, mode});
-      },
-      "input"_a, "weight"_a, "bias"_a = nb::none(), "stride"_a = 1, "padding"_a = 0, "dilation"_a = 1, "groups"_a = 1,
-      nb::kw_only(), "padding_mode"_a = "zeros");
-}
 
 using AdaptiveSize = const std::variant<std::int64_t, std::vector<std::optional<std::int64_t>>>&;
 
@@ -39,20 +24,8 @@ Dims adaptive_sizes(In x, AdaptiveSize given) {
 
 }  // namespace
 
-void bind_convolution(Operations& operations) {
+void bind_pooling(Operations& operations) {
   namespace functional = nn::functional;
-  bind_convolution_of<functional::conv1d>(operations, "conv1d");
-  bind_convolution_of<functional::conv2d>(operations, "conv2d");
-  operations.function(
-      "conv_transpose2d", "The gradient of `conv2d` for its input. The weight is `[in, out / groups, *kernel]`.",
-      +[](In x, In weight, Maybe<Tensor> bias, const Dims& stride, const Dims& padding, const Dims& output_padding,
-          Dim groups, const Dims& dilation) {
-        return functional::conv_transpose2d(
-            x, weight, {bias.value_or(Tensor()), stride, padding, output_padding, groups, dilation});
-      },
-      "input"_a, "weight"_a, "bias"_a = nb::none(), "stride"_a = 1, "padding"_a = 0, "output_padding"_a = 0,
-      "groups"_a = 1, "dilation"_a = 1);
-
   operations.function(
       "max_pool2d", "The largest of each window, and if asked its place in the flattened image. NaN wins.",
       +[](In x, const Dims& kernel_size, const Dims& stride, const Dims& padding, const Dims& dilation, bool ceil_mode,
@@ -64,14 +37,6 @@ void bind_convolution(Operations& operations) {
       },
       "input"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0, "dilation"_a = 1, "ceil_mode"_a = false,
       "return_indices"_a = false);
-  operations.function(
-      "avg_pool2d", "The mean of each window.",
-      +[](In x, const Dims& kernel_size, const Dims& stride, const Dims& padding, bool ceil_mode,
-          bool count_include_pad, Maybe<Dim> divisor) {
-        return functional::avg_pool2d(x, kernel_size, {stride, padding, ceil_mode, count_include_pad, divisor});
-      },
-      "input"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0, "ceil_mode"_a = false,
-      "count_include_pad"_a = true, "divisor_override"_a = nb::none());
   operations.function(
       "adaptive_avg_pool2d", "Means over windows that are chosen to give `output_size`, in which None keeps a size.",
       +[](In x, AdaptiveSize size) { return functional::adaptive_avg_pool2d(x, adaptive_sizes(x, size)); }, "input"_a,
