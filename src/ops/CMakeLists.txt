@@ -27,3 +27,10 @@ plait_add_front(plait_ops
 
 # It alone sees every method of Tensor.
 set_source_files_properties(forms.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+plait_add_front(plait_functional
+  functional/convolution.cpp
+  functional/interpolation.cpp
+  functional/padding.cpp
+  functional/places.cpp
+  functional/pooling.cpp)

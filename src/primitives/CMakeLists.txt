@@ -17,15 +17,23 @@ plait_add_front(plait_primitives
   view.cpp
   write.cpp)
 
+plait_add_part(plait_image_primitives UNITY 0 OPTIONS ${plait_scalar_code} SOURCES
+  adaptive_pool.cpp
+  average_pool.cpp
+  convolution.cpp
+  convolution_values.cpp
+  max_pool.cpp
+  pad.cpp
+  pooling.cpp
+  resize.cpp
+  windows.cpp)
+
 plait_add_front(plait_kernel_calls
   kernels/attention.cpp
   kernels/call.cpp
-  kernels/convolution.cpp
   kernels/distance.cpp
   kernels/norm.cpp
-  kernels/pool.cpp
   kernels/product.cpp
-  kernels/resize.cpp
   kernels/scan.cpp
   kernels/search.cpp
   kernels/selection.cpp

@@ -4,14 +4,21 @@
 
 namespace plait {
 
-/// `map.forward(x)`, for a linear map, or else `map.adjoint(x)`. The gradient of each is the other, and saves nothing.
+/// The primitive `Map`, with derivatives. It is linear, and gives its adjoint instead if it `is_adjoint`. The gradient
+/// of each is the other, and saves nothing.
 template <class Map>
-Tensor apply_linear(const char* name, const Map& map, In x, bool is_adjoint = false) {
-  Tensor y = unrecorded([&] { return is_adjoint ? map.adjoint(x) : map.forward(x); });
-  if (is_recorded(x))
-    record(name, y, tangents([&](In t) { return apply_linear(name, map, t, is_adjoint); }),
-           wrt(x, [name, map, is_adjoint](In g) { return apply_linear(name, map, g, !is_adjoint); }));
-  return y;
+struct LinearMap : Map {
+  void derive(In y, In x) const {
+    LinearMap adjoint = *this;
+    adjoint.is_adjoint = !adjoint.is_adjoint;
+    record(Map::kName, y, tangents([&](In t) { return plait::apply(*this, t); }),
+           wrt(x, [adjoint = std::move(adjoint)](In g) { return plait::apply(adjoint, g); }));
+  }
+};
+
+template <class Map>
+Tensor apply_linear(Map map, In x) {
+  return plait::apply(LinearMap<Map>{std::move(map)}, x);
 }
 
 }  // namespace plait

@@ -126,14 +126,16 @@ bool has_channels_last(In x) {
   return layout.strides[0] >= least;
 }
 
-Tensor Blueprint::make(In like) const {
-  if (!has_channels_last) return uninitialized(shape, dtype, device, like);
+Shape Blueprint::strides() const {
+  if (!has_channels_last) return {};
   Shape strides = dense_strides(shape);
   int64_t stride = shape[1];
   strides[1] = 1;
   for (std::size_t d = shape.size() - 1; d > 1; stride *= shape[d--]) strides[d] = stride;
-  return uninitialized(shape, strides, dtype, device, like);
+  return strides;
 }
+
+Tensor Blueprint::make(In like) const { return uninitialized(shape, strides(), dtype, device, like); }
 
 Tensor Blueprint::adopt(In x) const {
   if (!has_channels_last) return x.to(dtype).contiguous();

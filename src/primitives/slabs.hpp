@@ -87,6 +87,8 @@ struct Blueprint {
   Device device;
   bool has_channels_last = false;
 
+  /// Empty for row-major order.
+  Shape strides() const;
   /// With room for each example of `like`.
   Tensor make(In like = {}) const;
   /// `x`, which has this shape, converted and in this order.

@@ -38,8 +38,7 @@ struct WindowSums {
   static constexpr std::array kInputs{&WindowSums::x};
 };
 
-/// Likewise for boxes. A backend that takes one such map takes its adjoint too, and both in any floating dtype and
-/// layout.
+/// Likewise for boxes. A backend that takes some images takes any of their planes, in the compute type too.
 struct BoxSums {
   const Boxes* boxes;
   bool is_adjoint;

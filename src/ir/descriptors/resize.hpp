@@ -6,8 +6,7 @@
 namespace plait::ir {
 
 /// Resizes `x[batch, channels, places...]`, with a Resampling for each of one to three dimensions of places, or if it
-/// `is_adjoint` gives that map's gradient. The result has the dtype of `x`. A backend that takes the map takes its
-/// adjoint too, and both in any layout.
+/// `is_adjoint` gives that map's gradient. The result has the dtype of `x`.
 struct Resize {
   std::span<const Resampling> places;
   bool is_adjoint;

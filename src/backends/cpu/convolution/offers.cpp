@@ -121,7 +121,8 @@ ir::Kernel offer_window_sums(const ir::WindowSums& asked) {
 }
 
 ir::Kernel offer_box_sums(const ir::BoxSums& asked) {
-  if (!is_floating_point(asked.x.dtype) || longest(asked.boxes->rows) + longest(asked.boxes->columns) > kMostTerms)
+  if (!is_floating_point(asked.x.dtype) ||
+      (!asked.is_adjoint && longest(asked.boxes->rows) + longest(asked.boxes->columns) > kMostTerms))
     return {};
   return box_kernel(asked);
 }
@@ -131,8 +132,9 @@ ir::Kernel offer_resize(const ir::Resize& asked) {
   // Repetitions are quicker as they are composed, but have a step between the input and the result.
   constexpr double kMostBytesRepeated = 24 << 20;
   double bytes = static_cast<double>(asked.x.numel()) * static_cast<double>(element_size(compute_type(asked.x.dtype)));
-  for (const Resampling& along : asked.places) bytes *= static_cast<double>(along.to) / static_cast<double>(along.from);
-  if (!asked.is_adjoint && !asked.has_channels_last && bytes <= kMostBytesRepeated &&
+  for (const Resampling& along : asked.places)
+    if (!asked.is_adjoint) bytes *= static_cast<double>(along.to) / static_cast<double>(along.from);
+  if (!asked.has_channels_last && bytes <= kMostBytesRepeated &&
       std::ranges::all_of(asked.places, &Resampling::is_repetition))
     return {};
   return make_kernel(asked, {}, [](const ir::Resize& p, ir::Launch& launch) {

@@ -1,8 +1,8 @@
-#include "nn/windows.hpp"
+#include "primitives/windows.hpp"
 
 #include <algorithm>
 
-namespace plait::nn::functional {
+namespace plait {
 namespace {
 
 /// The places of `images` that are in the window's span. The span starts at 0 if `is_padded`.
@@ -135,54 +135,25 @@ Shape windows_shape(Shape shape, const Window& window) {
 }
 
 Tensor windows_of(In images, const Window& window, Scalar fill) {
-  Tensor windows = unrecorded([&] {
-    Tensor spanned = shared_part(images, window, false);
-    if (window.meets_padding()) {
-      const Tensor padded = images.new_full(span_shape(images.shape(), window), fill);
-      shared_part(padded, window, true).copy_(spanned);
-      spanned = padded;
-    }
-    return wrap(spread_out(array_of(spanned), window));
-  });
-  record("windows", windows, wrt(images, [window](In g) { return overlap_add(g, window); }));
-  return windows;
+  Tensor spanned = shared_part(images, window, false);
+  if (window.meets_padding()) {
+    const Tensor padded = images.new_full(span_shape(images.shape(), window), fill);
+    shared_part(padded, window, true).copy_(spanned);
+    spanned = padded;
+  }
+  return wrap(spread_out(array_of(spanned), window));
 }
 
 Tensor overlap_add(Tensor windows, const Window& window) {
+  const Shape shape = input_shape(batch_shape(windows.shape()), window);
   // Without a handle, pending windows are computed straight into their places.
-  const Tensor recorded = is_recorded(windows) ? windows : Tensor();
-  Tensor images = unrecorded([&] {
-    const Shape shape = input_shape(Shape(windows.shape().begin(), windows.shape().end() - 2), window);
-    Tensor sums = sum_over_span(std::move(windows), span_shape(shape, window), window);
-    if (sums.shape() == shape && window.rows.padding == 0 && window.columns.padding == 0) return sums;
-    const Tensor inside = shared_part(sums, window, true);
-    if (inside.shape() == shape) return inside.clone();
-    Tensor whole = sums.new_zeros(shape);
-    shared_part(whole, window, false).copy_(inside);
-    return whole;
-  });
-  record("overlap_add", images, wrt(recorded, [window](In g) { return windows_of(g, window); }));
-  return images;
+  Tensor sums = sum_over_span(std::move(windows), span_shape(shape, window), window);
+  if (sums.shape() == shape && window.rows.padding == 0 && window.columns.padding == 0) return sums;
+  const Tensor inside = shared_part(sums, window, true);
+  if (inside.shape() == shape) return inside.clone();
+  Tensor whole = sums.new_zeros(shape);
+  shared_part(whole, window, false).copy_(inside);
+  return whole;
 }
 
-Shape sizes_of(const char* operation, const char* what, const Dims& given, int64_t count, int64_t least) {
-  if (given.size() != 1 && std::ssize(given) != count)
-    fail<ValueError>("{}: {} must be one number, or one for each of {} dimensions, not {}", operation, what, count,
-                     given);
-  if (std::any_of(given.begin(), given.end(), [least](int64_t size) { return size < least || size > INT32_MAX; }))
-    fail<ValueError>("{}: {} must be between {} and {}, not {}", operation, what, least, INT32_MAX, given);
-  Shape sizes(given.begin(), given.end());
-  sizes.resize(count, given[0]);
-  return sizes;
-}
-
-void check_places(const char* operation, In x, int64_t count) {
-  const char* const places = count == 1 ? "length" : "height, width";
-  if (x.ndim() != count + 1 && x.ndim() != count + 2)
-    fail<DimensionError>("{}: input {} is neither [batch, channels, {}] nor [channels, {}]", operation, x.shape(),
-                         places, places);
-  if (std::find(x.shape().end() - count, x.shape().end(), 0) != x.shape().end())
-    fail<ShapeError>("{}: input {} has no places; only the batch may be empty", operation, x.shape());
-}
-
-}  // namespace plait::nn::functional
+}  // namespace plait

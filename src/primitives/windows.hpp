@@ -6,11 +6,13 @@
 #include "ir/window.hpp"
 #include "primitives/slabs.hpp"
 
-namespace plait::nn::functional {
+namespace plait {
+
+// These two are parts of twins. Recording must be off, and their operand is not batched.
 
 /// The windows of `images`, with `fill` for padding. It may be a view, in which elements repeat.
 Tensor windows_of(In images, const Window& window, Scalar fill = 0);
-/// Images in which each place is the sum of the taps that lie on it. This and `windows_of` are each other's gradient.
+/// Images in which each place is the sum of the taps that lie on it. This is the adjoint of `windows_of`.
 Tensor overlap_add(Tensor windows, const Window& window);
 
 /// `shape` with its last two sizes replaced by those of the window's input, output or windows.
@@ -28,10 +30,4 @@ Region region_of_outputs(const Slab& outputs, const Window& window);
 /// With the outputs that read these inputs.
 Region region_of_inputs(const Slab& inputs, const Window& window);
 
-/// The argument `what` as `count` sizes of at least `least`. They are small enough that their products cannot overflow.
-Shape sizes_of(const char* operation, const char* what, const Dims& given, int64_t count, int64_t least);
-/// Throws unless `x` is `[batch, channels, places...]` or `[channels, places...]`, with `count` dimensions of places,
-/// none of them empty.
-void check_places(const char* operation, In x, int64_t count);
-
-}  // namespace plait::nn::functional
+}  // namespace plait

@@ -1,10 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "nn/windows.hpp"
-#include "primitives/kernels/granted.hpp"
-#include "primitives/kernels/resize.hpp"
-#include "primitives/linear_map.hpp"
+#include "ops/functional/places.hpp"
+#include "primitives/resize.hpp"
 
 namespace plait::nn::functional {
 namespace {
@@ -37,58 +35,6 @@ Resampling linear_places(const Resizing& resizing, bool aligns_corners) {
   const Kind kind = to == from ? Kind::same : aligns_corners ? Kind::linear_from_corner : Kind::linear;
   return {kind, from, to, step, std::is_same_v<T, double>};
 }
-
-/// The composition, along one dimension.
-Tensor resampled(In x, int64_t dim, const Resampling& along) {
-  const auto listed = [&]<class T>(T Resampling::Source::*member) {
-    std::vector<T> numbers(along.to);
-    for (int64_t i = 0; i < along.to; ++i) numbers[i] = along.source(i).*member;
-    return numbers;
-  };
-  const auto at = [&](const std::vector<int64_t>& places) {
-    return x.index_select(dim, tensor(places, {.device = x.device()}));
-  };
-  // The gradient of a repetition is a sum, which is far cheaper than a scatter.
-  if (along.is_repetition()) return x.repeat_interleave(along.to / along.from, dim);
-  const std::vector<int64_t> before = listed(&Resampling::Source::before);
-  if (!along.blends()) return at(before);
-  Shape shape{along.to};
-  shape.resize(x.ndim() - dim, 1);
-  const Tensor share = tensor(listed(&Resampling::Source::share), shape, {.dtype = x.dtype(), .device = x.device()});
-  return at(before) * (1 - share) + at(listed(&Resampling::Source::after)) * share;
-}
-
-/// Of all the dimensions of places.
-struct Resize {
-  std::vector<Resampling> places;
-  bool has_channels_last;
-
-  Blueprint result_of(In x) const {
-    Shape shape{x.size(0), x.size(1)};
-    for (const Resampling& along : places) shape.push_back(along.to);
-    return {shape, x.dtype(), x.device(), has_channels_last};
-  }
-
-  // By a kernel.
-  Tensor forward(In x, bool is_adjoint = false) const {
-    return wrap(kernels::granted("interpolate", kernels::resize(array_of(x), places, is_adjoint, has_channels_last)));
-  }
-  Tensor adjoint(In y) const { return forward(y, true); }
-
-  Tensor composed(In x) const {
-    // What shrinks goes first, so that no step is larger than both the input and the result.
-    Dims order(dims_besides(Shape(x.shape().begin() + 2, x.shape().end()), 0));
-    std::reverse(order.begin(), order.end());
-    std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return growth(a) < growth(b); });
-    // A gradient is a sum, even where the values are only copied.
-    const bool blends = std::ranges::any_of(places, &Resampling::blends);
-    Tensor y = blends || is_recorded(x) ? widened(x) : x;
-    for (const int64_t d : order) y = resampled(y, d + 2, places[d]);
-    return result_of(x).adopt(y);
-  }
-
-  double growth(int64_t d) const { return static_cast<double>(places[d].to) / static_cast<double>(places[d].from); }
-};
 
 std::vector<Resizing> resizings_of(In x, const InterpolateOptions& options) {
   const int64_t count = x.ndim() - 2;
@@ -142,9 +88,7 @@ Tensor interpolate(In x, const InterpolateOptions& options) try {
                      : x.dtype() == float64 ? linear_places<double>(resizing, aligns_corners)
                                             : linear_places<float>(resizing, aligns_corners));
   }
-  const Resize resize{std::move(places), has_channels_last(x)};
-  const bool has_kernel = kernels::takes_resize(array_of(x), resize.places, resize.has_channels_last);
-  return has_kernel ? apply_linear("interpolate", resize, x) : resize.composed(x);
+  return resize_places(x, std::move(places));
 } catch (const std::bad_alloc&) {
   fail<StorageError>("interpolate: out of memory for the places that shape {} is resized to", x.shape());
 }
