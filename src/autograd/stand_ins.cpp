@@ -32,6 +32,13 @@ Tensor as_view_of(Tensor y, const Tensor& other, bool is_untracked) {
   return y;
 }
 
+Tensor leaf_like(const Tensor& x) {
+  Tensor leaf = x.detach();
+  impl_of(leaf).tangents = current(x).tangents;
+  leaf.requires_grad_();
+  return leaf;
+}
+
 Tensor recorded_alias(const char* operation, const Tensor& x) {
   Tensor alias = x.detach();
   record_elementwise(operation, alias, wrt(x, pass_through));

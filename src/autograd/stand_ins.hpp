@@ -31,6 +31,9 @@ const Tensor& root_of(const Tensor& x);
 /// write to either.
 Tensor as_view_of(Tensor y, const Tensor& other, bool is_untracked);
 
+/// A new leaf with the elements and the tangents of `x`.
+Tensor leaf_like(const Tensor& x);
+
 /// `detach`, with a history and tangents that lead to `x`.
 Tensor recorded_alias(const char* operation, const Tensor& x);
 

@@ -46,11 +46,20 @@ Tensor elementwise_tangent(Node& node, const Tensor& output, std::span<const Ten
   return total;
 }
 
+/// Whether one of `tangents`, or a tangent of one, requires a gradient.
+bool have_history(const Ref<Tangent>& tangents) {
+  if (!tangents) return false;
+  const Tensor& value = tangents->value;
+  return (value.defined() && (value.requires_grad() || have_history(current(value).tangents))) ||
+         have_history(tangents->lower);
+}
+
 /// A gradient rule is linear in the gradient, and the transpose of that map is the tangent rule. Reverse mode finds it.
 void transpose_gradient_rule(Node& node, std::span<const Tensor> outputs, std::span<const Tensor> tangents,
                              std::span<Tensor> results) {
   GradOptions options{.allow_unused = true};
-  options.create_graph = node.has_history() || (is_grad_enabled() && std::ranges::any_of(tangents, requires_grad));
+  options.create_graph = node.has_history() || (is_grad_enabled() && std::ranges::any_of(node.inputs(), have_history,
+                                                                                         &Node::Input::tangents));
   const EnableGrad guard;
   InlineVector<bool, 4> wanted;
   for (const Tensor& tangent : tangents) wanted.push_back(tangent.defined());

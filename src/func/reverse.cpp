@@ -21,17 +21,9 @@ std::vector<autograd::Edge> edges_of(std::vector<Tensor> tensors) {
   return edges;
 }
 
-bool depend_on_other_leaves(const std::vector<Tensor>& outputs, const std::vector<Tensor>& own) {
-  autograd::Reach reach = autograd::reach_from(edges_of(outputs));
-  for (const Tensor& leaf : own) reach.leaves.erase(&impl_of(leaf));
+bool depend_on_leaves(const std::vector<Tensor>& outputs) {
+  const autograd::Reach reach = autograd::reach_from(edges_of(outputs));
   return std::ranges::any_of(reach.leaves, [](const auto& leaf) { return leaf.first->requires_grad; });
-}
-
-/// A new leaf with the elements and the tangents of `x`.
-Tensor leaf_like(In x) {
-  Tensor leaf = x.detach();
-  impl_of(leaf).tangents = autograd::current(x).tangents;
-  return as_leaf(std::move(leaf), true);
 }
 
 }  // namespace
@@ -41,19 +33,20 @@ Pullback::Pullback(const FlatFunction& f, const std::vector<Tensor>& primals) {
   {
     const EnableGrad guard;
     autograd::StandIns stand_ins;
+    std::vector<Tensor> leaves;
     for (const Tensor& x : primals) {
       check_floating("grad", x.dtype());
-      if (!is_recording || !x.requires_grad()) {
-        inputs_.push_back(leaf_like(x));
-        continue;
-      }
+      const Tensor& leaf = leaves.emplace_back(autograd::leaf_like(x));
+      const bool has_history = is_recording && x.requires_grad();
       // It stands in for a leaf, so that a write to it is refused too.
-      inputs_.push_back(stand_ins.add(autograd::recorded_alias("grad", x), leaf_like(x), pass_through));
-      is_nested_ = true;
+      inputs_.push_back(stand_ins.add(autograd::recorded_alias("grad", has_history ? x : leaf), leaf, pass_through));
+      is_nested_ = is_nested_ || has_history;
     }
     recorded_ = f(inputs_);
+    // From here on, no other pass has a gradient to leave in them, and no transform around this one counts them.
+    for (const Tensor& leaf : leaves) impl_of(leaf).requires_grad = false;
   }
-  is_nested_ = is_nested_ || (is_recording && depend_on_other_leaves(recorded_, inputs_));
+  is_nested_ = is_nested_ || (is_recording && depend_on_leaves(recorded_));
   for (Tensor& y : recorded_) {
     outputs_.push_back(is_nested_ ? y : autograd::without_history(y));
     // The history as it is now, whatever the caller writes to the output.
@@ -79,11 +72,8 @@ std::vector<Tensor> Pullback::operator()(const std::vector<Tensor>& cotangents, 
   options.create_graph = is_grad_enabled() && (is_nested_ || !edges_of(options.grad_outputs).empty());
   options.retain_graph = retain_graph || is_nested_ || options.create_graph;
   std::vector<Tensor> gradients = autograd::grad(starts, inputs_, options);
-  for (std::size_t i = 0; i < gradients.size(); ++i) {
+  for (std::size_t i = 0; i < gradients.size(); ++i)
     if (!gradients[i].defined()) gradients[i] = zeros_like(inputs_[i]);
-    // A later pass through the results has no gradient to leave here.
-    if (!retain_graph && inputs_[i].is_leaf()) inputs_[i].requires_grad_(false);
-  }
   return gradients;
 }
 

@@ -214,16 +214,29 @@ Tensor read_selected(In x, Key key) {
   return take(selected.table, selected.picks);
 }
 
+/// Writes one value wherever a mask of the dimensions from `dim` on is true.
+void fill_masked(const char* name, In x, std::size_t dim, In given, const Operand& values) {
+  Tensor mask = fitted_mask(x, dim, given);
+  while (dim + mask.rank() < x.rank()) mask = mask.unsqueeze(-1);
+  const Tensor value = values.tensor() == nullptr ? Tensor() : source_for(name, x, values).reshape({});
+  x.masked_fill_(mask, value.defined() ? Operand(value) : values);
+}
+
 void write_selected(const char* name, In x, Key key, const Operand& values, Combine combine) {
-  if (combine == Combine::replace && is_one_mask(x, key) &&
-      (values.tensor() == nullptr || values.tensor()->numel() == 1)) {
-    Tensor mask = fitted_mask(x, 0, key[0].tensor());
-    while (mask.ndim() < x.ndim()) mask = mask.unsqueeze(-1);
-    const Tensor value = values.tensor() == nullptr ? Tensor() : source_for(name, x, values).reshape({});
-    x.masked_fill_(mask, value.defined() ? Operand(value) : values);
-    return;
+  const bool is_one_value = values.tensor() == nullptr || values.tensor()->numel() == 1;
+  if (combine == Combine::replace && is_one_value) {
+    if (is_one_mask(x, key)) return fill_masked(name, x, 0, key[0].tensor(), values);
+    // The places of a batched mask cannot be listed, as each example has another number of them.
+    const auto mask = std::ranges::find(key, Kind::tensor, &Index::kind);
+    if (is_mask(*mask) && is_batched(mask->tensor()) && !has_tensors({mask + 1, key.end()})) {
+      std::size_t start = 0;
+      const Tensor view = basic_view(x, key, [&](std::size_t entry, std::size_t dim) {
+        if (&key[entry] == &*mask) start = dim;
+      });
+      return fill_masked(name, view, start, mask->tensor(), values);
+    }
   }
-  const Selected selected(name, x, key, values.tensor() != nullptr && values.tensor()->numel() != 1);
+  const Selected selected(name, x, key, !is_one_value);
   put(selected.table, selected.picks, values, combine);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "autograd/stand_ins.hpp"
 #include "core/rounding.hpp"
 
 namespace plait {
@@ -30,8 +31,7 @@ std::vector<Tensor> slab_gradients(const Slab& slab, std::span<const Tensor> inp
   for (std::size_t i = 0; i < parts.size(); ++i) {
     if (!wanted[i]) continue;
     // Each is a tensor of its own, since one input may be another or be made from it.
-    parts[i] = keeps_history && parts[i].requires_grad() ? parts[i].clone()
-                                                         : autograd::without_history(parts[i]).requires_grad_();
+    parts[i] = keeps_history && parts[i].requires_grad() ? parts[i].clone() : autograd::leaf_like(parts[i]);
     targets.push_back(parts[i]);
   }
   const Tensor y = [&] {

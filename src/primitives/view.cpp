@@ -126,12 +126,14 @@ Tensor as_strided(In x, const Shape& shape, const Shape& strides, std::optional<
   BatchedArray array = example_of(x);
   array.layout = {shape, strides, offset.value_or(array.layout.offset)};
   check_within("as_strided", array.layout, array.batch ? kMostElements : array.capacity());
-  if (array.batch) check_within("as_strided", array.whole().layout, array.capacity());
+  if (array.batch && array.whole().numel() > 0) check_within("as_strided", array.whole().layout, array.capacity());
   Tensor view = autograd::make_view(x, std::move(array.layout));
   if (!is_recorded(x)) return view;
   // It may reach elements that only x's base has.
-  const GradMode mode(is_grad_enabled() && x.requires_grad());
-  autograd::record_strided(view, impl_of(x).base.defined() ? impl_of(x).base : x);
+  const Tensor& base = impl_of(x).base.defined() ? impl_of(x).base : x;
+  // A view made with recording off has no part in its base's history. Recording stays on otherwise, for the tangents.
+  const GradMode mode(is_grad_enabled() && x.requires_grad() == base.requires_grad());
+  autograd::record_strided(view, base);
   return view;
 }
 
