@@ -3,10 +3,10 @@
 #include <plait/nn/init.hpp>
 #include <plait/nn/multihead_attention.hpp>
 
-#include "nn/masked_softmax.hpp"
 #include "nn/module_state.hpp"
 #include "nn/shared.hpp"
 #include "primitives/common.hpp"
+#include "primitives/softmax.hpp"
 
 namespace plait::nn {
 namespace {

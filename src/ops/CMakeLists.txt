@@ -29,8 +29,18 @@ plait_add_front(plait_ops
 set_source_files_properties(forms.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 plait_add_front(plait_functional
+  functional/activation.cpp
+  functional/attention.cpp
+  functional/class_loss.cpp
   functional/convolution.cpp
+  functional/direction.cpp
+  functional/dropout.cpp
+  functional/elementwise_loss.cpp
+  functional/embedding.cpp
   functional/interpolation.cpp
+  functional/linear.cpp
+  functional/normalization.cpp
+  functional/one_hot.cpp
   functional/padding.cpp
   functional/places.cpp
   functional/pooling.cpp)

@@ -1,11 +1,10 @@
-// Random tensors. Each element is a function of the seed and its own place in the stream, so it is elementwise work
-// like any other.
+// Random tensors.
 
 #include <cmath>
 #include <numbers>
 
 #include "ops/scan.hpp"
-#include "primitives/common.hpp"
+#include "primitives/random.hpp"
 #include "primitives/slabs.hpp"
 #include "primitives/write.hpp"
 
@@ -33,10 +32,7 @@ class Source {
   Generator::State reserve() const { return generator_.advance(examples_.count() * numel(shape_)); }
 
   /// The bits of the elements at the row-major `places`.
-  Tensor bits_at(In places, const Generator::State& state) const {
-    return elementwise(name_, {Op::philox, int64, int64},
-                       {places + static_cast<int64_t>(state.drawn), static_cast<int64_t>(state.seed)});
-  }
+  Tensor bits_at(In places, const Generator::State& state) const { return random_bits(name_, places, state); }
 
   /// In [0, `range`), wrapped into int64.
   Tensor below(std::uint64_t range) const {
@@ -83,12 +79,6 @@ class Source {
   }
 
  private:
-  /// The low `digits` bits as a binary fraction.
-  static Tensor fraction(In bits, int digits, DType dtype) {
-    const Tensor word = digits < 32 ? bits.to(int32) : bits;
-    return (word & ((int64_t{1} << digits) - 1)).to(dtype) * std::ldexp(1.0, -digits);
-  }
-
   const char* name_;
   const Shape& shape_;
   Device device_;

@@ -1,19 +1,24 @@
 plait_add_front(plait_primitives
   arguments.cpp
+  attention.cpp
   batching.cpp
   concatenate.cpp
   copy.cpp
   creation.cpp
+  dropout.cpp
   elementwise.cpp
   host/dlpack.cpp
   host/elements.cpp
   host/foreign.cpp
   host/print.cpp
+  lookup.cpp
+  norm.cpp
   pick.cpp
   precision.cpp
   product.cpp
   reshape.cpp
   slabs.cpp
+  softmax.cpp
   view.cpp
   write.cpp)
 
@@ -29,14 +34,11 @@ plait_add_part(plait_image_primitives UNITY 0 OPTIONS ${plait_scalar_code} SOURC
   windows.cpp)
 
 plait_add_front(plait_kernel_calls
-  kernels/attention.cpp
   kernels/call.cpp
   kernels/distance.cpp
-  kernels/norm.cpp
   kernels/product.cpp
   kernels/scan.cpp
   kernels/search.cpp
   kernels/selection.cpp
-  kernels/softmax.cpp
   kernels/sort.cpp
   kernels/transfer.cpp)

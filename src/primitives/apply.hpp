@@ -100,6 +100,15 @@ auto unrecorded(const F& compute) {
 inline std::optional<Tensor> wrap_found(std::optional<Array>&& found) {
   return found ? std::optional(wrap(std::move(*found))) : std::nullopt;
 }
+/// The results that it did not make are undefined.
+template <std::size_t N>
+std::optional<std::array<Tensor, N>> wrap_found(std::optional<std::array<Array, N>>&& found) {
+  if (!found) return {};
+  std::optional<std::array<Tensor, N>> results(std::in_place);
+  for (std::size_t i = 0; i < N; ++i)
+    if ((*found)[i].buffer) (*results)[i] = wrap(std::move((*found)[i]));
+  return results;
+}
 
 template <class Primitive, class... Inputs>
 [[gnu::noinline]] auto compute_batched(const Primitive& primitive, const Inputs&... inputs) {

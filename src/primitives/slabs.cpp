@@ -41,6 +41,16 @@ std::vector<Tensor> slab_gradients(const Slab& slab, std::span<const Tensor> inp
   return autograd::grad({y}, targets, {.grad_outputs = {slab.of(gradient)}, .create_graph = keeps_history});
 }
 
+/// Within a tangent rule, the tangent of `formula` for one slab. Undefined for zero.
+Tensor slab_tangent(const Slab& slab, std::span<const Tensor> inputs, const SlabFormula& formula) {
+  // A rule sees the levels below its own. The formula is to see that one too.
+  Modes modes = detail::modes;
+  const Level level = modes.tangents_below++;
+  const WithModes with_level(modes);
+  const Tensor piece = formula(slab, parts_of(slab, inputs));
+  return autograd::tangent_at(autograd::current(piece).tangents, level);
+}
+
 }  // namespace
 
 Slab Slab::within(const Shape& shape) const {
@@ -199,9 +209,21 @@ Tensor in_slabs(const char* name, const Slabs& slabs, const Blueprint& blueprint
 
 void record_in_slabs(const char* name, In y, const Slabs& slabs, std::span<const Tensor> inputs,
                      const SlabFormula& formula) {
-  record_many(name, {&y, 1}, inputs, inputs, [slabs, formula](autograd::Backward& given) {
+  const auto gradients = [slabs, formula](autograd::Backward& given) {
     return gradients_in_slabs(slabs, given.saved, given.wanted, given.gradients[0], formula);
-  });
+  };
+  const auto tangent = [&](std::span<const Tensor> given, std::span<Tensor> results) {
+    if (slabs.is_single() || is_recorded(inputs, given)) {
+      results[0] = slab_tangent(all_of(slabs.whole), inputs, formula);
+      return;
+    }
+    Mosaic mosaic(slabs, {y.shape(), y.dtype(), y.device()});
+    slabs.for_each([&](const Slab& slab) {
+      if (const Tensor piece = slab_tangent(slab, inputs, formula); piece.defined()) mosaic.add(slab, piece);
+    });
+    results[0] = mosaic.finish();
+  };
+  record_many(name, {&y, 1}, inputs, inputs, gradients, TangentRule::of(tangent));
 }
 
 std::vector<Tensor> gradients_in_slabs(const Slabs& slabs, std::span<const Tensor> inputs, std::span<const bool> wanted,

@@ -152,14 +152,26 @@ auto by_slabs(const Slabs& slabs, const F& f, const Inputs&... inputs) {
 /// working types.
 using SlabFormula = std::function<Tensor(const Slab& slab, std::span<const Tensor> parts)>;
 
-/// `formula` with its gradients, for which each slab is computed again. Inputs may be undefined.
+/// `formula` with its derivatives, for which each slab is computed again. Inputs may be undefined.
 Tensor in_slabs(const char* name, const Slabs& slabs, const Blueprint& blueprint, std::span<const Tensor> inputs,
                 const SlabFormula& formula);
-/// The history of `y`, which is what `formula` gives.
+/// The derivatives of `y`, which is what `formula` gives.
 void record_in_slabs(const char* name, In y, const Slabs& slabs, std::span<const Tensor> inputs,
                      const SlabFormula& formula);
 /// Those of its gradients that are `wanted`, given the result's.
 std::vector<Tensor> gradients_in_slabs(const Slabs& slabs, std::span<const Tensor> inputs, std::span<const bool> wanted,
                                        In gradient, const SlabFormula& formula);
+
+/// `formula(inputs)`, which fuses, where they broadcast to `shape` and it mixes elements only along `kept`. If the
+/// `bytes` that its own derivatives would store are many, those are taken in slabs.
+template <class F>
+Tensor derived_in_slabs(const char* name, const Shape& shape, DimSet kept, double bytes, std::span<const Tensor> inputs,
+                        const F& formula) {
+  if (bytes <= Slabs::kMostWhole || !inputs[0].device().is_cpu()) return formula(inputs);
+  Tensor y = unrecorded([&] { return formula(inputs); });
+  record_in_slabs(name, y, {shape, dims_besides(shape, kept), bytes, Device()}, inputs,
+                  [formula](const Slab&, std::span<const Tensor> parts) { return formula(parts); });
+  return y;
+}
 
 }  // namespace plait

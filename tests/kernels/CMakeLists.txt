@@ -1,2 +1,3 @@
-plait_add_test(kernels_test SOURCES hook_test.cpp mapped_images_test.cpp twins_test.cpp LIBRARIES plait_objects plait_internal)
+plait_add_test(kernels_test SOURCES hook_test.cpp mapped_images_test.cpp mapped_layers_test.cpp twins_test.cpp
+               LIBRARIES plait_objects plait_internal)
 target_compile_definitions(kernels_test PRIVATE PLAIT_DESCRIPTORS="${PROJECT_SOURCE_DIR}/src/ir/descriptors")

@@ -9,8 +9,9 @@
 
 #include "autograd/tensor_impl.hpp"
 #include "ir/descriptors/attention.hpp"
+#include "ir/descriptors/softmax.hpp"
 #include "kernels/wrapped_backend.hpp"
-#include "primitives/kernels/softmax.hpp"
+#include "primitives/kernels/call.hpp"
 
 namespace plait::test {
 namespace {
@@ -67,7 +68,7 @@ TEST(Hook, AskingEvaluatesNothing) {
     EXPECT_TRUE(inner.kernel_for(request));
     return ir::Kernel();
   });
-  EXPECT_FALSE(kernels::softmax(array_of(x), -1, false, false));
+  EXPECT_FALSE(kernels::ask(ir::Softmax{false, false}, {&array_of(x)}).result({x.shape(), x.dtype()}));
   EXPECT_TRUE(array_of(x).buffer->is_pending());
 }
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "nn/loss_reduction.hpp"
-#include "ops/softmax.hpp"
-#include "primitives/pick.hpp"
+#include "ops/functional/loss_reduction.hpp"
+#include "primitives/lookup.hpp"
 #include "primitives/slabs.hpp"
+#include "primitives/softmax.hpp"
 
 namespace plait::nn::functional {
 namespace {
@@ -18,16 +18,20 @@ struct RowLosses {
   double smoothing;
   int64_t ignore_index;
 
+  Tensor log_probabilities_of(In logits) const {
+    return softmax_along(widened(logits), dim, {.is_log = true, .allows_empty_rows = true});
+  }
+
   Tensor of_classes(In log_probabilities, In target, In weight) const {
     const Tensor counts = counted(target);
     const Tensor classes = where(counts, target.to(int64), 0);
-    Tensor losses = -widened(pick(log_probabilities, classes));
+    Tensor losses = -widened(look_up_classes(name, log_probabilities, dim, classes));
     if (weight.defined()) losses = share_of(losses, weights_of(target, weight));
     if (smoothing > 0) {
       const double share = smoothing / static_cast<double>(log_probabilities.size(dim));
       const Tensor all = weight.defined() ? share_of(log_probabilities, weight * counts) : log_probabilities;
       const Tensor spread = all.sum(dim, true) * -share;
-      // A share of zero would make NaN of an infinite loss. The result must still depend on the lookup: see `pick`.
+      // A share of zero would make NaN of an infinite loss. A GPU reports a bad class only if the lookup is used.
       losses = smoothing < 1 ? losses * (1 - smoothing) + spread : where(losses != 0, spread, spread);
     }
     return where(counts, losses, 0);
@@ -49,18 +53,6 @@ struct RowLosses {
     // In a mean, the weight's gradient is the small difference of two long sums through this lookup.
     const Tensor table = is_recorded(weight) ? weight.to(widest_float(weight.device())) : weight;
     return where(counts, table.flatten().index_select(0, classes).view(target.shape()).to(weight.dtype()), 0);
-  }
-
-  /// Each target's own class. The gradient is a formula instead of a scatter, so that it fuses with what follows.
-  Tensor pick(In values, In classes) const {
-    Tensor picked = unrecorded([&] { return take(values, along(name, classes.shape(), dim, classes)); });
-    const auto rule = [dim = dim, shape = values.shape()](In g, In classes) {
-      return where(coordinates(shape, dim, g.device()) == classes, g, 0);
-    };
-    // A GPU reports a bad class through what is computed from the lookup, and that must include the gradient.
-    const Tensor checked = values.device().is_cpu() ? classes : where(picked != 0, classes, classes);
-    record(name, picked, wrt(values, rule, checked));
-    return picked;
   }
 };
 
@@ -93,8 +85,8 @@ class ClassLoss {
                        target.shape());
     const RowLosses rows{name_, dim_, smoothing, ignore_index};
     const std::array inputs{input, target.unsqueeze(dim_), weight_};
-    const Tensor losses = by_rows(inputs, holds_logits, [rows, holds_logits](std::span<const Tensor> x) {
-      return rows.of_classes(holds_logits ? log_weights_of_allowed(widened(x[0]), rows.dim) : x[0], x[1], x[2]);
+    const Tensor losses = by_rows(inputs, holds_logits, dtype_, [rows, holds_logits](std::span<const Tensor> x) {
+      return rows.of_classes(holds_logits ? rows.log_probabilities_of(x[0]) : x[0], x[1], x[2]);
     });
     if (!reduction_.is_mean()) return losses.to(dtype_);
     const auto weights = [rows](const Slab&, std::span<const Tensor> x) { return rows.weights_of(x[0], x[1]).sum(); };
@@ -105,18 +97,18 @@ class ClassLoss {
     return (losses / total).to(dtype_);
   }
 
-  /// With a probability for each class.
-  Tensor of_probabilities(In logits, In target, double smoothing) const {
+  /// With a probability for each class. The result has `dtype`.
+  Tensor of_probabilities(In logits, In target, DType dtype, double smoothing) const {
     if (target.shape() != logits.shape())
       fail<ShapeError>("{}: a target of probabilities must have the input's shape {}, not {}", name_, logits.shape(),
                        target.shape());
     const RowLosses rows{name_, dim_, smoothing, 0};
-    const Tensor losses = by_rows(std::array{logits, target, weight_}, true, [rows](std::span<const Tensor> x) {
-      return rows.of_probabilities(log_weights_of_allowed(widened(x[0]), rows.dim), x[1], x[2]);
+    const Tensor losses = by_rows(std::array{logits, target, weight_}, true, dtype, [rows](std::span<const Tensor> x) {
+      return rows.of_probabilities(rows.log_probabilities_of(x[0]), x[1], x[2]);
     });
     // As in PyTorch, the mean over no classes is one of nothing.
     const int64_t count = logits.numel() == 0 ? 0 : logits.numel() / logits.size(dim_);
-    return (reduction_.is_mean() ? losses / count : losses).to(promote_types(dtype_, target.dtype()));
+    return (reduction_.is_mean() ? losses / count : losses).to(dtype);
   }
 
  private:
@@ -129,9 +121,9 @@ class ClassLoss {
             matter ? 2 * of_rows + working_bytes(input, 3) : 0, input.device()};
   }
 
-  /// `losses(inputs)` in the working type, or unless the reduction keeps them their sum.
+  /// `losses(inputs)` in `dtype` or the working type, or unless the reduction keeps them their sum.
   template <class Losses>
-  Tensor by_rows(std::span<const Tensor> inputs, bool holds_logits, const Losses& losses) const {
+  Tensor by_rows(std::span<const Tensor> inputs, bool holds_logits, DType dtype, const Losses& losses) const {
     const Tensor& input = inputs[0];
     const bool sums = !reduction_.keeps_terms();
     const auto formula = [losses, sums](const Slab&, std::span<const Tensor> x) {
@@ -143,7 +135,7 @@ class ClassLoss {
     const Tensor y =
         slabs.is_single()
             ? formula({}, inputs)
-            : in_slabs(name_, slabs, {shape, sums ? working_type(dtype_) : dtype_, input.device()}, inputs, formula);
+            : in_slabs(name_, slabs, {shape, sums ? working_type(dtype_) : dtype, input.device()}, inputs, formula);
     return sums ? y : standalone(y.squeeze(dim_));
   }
 
@@ -167,8 +159,10 @@ Tensor cross_entropy(In logits, In target, const CrossEntropyOptions& options) {
   const ClassLoss loss("cross_entropy", logits, target, options.weight, options.reduction);
   const double smoothing = options.label_smoothing;
   check_probability("cross_entropy", "label_smoothing", smoothing);
-  return target.is_floating_point() ? loss.of_probabilities(logits, target, smoothing)
-                                    : loss.of_classes(logits, true, target, options.ignore_index, smoothing);
+  if (!target.is_floating_point()) return loss.of_classes(logits, true, target, options.ignore_index, smoothing);
+  const DType dtype = promote_types(logits.dtype(), target.dtype());
+  return loss.of_probabilities(
+      logits, target, options.weight.defined() ? promote_types(dtype, options.weight.dtype()) : dtype, smoothing);
 }
 
 }  // namespace plait::nn::functional

@@ -1,7 +1,6 @@
 #include <numbers>
 #include <span>
 
-#include "nn/dropout.hpp"
 #include "primitives/common.hpp"
 
 plait::Dim plait::detail::implied_softmax_dim(const char* operation, const Tensor& x) {
@@ -25,7 +24,7 @@ Tensor activation(const char* name, In x, const Value& value, const Slope& slope
   check_floating(name, x.dtype());
   Tensor y = unrecorded([&] { return value(widened(x)).to(x.dtype()); });
   const auto rule = [slope](In g, In x) { return widened(g) * slope(widened(x)); };
-  record(name, y, wrt(x, rule, x));
+  record_elementwise(name, y, wrt(x, rule, x));
   return y;
 }
 
@@ -52,7 +51,7 @@ Tensor normal_below(In x, In bell) {
     return where(x < 0, tail, 1 - tail);
   });
   const auto rule = [](In g, In bell) { return g * kNormalPeak * bell; };
-  record("gelu", y, wrt(x, rule, bell));
+  record_elementwise("gelu", y, wrt(x, rule, bell));
   return y;
 }
 
@@ -122,28 +121,6 @@ Tensor logsigmoid(In x) {
   return activation(
       "logsigmoid", x, [](In x) { return (minimum(x, 0) - log1p(exp(-abs(x)))).contiguous(); },
       [](In x) { return sigmoid(-x); });
-}
-
-Tensor dropout(In x, Number p, Flag training) {
-  check_probability("dropout", "p", p);
-  return training ? drop_elements(x, p, default_generator()) : x;
-}
-
-Tensor drop_elements(In x, double chance, const Generator& generator) {
-  const DType dtype = x.dtype();
-  if (chance == 0) return x;
-  check_floating("dropout", dtype);
-  // Half precision has too few values below 1 to give each probability.
-  const Tensor is_kept = rand_like(x, {.dtype = float32, .generator = generator}) >= chance;
-  // Storing it is far cheaper than drawing it again for the gradient.
-  if (is_recorded(x)) eval(is_kept);
-  // A product instead of a choice, so that a NaN is not hidden.
-  const auto thin = [gain = chance < 1 ? 1 / (1 - chance) : 0](In values, In is_kept) {
-    return widened(values) * is_kept * gain;
-  };
-  Tensor y = unrecorded([&] { return thin(x, is_kept).to(dtype); });
-  record("dropout", y, wrt(x, thin, is_kept));
-  return y;
 }
 
 }  // namespace plait::nn::functional

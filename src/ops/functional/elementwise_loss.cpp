@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "nn/loss_reduction.hpp"
+#include "ops/functional/loss_reduction.hpp"
 #include "primitives/slabs.hpp"
 
 namespace plait::nn::functional {
@@ -21,11 +21,13 @@ Tensor loss_terms(const char* name, const LossReduction& reduce, DType dtype, st
   const Tensor& x = inputs[0];
   // Steps that two gradients share would be stored whole.
   const bool shares_steps = std::ranges::count_if(inputs, [](In input) { return is_recorded(input); }) > 1;
-  if (!shares_steps || !x.device().is_cpu() || working_bytes(x, 2) <= Slabs::kMostWhole) return terms(inputs);
-  Tensor y = unrecorded([&] { return reduce.keeps_terms() ? terms(inputs).to(dtype) : terms(inputs); });
-  record_in_slabs(name, y, {y.shape(), dims_besides(y.shape(), 0), working_bytes(y, 4), y.device()}, inputs,
-                  [terms](const Slab&, std::span<const Tensor> parts) { return terms(parts); });
-  return y;
+  if (!shares_steps || working_bytes(x, 2) <= Slabs::kMostWhole) return terms(inputs);
+  const Shape shape = broadcast_shapes(name, x.shape(), inputs[1].shape());
+  const double bytes = 4 * static_cast<double>(numel(shape)) * static_cast<double>(element_size(working_type(dtype)));
+  const auto formula = [terms, dtype, keeps_terms = reduce.keeps_terms()](std::span<const Tensor> parts) {
+    return keeps_terms ? terms(parts).to(dtype) : terms(parts);
+  };
+  return derived_in_slabs(name, shape, 0, bytes, inputs, formula);
 }
 
 /// The reduced `penalty(input - target)`.
@@ -59,7 +61,7 @@ Tensor smoothed_magnitude(In gap, double beta) {
     return where(size < beta, size * 0.5 * size / beta, size - 0.5 * beta);
   });
   const auto rule = [beta](In g, In gap) { return g * where(abs(gap) >= beta, sign(gap), gap / beta); };
-  record("smooth_l1_loss", y, wrt(gap, rule, gap));
+  record_elementwise("smooth_l1_loss", y, wrt(gap, rule, gap));
   return y;
 }
 
@@ -86,8 +88,8 @@ Tensor binary_losses(const char* name, In x, In target, const Operand& pos_weigh
   const auto for_pos_weight = [unless_void](In g, In x, In target, In pos_weight) {
     return unless_void(g, -share_of(logsigmoid(x), target), x, target, pos_weight);
   };
-  record(name, y, wrt(x, for_logits, x, target, pos_weight), wrt(target, for_target, x, target, pos_weight),
-         wrt(pos_weight, for_pos_weight, x, target, pos_weight));
+  record_elementwise(name, y, wrt(x, for_logits, x, target, pos_weight), wrt(target, for_target, x, target, pos_weight),
+                     wrt(pos_weight, for_pos_weight, x, target, pos_weight));
   return y;
 }
 

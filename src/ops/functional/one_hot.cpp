@@ -1,0 +1,24 @@
+#include "primitives/pick.hpp"
+
+namespace plait::nn::functional {
+
+Tensor one_hot(In classes, int64_t num_classes) {
+  const Tensor places = as_indices("one_hot", classes, classes);
+  if (num_classes == -1) {
+    if (places.numel() == 0)
+      fail<ValueError>("one_hot: shape {} has no classes to count; give num_classes", places.shape());
+    if (is_batched(places))
+      fail<ValueError>("one_hot: inside vmap, the shape cannot depend on the classes; give num_classes");
+    num_classes = std::min(places.max().item<int64_t>(), INT64_MAX - 1) + 1;
+  } else if (num_classes < 1) {
+    fail<ValueError>("one_hot: num_classes must be positive or -1, not {}", num_classes);
+  }
+  check_each("one_hot", places, (places >= 0) & (places < num_classes),
+             fmt::format("a class must be within [0, {})", num_classes).c_str());
+  Shape shape = places.shape();
+  shape.push_back(num_classes);
+  check_shape("one_hot", shape);
+  return (coordinates(shape, places.ndim(), places.device()) == places.unsqueeze(-1)).to(int64);
+}
+
+}  // namespace plait::nn::functional
