@@ -143,7 +143,8 @@ void spread_patches(const Convolution& c, const float* y, const float* weight, c
   });
 }
 
-/// Finds the transposed weight, for which the patches need no transposing.
+/// A task finds the transpose of a block of the weight, for which the patches need no transposing, and turns it while
+/// it is in cache. With a group for each example of a `vmap`, the weight is far larger than the images.
 void correlate_patches(const Convolution& c, const float* x, const float* y, float* weight) {
   constexpr int64_t kChannels = 128;
   // Rows of patches that are read at a time, into L1.
@@ -161,19 +162,19 @@ void correlate_patches(const Convolution& c, const float* x, const float* y, flo
   const Split columns(c.out, divide_up(c.out, kChannels), panel);
   const Split depths(c.batch * places, divide_up(c.batch * places, kDepth), kSlack);
   const int64_t blocks = c.groups * rows.count * columns.count;
-  const Scratch<float> transposed(c.groups * c.filter_size() * c.out);
-  const PartialSums sums(transposed.data(), c.groups * c.filter_size() * c.out, blocks, depths.count);
+  const PartialSums sums(weight, c.groups * c.filter_size() * c.out, blocks, depths.count);
   const int64_t panel_size = depths.most * panel;
   const PerWorker<float> packed(workers, columns.most / panel * panel_size);
   const PerWorker<float> patches(workers, kStrip * kPatchRow);
   const PerWorker<Piece> pieces(workers, depths.most);
+  const int64_t tasks = sums.slices.count * blocks;
+  const PerWorker<float> transposed(static_cast<int>(std::min<int64_t>(workers, tasks)), rows.most * columns.most);
 
-  parallel_tasks(workers, sums.slices.count * blocks, [&](int worker, int64_t task) {
+  parallel_tasks(workers, tasks, [&](int worker, int64_t task) {
     const int64_t group = task % blocks / rows.count / columns.count;
     const Part down = rows[task / columns.count % rows.count];
     const Part across = columns[task % columns.count];
     const Part slice = sums.slices[task / blocks];
-    float* const block = sums.of_slice(task / blocks) + group * c.filter_size() * c.out + across.first;
     for (int64_t i = slice.first; i < slice.first + slice.size; ++i) {
       const Part along = depths[i];
       for_each_image(places, along.first, along.size, [&](int64_t image, int64_t place, int64_t done, int64_t length) {
@@ -190,14 +191,16 @@ void correlate_patches(const Convolution& c, const float* x, const float* y, flo
                     along.size,
                     {patches[worker], kPatchRow, 1},
                     {packed[worker], panel, panel_size},
-                    block + row * c.out,
-                    c.out,
+                    transposed[worker] + (row - down.first) * columns.most,
+                    columns.most,
                     i > slice.first});
       }
     }
+    float* const filters = sums.of_slice(task / blocks) + (group * c.out + across.first) * c.filter_size();
+    gemm.pack({transposed[worker], 1, columns.most}, across.size, down.size,
+              {filters + down.first, c.filter_size(), panel});
   });
   sums.add_up();
-  transpose(transposed.data(), c.groups, c.filter_size(), c.out, weight);
 }
 
 }  // namespace
