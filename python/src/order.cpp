@@ -1,6 +1,6 @@
 #include "core/fail.hpp"
 #include "define.hpp"
-#include "ops/scan.hpp"
+#include "primitives/scan.hpp"
 
 namespace plait::python {
 namespace {

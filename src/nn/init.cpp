@@ -63,7 +63,7 @@ In trunc_normal_(In x, double mean, double std, double low, double high, const G
     fail<ValueError>("trunc_normal_: needs a positive std and ordered bounds, not {} and [{}, {}]", std, low, high);
   // The inverse of the distribution function, at uniform draws between its values at the bounds.
   const double spread = std * std::numbers::sqrt2;
-  const Tensor levels = empty(x.shape(), {widest_float(x.device()), x.device()});
+  const Tensor levels = x.new_empty(x.shape(), {widest_float(x.device())});
   const double from = std::erf((low - mean) / spread);
   const double to = std::erf((high - mean) / spread);
   if (low < high && to - from < 1024 * finfo(levels.dtype()).eps)

@@ -3,6 +3,7 @@ plait_add_front(plait_ops
   blend.cpp
   contraction.cpp
   creation.cpp
+  difference.cpp
   distance.cpp
   einsum.cpp
   fold.cpp
@@ -12,7 +13,6 @@ plait_add_front(plait_ops
   indexing.cpp
   join.cpp
   logic.cpp
-  order.cpp
   product.cpp
   random.cpp
   reduction.cpp
@@ -20,6 +20,7 @@ plait_add_front(plait_ops
   search.cpp
   selection.cpp
   softmax.cpp
+  sort.cpp
   special.cpp
   statistics.cpp
   unary.cpp

@@ -3,23 +3,12 @@
 #include <cmath>
 
 #include "core/limits.hpp"
-#include "primitives/kernels/search.hpp"
+#include "primitives/count.hpp"
 #include "primitives/pick.hpp"
 #include "primitives/slabs.hpp"
 
 namespace plait {
 namespace {
-
-/// `count` totals of `dtype`, to which `terms` are added at the int64 vector `places`.
-Tensor bin_totals(const char* name, In places, const Operand& terms, int64_t count, DType dtype) {
-  return put(places.new_zeros({count}, {dtype}), along(name, places.shape(), 0, places), terms, Combine::add);
-}
-
-/// How often each number below `count` is in the vector `places`, which holds no others.
-Tensor bin_counts(const char* name, In places, int64_t count) {
-  if (auto counts = kernels::count_values(array_of(places), 0, count)) return wrap(std::move(*counts));
-  return bin_totals(name, places.to(int64), 1, count, int64);
-}
 
 /// Checks the arguments of `bincount`.
 int64_t bins_needed(In x, int64_t minlength) {
@@ -43,6 +32,7 @@ int64_t bins_needed(In x, int64_t minlength) {
 std::pair<double, double> histogram_range(In x, double low, double high) {
   const DType dtype = working_type(x.dtype());
   if (low == high && x.numel() > 0) {
+    if (is_batched(x)) fail<ValueError>("histc: inside vmap the examples share one range; give a min and a max");
     low = x.min().item<double>();
     high = x.max().item<double>();
   }
@@ -58,7 +48,7 @@ std::pair<double, double> histogram_range(In x, double low, double high) {
 
 }  // namespace
 
-Tensor bincount(In x, BincountOptions options) { return bin_counts("bincount", x, bins_needed(x, options.minlength)); }
+Tensor bincount(In x, BincountOptions options) { return count_values("bincount", x, 0, bins_needed(x, options.minlength)); }
 
 Tensor bincount(In x, In weights, BincountOptions options) {
   check_same_device("bincount", x, weights);
@@ -83,7 +73,7 @@ Tensor histc(In x, int64_t bins, double min, double max) {
     // The order of these steps decides the bin of a value on an edge, and is PyTorch's.
     const Tensor bin = (offsets * bins / round_to(dtype, high * unit - low * unit)).to(int64);
     // What is not counted goes to a spare bin.
-    return bin_counts("histc", where((values >= low) & (values <= high), minimum(bin, bins - 1), bins), bins + 1);
+    return count_values("histc", where((values >= low) & (values <= high), minimum(bin, bins - 1), bins), 0, bins + 1);
   };
   const Slabs slabs(x.shape(), 0, std::max(slab_elements(x.device()), bins));
   Tensor counts;

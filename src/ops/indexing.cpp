@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "primitives/devices.hpp"
 #include "primitives/pick.hpp"
 #include "primitives/view.hpp"
 #include "primitives/write.hpp"
@@ -112,7 +113,7 @@ Tensor fitted_mask(In x, std::size_t dim, In mask) {
   if (!std::equal(mask.shape().begin(), mask.shape().end(), x.shape().begin() + dim))
     fail<IndexError>("index: a mask of shape {} does not match shape {} from dimension {}", mask.shape(), x.shape(),
                      dim);
-  if (!mask.device().is_cpu()) check_same_device("index", x, mask);
+  check_same_device_or_cpu("index", x, mask);
   return mask.to(x.device());
 }
 
@@ -172,7 +173,7 @@ struct Selected {
 
     const BlockStart start(key, dims);
     const std::size_t block_start = start.in_pytorch;
-    if (order_matters && start.in_numpy != block_start)
+    if (order_matters && !block.empty() && start.in_numpy != block_start)
       fail<IndexError>(
           "{0}: this key is ambiguous: PyTorch puts the indexed dimension at {1} in the result, and NumPy first. For "
           "PyTorch's meaning apply the integers in a step of their own and leave out an empty ellipsis, as in "

@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "primitives/concatenate.hpp"
-#include "primitives/kernels/search.hpp"
+#include "primitives/count.hpp"
+#include "primitives/devices.hpp"
 #include "primitives/slabs.hpp"
 #include "primitives/view.hpp"
 
@@ -58,7 +59,7 @@ std::vector<Tensor> at_least(std::vector<Tensor> parts, int64_t rank) {
 /// than a copy. Its gradient would be a less accurate sum.
 bool has_short_runs(In x, const Shape& shape, std::size_t dim) {
   constexpr int64_t kLongRun = 16, kLeastElements = 1024;
-  if (!x.device().is_cpu() || x.numel() < kLeastElements || shape[dim] == x.shape()[dim] || is_recorded(x))
+  if (!has_quick_picks(x.device()) || x.numel() < kLeastElements || shape[dim] == x.shape()[dim] || is_recorded(x))
     return false;
   const int64_t run = numel(Shape(shape.begin() + dim + 1, shape.end()));
   return run > 1 && run < kLongRun;
@@ -88,16 +89,6 @@ Tensor copies(const char* name, In x, const Shape& counts, bool interleaved) {
     if (source.shape() == several) return standalone(source.view(shape));
   }
   return standalone(row_major_copy(source.expand(several)).view(shape));
-}
-
-/// Each place of the int64 vector `counts`, as often as it says. Undefined if one is negative or their sum overflows.
-Tensor repeated_places(const char* name, In counts) {
-  if (auto places = kernels::repeat_places(name, array_of(counts))) return wrap(std::move(*places));
-  const Tensor ends = counts.cumsum(0);
-  if ((counts < 0).any() || (ends < 0).any()) return {};
-  // The place that an element comes from is the number of runs that have ended before it.
-  const auto total = counts.sum().item<int64_t>();
-  return ends.new_zeros({total + 1}).index_put_({ends}, 1, true).narrow(0, 0, total).cumsum(0);
 }
 
 }  // namespace

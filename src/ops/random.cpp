@@ -3,8 +3,9 @@
 #include <cmath>
 #include <numbers>
 
-#include "ops/scan.hpp"
+#include "primitives/devices.hpp"
 #include "primitives/random.hpp"
+#include "primitives/scan.hpp"
 #include "primitives/slabs.hpp"
 #include "primitives/write.hpp"
 
@@ -24,6 +25,9 @@ class Source {
   }
   Source(const char* name, const Shape& shape, const RandomOptions& options)
       : Source(name, shape, options.device.value_or(get_default_device()), options.generator) {}
+
+  /// False where `vmap` gives each example numbers of its own.
+  bool is_single() const { return examples_.count() == 1; }
 
   /// 64 random bits for each element, as int64.
   Tensor bits() const { return bits_at(examples_.places(shape_, device_), reserve()); }
@@ -170,7 +174,7 @@ Tensor draw_repeatedly(In rows, int64_t samples, const std::optional<Generator>&
   Shape shape = rows.shape();
   shape.back() = samples;
   check_shape("multinomial", shape);
-  Tensor places = rows.new_zeros(shape, {int64});
+  Tensor places = batched_like(rows, RandomExamples("multinomial").places({}, rows.device())).new_zeros(shape, {int64});
   if (stretch < length) {
     const Tensor draws = draw(shape, for_each_stretch([](In) {}));
     for_each_stretch([&](In totals) { places.add_(searchsorted(totals, draws, {.right = true})); });
@@ -256,7 +260,7 @@ Tensor randperm(int64_t count, const RandomOptions& options) {
   const Source source("randperm", shape, options);
   const DType dtype = options.dtype.value_or(int64);
   check_exact("randperm", 0, std::max<int64_t>(count - 1, 0), dtype);
-  if (count > kSlabElements && options.device.value_or(get_default_device()).is_cpu())
+  if (count > kSlabElements && source.is_single() && has_cheap_steps(options.device.value_or(get_default_device())))
     return as_leaf(long_permutation(source, count, dtype), options.requires_grad);
   return as_leaf(argsort(source.bits()).to(dtype), options.requires_grad);
 }
@@ -278,7 +282,7 @@ Tensor multinomial(In weights, int64_t samples, Flag replacement, const Generato
   const Tensor w = weights.detach();
   check_each("multinomial", w, (w >= 0) & (w < kInfinity), "a weight must be finite and at least 0");
   const int64_t needed = replacement ? 1 : samples;
-  if ((count_nonzero(w, -1) < needed).any() || w.size(-1) < needed)
+  if (!holds_everywhere(count_nonzero(w, -1) >= needed) || w.size(-1) < needed)
     fail<ValueError>("multinomial: each row needs at least {} positive weights to draw {} samples", needed, samples);
 
   Shape shape = w.shape();

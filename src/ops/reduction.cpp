@@ -2,7 +2,8 @@
 
 #include "ops/reduction.hpp"
 
-#include "ops/scan.hpp"
+#include "primitives/devices.hpp"
+#include "primitives/scan.hpp"
 
 namespace plait {
 namespace {
@@ -18,20 +19,24 @@ Tensor total(Reduce kind, const Fold& fold, In x, const DTypeOption& options) {
 Tensor extreme(const char* name, Reduce kind, In x, const Dims& dims, bool keepdim) {
   const Fold fold(name, x, dims, keepdim);
   Tensor y = fold.run(kind, x);
-  const auto rule = [fold](In g, In x, In y) { return share_among_ties(fold, g, x, y); };
-  record(name, y, wrt(x, rule, x, y));
+  if (is_recorded(x)) record_among_ties(name, fold, y, x);
   return y;
 }
 
 Reduce arg_of(Reduce kind) { return kind == Reduce::max ? Reduce::argmax : Reduce::argmin; }
 
-/// The gradient of a result that is the element at `index` along the one folded dimension.
+/// The element at `index` along the one folded dimension.
+Tensor take_from_place(const Fold& fold, In x, In index) {
+  return x.gather(x.ndim() == 0 ? 0 : fold.dims()[0], fold.kept(index)).view(index.shape());
+}
+
+/// The gradient of that.
 Tensor give_to_place(const Fold& fold, In g, In index) {
   // Zeroing long rows and writing to one place in each is quicker than comparing every place with the index.
   constexpr int64_t kLeastToScatter = 32;
   const Tensor wanted = fold.spread(index);
   const std::size_t dim = wanted.ndim() == 0 ? 0 : fold.dims()[0];
-  if (fold.count() >= kLeastToScatter && g.device().is_cpu())
+  if (fold.count() >= kLeastToScatter && has_quick_picks(g.device()))
     return g.new_zeros(wanted.shape()).scatter(static_cast<int64_t>(dim), fold.kept(index), fold.kept(g));
   return where(coordinates(wanted.shape(), dim, g.device()) == wanted, fold.kept(g), 0);
 }
@@ -41,16 +46,16 @@ Tensor first_extreme(const char* name, Reduce kind, In x, const Dims& dims, bool
   const Fold fold(name, x, dims, keepdim);
   Tensor y = fold.run(kind, x);
   const auto rule = [fold, kind](In g, In x) { return give_to_place(fold, g, fold.run(arg_of(kind), x)); };
-  record(name, y, wrt(x, rule, x));
+  record(name, y, tangents([&](In t) { return take_from_place(fold, t, fold.run(arg_of(kind), x)); }), wrt(x, rule, x));
   return y;
 }
 
 ValuesAndIndices extreme_with_indices(const char* name, Reduce kind, In x, Dim dim, bool keepdim) {
   const Fold fold(name, x, int64_t{dim}, keepdim);
   const Tensor indices = fold.run(arg_of(kind), x);
-  const Tensor values = unrecorded([&] { return x.gather(dim, fold.kept(indices)).view(indices.shape()); });
+  const Tensor values = unrecorded([&] { return take_from_place(fold, x, indices); });
   const auto rule = [fold](In g, In indices) { return give_to_place(fold, g, indices); };
-  record(name, values, wrt(x, rule, indices));
+  record(name, values, tangents([&](In t) { return take_from_place(fold, t, indices); }), wrt(x, rule, indices));
   return {values, indices};
 }
 
@@ -66,9 +71,17 @@ Tensor truth(const char* name, Reduce kind, In x, const Dims& dims, bool keepdim
 
 Tensor as_total(In x, const DTypeOption& options) { return x.to(options.dtype.value_or(total_type(x.dtype()))); }
 
-Tensor share_among_ties(const Fold& fold, In g, In x, In y) {
-  const Tensor tied = (x == fold.kept(y)) | isnan(x);
-  return where(tied, widened(fold.kept(g)) / fold.sum_kept(tied), 0);
+void record_among_ties(const char* name, const Fold& fold, In y, In x) {
+  const auto ties = [](In x, In kept) { return (x == kept) | isnan(x); };
+  const auto rule = [fold, ties](In g, In x, In y) {
+    const Tensor tied = ties(x, fold.kept(y));
+    return where(tied, widened(fold.kept(g)) / fold.sum_kept(tied), 0);
+  };
+  const auto tangent = [&](In t) {
+    const Tensor tied = ties(x, fold.kept(y));
+    return (fold.sum_kept(where(tied, widened(t), 0)) / fold.sum_kept(tied)).view(y.shape());
+  };
+  record(name, y, tangents(tangent), wrt(x, rule, x, y));
 }
 
 Tensor sum(In x, const Dims& dims, Flag keepdim, DTypeOption options) {

@@ -54,8 +54,8 @@ class Fold {
 /// Without `dim` it is empty, which stands for all dimensions.
 inline Dims dims_of(std::optional<Dim> dim) { return dim ? Dims(int64_t{*dim}) : Dims(); }
 
-/// The gradient of a result `y` that is one of the elements of `x`, shared evenly among those equal to it.
-Tensor share_among_ties(const Fold& fold, const Tensor& gradient, const Tensor& x, const Tensor& y);
+/// Records a result `y` that is one of the elements of `x`. Those equal to it have even shares in its derivatives.
+void record_among_ties(const char* name, const Fold& fold, const Tensor& y, const Tensor& x);
 
 /// `finish(totals)`, for totals that nothing else holds. Many of them are overwritten, instead of being kept beside it.
 template <class F>

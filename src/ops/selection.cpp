@@ -1,5 +1,6 @@
 // Selection along one dimension, and by masks.
 
+#include "primitives/devices.hpp"
 #include "primitives/pick.hpp"
 #include "primitives/slabs.hpp"
 #include "primitives/write.hpp"
@@ -99,7 +100,7 @@ std::vector<Tensor> unravel(Tensor places, const Shape& shape) {
 }
 
 bool has_many_places(In x) {
-  return x.device().is_cpu() && x.numel() > kSlabElements && (x.ndim() > 1 || x.dtype() != bool_);
+  return has_cheap_steps(x.device()) && x.numel() > kSlabElements && (x.ndim() > 1 || x.dtype() != bool_);
 }
 
 /// Fills `columns`, which have room for each non-zero element of `x`, without ever holding all their places or a mask.

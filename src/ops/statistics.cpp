@@ -2,9 +2,10 @@
 
 #include <cmath>
 
-#include "ops/order.hpp"
 #include "ops/reduction.hpp"
+#include "primitives/devices.hpp"
 #include "primitives/slabs.hpp"
+#include "primitives/sort.hpp"
 
 namespace plait {
 namespace {
@@ -27,7 +28,8 @@ Tensor spread(const char* name, In x, const Dims& dims, const VarianceOptions& o
     const auto gradient = [&](In g, In x) { return (g * (2 / freedom) * deviations(x)).to(x.dtype()); };
     return by_slabs(fold.slabs(x.device()), gradient, fold.kept(g), x);
   };
-  record(name, y, wrt(x, rule, x));
+  const auto tangent = [&](In t) { return (deviations(x) * t).sum(dims, options.keepdim) * (2 / freedom); };
+  record(name, y, tangents(tangent), wrt(x, rule, x));
   return finished(y);
 }
 
@@ -44,7 +46,8 @@ Tensor power_norm(const Fold& fold, In x, double p) {
     const Tensor scale = where(is_zero, 0, fold.kept(g));
     return scale * (p == 2 ? ratio : sign(x) * pow(where(x == 0, 1, abs(ratio)), p - 1));
   };
-  record("norm", y, wrt(x, rule, x, y));
+  const auto tangent = [&](In t) { return fold.sum_kept(rule(ones_like(y), x, y) * t).view(y.shape()); };
+  record("norm", y, tangents(tangent), wrt(x, rule, x, y));
   return y;
 }
 
@@ -64,7 +67,7 @@ Tensor places_along(In x, std::size_t dim, const F& find) {
 
 /// A row with a NaN gives its last one, which sorts last, for each of the `ranks`.
 Tensor quantile_places(In rows, In ranks) {
-  if (rows.device().is_cpu() && !isnan(rows).any()) return places_in_order(rows, ranks);
+  if (is_free_to_read(rows.device()) && !isnan(all_examples(rows)).any()) return places_in_order(rows, ranks);
   const auto [sorted, order] = rows.sort();
   const int64_t last = rows.size(-1) - 1;
   return order.gather(-1, where(isnan(sorted.narrow(-1, last, 1)), last, ranks));
@@ -105,7 +108,7 @@ ValuesAndIndices median(In x, Dim dim, Flag keepdim) {
                      x.shape());
   const Tensor lines = x.ndim() == 0 ? x.unsqueeze(0) : x;
   const std::size_t d = wrap_dim("median", dim, x.ndim());
-  const Tensor middle = x.new_full({1}, (fold.count() - 1) / 2, {int64});
+  const Tensor middle = full({1}, (fold.count() - 1) / 2, {int64, x.device()});
   const Tensor index = places_along(lines, d, [&](In rows) {
     // A NaN counts as the largest.
     const Tensor largest = rows.argmax(-1, true);
@@ -119,8 +122,7 @@ Tensor median(In x) {
   if (x.numel() == 0 && x.is_floating_point()) return x.mean();
   const Fold fold("median", x, {}, false);
   Tensor y = unrecorded([&] { return median(x.flatten(), 0).values; });
-  const auto rule = [fold](In g, In x, In y) { return share_among_ties(fold, g, x, y); };
-  record("median", y, wrt(x, rule, x, y));
+  record_among_ties("median", fold, y, x);
   return y;
 }
 

@@ -1,10 +1,8 @@
 // Distinct elements and slices, found by sorting, or by counting.
 
-#include "primitives/kernels/granted.hpp"
-#include "primitives/kernels/search.hpp"
+#include "primitives/count.hpp"
 #include "primitives/pick.hpp"
 #include "primitives/slabs.hpp"
-#include "primitives/view.hpp"
 
 namespace plait {
 namespace {
@@ -94,23 +92,21 @@ Tensor run_lengths(In starts, int64_t end) {
 /// a sort.
 std::optional<UniqueParts> unique_by_counting(In x, bool wants_all) {
   if (!is_integer(x.dtype()) || x.dtype() == uint64 || x.numel() == 0 ||
-      !kernels::takes_count_values(array_of(x), 2 * x.numel()))
+      !counts_quickly(x, 2 * x.numel()))
     return {};
   const auto least = x.min().item<int64_t>();
   const std::uint64_t span = static_cast<std::uint64_t>(x.max().item<int64_t>()) - least;
   if (span / 2 >= static_cast<std::uint64_t>(x.numel())) return {};
   const Tensor counts =
-      wrap(kernels::granted("unique", kernels::count_values(array_of(x), least, static_cast<int64_t>(span) + 1)));
+      count_values("unique", x, least, static_cast<int64_t>(span) + 1);
   const Tensor present = nonzero_places(counts);
   const Tensor values = (present + least).to(x.dtype());
   if (!wants_all) return UniqueParts{values, {}, {}, {}};
   const Tensor ranks = empty_like(counts).scatter_(0, present, coordinates(present.shape(), 0, x.device()));
   const Tensor inverse = ranks.index_select(0, x.flatten().to(int64) - least);
   // Of several writes to a place the last wins, so they go backwards.
-  Array backwards = array_of(inverse);
-  take_range(backwards.layout, 0, x.numel() - 1, x.numel(), -1);
-  const Tensor places = wrap(fusion::positions(backwards.layout, x.device()));
-  const Tensor first = empty_like(present).scatter_(0, wrap(std::move(backwards)), places);
+  const Tensor backwards = inverse[slice({}, {}, -1)];
+  const Tensor first = empty_like(present).scatter_(0, backwards, positions(layout_of(backwards), x.device()));
   return UniqueParts{values, first, standalone(inverse.view(x.shape())), counts.index_select(0, present)};
 }
 

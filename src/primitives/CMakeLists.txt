@@ -4,7 +4,9 @@ plait_add_front(plait_primitives
   batching.cpp
   concatenate.cpp
   copy.cpp
+  count.cpp
   creation.cpp
+  distance.cpp
   dropout.cpp
   elementwise.cpp
   host/dlpack.cpp
@@ -17,8 +19,11 @@ plait_add_front(plait_primitives
   precision.cpp
   product.cpp
   reshape.cpp
+  scan.cpp
+  search.cpp
   slabs.cpp
   softmax.cpp
+  sort.cpp
   view.cpp
   write.cpp)
 
@@ -35,10 +40,6 @@ plait_add_part(plait_image_primitives UNITY 0 OPTIONS ${plait_scalar_code} SOURC
 
 plait_add_front(plait_kernel_calls
   kernels/call.cpp
-  kernels/distance.cpp
   kernels/product.cpp
-  kernels/scan.cpp
-  kernels/search.cpp
   kernels/selection.cpp
-  kernels/sort.cpp
   kernels/transfer.cpp)

@@ -5,7 +5,9 @@
 
 #include "autograd/picked.hpp"
 #include "autograd/views.hpp"
-#include "primitives/kernels/search.hpp"
+#include "ir/descriptors/search.hpp"
+#include "primitives/devices.hpp"
+#include "primitives/kernels/call.hpp"
 #include "primitives/kernels/selection.hpp"
 #include "primitives/write.hpp"
 
@@ -60,14 +62,14 @@ bool try_scatter(kernels::ScatterKind kind, In table, const Picks& picks, In val
 
 struct MaskedElements {
   std::optional<Tensor> kernel(In x, In mask) const {
-    return wrap_found(kernels::mask_elements(array_of(x), array_of(mask)));
+    return wrap_found(kernels::ask(ir::MaskElements{}, {&array_of(x), &array_of(mask)}).result({{}, x.dtype()}));
   }
   Tensor twin(In x, In mask) const { return x.flatten().index_select(0, nonzero_places(mask)); }
 };
 
 /// Its shape depends on the values, so a batched mask is refused when the twin reads the count.
 struct MaskPlaces {
-  std::optional<Tensor> kernel(In mask) const { return wrap_found(kernels::mask_places(array_of(mask))); }
+  std::optional<Tensor> kernel(In mask) const { return wrap_found(kernels::ask(ir::MaskPlaces{}, {&array_of(mask)}).result({{}, int64})); }
 
   Tensor twin(In chosen) const {
     const Tensor mask = chosen.flatten();
@@ -197,7 +199,7 @@ Tensor masked_elements(In x, In mask) { return plait::apply(MaskedElements{}, x,
 Tensor as_indices(const char* operation, In table, In index) {
   if (!is_integer(index.dtype()))
     fail<TypeError>("{}: an index must have an integer dtype, not {}", operation, index.dtype());
-  if (!index.device().is_cpu()) check_same_device(operation, table, index);
+  check_same_device_or_cpu(operation, table, index);
   // One beyond int64 must stay out of range, not wrap round and count from the end.
   return (index.dtype() == uint64 ? minimum(index, INT64_MAX) : index).to(table.device(), int64);
 }

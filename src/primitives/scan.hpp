@@ -4,6 +4,9 @@
 
 namespace plait {
 
+/// The running sums or products along `dim`, in the dtype of `x`.
+Tensor scan(Reduce kind, const Tensor& x, std::size_t dim);
+
 /// Replaces `x` by its running sums or products along `dim`, in its own dtype. Returns `x`.
 const Tensor& scan_in_place(Reduce kind, const Tensor& x, Dim dim);
 
