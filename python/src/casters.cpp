@@ -1,5 +1,6 @@
 #include "casters.hpp"
 
+#include "autograd/record.hpp"
 #include "core/fail.hpp"
 #include "numpy.hpp"
 
@@ -126,12 +127,12 @@ std::optional<Operand> read(nb::handle source, Reading reading) {
   return *tensor_in(converted);
 }
 
-// A one-element tensor stands for its number, unless that would silently cut it from its gradient.
+// A one-element tensor stands for its number, unless that would silently cut it from its derivatives.
 template <>
 std::optional<Scalar> read(nb::handle source, Reading reading) {
   if (const std::optional<Scalar> number = read_number(source)) return number;
   const std::optional<Tensor> x = reading.is_lenient ? read<Tensor>(source, reading) : std::nullopt;
-  if (!x || x->numel() != 1 || (x->requires_grad() && is_grad_enabled())) return {};
+  if (!x || x->numel() != 1 || autograd::is_recorded(*x)) return {};
   return x->item();
 }
 

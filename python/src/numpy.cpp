@@ -4,6 +4,7 @@
 #include "core/fail.hpp"
 #include "define.hpp"
 #include "dlpack.hpp"
+#include "primitives/handles.hpp"
 
 namespace plait::python {
 namespace {
@@ -39,6 +40,7 @@ class Memory {
 nb::object to_numpy(In x, bool force) {
   if (!force && x.requires_grad() && is_grad_enabled())
     fail<AutogradError>("numpy: the tensor requires a gradient; call detach() first");
+  if (!force) check_no_tangent("numpy", x);
   if (!force && !x.device().is_cpu()) fail<DeviceError>("numpy: the tensor is on {}; call cpu() first", x.device());
   if (traits(x.dtype()).numpy.empty()) fail<TypeError>("numpy: NumPy has no {}; call float() first", x.dtype());
   const nb::module_ numpy = nb::module_::import_("numpy");

@@ -5,10 +5,10 @@
 
 #include <bit>
 
-#include "autograd/tensor_impl.hpp"
 #include "core/dtypes.hpp"
 #include "core/fail.hpp"
 #include "define.hpp"
+#include "primitives/handles.hpp"
 
 namespace plait::python {
 namespace {
@@ -48,7 +48,9 @@ void restore(nb::pointer_and_handle<Wrapper> self, const nb::tuple& given) {
 
 /// A new object of the class of `self`, for `x`.
 nb::object sibling(nb::handle self, const Tensor& x) {
-  return new_wrapper(self.type(), x.requires_grad_(nb::cast<Tensor>(self).requires_grad()));
+  const auto original = nb::cast<Tensor>(self);
+  check_no_tangent("copy", original);
+  return new_wrapper(self.type(), x.requires_grad_(original.requires_grad()));
 }
 
 nb::object shallow_copy(nb::handle self) {
@@ -59,7 +61,7 @@ nb::object shallow_copy(nb::handle self) {
 
 /// The one copy that a call of `deepcopy` makes of the storage of `x`.
 Storage copied_storage(In x, const nb::dict& memo) {
-  const nb::tuple key = nb::make_tuple("plait.Storage", reinterpret_cast<std::uintptr_t>(array_of(x).buffer.get()));
+  const nb::tuple key = nb::make_tuple("plait.Storage", reinterpret_cast<std::uintptr_t>(storage_identity_of(x)));
   if (!memo.contains(key)) {
     const Storage original = x.storage();
     const Storage copy = without_python([&] { return Tensor(original, {original.size()}, {1}).clone().storage(); });

@@ -4,7 +4,7 @@
 
 #include <plait/autograd.hpp>
 
-#include "autograd/tensor_impl.hpp"
+#include "autograd/record.hpp"
 #include "core/fail.hpp"
 #include "runtime/in_turn.hpp"
 
@@ -134,6 +134,8 @@ void Tensor::set_data(const Tensor& data) const {
     fail<ValueError>("set_data: inside vmap, a tensor that all examples share cannot take the data of each");
   // `x.data += y` ends in this, and must not part a view from its base.
   if (array.lies_on(impl.array) && array.batch == impl.array.batch) return;
+  if (autograd::has_tangent(impl))
+    fail<AutogradError>("set_data: inside jvp, a tensor that has a tangent cannot take other data; use copy_");
   if (impl.grad_fn && (array.shape() != impl.array.shape() || array.dtype() != impl.array.dtype() ||
                        array.device() != impl.array.device()))
     fail<AutogradError>("set_data: only a leaf can take data of another shape, dtype or device, and {} made this",

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "distributed/group.hpp"
+#include "primitives/handles.hpp"
 #include "primitives/write.hpp"
 
 namespace plait::distributed {
@@ -36,6 +37,7 @@ void collective(const char* operation, const Prepare& prepare) {
 }
 
 void check_target(const char* operation, In target) {
+  check_no_tangent(operation, target);
   check_distinct_elements(operation, target);
   fusion::check_writable(*array_of(target).buffer);
 }
@@ -120,6 +122,7 @@ void check_list(const char* operation, const std::vector<Tensor>& list, In part)
 
 /// `whole` is dense on the host.
 Call gathering(const char* operation, In whole, In input) {
+  check_no_tangent(operation, input);
   // A world of one makes no transfer. Elsewhere `whole` is left alone until the ranks have agreed.
   if (group(operation).size() == 1) whole.view(input.shape()).copy_(input);
   const auto from = expose_to_read(on_host(input));
@@ -141,8 +144,9 @@ void scatter_combination(const char* operation, In output, ReduceOp op, const In
     const std::string description = fmt::format("reduce_scatter({}, {})", kind_of(output), name_of(op));
     check_target(operation, output);
     const int ranks = group(operation).size();
-    const Tensor parts =
-        combination.emplace(operation, op, output.dtype()).encode(inputs().reshape({ranks, output.numel()}));
+    Tensor parts = inputs().reshape({ranks, output.numel()});
+    check_no_tangent(operation, parts);
+    parts = combination.emplace(operation, op, output.dtype()).encode(parts);
     total = ranks == 1 ? parts.select(0, 0).clone() : empty_like(parts.select(0, 0));
     const auto from = expose_to_read(parts);
     const auto to = expose(total);

@@ -8,7 +8,7 @@ namespace {
 
 const char* name_of(Binary op) { return std::array{"add", "sub", "mul", "div"}[static_cast<std::size_t>(op)]; }
 
-Tensor compute(Binary op, const Operand& a, const Operand& b) {
+Tensor operate(Binary op, const Operand& a, const Operand& b) {
   switch (op) {
     case Binary::add: return add(a, b);
     case Binary::sub: return sub(a, b);
@@ -17,7 +17,7 @@ Tensor compute(Binary op, const Operand& a, const Operand& b) {
   }
 }
 
-const Tensor& compute_in_place(Binary op, const Tensor& target, const Operand& b) {
+const Tensor& operate_in_place(Binary op, const Tensor& target, const Operand& b) {
   switch (op) {
     case Binary::add: return target.add_(b);
     case Binary::sub: return target.sub_(b);
@@ -26,7 +26,7 @@ const Tensor& compute_in_place(Binary op, const Tensor& target, const Operand& b
   }
 }
 
-Tensor compute(Unary op, const Tensor& x) {
+Tensor operate(Unary op, const Tensor& x) {
   using Function = Tensor (*)(const Tensor&);
   constexpr std::array<Function, 7> kFunctions{plait::neg, plait::abs,  plait::relu, plait::exp,
                                                plait::log, plait::sqrt, plait::tanh};
@@ -68,14 +68,14 @@ Tensor joint_mask(Source a, Source b, const Layout& to, const Shape& extents) {
 Data combined(Binary op, Source a, Source b, const Layout& to, Shape extents, bool recorded) {
   Tensor mask = joint_mask(a, b, to, extents);
   Tensor values =
-      compute(op, guarded(aligned_values(a, to), mask, recorded), guarded(aligned_values(b, to), mask, recorded));
+      operate(op, guarded(aligned_values(a, to), mask, recorded), guarded(aligned_values(b, to), mask, recorded));
   return {values.contiguous(), std::move(mask), std::move(extents)};
 }
 
 }  // namespace
 
 Data unary(Unary op, Source x) {
-  return elementwise(x, [&](const Tensor& values) { return compute(op, values); });
+  return elementwise(x, [&](const Tensor& values) { return operate(op, values); });
 }
 
 Data converted(Source x, DType dtype) {
@@ -95,7 +95,7 @@ Data normalized(Source x, const AxisInfo* axis) {
 Data binary(Binary op, Source a, Source b, const Layout& to) {
   Shape extents = resolve(name_of(op), to, {a, b});
   if (&a.layout == &to && ends_with(to, b.layout) && !has_idle_slots(a) && !has_idle_slots(b))
-    return {compute(op, a.data.values, b.data.values).contiguous(), {}, std::move(extents)};
+    return {operate(op, a.data.values, b.data.values).contiguous(), {}, std::move(extents)};
   const bool recorded = is_recorded(a.data) || is_recorded(b.data);
   if (!recorded || !to.is_padded) return combined(op, a, b, to, std::move(extents), recorded);
   const Layout whole = plain(to.axes);
@@ -103,11 +103,11 @@ Data binary(Binary op, Source a, Source b, const Layout& to) {
 }
 
 Data binary(Binary op, Source a, Scalar b) {
-  return elementwise(a, [&](const Tensor& values) { return compute(op, values, b); });
+  return elementwise(a, [&](const Tensor& values) { return operate(op, values, b); });
 }
 
 Data binary(Binary op, Scalar a, Source b) {
-  return elementwise(b, [&](const Tensor& values) { return compute(op, a, values); });
+  return elementwise(b, [&](const Tensor& values) { return operate(op, a, values); });
 }
 
 void update(Binary op, Source target, Source b) {
@@ -117,13 +117,13 @@ void update(Binary op, Source target, Source b) {
     const Data result = binary(op, {target.layout, cloned(target.data)}, {b.layout, cloned(b.data)}, target.layout);
     return assign(target, {target.layout, result});
   }
-  compute_in_place(op, target.data.values, aligned_values(b, target.layout));
+  operate_in_place(op, target.data.values, aligned_values(b, target.layout));
   if (b.data.mask.defined()) target.data.mask.logical_and_(aligned_mask(b, target.layout));
 }
 
 void update(Binary op, Source target, Scalar b) {
   if (has_idle_slots(target) && is_recorded(target.data)) return assign(target, {target.layout, binary(op, target, b)});
-  compute_in_place(op, target.data.values, b);
+  operate_in_place(op, target.data.values, b);
 }
 
 void assign(Source target, Source source) {

@@ -83,7 +83,7 @@ Data moved(const Data& x, Device device) {
 Data with_mask(const Data& x) { return {x.values.clone(), all_defined(x.values), x.extents}; }
 
 Data defined_values(Source x) {
-  const Tensor mask = logical(x.data.mask, x.layout, x.data.extents);
+  const Tensor mask = all_examples(logical(x.data.mask, x.layout, x.data.extents));
   if (const Int missing = mask.numel() - count_nonzero(mask).item<Int>(); missing > 0)
     fail<StorageError>("value: {} of the {} elements are undefined; use value_or", missing, mask.numel());
   return {x.data.values.clone(), {}, x.data.extents};

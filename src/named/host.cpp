@@ -19,7 +19,8 @@ void check_callable(const char* operation, const Data& x) {
   if (!x.values.device().is_cpu())
     fail<DeviceError>("{}: a callable runs on the CPU, but the tensor is on {}; move it with to()", operation,
                       x.values.device());
-  if (is_recorded(x)) fail<AutogradError>("{}: a callable has no gradient; detach() the tensor first", operation);
+  if (is_recorded(x))
+    fail<AutogradError>("{}: a callable has no gradient or tangent; detach() the tensor first", operation);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <plait/named/engine.hpp>
 
 #include "core/fail.hpp"
+#include "primitives/batching.hpp"
 
 namespace plait::detail::named {
 
@@ -47,12 +48,12 @@ void check_same_device(const char* operation, Source a, Source b);
 /// As in `Row=2 Col=4`.
 std::string describe(Axes axes, const Shape& extents);
 
-inline bool is_recorded(const Data& x) { return is_grad_enabled() && x.values.requires_grad(); }
+inline bool is_recorded(const Data& x) { return autograd::is_recorded(x.values); }
 
 /// `values` where `mask` is true, and `fallback` elsewhere. A gradient keeps a copy of the mask, because any later
 /// write to the elements also writes their mask.
 inline Tensor defined_or(const Tensor& mask, const Tensor& values, Scalar fallback) {
-  return where(is_grad_enabled() && values.requires_grad() ? mask.clone() : mask, values, fallback);
+  return where(autograd::is_recorded(values) ? mask.clone() : mask, values, fallback);
 }
 
 /// Applies `f` to the values and to any mask.

@@ -46,7 +46,7 @@ std::string masked_text(const Data& x) {
   // The stand-in is at least as wide as the dashes, and has no say in the format of the other numbers.
   const bool is_integer = x.values.dtype() != bool_ && !x.values.is_floating_point();
   std::string text = elements_text(where(x.mask, x.values, is_integer ? Scalar(10) : Scalar(false)));
-  const std::string flags = elements_text(x.mask);
+  const std::string flags = elements_text(batched_like(x.mask, x.values));
   for (std::size_t position = 0, flag = 0; position < text.size();) {
     const std::size_t width = next_word(text, position).size();
     if (next_word(flags, flag) == "false") text.replace(position - width, width, fmt::format("{:>{}}", "--", width));

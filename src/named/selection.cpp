@@ -2,6 +2,7 @@
 // indexed axis does.
 
 #include "named/layout.hpp"
+#include "primitives/handles.hpp"
 
 namespace plait::detail::named {
 namespace {
@@ -9,10 +10,11 @@ namespace {
 /// Positions from byte offsets.
 Tensor whole_rows(const char* operation, const Tensor& offsets, const AxisInfo* axis, Int row_bytes) {
   // Rows of no bytes all lie at offset 0.
-  const Tensor stray = ne(row_bytes == 0 ? offsets : remainder(offsets, row_bytes), 0);
+  const Tensor all = all_examples(offsets);
+  const Tensor stray = ne(row_bytes == 0 ? all : remainder(all, row_bytes), 0);
   if (stray.any())
     fail<IndexError>("{}: byte offset {} along axis {} is not a whole number of rows of {} bytes", operation,
-                     offsets.masked_select(stray).get<Int>({0}), axis->name, row_bytes);
+                     all.masked_select(stray).get<Int>({0}), axis->name, row_bytes);
   return row_bytes == 0 ? offsets : floor_divide(offsets, row_bytes);
 }
 
@@ -37,7 +39,7 @@ class Selection {
     Tensor places = logical(index).values.to(int64);
     if (unit == IndexUnit::byte_offset)
       places = whole_rows(operation, places, axis, count_along(table, rest.axes()) * table.data.values.element_size());
-    check_range(operation, places, axis, table.data.extents[dim_]);
+    check_range(operation, all_examples(places), axis, table.data.extents[dim_]);
     Shape narrow_shape = shape_;
     for (std::size_t d = 0; d < shape_.size(); ++d)
       if (d != dim_ && !has(index.layout.axes, table.layout.axes[d])) narrow_shape[d] = 1;
@@ -99,7 +101,8 @@ void scatter_into(Source table, const AxisInfo* axis, Source source, Source inde
     selection.define(elements.mask);
   }
   // A split may have made `elements` a copy.
-  if (elements.values.storage() != table.data.values.storage()) assign(table, {plain(table.layout.axes), elements});
+  if (storage_identity_of(elements.values) != storage_identity_of(table.data.values))
+    assign(table, {plain(table.layout.axes), elements});
 }
 
 }  // namespace plait::detail::named

@@ -9,6 +9,7 @@
 #include "nn/captures.hpp"
 #include "nn/module_state.hpp"
 #include "primitives/common.hpp"
+#include "primitives/handles.hpp"
 
 namespace plait::detail {
 namespace {
@@ -55,7 +56,7 @@ struct __attribute__((visibility("hidden"))) Cloning::Work {
   /// Parents come before their children. A list, because it grows while it is walked.
   std::list<Pair> pairs;
   std::unordered_map<const ModuleState*, Pair*> pair_of;
-  std::unordered_map<TensorImpl*, Twin> twins;
+  std::unordered_map<const void*, Twin> twins;
   /// The slots and the kept children, by where they start.
   std::map<Address, Counterpart> anchors;
   /// The starts of the anchors that the clone is known to reach.
@@ -87,8 +88,9 @@ void Cloning::Work::clone_tensors(const std::vector<const Slot*>& slots) {
     if (slot->is_parameter() && !slot->tensor.is_leaf())
       fail<AutogradError>(R"(clone: the parameter "{}" must be a leaf, and {} made it)", slot->name,
                           slot->tensor.grad_fn().name());
-    if (twins.try_emplace(&impl_of(slot->tensor)).second)
-      by_storage[array_of(slot->tensor).buffer.get()].push_back(slot);
+    check_no_tangent("clone", slot->tensor);
+    if (twins.try_emplace(identity_of(slot->tensor)).second)
+      by_storage[storage_identity_of(slot->tensor)].push_back(slot);
   }
   for (const auto& [storage, sharers] : by_storage) {
     Tensor whole;
@@ -102,7 +104,7 @@ void Cloning::Work::clone_tensors(const std::vector<const Slot*>& slots) {
           whole.defined() ? Tensor(whole.storage(), x.shape(), x.strides(), x.offset()) : x.detach().clone();
       plait::eval(twin);
       twin.requires_grad_(x.is_leaf() && x.requires_grad());
-      twins[&impl_of(x)] = {twin, impl_of(x).references, slot->name, {}};
+      twins[identity_of(x)] = {twin, handle_count(identity_of(x)), slot->name, {}};
     }
   }
 }
@@ -130,7 +132,7 @@ void Cloning::Work::add_tree(ModuleState& top) {
     clone.hooks_registered = source.hooks_registered;
     for (const Slot& slot : source.slots) {
       Slot& twin = clone.slots.emplace_back(slot.name, slot.role);
-      if (slot.tensor.defined()) twin.tensor = twins.at(&impl_of(slot.tensor)).tensor;
+      if (slot.tensor.defined()) twin.tensor = twins.at(identity_of(slot.tensor)).tensor;
       if (!frozen_unawares.contains(&slot)) twin.accept();
       anchors[address_of(&slot.tensor)] = {address_of(&slot.tensor), address_of(&twin.tensor), sizeof(Tensor)};
     }
@@ -200,7 +202,7 @@ void Cloning::Work::scan(std::byte* bytes, std::span<const std::byte> source) {
   for (std::size_t place = 0; place + sizeof(Address) <= source.size(); place += sizeof(Address)) {
     const Address word = load_word(&bytes[place]);
     if (word != load_word(&source[place])) continue;
-    if (const auto twin = twins.find(std::bit_cast<TensorImpl*>(word)); twin != twins.end())
+    if (const auto twin = twins.find(std::bit_cast<const void*>(word)); twin != twins.end())
       twin->second.handles.insert(&bytes[place]);
     const auto after = anchors.upper_bound(word);
     if (after == anchors.begin()) continue;
@@ -212,9 +214,9 @@ void Cloning::Work::scan(std::byte* bytes, std::span<const std::byte> source) {
 }
 
 void Cloning::Work::redirect_handles() {
-  for (auto& [impl, twin] : twins) {
+  for (auto& [identity, twin] : twins) {
     // The count tells that each of those words is a handle, and that there is no other.
-    const std::size_t gained = impl->references - twin.references;
+    const std::size_t gained = handle_count(identity) - twin.references;
     if (gained == 0) twin.handles.clear();
     if (gained != twin.handles.size())
       fail<ValueError>(R"(clone: the copy would share "{}" with the original, through a handle in a container or a )"
@@ -244,7 +246,7 @@ void Cloning::Work::check_reached(const Pair& pair) const {
   if (pair.source->copies.extent.is_handle) return;
   for (const Slot& slot : pair.source->slots)
     if (slot.tensor.defined() && !reached.contains(address_of(&slot.tensor)) &&
-        twins.at(&impl_of(slot.tensor)).handles.empty())
+        twins.at(identity_of(slot.tensor)).handles.empty())
       refuse(slot.name);
   for (const ModuleState::Named& each : pair.source->children)
     if (pair.source->names.at(each.name) < 0 &&

@@ -5,6 +5,7 @@
 
 #include "nn/module_state.hpp"
 #include "primitives/common.hpp"
+#include "primitives/handles.hpp"
 
 namespace plait::nn {
 
@@ -19,14 +20,14 @@ IncompatibleKeys Module::load_state_dict(const TensorDict& state, LoadStateOptio
       continue;
     }
     const Tensor target = targets[name];
-    given.insert(&impl_of(target));
+    given.insert(identity_of(target));
     if (source.shape() != target.shape())
       faults.push_back(fmt::format("{} has shape {} in the state and {} in the module", name,
                                    plait::to_string(source.shape()), plait::to_string(target.shape())));
   }
   // Published weights often lack both a tied tensor's second name and this counter, and PyTorch excuses the latter.
   for (const auto& [name, target] : targets)
-    if (!given.contains(&impl_of(target)) && !('.' + name).ends_with(".num_batches_tracked"))
+    if (!given.contains(identity_of(target)) && !('.' + name).ends_with(".num_batches_tracked"))
       keys.missing_keys.push_back(name);
 
   for (const auto& [what, names] : {std::pair{"missing", &keys.missing_keys}, {"unexpected", &keys.unexpected_keys}})

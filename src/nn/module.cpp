@@ -9,6 +9,7 @@
 #include "nn/captures.hpp"
 #include "nn/module_state.hpp"
 #include "primitives/common.hpp"
+#include "primitives/handles.hpp"
 
 namespace plait::nn {
 namespace {
@@ -24,7 +25,7 @@ TensorDict distinct_tensors(const ModuleState& state, bool parameters) {
   state.for_each_tensor([&](const std::string& path, const Slot& slot) {
     if (slot.is_parameter() != parameters) return;
     slot.check(path);
-    if (seen.insert(&impl_of(slot.tensor)).second) found.set(path, slot.tensor);
+    if (seen.insert(identity_of(slot.tensor)).second) found.set(path, slot.tensor);
   });
   return found;
 }

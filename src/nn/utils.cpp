@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "primitives/common.hpp"
+#include "primitives/devices.hpp"
 
 namespace plait::nn::utils {
 namespace {
@@ -26,13 +26,12 @@ Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm, C
   for (const Tensor& gradient : gradients)
     norms.push_back(norm(widened(gradient), options.norm_type).to(gradients[0].device()));
   Tensor total = norm(stack(norms), options.norm_type);
-  if (options.error_if_nonfinite && !std::isfinite(total.item<double>()))
+  if (options.error_if_nonfinite && !std::isfinite(all_examples(total).max().item<double>()))
     fail<ValueError>("clip_grad_norm_: the norm of order {} of the gradients is {}, so they cannot be clipped",
-                     options.norm_type, total.item<double>());
+                     options.norm_type, all_examples(total).max().item<double>());
 
   const Tensor scale = clamp(max_norm / (total + 1e-6), {}, 1);
-  // Only on the CPU is it free to look.
-  if (scale.device().is_cpu() && scale.item<double>() == 1) return total;
+  if (is_free_to_read(scale.device()) && !is_batched(scale) && scale.item<double>() == 1) return total;
   for (const Tensor& gradient : gradients) gradient.mul_(scale.to(gradient.device(), working_type(gradient.dtype())));
   return total;
 }

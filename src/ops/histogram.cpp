@@ -48,7 +48,9 @@ std::pair<double, double> histogram_range(In x, double low, double high) {
 
 }  // namespace
 
-Tensor bincount(In x, BincountOptions options) { return count_values("bincount", x, 0, bins_needed(x, options.minlength)); }
+Tensor bincount(In x, BincountOptions options) {
+  return count_values("bincount", x, 0, bins_needed(x, options.minlength));
+}
 
 Tensor bincount(In x, In weights, BincountOptions options) {
   check_same_device("bincount", x, weights);

@@ -91,14 +91,11 @@ Tensor run_lengths(In starts, int64_t end) {
 /// For integers that span at most twice as many numbers as there are of them, a table of those numbers is quicker than
 /// a sort.
 std::optional<UniqueParts> unique_by_counting(In x, bool wants_all) {
-  if (!is_integer(x.dtype()) || x.dtype() == uint64 || x.numel() == 0 ||
-      !counts_quickly(x, 2 * x.numel()))
-    return {};
+  if (!is_integer(x.dtype()) || x.dtype() == uint64 || x.numel() == 0 || !counts_quickly(x, 2 * x.numel())) return {};
   const auto least = x.min().item<int64_t>();
   const std::uint64_t span = static_cast<std::uint64_t>(x.max().item<int64_t>()) - least;
   if (span / 2 >= static_cast<std::uint64_t>(x.numel())) return {};
-  const Tensor counts =
-      count_values("unique", x, least, static_cast<int64_t>(span) + 1);
+  const Tensor counts = count_values("unique", x, least, static_cast<int64_t>(span) + 1);
   const Tensor present = nonzero_places(counts);
   const Tensor values = (present + least).to(x.dtype());
   if (!wants_all) return UniqueParts{values, {}, {}, {}};

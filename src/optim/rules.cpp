@@ -5,6 +5,7 @@
 
 #include "fusion/update.hpp"
 #include "optim/checks.hpp"
+#include "primitives/handles.hpp"
 #include "primitives/write.hpp"
 
 namespace plait::optim {
@@ -65,6 +66,8 @@ void apply_rule(In parameter, TensorDict& state, const StateNames& names, const 
   if (gradient.shape() != parameter.shape())
     fail<ShapeError>("{}: a parameter has shape {} and its gradient {}; call zero_grad() after changing its data", name,
                      parameter.shape(), gradient.shape());
+  check_no_tangent(name, parameter);
+  check_no_tangent(name, gradient);
   if (gradient.device() != device) gradient = gradient.detach().to(device, working);
 
   Kept kept = read_state(parameter, state, names);

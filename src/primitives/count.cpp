@@ -24,7 +24,8 @@ struct CountValues {
     const Shape shape{batch.size(), bins};
     check_shape(name, shape);
     const Tensor all = batch.leading(places(x));
-    return compute(CountValues{name, 0, numel(shape)}, all + coordinates(all.shape(), 0, x.device()) * bins).view(shape);
+    return compute(CountValues{name, 0, numel(shape)}, all + coordinates(all.shape(), 0, x.device()) * bins)
+        .view(shape);
   }
 };
 
@@ -37,11 +38,11 @@ struct RepeatedPlaces {
   }
 
   Tensor twin(In counts) const {
-  const Tensor ends = counts.cumsum(0);
-  if ((counts < 0).any() || (ends < 0).any()) return {};
-  // The place that an element comes from is the number of runs that have ended before it.
-  const auto total = counts.sum().item<int64_t>();
-  return ends.new_zeros({total + 1}).index_put_({ends}, 1, true).narrow(0, 0, total).cumsum(0);
+    const Tensor ends = counts.cumsum(0);
+    if ((counts < 0).any() || (ends < 0).any()) return {};
+    // The place that an element comes from is the number of runs that have ended before it.
+    const auto total = counts.sum().item<int64_t>();
+    return ends.new_zeros({total + 1}).index_put_({ends}, 1, true).narrow(0, 0, total).cumsum(0);
   }
 };
 

@@ -51,14 +51,15 @@ struct WeightedGaps {
   Tensor batched(const Batcher& batch, In a, In b, In weights) const {
     if (batch.has(b)) return compute(*this, batch.leading(a), batch.leading(b), batch.leading(weights));
     const int64_t points = a.ndim() - 2;
-    return batch.unmerged(compute(*this, batch.merged(a, points), b, batch.merged(weights, points)), a.size(-2), points);
+    return batch.unmerged(compute(*this, batch.merged(a, points), b, batch.merged(weights, points)), a.size(-2),
+                          points);
   }
 
   void derive(In y, In a, In b, In weights) const {
-  const auto by_a = [](In g, In weights) { return g * weights.sum(-1, true); };
-  const auto by_b = [](In g, In weights) { return -matmul(weights.mT(), g); };
-  const auto by_weights = [](In g, In a, In b) { return (g.unsqueeze(-2) * all_gaps(a, b)).sum(-1); };
-  record("cdist", y, wrt(a, by_a, weights), wrt(b, by_b, weights), wrt(weights, by_weights, a, b));
+    const auto by_a = [](In g, In weights) { return g * weights.sum(-1, true); };
+    const auto by_b = [](In g, In weights) { return -matmul(weights.mT(), g); };
+    const auto by_weights = [](In g, In a, In b) { return (g.unsqueeze(-2) * all_gaps(a, b)).sum(-1); };
+    record("cdist", y, wrt(a, by_a, weights), wrt(b, by_b, weights), wrt(weights, by_weights, a, b));
   }
 };
 

@@ -69,7 +69,9 @@ struct MaskedElements {
 
 /// Its shape depends on the values, so a batched mask is refused when the twin reads the count.
 struct MaskPlaces {
-  std::optional<Tensor> kernel(In mask) const { return wrap_found(kernels::ask(ir::MaskPlaces{}, {&array_of(mask)}).result({{}, int64})); }
+  std::optional<Tensor> kernel(In mask) const {
+    return wrap_found(kernels::ask(ir::MaskPlaces{}, {&array_of(mask)}).result({{}, int64}));
+  }
 
   Tensor twin(In chosen) const {
     const Tensor mask = chosen.flatten();

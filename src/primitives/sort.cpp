@@ -153,7 +153,8 @@ struct PlacesInOrder {
 
 }  // namespace
 
-ValuesAndIndices first_in_order(const char* name, In x, std::size_t dim, bool descending, std::optional<int64_t> count) {
+ValuesAndIndices first_in_order(const char* name, In x, std::size_t dim, bool descending,
+                                std::optional<int64_t> count) {
   return plait::apply(FirstInOrder{name, dim, descending, count}, x);
 }
 

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include <plait/func.hpp>
+
 #include "named/axes.hpp"
 #include "support/expect.hpp"
 
@@ -10,7 +12,7 @@ namespace {
 
 using Tiled = Named<float, pad(Col, 3) / 3, Row, pad(Col, 3) % 3>;
 
-/// Compares two forms of one function of a 2×4 matrix, in value and in gradient.
+/// Compares two forms of one function of a 2×4 matrix, in value, in gradient, in tangent and under `vmap`.
 void expect_same(const std::function<Tensor(const Tiled&)>& named, const std::function<Tensor(const Tensor&)>& plain,
                  Here here = {}) {
   const Tensor matrix = one_to_eight().requires_grad_().tensor();
@@ -25,6 +27,14 @@ void expect_same(const std::function<Tensor(const Tiled&)>& named, const std::fu
   (want * weights).sum().backward();
   // The gradient of the padding is zero.
   expect(allclose(slots.grad(), Tiled(matrix.grad().t()).physical()), here);
+
+  using Tensors = std::vector<Tensor>;
+  const auto of_slots = [&](const Tensors& x) { return Tensors{named(Tiled::from_physical(x[0]))}; };
+  const Tensor given = slots.detach();
+  // Along the slots themselves, so that the padding's tangent is NaN too.
+  const Tensor tangent = func::flat::jvp(of_slots, {given}, {given}).tangents[0];
+  expect(allclose((tangent * weights).sum(), (matrix.grad() * matrix).sum(), {.atol = 1e-4}), here);
+  expect(allclose(func::flat::vmap(of_slots, {stack({given, 2 * given})})[0], stack({want, plain(2 * matrix)})), here);
 }
 
 TEST(NamedGradients, PaddingHasNoEffect) {
@@ -67,6 +77,22 @@ TEST(NamedGradients, PassThroughWrites) {
       [](const Tensor& t) {
         return cat({t.narrow(1, 0, 3), t.sum(1, true)}, 1).t();
       });
+}
+
+TEST(NamedTransforms, EachExampleHasItsOwnPlaces) {
+  const auto pick = [](const std::vector<Tensor>& places) {
+    return std::vector{gather<Col>(one_to_eight(), Places(places[0])).tensor()};
+  };
+  const Tensor picked = func::flat::vmap(pick, {tensor({{0}, {3}}, {int32})})[0];
+  expect(picked.to_vector<float>() == Floats{1, 5, 4, 8});
+  EXPECT_THROW(static_cast<void>(func::flat::vmap(pick, {tensor({{0}, {4}}, {int32})})), IndexError);
+}
+
+TEST(NamedTransforms, ACallableRefusesATangent) {
+  const auto twice = [](const std::vector<Tensor>& x) {
+    return std::vector{map(Matrix(x[0]), [](float value) { return 2 * value; }).tensor()};
+  };
+  EXPECT_THROW(static_cast<void>(func::flat::jvp(twice, {ones({2, 4})}, {ones({2, 4})})), AutogradError);
 }
 
 TEST(NamedGradients, UndefinedElementsHaveNoEffect) {

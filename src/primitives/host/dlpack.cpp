@@ -5,6 +5,7 @@
 #include "backends/registry.hpp"
 #include "core/limits.hpp"
 #include "primitives/common.hpp"
+#include "primitives/handles.hpp"
 #include "primitives/host/foreign.hpp"
 
 namespace plait {
@@ -96,6 +97,7 @@ class Loan {
 template <class Managed>
 Managed* lend(In x, const DLPackOptions& options) {
   const Device device = x.device();
+  check_no_tangent("to_dlpack", x);
   if (x.requires_grad()) fail<AutogradError>("to_dlpack: the tensor requires a gradient; detach() it first");
   if (device.type() == DeviceType::opencl)
     fail<DeviceError>("to_dlpack: memory on {} cannot be shared; call cpu() first", device);
