@@ -25,8 +25,7 @@ bool has_tensors(Key key) {
 
 /// An integer tensor of no dimensions, which indexes as its number does.
 bool is_place(const Index& index) {
-  return index.kind() == Kind::tensor && index.tensor().ndim() == 0 && is_integer(index.tensor().dtype()) &&
-         !is_batched(index.tensor());
+  return index.kind() == Kind::tensor && index.tensor().ndim() == 0 && is_integer(index.tensor().dtype());
 }
 
 void refuse_bytes(const char* name, Key key) {
@@ -43,7 +42,7 @@ std::vector<Index> with_places(Key key) {
   refuse_bytes("index", key);
   std::vector<Index> plain(key.begin(), key.end());
   for (Index& index : plain) {
-    if (!is_place(index)) continue;
+    if (!is_place(index) || is_batched(index.tensor())) continue;
     const Tensor& place = index.tensor();
     index = place.dtype() == uint64 ? Index(place.item<std::uint64_t>()) : Index(place.item<int64_t>());
   }
@@ -137,11 +136,14 @@ struct BlockStart {
       in_numpy = dims[first - key.begin()];
 
     std::optional<int64_t> next;
+    int64_t places = 0;  // under `vmap` they still have their dimensions of the view
     for (std::size_t i = 0; i < key.size(); ++i) {
-      if (key[i].kind() != Kind::tensor) continue;
-      if (!next) in_pytorch = dims[i];
-      if (next && dims[i] != *next) in_pytorch = 0;
-      next = dims[i] + dims_taken(key[i]);
+      places += is_place(key[i]) ? 1 : 0;
+      if (key[i].kind() != Kind::tensor || is_place(key[i])) continue;
+      const int64_t dim = dims[i] - places;
+      if (!next) in_pytorch = dim;
+      if (next && dim != *next) in_pytorch = 0;
+      next = dim + dims_taken(key[i]);
     }
   }
 

@@ -146,7 +146,11 @@ def test_a_search_promotes_a_number_as_it_does_outside():
 
 
 def test_a_mapped_place_indexes_as_an_integer_does():
-    matches_a_loop(lambda x, i: x[0, :, i], normal(2, 2, 3, 4), plait.tensor([3, 1]))
+    x, places, several = normal(2, 2, 3, 4, 4), plait.tensor([1, 0]), plait.tensor([1, 0, 1])
+    for f in (lambda x, i: x[0, :, i], lambda x, i: x[:, i, several], lambda x, i: x[several, :, i]):
+        matches_a_loop(f, x, places)
+    with pytest.raises(IndexError, match="ambiguous"):
+        vmap(lambda x, i: x[i, :, several])(x, places)
 
 
 @pytest.mark.parametrize(
@@ -181,7 +185,7 @@ def test_what_reads_a_batch_raises(f):
 
 def test_a_batch_is_not_saved(tmp_path):
     with pytest.raises(ValueError, match="vmap"):
-        vmap(lambda x: plait.save({"x": x}, tmp_path / "x"))(normal(2, 3))
+        vmap(lambda x: plait.save({"x": x}, tmp_path / "x.npz"))(normal(2, 3))
     assert not list(tmp_path.iterdir())
 
 
