@@ -5,6 +5,7 @@
 #include "core/limits.hpp"
 #include "nn/captures.hpp"
 #include "primitives/common.hpp"
+#include "primitives/handles.hpp"
 
 namespace plait::detail {
 namespace {
@@ -19,18 +20,18 @@ std::unordered_multiset<const void*>& known_parameters() {
 
 void Slot::note(Tensor meant) const {
   const auto lock = lock_modules();
-  if (meant.defined()) known_parameters().insert(Internals::impl(meant));
-  if (accepted_.defined()) known_parameters().erase(known_parameters().find(Internals::impl(accepted_)));
+  if (meant.defined()) known_parameters().insert(identity_of(meant));
+  if (accepted_.defined()) known_parameters().erase(known_parameters().find(identity_of(accepted_)));
   std::swap(accepted_, meant);
-  accepted_impl_ = Internals::impl(accepted_);
+  accepted_identity_ = identity_of(accepted_);
 }
 
 bool Slot::is_frozen_unawares() const {
-  if (!is_parameter() || Internals::impl(tensor) == accepted_impl_) return false;
+  if (!is_parameter() || identity_of(tensor) == accepted_identity_) return false;
   if (tensor.defined() && !tensor.requires_grad()) {
     const auto lock = lock_modules();
     const bool was_frozen = accepted_.defined() && !accepted_.requires_grad();
-    if (!was_frozen && !known_parameters().contains(Internals::impl(tensor))) return true;
+    if (!was_frozen && !known_parameters().contains(identity_of(tensor))) return true;
   }
   accept();
   return false;

@@ -38,7 +38,7 @@ class Slot {
 
   mutable Tensor accepted_;
   /// Its address, which can be read without the lock.
-  mutable std::atomic<const void*> accepted_impl_ = nullptr;
+  mutable std::atomic<const void*> accepted_identity_ = nullptr;
 };
 
 /// What the copies of a module share.

@@ -8,7 +8,7 @@
 namespace plait {
 
 /// Equal for the handles of one tensor, and for no others while it lives. It is the word that each of them holds.
-inline const void* identity_of(const Tensor& x) { return &impl_of(x); }
+inline const void* identity_of(const Tensor& x) { return detail::Internals::impl(x); }
 /// Likewise for the tensors on one storage.
 inline const void* storage_identity_of(const Tensor& x) { return example_of(x).buffer.get(); }
 /// How many handles a living tensor has.

@@ -1,4 +1,4 @@
-"""Keeps the include graph in the order of the layers."""
+"""Keeps the include graph in the order of the layers, and the operations and modules above Tensor."""
 
 import re
 import tempfile
@@ -27,6 +27,19 @@ FIRST_ROW_WITH_TENSORS = ROWS[Path("autograd")]
 SMALL_PATH = Path("backends/cpu/small.hpp")
 MOST_SMALL_PATH_USERS = 2
 
+# These compose primitives, and so get every device and transform for nothing.
+ABOVE_TENSOR = ["ops", "nn"]
+HEADERS_BENEATH_TENSOR = ["ir", "backends", "array", "fusion", "autograd", "primitives/kernels"]
+NAMES_BENEATH_TENSOR = re.compile(
+    r"\b(?:array_of|array_or_null|example_of|impl_of|wrap|wrap_batched|wrap_found|backend_of"
+    r"|Array|BatchedArray|Buffer|Backend|TensorImpl|Internals)\b|\b(?:fusion|kernels|ir)::"
+)
+ASKS_FOR_THE_CPU = re.compile(r"\bis_cpu\b|\bDeviceType::")
+# How often a file there may ask. Anything that tunes for a device belongs in src/primitives.
+MAY_ASK_FOR_THE_CPU = {
+    "ops/random.cpp": 1,  # normal() draws on the device of whichever operand is not on the CPU
+}
+
 
 def sources(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("*") if path.suffix in {".cpp", ".hpp", ".h", ".inc"})
@@ -34,6 +47,12 @@ def sources(folder: Path) -> list[Path]:
 
 def includes(file: Path) -> list[str]:
     return re.findall(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', file.read_text(encoding="utf-8"), re.MULTILINE)
+
+
+def code_of(file: Path) -> str:
+    """Without comments and literals."""
+    others = r"""//.*|/\*[\s\S]*?\*/|R"\([\s\S]*?\)"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\])'"""
+    return re.sub(others, " ", file.read_text(encoding="utf-8"))
 
 
 class Tree:
@@ -78,6 +97,17 @@ class Tree:
             elif self.names_the_cpu(file, target) and target != self.src / SMALL_PATH:
                 yield f"includes {name}, which is private to the CPU backend"
 
+    def reach_faults(self, file: Path) -> Iterator[str]:
+        for name in includes(file):
+            target = self.find(name, file)
+            if target and any(target.is_relative_to(self.src / folder) for folder in HEADERS_BENEATH_TENSOR):
+                yield f"includes {name}, which is beneath Tensor"
+        code = code_of(file)
+        for name in sorted(set(NAMES_BENEATH_TENSOR.findall(code))):
+            yield f"names {name}, which is beneath Tensor; that code belongs in src/primitives"
+        if len(ASKS_FOR_THE_CPU.findall(code)) > MAY_ASK_FOR_THE_CPU.get(file.relative_to(self.src).as_posix(), 0):
+            yield "asks for the kind of device; see src/primitives/devices.hpp"
+
     def names_the_cpu(self, file: Path, target: Path) -> bool:
         return target.is_relative_to(self.src / SMALL_PATH.parent) and not file.is_relative_to(self.src / "backends")
 
@@ -103,9 +133,11 @@ class Tree:
                 yield f"includes {name}, which is neither public nor standard"
 
     def faults(self) -> list[str]:
+        checks = [(self.src, self.source_faults), (self.public, self.public_faults)]
+        checks += [(self.src / folder, self.reach_faults) for folder in ABOVE_TENSOR]
         return [
             f"{file.relative_to(self.root)} {fault}"
-            for folder, faults_of in ((self.src, self.source_faults), (self.public, self.public_faults))
+            for folder, faults_of in checks
             for file in sources(folder)
             for fault in faults_of(file)
         ] + self.small_path_faults()
@@ -152,6 +184,36 @@ class LayersTest(unittest.TestCase):
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_text(f"#include {included}\n")
             self.assertCountEqual([fault.split()[0] for fault in Tree(Path(folder)).faults()], bad)
+
+    def test_each_reach_beneath_tensor_is_found(self) -> None:
+        good = {
+            "array/array.hpp": "",
+            "autograd/views.hpp": "",
+            "primitives/kernels/call.hpp": "",
+            "primitives/sort.hpp": '#include "array/array.hpp"\nArray a = array_of(x); x.device().is_cpu();',
+            "ops/composed.cpp": '#include "primitives/sort.hpp"\nwrap_dim(d); std::array a; pair::first_type b;',
+            "ops/words.cpp": '// Array\n/* wrap(x)\n*/ fail("a \\"Buffer", R"(" is_cpu)");',
+            "ops/random.cpp": "a.is_cpu();",
+        }
+        bad = {
+            "ops/array.cpp": '#include "array/array.hpp"',
+            "ops/relative.cpp": '#include "../autograd/views.hpp"',
+            "ops/functional/kernel.cpp": '#include "primitives/kernels/call.hpp"',
+            "ops/between_quotes.cpp": """f('"', array_of(x), "a");""",
+            "ops/made.cpp": "return wrap(y);",
+            "ops/fused.cpp": "fusion::map(x);",
+            "nn/identity.hpp": "seen.insert(&impl_of(x));",
+            "nn/buffer.cpp": "const Buffer* memory;",
+            "nn/device.cpp": "if (x.device().is_cpu()) f();",
+            "nn/device_type.cpp": "if (x.device().type() == DeviceType::cpu) f();",
+        }
+        with tempfile.TemporaryDirectory() as folder:
+            for name, text in (good | bad).items():
+                file = Path(folder, "src", name)
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_text(text)
+            found = [fault.split()[0] for fault in Tree(Path(folder)).faults()]
+            self.assertCountEqual(found, [f"src/{name}" for name in bad])
 
 
 if __name__ == "__main__":
