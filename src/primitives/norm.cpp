@@ -129,11 +129,12 @@ struct Norm {
 
   std::optional<Results> kernel(In x, In weight, In bias) const {
     if (norm.keeps_order || norm.spares_copy(x)) return {};
-    ir::Result kept{x.shape(), compute_type(x.dtype())};
+    const Array& input = array_of(x);
+    ir::Result kept{input.shape(), compute_type(input.dtype())};
     for (const int64_t d : norm.dims) kept.shape.end()[d] = 1;
     auto call =
-        kernels::ask(ir::Norm{norm.sets, keeps_statistics}, {&array_of(x), array_or_null(weight), array_or_null(bias)});
-    return wrap_found(call.results<4>({{{x.shape(), x.dtype()}, kept, kept, kept}}));
+        kernels::ask(ir::Norm{norm.sets, keeps_statistics}, {&input, array_or_null(weight), array_or_null(bias)});
+    return wrap_found(call.results<4>({{{input.shape(), input.dtype()}, kept, kept, kept}}));
   }
 
   Results twin(In x, In weight, In bias) const {

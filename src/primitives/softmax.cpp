@@ -46,8 +46,9 @@ struct Softmax {
 
   std::optional<Tensor> kernel(In x) const {
     if (dim != -1) return {};
-    auto call = kernels::ask(ir::Softmax{kind.is_log, kind.allows_empty_rows}, {&array_of(x)});
-    return wrap_found(call.result({x.shape(), x.dtype()}));
+    const Array& scores = array_of(x);
+    auto call = kernels::ask(ir::Softmax{kind.is_log, kind.allows_empty_rows}, {&scores});
+    return wrap_found(call.result({scores.shape(), scores.dtype()}));
   }
 
   Tensor twin(In x) const {
