@@ -42,7 +42,9 @@ HIDDEN = {
 
 
 def annotation(text: str) -> ast.expr:
-    text = text.replace("Sizes", "int | collections.abc.Sequence[int]").replace("plait.autograd.", "autograd.")
+    text = text.replace("Sizes", "int | collections.abc.Sequence[int]")
+    # A private class is used only in the module that defines it.
+    text = text.replace("plait.autograd._", "_").replace("plait.autograd.", "autograd.")
     text = OWN_CLASSES.sub(r"plait.\1", SHADOWED.sub(r"builtins.\1", text))
     return ast.parse(text, mode="eval").body
 

@@ -6,7 +6,10 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include <plait/tensor.hpp>
@@ -91,6 +94,8 @@ struct GradOptions {
   bool allow_unused = false;
   /// Gives zeros for such an input.
   bool materialize_grads = false;
+  /// Dimension 0 of `grad_outputs`, and then of the gradients, is a batch. One pass serves for all of it.
+  bool is_grads_batched = false;
 };
 
 /// The gradient of the sum of `outputs` for each of `inputs`. No `grad()` is changed.
@@ -109,11 +114,44 @@ struct PassOptions {
 /// `Tensor::backward` from several outputs, in one pass.
 PLAIT_API void backward(const std::vector<Tensor>& outputs, const PassOptions& options = {});
 
-/// What a Function's `forward` leaves for its `backward`.
+/// A dimension for each of some tensors, or `std::nullopt` for one that all examples share.
+using MappedDims = std::vector<std::optional<std::int64_t>>;
+
+/// The call of `vmap` that a Function's rule is to handle.
+struct VmapInfo {
+  std::int64_t batch_size;
+  /// `"error"`, `"same"` or `"different"`.
+  std::string_view randomness;
+};
+
+/// What a Function's `vmap` returns.
+struct VmapResult {
+  std::vector<Tensor> outputs;
+  /// Where each output has its examples, or one place for all.
+  MappedDims out_dims = {0};
+};
+
+}  // namespace autograd
+
+namespace detail {
+
+using VmapRule = std::function<autograd::VmapResult(const autograd::VmapInfo&, const autograd::MappedDims&,
+                                                    const std::vector<Tensor>&)>;
+/// The outputs for one example, by `rule` for the innermost `vmap` that batches an argument. Empty if none does.
+PLAIT_API std::optional<std::vector<Tensor>> call_vmap_rule(const char* name, const std::vector<Tensor>& arguments,
+                                                            const VmapRule& rule);
+
+}  // namespace detail
+
+namespace autograd {
+
+/// What a Function's `forward` leaves for its `backward` and its `jvp`.
 class PLAIT_API Context {
  public:
   /// Tensors are saved here, so that overwriting one is noticed and an output does not keep itself alive.
   void save_for_backward(std::vector<Tensor> tensors) { tensors_ = std::move(tensors); }
+  /// What `saved_tensors` gives in `jvp`, if that is to differ.
+  void save_for_forward(std::vector<Tensor> tensors) { for_jvp_ = std::move(tensors); }
   /// The tensors that `forward` saved, in their order.
   [[nodiscard]] const std::vector<Tensor>& saved_tensors() const noexcept { return tensors_; }
   /// Whether the gradient of `forward`'s argument number `argument` is wanted.
@@ -123,7 +161,8 @@ class PLAIT_API Context {
   void mark_dirty(std::vector<Tensor> arguments) { dirty_ = std::move(arguments); }
   /// Says that no gradient flows through these outputs.
   void mark_non_differentiable(std::vector<Tensor> outputs) { constants_ = std::move(outputs); }
-  /// With false, `backward` is given an undefined tensor instead of zeros for an output that received no gradient.
+  /// With false, `backward` is given an undefined tensor instead of zeros for an output that received no gradient,
+  /// and `jvp` for an argument that has no tangent.
   void set_materialize_grads(bool value) { materializes_ = value; }
 
   /// Anything that is not a tensor.
@@ -135,9 +174,11 @@ class PLAIT_API Context {
   friend struct detail::ScriptedFunction;
   using Rule = std::vector<Tensor> (*)(Context&, const std::vector<Tensor>&);
   static std::vector<Tensor> call(const char* name, const std::vector<Tensor>& arguments,
-                                  const std::function<std::vector<Tensor>(Context&)>& forward, Rule backward);
+                                  const std::function<std::vector<Tensor>(Context&)>& forward, Rule backward,
+                                  const std::function<std::vector<Tensor>(Context&, const std::vector<Tensor>&)>& jvp);
 
   std::vector<Tensor> tensors_;
+  std::vector<Tensor> for_jvp_;
   std::vector<Tensor> dirty_;
   std::vector<Tensor> constants_;
   std::vector<bool> needed_;
@@ -149,6 +190,15 @@ class PLAIT_API Context {
 /// - `forward(Context&, arguments...)` returns a Tensor or a `std::vector` of them, and is not recorded.
 /// - `backward(Context&, const std::vector<Tensor>& gradients)` is given one gradient for each output, and returns one
 ///   for each argument: undefined where there is none.
+///
+/// It may have these too:
+///
+/// - `jvp(Context&, const std::vector<Tensor>& tangents)`, for forward mode, is given one tangent for each argument,
+///   and returns one for each output.
+/// - `setup_context(Context&, const std::vector<Tensor>& outputs, arguments...)` fills in the context, which `forward`
+///   then does not take.
+/// - `vmap(const VmapInfo&, const MappedDims& in_dims, arguments...)` returns a VmapResult with the outputs of a whole
+///   batch, for a `forward` that reads elements and so cannot run under `vmap`. It needs `setup_context`.
 template <class Derived>
 struct Function {
   /// What `grad_fn()` and errors call the operation. `Derived` may declare its own.
@@ -157,17 +207,60 @@ struct Function {
   /// Calls `Derived::forward`, and records `Derived::backward` as its gradient.
   template <class... Arguments>
   static auto apply(const Arguments&... arguments) {
-    using Result = decltype(Derived::forward(std::declval<Context&>(), arguments...));
-    const auto forward = [&](Context& context) { return std::vector<Tensor>{Derived::forward(context, arguments...)}; };
-    std::vector<Tensor> outputs = Context::call(Derived::name, {if_tensor(arguments)...}, forward, &Derived::backward);
+    using Result = decltype(plain_forward(std::declval<Context&>(), arguments...));
+    const std::vector<Tensor> tensors{if_tensor(arguments)...};
+    const auto forward = [&](Context& context) {
+      std::optional<std::vector<Tensor>> outputs;
+      if constexpr (requires { &Derived::vmap; }) {
+        static_assert(has_setup_context(), "plait: a Function with vmap needs setup_context");
+        const auto rule = [&](const VmapInfo& info, const MappedDims& in_dims, const std::vector<Tensor>& batches) {
+          return call_vmap(info, in_dims, batches, std::index_sequence_for<Arguments...>(), arguments...);
+        };
+        outputs = detail::call_vmap_rule(Derived::name, tensors, rule);
+      }
+      if (!outputs) outputs = std::vector<Tensor>{plain_forward(context, arguments...)};
+      if constexpr (has_setup_context()) Derived::setup_context(context, *outputs, arguments...);
+      return std::move(*outputs);
+    };
+    Context::Rule jvp = nullptr;
+    if constexpr (requires { &Derived::jvp; }) jvp = &Derived::jvp;
+    std::vector<Tensor> outputs = Context::call(Derived::name, tensors, forward, &Derived::backward, jvp);
     if constexpr (std::is_base_of_v<Tensor, Result>) {
-      return Tensor(std::move(outputs[0]));
+      return Tensor(std::move(outputs.at(0)));
     } else {
       return outputs;
     }
   }
 
  private:
+  static constexpr bool has_setup_context() {
+    return requires { &Derived::setup_context; };
+  }
+
+  template <class... Arguments>
+  static auto plain_forward([[maybe_unused]] Context& context, const Arguments&... arguments) {
+    if constexpr (has_setup_context()) {
+      return Derived::forward(arguments...);
+    } else {
+      return Derived::forward(context, arguments...);
+    }
+  }
+
+  template <std::size_t... I, class... Arguments>
+  static VmapResult call_vmap(const VmapInfo& info, const MappedDims& in_dims, const std::vector<Tensor>& batches,
+                              std::index_sequence<I...>, const Arguments&... arguments) {
+    return Derived::vmap(info, in_dims, batch_if_tensor(arguments, batches[I])...);
+  }
+
+  template <class T>
+  static const auto& batch_if_tensor(const T& argument, const Tensor& batch) {
+    if constexpr (std::is_base_of_v<Tensor, T>) {
+      return batch;
+    } else {
+      return argument;
+    }
+  }
+
   template <class T>
   static Tensor if_tensor(const T& argument) {
     static_assert(!std::is_same_v<T, std::vector<Tensor>>, "plait: pass each tensor as an argument of its own");

@@ -10,6 +10,7 @@
 #include <plait/dlpack.hpp>
 #include <plait/factories.hpp>
 #include <plait/files.hpp>
+#include <plait/forward_ad.hpp>
 #include <plait/func.hpp>
 #include <plait/indexing.hpp>
 #include <plait/nn.hpp>

@@ -10,7 +10,8 @@
 namespace plait {
 
 /// Runs an `autograd.Function` written in Python. `forward(needed)` returns the outputs, the function
-/// `backward(gradients, saved, needed)`, and the values of `FunctionCtx._hand_over`.
+/// `backward(gradients, saved, needed)`, and the values of `FunctionCtx._hand_over`. `jvp(tangents, saved)` may be
+/// None.
 struct detail::ScriptedFunction {
   using Context = autograd::Context;
   using Callable = std::shared_ptr<nanobind::object>;
@@ -29,7 +30,7 @@ struct detail::ScriptedFunction {
   }
 
   static std::vector<Tensor> call(const std::string& name, const python::Tensors& arguments,
-                                  const nanobind::callable& forward) {
+                                  const nanobind::callable& forward, nanobind::handle jvp) {
     // A graph keeps only a pointer to the name, and may outlive the class.
     static auto* const names = new std::set<std::string>;
     const auto run = [&](Context& context) {
@@ -39,9 +40,16 @@ struct detail::ScriptedFunction {
       context.mark_dirty(tensors_in("the dirty values", nanobind::object(results[3])));
       context.mark_non_differentiable(tensors_in("the non-differentiable values", nanobind::object(results[4])));
       context.set_materialize_grads(nanobind::cast<bool>(results[5]));
+      if (!jvp.is_none()) context.save_for_forward(tensors_in("the saved values", nanobind::object(results[6])));
       return tensors_in("the outputs", nanobind::object(results[0]));
     };
-    return Context::call(names->insert(name).first->c_str(), arguments, run, backward);
+    std::function<std::vector<Tensor>(Context&, const std::vector<Tensor>&)> push;
+    if (!jvp.is_none())
+      push = [&](Context& context, const std::vector<Tensor>& tangents) {
+        return tensors_in("the tangents",
+                          python::call_python(jvp, nanobind::make_tuple(tangents, context.saved_tensors())));
+      };
+    return Context::call(names->insert(name).first->c_str(), arguments, run, backward, push);
   }
 };
 
@@ -154,20 +162,23 @@ void bind_passes(Operations& operations) {
   operations.function(
       "grad", "The gradient of the sum of `outputs` for each of `inputs`. No `grad` is changed.",
       +[](const Tensors& outputs, const Tensors& inputs, Maybe<Tensors> starts, Maybe<bool> retain_graph,
-          bool create_graph, bool only_inputs, Maybe<bool> allow_unused, bool materialize_grads) {
+          bool create_graph, bool only_inputs, Maybe<bool> allow_unused, bool is_grads_batched,
+          bool materialize_grads) {
         if (!only_inputs) fail<ValueError>("grad: only_inputs must be true; use backward() to fill in grad");
-        return autograd::grad(
-            outputs, inputs,
-            {listed(starts), retain_graph, create_graph, allow_unused.value_or(false), materialize_grads});
+        return autograd::grad(outputs, inputs,
+                              {listed(starts), retain_graph, create_graph, allow_unused.value_or(false),
+                               materialize_grads, is_grads_batched});
       },
       "outputs"_a, "inputs"_a, "grad_outputs"_a = nb::none(), "retain_graph"_a = nb::none(), "create_graph"_a = false,
-      "only_inputs"_a = true, "allow_unused"_a = nb::none(), nb::kw_only(), "materialize_grads"_a = false);
+      "only_inputs"_a = true, "allow_unused"_a = nb::none(), "is_grads_batched"_a = false,
+      "materialize_grads"_a = false);
   operations.module().def("_set_grad_enabled", &set_grad_enabled);
   nb::class_<GradModeBlock>(operations.module(), "GradModeBlock", "The base of `no_grad` and its kin.")
       .def(nb::init<bool, Maybe<bool>>(), "enabled"_a, "afterwards"_a = nb::none())
       .def("__enter__", &GradModeBlock::enter)
       .def("__exit__", [](GradModeBlock& self, const nb::args&) { self.exit(); });
-  operations.module().def("_call_function", &detail::ScriptedFunction::call);
+  operations.module().def("_call_function", &detail::ScriptedFunction::call, nb::arg(), nb::arg(), nb::arg(),
+                          nb::arg().none());
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include <plait/autograd.hpp>
+#include <plait/func/flat.hpp>
 
 #include "array/result_order.hpp"
 #include "autograd/batching.hpp"
@@ -393,13 +394,21 @@ class BackwardPass {
 std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
                          const GradOptions& options) {
   const GradMode mode(options.create_graph);
-  BackwardPass pass(options.retain_graph.value_or(options.create_graph), &inputs);
-  pass.seed("grad", outputs, options.grad_outputs);
-  std::vector<Tensor> gradients = pass.run();
+  const auto gradients_from = [&](const std::vector<Tensor>& starts) {
+    BackwardPass pass(options.retain_graph.value_or(options.create_graph), &inputs);
+    pass.seed("grad", outputs, starts);
+    std::vector<Tensor> found = pass.run();
+    for (std::size_t i = 0; i < found.size(); ++i)
+      if (found[i].defined()) found[i] = unshared_for(example_of(inputs[i]), std::move(found[i]));
+    return found;
+  };
+  if (options.is_grads_batched && std::ranges::none_of(options.grad_outputs, &Tensor::defined))
+    fail<ValueError>("grad: is_grads_batched needs grad_outputs, with the batch as their dimension 0");
+  std::vector<Tensor> gradients = options.is_grads_batched ? func::flat::vmap(gradients_from, options.grad_outputs)
+                                                           : gradients_from(options.grad_outputs);
   for (std::size_t i = 0; i < gradients.size(); ++i) {
-    if (gradients[i].defined()) {
-      gradients[i] = unshared_for(example_of(inputs[i]), std::move(gradients[i]));
-    } else if (options.materialize_grads) {
+    if (gradients[i].defined()) continue;
+    if (options.materialize_grads) {
       gradients[i] = zeros_like(inputs[i]).requires_grad_(options.create_graph);
     } else if (!options.allow_unused) {
       fail<AutogradError>("grad: no output depends on input {}; set allow_unused to accept that", i);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "autograd/batching.hpp"
 #include "autograd/views.hpp"
 #include "core/fail.hpp"
 
@@ -87,6 +88,27 @@ class WriteCheck {
   InlineVector<std::uint64_t, 4> versions_;
 };
 
+/// `x`, repeated without a copy for each `vmap` that batches one of the `others`.
+Tensor spread_like(Tensor x, std::span<const Tensor> others) {
+  for (const Tensor& other : others)
+    if (other.defined() && example_of(other).batch) x = spread_over(std::move(x), example_of(other).batch);
+  return x;
+}
+
+/// What a Function's `jvp` is given. It may write to these, and one tensor can be the tangent of several.
+std::vector<Tensor> own_tangents(std::span<const Tensor> given, std::span<const Tensor> arguments,
+                                 std::span<const Tensor> dirty, bool fills_zeros) {
+  std::vector<Tensor> tangents(given.begin(), given.end());
+  for (std::size_t i = 0; i < tangents.size(); ++i) {
+    const Tensor& x = arguments[i];
+    Tensor& tangent = tangents[i];
+    if (!tangent.defined() && fills_zeros && x.defined() && x.is_floating_point()) tangent = zeros_like(x);
+    if (!tangent.defined()) continue;
+    tangent = row_major_copy(is_among(x, dirty) ? spread_like(spread_like(tangent, given), arguments) : tangent);
+  }
+  return tangents;
+}
+
 }  // namespace
 
 bool is_differentiated(std::span<const Tensor> tensors) {
@@ -99,7 +121,8 @@ void record_many(const char* name, std::span<const Tensor> outputs, std::span<co
 }
 
 std::vector<Tensor> Context::call(const char* name, const std::vector<Tensor>& arguments,
-                                  const std::function<std::vector<Tensor>(Context&)>& forward, Rule backward) {
+                                  const std::function<std::vector<Tensor>(Context&)>& forward, Rule backward,
+                                  const std::function<std::vector<Tensor>(Context&, const std::vector<Tensor>&)>& jvp) {
   Context context;
   for (const Tensor& argument : arguments) context.needed_.push_back(is_grad_enabled() && requires_grad(argument));
   const WriteCheck writes(arguments);
@@ -110,6 +133,7 @@ std::vector<Tensor> Context::call(const char* name, const std::vector<Tensor>& a
   }
   // The graph keeps the context, which must not keep the graph.
   std::vector<Tensor> saved = std::exchange(context.tensors_, {});
+  std::vector<Tensor> for_jvp = std::exchange(context.for_jvp_, {});
   const std::vector<Tensor> dirty = std::exchange(context.dirty_, {});
   const std::vector<Tensor> constants = std::exchange(context.constants_, {});
   writes.finish(name, dirty, returned);
@@ -124,12 +148,18 @@ std::vector<Tensor> Context::call(const char* name, const std::vector<Tensor>& a
     // With a history, the storage of an argument or another output is not shared either: a later write through this
     // one would bypass that one's.
     const bool is_alias = !is_dirty && (shares_storage(y, arguments) || shares_storage(y, outputs));
-    const Tensor& fresh = outputs.emplace_back(!is_alias      ? y.detach()
-                                               : is_recording ? y.detach().clone()
-                                                              : y.view_as(y));
+    Tensor& fresh = outputs.emplace_back(!is_alias ? y.detach() : is_recording ? y.detach().clone() : y.view_as(y));
+    if (is_recording && y.is_floating_point() && !is_among(y, constants)) {
+      // `backward` is called for each example, and one that they shared would give each the gradient of all.
+      if (const Tensor spread = spread_like(fresh, arguments); !spread.is_same(fresh)) {
+        if (is_dirty) fail<ValueError>("{}: inside vmap, a dirty argument must be mapped over if another is", name);
+        fresh = spread.clone();
+      }
+    }
     if (!is_dirty && is_among(y, arguments)) continue;
-    for (Tensor& value : saved)
-      if (value.is_same(y)) value = fresh;
+    for (std::vector<Tensor>* values : {&saved, &for_jvp})
+      for (Tensor& value : *values)
+        if (value.is_same(y)) value = fresh;
   }
 
   const auto rule = [context, backward](Backward& given) {
@@ -141,8 +171,16 @@ std::vector<Tensor> Context::call(const char* name, const std::vector<Tensor>& a
       if (gradient.defined()) gradient = row_major_copy(gradient);
     return backward(filled, given.gradients);
   };
-  const auto tangent = [name](std::span<const Tensor>, std::span<Tensor>) {
-    fail<AutogradError>("{}: forward mode needs this Function to define jvp", name);
+  const auto tangent = [&](std::span<const Tensor> given, std::span<Tensor> results) {
+    if (!jvp) fail<AutogradError>("{}: forward mode needs this Function to define jvp", name);
+    Context filled = context;
+    filled.tensors_ = for_jvp.empty() ? saved : for_jvp;
+    std::vector<Tensor> found = jvp(filled, own_tangents(given, arguments, dirty, context.materializes_));
+    if (found.size() != results.size())
+      fail<AutogradError>("jvp: {} returned {} tangents for {} outputs", name, found.size(), results.size());
+    // A tangent must not change, and the rule may have returned a tensor that others hold.
+    for (std::size_t i = 0; i < found.size(); ++i)
+      results[i] = !found[i].defined() || is_exclusive(found[i]) ? std::move(found[i]) : found[i].clone();
   };
   record_node(name, outputs, arguments, saved, rule, context.materializes_, TangentRule::of(tangent));
 

@@ -10,6 +10,9 @@ StandIns::~StandIns() {
 
 Tensor StandIns::add(Tensor stand_in, const Tensor& original, std::function<Tensor(const Tensor&)> to_original) {
   impl_of(stand_in).extras().original = std::make_unique<Original>(Original{original, std::move(to_original)});
+  // A dual level may be given any number of tensors, and must not keep them all.
+  if (tensors_.size() == tensors_.capacity())
+    std::erase_if(tensors_, [](const Tensor& x) { return impl_of(x).references == 1; });
   tensors_.push_back(stand_in);
   return stand_in;
 }

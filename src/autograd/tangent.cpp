@@ -143,6 +143,16 @@ void ForwardLevel::attach(const Tensor& x, Tensor tangent) const { add_tangent(x
 
 Tensor ForwardLevel::tangent_of(const Tensor& x) const { return tangent_at(current(x).tangents, registry_->level); }
 
+bool ForwardLevel::is_visible() const {
+  return registry_->level >= detail::modes.tangents_from && registry_->level < detail::modes.tangents_below;
+}
+
+Modes ForwardLevel::modes_below() const {
+  Modes modes = detail::modes;
+  modes.tangents_below = registry_->level;
+  return modes;
+}
+
 Tensor without_history(const Tensor& x) {
   Tensor y = x.detach();
   copy_without_history(current(x).tangents, y);

@@ -60,6 +60,10 @@ class ForwardLevel {
   void attach(const Tensor& x, Tensor tangent) const;
   /// Undefined if `x` does not depend on this level.
   Tensor tangent_of(const Tensor& x) const;
+  /// Whether this thread's operations pass on its tangents, as they do not inside a Function.
+  bool is_visible() const;
+  /// This thread's modes, with its tangents and those of higher levels hidden.
+  Modes modes_below() const;
 
  private:
   std::shared_ptr<Tangent::Registry> registry_;

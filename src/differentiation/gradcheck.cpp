@@ -6,7 +6,8 @@
 #include <plait/differentiation.hpp>
 
 #include "core/fail.hpp"
-#include "differentiation/jacobian.hpp"
+#include "differentiation/functional.hpp"
+#include "func/jacobian.hpp"
 
 namespace plait::autograd {
 namespace {
@@ -56,6 +57,12 @@ struct Subject {
   std::size_t place;
 };
 
+/// The derivatives by one method: for each output and input, a row for each element of the output.
+struct Claim {
+  const char* method;
+  std::vector<std::vector<Numbers>> slopes;
+};
+
 class Comparison {
  public:
   Comparison(const char* operation, const TensorFunction& f, const std::vector<Tensor>& arguments,
@@ -64,6 +71,11 @@ class Comparison {
     if (!(options.eps > 0 && options.atol >= 0 && options.rtol >= 0))
       fail<ValueError>("{}: eps must be positive and the tolerances not negative, but eps is {}, atol {} and rtol {}",
                        operation, options.eps, options.atol, options.rtol);
+    if (!options.check_backward_ad && !options.check_forward_ad)
+      fail<ValueError>("{}: at least one of reverse mode and forward mode must be checked", operation);
+    if ((options.check_batched_grad && !options.check_backward_ad) ||
+        (options.check_batched_forward_grad && !options.check_forward_ad))
+      fail<ValueError>("{}: a mode can be checked under vmap only if it is checked without too", operation);
   }
 
   /// Checks argument number `place`, if it requires a gradient.
@@ -79,19 +91,21 @@ class Comparison {
   void add_output(Subject output) { outputs_.push_back(std::move(output)); }
 
   bool run() const {
-    std::vector<std::vector<Numbers>> slopes;
-    Fault fault;
+    std::vector<Claim> claims;
+    Fault fault, unscaled;
     // These come first, because changing an input spoils the graph that saved it.
-    for (const Subject& output : outputs_) {
-      slopes.push_back(backward_slopes(output));
-      if (!fault) fault = check_repeatable(output, slopes.back());
+    if (options_.check_backward_ad) {
+      claims.push_back({"the backward pass", backward_slopes(false)});
+      fault = check_repeatable(claims[0].slopes);
+      for (const Subject& output : outputs_)
+        if (!unscaled) unscaled = check_scaled(output);
     }
-    Fault unscaled;
-    for (const Subject& output : outputs_)
-      if (!unscaled) unscaled = check_scaled(output);
+    if (options_.check_batched_grad) claims.push_back({"the backward pass under vmap", backward_slopes(true)});
+    if (options_.check_forward_ad) claims.push_back({"forward mode", forward_slopes(false)});
+    if (options_.check_batched_forward_grad) claims.push_back({"forward mode under vmap", forward_slopes(true)});
     for (std::size_t j = 0; j < inputs_.size(); ++j)
       for (int64_t element = 0; element < inputs_[j].tensor.numel() && !fault; ++element)
-        fault = check_element(j, element, slopes);
+        fault = check_element(j, element, claims);
     if (!fault) fault = unscaled;
     if (fault && options_.raise_exception) fail<AutogradError>("{}: {}", operation_, *fault);
     return !fault;
@@ -104,23 +118,49 @@ class Comparison {
     return tensors;
   }
 
-  /// For each input, a row for each element of `output`.
-  std::vector<Numbers> backward_slopes(const Subject& output) const {
-    std::vector<Numbers> slopes;
-    for (const Tensor& block : derivatives(output.tensor, input_tensors(), false)) {
-      const int64_t count = output.tensor.numel() * inputs_[slopes.size()].tensor.numel();
-      slopes.push_back(block.defined() ? block.to_vector<double>() : Numbers(count));
+  static Numbers numbers_in(const Tensor& block, const Subject& output, const Subject& input) {
+    return block.defined() ? block.to_vector<double>() : Numbers(output.tensor.numel() * input.tensor.numel());
+  }
+
+  std::vector<std::vector<Numbers>> backward_slopes(bool vectorize) const {
+    std::vector<std::vector<Numbers>> slopes;
+    for (const Subject& output : outputs_) {
+      const std::vector<Tensor> blocks = derivatives({output.tensor}, input_tensors(), false, vectorize)[0];
+      slopes.emplace_back();
+      for (std::size_t j = 0; j < inputs_.size(); ++j)
+        slopes.back().push_back(numbers_in(blocks[j], output, inputs_[j]));
     }
     return slopes;
   }
 
-  Fault check_repeatable(const Subject& output, const std::vector<Numbers>& first) const {
-    const std::vector<Numbers> second = backward_slopes(output);
-    for (std::size_t j = 0; j < inputs_.size(); ++j)
-      for (std::size_t k = 0; k < first[j].size(); ++k)
-        if (std::abs(first[j][k] - second[j][k]) > options_.nondet_tol)
-          return fmt::format("two backward passes from {} to {} gave {} and {}; nondet_tol can allow for that",
-                             output.label, inputs_[j].label, first[j][k], second[j][k]);
+  /// One input at a time has a tangent, so that a rule is also tried without the others.
+  std::vector<std::vector<Numbers>> forward_slopes(bool vectorize) const {
+    std::vector<std::vector<Numbers>> slopes(outputs_.size());
+    for (const Subject& input : inputs_) {
+      const auto of_input = [&](const std::vector<Tensor>& dual) {
+        std::vector<Tensor> arguments = arguments_;
+        std::ranges::replace_if(
+            arguments, [&](const Tensor& x) { return x.is_same(input.tensor); }, dual[0]);
+        return f_(arguments);
+      };
+      const func::JacobianBlocks blocks =
+          func::forward_blocks(of_input, {input.tensor},
+                               {.randomness = "same", .chunk_size = vectorize ? INT64_MAX : 1})
+              .blocks;
+      for (std::size_t i = 0; i < outputs_.size(); ++i)
+        slopes[i].push_back(numbers_in(blocks.at(outputs_[i].place)[0], outputs_[i], input));
+    }
+    return slopes;
+  }
+
+  Fault check_repeatable(const std::vector<std::vector<Numbers>>& first) const {
+    const std::vector<std::vector<Numbers>> second = backward_slopes(false);
+    for (std::size_t i = 0; i < outputs_.size(); ++i)
+      for (std::size_t j = 0; j < inputs_.size(); ++j)
+        for (std::size_t k = 0; k < first[i][j].size(); ++k)
+          if (std::abs(first[i][j][k] - second[i][j][k]) > options_.nondet_tol)
+            return fmt::format("two backward passes from {} to {} gave {} and {}; nondet_tol can allow for that",
+                               outputs_[i].label, inputs_[j].label, first[i][j][k], second[i][j][k]);
     return {};
   }
 
@@ -149,7 +189,7 @@ class Comparison {
     return values;
   }
 
-  Fault check_element(std::size_t j, int64_t element, const std::vector<std::vector<Numbers>>& slopes) const {
+  Fault check_element(std::size_t j, int64_t element, const std::vector<Claim>& claims) const {
     const Subject& input = inputs_[j];
     const Shape index = index_of(element, input.tensor.shape());
     const Nudge nudge(input.tensor, index);
@@ -163,14 +203,16 @@ class Comparison {
       const Subject& output = outputs_[i];
       for (int64_t k = 0; k < output.tensor.numel(); ++k) {
         const double measured = (above[i][k] - below[i][k]) / run;
-        const double claimed = slopes[i][j][k * input.tensor.numel() + element];
         const double allowed = std::isfinite(measured) ? options_.atol + options_.rtol * std::abs(measured) : 0;
-        if (claimed == measured || std::abs(claimed - measured) <= allowed) continue;
-        const bool is_precise = input.tensor.dtype() == float64 && output.tensor.dtype() == float64;
-        return fmt::format(
-            "the derivative of {} at {} by {} at {} is {:.9g} by the backward pass, but {:.9g} by finite differences{}",
-            output.label, to_string(index_of(k, output.tensor.shape())), input.label, to_string(index), claimed,
-            measured, is_precise ? "" : "; those are reliable only in float64");
+        for (const Claim& claim : claims) {
+          const double claimed = claim.slopes[i][j][k * input.tensor.numel() + element];
+          if (claimed == measured || std::abs(claimed - measured) <= allowed) continue;
+          const bool is_precise = input.tensor.dtype() == float64 && output.tensor.dtype() == float64;
+          return fmt::format(
+              "the derivative of {} at {} by {} at {} is {:.9g} by {}, but {:.9g} by finite differences{}",
+              output.label, to_string(index_of(k, output.tensor.shape())), input.label, to_string(index), claimed,
+              claim.method, measured, is_precise ? "" : "; those are reliable only in float64");
+        }
       }
     }
     return {};
@@ -220,14 +262,14 @@ bool gradgradcheck(const TensorFunction& f, const std::vector<Tensor>& inputs, c
   const EnableGrad recording;
   const std::vector<Tensor> starts =
       grad_outputs.empty() ? random_gradients(taking_gradients(f(inputs))) : grad_outputs;
-  // The arguments are changed in place, so this need not read them from its parameter.
-  const TensorFunction backward = [&](const std::vector<Tensor>&) {
-    const std::vector<Tensor> outputs = taking_gradients(f(inputs));
+  const TensorFunction backward = [&](const std::vector<Tensor>& all) {
+    const auto first_start = all.begin() + std::ssize(inputs);
+    const std::vector<Tensor> x(all.begin(), first_start), outputs = taking_gradients(f(x));
     if (outputs.size() != starts.size())
       fail<ValueError>("gradgradcheck: {} outputs require a gradient, but there are {} grad_outputs", outputs.size(),
                        starts.size());
-    return grad(outputs, taking_gradients(inputs),
-                {.grad_outputs = starts, .create_graph = true, .allow_unused = true});
+    return grad(outputs, taking_gradients(x),
+                {.grad_outputs = {first_start, all.end()}, .create_graph = true, .allow_unused = true});
   };
 
   std::vector<Tensor> arguments = inputs;

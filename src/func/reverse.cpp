@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <plait/func.hpp>
+#include <plait/func/flat.hpp>
 
 #include "autograd/stand_ins.hpp"
 #include "autograd/watch.hpp"
@@ -28,7 +28,7 @@ bool depend_on_leaves(const std::vector<Tensor>& outputs) {
 
 }  // namespace
 
-Pullback::Pullback(const FlatFunction& f, const std::vector<Tensor>& primals) {
+Pullback::Pullback(const FlatFunction& f, const std::vector<Tensor>& primals, FlatAux aux) {
   const bool is_recording = is_grad_enabled();
   {
     const EnableGrad guard;
@@ -46,7 +46,11 @@ Pullback::Pullback(const FlatFunction& f, const std::vector<Tensor>& primals) {
     // From here on, no other pass has a gradient to leave in them, and no transform around this one counts them.
     for (const Tensor& leaf : leaves) impl_of(leaf).requires_grad = false;
   }
-  is_nested_ = is_nested_ || (is_recording && depend_on_leaves(recorded_));
+  is_nested_ =
+      is_nested_ || (is_recording && (depend_on_leaves(recorded_) || (aux != nullptr && depend_on_leaves(*aux))));
+  if (aux != nullptr && !is_nested_)
+    for (Tensor& y : *aux)
+      if (y.defined() && y.requires_grad()) y = autograd::without_history(y);
   for (Tensor& y : recorded_) {
     outputs_.push_back(is_nested_ ? y : autograd::without_history(y));
     // The history as it is now, whatever the caller writes to the output.
@@ -75,6 +79,17 @@ std::vector<Tensor> Pullback::operator()(const std::vector<Tensor>& cotangents, 
   for (std::size_t i = 0; i < gradients.size(); ++i)
     if (!gradients[i].defined()) gradients[i] = zeros_like(inputs_[i]);
   return gradients;
+}
+
+GradientsAndValue flat::grad_and_value(const FlatFunction& f, const std::vector<Tensor>& primals, FlatAux aux) {
+  const Pullback pullback(f, primals, aux);
+  if (pullback.outputs().size() != 1)
+    fail<ValueError>("grad: the function must return one tensor, not {}", pullback.outputs().size());
+  In value = pullback.outputs()[0];
+  if (value.ndim() != 0)
+    fail<ShapeError>("grad: the function must return a tensor of no dimensions, not shape {}; sum it, or use jacrev",
+                     value.shape());
+  return {pullback({ones_like(value)}, false), value};
 }
 
 }  // namespace plait::func

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include <plait/func.hpp>
+#include <plait/func/flat.hpp>
 
 #include "autograd/stand_ins.hpp"
 #include "primitives/common.hpp"
@@ -8,13 +8,16 @@
 namespace plait::func {
 namespace {
 
-using MappedDims = std::vector<std::optional<int64_t>>;
+using autograd::MappedDims;
+
+/// In the order of Randomness.
+constexpr std::array<std::string_view, 3> kRandomnessNames = {"error", "same", "different"};
 
 Randomness randomness_named(std::string_view name) {
-  if (name == "error") return Randomness::error;
-  if (name == "same") return Randomness::same;
-  if (name == "different") return Randomness::different;
-  fail<ValueError>(R"(vmap: randomness must be "error", "same" or "different", not "{}")", name);
+  const auto* found = std::ranges::find(kRandomnessNames, name);
+  if (found == kRandomnessNames.end())
+    fail<ValueError>(R"(vmap: randomness must be "error", "same" or "different", not "{}")", name);
+  return static_cast<Randomness>(found - kRandomnessNames.begin());
 }
 
 /// One of `dims` for each of `tensors`, counted from the front of a tensor that has `added` more dimensions.
@@ -24,6 +27,7 @@ MappedDims dims_for(const char* option, MappedDims dims, const std::vector<Tenso
     fail<ValueError>("vmap: {} has {} entries for {} tensors", option, dims.size(), tensors.size());
   for (std::size_t i = 0; i < dims.size(); ++i) {
     std::optional<int64_t>& dim = dims[i];
+    if (!tensors[i].defined()) dim.reset();
     if (!dim) continue;
     const int64_t rank = tensors[i].ndim() + added;
     if (*dim < -rank || *dim >= rank)
@@ -60,6 +64,7 @@ class MappedCall {
   }
 
   Tensor leave(In y, std::optional<int64_t> dim) {
+    if (!y.defined()) return y;
     const bool varies = find_level(example_of(y).batch, vmap_.level) != nullptr;
     if (!dim && varies) fail<ValueError>("vmap: a result whose out_dims is none must not depend on the example");
     if (!dim) return y;
@@ -126,7 +131,8 @@ std::vector<Tensor> flat::vmap(const FlatFunction& f, const std::vector<Tensor>&
       fail<ValueError>("vmap: the function gave {} results for one chunk and {} for another", pieces.size(),
                        parts.size());
     // A pending result would keep its chunk's temporaries.
-    eval(parts);
+    for (In part : parts)
+      if (part.defined()) eval(part);
     for (std::size_t i = 0; i < parts.size(); ++i) pieces[i].push_back(std::move(parts[i]));
   }
   std::vector<Tensor> results;
@@ -136,3 +142,47 @@ std::vector<Tensor> flat::vmap(const FlatFunction& f, const std::vector<Tensor>&
 }
 
 }  // namespace plait::func
+
+namespace plait::detail {
+
+std::optional<std::vector<Tensor>> call_vmap_rule(const char* name, const std::vector<Tensor>& arguments,
+                                                  const VmapRule& rule) {
+  BatchDim innermost{0, 0, 0};
+  bool is_batched = false;
+  for (In x : arguments) {
+    if (!x.defined() || !example_of(x).batch) continue;
+    if (const BatchDim& own = example_of(x).batch->dims.back(); !is_batched || own.level > innermost.level)
+      innermost = own;
+    is_batched = true;
+  }
+  if (!is_batched) return {};
+  const auto [level, size, stride] = innermost;
+
+  // A backward pass may come after the call of `vmap` has ended.
+  autograd::VmapInfo info{size, func::kRandomnessNames[0]};
+  for (const VmapLevel* call = VmapLevel::innermost(); call != nullptr; call = call->outer)
+    if (call->level == level) info.randomness = func::kRandomnessNames[static_cast<std::size_t>(call->randomness)];
+  autograd::MappedDims in_dims(arguments.size());
+  std::vector<Tensor> exposed = arguments;
+  for (std::size_t i = 0; i < exposed.size(); ++i) {
+    if (!exposed[i].defined() || find_level(example_of(exposed[i]).batch, level) == nullptr) continue;
+    exposed[i] = autograd::expose(exposed[i], level, size);
+    in_dims[i] = 0;
+  }
+
+  const VmapLevel::Outside outside(level);
+  auto [outputs, out_dims] = rule(info, in_dims, exposed);
+  out_dims = func::dims_for("the rule's out_dims", std::move(out_dims), outputs, 0);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (!out_dims[i]) continue;
+    const Tensor rows = func::moved(outputs[i], *out_dims[i], 0);
+    if (rows.size(0) != size)
+      fail<ShapeError>("{}: vmap gave {} examples in output {}, for a batch of {}", name, rows.size(0), i, size);
+    // An argument stays itself, so that it can be marked dirty.
+    const std::size_t same = std::ranges::find_if(exposed, [&](In x) { return x.is_same(rows); }) - exposed.begin();
+    outputs[i] = same < exposed.size() && in_dims[same] ? arguments[same] : autograd::hide(rows, level);
+  }
+  return std::move(outputs);
+}
+
+}  // namespace plait::detail

@@ -27,7 +27,7 @@ void Slot::note(Tensor meant) const {
 }
 
 bool Slot::is_frozen_unawares() const {
-  if (!is_parameter() || identity_of(tensor) == accepted_identity_) return false;
+  if (!is_parameter() || substitutions > 0 || identity_of(tensor) == accepted_identity_) return false;
   if (tensor.defined() && !tensor.requires_grad()) {
     const auto lock = lock_modules();
     const bool was_frozen = accepted_.defined() && !accepted_.requires_grad();

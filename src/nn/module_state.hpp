@@ -32,6 +32,8 @@ class Slot {
   alignas(kAnchorAlignment) Tensor tensor;
   const std::string name;
   const Role role;
+  /// The calls of `functional_call` that have replaced `tensor` for now.
+  int substitutions = 0;
 
  private:
   void note(Tensor meant) const;

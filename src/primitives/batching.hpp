@@ -43,6 +43,20 @@ class VmapLevel {
   const Randomness randomness;
   const VmapLevel* const outer;
 
+  /// Steps out of the call of one level, and those inside it, for as long as it lives.
+  class Outside {
+   public:
+    explicit Outside(Level level) noexcept : before_(innermost_) {
+      while (innermost_ != nullptr && innermost_->level >= level) innermost_ = innermost_->outer;
+    }
+    Outside(const Outside&) = delete;
+    Outside& operator=(const Outside&) = delete;
+    ~Outside() { innermost_ = before_; }
+
+   private:
+    const VmapLevel* before_;
+  };
+
  private:
   PLAIT_QUICK_THREAD_LOCAL static inline constinit thread_local const VmapLevel* innermost_ = nullptr;
 };
