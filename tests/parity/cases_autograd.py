@@ -43,6 +43,7 @@ def gradients_of_any_order(xp, grad):
         unused,
         [g.detach() for g in zeros],
         refused,
+        grad(z, a, xp.stack([a, b]).detach(), retain_graph=True, is_grads_batched=True),
         grad(z.sum(), a),
         raises(lambda: grad(z.sum(), a)),
         a.grad,
@@ -154,6 +155,8 @@ def a_wrong_gradient_is_found(xp, gradcheck):
     inputs, right, wrong = tuple(leaves(xp)), scaled_product(xp), scaled_product(xp, 0.01)
     limits = [{}, {"atol": 0.1}, {"rtol": 0.1}, {"nondet_tol": 0.1}]
     verdicts = [gradcheck(wrong, inputs, raise_exception=False, **limit) for limit in limits]
+    forward = {"check_forward_ad": True, "check_batched_forward_grad": True, "check_backward_ad": False}
+    verdicts += [gradcheck(xp.mul, inputs, **forward), gradcheck(xp.mul, inputs, check_batched_grad=True)]
     coarse = gradcheck(xp.exp, inputs[0], eps=0.5, raise_exception=False)
     return gradcheck(func=right, inputs=inputs), verdicts, coarse, raises(lambda: gradcheck(wrong, inputs))
 
@@ -164,7 +167,8 @@ def jacobians(xp, jacobian):
     several = jacobian(func=lambda a, b: (a.exp() * b, a.sum()), inputs=(a, b))
     kept = jacobian(lambda a: a[:, None] * a.sin(), a, create_graph=True)
     refused = raises(lambda: jacobian(lambda a, b: a * 2, (a, b), strict=True))
-    return several, kept, xp.autograd.grad(kept.sum(), a), refused
+    forward = jacobian(xp.sin, a.detach(), vectorize=True, strategy="forward-mode")
+    return several, kept, xp.autograd.grad(kept.sum(), a), refused, forward
 
 
 @scenario("autograd.functional.hessian")
@@ -173,4 +177,5 @@ def hessians(xp, hessian):
     several = hessian(func=lambda a, b: (a.exp() * b).sum(), inputs=(a, b))
     kept = hessian(lambda a: a.prod() ** 2, a, create_graph=True)
     refused = raises(lambda: hessian(lambda a, b: (a**3).sum(), (a, b), strict=True))
-    return several, kept, xp.autograd.grad(kept.sum(), a), refused, raises(lambda: hessian(xp.exp, a))
+    forward = hessian(xp.prod, a, vectorize=True, outer_jacobian_strategy="forward-mode").detach()
+    return several, kept, forward, xp.autograd.grad(kept.sum(), a), refused, raises(lambda: hessian(xp.exp, a))

@@ -81,7 +81,7 @@ def is_constructor(cursor: Cursor) -> bool:
 
 
 def is_public(cursor: Cursor) -> bool:
-    if cursor.kind in NO_DECLARATION or not cursor.kind.is_declaration():
+    if cursor.kind in NO_DECLARATION or not cursor.kind.is_declaration() or cursor.spelling.startswith("<deduction"):
         return False
     if cursor.access_specifier == cindex.AccessSpecifier.PRIVATE:
         return False

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from .. import _pairs
+from .. import _pairs, _trees
 from .._core import AutogradError, Tensor
 from .._core.autograd import _call_function
 from .._core.differentiation import _call_vmap_rule
-from .._trees import Tree
 from . import _saved
 from ._saved import Tensors
 
@@ -145,7 +144,7 @@ class Function:
     @classmethod
     def _values(cls, arguments: tuple[object, ...]) -> Any:
         """What `forward` gives. If an argument is a batch, `vmap` computes that instead."""
-        inputs = Tree(tuple(map(_pairs.as_argument, arguments)))
+        inputs = _trees.Tree(tuple(map(_pairs.as_argument, arguments)))
         outputs = inputs
 
         def rule(size: int, randomness: str, dims: list[int | None], batches: Tensors) -> tuple[Any, Any]:
@@ -155,7 +154,7 @@ class Function:
             result = cls.vmap(VmapInfo(size, randomness), in_dims, *inputs.with_tensors(batches))
             if not isinstance(result, tuple) or len(result) != 2:
                 raise AutogradError(f"{cls.__name__}: vmap must return the pair (outputs, out_dims)")
-            outputs = Tree(result[0])
+            outputs = _trees.Tree(result[0])
             return outputs.tensors(), outputs.tensor_dims("the rule's out_dims", result[1])
 
         examples = _call_vmap_rule(cls.__name__, inputs.tensors(), rule)
