@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "autograd/modes.hpp"
+#include "autograd/record.hpp"
 #include "core/dtypes.hpp"
 #include "core/fail.hpp"
 
@@ -257,5 +257,7 @@ void Operations::publish(Place place, const char* name, std::initializer_list<co
     habits.takes_out |= takes_out_ && returns_tensors && !is_method;
   }
 }
+
+Tensor kept_for_derivatives(In x) { return autograd::is_recorded(x) ? x.clone() : x; }
 
 }  // namespace plait::python

@@ -94,12 +94,14 @@ class Operations {
   nb::object overloads_[3];
 };
 
+/// `x`, or a clone if derivatives may need the values that are about to be overwritten.
+Tensor kept_for_derivatives(In x);
+
 /// `layer(x)`, which is written to `x` if `in_place`.
 template <class Layer>
 Tensor run_layer(In x, bool in_place, const Layer& layer) {
   if (!in_place) return layer(x);
-  // The gradient may need the values that are about to be overwritten.
-  const Tensor source = x.requires_grad() ? x.clone() : x;
+  const Tensor source = kept_for_derivatives(x);
   const Tensor y = layer(source);
   return y.is_same(source) ? x : x.copy_(y);
 }

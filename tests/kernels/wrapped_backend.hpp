@@ -19,7 +19,10 @@ class WrappedBackend final : public Backend {
   WrappedBackend& operator=(const WrappedBackend&) = delete;
   ~WrappedBackend() override { replace_backend(device_, inner_); }
 
-  ir::Kernel kernel_for(const ir::Request& request) override { return answer_(request, inner_); }
+  ir::Kernel kernel_for(const ir::Request& request) override { return answer_(request, counted()); }
+
+  /// How often it has been asked to compute something.
+  int calls() const { return calls_; }
 
   std::string name() const override { return inner_.name(); }
   bool supports(DType dtype) const override { return inner_.supports(dtype); }
@@ -33,15 +36,21 @@ class WrappedBackend final : public Backend {
     inner_.download(host, memory, offset, bytes);
   }
   void verify(const Access& access, const Shape& shape) override { inner_.verify(access, shape); }
-  void run(Program& program) override { inner_.run(program); }
-  void matmul(Product& product) override { inner_.matmul(product); }
-  void gather(Selection& selection) override { inner_.gather(selection); }
-  void scatter(Selection& selection, Combine combine) override { inner_.scatter(selection, combine); }
-  void scan(const Scan& scan) override { inner_.scan(scan); }
-  void sort(const Sort& sort) override { inner_.sort(sort); }
+  void run(Program& program) override { counted().run(program); }
+  void matmul(Product& product) override { counted().matmul(product); }
+  void gather(Selection& selection) override { counted().gather(selection); }
+  void scatter(Selection& selection, Combine combine) override { counted().scatter(selection, combine); }
+  void scan(const Scan& scan) override { counted().scan(scan); }
+  void sort(const Sort& sort) override { counted().sort(sort); }
   void synchronize() override { inner_.synchronize(); }
 
  private:
+  Backend& counted() {
+    ++calls_;
+    return inner_;
+  }
+
+  int calls_ = 0;
   Device device_;
   Answer answer_;
   Backend& inner_;

@@ -120,6 +120,11 @@ def test_a_tangent_can_be_differentiated_through_an_inner_gradient():
     close(grad(lambda v: jvp(summed_grad(plait.exp), (x,), (v,))[1].sum())(plait.ones_like(x)), np.exp(a))
 
 
+def test_a_tensor_with_a_tangent_does_not_stand_for_a_number():
+    with pytest.raises(TypeError):
+        slope(lambda s: F.leaky_relu(-plait.ones(2), s))(plait.tensor(0.5))
+
+
 def test_forward_mode_over_a_recorded_graph_frees_it():
     w = plait.ones(2, requires_grad=True)
 

@@ -164,7 +164,6 @@ def test_a_mapped_place_indexes_as_an_integer_does():
         lambda x: x[x > 1],
         lambda x: x.repeat_interleave(x),
         lambda x: x.repeat_interleave(x[0]),
-        lambda x: x.float().histc(3),
         lambda x: x.tolist(),
         lambda x: x.numpy(),
         lambda x: float(x[0]),

@@ -122,7 +122,7 @@ Tensor group_norm(In x, int64_t num_groups, const NormOptions& options) {
       "group_norm", {-2, -1}, {x.size(0), channels, places, num_groups, true, options.eps}, has_channels_last(x)};
   const Tensor y = standardize(settings, x.reshape({x.size(0), grouped[0], grouped[1], places}),
                                viewed(options.weight, grouped), viewed(options.bias, grouped));
-  return standalone(y.view(x.shape()));
+  return standalone(y.reshape(x.shape()));
 }
 
 Tensor batch_norm(In x, In running_mean, In running_var, const BatchNormOptions& options) {
