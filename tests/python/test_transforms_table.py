@@ -64,14 +64,16 @@ class Case:
     def differentiable(self):
         return [place for place, x in enumerate(self.inputs) if x.is_differentiable]
 
-    def subsets(self, places, most):
-        found = [set(c) for count in range(len(places)) for c in itertools.combinations(places, count + 1)]
-        return [found[k] for k in self.rng.permutation(len(found))[:most]]
+    def subsets(self, places, most, always=frozenset()):
+        """Sets of `places`, each with those of `always` and none empty. If `most` is None, all of them."""
+        first = 0 if always else 1
+        count = 2 ** len(places) - first
+        chosen = first + self.rng.choice(count, min(count, most or count), replace=False)
+        return [{place for k, place in enumerate(places) if bits >> k & 1} | always for bits in chosen]
 
     def batchable(self, most):
         """Sets of arguments to batch. What is written to needs room for each example."""
-        places = [place for place in range(len(self.inputs)) if place not in self.refused]
-        return [subset for subset in self.subsets(places, None) if subset >= self.written][:most]
+        return self.subsets(sorted(set(range(len(self.inputs))) - self.refused - self.written), most, self.written)
 
 
 def case_of(row, *, writes_to_views=True, **options):
@@ -477,7 +479,7 @@ def random_program(seed):
     return row("; ".join([*statements, ", ".join(names)]), writes="x")
 
 
-@pytest.mark.parametrize("seed", range(300 if SEED else 60))
+@pytest.mark.parametrize("seed", range(1000 if SEED else 100))
 def test_random_programs(seed):
     program = random_program(seed)
     print(program)
