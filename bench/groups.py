@@ -1,6 +1,8 @@
 """What is measured, and the targets. A new kind of work also needs a function of its name on each side."""
 
-from rows import BANDWIDTH, FMA_PEAK, LONG_SUM_TOLERANCE, Group, Pace, Reads, Row
+from itertools import pairwise
+
+from rows import BANDWIDTH, FMA_PEAK, LONG_SUM_TOLERANCE, Group, Pace, Reads, Row, Shape
 from sweeps import SWEEPS
 
 
@@ -130,6 +132,64 @@ PROGRAMS = [
     ),
 ]
 
+
+def mlp_weights(*widths: int) -> list[Shape]:
+    return [(after, before) for before, after in pairwise(widths)]
+
+
+CONVNET_WEIGHTS = [(32, 3, 3, 3), (64, 32, 3, 3), (10, 64)]
+
+TRANSFORMS = [
+    Row(label, f"func_{work}", shapes)
+    for label, work, shapes in [
+        ("per-sample gradients, 16 of an MLP of width 32", "per_sample_mlp", [(16, 20), *mlp_weights(20, 32, 32, 10)]),
+        (
+            "per-sample gradients, 64 of an MLP of width 256",
+            "per_sample_mlp",
+            [(64, 784), *mlp_weights(784, 256, 256, 10)],
+        ),
+        ("the same, clipped and summed", "clipped", [(64, 784), *mlp_weights(784, 256, 256, 10)]),
+        ("per-sample gradients, 64 of a convnet on 32×32", "per_sample_convnet", [(64, 3, 32, 32), *CONVNET_WEIGHTS]),
+        (
+            "per-sample gradients, 16 of a transformer block on 64×128",
+            "per_sample_block",
+            [(16, 64, 128), (128,), (3, 128, 128), (512, 128), (128, 512)],
+        ),
+        *(
+            (f"{way}, MLP of width {n}", way, [(n,), *mlp_weights(n, n, n, n)])
+            for way in ("jacrev", "jacfwd")
+            for n in (24, 512)
+        ),
+        ("jacrev for each of 256 points, MLP of width 128", "jacobians", [(256, 32), *mlp_weights(32, 128, 128, 16)]),
+        ("jacrev, convnet on 64×64", "jacrev_convnet", [(1, 3, 64, 64), *CONVNET_WEIGHTS]),
+        *((f"hessian, MLP of width {n}", "hessian", [(n,), *mlp_weights(n, n, n, 10)]) for n in (24, 384)),
+        ("hessian, Rosenbrock's function of 1000", "rosenbrock", [(1000,)]),
+        *(
+            (
+                f"gradient of a Laplacian, {points} points, width {n}",
+                "laplacian",
+                [(points, 3), *mlp_weights(3, n, n, 1)],
+            )
+            for points, n in [(64, 16), (4096, 64)]
+        ),
+        *(
+            (f"jvp, batch {batch} of an MLP of width {n}", "jvp_mlp", [(batch, n), *mlp_weights(n, n, n, 10)])
+            for batch, n in [(8, 32), (256, 512)]
+        ),
+        ("jvp, batch 32 of a convnet on 32×32", "jvp_convnet", [(32, 3, 32, 32), *CONVNET_WEIGHTS]),
+        (
+            "Hessian-vector product, batch 128 of an MLP of width 256",
+            "hvp",
+            [(128, 256), *mlp_weights(256, 256, 256, 10)],
+        ),
+        (
+            "ensemble of 10 MLPs of width 128, batch 64",
+            "ensemble",
+            [(64, 128), (10, 128, 128), (10, 128, 128), (10, 10, 128)],
+        ),
+    ]
+]
+
 # The shapes are the tokens' (batch, length, embedding) and a projection's (embedding, heads, width).
 NAMED = [
     Row(f"attention, {size}{passes}", work, shapes)
@@ -171,6 +231,7 @@ GROUPS = {
     ),
     "sweeps": Group("sweeps", ["PyTorch", "NumPy"], None, 0.7, SWEEPS, pace=Pace(3, 0.025, 0.002)),
     "programs": Group("programs", ["PyTorch", "NumPy"], None, 0.7, PROGRAMS),
+    "transforms": Group("transforms", ["PyTorch"], 2, 1, TRANSFORMS, tolerance={"float32": 1e-4}),
     # Named axes may take 1.05 times as long as the same work on plain tensors, and must give the same bits.
     "named": Group("named axes", ["plain tensors"], 0.953, 0.953, NAMED, in_cpp=True, tolerance={"float32": 0}),
     "gpu-chains": Group(

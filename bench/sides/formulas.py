@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from programs import Array, numpy_programs, tensor_programs
+from transforms import transforms
 
 Formulas = dict[str, Callable[..., Any]]
 
@@ -57,6 +58,7 @@ def tensor_formulas(xp: ModuleType) -> Formulas:
     return {
         **shared_formulas(xp),
         **tensor_programs(xp),
+        **transforms(xp),
         "view": lambda x: x.view(4, 4),
         "backward": backward,
         "transposed_copy": lambda x: x.T.contiguous(),

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from noise import Noise, Shape
+from transforms import PREFIX as TRANSFORMS
 
 
 def clusters(offsets: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -15,6 +16,10 @@ def clusters(offsets: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, ...]
 def lstm_inputs(sequence: np.ndarray, *weights: np.ndarray) -> tuple[np.ndarray, ...]:
     """The last two dimensions of each weight are the gate and the unit."""
     return sequence, *(each.reshape(*each.shape[:-2], -1) / math.sqrt(each.shape[-1]) for each in weights)
+
+
+def scaled_by_fan_in(weight: np.ndarray) -> np.ndarray:
+    return weight / math.sqrt(weight[0].size if weight.ndim == 4 else weight.shape[-1])
 
 
 # From noise in [-1, 1), for the work that needs something else.
@@ -44,6 +49,8 @@ MOST_DRAWN = 2_100_001
 def draw_inputs(work: str, dtype: str, shapes: list[Shape]) -> tuple[np.ndarray, ...]:
     noise = Noise()
     inputs = tuple(noise.uniform(shape).astype(dtype) for shape in shapes)
+    if work.startswith(TRANSFORMS):
+        return inputs[0], *map(scaled_by_fan_in, inputs[1:])
     return INPUTS[work](*inputs) if work in INPUTS else inputs
 
 

@@ -18,6 +18,7 @@ import numpy as np
 from formulas import Array, Formulas, numpy_formulas, shared_formulas, tensor_formulas
 from inputs import DIFFERENTIATED, draw_inputs, draw_named_inputs
 from noise import Shape
+from transforms import PREFIX as TRANSFORMS
 
 Step = Callable[[], Array]
 
@@ -157,7 +158,7 @@ class PyTorch(Library):
             self.module.cuda.synchronize(self.device)
 
     def prepare(self, work: str, dtype: str, shapes: list[Shape]) -> Step:
-        needs_gradient = work in DIFFERENTIATED or work in MODELS
+        needs_gradient = work in DIFFERENTIATED or work in MODELS or work.startswith(TRANSFORMS)
         self.mode = partial(self.module.inference_mode, not needs_gradient and "BENCH_INFERENCE_MODE" in os.environ)
         if work in MODELS:
             return model_step(self.module, work, shapes, self.device)
