@@ -19,6 +19,9 @@ add_subdirectory(backends/gpu)
 add_subdirectory(backends/cuda)
 add_subdirectory(backends/opencl)
 
+# See <plait/tensor.hpp>.
+add_compile_definitions(PLAIT_BASIC_OPERATIONS_ONLY)
+
 # The layers that a small call passes through, a folder to a translation unit or two. -fno-builtin keeps their short
 # loops from becoming calls of memcpy.
 function(plait_add_front name)

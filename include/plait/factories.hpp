@@ -50,8 +50,10 @@ template <class F>
 PLAIT_FACTORY(empty)
 PLAIT_FACTORY(zeros)
 PLAIT_FACTORY(ones)
+#ifndef PLAIT_BASIC_OPERATIONS_ONLY
 PLAIT_FACTORY(rand)
 PLAIT_FACTORY(randn)
+#endif
 #undef PLAIT_FACTORY
 
 }  // namespace plait

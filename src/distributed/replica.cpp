@@ -4,6 +4,7 @@
 #include <map>
 
 #include <plait/nn/parallel.hpp>
+#include <plait/ops/elementwise.hpp>
 
 #include "autograd/watch.hpp"
 #include "distributed/buckets.hpp"

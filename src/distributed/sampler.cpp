@@ -1,4 +1,5 @@
 #include <plait/distributed.hpp>
+#include <plait/ops/random.hpp>
 
 #include "distributed/group.hpp"
 #include "primitives/common.hpp"

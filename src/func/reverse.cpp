@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <plait/func/flat.hpp>
+#include <plait/func/transforms.hpp>
 
 #include "autograd/stand_ins.hpp"
 #include "autograd/watch.hpp"

@@ -1,6 +1,8 @@
 // Making named tensors, and converting them to and from `Tensor`.
 
 #include <plait/operators.hpp>
+#include <plait/ops/random.hpp>
+#include <plait/ops/reduction.hpp>
 
 #include "named/layout.hpp"
 

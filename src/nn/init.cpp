@@ -2,6 +2,7 @@
 #include <numbers>
 
 #include <plait/nn/init.hpp>
+#include <plait/ops/elementwise.hpp>
 
 #include "primitives/common.hpp"
 

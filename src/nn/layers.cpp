@@ -2,6 +2,8 @@
 
 #include <plait/nn/init.hpp>
 #include <plait/nn/layers.hpp>
+#include <plait/nn/normalization.hpp>
+#include <plait/ops/random.hpp>
 
 #include "nn/shared.hpp"
 #include "nn/text.hpp"

@@ -1,7 +1,10 @@
 #include <cmath>
 
+#include <plait/nn/activation.hpp>
+#include <plait/nn/attention.hpp>
 #include <plait/nn/init.hpp>
 #include <plait/nn/multihead_attention.hpp>
+#include <plait/nn/padding.hpp>
 
 #include "nn/module_state.hpp"
 #include "nn/shared.hpp"

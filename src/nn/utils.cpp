@@ -1,5 +1,8 @@
 #include <cmath>
 
+#include <plait/nn/utils.hpp>
+#include <plait/ops/reduction.hpp>
+
 #include "primitives/devices.hpp"
 
 namespace plait::nn::utils {

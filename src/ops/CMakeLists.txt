@@ -26,8 +26,15 @@ plait_add_front(plait_ops
   unary.cpp
   unique.cpp)
 
-# It alone sees every method of Tensor.
-set_source_files_properties(forms.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# A declaration rebuilds the translation unit of its family. forms.cpp, which alone sees every method, is in none.
+set_target_properties(plait_ops PROPERTIES UNITY_BUILD_MODE GROUP)
+get_target_property(sources plait_ops SOURCES)
+list(REMOVE_ITEM sources forms.cpp)
+set_source_files_properties(${sources} PROPERTIES UNITY_GROUP others)
+set_source_files_properties(arithmetic.cpp blend.cpp logic.cpp special.cpp statistics.cpp unary.cpp
+                            PROPERTIES UNITY_GROUP elementwise)
+set_source_files_properties(contraction.cpp distance.cpp einsum.cpp product.cpp
+                            PROPERTIES UNITY_GROUP products)
 
 plait_add_front(plait_functional
   functional/activation.cpp

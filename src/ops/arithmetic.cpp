@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include <plait/ops/elementwise.hpp>
+
 #include "primitives/common.hpp"
 
 namespace plait {

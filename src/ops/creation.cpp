@@ -1,5 +1,7 @@
 // Tensors made from a rule: constants, ranges and grids.
 
+#include <plait/ops/creation.hpp>
+
 #include "primitives/common.hpp"
 
 #include <cmath>

@@ -1,5 +1,7 @@
 // Differences between neighbours.
 
+#include <plait/ops/order.hpp>
+
 #include "primitives/common.hpp"
 
 namespace plait {

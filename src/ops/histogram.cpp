@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include <plait/ops/search.hpp>
+
 #include "core/limits.hpp"
 #include "primitives/count.hpp"
 #include "primitives/pick.hpp"

@@ -2,6 +2,8 @@
 
 // An in-place operation is its ordinary form followed by a write. Deferral makes the two one pass.
 
+#include <plait/ops/product.hpp>
+
 #include "ops/product.hpp"
 #include "primitives/write.hpp"
 

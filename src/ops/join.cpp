@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include <plait/ops/selection.hpp>
+#include <plait/ops/shape.hpp>
+
 #include "primitives/concatenate.hpp"
 #include "primitives/count.hpp"
 #include "primitives/devices.hpp"

@@ -1,5 +1,7 @@
 // Comparisons, and logical and bitwise operations.
 
+#include <plait/ops/elementwise.hpp>
+
 #include "primitives/common.hpp"
 
 namespace plait {

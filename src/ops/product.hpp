@@ -1,5 +1,7 @@
 #pragma once
 
+#include <plait/ops/product.hpp>
+
 #include "primitives/slabs.hpp"
 
 namespace plait {

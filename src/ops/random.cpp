@@ -3,6 +3,10 @@
 #include <cmath>
 #include <numbers>
 
+#include <plait/ops/random.hpp>
+#include <plait/ops/reduction.hpp>
+#include <plait/ops/search.hpp>
+
 #include "primitives/devices.hpp"
 #include "primitives/random.hpp"
 #include "primitives/scan.hpp"

@@ -2,6 +2,8 @@
 
 #include "ops/reduction.hpp"
 
+#include <plait/ops/reduction.hpp>
+
 #include "primitives/devices.hpp"
 #include "primitives/scan.hpp"
 

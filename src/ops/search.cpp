@@ -2,6 +2,8 @@
 
 #include "primitives/search.hpp"
 
+#include <plait/ops/search.hpp>
+
 #include "primitives/devices.hpp"
 #include "primitives/pick.hpp"
 #include "primitives/slabs.hpp"

@@ -1,5 +1,8 @@
 // Selection along one dimension, and by masks.
 
+#include <plait/ops/reduction.hpp>
+#include <plait/ops/selection.hpp>
+
 #include "primitives/devices.hpp"
 #include "primitives/pick.hpp"
 #include "primitives/slabs.hpp"

@@ -1,5 +1,7 @@
 #include "primitives/softmax.hpp"
 
+#include <plait/ops/reduction.hpp>
+
 #include "ops/reduction.hpp"
 
 namespace plait {

@@ -2,6 +2,9 @@
 
 #include <cmath>
 
+#include <plait/ops/elementwise.hpp>
+#include <plait/ops/reduction.hpp>
+
 #include "ops/reduction.hpp"
 #include "primitives/devices.hpp"
 #include "primitives/slabs.hpp"

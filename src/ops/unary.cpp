@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numbers>
 
+#include <plait/ops/elementwise.hpp>
+
 #include "ops/special.hpp"
 #include "primitives/common.hpp"
 

@@ -1,5 +1,7 @@
 // Distinct elements and slices, found by sorting, or by counting.
 
+#include <plait/ops/search.hpp>
+
 #include "primitives/count.hpp"
 #include "primitives/pick.hpp"
 #include "primitives/slabs.hpp"

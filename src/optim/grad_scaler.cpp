@@ -3,7 +3,13 @@
 #include <cmath>
 #include <limits>
 
-#include <plait/plait.hpp>
+#include <plait/amp.hpp>
+#include <plait/autograd.hpp>
+#include <plait/factories.hpp>
+#include <plait/indexing.hpp>
+#include <plait/operators.hpp>
+#include <plait/ops/elementwise.hpp>
+#include <plait/runtime.hpp>
 
 #include "optim/checks.hpp"
 

@@ -1,5 +1,7 @@
 #include <set>
 
+#include <plait/optim/optimizer.hpp>
+
 #include "core/excerpt.hpp"
 #include "optim/parameters.hpp"
 #include "primitives/common.hpp"

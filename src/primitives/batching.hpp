@@ -2,6 +2,8 @@
 
 // What a composition needs to work under `vmap` when it writes in place, looks at values or draws random numbers.
 
+#include <plait/ops/product.hpp>
+
 #include "autograd/batching.hpp"
 #include "primitives/apply.hpp"
 

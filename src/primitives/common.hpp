@@ -5,7 +5,11 @@
 #include <array>
 #include <limits>
 
-#include <plait/plait.hpp>
+#include <plait/autograd.hpp>
+#include <plait/factories.hpp>
+#include <plait/indexing.hpp>
+#include <plait/operators.hpp>
+#include <plait/runtime.hpp>
 
 #include "core/fail.hpp"
 #include "primitives/arguments.hpp"

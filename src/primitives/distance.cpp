@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include <plait/ops/reduction.hpp>
+
 #include "ir/descriptors/distance.hpp"
 #include "primitives/kernels/call.hpp"
 #include "primitives/slabs.hpp"

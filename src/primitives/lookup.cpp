@@ -1,5 +1,7 @@
 #include "primitives/lookup.hpp"
 
+#include <plait/ops/reduction.hpp>
+
 #include "autograd/picked.hpp"
 #include "primitives/pick.hpp"
 

@@ -2,6 +2,8 @@
 
 // The two selections whose gradients are not those of `take`. Their indices are int64.
 
+#include <plait/nn/layers.hpp>
+
 #include "primitives/common.hpp"
 
 namespace plait {

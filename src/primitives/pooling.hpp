@@ -2,6 +2,8 @@
 
 // Pooling of images `[batch, channels, rows, columns]` or `[channels, rows, columns]`.
 
+#include <plait/nn/pooling.hpp>
+
 #include "primitives/windows.hpp"
 
 namespace plait {

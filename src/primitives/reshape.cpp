@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include <plait/ops/shape.hpp>
+
 #include "primitives/view.hpp"
 
 namespace plait {

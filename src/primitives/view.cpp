@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include <plait/ops/shape.hpp>
+
 #include "core/limits.hpp"
 #include "core/rounding.hpp"
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import plait
+
 ROOT = Path(__file__).resolve().parents[2]
 GENERATED = [line.split()[0][1:] for line in (ROOT / ".gitattributes").read_text().splitlines() if line[0] == "/"]
 MIX = """
@@ -73,3 +75,12 @@ def test_a_layer_gets_a_constructor_and_a_class(tree):
 def test_a_wrong_tag_is_refused(tree, tag, message):
     declare(tree, "ops/elementwise.hpp", "plait", MIX.replace("@in_place", tag))
     assert f"include/plait/ops/elementwise.hpp: mix: {message}" in generate("--root", tree).stderr
+
+
+def test_a_new_method_rebuilds_one_object_of_the_library():
+    build = Path(plait.__file__).parents[2]
+    records = subprocess.check_output(["ninja", "-C", build, "-t", "deps"], text=True).split("\n\n")
+    library = {record.partition(":")[0]: record for record in records if record.startswith("src/")}
+    assert sum("/basic_methods.inc" in record for record in library.values()) > 5
+    for header in "plait/detail/methods.inc", "plait/ops/all.hpp":
+        assert [Path(name).name for name, record in library.items() if header in record] == ["forms.cpp.o"]

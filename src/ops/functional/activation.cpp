@@ -1,6 +1,9 @@
 #include <numbers>
 #include <span>
 
+#include <plait/nn/activation.hpp>
+#include <plait/ops/elementwise.hpp>
+
 #include "primitives/common.hpp"
 
 plait::Dim plait::detail::implied_softmax_dim(const char* operation, const Tensor& x) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <plait/nn/attention.hpp>
+
 namespace plait::nn::functional {
 namespace {
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <plait/nn/loss.hpp>
+
 #include "ops/functional/loss_reduction.hpp"
 #include "primitives/lookup.hpp"
 #include "primitives/slabs.hpp"

@@ -1,5 +1,8 @@
 #include "primitives/convolution.hpp"
 
+#include <plait/nn/layers.hpp>
+#include <plait/nn/padding.hpp>
+
 #include "ops/functional/places.hpp"
 #include "primitives/windows.hpp"
 

@@ -1,5 +1,8 @@
 // Vectors at length 1, and the cosines between them.
 
+#include <plait/nn/normalization.hpp>
+#include <plait/ops/reduction.hpp>
+
 #include "primitives/slabs.hpp"
 
 namespace plait::nn::functional {

@@ -1,5 +1,7 @@
 #include "primitives/dropout.hpp"
 
+#include <plait/nn/activation.hpp>
+
 namespace plait::nn::functional {
 
 Tensor dropout(In x, Number p, Flag training) {

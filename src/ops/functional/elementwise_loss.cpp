@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include <plait/nn/activation.hpp>
+#include <plait/nn/loss.hpp>
+
 #include "ops/functional/loss_reduction.hpp"
 #include "primitives/slabs.hpp"
 

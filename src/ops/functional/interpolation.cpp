@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <plait/nn/pooling.hpp>
+
 #include "ops/functional/places.hpp"
 #include "primitives/resize.hpp"
 

@@ -1,5 +1,8 @@
 #include <algorithm>
 
+#include <plait/nn/layers.hpp>
+#include <plait/nn/normalization.hpp>
+
 #include "primitives/norm.hpp"
 #include "primitives/slabs.hpp"
 

@@ -1,3 +1,5 @@
+#include <plait/nn/linear.hpp>
+
 #include "primitives/pick.hpp"
 
 namespace plait::nn::functional {

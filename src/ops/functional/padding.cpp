@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include <plait/nn/padding.hpp>
+
 #include "primitives/pad.hpp"
 
 namespace plait::nn::functional {
