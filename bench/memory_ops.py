@@ -208,13 +208,13 @@ VIEWS = """
 ALIASES = """
     add_scalar cuda he_normal leaky_relu_ negate_ new_tensor reshape_as scale type_as xavier_uniform
 """
-# These work an element at a time, on files or on settings, or describe a tensor.
+# These work an element at a time, on files, settings or functions, or describe a tensor.
 NOT_OPERATIONS = """
     backward default_generator device_name devices dim element_size empty_cache eval from_fn get get_default_device
     get_default_dtype get_num_threads get_rng_state inference_mode initial_seed is_contiguous is_floating_point
     is_grad_enabled is_tensor item load load_checkpoint load_metadata manual_seed numel promote_types register_hook
     requires_grad_ retain_grad save save_checkpoint set set_default_device set_default_dtype set_num_threads
     set_rng_state storage storage_offset stride summary synchronize tolist zero_grad
-    get_autocast_dtype is_autocast_enabled set_autocast_dtype set_autocast_enabled
+    get_autocast_dtype is_autocast_enabled set_autocast_dtype set_autocast_enabled vmap
 """
 NEED_NO_ROW = {*VIEWS.split(), *ALIASES.split(), *NOT_OPERATIONS.split()}

@@ -137,7 +137,7 @@ void refresh_view(const Tensor& view);
   return impl;
 }
 
-inline Edge edge_of(const Tensor& x) {
+[[gnu::always_inline]] inline Edge edge_of(const Tensor& x) {
   const detail::TensorImpl& impl = current(x);
   if (impl.grad_fn) return {impl.grad_fn, impl.output, {}};
   return {{}, 0, impl.requires_grad ? x : Tensor()};

@@ -37,7 +37,8 @@ class Operands {
 Tensor batched_elementwise(const char* operation, const Formula& formula, const Operands& operands);
 
 /// Runs one scalar step, and records nothing.
-inline Tensor elementwise(const char* operation, const Formula& formula, const Operands& operands) {
+[[gnu::always_inline]] inline Tensor elementwise(const char* operation, const Formula& formula,
+                                                 const Operands& operands) {
   if (operands.is_batched()) [[unlikely]]
     return batched_elementwise(operation, formula, operands);
   return wrap(fusion::map(operation, formula, {operands.begin(), operands.end()}));

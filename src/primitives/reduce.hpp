@@ -8,10 +8,10 @@ namespace plait {
 struct ReduceOver {
   Reduce kind;
   DimSet dims;
-  Shape shape;
+  const Shape& shape;
   DType accumulator, dtype;
 
-  Tensor run(In x) const {
+  [[gnu::always_inline]] Tensor run(In x) const {
     const Array& array = array_of(x);
     // Only a batch of no examples is empty.
     if (array.numel() == 0) return uninitialized(shape, dtype, array.device());
@@ -19,10 +19,9 @@ struct ReduceOver {
   }
 
   Tensor batched(const Batcher& batch, In x) const {
-    ReduceOver all = *this;
-    all.dims = (dims & all_dims(x.ndim())) << 1;
-    all.shape.insert_at(0, batch.size());
-    return compute(all, batch.leading(x));
+    Shape all = shape;
+    all.insert_at(0, batch.size());
+    return compute(ReduceOver{kind, (dims & all_dims(x.ndim())) << 1, all, accumulator, dtype}, batch.leading(x));
   }
 };
 

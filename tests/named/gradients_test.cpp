@@ -92,7 +92,8 @@ TEST(NamedTransforms, ACallableRefusesATangent) {
   const auto twice = [](const std::vector<Tensor>& x) {
     return std::vector{map(Matrix(x[0]), [](float value) { return 2 * value; }).tensor()};
   };
-  EXPECT_THROW(static_cast<void>(func::flat::jvp(twice, {ones({2, 4})}, {ones({2, 4})})), AutogradError);
+  const Tensor x = ones({2, 4}).cpu();  // where callables run
+  EXPECT_THROW(static_cast<void>(func::flat::jvp(twice, {x}, {x})), AutogradError);
 }
 
 TEST(NamedGradients, UndefinedElementsHaveNoEffect) {
