@@ -180,7 +180,8 @@ def test_ranks_on_a_host_share_its_processors_unless_told():
         dist.all_reduce(counts)
         threads = plait.tensor([plait.get_num_threads()])
         dist.all_reduce(threads)
-        print("processors", int((counts > 0).sum()), "threads", int(threads), flush=True)
+        if dist.get_rank() == 0:  # the words of two ranks could mix
+            print("processors", int((counts > 0).sum()), "threads", int(threads), flush=True)
     """
     _, processors, _, threads = succeeds(run_python(2, body)).split()[:4]
     assert int(threads) == max(int(processors) // 2, 1) * 2
