@@ -5,7 +5,6 @@
 
 #include "autograd/tensor_impl.hpp"
 #include "io/fault.hpp"
-#include "primitives/kernels/transfer.hpp"
 
 namespace plait::io {
 namespace {
@@ -91,7 +90,7 @@ Tensor read_elements(Input& input, const Encoding& encoding, Device device) {
   if (encoding.is_fortran_order) std::ranges::reverse(stored);
   Array array = empty_array(stored, encoding.dtype, Device());
   input.read({static_cast<char*>(array.address()), bytes}, "elements", decoder_for(encoding));
-  if (!device.is_cpu()) array = kernels::to_device(array, device);
+  if (!device.is_cpu()) array = fusion::to_device(array, device);
   if (encoding.is_fortran_order) {
     std::ranges::reverse(array.layout.shape);
     std::ranges::reverse(array.layout.strides);
@@ -112,7 +111,7 @@ std::span<const char> Pieces::next() {
   }
   const Array block = array_.with_layout(block_at(array_.layout, done_, static_cast<int64_t>(kStagingBytes / size)));
   staging_.resize(block.numel() * size);
-  kernels::to_host(block, staging_.data());
+  fusion::to_host(block, staging_.data());
   done_ += block.numel();
   return staging_;
 }

@@ -13,6 +13,7 @@ plait_add_front(plait_primitives
   host/elements.cpp
   host/foreign.cpp
   host/print.cpp
+  kernels/call.cpp
   lookup.cpp
   norm.cpp
   pick.cpp
@@ -37,9 +38,3 @@ plait_add_part(plait_image_primitives UNITY 0 OPTIONS ${plait_scalar_code} SOURC
   pooling.cpp
   resize.cpp
   windows.cpp)
-
-plait_add_front(plait_kernel_calls
-  kernels/call.cpp
-  kernels/product.cpp
-  kernels/selection.cpp
-  kernels/transfer.cpp)

@@ -2,7 +2,6 @@
 
 #include "ir/descriptors/pool.hpp"
 #include "primitives/kernels/call.hpp"
-#include "primitives/kernels/granted.hpp"
 #include "primitives/linear_map.hpp"
 #include "primitives/pooling.hpp"
 
@@ -94,9 +93,8 @@ struct BoxMeans {
   }
 
   Blueprint result_of(In x) const {
-    if (is_adjoint) return {kernels::ending_in(x.shape(), {boxes.height, boxes.width}), x.dtype(), x.device()};
-    return like_images(x, kernels::ending_in(x.shape(), {std::ssize(boxes.rows), std::ssize(boxes.columns)}),
-                       x.dtype());
+    if (is_adjoint) return {ending_in(x.shape(), {boxes.height, boxes.width}), x.dtype(), x.device()};
+    return like_images(x, ending_in(x.shape(), {std::ssize(boxes.rows), std::ssize(boxes.columns)}), x.dtype());
   }
 
   std::pair<BoxSide, BoxSide> sides_on(Device device) const {

@@ -45,6 +45,12 @@ inline const Array* array_or_null(In x) { return x.defined() ? &array_of(x) : nu
 
 inline bool is_one(Scalar factor) { return factor.to<double>() == 1; }
 
+/// `shape` with other sizes for its last dimensions.
+inline Shape ending_in(Shape shape, std::initializer_list<int64_t> sizes) {
+  std::copy(sizes.begin(), sizes.end(), shape.end() - sizes.size());
+  return shape;
+}
+
 /// The dimensions before those of a matrix.
 inline Shape batch_shape(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
 

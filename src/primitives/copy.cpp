@@ -3,7 +3,6 @@
 #include "array/result_order.hpp"
 #include "primitives/common.hpp"
 #include "primitives/creation.hpp"
-#include "primitives/kernels/transfer.hpp"
 #include "primitives/view.hpp"
 
 namespace plait {
@@ -28,10 +27,10 @@ struct Transfer {
   Tensor run(In given) const {
     const Array& x = array_of(given);
     const Shape strides = permuted_strides(x);
-    if (strides.empty()) return wrap(kernels::to_device(x, device));
+    if (strides.empty()) return wrap(fusion::to_device(x, device));
     Array dense = x.layout.strides == strides ? x : fusion::copy(x, strides);
     dense.layout = {{x.numel()}, {1}, dense.layout.offset};
-    return wrap(kernels::to_device(dense, device).with_layout({x.shape(), strides, 0}));
+    return wrap(fusion::to_device(dense, device).with_layout({x.shape(), strides, 0}));
   }
 
   Tensor batched(const Batcher& batch, In x) const { return compute(*this, batch.leading(x)); }

@@ -122,7 +122,7 @@ struct Distances {
   std::optional<Tensor> kernel(In a, In b) const {
     if (is_narrow_float(a.dtype())) return {};
     return wrap_found(kernels::ask(ir::Distances{p}, {&array_of(a), &array_of(b)})
-                          .result({kernels::ending_in(a.shape(), {b.size(-2)}), a.dtype()}, pairs_work(a, b)));
+                          .result({ending_in(a.shape(), {b.size(-2)}), a.dtype()}, pairs_work(a, b)));
   }
 
   Tensor twin(In a, In b) const {

@@ -1,6 +1,5 @@
 #include "ir/descriptors/pool.hpp"
 #include "primitives/kernels/call.hpp"
-#include "primitives/kernels/granted.hpp"
 #include "primitives/pooling.hpp"
 
 namespace plait {

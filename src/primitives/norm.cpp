@@ -33,7 +33,7 @@ struct NormSteps : NormSettings {
     return has_short_runs() && over.size() > 1 ? terms.sum(-1, true).sum(-2, true) : terms.sum(over, true);
   }
   Tensor by_channel(In statistic, In x) const {
-    return has_short_runs() ? statistic.expand(kernels::ending_in(x.shape(), {1})).contiguous() : statistic;
+    return has_short_runs() ? statistic.expand(ending_in(x.shape(), {1})).contiguous() : statistic;
   }
 
   /// Measured from the first element, so that constant data has no deviations, however large it is.

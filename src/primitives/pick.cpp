@@ -5,14 +5,106 @@
 
 #include "autograd/picked.hpp"
 #include "autograd/views.hpp"
+#include "fusion/pass.hpp"
+#include "fusion/pinned.hpp"
+#include "ir/descriptors/scatter.hpp"
 #include "ir/descriptors/search.hpp"
 #include "primitives/devices.hpp"
 #include "primitives/kernels/call.hpp"
-#include "primitives/kernels/selection.hpp"
 #include "primitives/write.hpp"
 
 namespace plait {
 namespace {
+
+/// What a backend needs to gather or scatter. `table` and `values` are filled, and `picks` is not empty.
+Selection selection_of(const Array& table, const Picks& picks, const Array& values) {
+  Selection selection{picks.operation, picks.shape, {}, values.access(picks.shape), {}, picks.wraps};
+  selection.table = {table.buffer->memory(), table.dtype(), table.layout.offset, {}};
+  selection.table.strides.resize(picks.shape.size(), 0);
+  for (std::size_t d = 0; d < table.rank(); ++d) {
+    if (picks.follows[d] != Picks::kIndexed) {
+      selection.table.strides[picks.follows[d]] = table.layout.strides[d];
+      continue;
+    }
+    if (table.shape()[d] == 0)
+      fail<IndexError>("{}: every index is out of range for dimension {}, which has size 0", picks.operation, d);
+    const Array& indices = array_of(picks.indices[selection.lookups.size()]);
+    fusion::evaluate(*indices.buffer);
+    selection.lookups.push_back({indices.access(picks.shape), table.shape()[d], table.layout.strides[d]});
+  }
+  return selection;
+}
+
+Array gather_picked(const Array& table, const Picks& picks);
+
+/// For picks of no elements, whose indices no gather or scatter would look at.
+void check_indices(const Array& table, const Picks& picks) {
+  const Tensor* indices = picks.indices.begin();
+  for (std::size_t d = 0; d < table.rank(); ++d) {
+    if (picks.follows[d] != Picks::kIndexed) continue;
+    const Array stand_in{Buffer::allocate(uint8, 1, table.device()), Layout({table.shape()[d]}, {0}, 0)};
+    if (indices->numel() > 0) {
+      const Array found =
+          gather_picked(stand_in, {picks.operation, indices->shape(), {Picks::kIndexed}, {*indices}, picks.wraps});
+      backend_of(table.device()).verify(found.access(found.shape()), found.shape());  // no result will carry it
+    }
+    ++indices;
+  }
+}
+
+/// Calls `run(selection)` for a kernel that writes the picked elements of `table`, unless there are none. The table
+/// must not overlap itself. `values` has its device and dtype, broadcasts, and may overlap it.
+template <class F>
+void write_picked(const Array& table, const Picks& picks, const Array& values, const F& run) {
+  fusion::check_writable(*table.buffer);
+  if (numel(picks.shape) == 0) return check_indices(table, picks);
+  fusion::evaluate(*table.buffer);
+  const auto apart_from_table = [&](const Array& x) {
+    fusion::evaluate(*x.buffer);
+    return table.numel() > 0 && fusion::may_overlap(x, table) ? fusion::filled_copy(x) : x;
+  };
+  const Array source = apart_from_table(values);
+  Picks safe = picks;
+  for (Tensor& indices : safe.indices) indices = wrap(apart_from_table(array_of(indices)));
+  fusion::begin_write(*table.buffer);
+  Selection selection = selection_of(table, safe, source);
+  run(selection);
+  ++table.buffer->version;
+}
+
+Array gather_picked(const Array& table, const Picks& picks) {
+  check_shape(picks.operation, picks.shape);
+  Array result = empty_array(picks.shape, table.dtype(), table.device());
+  if (result.numel() == 0) {
+    check_indices(table, picks);
+    return result;
+  }
+  fusion::evaluate(*table.buffer);
+  fusion::submit(table.device(), result.numel(), &Backend::gather, selection_of(table, picks, result));
+  return result;
+}
+
+void scatter_picked(const Array& table, const Picks& picks, const Array& values, Combine combine) {
+  write_picked(table, picks, values, [&](Selection& selection) {
+    fusion::submit(table.device(), numel(picks.shape), &Backend::scatter, selection, combine);
+  });
+}
+
+using ScatterKind = ir::Scatter::Kind;
+
+bool takes_scatter(ScatterKind kind, const Array& table) {
+  return static_cast<bool>(kernels::ask(ir::Scatter{kind}, {&table}));
+}
+
+/// For a kind that the backend takes. `take_out` fills `values`, which is new and has the picks' shape.
+void scatter_picked(ScatterKind kind, const Array& table, const Picks& picks, const Array& values, double factor = 1) {
+  auto call = kernels::ask(ir::Scatter{kind, factor}, {&table});
+  if (!call) kernels::fail_declined(picks.operation);
+  write_picked(table, picks, values, [&call](const Selection& selection) {
+    call.descriptor.selection = &selection;
+    call.run({}, nullptr, {static_cast<double>(numel(selection.shape))});
+  });
+}
 
 /// Without the indices, which autograd saves, so that it can watch them for writes and free them.
 Picks without_indices(Picks picks) {
@@ -35,7 +127,7 @@ Picks batched_picks(const Batcher& batch, In table, Picks picks) {
 }
 
 struct Gather {
-  Tensor run(In table, const Picks& picks) const { return wrap(kernels::gather(array_of(table), picks)); }
+  Tensor run(In table, const Picks& picks) const { return wrap(gather_picked(array_of(table), picks)); }
 
   Tensor batched(const Batcher& batch, In table, const Picks& picks) const {
     return compute(*this, batch.aligned(table, table.ndim()), batched_picks(batch, table, picks));
@@ -44,19 +136,19 @@ struct Gather {
 
 /// With `may_share`, the examples that a backward pass sums over may add into one table.
 void scatter_examples(In table, const Picks& picks, In values, Combine combine, bool may_share) {
-  if (!is_batched(table, picks, values)) return kernels::scatter(array_of(table), picks, array_of(values), combine);
+  if (!is_batched(table, picks, values)) return scatter_picked(array_of(table), picks, array_of(values), combine);
   const Batcher batch(table, picks, values);
   if (!batch.has(table) && !(may_share && autograd::SummedLevels::has(batch.level()))) fail_to_share(picks.operation);
   scatter_examples(batch.aligned(table, table.ndim()), batched_picks(batch, table, picks),
                    batch.aligned(values, picks.shape.size()), combine, may_share);
 }
 
-bool try_scatter(kernels::ScatterKind kind, In table, const Picks& picks, In values, double factor) {
-  if (is_batched(table, picks, values) || !kernels::takes_scatter(kind, array_of(table)) ||
+bool try_scatter(ScatterKind kind, In table, const Picks& picks, In values, double factor) {
+  if (is_batched(table, picks, values) || !takes_scatter(kind, array_of(table)) ||
       autograd::check_write(picks.operation, table, is_recorded(values)))
     return false;
   check_distinct_elements(picks.operation, table);
-  kernels::scatter(kind, array_of(table), picks, array_of(values), factor);
+  scatter_picked(kind, array_of(table), picks, array_of(values), factor);
   return true;
 }
 
@@ -117,10 +209,10 @@ std::vector<Tensor> replacement_gradients(In g, const Picks& picks, std::span<co
     // One pass over a copy gives both, unless that copy would be most of the work.
     constexpr int64_t kCostOfPlace = 8;
     if (!is_recorded(g) && !is_batched(g, picks) && (wanted[0] || numel(table) > g.numel() / kCostOfPlace) &&
-        kernels::takes_scatter(kernels::ScatterKind::take_out, array_of(g))) {
+        takes_scatter(ScatterKind::take_out, array_of(g))) {
       const Tensor rest = row_major_copy(g);
       const Tensor taken = g.new_empty(picks.shape);
-      kernels::scatter(kernels::ScatterKind::take_out, array_of(rest), picks, array_of(taken));
+      scatter_picked(ScatterKind::take_out, array_of(rest), picks, array_of(taken));
       return {rest, taken};
     }
     gradients[1] = take(g, picks).masked_fill_(is_overwritten(table, distinct, g.device()), 0);
@@ -189,11 +281,11 @@ void add_gradient_at(In total, const Picks& picks, In gradient) {
 }
 
 bool try_add_scaled(In table, const Picks& picks, In values, double factor) {
-  return try_scatter(kernels::ScatterKind::add_scaled, table, picks, values, factor);
+  return try_scatter(ScatterKind::add_scaled, table, picks, values, factor);
 }
 
 bool try_multiply_picked(In table, const Picks& picks, In factors) {
-  return try_scatter(kernels::ScatterKind::multiply, table, picks, factors, 1);
+  return try_scatter(ScatterKind::multiply, table, picks, factors, 1);
 }
 
 Tensor masked_elements(In x, In mask) { return plait::apply(MaskedElements{}, x, mask); }

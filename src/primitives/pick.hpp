@@ -3,9 +3,26 @@
 // Reading and writing the elements that index tensors pick, with gradients. Every selection goes through these.
 
 #include "primitives/common.hpp"
-#include "primitives/picks.hpp"
 
 namespace plait {
+
+/// Which element of a table goes with each index of `shape`.
+struct Picks {
+  static constexpr int64_t kIndexed = -1;
+
+  const char* operation;
+  Shape shape;
+  /// For each dimension of the table, the dimension of `shape` that it follows, or `kIndexed`.
+  Shape follows;
+  /// For each indexed dimension in turn: int64, broadcast to `shape`.
+  InlineVector<Tensor, 2> indices;
+  /// Whether a negative index counts from the end.
+  bool wraps;
+
+  // As the input of a primitive, it is its indices.
+  const Tensor* begin() const { return indices.begin(); }
+  const Tensor* end() const { return indices.end(); }
+};
 
 /// Picks that follow `shape` in every dimension but `dim`, which the int64 `indices` choose.
 Picks along(const char* operation, const Shape& shape, std::size_t dim, const Tensor& indices);

@@ -1,8 +1,10 @@
 #include "primitives/product.hpp"
 
 #include "autograd/views.hpp"
-#include "primitives/kernels/granted.hpp"
-#include "primitives/kernels/product.hpp"
+#include "fusion/pass.hpp"
+#include "fusion/pinned.hpp"
+#include "ir/descriptors/product.hpp"
+#include "primitives/kernels/call.hpp"
 #include "primitives/view.hpp"
 
 namespace plait {
@@ -56,15 +58,42 @@ auto for_right(In a, In b) {
   return wrt(b, rule, a);
 }
 
+Access matrices(const Array& x, const Shape& batch) {
+  fusion::evaluate(*x.buffer);
+  if (batch.empty()) return {x.buffer->memory(), x.dtype(), x.layout.offset, x.layout.strides};
+  Shape shape = batch;
+  shape.push_back(x.shape()[x.rank() - 2]);
+  shape.push_back(x.shape().back());
+  return x.access(shape);
+}
+
+/// Of two arrays of at least two dimensions, whose leading ones broadcast to `batch`. Every backend can.
+Array multiply_arrays(const Array& a, const Array& b, const Shape& batch) {
+  const int64_t m = a.shape()[a.rank() - 2];
+  const int64_t k = a.shape().back();
+  const int64_t n = b.shape().back();
+  Shape shape = batch;
+  shape.push_back(m);
+  shape.push_back(n);
+  check_shape("matmul", shape);
+  if (k == 0 || numel(shape) == 0) return fusion::full(shape, 0, a.dtype(), a.device());
+  Product product{batch, m, n, k, matrices(a, batch), matrices(b, batch), nullptr};
+  Array result = empty_array(shape, a.dtype(), a.device());
+  product.out = result.buffer->memory();
+  const double elements = static_cast<double>(result.numel()) * k / kernels::kMultiplicationsPerElement;
+  fusion::submit(a.device(), elements, &Backend::matmul, product);
+  return result;
+}
+
 Array multiply_batches(const char* name, const Array& a, const Array& b) {
   const Shape batch = broadcast_shapes(name, batch_shape(a.shape()), batch_shape(b.shape()));
   // The CPU would widen tiny matrices one by one.
   constexpr int64_t kTiny = 8;
   const int64_t side = std::max({a.shape()[a.rank() - 2], a.shape().back(), b.shape().back()});
-  if (element_size(a.dtype()) >= 4 || !a.device().is_cpu() || side > kTiny) return kernels::matmul(a, b, batch);
+  if (element_size(a.dtype()) >= 4 || !a.device().is_cpu() || side > kTiny) return multiply_arrays(a, b, batch);
   const auto in_wide = [wide = compute_type(a.dtype())](In a, In b) {
     const Shape part = broadcast_shapes("matmul", batch_shape(a.shape()), batch_shape(b.shape()));
-    return wrap(fusion::cast(kernels::matmul(fusion::cast(array_of(a), wide), fusion::cast(array_of(b), wide), part),
+    return wrap(fusion::cast(multiply_arrays(fusion::cast(array_of(a), wide), fusion::cast(array_of(b), wide), part),
                              a.dtype()));
   };
   Shape shape = batch;
@@ -85,7 +114,7 @@ struct Multiply {
   Tensor run(In a, In b) const {
     const Array &left = array_of(a), &right = array_of(b);
     return wrap(left.rank() > 2 || right.rank() > 2 ? multiply_batches(name, left, right)
-                                                    : kernels::matmul(left, right, Shape()));
+                                                    : multiply_arrays(left, right, Shape()));
   }
 
   Tensor batched(const Batcher& batch, In a, In b) const {
@@ -113,15 +142,39 @@ Tensor weighted_term(In x, Scalar factor) {
   return is_one(factor) ? x : x * round_to(x.dtype(), factor);
 }
 
+kernels::Work product_work(const char* operation, const Array& a, const Array& b) {
+  const double multiplications = static_cast<double>(a.numel()) * static_cast<double>(b.shape()[1]);
+  return {multiplications / kernels::kMultiplicationsPerElement, operation};
+}
+
+/// Whether the sizes agree, for a matrix `b`, and `bias` is a whole row of the product.
+bool is_row_of(const Array& bias, const Array& a, const Array& b) {
+  return a.shape().back() == b.shape()[0] && bias.rank() == 1 && bias.shape()[0] == b.shape()[1];
+}
+
+bool adds_to_product(const Array& a, const Array& b, const Array& x, double alpha) {
+  return alpha != 0 && a.shape()[1] == b.shape()[0] && broadcasts_to(x.shape(), {a.shape()[0], b.shape()[1]});
+}
+
+/// `a @ b + bias`, if a kernel takes it.
+std::optional<Array> biased_product(const char* operation, const Array& a, const Array& b, const Array& bias) {
+  if (!is_row_of(bias, a, b)) return {};
+  return kernels::ask(ir::BiasedProduct{}, {&a, &b, &bias})
+      .result({ending_in(a.shape(), {b.shape()[1]}), a.dtype()}, product_work(operation, a, b));
+}
+
 struct AddProduct {
   const AddmmOptions& options;
 
   std::optional<Tensor> kernel(In x, In a, In b) const {
     const auto alpha = options.alpha.to<double>(), beta = options.beta.to<double>();
-    auto found = alpha == 1 && beta == 1 ? kernels::biased_product("addmm", array_of(a), array_of(b), array_of(x))
-                                         : std::nullopt;
-    return wrap_found(found ? std::move(found)
-                            : kernels::added_product(array_of(a), array_of(b), array_of(x), alpha, beta));
+    const Array &left = array_of(a), &right = array_of(b), &addend = array_of(x);
+    if (alpha == 1 && beta == 1)
+      if (auto found = biased_product("addmm", left, right, addend)) return wrap(std::move(*found));
+    if (!adds_to_product(left, right, addend, alpha)) return {};
+    return wrap_found(
+        kernels::ask(ir::AddedProduct{alpha, beta}, {&left, &right, &addend})
+            .result({{left.shape()[0], right.shape()[1]}, left.dtype()}, product_work("addmm", left, right)));
   }
 
   Tensor twin(In x, In a, In b) const {
@@ -155,8 +208,9 @@ struct AffineMap {
     const Layout& layout = rows.layout;
     const Array columns =
         rows.with_layout({{layout.shape[1], layout.shape[0]}, {layout.strides[1], layout.strides[0]}, layout.offset});
-    const auto of = [&](In part) { return kernels::biased_product("linear", array_of(part), columns, array_of(bias)); };
-    if (x.numel() <= kSlabElements || !kernels::takes_biased_product(array_of(x), columns, array_of(bias)))
+    const auto of = [&](In part) { return biased_product("linear", array_of(part), columns, array_of(bias)); };
+    if (x.numel() <= kSlabElements || !is_row_of(array_of(bias), array_of(x), columns) ||
+        !kernels::ask(ir::BiasedProduct{}, {&array_of(x), &columns, &array_of(bias)}))
       return wrap_found(of(x));
     return unrecorded([&] {
       return by_row_slabs(x, weight.size(0), [&](In part) { return wrap(kernels::granted("linear", of(part))); });
@@ -235,13 +289,18 @@ Tensor add_product(In x, In a, In b, const AddmmOptions& options) { return plait
 
 bool try_add_product_to(In x, In a, In b, const AddmmOptions& options) {
   if (is_batched(x, a, b)) return false;
-  const Array& target = array_of(x);
-  const bool is_apart =
-      target.buffer->exports == 0 && target.buffer != array_of(a).buffer && target.buffer != array_of(b).buffer;
-  return is_apart && x.is_contiguous() && x.shape() == Shape{a.size(0), b.size(1)} &&
-         !autograd::check_write("addmm_", x, is_recorded(a, b)) &&
-         kernels::add_product_to(target, array_of(a), array_of(b), options.alpha.to<double>(),
-                                 options.beta.to<double>());
+  const Array &target = array_of(x), &left = array_of(a), &right = array_of(b);
+  const auto alpha = options.alpha.to<double>(), beta = options.beta.to<double>();
+  const bool is_apart = target.buffer->exports == 0 && target.buffer != left.buffer && target.buffer != right.buffer;
+  if (!is_apart || !x.is_contiguous() || x.shape() != Shape{a.size(0), b.size(1)} ||
+      autograd::check_write("addmm_", x, is_recorded(a, b)) || !adds_to_product(left, right, target, alpha))
+    return false;
+  auto call = kernels::ask(ir::AddedProduct{alpha, beta}, {&left, &right, &target, &target});
+  if (!call) return false;
+  fusion::begin_write(*target.buffer);
+  call.run({}, nullptr, product_work("addmm_", left, right));
+  ++target.buffer->version;
+  return true;
 }
 
 Tensor affine_map(In x, In weight, In bias) { return plait::apply(AffineMap{}, x, weight, bias); }

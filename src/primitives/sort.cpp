@@ -6,7 +6,6 @@
 #include "fusion/pinned.hpp"
 #include "ir/descriptors/search.hpp"
 #include "primitives/kernels/call.hpp"
-#include "primitives/kernels/granted.hpp"
 #include "primitives/pick.hpp"
 #include "primitives/slabs.hpp"
 
@@ -37,7 +36,7 @@ kernels::KernelCall<ir::SelectRank> ask_rank(In rows, bool descending, int64_t r
 }
 
 Tensor place_of_rank(In rows, bool descending, int64_t rank) {
-  const Shape shape = kernels::ending_in(rows.shape(), {1});
+  const Shape shape = ending_in(rows.shape(), {1});
   return wrap(kernels::granted("sort", ask_rank(rows, descending, rank).result({shape, int64})));
 }
 
@@ -61,7 +60,7 @@ ValuesAndIndices first_by_selecting(In row, bool descending, int64_t count) {
 ValuesAndIndices first_of_rows(In rows, bool descending, int64_t count) {
   const int64_t length = rows.size(-1);
   if (count > 0) {
-    const Shape shape = kernels::ending_in(rows.shape(), {count});
+    const Shape shape = ending_in(rows.shape(), {count});
     if (auto first = ask_first(rows, descending, count).results<2>({{{shape, rows.dtype()}, {shape, int64}}}))
       return {wrap(std::move((*first)[0])), wrap(std::move((*first)[1]))};
   }

@@ -15,14 +15,8 @@ Tensor shared_part(Tensor images, const Window& window, bool is_padded) {
   return images;
 }
 
-Shape with_places(Shape shape, int64_t rows, int64_t columns) {
-  shape[shape.size() - 2] = rows;
-  shape.back() = columns;
-  return shape;
-}
-
 Shape span_shape(const Shape& shape, const Window& window) {
-  return with_places(shape, window.rows.span(), window.columns.span());
+  return ending_in(shape, {window.rows.span(), window.columns.span()});
 }
 
 /// The windows of images that hold exactly the window's span.
@@ -32,7 +26,7 @@ Array spread_out(Array images, const Window& window) {
   const int64_t column = layout.strides.back();
   layout.shape = windows_shape(layout.shape, window);
   check_shape("the windows of a convolution or pooling", layout.shape);
-  layout.strides = with_places(layout.strides, row * window.rows.dilation, column * window.columns.dilation);
+  layout.strides = ending_in(layout.strides, {row * window.rows.dilation, column * window.columns.dilation});
   layout.strides.push_back(row * window.rows.stride);
   layout.strides.push_back(column * window.columns.stride);
   return images;
@@ -76,7 +70,7 @@ Tensor sum_over_span(Tensor windows, const Shape& shape, const Window& window) {
 
 /// `slab` as one of images that have `rows` by `columns` places, all of which it holds.
 Slab over_all_places(Slab slab, int64_t rows, int64_t columns) {
-  slab.whole = with_places(slab.whole, rows, columns);
+  slab.whole = ending_in(slab.whole, {rows, columns});
   for (const std::size_t back : {1, 2}) slab.widen(slab.whole.size() - back);
   return slab;
 }
@@ -120,15 +114,15 @@ Region region_of_inputs(const Slab& inputs, const Window& window) {
 }
 
 Shape input_shape(Shape shape, const Window& window) {
-  return with_places(std::move(shape), window.rows.input, window.columns.input);
+  return ending_in(std::move(shape), {window.rows.input, window.columns.input});
 }
 
 Shape output_shape(Shape shape, const Window& window) {
-  return with_places(std::move(shape), window.rows.output, window.columns.output);
+  return ending_in(std::move(shape), {window.rows.output, window.columns.output});
 }
 
 Shape windows_shape(Shape shape, const Window& window) {
-  shape = with_places(std::move(shape), window.rows.kernel, window.columns.kernel);
+  shape = ending_in(std::move(shape), {window.rows.kernel, window.columns.kernel});
   shape.push_back(window.rows.output);
   shape.push_back(window.columns.output);
   return shape;

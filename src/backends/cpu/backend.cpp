@@ -1,9 +1,8 @@
 #include <cstring>
 
 #include "backends/cpu/cpu.hpp"
-#include "backends/cpu/interpreter/interpreter.hpp"
+#include "backends/cpu/interpreter/passes.hpp"
 #include "backends/cpu/offers.hpp"
-#include "backends/cpu/operations.hpp"
 #include "backends/cpu/simd/kernels.hpp"
 #include "runtime/memory.hpp"
 
@@ -25,7 +24,9 @@ class CpuBackend final : public Backend {
     std::memcpy(host, static_cast<const char*>(memory) + byte_offset, bytes);
   }
 
-  void run(Program& program) override { run_program(program); }
+  void run(Program& program) override {
+    program.reductions.empty() ? run_elementwise(program) : run_reductions(program);
+  }
 
   void matmul(Product& product) override { cpu::matmul(product); }
   void gather(Selection& selection) override { cpu::gather(selection); }

@@ -1,7 +1,7 @@
 #pragma once
 
 // The CPU's answer to each descriptor: a kernel, or none where it lacks the dtype or the twin is quicker. Each is
-// defined in the offers.cpp beside its kernel.
+// defined with its kernel or, where that is slow to compile, in the offers.cpp beside it.
 
 #include "ir/descriptors/attention.hpp"
 #include "ir/descriptors/convolution.hpp"

@@ -1,7 +1,6 @@
 // Elements that come from, or go to, the caller's own memory.
 
 #include "primitives/common.hpp"
-#include "primitives/kernels/transfer.hpp"
 
 namespace plait {
 namespace {
@@ -94,7 +93,7 @@ Tensor detail::copy_from_host(const void* data, std::size_t count, DType dtype, 
   const Device device = options.device.value_or(get_default_device());
   const DType wanted = options.dtype.value_or(dtype);
   // The conversion runs on the CPU, since the device may lack the source's dtype.
-  const Tensor copy = wrap(kernels::from_host(data, shape, dtype, wanted == dtype ? device : Device()));
+  const Tensor copy = wrap(fusion::from_host(data, shape, dtype, wanted == dtype ? device : Device()));
   return as_leaf(copy.to(wanted).to(device), options.requires_grad);
 }
 
@@ -118,7 +117,7 @@ Scalar Tensor::item() const {
   fusion::evaluate(*array.buffer);
   if (array.device().is_cpu()) return load_scalar(array.address(), array.dtype());
   alignas(8) std::byte element[8];
-  kernels::to_host(array, element);
+  fusion::to_host(array, element);
   return load_scalar(element, array.dtype());
 }
 
@@ -126,8 +125,8 @@ void Tensor::read_item(void* value, DType dtype) const { store_scalar(value, dty
 
 void Tensor::read_all(void* values, DType dtype) const {
   const Array& array = array_of(*this);
-  if (array.dtype() == dtype) return kernels::to_host(array, values);
-  kernels::to_host(fusion::cast(array.device().is_cpu() ? array : kernels::to_device(array, Device()), dtype), values);
+  if (array.dtype() == dtype) return fusion::to_host(array, values);
+  fusion::to_host(fusion::cast(array.device().is_cpu() ? array : fusion::to_device(array, Device()), dtype), values);
 }
 
 void* Tensor::address(DType dtype, bool writable) const {

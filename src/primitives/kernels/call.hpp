@@ -1,13 +1,12 @@
 #pragma once
 
-// Asking a backend for a kernel, and running it on arrays. The other files here do that for one family of descriptors
-// each. Their functions give nothing, and have then evaluated and allocated nothing, if the backend declines. A
-// `takes_` function only asks.
+// Asking a backend for a kernel, and running it on arrays. If the backend declines, nothing is evaluated or allocated.
 
 #include <optional>
 
 #include "array/array.hpp"
 #include "backends/registry.hpp"
+#include "core/fail.hpp"
 #include "ir/kernel.hpp"
 
 namespace plait::kernels {
@@ -91,10 +90,14 @@ KernelCall<Descriptor> ask(Descriptor descriptor, const std::array<const Array*,
   return {std::move(descriptor), inputs};
 }
 
-/// `shape` with other sizes for its last dimensions.
-inline Shape ending_in(Shape shape, std::initializer_list<int64_t> sizes) {
-  std::ranges::copy(sizes, shape.end() - sizes.size());
-  return shape;
+[[noreturn]] inline void fail_declined(const char* operation) {
+  fail<DeviceError>("{}: the device's backend has declined a part of work that it took", operation);
+}
+
+/// The result of a kernel that the backend is bound to give, having taken the whole work or its adjoint.
+inline Array granted(const char* operation, std::optional<Array>&& result) {
+  if (!result) fail_declined(operation);
+  return std::move(*result);
 }
 
 }  // namespace plait::kernels

@@ -5,10 +5,10 @@
 #include <type_traits>
 #include <utility>
 
+#include "backends/cpu/cpu.hpp"
 #include "backends/cpu/matmul/kernels.hpp"
 #include "backends/cpu/matmul/operand.hpp"
 #include "backends/cpu/matmul/plan.hpp"
-#include "backends/cpu/operations.hpp"
 #include "backends/cpu/partition.hpp"
 #include "runtime/memory.hpp"
 

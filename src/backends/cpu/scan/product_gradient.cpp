@@ -1,9 +1,10 @@
-#include "backends/cpu/scan/product_gradient.hpp"
+// The gradient of each factor of a product, in float64 and in two passes over each row.
 
 #include <algorithm>
 #include <cmath>
 #include <type_traits>
 
+#include "backends/cpu/offers.hpp"
 #include "backends/cpu/partition.hpp"
 #include "core/dtypes.hpp"
 #include "runtime/memory.hpp"
@@ -89,29 +90,30 @@ struct Line {
 };
 
 template <class T>
-void differentiate_rows(const Factors& work) {
-  const int64_t length = work.length, stretches = divide_up(length, kStretch);
-  const int workers = std::min<int64_t>(workers_for(work.rows * length, kSmallElements / 2.0), work.rows);
+void differentiate_rows(const ir::ProductGradient& work, T* out) {
+  const T *const x = work.factors.data<T>(), *const g = work.gradient.data<T>();
+  const int64_t length = work.factors.size(-1), rows = work.factors.numel() / length,
+                stretches = divide_up(length, kStretch);
+  const int workers = std::min<int64_t>(workers_for(rows * length, kSmallElements / 2.0), rows);
   const Scratch<double> marks(stretches == 1 ? 0 : workers * stretches);
-  parallel_ranges(workers, work.rows, [&](int worker, int64_t begin, int64_t end) {
+  parallel_ranges(workers, rows, [&](int worker, int64_t begin, int64_t end) {
     double only_mark = 0;
     for (int64_t row = begin; row < end; ++row) {
-      Line<T>{static_cast<const T*>(work.factors) + row * length,
-              static_cast<const T*>(work.gradient) + row * (work.is_running ? length : 1),
-              static_cast<T*>(work.out) + row * length,
-              length,
-              work.is_running,
-              stretches == 1 ? &only_mark : marks.data() + worker * stretches}
-          .differentiate();
+      double* const own_marks = stretches == 1 ? &only_mark : marks.data() + worker * stretches;
+      const T* const given = g + row * (work.is_running ? length : 1);
+      Line<T>{x + row * length, given, out + row * length, length, work.is_running, own_marks}.differentiate();
     }
   });
 }
 
 }  // namespace
 
-void product_gradient(const Factors& work) {
-  visit_among<float, double, Float16, BFloat16>("the gradient of a product", work.dtype,
-                                                [&]<class T>(T) { differentiate_rows<T>(work); });
+ir::Kernel offer_product_gradient(const ir::ProductGradient& asked) {
+  const ir::Needs needs{kRowMajor, row_major_as(asked.factors.dtype)};
+  return make_kernel(asked, needs, [](const ir::ProductGradient& p, ir::Launch& launch) {
+    visit_among<float, double, Float16, BFloat16>("the gradient of a product", p.factors.dtype,
+                                                  [&]<class T>(T) { differentiate_rows(p, launch.make<T>()); });
+  });
 }
 
 }  // namespace plait::cpu

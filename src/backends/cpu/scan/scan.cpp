@@ -3,7 +3,7 @@
 #include <type_traits>
 
 #include "backends/cpu/bits.hpp"
-#include "backends/cpu/operations.hpp"
+#include "backends/cpu/cpu.hpp"
 #include "backends/cpu/partition.hpp"
 
 namespace plait::cpu {

@@ -1,7 +1,8 @@
-#include "backends/cpu/search/count.hpp"
+// From integers to how often each occurs, and back.
 
 #include <algorithm>
 
+#include "backends/cpu/offers.hpp"
 #include "backends/cpu/partition.hpp"
 #include "core/dtypes.hpp"
 #include "runtime/memory.hpp"
@@ -27,8 +28,6 @@ void tally(const void* elements, int64_t begin, int64_t end, std::uint64_t least
   for (; begin < end; ++begin) add(in[begin], 0);
 }
 
-}  // namespace
-
 void count_values(const void* in, DType dtype, int64_t size, int64_t least, int64_t bins, int64_t* counts) {
   const auto loop =
       visit_dtype(dtype, []<class T>(T) { return &tally<std::conditional_t<std::is_integral_v<T>, T, bool>>; });
@@ -51,6 +50,7 @@ void count_values(const void* in, DType dtype, int64_t size, int64_t least, int6
   }
 }
 
+/// -1 if a count is negative or the sum overflows.
 int64_t total_count(const int64_t* counts, int64_t size) {
   std::uint64_t total = 0, signs = 0;
   for (int64_t k = 0; k < size; ++k) {
@@ -73,6 +73,24 @@ void repeat_places(const int64_t* counts, int64_t size, int64_t total, int64_t* 
     out += count;
     total -= count;
   }
+}
+
+}  // namespace
+
+ir::Kernel offer_count_values(const ir::CountValues& asked) {
+  return make_kernel(asked, {kRowMajor}, [](const ir::CountValues& p, ir::Launch& launch) {
+    count_values(p.x.data(), p.x.dtype, p.x.numel(), p.least, p.bins, launch.make<int64_t>());
+  });
+}
+
+ir::Kernel offer_repeat_places(const ir::RepeatPlaces& asked) {
+  return make_kernel(asked, {row_major_as(int64)}, [](const ir::RepeatPlaces& p, ir::Launch& launch) {
+    const int64_t total = total_count(p.counts.data<int64_t>(), p.counts.numel());
+    if (total < 0) return false;
+    launch.results[0].shape = {total};
+    repeat_places(p.counts.data<int64_t>(), p.counts.numel(), total, launch.make<int64_t>());
+    return true;
+  });
 }
 
 }  // namespace plait::cpu

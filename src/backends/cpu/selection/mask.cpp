@@ -1,11 +1,10 @@
-#include "backends/cpu/selection/mask.hpp"
-
 #include <array>
 #include <bit>
 #include <cstring>
 #include <numeric>
 
 #include "backends/cpu/bits.hpp"
+#include "backends/cpu/offers.hpp"
 #include "backends/cpu/partition.hpp"
 
 namespace plait::cpu {
@@ -71,36 +70,58 @@ void pack_part(const std::uint8_t* bytes, int64_t i, int64_t end, T* __restrict 
   }
 }
 
+/// A dense mask, whose chosen places have been counted. Any byte but 0 chooses its place.
+class Mask {
+ public:
+  explicit Mask(const ir::Operand& mask)
+      : bytes_(mask.data<std::uint8_t>()),
+        size_(mask.numel()),
+        workers_(workers_for(size_, 2 * kSmallElements)),
+        parts_(workers_ == 1 ? 1 : std::min(4 * workers_, kMostParts)) {
+    chosen_before_[0] = 0;
+    parallel_ranges(workers_, parts_, [&](int, int64_t begin, int64_t end) {
+      for (int64_t part = begin; part < end; ++part)
+        chosen_before_[part + 1] = count_chosen(bytes_ + start_of(part), start_of(part + 1) - start_of(part));
+    });
+    std::partial_sum(chosen_before_, chosen_before_ + parts_ + 1, chosen_before_);
+  }
+
+  /// Makes the result, of `source(i)` for each chosen place.
+  template <class T, class Source>
+  void pack(ir::Launch& launch, Source source) const {
+    launch.results[0].shape = {chosen_before_[parts_]};
+    T* const out = launch.make<T>();
+    parallel_ranges(workers_, parts_, [&](int, int64_t begin, int64_t end) {
+      if (chosen_before_[begin] < chosen_before_[end])
+        pack_part(bytes_, start_of(begin), start_of(end), out + chosen_before_[begin], out + chosen_before_[end],
+                  source);
+    });
+  }
+
+ private:
+  static constexpr int kMostParts = 64;
+
+  int64_t start_of(int64_t part) const { return size_ * part / parts_; }
+
+  const std::uint8_t* bytes_;
+  int64_t size_;
+  int workers_, parts_;
+  int64_t chosen_before_[kMostParts + 1];
+};
+
 }  // namespace
 
-Mask::Mask(const void* bytes, int64_t size)
-    : bytes_(static_cast<const std::uint8_t*>(bytes)),
-      size_(size),
-      workers_(workers_for(size, 2 * kSmallElements)),
-      parts_(workers_ == 1 ? 1 : std::min(4 * workers_, kMostParts)) {
-  chosen_before_[0] = 0;
-  parallel_ranges(workers_, parts_, [&](int, int64_t begin, int64_t end) {
-    for (int64_t part = begin; part < end; ++part)
-      chosen_before_[part + 1] = count_chosen(bytes_ + start_of(part), start_of(part + 1) - start_of(part));
-  });
-  std::partial_sum(chosen_before_, chosen_before_ + parts_ + 1, chosen_before_);
-}
-
-template <class T, class Source>
-void Mask::pack(T* out, Source source) const {
-  parallel_ranges(workers_, parts_, [&](int, int64_t begin, int64_t end) {
-    if (chosen_before_[begin] < chosen_before_[end])
-      pack_part(bytes_, start_of(begin), start_of(end), out + chosen_before_[begin], out + chosen_before_[end], source);
+ir::Kernel offer_mask_places(const ir::MaskPlaces& asked) {
+  return make_kernel(asked, {kRowMajor}, [](const ir::MaskPlaces& p, ir::Launch& launch) {
+    Mask(p.mask).pack<int64_t>(launch, [](int64_t i) { return i; });
   });
 }
 
-void Mask::places(int64_t* out) const {
-  pack(out, [](int64_t i) { return i; });
-}
-
-void Mask::compress(const void* in, DType dtype, void* out) const {
-  visit_bits(dtype, [&]<class Bits>(Bits) {
-    pack(static_cast<Bits*>(out), [elements = static_cast<const Bits*>(in)](int64_t i) { return elements[i]; });
+ir::Kernel offer_mask_elements(const ir::MaskElements& asked) {
+  return make_kernel(asked, {kRowMajor, kRowMajor}, [](const ir::MaskElements& p, ir::Launch& launch) {
+    visit_bits(p.x.dtype, [&]<class Bits>(Bits) {
+      Mask(p.mask).pack<Bits>(launch, [elements = p.x.data<const Bits>()](int64_t i) { return elements[i]; });
+    });
   });
 }
 

@@ -4,10 +4,10 @@
 #include <optional>
 #include <span>
 
-#include "backends/cpu/operations.hpp"
+#include "backends/cpu/cpu.hpp"
+#include "backends/cpu/offers.hpp"
 #include "backends/cpu/partition.hpp"
 #include "backends/cpu/selection/runs.hpp"
-#include "backends/cpu/selection/transfer.hpp"
 #include "backends/cpu/selection/wide_window.hpp"
 #include "core/fail.hpp"
 #include "ir/overlap.hpp"
@@ -298,12 +298,22 @@ class Transfer {
 
 }  // namespace
 
-void transfer(Selection& selection, Move move, double factor) { Transfer(selection, move, factor).run(); }
-
-void gather(Selection& selection) { transfer(selection, Move::gather); }
+void gather(Selection& selection) { Transfer(selection, Move::gather, 1).run(); }
 
 void scatter(Selection& selection, Combine combine) {
-  transfer(selection, combine == Combine::add ? Move::add : Move::replace);
+  Transfer(selection, combine == Combine::add ? Move::add : Move::replace, 1).run();
+}
+
+ir::Kernel offer_scatter(const ir::Scatter& asked) {
+  using Kind = ir::Scatter::Kind;
+  if (asked.kind != Kind::take_out && !is_floating_point(asked.table.dtype)) return {};
+  return make_kernel(asked, {}, [](const ir::Scatter& p, ir::Launch& /*launch*/) {
+    Selection selection = *p.selection;
+    const Move move = p.kind == Kind::add_scaled ? Move::add_scaled
+                      : p.kind == Kind::multiply ? Move::multiply
+                                                 : Move::take_out;
+    Transfer(selection, move, p.factor).run();
+  });
 }
 
 }  // namespace plait::cpu

@@ -1,7 +1,5 @@
 // Selection by counting: each round tallies the keys that are still in question by their leading bits, and keeps the
-// bucket in which the wanted one lies.
-
-#include "backends/cpu/sort/select.hpp"
+// bucket in which the wanted one lies. It neither copies a row nor takes memory that grows with one.
 
 #include <algorithm>
 #include <array>
@@ -12,6 +10,7 @@
 #include <span>
 
 #include "backends/cpu/bits.hpp"
+#include "backends/cpu/offers.hpp"
 #include "backends/cpu/partition.hpp"
 #include "backends/cpu/sort/keys.hpp"
 
@@ -177,20 +176,22 @@ class Selector {
 
 }  // namespace
 
-void select_place(const Sort& sort, int64_t rank) {
-  const int sharers = workers_for(sort.length, 4 * kSmallElements);
-  const int parts = sharers > sort.rows ? sharers : 1;
-  const int workers =
-      parts > 1 ? 1 : std::min<int64_t>(workers_for(sort.rows * sort.length, kSmallElements), sort.rows);
-  visit_bits(sort.in.dtype, [&]<class Bits>(Bits) {
-    const Keys<Bits> key(sort.in.dtype, sort.descending);
-    const Bits* in = static_cast<const Bits*>(sort.in.memory) + sort.in.offset;
-    parallel_ranges(workers, sort.rows, [&](int, int64_t begin, int64_t end) {
-      int64_t* const places = static_cast<int64_t*>(sort.indices);
-      if (sort.length <= kMostCompared)
-        return select_by_comparing(in + begin * sort.length, end - begin, sort.length, key, rank, places + begin);
-      for (int64_t row = begin; row < end; ++row)
-        places[row] = Selector(in + row * sort.length, sort.length, key, parts).place_of(rank);
+ir::Kernel offer_select_rank(const ir::SelectRank& asked) {
+  return make_kernel(asked, {kRowMajor}, [](const ir::SelectRank& p, ir::Launch& launch) {
+    const int64_t length = p.x.size(-1), rows = p.x.numel() / length, rank = p.rank;
+    int64_t* const places = launch.make<int64_t>();
+    const int sharers = workers_for(length, 4 * kSmallElements);
+    const int parts = sharers > rows ? sharers : 1;
+    const int workers = parts > 1 ? 1 : std::min<int64_t>(workers_for(rows * length, kSmallElements), rows);
+    visit_bits(p.x.dtype, [&]<class Bits>(Bits) {
+      const Keys<Bits> key(p.x.dtype, p.descending);
+      const Bits* in = p.x.data<Bits>();
+      parallel_ranges(workers, rows, [&](int, int64_t begin, int64_t end) {
+        if (length <= kMostCompared)
+          return select_by_comparing(in + begin * length, end - begin, length, key, rank, places + begin);
+        for (int64_t row = begin; row < end; ++row)
+          places[row] = Selector(in + row * length, length, key, parts).place_of(rank);
+      });
     });
   });
 }

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "backends/cpu/bits.hpp"
-#include "backends/cpu/operations.hpp"
+#include "backends/cpu/cpu.hpp"
 #include "backends/cpu/partition.hpp"
 #include "backends/cpu/sort/keys.hpp"
 #include "backends/cpu/sort/radix.hpp"

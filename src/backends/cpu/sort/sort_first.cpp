@@ -1,8 +1,7 @@
-#include "backends/cpu/sort/sort_first.hpp"
-
 #include <algorithm>
 
 #include "backends/cpu/bits.hpp"
+#include "backends/cpu/offers.hpp"
 #include "backends/cpu/partition.hpp"
 #include "backends/cpu/sort/keys.hpp"
 #include "runtime/memory.hpp"
@@ -78,22 +77,30 @@ const Candidate* first_of_row(const Bits* in, int64_t length, int64_t count, Key
 
 }  // namespace
 
-void sort_first(const Sort& sort, int64_t count) {
-  const int workers = std::min<int64_t>(workers_for(sort.rows * sort.length, kSmallElements), sort.rows);
-  // A gap of two cache lines keeps the workers apart.
-  const int64_t room = Shortlist::room_for(count) + 2 * kAlignment / sizeof(Candidate);
-  const Scratch<Candidate> candidates(workers * room);
-  visit_bits(sort.in.dtype, [&]<class Bits>(Bits) {
-    const Keys<Bits> key(sort.in.dtype, sort.descending);
-    parallel_ranges(workers, sort.rows, [&](int worker, int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) {
-        const Bits* in = static_cast<const Bits*>(sort.in.memory) + sort.in.offset + row * sort.length;
-        const Candidate* first = first_of_row(in, sort.length, count, key, candidates.data() + worker * room);
-        for (int64_t i = 0; i < count; ++i) {
-          static_cast<Bits*>(sort.values)[row * count + i] = in[first[i].index];
-          static_cast<int64_t*>(sort.indices)[row * count + i] = first[i].index;
+ir::Kernel offer_sort_first(const ir::SortFirst& asked) {
+  // Keeping a shortlist is quicker than sorting while few elements get onto it.
+  constexpr int64_t kLeastRatio = 16;
+  if (asked.count > asked.x.size(-1) / kLeastRatio) return {};
+  return make_kernel(asked, {kRowMajor}, [](const ir::SortFirst& p, ir::Launch& launch) {
+    const int64_t length = p.x.size(-1), rows = p.x.numel() / length, count = p.count;
+    void* const values = launch.make(0);
+    int64_t* const indices = launch.make<int64_t>(1);
+    const int workers = std::min<int64_t>(workers_for(rows * length, kSmallElements), rows);
+    // A gap of two cache lines keeps the workers apart.
+    const int64_t room = Shortlist::room_for(count) + 2 * kAlignment / sizeof(Candidate);
+    const Scratch<Candidate> candidates(workers * room);
+    visit_bits(p.x.dtype, [&]<class Bits>(Bits) {
+      const Keys<Bits> key(p.x.dtype, p.descending);
+      parallel_ranges(workers, rows, [&](int worker, int64_t begin, int64_t end) {
+        for (int64_t row = begin; row < end; ++row) {
+          const Bits* in = p.x.data<Bits>() + row * length;
+          const Candidate* first = first_of_row(in, length, count, key, candidates.data() + worker * room);
+          for (int64_t i = 0; i < count; ++i) {
+            static_cast<Bits*>(values)[row * count + i] = in[first[i].index];
+            indices[row * count + i] = first[i].index;
+          }
         }
-      }
+      });
     });
   });
 }

@@ -1,14 +1,14 @@
-#include "primitives/kernels/transfer.hpp"
+// Copies between the host and a device.
 
 #include "fusion/fusion.hpp"
 #include "fusion/pinned.hpp"
 
-namespace plait::kernels {
+namespace plait::fusion {
 
 Array from_host(const void* elements, const Shape& shape, DType dtype, Device device) {
   Array result = empty_array(shape, dtype, device);
   if (result.numel() == 0) return result;
-  fusion::making_room(device, [&] {
+  making_room(device, [&] {
     backend_for(device, result.numel()).upload(result.buffer->memory(), 0, elements, result.buffer->bytes());
   });
   return result;
@@ -16,16 +16,16 @@ Array from_host(const void* elements, const Shape& shape, DType dtype, Device de
 
 void to_host(const Array& x, void* elements) {
   if (x.numel() == 0) return;
-  const Array dense = fusion::filled_contiguous(x);
+  const Array dense = filled_contiguous(x);
   const std::size_t size = element_size(x.dtype());
-  if (!x.device().is_cpu()) ++fusion::statistics().downloads;
+  if (!x.device().is_cpu()) ++statistics().downloads;
   backend_for(x.device(), x.numel())
       .download(elements, dense.buffer->memory(), dense.layout.offset * size, x.numel() * size);
 }
 
 Array to_device(const Array& x, Device device) {
   if (x.device().is_cpu()) {
-    const Array dense = fusion::filled_contiguous(x);
+    const Array dense = filled_contiguous(x);
     return from_host(dense.address(), x.shape(), x.dtype(), device);
   }
   Array host = empty_array(x.shape(), x.dtype(), Device());
@@ -34,4 +34,4 @@ Array to_device(const Array& x, Device device) {
   return to_device(host, device);
 }
 
-}  // namespace plait::kernels
+}  // namespace plait::fusion
