@@ -4,7 +4,7 @@
 #include <mutex>
 #include <thread>
 
-#include "brief.hpp"
+#include "conversions.hpp"
 #include "core/fail.hpp"
 #include "define.hpp"
 

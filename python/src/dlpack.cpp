@@ -1,11 +1,10 @@
 // DLPack's Python protocol, over the C structs that the library speaks.
 
-#include "dlpack.hpp"
-
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/pair.h>
 
 #include "autograd/tensor_impl.hpp"
+#include "conversions.hpp"
 #include "core/fail.hpp"
 #include "define.hpp"
 #include "numpy.hpp"

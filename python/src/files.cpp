@@ -1,7 +1,6 @@
-#include "files.hpp"
-
 #include <nanobind/stl/map.h>
 
+#include "conversions.hpp"
 #include "core/fail.hpp"
 #include "define.hpp"
 #include "numpy.hpp"

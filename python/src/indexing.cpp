@@ -1,9 +1,8 @@
 // Python's indexing syntax, as a key for the library.
 
-#include "brief.hpp"
+#include "conversions.hpp"
 #include "core/fail.hpp"
 #include "define.hpp"
-#include "lists.hpp"
 #include "numpy.hpp"
 
 namespace plait::python {

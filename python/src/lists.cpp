@@ -1,15 +1,13 @@
 // Tensors to and from Python's nested lists.
 
-#include "lists.hpp"
-
 #include <algorithm>
 #include <numeric>
 
+#include "conversions.hpp"
 #include "core/dtypes.hpp"
 #include "core/fail.hpp"
 #include "define.hpp"
 #include "numpy.hpp"
-#include "size.hpp"
 
 namespace plait::python {
 namespace {

@@ -1,9 +1,9 @@
 #include "numpy.hpp"
 
+#include "conversions.hpp"
 #include "core/dtypes.hpp"
 #include "core/fail.hpp"
 #include "define.hpp"
-#include "dlpack.hpp"
 #include "primitives/handles.hpp"
 
 namespace plait::python {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "brief.hpp"
+#include "conversions.hpp"
 #include "core/fail.hpp"
 #include "define.hpp"
 #include "optim/parameters.hpp"

@@ -1,10 +1,9 @@
 // pickle, copy and multiprocessing. A pickle holds a tensor's values and the order of its dimensions. A deep copy has
 // a copy of its whole storage, as in PyTorch.
 
-#include "pickling.hpp"
-
 #include <bit>
 
+#include "conversions.hpp"
 #include "core/dtypes.hpp"
 #include "core/fail.hpp"
 #include "define.hpp"

@@ -1,4 +1,4 @@
-#include "brief.hpp"
+#include "conversions.hpp"
 #include "core/fail.hpp"
 #include "define.hpp"
 

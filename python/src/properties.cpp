@@ -1,8 +1,8 @@
 // What a tensor says about itself, and its conversions.
 
+#include "conversions.hpp"
 #include "core/fail.hpp"
 #include "define.hpp"
-#include "size.hpp"
 
 namespace plait::python {
 namespace {

@@ -1,8 +1,8 @@
 #include <random>
 
+#include "conversions.hpp"
 #include "core/fail.hpp"
 #include "define.hpp"
-#include "pickling.hpp"
 
 namespace plait::python {
 namespace {

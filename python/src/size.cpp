@@ -1,7 +1,6 @@
 // Written on Python's type slots, because `x.shape[0]` and `x.shape[:-1] + (n,)` are on many a model's hot path.
 
-#include "size.hpp"
-
+#include "conversions.hpp"
 #include "define.hpp"
 
 namespace plait::python {

@@ -1,6 +1,5 @@
 #include "core/layout.hpp"
 
-#include <algorithm>
 #include <cstdlib>
 
 #include "core/fail.hpp"

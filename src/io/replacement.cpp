@@ -5,7 +5,6 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include <optional>
 #include <utility>
 
 #include "io/fault.hpp"

@@ -1,6 +1,5 @@
 #include "named/layout.hpp"
 
-#include <algorithm>
 #include <numeric>
 
 namespace plait::detail::named {

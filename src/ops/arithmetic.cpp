@@ -1,7 +1,5 @@
 // Arithmetic on two operands.
 
-#include <cmath>
-
 #include <plait/ops/elementwise.hpp>
 
 #include "primitives/common.hpp"

@@ -155,15 +155,12 @@ class Contractor {
     if (roles.left.empty() && roles.right.empty()) {
       // Dot products are one fused pass, whatever the strides.
       const Labels order = joined_labels(kept, roles.inner);
-      Dims inner;
-      for (std::size_t d = kept.size(); d < order.size(); ++d) inner.push_back(d);
+      const Dims inner = dim_range(std::ssize(kept), std::ssize(order));
       return {sum(widened(in_label_order(a, order)) * widened(in_label_order(b, order)), inner).to(a.tensor.dtype()),
               kept};
     }
     const auto matrices = [&](const Labelled& term, const Labels& rows, const Labels& columns) {
-      Shape shape = shape_of(roles.batch);
-      shape.push_back(numel(shape_of(rows)));
-      shape.push_back(numel(shape_of(columns)));
+      const Shape shape = followed_by(shape_of(roles.batch), {numel(shape_of(rows)), numel(shape_of(columns))});
       return in_label_order(term, joined_labels(joined_labels(roles.batch, rows), columns)).reshape(shape);
     };
     const Tensor product = matmul(matrices(a, roles.left, roles.inner), matrices(b, roles.inner, roles.right));
@@ -224,13 +221,7 @@ Tensor tensordot(In a, In b, const Dims& a_dims, const Dims& b_dims) {
 Tensor tensordot(In a, In b, int64_t count) {
   if (count < 0 || count > std::min(a.ndim(), b.ndim()))
     fail<DimensionError>("tensordot: cannot sum over {} dimensions of shapes {} and {}", count, a.shape(), b.shape());
-  Dims a_dims;
-  Dims b_dims;
-  for (int64_t d = 0; d < count; ++d) {
-    a_dims.push_back(d - count);
-    b_dims.push_back(d);
-  }
-  return tensordot(a, b, a_dims, b_dims);
+  return tensordot(a, b, dim_range(-count, 0), dim_range(0, count));
 }
 
 }  // namespace plait

@@ -54,9 +54,7 @@ Tensor cdist(In a, In b, double p, CdistOptions options) {
   if (!(p >= 0)) fail<ValueError>("cdist: p must be at least 0, not {}", p);
   const Shape batch = broadcast_shapes("cdist", batch_shape(a.shape()), batch_shape(b.shape()));
   const auto points = [&](In x) {
-    Shape shape = batch;
-    shape.push_back(x.size(-2));
-    shape.push_back(x.size(-1));
+    const Shape shape = followed_by(batch, {x.size(-2), x.size(-1)});
     return x.shape() == shape ? x : x.expand(shape);
   };
   const bool is_empty = a.numel() == 0 || b.numel() == 0;

@@ -1,4 +1,4 @@
-#include "ops/product.hpp"
+#include "ops/in_place.hpp"
 
 #include "primitives/product.hpp"
 #include "primitives/view.hpp"

@@ -175,8 +175,7 @@ Tensor draw_repeatedly(In rows, int64_t samples, const std::optional<Generator>&
   const auto draw = [&](const Shape& shape, In total) {
     return Source("multinomial", shape, rows.device(), generator).uniform(total.dtype()) * total;
   };
-  Shape shape = rows.shape();
-  shape.back() = samples;
+  const Shape shape = ending_in(rows.shape(), {samples});
   check_shape("multinomial", shape);
   Tensor places = batched_like(rows, RandomExamples("multinomial").places({}, rows.device())).new_zeros(shape, {int64});
   if (stretch < length) {
@@ -289,8 +288,7 @@ Tensor multinomial(In weights, int64_t samples, Flag replacement, const Generato
   if (!holds_everywhere(count_nonzero(w, -1) >= needed) || w.size(-1) < needed)
     fail<ValueError>("multinomial: each row needs at least {} positive weights to draw {} samples", needed, samples);
 
-  Shape shape = w.shape();
-  shape.back() = std::max(w.size(-1), samples);
+  const Shape shape = ending_in(w.shape(), {std::max(w.size(-1), samples)});
   check_shape("multinomial", shape);
   const Slabs slabs(shape, dim_bit(w.ndim() - 1), slab_elements(w.device()));
   const auto draw = replacement ? draw_repeatedly : draw_distinct;

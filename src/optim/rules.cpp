@@ -1,7 +1,6 @@
 #include "optim/rules.hpp"
 
 #include <algorithm>
-#include <limits>
 
 #include "fusion/update.hpp"
 #include "optim/checks.hpp"

@@ -13,8 +13,6 @@
 //
 // `run` and `kernel` never meet a batched tensor, and are the only ones that reach beneath Tensor.
 
-#include <ranges>
-
 #include "autograd/record.hpp"
 
 namespace plait {

@@ -1,7 +1,6 @@
 #include "primitives/common.hpp"
 
 #include <cmath>
-#include <optional>
 
 namespace plait {
 namespace {

@@ -48,8 +48,7 @@ struct AttentionCall : AttentionSettings {
   Tensor by_slabs(const Attended& x) const {
     const Tensor& query = x[kQuery];
     if (!query.device().is_cpu() || query.numel() == 0 || x[kValue].numel() == 0) return whole(x);
-    Shape shape = batch;
-    for (const int64_t size : {query.size(-2), int64_t{1}, x[kValue].size(-1)}) shape.push_back(size);
+    const Shape shape = followed_by(batch, {query.size(-2), 1, x[kValue].size(-1)});
     const Tensor y = in_slabs(kAttention, composed_slabs(x), {shape, query.dtype(), Device()}, lined_up(x), formula());
     return standalone(restored(y, kQuery));
   }
@@ -91,10 +90,9 @@ struct AttentionCall : AttentionSettings {
 
   /// Of scores that have this `shape` before their own two dimensions. Heads that share a key or a value go into a slab
   /// together, or evenly into several.
-  Slabs slabs_of(const Attended& x, Shape shape, const Dims& dims, double bytes) const {
+  Slabs slabs_of(const Attended& x, const Shape& shape, const Dims& dims, double bytes) const {
     const std::size_t heads = shape.size() - 1;
-    for (const int64_t size : {x[kQuery].size(-2), x[kKey].size(-2), int64_t{1}}) shape.push_back(size);
-    Slabs slabs(shape, dims, bytes, x[kQuery].device());
+    Slabs slabs(followed_by(shape, {x[kQuery].size(-2), x[kKey].size(-2), 1}), dims, bytes, x[kQuery].device());
     if (!is_grouped || slabs.is_single()) return slabs;
     int64_t& step = slabs.steps[heads];
     const auto fits = [&](Role role) {
@@ -139,12 +137,6 @@ struct AttentionCall : AttentionSettings {
     return {all, x};
   }
 };
-
-ir::Result matrices_of(Shape batch, int64_t rows, int64_t columns, DType dtype) {
-  batch.push_back(rows);
-  batch.push_back(columns);
-  return {batch, dtype};
-}
 
 kernels::Work attention_work(const Shape& batch, const Attended& x) {
   const double scores = static_cast<double>(numel(batch)) * x[kQuery].size(-2) * x[kKey].size(-2);
@@ -227,7 +219,7 @@ struct AttentionGradient {
   std::optional<Attended> of_slab(const Attended& x, const ByQuery& by_query) const {
     const Shape batch = batch_shape(by_query[0].shape());
     const auto for_each_head = [&](In t) {
-      return matrices_of(batch, t.size(-2), t.size(-1), compute_type(t.dtype()));
+      return ir::Result{followed_by(batch, {t.size(-2), t.size(-1)}), compute_type(t.dtype())};
     };
     auto found = kernels::ask(ir::AttentionGradient{{batch, call.scale, call.is_causal}},
                               {&array_of(x[kQuery]), &array_of(x[kKey]), &array_of(x[kValue]), array_or_null(x[kMask]),
@@ -266,8 +258,8 @@ struct Attention {
   std::optional<Results> kernel(const Attended& x) const {
     const DType dtype = x[kQuery].dtype();
     const int64_t queries = x[kQuery].size(-2);
-    return wrap_found(ask(x).results<2>({matrices_of(call.batch, queries, x[kValue].size(-1), dtype),
-                                         matrices_of(call.batch, queries, 2, compute_type(dtype))},
+    return wrap_found(ask(x).results<2>({{{followed_by(call.batch, {queries, x[kValue].size(-1)}), dtype},
+                                          {followed_by(call.batch, {queries, 2}), compute_type(dtype)}}},
                                         attention_work(call.batch, x)));
   }
 

@@ -18,6 +18,7 @@
 #include "primitives/creation.hpp"
 #include "primitives/elementwise.hpp"
 #include "primitives/precision.hpp"
+#include "primitives/shapes.hpp"
 
 namespace plait {
 
@@ -44,14 +45,5 @@ inline const Layout& layout_of(In x) { return example_of(x).layout; }
 inline const Array* array_or_null(In x) { return x.defined() ? &array_of(x) : nullptr; }
 
 inline bool is_one(Scalar factor) { return factor.to<double>() == 1; }
-
-/// `shape` with other sizes for its last dimensions.
-inline Shape ending_in(Shape shape, std::initializer_list<int64_t> sizes) {
-  std::copy(sizes.begin(), sizes.end(), shape.end() - sizes.size());
-  return shape;
-}
-
-/// The dimensions before those of a matrix.
-inline Shape batch_shape(const Shape& shape) { return {shape.begin(), shape.end() - 2}; }
 
 }  // namespace plait

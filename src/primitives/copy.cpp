@@ -2,7 +2,6 @@
 
 #include "array/result_order.hpp"
 #include "primitives/common.hpp"
-#include "primitives/creation.hpp"
 #include "primitives/view.hpp"
 
 namespace plait {

@@ -68,8 +68,7 @@ struct WeightedGaps {
 /// Slabs of the distances from `a` to `b`, with enough points of `a` to repay rearranging those of `b`.
 Slabs distance_slabs(In a, In b) {
   constexpr int64_t kLeastPoints = 64;
-  Shape shape = a.shape();
-  shape.back() = std::max(a.size(-1), b.size(-2));
+  const Shape shape = ending_in(a.shape(), {std::max(a.size(-1), b.size(-2))});
   check_shape("cdist", shape);
   const int64_t least = std::min(kLeastPoints, a.size(-2)) * shape.back();
   return {shape, dim_bit(shape.size() - 1), std::max(slab_elements(a.device()), least)};

@@ -10,8 +10,7 @@ namespace {
 
 /// The picks of a row of `width` elements for each of `indices`.
 Picks rows_at(In indices, int64_t width) {
-  Shape shape = indices.shape();
-  shape.push_back(width);
+  const Shape shape = followed_by(indices.shape(), {width});
   check_shape("embedding", shape);
   return {"embedding", shape, {Picks::kIndexed, indices.ndim()}, {indices.unsqueeze(-1)}, false};
 }

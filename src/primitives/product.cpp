@@ -61,10 +61,7 @@ auto for_right(In a, In b) {
 Access matrices(const Array& x, const Shape& batch) {
   fusion::evaluate(*x.buffer);
   if (batch.empty()) return {x.buffer->memory(), x.dtype(), x.layout.offset, x.layout.strides};
-  Shape shape = batch;
-  shape.push_back(x.shape()[x.rank() - 2]);
-  shape.push_back(x.shape().back());
-  return x.access(shape);
+  return x.access(followed_by(batch, {x.shape()[x.rank() - 2], x.shape().back()}));
 }
 
 /// Of two arrays of at least two dimensions, whose leading ones broadcast to `batch`. Every backend can.
@@ -72,9 +69,7 @@ Array multiply_arrays(const Array& a, const Array& b, const Shape& batch) {
   const int64_t m = a.shape()[a.rank() - 2];
   const int64_t k = a.shape().back();
   const int64_t n = b.shape().back();
-  Shape shape = batch;
-  shape.push_back(m);
-  shape.push_back(n);
+  const Shape shape = followed_by(batch, {m, n});
   check_shape("matmul", shape);
   if (k == 0 || numel(shape) == 0) return fusion::full(shape, 0, a.dtype(), a.device());
   Product product{batch, m, n, k, matrices(a, batch), matrices(b, batch), nullptr};
@@ -96,8 +91,7 @@ Array multiply_batches(const char* name, const Array& a, const Array& b) {
     return wrap(fusion::cast(multiply_arrays(fusion::cast(array_of(a), wide), fusion::cast(array_of(b), wide), part),
                              a.dtype()));
   };
-  Shape shape = batch;
-  shape.resize(batch.size() + 2, side);
+  const Shape shape = followed_by(batch, {side, side});
   check_shape(name, shape);
   const auto with_all_dims = [&](Array x) {
     while (x.rank() < shape.size()) insert_dim(name, x.layout, 0);
@@ -220,8 +214,7 @@ struct AffineMap {
   Tensor twin(In x, In weight, In bias) const {
     if (!bias.defined()) return matmul(x, weight.t());
     if (!x.device().is_cpu() || !is_narrow_float(x.dtype())) return matmul(x, weight.t()) + bias;
-    Shape shape = x.shape();
-    shape.back() = weight.size(0);
+    const Shape shape = ending_in(x.shape(), {weight.size(0)});
     return addmm(as_matrix(bias.expand(shape)), as_matrix(x), weight.t()).view(shape);
   }
 
@@ -272,8 +265,7 @@ Tensor product(const char* name, In a, In b) {
   if (left.size() == 2 || right.size() > 2) return plait::apply(Multiply{name}, a, b);
   // One tall product is faster than a batch, and its gradient needs no sum over the batch.
   const auto as_one = [&](In rows) {
-    Shape shape = rows.shape();
-    shape.back() = right.back();
+    const Shape shape = ending_in(rows.shape(), {right.back()});
     return standalone(plait::apply(Multiply{name}, rows.flatten(0, -2), b).view(shape));
   };
   if (is_recorded(b)) return as_one(a);

@@ -1,7 +1,6 @@
 // Views that keep every element: reshaping, permuting and broadcasting.
 
 #include <algorithm>
-#include <numeric>
 
 #include <plait/ops/shape.hpp>
 
@@ -97,13 +96,6 @@ Tensor reorder(const char* name, In x, const Dims& order) {
   return view;
 }
 
-Dims identity_order(In x) {
-  Dims order;
-  order.resize(example_of(x).rank());
-  std::iota(order.begin(), order.end(), 0);
-  return order;
-}
-
 }  // namespace
 
 Tensor view(In x, const Shape& shape) { return reshape_as("view", x, shape, false); }
@@ -172,7 +164,7 @@ Tensor t(In x) {
 }
 
 Tensor Tensor::T() const {
-  Dims order = identity_order(*this);
+  Dims order = dim_range(0, ndim());
   std::reverse(order.begin(), order.end());
   return reorder("permute", *this, order);
 }
@@ -198,7 +190,7 @@ Tensor movedim(In x, const Dims& source, const Dims& destination) {
   const std::size_t rank = x.ndim();
   const DimSet moved = wrap_dims("movedim", source, rank);
   const DimSet taken = wrap_dims("movedim", destination, rank);
-  Dims order = identity_order(x);
+  Dims order = dim_range(0, x.ndim());
   for (std::size_t i = 0; i < source.size() && rank > 0; ++i)
     order[wrap_dim("movedim", destination[i], rank)] = wrap_dim("movedim", source[i], rank);
   for (std::size_t d = 0, next = 0; d < rank; ++d) {

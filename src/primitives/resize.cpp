@@ -51,7 +51,7 @@ struct Resize {
 
   Tensor twin(In x) const {
     // What shrinks goes first, so that no step is larger than both the input and the result.
-    Dims order(dims_besides(Shape(x.shape().begin() + 2, x.shape().end()), 0));
+    Dims order = dim_range(0, x.ndim() - 2);
     std::reverse(order.begin(), order.end());
     std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return growth(a) < growth(b); });
     if (is_adjoint) std::reverse(order.begin(), order.end());

@@ -1,7 +1,6 @@
 #include "primitives/slabs.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "autograd/stand_ins.hpp"
 #include "core/rounding.hpp"

@@ -49,9 +49,7 @@ ValuesAndIndices first_by_selecting(In row, bool descending, int64_t count) {
   const Tensor last = row.gather(-1, place);
   const Tensor wins_tie = coordinates(row.shape(), row.ndim() - 1, row.device()) <= place;
   const Tensor is_chosen = where(wins_tie, ~sorts_before(last, row, descending), sorts_before(row, last, descending));
-  Shape shape = row.shape();
-  shape.back() = -1;
-  const Tensor places = nonzero_places(is_chosen).view(shape);
+  const Tensor places = nonzero_places(is_chosen).view(ending_in(row.shape(), {-1}));
   const auto [values, order] = sort_rows(row.gather(-1, places), descending);
   return {values, places.gather(-1, order)};
 }
@@ -97,8 +95,7 @@ ValuesAndIndices first_of_lines(In x, std::size_t d, bool descending, int64_t co
 ValuesAndIndices sort_as_it_lies(In x, std::size_t d, bool descending) {
   const Shape strides = permuted_strides(array_of(x));
   if (strides.empty()) return first_of_lines(x, d, descending, x.size(d));
-  Dims order;
-  for (int64_t dim = 0; dim < x.ndim(); ++dim) order.push_back(dim);
+  Dims order = dim_range(0, x.ndim());
   std::stable_sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return strides[a] > strides[b]; });
   const std::size_t moved = std::find(order.begin(), order.end(), static_cast<int64_t>(d)) - order.begin();
   const auto [values, indices] = first_of_lines(x.permute(order), moved, descending, x.size(d));

@@ -113,19 +113,17 @@ Region region_of_inputs(const Slab& inputs, const Window& window) {
   return region;
 }
 
-Shape input_shape(Shape shape, const Window& window) {
-  return ending_in(std::move(shape), {window.rows.input, window.columns.input});
+Shape input_shape(const Shape& shape, const Window& window) {
+  return ending_in(shape, {window.rows.input, window.columns.input});
 }
 
-Shape output_shape(Shape shape, const Window& window) {
-  return ending_in(std::move(shape), {window.rows.output, window.columns.output});
+Shape output_shape(const Shape& shape, const Window& window) {
+  return ending_in(shape, {window.rows.output, window.columns.output});
 }
 
-Shape windows_shape(Shape shape, const Window& window) {
-  shape = ending_in(std::move(shape), {window.rows.kernel, window.columns.kernel});
-  shape.push_back(window.rows.output);
-  shape.push_back(window.columns.output);
-  return shape;
+Shape windows_shape(const Shape& shape, const Window& window) {
+  const auto& [rows, columns] = window;
+  return followed_by(batch_shape(shape), {rows.kernel, columns.kernel, rows.output, columns.output});
 }
 
 Tensor windows_of(In images, const Window& window, Scalar fill) {

@@ -16,9 +16,9 @@ Tensor windows_of(In images, const Window& window, Scalar fill = 0);
 Tensor overlap_add(Tensor windows, const Window& window);
 
 /// `shape` with its last two sizes replaced by those of the window's input, output or windows.
-Shape input_shape(Shape shape, const Window& window);
-Shape output_shape(Shape shape, const Window& window);
-Shape windows_shape(Shape shape, const Window& window);
+Shape input_shape(const Shape& shape, const Window& window);
+Shape output_shape(const Shape& shape, const Window& window);
+Shape windows_shape(const Shape& shape, const Window& window);
 
 /// A slab of the inputs, a slab of the outputs, and the window that leads from the one to the other.
 struct Region {

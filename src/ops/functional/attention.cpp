@@ -50,10 +50,9 @@ Tensor scaled_dot_product_attention(In query, In key, In value, const AttentionO
   if (mask.defined() && mask.is_floating_point() && mask.dtype() != query.dtype() && mask.dtype() != float32)
     mask = mask.to(working_type(query.dtype()));
   const auto heads = options.enable_gqa ? std::optional(query.size(-3)) : std::nullopt;
-  Shape scores = broadcast_shapes(kAttention, batch_of(query, {}), batch_of(key, heads));
-  const Shape batch = broadcast_shapes(kAttention, scores, batch_of(value, heads));
-  scores.push_back(query.size(-2));
-  scores.push_back(key.size(-2));
+  const Shape leading = broadcast_shapes(kAttention, batch_of(query, {}), batch_of(key, heads));
+  const Shape batch = broadcast_shapes(kAttention, leading, batch_of(value, heads));
+  const Shape scores = followed_by(leading, {query.size(-2), key.size(-2)});
   check_shape(kAttention, scores);
   if (mask.defined()) check_attention_mask(mask, scores);
   const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(std::max<int64_t>(query.size(-1), 1))));

@@ -1,7 +1,6 @@
 // The losses that compare each element with its own target. They work in float32 or wider.
 
 #include <algorithm>
-#include <cmath>
 
 #include <plait/nn/activation.hpp>
 #include <plait/nn/loss.hpp>

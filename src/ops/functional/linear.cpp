@@ -17,8 +17,7 @@ void check_linear(In x, In weight, In bias) {
   if (!bias.defined()) return;
   check_same_dtype("linear", x, bias);
   check_same_device("linear", x, bias);
-  Shape shape = x.shape();
-  shape.back() = weight.size(0);
+  Shape shape = ending_in(x.shape(), {weight.size(0)});
   if (weight.ndim() == 1) shape.erase_at(shape.size() - 1);
   if (!broadcasts_to(bias.shape(), shape))
     fail<ShapeError>("linear: a bias of shape {} does not broadcast to the result's {}", bias.shape(), shape);

@@ -31,10 +31,8 @@ NormSettings over_last(const char* name, In x, const Shape& sizes, double eps, b
   const int64_t first = x.ndim() - std::ssize(sizes);
   if (first < 0 || !std::equal(sizes.begin(), sizes.end(), x.shape().begin() + first))
     fail<ShapeError>("{}: the input's shape {} does not end in normalized_shape {}", name, x.shape(), sizes);
-  Dims dims;
-  for (int64_t d = -std::ssize(sizes); d < 0; ++d) dims.push_back(d);
   const int64_t samples = numel(Shape(x.shape().begin(), x.shape().begin() + first));
-  return {name, dims, {samples, numel(sizes), 1, 1, centres, eps}};
+  return {name, dim_range(-std::ssize(sizes), 0), {samples, numel(sizes), 1, 1, centres, eps}};
 }
 
 int64_t channel_count(const char* name, In x) {

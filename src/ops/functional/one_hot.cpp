@@ -17,8 +17,7 @@ Tensor one_hot(In classes, int64_t num_classes) {
   }
   check_each("one_hot", places, (places >= 0) & (places < num_classes),
              fmt::format("a class must be within [0, {})", num_classes).c_str());
-  Shape shape = places.shape();
-  shape.push_back(num_classes);
+  const Shape shape = followed_by(places.shape(), {num_classes});
   check_shape("one_hot", shape);
   return (coordinates(shape, places.ndim(), places.device()) == places.unsqueeze(-1)).to(int64);
 }

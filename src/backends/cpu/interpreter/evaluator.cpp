@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <utility>
 
 #include "backends/cpu/interpreter/cursor.hpp"
 

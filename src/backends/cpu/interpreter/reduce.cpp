@@ -2,7 +2,6 @@
 
 #include "backends/cpu/interpreter/reduce.hpp"
 
-#include <algorithm>
 #include <numeric>
 #include <utility>
 

@@ -1,0 +1,31 @@
+#pragma once
+
+// Conversions to and from Python's objects that several bindings call by name. Those of parameters are in casters.hpp.
+
+#include <filesystem>
+
+#include "casters.hpp"
+
+namespace plait::python {
+
+/// A new tensor from a number, a tensor, a NumPy array, or nested sequences of them.
+Tensor tensor_from(nb::handle data, const TensorOptions& options);
+
+/// `plait.Size`, the tuple that a tensor gives for its shape.
+nb::object to_size(const Shape& shape);
+bool is_size(nb::handle object);
+
+/// An object that offers the memory of the CPU tensor `x` by the buffer protocol.
+nb::object lend(const Tensor& x);
+
+std::filesystem::path read_path(const char* operation, nb::handle path);
+
+/// What `__reduce__` returns for `self` to be made again by `__setstate__(state)`, under every protocol.
+nb::object reduced(nb::handle self, const nb::tuple& state);
+
+/// `repr(object)` for a message, cut short: that of a few lists which share each other could be endless.
+inline std::string brief(nb::handle object) {
+  return nb::str(nb::module_::import_("reprlib").attr("repr")(object)).c_str();
+}
+
+}  // namespace plait::python
