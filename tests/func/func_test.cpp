@@ -83,6 +83,34 @@ TEST(Transforms, JacobiansHaveTheTreesOfOutputsAndInputs) {
   expect_elements(func::hessian(cubes)(x), {6, 0, 0, 12});
 }
 
+TEST(Transforms, ArraysAndOptionalsAreBranches) {
+  const Tensor x = floats({3, 4});
+  const auto f = [](const std::array<Tensor, 2>& pair, const std::optional<Tensor>& scale) {
+    return scale ? pair[0] * pair[1] * *scale : pair[0];
+  };
+  const auto [by_pair, by_scale] = func::vmap(func::grad<0, 1>(f))(std::array{x, x + 1}, std::optional(x * 2));
+  expect_elements(by_pair[0], {24, 40});
+  expect_elements(by_pair[1], {18, 32});
+  expect_elements(by_scale.value_or(x), {12, 20});
+  expect_elements(func::vmap(f)(std::array{x, x}, std::optional<Tensor>()), {3, 4});
+}
+
+TEST(Transforms, NoOtherLeafPassesForItsDerivativeOrABatch) {
+  struct Hidden {
+    Tensor w;
+  };
+  const Tensor x = floats({3, 4});
+  const auto takes = [](const Hidden& hidden, In x) { return (hidden.w * x).sum(); };
+  const auto gives = [](In x) { return Hidden{x * x}; };
+  EXPECT_ERROR(TypeError, func::grad(takes)(Hidden{x}, x), "grad", "Hidden", "argument");
+  EXPECT_ERROR(TypeError, func::vjp([](In x, double s) { return x * s; }, x, 2.), "vjp", "double");
+  EXPECT_ERROR(TypeError, func::jvp(gives, {x}, {x}), "jvp", "output");
+  EXPECT_ERROR(TypeError, func::jacrev(gives)(x), "jacrev", "output");
+  EXPECT_ERROR(TypeError, func::vmap(gives)(x), "vmap", "result");
+  EXPECT_ERROR(TypeError, func::vmap(takes)(Hidden{x}, x), "vmap", "in_dims");
+  expect_elements(func::vmap(func::grad<1>(takes), {.in_dims = {{}, 0}})(Hidden{x}, x), {7, 7});
+}
+
 struct Gain : nn::Layer {
   /// A handle of its own, not a reference.
   Tensor gain = register_parameter("gain", floats({1}));

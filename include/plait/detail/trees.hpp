@@ -2,12 +2,14 @@
 
 // The arguments and results of a transformed function are trees: tensors in tuples, pairs, vectors and dictionaries.
 
+#include <array>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
+#include <typeinfo>
 #include <utility>
 #include <vector>
 
@@ -26,7 +28,13 @@ inline constexpr bool kIs = false;
 template <class... Parameters, template <class...> class Template>
 inline constexpr bool kIs<Template<Parameters...>, Template> = true;
 
-/// `tree`, with `f(tensor, name)` for each of its tensors in turn. The name is its key, if it has one.
+template <class T>
+inline constexpr bool kIsArray = false;
+template <class T, std::size_t N>
+inline constexpr bool kIsArray<std::array<T, N>> = true;
+
+/// `tree`, with `f(tensor, name)` for each of its tensors in turn. The name is its key, if it has one. Any other leaf
+/// is copied, and shown to `f.other` if there is that.
 template <class T, class F>
 auto map_tree(const T& tree, F& f, [[maybe_unused]] std::string_view name = {}) {
   using Leaf = std::invoke_result_t<F&, const Tensor&, std::string_view>;
@@ -49,6 +57,12 @@ auto map_tree(const T& tree, F& f, [[maybe_unused]] std::string_view name = {}) 
     mapped.reserve(tree.size());
     for (const typename T::value_type& part : tree) mapped.push_back(map_tree(part, f));
     return mapped;
+  } else if constexpr (kIsArray<T>) {
+    using Mapped = std::array<decltype(map_tree(tree[0], f)), std::tuple_size_v<T>>;
+    return std::apply([&](const auto&... parts) { return Mapped{map_tree(parts, f)...}; }, tree);
+  } else if constexpr (kIs<T, std::optional>) {
+    using Mapped = std::optional<decltype(map_tree(*tree, f))>;
+    return tree ? Mapped(map_tree(*tree, f, name)) : Mapped();
   } else if constexpr (std::is_same_v<T, TensorDict> && std::is_same_v<Leaf, Tensor>) {
     T mapped;
     for (const auto& [key, tensor] : tree) mapped.set(key, f(tensor, key));
@@ -59,9 +73,32 @@ auto map_tree(const T& tree, F& f, [[maybe_unused]] std::string_view name = {}) 
     for (const auto& [key, part] : tree) mapped.emplace(key, map_tree(part, f, key));
     return mapped;
   } else {
+    if constexpr (requires { f.other(tree); }) f.other(tree);
     return tree;
   }
 }
+
+/// Finds the leaves that are no tensors.
+struct OtherLeaves {
+  template <class T>
+  explicit OtherLeaves(const T& tree) {
+    map_tree(tree, *this);
+  }
+  bool operator()(const Tensor&, std::string_view) const { return true; }
+  template <class T>
+  void other(const T&) {
+    any = &typeid(T);
+    if (!std::is_arithmetic_v<T> && !std::is_enum_v<T> && !std::is_empty_v<T> &&
+        !std::is_convertible_v<const T&, std::string_view>)
+      opaque = any;
+  }
+
+  /// The type of one, and of one in which a tensor may be hidden. Null if there is none.
+  const std::type_info *any = nullptr, *opaque = nullptr;
+};
+
+/// Throws TypeError unless `leaf` is null. Copying it would pass it off as its own derivative, or as a batch.
+PLAIT_API void refuse_leaf(const char* operation, const char* place, const std::type_info* leaf);
 
 template <class T>
 std::vector<Tensor> tensors_of(const T& tree) {
@@ -98,9 +135,10 @@ std::vector<Tensor> tensors_for(const char* operation, const T& tree, const Mode
   return tensors_of(tree);
 }
 
-/// `options`, with the `in_dims` of each argument repeated for each of its tensors.
+/// `options`, with the `in_dims` of each argument repeated for each of its tensors. No opaque leaf may be mapped over.
 PLAIT_API func::VmapOptions with_dim_per_tensor(func::VmapOptions options,
-                                                const std::vector<std::size_t>& tensor_counts);
+                                                const std::vector<std::size_t>& tensor_counts,
+                                                const std::vector<const std::type_info*>& opaque_leaves);
 
 /// One call of `f`, which takes a tree, as a FlatFunction.
 template <class F, class Arguments>
@@ -112,20 +150,9 @@ class FlatCall {
   FlatCall(const F& f, const Arguments& arguments) : f_(f), arguments_(shaped_like(arguments, tensors_of(arguments))) {}
 
   const Plain<Arguments>& arguments() const { return arguments_; }
-  /// Its results leave out the `aux` of a WithAux, unless `is_whole`.
-  func::FlatFunction function(bool is_whole = false) {
-    return [this, is_whole](const std::vector<Tensor>& tensors) {
-      const auto returned = f_(shaped_like(arguments_, tensors));
-      std::vector<Tensor> all = tensors_of(returned);
-      result_.emplace(shaped_like(returned, all));
-      if constexpr (kHasAux) aux_ = tensors_of(result_->aux);
-      if (!is_whole) all.resize(all.size() - aux_.size());
-      return all;
-    };
-  }
   func::FlatAux aux() { return &aux_; }
 
-  // Once the function has been called:
+  // Once one of the functions below has been called:
 
   const Result& result() const { return *result_; }  // NOLINT(bugprone-unchecked-optional-access)
   const auto& output() const {
@@ -144,7 +171,31 @@ class FlatCall {
     }
   }
 
+  /// For `vmap`, with every tensor of the result.
+  func::FlatFunction whole_function() {
+    return [this](const std::vector<Tensor>& tensors) {
+      run(tensors);
+      refuse_leaf("vmap", "the result", OtherLeaves(result()).opaque);
+      return tensors_of(result());
+    };
+  }
+  /// For a derivative, without the `aux` of a WithAux.
+  func::FlatFunction function(const char* operation) {
+    refuse_leaf(operation, "an argument to differentiate by", OtherLeaves(arguments_).any);
+    return [this, operation](const std::vector<Tensor>& tensors) {
+      run(tensors);
+      refuse_leaf(operation, "the output to differentiate", OtherLeaves(output()).any);
+      if constexpr (kHasAux) aux_ = tensors_of(result().aux);
+      return tensors_of(output());
+    };
+  }
+
  private:
+  void run(const std::vector<Tensor>& tensors) {
+    const auto returned = f_(shaped_like(arguments_, tensors));
+    result_.emplace(shaped_like(returned, tensors_of(returned)));
+  }
+
   const F& f_;
   Plain<Arguments> arguments_;
   std::optional<Result> result_;
@@ -201,12 +252,13 @@ struct Chosen {
 
 /// A function that calls `blocks_of`, which is `flat::jacrev` or `flat::jacfwd`, and gives its blocks their trees.
 template <class Chosen, class F, class BlocksOf, class Options>
-auto jacobian_function(F f, BlocksOf blocks_of, Options options) {
-  return [f = std::move(f), blocks_of, options = std::move(options)](const auto&... arguments) {
+auto jacobian_function(const char* operation, F f, BlocksOf blocks_of, Options options) {
+  return [operation, f = std::move(f), blocks_of, options = std::move(options)](const auto&... arguments) {
     const auto of_chosen = Chosen::function(f, arguments...);
     FlatCall call(of_chosen, Chosen::among(arguments...));
     std::vector<std::remove_cvref_t<decltype(call.arguments())>> rows;
-    for (const std::vector<Tensor>& row : blocks_of(call.function(), tensors_of(call.arguments()), options, call.aux()))
+    for (const std::vector<Tensor>& row :
+         blocks_of(call.function(operation), tensors_of(call.arguments()), options, call.aux()))
       rows.push_back(shaped_like(call.arguments(), row));
     return call.with_aux(shaped_like(call.output(), rows));
   };

@@ -1,7 +1,8 @@
 #pragma once
 
 // Transforms of any callable. Its arguments and results are trees: a Tensor, a TensorDict, a ValuesAndIndices, or a
-// tuple, pair, vector or map by string of trees. Anything else in them is copied as it is.
+// tuple, pair, array, vector, optional or map by string of trees. Anything else in them is copied as it is. That is a
+// TypeError where it would be differentiated, or, unless it is a number or a string, mapped over or returned by `vmap`.
 
 #include <plait/detail/trees.hpp>
 
@@ -24,8 +25,9 @@ template <class F>
     const auto of_tuple = [&](const auto& all) { return std::apply(f, all); };
     detail::FlatCall call(of_tuple, std::make_tuple(arguments...));
     const std::vector<Tensor> results =
-        flat::vmap(call.function(true), detail::tensors_of(call.arguments()),
-                   detail::with_dim_per_tensor(options, {detail::tensors_of(arguments).size()...}));
+        flat::vmap(call.whole_function(), detail::tensors_of(call.arguments()),
+                   detail::with_dim_per_tensor(options, {detail::tensors_of(arguments).size()...},
+                                               {detail::OtherLeaves(arguments).opaque...}));
     return detail::shaped_like(call.result(), results);
   };
 }
@@ -39,7 +41,7 @@ template <std::size_t kArgnum = 0, std::size_t... kMore, class F>
     detail::FlatCall call(of_chosen, Chosen::among(arguments...));
     static_assert(std::is_same_v<decltype(call.output()), const Tensor&>, "plait: grad needs a function to one tensor");
     const GradientsAndValue found =
-        flat::grad_and_value(call.function(), detail::tensors_of(call.arguments()), call.aux());
+        flat::grad_and_value(call.function("grad"), detail::tensors_of(call.arguments()), call.aux());
     return std::pair(detail::shaped_like(call.arguments(), found.gradients), call.with_aux(found.value));
   };
 }
@@ -63,7 +65,7 @@ template <class F, class... Primals>
 [[nodiscard]] auto vjp(const F& f, const Primals&... primals) {
   const auto of_tuple = [&](const auto& all) { return std::apply(f, all); };
   detail::FlatCall call(of_tuple, std::make_tuple(primals...));
-  Pullback pullback(call.function(), detail::tensors_of(call.arguments()), call.aux());
+  Pullback pullback(call.function("vjp"), detail::tensors_of(call.arguments()), call.aux());
   auto output = detail::shaped_like(call.output(), pullback.outputs());
   auto pull = [pullback = std::move(pullback), output, inputs = call.arguments()](const decltype(output)& cotangents,
                                                                                   bool retain_graph = true) {
@@ -78,7 +80,7 @@ template <class F, class... Primals, class... Tangents>
                        const JvpOptions& options = {}) {
   const auto of_tuple = [&](const auto& all) { return std::apply(f, all); };
   detail::FlatCall call(of_tuple, primals);
-  const Pushforward found = flat::jvp(call.function(), detail::tensors_of(primals),
+  const Pushforward found = flat::jvp(call.function("jvp"), detail::tensors_of(primals),
                                       detail::tensors_for("jvp", tangents, primals), options, call.aux());
   return call.with_aux(
       std::pair(detail::shaped_like(call.output(), found.outputs), detail::shaped_like(call.output(), found.tangents)));
@@ -98,13 +100,14 @@ template <class F, std::size_t N>
 /// is replaced by a tree like `grad`'s, whose tensors have its dimensions and then the argument's.
 template <std::size_t kArgnum = 0, std::size_t... kMore, class F>
 [[nodiscard]] auto jacrev(F f, JacrevOptions options = {}) {
-  return detail::jacobian_function<detail::Chosen<kArgnum, kMore...>>(std::move(f), &flat::jacrev, options);
+  return detail::jacobian_function<detail::Chosen<kArgnum, kMore...>>("jacrev", std::move(f), &flat::jacrev, options);
 }
 
 /// As `jacrev`, by forward mode, which suits few inputs.
 template <std::size_t kArgnum = 0, std::size_t... kMore, class F>
 [[nodiscard]] auto jacfwd(F f, JacfwdOptions options = {}) {
-  return detail::jacobian_function<detail::Chosen<kArgnum, kMore...>>(std::move(f), &flat::jacfwd, std::move(options));
+  return detail::jacobian_function<detail::Chosen<kArgnum, kMore...>>("jacfwd", std::move(f), &flat::jacfwd,
+                                                                      std::move(options));
 }
 
 /// `jacfwd` of `jacrev`.
