@@ -11,7 +11,7 @@ nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE
   src/dtypes.cpp src/size.cpp src/errors.cpp src/autograd.cpp src/dlpack.cpp src/indexing.cpp src/lists.cpp
   src/numpy.cpp src/operators.cpp src/pickling.cpp src/properties.cpp src/protocols.cpp src/creation.cpp
   src/writes.cpp src/random.cpp src/reduction.cpp src/selection.cpp src/shape.cpp src/order.cpp
-  src/product.cpp src/functional.cpp src/differentiation.cpp src/loss.cpp src/search.cpp src/pooling.cpp
+  src/product.cpp src/functional.cpp src/differentiation.cpp src/search.cpp
   src/files.cpp src/declared.cpp src/layers.cpp src/optim.cpp src/distributed.cpp src/checkpoint.cpp src/amp.cpp)
 set_target_properties(plait_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
                                               UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)

@@ -5,7 +5,6 @@
 #include <thread>
 
 #include "conversions.hpp"
-#include "core/fail.hpp"
 #include "define.hpp"
 
 namespace plait::python {

@@ -4,7 +4,6 @@
 
 #include <nanobind/stl/vector.h>
 
-#include "core/fail.hpp"
 #include "define.hpp"
 
 namespace plait {

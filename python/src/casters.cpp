@@ -1,7 +1,6 @@
 #include "casters.hpp"
 
 #include "autograd/record.hpp"
-#include "core/fail.hpp"
 #include "numpy.hpp"
 
 namespace plait::python {

@@ -13,6 +13,7 @@
 
 #include <plait/plait.hpp>
 
+#include "core/fail.hpp"
 #include "wrapper.hpp"
 
 namespace plait::python {

@@ -1,7 +1,6 @@
 // Between Python's built-in values and a Checkpoint. plait/_checkpoint.py deals with all other types.
 
 #include "conversions.hpp"
-#include "core/fail.hpp"
 #include "define.hpp"
 #include "io/files.hpp"
 #include "io/outline.hpp"

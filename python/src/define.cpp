@@ -6,7 +6,6 @@
 
 #include "autograd/record.hpp"
 #include "core/dtypes.hpp"
-#include "core/fail.hpp"
 
 namespace plait::python {
 namespace {

@@ -5,7 +5,6 @@
 
 #include "autograd/tensor_impl.hpp"
 #include "conversions.hpp"
-#include "core/fail.hpp"
 #include "define.hpp"
 #include "numpy.hpp"
 #include "primitives/host/dlpack.hpp"

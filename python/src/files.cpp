@@ -1,7 +1,6 @@
 #include <nanobind/stl/map.h>
 
 #include "conversions.hpp"
-#include "core/fail.hpp"
 #include "define.hpp"
 #include "numpy.hpp"
 

@@ -1,12 +1,95 @@
-// The layers of plait.nn.functional. Its losses are in loss.cpp.
+// The functions of plait.nn.functional that Python calls differently from C++.
 
-#include "core/fail.hpp"
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
 #include "define.hpp"
 
 namespace plait::python {
+namespace {
+
+using AdaptiveSize = const std::variant<std::int64_t, std::vector<std::optional<std::int64_t>>>&;
+
+/// None stands for the size that `x` has.
+Dims adaptive_sizes(In x, AdaptiveSize given) {
+  if (given.index() == 0) return std::get<0>(given);
+  const auto& sizes = std::get<1>(given);
+  Dims known;
+  for (std::int64_t dim = -std::ssize(sizes); const auto& size : sizes) {
+    known.push_back(size ? *size : x.size(dim));
+    ++dim;
+  }
+  return known;
+}
+
+using Reduction = std::string_view;
+
+/// Broadcasting `[n, 1]` with `[n]` is a common slip, which trains to a wrong answer.
+void warn_if_shapes_differ(const char* operation, In input, In target) {
+  if (input.shape() == target.shape()) return;
+  const HoldGil gil;
+  if (PyErr_WarnFormat(PyExc_UserWarning, 1,
+                       "%s: the target size %s differs from the input size %s, so they broadcast; make them equal",
+                       operation, to_string(target.shape()).c_str(), to_string(input.shape()).c_str()) != 0)
+    throw nb::python_error();
+}
+
+}  // namespace
 
 void bind_functional(Operations& operations) {
   namespace F = nn::functional;
+  operations.function(
+      "max_pool2d", "The largest of each window, and if asked its place in the flattened image. NaN wins.",
+      +[](In x, const Dims& kernel_size, const Dims& stride, const Dims& padding, const Dims& dilation, bool ceil_mode,
+          bool return_indices) -> std::variant<Tensor, std::pair<Tensor, Tensor>> {
+        const F::MaxPoolOptions options{stride, padding, dilation, ceil_mode};
+        if (!return_indices) return F::max_pool2d(x, kernel_size, options);
+        const auto [values, indices] = F::max_pool2d_with_indices(x, kernel_size, options);
+        return std::pair(values, indices);
+      },
+      "input"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0, "dilation"_a = 1, "ceil_mode"_a = false,
+      "return_indices"_a = false);
+  operations.function(
+      "adaptive_avg_pool2d", "Means over windows that are chosen to give `output_size`, in which None keeps a size.",
+      +[](In x, AdaptiveSize size) { return F::adaptive_avg_pool2d(x, adaptive_sizes(x, size)); }, "input"_a,
+      "output_size"_a);
+
+  operations.function(
+      "interpolate", "Resamples the dimensions after the batch and the channels, to `size` or by `scale_factor`.",
+      +[](In x, const Dims& size, Maybe<std::variant<double, std::vector<double>>> scale, std::string_view mode,
+          Maybe<bool> align_corners, Maybe<bool> recompute) {
+        std::vector<double> factors;
+        if (scale) factors = scale->index() == 0 ? std::vector{std::get<0>(*scale)} : std::get<1>(*scale);
+        return F::interpolate(x, {size, factors, mode, align_corners, recompute.value_or(false)});
+      },
+      "input"_a, "size"_a = nb::none(), "scale_factor"_a = nb::none(), "mode"_a = "nearest",
+      "align_corners"_a = nb::none(), "recompute_scale_factor"_a = nb::none());
+
+  const auto weight = "weight"_a = nb::none();
+  const auto reduction = "reduction"_a = "mean";
+  operations.function(
+      "mse_loss", "The squares of `input - target`. With a `weight`, a mean divides by its sum.",
+      +[](In x, In target, Reduction reduction, Maybe<Tensor> weight) {
+        warn_if_shapes_differ("mse_loss", x, target);
+        return F::mse_loss(x, target, {reduction, weight.value_or(Tensor())});
+      },
+      "input"_a, "target"_a, nb::kw_only(), reduction, weight);
+  operations.function(
+      "l1_loss", "The magnitudes of `input - target`. With a `weight`, a mean divides by its sum.",
+      +[](In x, In target, Reduction reduction, Maybe<Tensor> weight) {
+        warn_if_shapes_differ("l1_loss", x, target);
+        return F::l1_loss(x, target, {reduction, weight.value_or(Tensor())});
+      },
+      "input"_a, "target"_a, nb::kw_only(), reduction, weight);
+  operations.function(
+      "smooth_l1_loss",
+      "For each magnitude `d` of `input - target`, `d * d / (2 * beta)` below `beta`, else `d - beta / 2`.",
+      +[](In x, In target, Reduction reduction, Number beta) {
+        warn_if_shapes_differ("smooth_l1_loss", x, target);
+        return F::smooth_l1_loss(x, target, {reduction, beta});
+      },
+      "input"_a, "target"_a, nb::kw_only(), reduction, "beta"_a = 1.0);
+
   // What is updated in place may not be a NumPy array, since that is copied.
   operations.function(
       "embedding",

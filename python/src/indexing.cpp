@@ -1,7 +1,6 @@
 // Python's indexing syntax, as a key for the library.
 
 #include "conversions.hpp"
-#include "core/fail.hpp"
 #include "define.hpp"
 #include "numpy.hpp"
 

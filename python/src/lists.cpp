@@ -5,7 +5,6 @@
 
 #include "conversions.hpp"
 #include "core/dtypes.hpp"
-#include "core/fail.hpp"
 #include "define.hpp"
 #include "numpy.hpp"
 

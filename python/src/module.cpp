@@ -46,9 +46,7 @@ NB_MODULE(_core, module) {
   bind_product(operations);
   bind_modules(operations);
   bind_search(operations);
-  bind_pooling(functional);
   bind_functional(functional);
-  bind_losses(functional);
   bind_differentiation(operations.submodule("differentiation", "plait.autograd").module());
   bind_optim(operations.submodule("optim", "plait._core.optim"));
   bind_checkpoint(operations.submodule("checkpoint", "plait._core.checkpoint").module());

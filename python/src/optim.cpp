@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "conversions.hpp"
-#include "core/fail.hpp"
 #include "define.hpp"
 #include "optim/parameters.hpp"
 #include "optim/rules.hpp"

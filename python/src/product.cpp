@@ -1,5 +1,4 @@
 #include "conversions.hpp"
-#include "core/fail.hpp"
 #include "define.hpp"
 
 namespace plait::python {

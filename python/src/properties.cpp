@@ -1,7 +1,6 @@
 // What a tensor says about itself, and its conversions.
 
 #include "conversions.hpp"
-#include "core/fail.hpp"
 #include "define.hpp"
 
 namespace plait::python {

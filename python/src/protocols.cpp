@@ -1,6 +1,5 @@
 // A tensor as Python's built-in functions see it.
 
-#include "core/fail.hpp"
 #include "define.hpp"
 
 namespace plait::python {

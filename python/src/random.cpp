@@ -1,7 +1,6 @@
 #include <random>
 
 #include "conversions.hpp"
-#include "core/fail.hpp"
 #include "define.hpp"
 
 namespace plait::python {

@@ -1,4 +1,3 @@
-#include "core/fail.hpp"
 #include "define.hpp"
 
 namespace plait::python {

@@ -1,7 +1,6 @@
 #include "ops/in_place.hpp"
 
 #include "primitives/product.hpp"
-#include "primitives/view.hpp"
 
 namespace plait {
 namespace {
