@@ -43,8 +43,20 @@ struct EnableGrad : GradMode {
   [[nodiscard]] EnableGrad() noexcept : GradMode(true) {}
 };
 
-/// The same as NoGrad: plait has no bookkeeping that a stricter mode could spare.
-using InferenceMode = NoGrad;
+namespace detail {
+/// Hides the tangents of `level` and above from this thread, and returns the limit that there was.
+PLAIT_API std::uint64_t limit_tangents(std::uint64_t level) noexcept;
+}  // namespace detail
+
+/// As NoGrad, and stops the tangents of forward mode too.
+class InferenceMode : public NoGrad {
+ public:
+  [[nodiscard]] InferenceMode() noexcept : limit_(detail::limit_tangents(0)) {}
+  ~InferenceMode() { detail::limit_tangents(limit_); }
+
+ private:
+  std::uint64_t limit_;
+};
 
 namespace detail {
 struct ScriptedFunction;

@@ -13,12 +13,12 @@ R = TypeVar("R")
 
 
 class _GradMode(GradModeBlock):
-    def __init__(self, enabled: bool, afterwards: bool | None = None) -> None:
-        super().__init__(enabled, afterwards)
-        self._enabled = enabled
+    def __init__(self, enabled: bool, afterwards: bool | None = None, sets_tangents: bool = False) -> None:
+        super().__init__(enabled, afterwards, sets_tangents)
+        self._enabled, self._sets_tangents = enabled, sets_tangents
 
     def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
-        mode = _GradMode(self._enabled)
+        mode = _GradMode(self._enabled, None, self._sets_tangents)
 
         @functools.wraps(function)
         def run(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -77,8 +77,8 @@ def inference_mode(mode: bool = True) -> _GradMode: ...
 @overload
 def inference_mode(mode: Callable[P, R]) -> Callable[P, R]: ...
 def inference_mode(mode: Any = True) -> Any:
-    """`no_grad`, or with a false `mode` `enable_grad`: plait has no bookkeeping that a stricter mode could spare."""
-    return no_grad()(mode) if callable(mode) else _GradMode(not mode)
+    """`no_grad`, or with a false `mode` `enable_grad`, which also stops or resumes forward mode."""
+    return inference_mode()(mode) if callable(mode) else _GradMode(not mode, sets_tangents=True)
 
 
 class set_grad_enabled(_GradMode):

@@ -71,27 +71,37 @@ void run_backward(const Tensors& outputs, Maybe<Tensors> starts, Maybe<bool> ret
 /// `__exit__` began, and leave the mode set for good.
 class GradModeBlock {
  public:
-  /// Without `afterwards`, it goes back to the mode that it found.
-  GradModeBlock(bool enabled, Maybe<bool> afterwards) : enabled_(enabled), afterwards_(afterwards) {}
+  /// Without `afterwards`, it goes back to the mode that it found. With `sets_tangents`, forward mode follows suit.
+  GradModeBlock(bool enabled, Maybe<bool> afterwards, bool sets_tangents)
+      : enabled_(enabled), sets_tangents_(sets_tangents), afterwards_(afterwards) {}
 
   void enter() {
-    entries_.emplace_back(std::this_thread::get_id(), afterwards_.value_or(is_grad_enabled()));
+    entries_.push_back({std::this_thread::get_id(), afterwards_.value_or(is_grad_enabled()), 0});
+    if (sets_tangents_) entries_.back().tangent_limit = detail::limit_tangents(enabled_ ? UINT64_MAX : 0);
     set_grad_enabled(enabled_);
   }
 
   void exit() {
     const auto own = std::find_if(entries_.rbegin(), entries_.rend(),
-                                  [](const auto& entry) { return entry.first == std::this_thread::get_id(); });
+                                  [](const auto& entry) { return entry.thread == std::this_thread::get_id(); });
     if (own == entries_.rend()) return;
-    set_grad_enabled(own->second);
+    set_grad_enabled(own->enabled);
+    if (sets_tangents_) detail::limit_tangents(own->tangent_limit);
     entries_.erase(std::next(own).base());
   }
 
  private:
+  struct Entry {
+    std::thread::id thread;
+    bool enabled;
+    std::uint64_t tangent_limit;
+  };
+
   bool enabled_;
+  bool sets_tangents_;
   std::optional<bool> afterwards_;
   /// The modes to go back to. One object may serve several threads.
-  std::vector<std::pair<std::thread::id, bool>> entries_;
+  std::vector<Entry> entries_;
 };
 
 void bind_record(TensorClass& type, Operations& operations) {
@@ -173,7 +183,7 @@ void bind_passes(Operations& operations) {
       "materialize_grads"_a = false);
   operations.module().def("_set_grad_enabled", &set_grad_enabled);
   nb::class_<GradModeBlock>(operations.module(), "GradModeBlock", "The base of `no_grad` and its kin.")
-      .def(nb::init<bool, Maybe<bool>>(), "enabled"_a, "afterwards"_a = nb::none())
+      .def(nb::init<bool, Maybe<bool>, bool>(), "enabled"_a, "afterwards"_a = nb::none(), "sets_tangents"_a = false)
       .def("__enter__", &GradModeBlock::enter)
       .def("__exit__", [](GradModeBlock& self, const nb::args&) { self.exit(); });
   operations.module().def("_call_function", &detail::ScriptedFunction::call, nb::arg(), nb::arg(), nb::arg(),

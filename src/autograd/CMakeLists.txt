@@ -2,6 +2,7 @@ plait_add_front(plait_autograd
   batching.cpp
   engine.cpp
   function.cpp
+  grad_scope.cpp
   node.cpp
   picked.cpp
   stand_ins.cpp

@@ -1,5 +1,7 @@
 // Operations with any number of inputs and outputs, and users' own functions.
 
+#include "autograd/function.hpp"
+
 #include <algorithm>
 
 #include "autograd/batching.hpp"
@@ -13,12 +15,20 @@ using ManyRule = std::function<std::vector<Tensor>(Backward&)>;
 
 class ManyNode final : public Node {
  public:
-  ManyNode(const char* name, std::span<const Tensor> outputs, ManyRule rule, bool fills_zeros)
-      : Node(name), rule_(std::move(rule)), fills_zeros_(fills_zeros) {
+  /// With `mapped`, the last inputs are the outputs as the rule for that `vmap` has recorded them.
+  ManyNode(const char* name, std::span<const Tensor> outputs, ManyRule rule, bool fills_zeros,
+           std::optional<Level> mapped)
+      : Node(name), rule_(std::move(rule)), fills_zeros_(fills_zeros), mapped_(mapped) {
     for (const Tensor& y : outputs) outputs_.push_back({y.shape(), {y.dtype(), y.device()}});
   }
 
   void backward(std::span<const Tensor> gradients, std::span<const bool> wanted, std::span<Tensor> results) override {
+    if (mapped_) {
+      const std::size_t count = results.size() - gradients.size();
+      if (SummedLevels::has(*mapped_)) return void(std::ranges::copy(gradients, results.subspan(count).begin()));
+      wanted = wanted.first(count);
+      results = results.first(count);
+    }
     Backward given{{gradients.begin(), gradients.end()}, {}, wanted};
     for (std::size_t i = 0; i < gradients.size(); ++i)
       if (fills_zeros_ && !gradients[i].defined()) given.gradients[i] = zeros(outputs_[i].shape, outputs_[i].options);
@@ -39,12 +49,14 @@ class ManyNode final : public Node {
   std::vector<Output> outputs_;
   ManyRule rule_;
   bool fills_zeros_;
+  std::optional<Level> mapped_;
 };
 
 void record_node(const char* name, std::span<const Tensor> outputs, std::span<const Tensor> inputs,
-                 std::span<const Tensor> saved, ManyRule&& rule, bool fills_zeros, const TangentRule& tangent) {
+                 std::span<const Tensor> saved, ManyRule&& rule, bool fills_zeros, const TangentRule& tangent,
+                 std::optional<Level> mapped = {}) {
   if (!is_recorded(inputs)) return;
-  const auto node = Ref<Node>::adopt(new ManyNode(name, outputs, std::move(rule), fills_zeros));
+  const auto node = Ref<Node>::adopt(new ManyNode(name, outputs, std::move(rule), fills_zeros, mapped));
   for (const Tensor& input : inputs) node->add_input(input);
   for (const Tensor& value : saved) node->save(value, outputs);
   node->set_outputs(outputs, tangent);
@@ -127,6 +139,7 @@ std::vector<Tensor> Context::call(const char* name, const std::vector<Tensor>& a
   for (const Tensor& argument : arguments) context.needed_.push_back(is_grad_enabled() && requires_grad(argument));
   const WriteCheck writes(arguments);
   std::vector<Tensor> returned;
+  FunctionCall call;
   {
     const WithModes unrecorded({.grad = false, .autocast = detail::modes.autocast, .tangents_below = 0});
     returned = forward(context);
@@ -138,8 +151,15 @@ std::vector<Tensor> Context::call(const char* name, const std::vector<Tensor>& a
   const std::vector<Tensor> constants = std::exchange(context.constants_, {});
   writes.finish(name, dirty, returned);
 
+  std::vector<Tensor> with_rule = call.level ? arguments : std::vector<Tensor>();
+  for (std::size_t i = 0; call.level && i < returned.size(); ++i) {
+    const auto own = std::ranges::find_if(call.by_rule, [&](const auto& y) { return y.first.is_same(returned[i]); });
+    with_rule.push_back(own != call.by_rule.end() ? own->second : Tensor());
+  }
+  const std::vector<Tensor>& inputs = call.level ? with_rule : arguments;
+
   // The history goes on new tensors, since `forward` may have returned ones that others hold.
-  const bool is_recording = is_recorded(arguments);
+  const bool is_recording = is_recorded(inputs);
   std::vector<Tensor> outputs;
   InlineVector<std::size_t, 2> in_place;
   for (const Tensor& y : returned) {
@@ -172,6 +192,10 @@ std::vector<Tensor> Context::call(const char* name, const std::vector<Tensor>& a
     return backward(filled, given.gradients);
   };
   const auto tangent = [&](std::span<const Tensor> given, std::span<Tensor> results) {
+    // While a tangent is computed, `tangents_below` is its level.
+    if (call.level && detail::modes.tangents_below < *call.level)
+      return void(std::ranges::copy(given.last(results.size()), results.begin()));
+    given = given.first(arguments.size());
     if (!jvp) fail<AutogradError>("{}: forward mode needs this Function to define jvp", name);
     Context filled = context;
     filled.tensors_ = for_jvp.empty() ? saved : for_jvp;
@@ -182,7 +206,7 @@ std::vector<Tensor> Context::call(const char* name, const std::vector<Tensor>& a
     for (std::size_t i = 0; i < found.size(); ++i)
       results[i] = !found[i].defined() || is_exclusive(found[i]) ? std::move(found[i]) : found[i].clone();
   };
-  record_node(name, outputs, arguments, saved, rule, context.materializes_, TangentRule::of(tangent));
+  record_node(name, outputs, inputs, saved, rule, context.materializes_, TangentRule::of(tangent), call.level);
 
   for (std::size_t i = 0; i < outputs.size(); ++i)
     if (is_among(returned[i], constants)) outputs[i] = outputs[i].detach();

@@ -1,26 +1,57 @@
 #include "autograd/stand_ins.hpp"
 
-#include "autograd/record.hpp"
+#include "autograd/views.hpp"
 
 namespace plait::autograd {
+namespace {
 
-StandIns::~StandIns() {
-  for (const Tensor& x : tensors_) detail::Internals::impl(x)->extras_if_any->original.reset();
+thread_local std::shared_ptr<std::vector<const StandIns*>> living;
+
+}  // namespace
+
+StandIns::StandIns() {
+  if (!living) living = std::make_shared<std::vector<const StandIns*>>();
+  living_ = living;
+  living_->push_back(this);
 }
 
-Tensor StandIns::add(Tensor stand_in, const Tensor& original, std::function<Tensor(const Tensor&)> to_original) {
+StandIns::~StandIns() {
+  std::erase(*living_, this);
+  for (const Entry& entry : entries_) detail::Internals::impl(entry.tensor)->extras_if_any->original.reset();
+}
+
+Tensor StandIns::add(Tensor stand_in, const Tensor& original, Conversion to_original, Renewal from_original) {
   impl_of(stand_in).extras().original = std::make_unique<Original>(Original{original, std::move(to_original)});
   // A dual level may be given any number of tensors, and must not keep them all.
-  if (tensors_.size() == tensors_.capacity())
-    std::erase_if(tensors_, [](const Tensor& x) { return impl_of(x).references == 1; });
-  tensors_.push_back(stand_in);
+  if (entries_.size() == entries_.capacity())
+    std::erase_if(entries_, [](const Entry& entry) { return impl_of(entry.tensor).references == 1; });
+  entries_.push_back({stand_in, std::move(from_original)});
   return stand_in;
+}
+
+std::vector<std::pair<Tensor, Tensor>> StandIns::affected(const Tensor& root, const Tensor& value,
+                                                          const Tensor* writer) {
+  std::vector<std::pair<Tensor, Tensor>> found;
+  if (!living) return found;
+  for (const StandIns* transform : *living) {
+    for (const auto& [x, from_original] : transform->entries_) {
+      if (example_of(x).buffer != example_of(root).buffer || (writer != nullptr && x.is_same(*writer))) continue;
+      const Tensor& original = impl_of(x).original()->tensor;
+      if (!from_original || !root_of(original).is_same(root)) continue;
+      const GradMode mode(is_grad_enabled() && !impl_of(original).is_untracked_view);
+      const Tensor whole = root.detach(), part = original.is_same(root) ? whole : original.detach();
+      record_elementwise("write", whole, wrt(value, pass_through));
+      if (!part.is_same(whole) && is_recorded(whole)) record_strided(part, whole);
+      found.emplace_back(x, from_original(x, part));
+    }
+  }
+  return found;
 }
 
 Tensor StandIns::original_under(const Tensor& y) const {
   const Tensor& root = root_of(y);
-  for (const Tensor& x : tensors_)
-    if (x.is_same(root)) return impl_of(x).extras().original->tensor;
+  for (const Entry& entry : entries_)
+    if (entry.tensor.is_same(root)) return impl_of(root).extras().original->tensor;
   return {};
 }
 

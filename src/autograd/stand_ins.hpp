@@ -6,22 +6,38 @@ namespace plait::autograd {
 
 /// The tensors that a transform hands to its function in place of the caller's. Each is no view, so that it can have a
 /// batch or a tangent of its own, but shares its original's storage. While this lives, a recorded write to one is also
-/// a write to the original.
+/// a write to the original, and the reverse.
 class StandIns {
  public:
-  StandIns() = default;
+  using Conversion = std::function<Tensor(const Tensor&)>;
+  /// Given the stand-in and a new value of its original.
+  using Renewal = std::function<Tensor(const Tensor&, const Tensor&)>;
+
+  StandIns();
   StandIns(const StandIns&) = delete;
   StandIns& operator=(const StandIns&) = delete;
   ~StandIns();
 
-  /// Returns `stand_in`. `to_original` gives a new value of it the form of `original`.
-  Tensor add(Tensor stand_in, const Tensor& original, std::function<Tensor(const Tensor&)> to_original);
+  /// Returns `stand_in`. `to_original` gives a new value of it the form of `original`, and `from_original` does the
+  /// reverse.
+  Tensor add(Tensor stand_in, const Tensor& original, Conversion to_original, Renewal from_original);
+
+  /// This thread's stand-ins for `root` and its views, except `writer`, each with what it is to hold if `root` holds
+  /// `value`.
+  static std::vector<std::pair<Tensor, Tensor>> affected(const Tensor& root, const Tensor& value, const Tensor* writer);
 
   /// The original of `y`, or of the tensor that it is a view of. Undefined if that is none of these.
   Tensor original_under(const Tensor& y) const;
 
  private:
-  std::vector<Tensor> tensors_;
+  struct Entry {
+    Tensor tensor;
+    Renewal from_original;
+  };
+
+  std::vector<Entry> entries_;
+  /// Those of the thread that made this. Python may end a dual level in any order, and on another thread.
+  std::shared_ptr<std::vector<const StandIns*>> living_;
 };
 
 /// `x`, or if it is a view its base.

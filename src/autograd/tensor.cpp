@@ -4,6 +4,7 @@
 
 #include <plait/autograd.hpp>
 
+#include "autograd/grad_scope.hpp"
 #include "autograd/record.hpp"
 #include "core/fail.hpp"
 #include "runtime/in_turn.hpp"
@@ -39,6 +40,9 @@ void destroy_with_extras(void* object) noexcept {
 
 bool is_grad_enabled() noexcept { return detail::modes.grad; }
 void set_grad_enabled(bool enabled) noexcept { detail::modes.grad = enabled; }
+std::uint64_t detail::limit_tangents(std::uint64_t level) noexcept {
+  return std::exchange(modes.tangents_below, level);
+}
 
 void detail::fail_undefined() {
   fail<ValueError>("this tensor is undefined, as is a default-constructed one or a missing grad(); test defined()");
@@ -185,7 +189,8 @@ autograd::HookHandle Tensor::register_hook(autograd::Hook hook) const {
   auto& hooks = (impl.grad_fn ? impl.grad_fn->listeners(impl.output) : impl.extras().listeners).hooks;
   if (hooks.size() == hooks.capacity()) std::erase_if(hooks, [](const auto& registered) { return !*registered; });
   autograd::HookHandle handle;
-  handle.hook_ = hooks.emplace_back(std::make_shared<autograd::Hook>(std::move(hook)));
+  handle.hook_ =
+      hooks.emplace_back(std::make_shared<autograd::Hook>(autograd::GradScope::confined(std::move(hook), *this)));
   return handle;
 }
 

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "autograd/batching.hpp"
+#include "autograd/stand_ins.hpp"
 #include "core/fail.hpp"
 
 namespace plait::autograd {
@@ -219,7 +220,8 @@ bool check_write(const char* operation, const Tensor& target, bool is_source_rec
   return true;
 }
 
-Rewrite::Rewrite(const Tensor& target, const Tensor& value) : root_(target) {
+Rewrite::Rewrite(const Tensor& target, const Tensor& value, const Tensor* writer, bool is_from_original)
+    : root_(target) {
   Tensor after = value;
   if (const detail::TensorImpl& impl = impl_of(target); impl.base.defined()) {
     root_ = impl.base;
@@ -237,8 +239,10 @@ Rewrite::Rewrite(const Tensor& target, const Tensor& value) : root_(target) {
   output_ = made.output;
   tangents_ = made.tangents;
   if (node_) retained_ = impl_of(root_).retain_at(*node_, output_);
-  if (const Original* original = impl_of(root_).original())
-    of_original_ = std::make_unique<Rewrite>(original->tensor, original->from_stand_in(after));
+  if (const Original* original = impl_of(root_).original(); original != nullptr && !is_from_original)
+    of_aliases_.push_back({original->tensor, original->from_stand_in(after), &root_, false});
+  for (const auto& [stand_in, held] : StandIns::affected(root_, after, writer))
+    of_aliases_.push_back({stand_in, held, nullptr, true});
 }
 
 void Rewrite::commit() noexcept {
@@ -246,7 +250,7 @@ void Rewrite::commit() noexcept {
   if (node_) root.set_history(std::move(node_), output_, std::move(retained_));
   std::swap(root.tangents, tangents_);
   ++root.rewrites;
-  if (of_original_) of_original_->commit();
+  for (Rewrite& alias : of_aliases_) alias.commit();
 }
 
 }  // namespace plait::autograd

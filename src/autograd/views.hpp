@@ -66,10 +66,13 @@ bool check_write(const char* operation, const Tensor& target, bool is_source_rec
 class Rewrite {
  public:
   /// `target` is to hold `value`, which has its shape and dtype and was made by a recorded operation.
-  Rewrite(const Tensor& target, const Tensor& value);
+  Rewrite(const Tensor& target, const Tensor& value) : Rewrite(target, value, nullptr, false) {}
   void commit() noexcept;
 
  private:
+  /// Passes on a write that was made to the stand-in `writer`, or to the original of `target`.
+  Rewrite(const Tensor& target, const Tensor& value, const Tensor* writer, bool is_from_original);
+
   /// The target, or its base.
   Tensor root_;
   /// Null if only the tangents change.
@@ -78,8 +81,8 @@ class Rewrite {
   /// Where the root is to retain its gradient, if it does.
   std::shared_ptr<Tensor> retained_;
   Ref<Tangent> tangents_;
-  /// Of the tensor that the root stands in for, if it does.
-  std::unique_ptr<Rewrite> of_original_;
+  /// Of the tensor that the root stands in for, and of those that stand in for it.
+  std::vector<Rewrite> of_aliases_;
 };
 
 }  // namespace plait::autograd

@@ -29,7 +29,17 @@ struct __attribute__((visibility("hidden"))) DualState {
       fail<ShapeError>("{}: a primal has shape {} and its tangent {}", operation, primal.shape(), tangent.shape());
     if (level.tangent_of(primal).defined() || level.tangent_of(tangent).defined())
       fail<AutogradError>("{}: the tensor or its tangent has a tangent already; use unpack_dual", operation);
-    Tensor dual = stand_ins.add(recorded_alias(operation, primal), primal, pass_through);
+    // The two share their elements, but only the dual has a tangent at this level.
+    const auto to_primal = [this, operation](In value) {
+      const WithModes below(level.modes_below());
+      return recorded_alias(operation, value);
+    };
+    const auto from_primal = [this, to_primal](In old, In value) {
+      Tensor renewed = to_primal(value);
+      if (const Tensor kept = level.tangent_of(old); kept.defined()) level.attach(renewed, kept);
+      return renewed;
+    };
+    Tensor dual = stand_ins.add(recorded_alias(operation, primal), primal, to_primal, from_primal);
     // A copy, since the caller's may be written to.
     level.attach(dual, tangent.to(primal).clone());
     return dual;

@@ -3,6 +3,7 @@
 #include <plait/func/flat.hpp>
 #include <plait/func/transforms.hpp>
 
+#include "autograd/grad_scope.hpp"
 #include "autograd/stand_ins.hpp"
 #include "autograd/watch.hpp"
 #include "primitives/common.hpp"
@@ -40,9 +41,11 @@ Pullback::Pullback(const FlatFunction& f, const std::vector<Tensor>& primals, Fl
       const Tensor& leaf = leaves.emplace_back(autograd::leaf_like(x));
       const bool has_history = is_recording && x.requires_grad();
       // It stands in for a leaf, so that a write to it is refused too.
-      inputs_.push_back(stand_ins.add(autograd::recorded_alias("grad", has_history ? x : leaf), leaf, pass_through));
+      inputs_.push_back(
+          stand_ins.add(autograd::recorded_alias("grad", has_history ? x : leaf), leaf, pass_through, {}));
       is_nested_ = is_nested_ || has_history;
     }
+    const autograd::GradScope scope(inputs_);
     recorded_ = f(inputs_);
     // From here on, no other pass has a gradient to leave in them, and no transform around this one counts them.
     for (const Tensor& leaf : leaves) impl_of(leaf).requires_grad = false;
@@ -76,6 +79,7 @@ std::vector<Tensor> Pullback::operator()(const std::vector<Tensor>& cotangents, 
   }
   options.create_graph = is_grad_enabled() && (is_nested_ || !edges_of(options.grad_outputs).empty());
   options.retain_graph = retain_graph || is_nested_ || options.create_graph;
+  const autograd::GradScope scope(inputs_);
   std::vector<Tensor> gradients = autograd::grad(starts, inputs_, options);
   for (std::size_t i = 0; i < gradients.size(); ++i)
     if (!gradients[i].defined()) gradients[i] = zeros_like(inputs_[i]);

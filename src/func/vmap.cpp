@@ -2,6 +2,8 @@
 
 #include <plait/func/flat.hpp>
 
+#include "autograd/function.hpp"
+#include "autograd/grad_scope.hpp"
 #include "autograd/stand_ins.hpp"
 #include "primitives/common.hpp"
 
@@ -60,7 +62,9 @@ class MappedCall {
   Tensor enter(In x, std::optional<int64_t> dim) {
     if (!dim) return x;
     const Tensor rows = moved(x, *dim, 0);
-    return stand_ins_.add(autograd::hide(rows, vmap_.level), rows, [this](In value) { return exposed(value); });
+    return stand_ins_.add(
+        autograd::hide(rows, vmap_.level), rows, [this](In value) { return exposed(value); },
+        [this](In old, In value) { return renewed(old, value); });
   }
 
   Tensor leave(In y, std::optional<int64_t> dim) {
@@ -76,6 +80,22 @@ class MappedCall {
 
  private:
   Tensor exposed(In y) const { return autograd::expose(y, vmap_.level, vmap_.size); }
+
+  /// The argument `old`, now that a write has given the caller's tensor `value`. Derivatives that are taken inside the
+  /// `vmap` cannot reach that, and as in PyTorch keep to `old`.
+  Tensor renewed(In old, In value) const {
+    const Level level = vmap_.level;
+    const auto tangent = [level](bool is_outer) {
+      return [=](In t) { return (detail::modes.tangents_below < level) == is_outer ? t : Tensor(); };
+    };
+    const auto gradient = [level](bool is_outer) {
+      return [=](In g) { return autograd::SummedLevels::has(level) == is_outer ? g : Tensor(); };
+    };
+    Tensor y = old.detach();
+    record("vmap", y, tangents(tangent(false), tangent(true)), wrt(old, gradient(false)),
+           wrt(autograd::hide(value, level), gradient(true)));
+    return y;
+  }
 
   /// Results that are views of an argument or of each other stay so, for the sake of later writes.
   Tensor exposed_with_aliases(In y) {
@@ -162,10 +182,21 @@ std::optional<std::vector<Tensor>> call_vmap_rule(const char* name, const std::v
   autograd::VmapInfo info{size, func::kRandomnessNames[0]};
   for (const VmapLevel* call = VmapLevel::innermost(); call != nullptr; call = call->outer)
     if (call->level == level) info.randomness = func::kRandomnessNames[static_cast<std::size_t>(call->randomness)];
+
+  autograd::FunctionCall& function = *autograd::FunctionCall::innermost;
+  function.level = level;
+  const WithModes recorded(function.modes);
+  // The tangents that were made inside the `vmap` are left to `jvp`.
+  for (In x : arguments)
+    if (const auto* tangent = x.defined() ? autograd::first_visible(autograd::current(x).tangents) : nullptr)
+      if (tangent->level > level) modes.tangents_below = level;
+
   autograd::MappedDims in_dims(arguments.size());
   std::vector<Tensor> exposed = arguments;
   for (std::size_t i = 0; i < exposed.size(); ++i) {
-    if (!exposed[i].defined() || find_level(example_of(exposed[i]).batch, level) == nullptr) continue;
+    if (!exposed[i].defined()) continue;
+    exposed[i] = autograd::GradScope::seen_from_outside(exposed[i], level);
+    if (find_level(example_of(exposed[i]).batch, level) == nullptr) continue;
     exposed[i] = autograd::expose(exposed[i], level, size);
     in_dims[i] = 0;
   }
@@ -174,13 +205,15 @@ std::optional<std::vector<Tensor>> call_vmap_rule(const char* name, const std::v
   auto [outputs, out_dims] = rule(info, in_dims, exposed);
   out_dims = func::dims_for("the rule's out_dims", std::move(out_dims), outputs, 0);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    if (!out_dims[i]) continue;
-    const Tensor rows = func::moved(outputs[i], *out_dims[i], 0);
-    if (rows.size(0) != size)
+    const Tensor rows = func::moved(outputs[i], out_dims[i].value_or(0), 0);
+    if (out_dims[i] && rows.size(0) != size)
       fail<ShapeError>("{}: vmap gave {} examples in output {}, for a batch of {}", name, rows.size(0), i, size);
     // An argument stays itself, so that it can be marked dirty.
     const std::size_t same = std::ranges::find_if(exposed, [&](In x) { return x.is_same(rows); }) - exposed.begin();
-    outputs[i] = same < exposed.size() && in_dims[same] ? arguments[same] : autograd::hide(rows, level);
+    const Tensor example = out_dims[i] ? autograd::hide(rows, level) : rows;
+    outputs[i] =
+        same < exposed.size() && in_dims[same].has_value() == out_dims[i].has_value() ? arguments[same] : example;
+    if (example.defined()) function.by_rule.emplace_back(outputs[i], example);
   }
   return std::move(outputs);
 }

@@ -200,6 +200,16 @@ TEST(Rules, AFunctionGivesItsOwn) {
                   {2, 8, 18, 32});
 }
 
+TEST(Modes, InferenceModeStopsTangents) {
+  const auto square = [](In x) {
+    const InferenceMode guard;
+    return x * x;
+  };
+  const auto f = [&](In x) { return square(x) * x; };
+  const auto [value, slope] = func::jvp(f, {floats({1, 2})}, {floats({1, 1})});
+  expect_elements(slope, {1, 4});
+}
+
 TEST(Checks, GradcheckFindsAWrongJvp) {
   const Tensor x = tensor({1., 2.}, {.dtype = float64, .requires_grad = true});
   const auto times = [](double factor) {

@@ -130,14 +130,71 @@ class ScaleByRule(Scale):
         return (tensor((x.numpy() * w.numpy()).T), w * 2), (1, None)
 
 
-@pytest.mark.parametrize("scale", [Scale, ScaleByRule])
+class ScaleByDifferentiableRule(ScaleByRule):
+    vmap = staticmethod(lambda info, in_dims, x, w: (((x * w).T, w * 2), (1, None)))
+
+
+@pytest.mark.parametrize("scale", [Scale, ScaleByRule, ScaleByDifferentiableRule])
 def test_a_shared_weight_has_a_gradient_for_each_example_and_their_sum(scale):
     def loss(w, x):
         return sum(scale.apply(x, w)).sum()
 
     close(vmap(grad(loss), (None, 0))(tensor(v), tensor(a[0])), a[0] + 2)
+    if scale is ScaleByRule:
+        with pytest.raises(plait.Error, match="detach"):
+            grad(lambda w: vmap(loss, (None, 0))(w, tensor(a[0])).sum())(tensor(v))
+        return
     close(grad(lambda w: vmap(loss, (None, 0))(w, tensor(a[0])).sum())(tensor(v)), (a[0] + 2).sum(0))
     close(jacfwd(vmap(loss, (None, 0)), randomness="same")(tensor(v), tensor(a[0])), a[0] + 2)
+
+
+class Disagreeing(Function):
+    """`x * x`, whose `backward` and `jvp` give 3 and 5 times the derivative."""
+
+    forward = staticmethod(lambda x: x * x)
+    setup_context = staticmethod(lambda ctx, inputs, output: ctx.save_for_backward(*inputs))
+    backward = staticmethod(lambda ctx, gradient: 6 * gradient * ctx.saved_tensors[0])
+    jvp = staticmethod(lambda ctx, tangent: 10 * tangent * ctx.saved_tensors[0])
+    vmap = staticmethod(lambda info, in_dims, x: (x * x, in_dims[0]))
+
+
+@pytest.mark.parametrize("outer", [jacrev, jacfwd])
+@pytest.mark.parametrize(("inner", "factor"), [(jacrev, 3), (jacfwd, 5)])
+def test_derivatives_outside_vmap_are_the_rules_and_those_inside_the_functions(outer, inner, factor):
+    f = Disagreeing.apply
+    close(outer(vmap(f))(tensor(v)), np.diag(2 * v))
+    close(vmap(inner(f))(tensor(v)), factor * 2 * v)
+    # The inner derivative is factor * 2x * cos(x * x).
+    both = outer(vmap(inner(lambda x: f(x).sin())))
+    close(both(tensor(v)), np.diag(factor * 2 * (np.cos(v * v) - 2 * v * v * np.sin(v * v))))
+
+
+def test_a_backward_that_reads_elements_serves_a_pass_from_outside_vmap():
+    class Square(Disagreeing):
+        backward = staticmethod(lambda ctx, g: tensor(2 * g.numpy() * ctx.saved_tensors[0].detach().numpy()))
+        vmap = staticmethod(lambda info, in_dims, x: (Square.apply(x), in_dims[0]))
+
+    x = tensor(a, requires_grad=True)
+    vmap(vmap(Square.apply))(x).sum().backward()
+    close(x.grad, 2 * a)
+    close(vmap(lambda x: plait.autograd.grad(Disagreeing.apply(x).sum(), x)[0])(x), 6 * a)
+
+
+def test_a_vmap_rule_may_write_to_a_dirty_argument():
+    class Double(Function):
+        forward = staticmethod(lambda x: x.mul_(2))
+        setup_context = staticmethod(lambda ctx, inputs, output: ctx.mark_dirty(*inputs))
+        backward = jvp = staticmethod(lambda ctx, derivative: derivative * 2)
+        vmap = staticmethod(lambda info, in_dims, x: (Double.apply(x), in_dims[0]))
+
+    def doubled(x, apply=Double.apply):
+        y = x + 0
+        apply(y)
+        return y
+
+    for jacobian in (jacrev, jacfwd):
+        close(jacobian(lambda x: doubled(x, vmap(Double.apply)))(tensor(v)), 2 * np.eye(4))
+        close(vmap(jacobian(doubled))(tensor(v)), [2] * 4)
 
 
 @pytest.mark.parametrize(("result", "words"), [(lambda x: x, "pair"), (lambda x: (x[:1], 0), "1 examples")])

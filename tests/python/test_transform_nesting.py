@@ -90,6 +90,73 @@ def test_a_write_to_an_argument_reaches_the_callers_tensor_and_its_history():
     close(leaf, a)
 
 
+def doubled_plus(a, b):
+    return a.mul_(2) + b
+
+
+@pytest.mark.parametrize("derivative", [slope, summed_grad])
+@pytest.mark.parametrize(
+    ("f", "expected"),
+    [
+        (lambda y: vmap(doubled_plus)(y, y), 4),
+        (lambda y: vmap(doubled_plus, (0, 1))(y, y), 4),
+        (lambda y: vmap(vmap(doubled_plus))(y, y.T), 4),
+        (lambda y: vmap(lambda a: (y.mul_(2), a[:] + 0)[1])(y), 2),
+        (lambda y: vmap(lambda a, b: (a.mul_(2), b + 0)[1])(y[:, :1], y), [2, 1]),
+        (lambda y: jvp(doubled_plus, (y, y), (plait.ones_like(y),) * 2)[0], 4),
+    ],
+)
+def test_a_write_reaches_the_derivatives_of_every_argument_on_that_storage(derivative, f, expected):
+    close(derivative(lambda x: f(x * 1))(plait.tensor(normal(2, 2))), np.ones((2, 2)) * expected)
+
+
+def test_a_derivative_inside_vmap_survives_a_write_to_another_part_of_the_callers_tensor():
+    a = normal(3, 4)
+    for derivative in (grad, lambda f: lambda w, *rest: slope(lambda w: f(w, *rest))(w)):
+        y = plait.tensor(a)
+        each = vmap(derivative(lambda w, left, right: (left.mul_(w) * right).sum()), (None, 0, 0))
+        close(each(plait.tensor(2.0, dtype=y.dtype), y[:, :2], y[:, 2:]), (a[:, :2] * a[:, 2:]).sum(1))
+
+
+def test_a_write_to_a_dual_gives_no_tangent_to_its_primal():
+    a = normal(3)
+    x = plait.tensor(a)
+    close(slope(lambda dual: dual.mul_(2) * x)(x), 4 * a)
+
+
+def test_a_mapped_index_picks_a_copy_and_a_shared_table_has_the_rows_of_all_limited():
+    a, indices = normal(3, 4), plait.tensor([0, 2, 2])
+    x = plait.tensor(a)
+    close(vmap(lambda row, i: row[i].add_(1))(x, indices), a[[0, 1, 2], [0, 2, 2]] + 1)
+    close(x, a)
+    limited = a * (0.1 / (np.linalg.norm(a, axis=1, keepdims=True) + 1e-7))
+    close(vmap(lambda i: F.embedding(i, x, max_norm=0.1))(indices), limited[[0, 2, 2]])
+    close(x, [limited[0], a[1], limited[2]])
+
+
+def test_a_hook_belongs_to_the_transform_that_differentiates_its_tensor():
+    def hooked(x):
+        x.register_hook(lambda gradient: gradient * 2)
+        return x
+
+    a = normal(3)
+    inner = summed_grad(lambda x: hooked(x * 1) ** 3)
+    close(summed_grad(inner)(plait.tensor(a)), 12 * a)
+    x = plait.tensor(a, requires_grad=True)
+    inner(x).sum().backward()
+    close(x.grad, 12 * a)
+    # This one is the outer transform's, although it is registered inside the inner.
+    close(summed_grad(lambda w: summed_grad(lambda x: x * x * hooked(w * 1))(plait.tensor(a)))(x), 4 * a)
+
+
+def test_inference_mode_stops_tangents_but_not_a_transform_inside_it():
+    a = normal(3)
+    square = plait.inference_mode(plait.square)
+    close(slope(lambda x: square(x) * x)(plait.tensor(a)), a * a)
+    with plait.inference_mode():
+        close(slope(plait.square)(plait.tensor(a)), 2 * a)
+
+
 def test_tangents_follow_writes_through_older_views_and_under_no_grad():
     a = normal(2, 2)
 
