@@ -28,6 +28,12 @@ bool depend_on_leaves(const std::vector<Tensor>& outputs) {
   return std::ranges::any_of(reach.leaves, [](const auto& leaf) { return leaf.first->requires_grad; });
 }
 
+std::uint64_t recorded_writes(const std::vector<Tensor>& tensors) {
+  std::uint64_t count = 0;
+  for (const Tensor& x : tensors) count += impl_of(autograd::root_of(x)).rewrites;
+  return count;
+}
+
 }  // namespace
 
 Pullback::Pullback(const FlatFunction& f, const std::vector<Tensor>& primals, FlatAux aux) {
@@ -46,7 +52,10 @@ Pullback::Pullback(const FlatFunction& f, const std::vector<Tensor>& primals, Fl
       is_nested_ = is_nested_ || has_history;
     }
     const autograd::GradScope scope(inputs_);
+    const std::uint64_t writes = recorded_writes(primals);
     recorded_ = f(inputs_);
+    if (recorded_writes(primals) != writes)
+      fail<AutogradError>("grad: the function wrote to a tensor that is also its argument; write to a clone()");
     // From here on, no other pass has a gradient to leave in them, and no transform around this one counts them.
     for (const Tensor& leaf : leaves) impl_of(leaf).requires_grad = false;
   }

@@ -157,6 +157,17 @@ def test_inference_mode_stops_tangents_but_not_a_transform_inside_it():
         close(slope(plait.square)(plait.tensor(a)), 2 * a)
 
 
+def test_grad_refuses_a_write_to_the_original_of_its_argument():
+    original = plait.ones(2, requires_grad=True) * 1
+
+    def f(x):
+        original.mul_(2)
+        return (x * x).sum()
+
+    with pytest.raises(plait.AutogradError, match="also its argument"):
+        grad(f)(original)
+
+
 def test_tangents_follow_writes_through_older_views_and_under_no_grad():
     a = normal(2, 2)
 
