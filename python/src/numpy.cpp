@@ -3,7 +3,7 @@
 #include "conversions.hpp"
 #include "core/dtypes.hpp"
 #include "define.hpp"
-#include "primitives/handles.hpp"
+#include "primitives/support/handles.hpp"
 
 namespace plait::python {
 namespace {

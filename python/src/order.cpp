@@ -1,5 +1,5 @@
 #include "define.hpp"
-#include "primitives/scan.hpp"
+#include "primitives/arithmetic/scan.hpp"
 
 namespace plait::python {
 namespace {

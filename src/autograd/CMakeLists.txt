@@ -1,4 +1,5 @@
 plait_add_front(plait_autograd
+  accumulate.cpp
   batching.cpp
   engine.cpp
   function.cpp

@@ -1,7 +1,7 @@
 #include "distributed/buckets.hpp"
 
 #include "distributed/collectives.hpp"
-#include "primitives/write.hpp"
+#include "primitives/storage/write.hpp"
 
 namespace plait::distributed {
 

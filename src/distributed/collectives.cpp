@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "distributed/group.hpp"
-#include "primitives/handles.hpp"
-#include "primitives/write.hpp"
+#include "primitives/storage/write.hpp"
+#include "primitives/support/handles.hpp"
 
 namespace plait::distributed {
 namespace {

@@ -2,7 +2,7 @@
 // indexed axis does.
 
 #include "named/layout.hpp"
-#include "primitives/handles.hpp"
+#include "primitives/support/handles.hpp"
 
 namespace plait::detail::named {
 namespace {

@@ -9,7 +9,7 @@
 #include "nn/captures.hpp"
 #include "nn/module_state.hpp"
 #include "primitives/common.hpp"
-#include "primitives/handles.hpp"
+#include "primitives/support/handles.hpp"
 
 namespace plait::detail {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "nn/module_state.hpp"
 #include "primitives/common.hpp"
-#include "primitives/handles.hpp"
+#include "primitives/support/handles.hpp"
 
 namespace plait::nn {
 

@@ -5,7 +5,7 @@
 #include "core/limits.hpp"
 #include "nn/captures.hpp"
 #include "primitives/common.hpp"
-#include "primitives/handles.hpp"
+#include "primitives/support/handles.hpp"
 
 namespace plait::detail {
 namespace {

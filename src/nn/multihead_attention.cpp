@@ -9,7 +9,7 @@
 #include "nn/module_state.hpp"
 #include "nn/shared.hpp"
 #include "primitives/common.hpp"
-#include "primitives/softmax.hpp"
+#include "primitives/layers/softmax.hpp"
 
 namespace plait::nn {
 namespace {

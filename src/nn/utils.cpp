@@ -3,7 +3,7 @@
 #include <plait/nn/utils.hpp>
 #include <plait/ops/reduction.hpp>
 
-#include "primitives/devices.hpp"
+#include "primitives/support/devices.hpp"
 
 namespace plait::nn::utils {
 namespace {

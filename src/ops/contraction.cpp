@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "primitives/slabs.hpp"
+#include "primitives/support/slabs.hpp"
 
 namespace plait {
 namespace {

@@ -1,8 +1,8 @@
 // Distances between two sets of points.
 
-#include "primitives/distance.hpp"
+#include "primitives/arithmetic/distance.hpp"
 
-#include "primitives/pick.hpp"
+#include "primitives/selection/pick.hpp"
 
 namespace plait {
 namespace {

@@ -1,5 +1,5 @@
 #include "ops/reduction.hpp"
-#include "primitives/reduce.hpp"
+#include "primitives/arithmetic/reduce.hpp"
 
 namespace plait {
 

@@ -4,7 +4,7 @@
 
 #include <plait/ops/product.hpp>
 
-#include "primitives/write.hpp"
+#include "primitives/storage/write.hpp"
 
 namespace plait {
 

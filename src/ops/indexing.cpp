@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "primitives/devices.hpp"
-#include "primitives/pick.hpp"
-#include "primitives/view.hpp"
-#include "primitives/write.hpp"
+#include "primitives/selection/pick.hpp"
+#include "primitives/storage/view.hpp"
+#include "primitives/storage/write.hpp"
+#include "primitives/support/devices.hpp"
 
 namespace plait {
 namespace {

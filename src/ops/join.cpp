@@ -5,11 +5,11 @@
 #include <plait/ops/selection.hpp>
 #include <plait/ops/shape.hpp>
 
-#include "primitives/concatenate.hpp"
-#include "primitives/count.hpp"
-#include "primitives/devices.hpp"
-#include "primitives/slabs.hpp"
-#include "primitives/view.hpp"
+#include "primitives/selection/count.hpp"
+#include "primitives/storage/concatenate.hpp"
+#include "primitives/storage/view.hpp"
+#include "primitives/support/devices.hpp"
+#include "primitives/support/slabs.hpp"
 
 namespace plait {
 namespace {

@@ -1,6 +1,6 @@
 #include "ops/in_place.hpp"
 
-#include "primitives/product.hpp"
+#include "primitives/arithmetic/product.hpp"
 
 namespace plait {
 namespace {

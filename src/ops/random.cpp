@@ -7,11 +7,11 @@
 #include <plait/ops/reduction.hpp>
 #include <plait/ops/search.hpp>
 
-#include "primitives/devices.hpp"
-#include "primitives/random.hpp"
-#include "primitives/scan.hpp"
-#include "primitives/slabs.hpp"
-#include "primitives/write.hpp"
+#include "primitives/arithmetic/random.hpp"
+#include "primitives/arithmetic/scan.hpp"
+#include "primitives/storage/write.hpp"
+#include "primitives/support/devices.hpp"
+#include "primitives/support/slabs.hpp"
 
 namespace plait {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <plait/ops/reduction.hpp>
 
-#include "primitives/devices.hpp"
-#include "primitives/scan.hpp"
+#include "primitives/arithmetic/scan.hpp"
+#include "primitives/support/devices.hpp"
 
 namespace plait {
 namespace {

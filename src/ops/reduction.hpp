@@ -1,7 +1,7 @@
 #pragma once
 
-#include "primitives/slabs.hpp"
-#include "primitives/write.hpp"
+#include "primitives/storage/write.hpp"
+#include "primitives/support/slabs.hpp"
 
 namespace plait {
 

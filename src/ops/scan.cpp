@@ -1,6 +1,6 @@
 // Running totals.
 
-#include "primitives/scan.hpp"
+#include "primitives/arithmetic/scan.hpp"
 
 #include "ops/reduction.hpp"
 

@@ -1,12 +1,12 @@
 // Searches in sorted sequences.
 
-#include "primitives/search.hpp"
+#include "primitives/selection/search.hpp"
 
 #include <plait/ops/search.hpp>
 
-#include "primitives/devices.hpp"
-#include "primitives/pick.hpp"
-#include "primitives/slabs.hpp"
+#include "primitives/selection/pick.hpp"
+#include "primitives/support/devices.hpp"
+#include "primitives/support/slabs.hpp"
 
 namespace plait {
 namespace {

@@ -3,10 +3,10 @@
 #include <plait/ops/reduction.hpp>
 #include <plait/ops/selection.hpp>
 
-#include "primitives/devices.hpp"
-#include "primitives/pick.hpp"
-#include "primitives/slabs.hpp"
-#include "primitives/write.hpp"
+#include "primitives/selection/pick.hpp"
+#include "primitives/storage/write.hpp"
+#include "primitives/support/devices.hpp"
+#include "primitives/support/slabs.hpp"
 
 namespace plait {
 namespace {

@@ -1,4 +1,4 @@
-#include "primitives/softmax.hpp"
+#include "primitives/layers/softmax.hpp"
 
 #include <plait/ops/reduction.hpp>
 

@@ -1,4 +1,4 @@
-#include "primitives/sort.hpp"
+#include "primitives/selection/sort.hpp"
 
 namespace plait {
 

@@ -6,9 +6,9 @@
 #include <plait/ops/reduction.hpp>
 
 #include "ops/reduction.hpp"
-#include "primitives/devices.hpp"
-#include "primitives/slabs.hpp"
-#include "primitives/sort.hpp"
+#include "primitives/selection/sort.hpp"
+#include "primitives/support/devices.hpp"
+#include "primitives/support/slabs.hpp"
 
 namespace plait {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <plait/ops/search.hpp>
 
-#include "primitives/count.hpp"
-#include "primitives/pick.hpp"
-#include "primitives/slabs.hpp"
+#include "primitives/selection/count.hpp"
+#include "primitives/selection/pick.hpp"
+#include "primitives/support/slabs.hpp"
 
 namespace plait {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "fusion/update.hpp"
 #include "optim/checks.hpp"
-#include "primitives/handles.hpp"
-#include "primitives/write.hpp"
+#include "primitives/storage/write.hpp"
+#include "primitives/support/handles.hpp"
 
 namespace plait::optim {
 namespace {

@@ -1,40 +1,40 @@
 plait_add_front(plait_primitives
-  arguments.cpp
-  attention.cpp
   batching.cpp
-  concatenate.cpp
-  copy.cpp
-  count.cpp
-  creation.cpp
-  distance.cpp
-  dropout.cpp
-  elementwise.cpp
+  precision.cpp
+  arithmetic/distance.cpp
+  arithmetic/elementwise.cpp
+  arithmetic/product.cpp
+  arithmetic/scan.cpp
   host/dlpack.cpp
   host/elements.cpp
   host/foreign.cpp
   host/print.cpp
   kernels/call.cpp
-  lookup.cpp
-  norm.cpp
-  pick.cpp
-  precision.cpp
-  product.cpp
-  reshape.cpp
-  scan.cpp
-  search.cpp
-  slabs.cpp
-  softmax.cpp
-  sort.cpp
-  view.cpp
-  write.cpp)
+  layers/attention.cpp
+  layers/dropout.cpp
+  layers/norm.cpp
+  layers/softmax.cpp
+  selection/count.cpp
+  selection/lookup.cpp
+  selection/pick.cpp
+  selection/search.cpp
+  selection/sort.cpp
+  storage/concatenate.cpp
+  storage/copy.cpp
+  storage/creation.cpp
+  storage/reshape.cpp
+  storage/view.cpp
+  storage/write.cpp
+  support/arguments.cpp
+  support/slabs.cpp)
 
 plait_add_part(plait_image_primitives UNITY 0 OPTIONS ${plait_scalar_code} SOURCES
-  adaptive_pool.cpp
-  average_pool.cpp
-  convolution.cpp
-  convolution_values.cpp
-  max_pool.cpp
-  pad.cpp
-  pooling.cpp
-  resize.cpp
-  windows.cpp)
+  images/adaptive_pool.cpp
+  images/average_pool.cpp
+  images/convolution.cpp
+  images/convolution_values.cpp
+  images/max_pool.cpp
+  images/pad.cpp
+  images/pooling.cpp
+  images/resize.cpp
+  images/windows.cpp)

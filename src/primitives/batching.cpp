@@ -1,6 +1,6 @@
 #include "array/result_order.hpp"
 #include "primitives/common.hpp"
-#include "primitives/view.hpp"
+#include "primitives/storage/view.hpp"
 
 namespace plait {
 

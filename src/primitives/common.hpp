@@ -12,13 +12,13 @@
 #include <plait/runtime.hpp>
 
 #include "core/fail.hpp"
-#include "primitives/arguments.hpp"
+#include "primitives/arithmetic/elementwise.hpp"
 #include "primitives/batching.hpp"
-#include "primitives/copy.hpp"
-#include "primitives/creation.hpp"
-#include "primitives/elementwise.hpp"
 #include "primitives/precision.hpp"
-#include "primitives/shapes.hpp"
+#include "primitives/storage/copy.hpp"
+#include "primitives/storage/creation.hpp"
+#include "primitives/support/arguments.hpp"
+#include "primitives/support/shapes.hpp"
 
 namespace plait {
 

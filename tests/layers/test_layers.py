@@ -106,7 +106,7 @@ class Tree:
         for name in sorted(set(NAMES_BENEATH_TENSOR.findall(code))):
             yield f"names {name}, which is beneath Tensor; that code belongs in src/primitives"
         if len(ASKS_FOR_THE_CPU.findall(code)) > MAY_ASK_FOR_THE_CPU.get(file.relative_to(self.src).as_posix(), 0):
-            yield "asks for the kind of device; see src/primitives/devices.hpp"
+            yield "asks for the kind of device; see src/primitives/support/devices.hpp"
 
     def names_the_cpu(self, file: Path, target: Path) -> bool:
         return target.is_relative_to(self.src / SMALL_PATH.parent) and not file.is_relative_to(self.src / "backends")

@@ -1,4 +1,4 @@
-#include "primitives/attention.hpp"
+#include "primitives/layers/attention.hpp"
 
 #include <algorithm>
 #include <cmath>

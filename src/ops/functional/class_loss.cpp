@@ -5,9 +5,9 @@
 #include <plait/nn/loss.hpp>
 
 #include "ops/functional/loss_reduction.hpp"
-#include "primitives/lookup.hpp"
-#include "primitives/slabs.hpp"
-#include "primitives/softmax.hpp"
+#include "primitives/layers/softmax.hpp"
+#include "primitives/selection/lookup.hpp"
+#include "primitives/support/slabs.hpp"
 
 namespace plait::nn::functional {
 namespace {

@@ -1,10 +1,10 @@
-#include "primitives/convolution.hpp"
+#include "primitives/images/convolution.hpp"
 
 #include <plait/nn/layers.hpp>
 #include <plait/nn/padding.hpp>
 
 #include "ops/functional/places.hpp"
-#include "primitives/windows.hpp"
+#include "primitives/images/windows.hpp"
 
 namespace plait::nn::functional {
 namespace {

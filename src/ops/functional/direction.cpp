@@ -3,7 +3,7 @@
 #include <plait/nn/normalization.hpp>
 #include <plait/ops/reduction.hpp>
 
-#include "primitives/slabs.hpp"
+#include "primitives/support/slabs.hpp"
 
 namespace plait::nn::functional {
 namespace {

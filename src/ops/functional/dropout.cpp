@@ -1,4 +1,4 @@
-#include "primitives/dropout.hpp"
+#include "primitives/layers/dropout.hpp"
 
 #include <plait/nn/activation.hpp>
 

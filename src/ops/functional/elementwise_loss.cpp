@@ -6,7 +6,7 @@
 #include <plait/nn/loss.hpp>
 
 #include "ops/functional/loss_reduction.hpp"
-#include "primitives/slabs.hpp"
+#include "primitives/support/slabs.hpp"
 
 namespace plait::nn::functional {
 namespace {

@@ -1,5 +1,5 @@
-#include "primitives/lookup.hpp"
-#include "primitives/pick.hpp"
+#include "primitives/selection/lookup.hpp"
+#include "primitives/selection/pick.hpp"
 
 namespace plait::nn::functional {
 

@@ -4,7 +4,7 @@
 #include <plait/nn/pooling.hpp>
 
 #include "ops/functional/places.hpp"
-#include "primitives/resize.hpp"
+#include "primitives/images/resize.hpp"
 
 namespace plait::nn::functional {
 namespace {

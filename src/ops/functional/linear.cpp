@@ -1,6 +1,6 @@
 #include <plait/nn/linear.hpp>
 
-#include "primitives/product.hpp"
+#include "primitives/arithmetic/product.hpp"
 
 namespace plait::nn::functional {
 namespace {

@@ -3,8 +3,8 @@
 #include <plait/nn/layers.hpp>
 #include <plait/nn/normalization.hpp>
 
-#include "primitives/norm.hpp"
-#include "primitives/slabs.hpp"
+#include "primitives/layers/norm.hpp"
+#include "primitives/support/slabs.hpp"
 
 namespace plait::nn::functional {
 namespace {

@@ -1,6 +1,6 @@
 #include <plait/nn/linear.hpp>
 
-#include "primitives/pick.hpp"
+#include "primitives/selection/pick.hpp"
 
 namespace plait::nn::functional {
 

@@ -2,7 +2,7 @@
 
 #include <plait/nn/padding.hpp>
 
-#include "primitives/pad.hpp"
+#include "primitives/images/pad.hpp"
 
 namespace plait::nn::functional {
 namespace {

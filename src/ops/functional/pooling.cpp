@@ -1,4 +1,4 @@
-#include "primitives/pooling.hpp"
+#include "primitives/images/pooling.hpp"
 
 #include "ops/functional/places.hpp"
 

@@ -5,8 +5,8 @@
 #include "backends/registry.hpp"
 #include "core/limits.hpp"
 #include "primitives/common.hpp"
-#include "primitives/handles.hpp"
 #include "primitives/host/foreign.hpp"
+#include "primitives/support/handles.hpp"
 
 namespace plait {
 namespace {
