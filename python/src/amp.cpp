@@ -77,10 +77,7 @@ void load_scaler_state(Scaler& scaler, const nb::mapping& state) {
   Checkpoint saved;
   for (const auto& [name, own] : scaler.state_dict()) {
     if (!state.contains(name.text().c_str())) continue;
-    const nb::object value = state[name.text().c_str()];
-    const std::optional<Number> number = read<Number>(value, {true});
-    if (!number) fail<TypeError>("GradScaler: {} must be a number, not {}", name.text(), brief(value));
-    saved.set(name, static_cast<double>(*number));
+    saved.set(name, number_in("GradScaler", name.text().c_str(), state[name.text().c_str()]));
   }
   scaler.in_turn([&] { scaler.load_state_dict(saved); });
 }

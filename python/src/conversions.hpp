@@ -28,4 +28,11 @@ inline std::string brief(nb::handle object) {
   return nb::str(nb::module_::import_("reprlib").attr("repr")(object)).c_str();
 }
 
+/// The setting `name` of `owner`. Throws TypeError unless it is a number.
+inline double number_in(std::string_view owner, const char* name, const nb::object& value) {
+  const std::optional<Number> number = read<Number>(value, {true});
+  if (!number) fail<TypeError>("{}: {} must be a number, not {}", owner, name, brief(value));
+  return *number;
+}
+
 }  // namespace plait::python

@@ -12,56 +12,26 @@
 namespace plait::python {
 namespace {
 
-/// One of an optimiser's `param_groups`.
-class GroupReader {
- public:
-  GroupReader(const char* optimizer, nb::handle group) : optimizer_(optimizer), group_(group) {}
-
-  void fill(optim::SGDOptions& options) const {
-    options = {number("lr"),           number("momentum"), number("dampening"),
-               number("weight_decay"), flag("nesterov"),   flag("maximize")};
-  }
-  void fill(optim::AdamOptions& options) const {
-    const nb::object betas = entry("betas");
-    if (PySequence_Check(betas.ptr()) == 0 || nb::len(betas) != 2)
-      fail<TypeError>("{}: betas must be two numbers, not {}", optimizer_, brief(betas));
-    options = {number("lr"),
-               {as_number("each of betas", betas[0]), as_number("each of betas", betas[1])},
-               number("eps"),
-               number("weight_decay"),
-               flag("amsgrad"),
-               flag("maximize"),
-               flag("decoupled_weight_decay")};
-  }
-  void fill(optim::RMSpropOptions& options) const {
-    options = {number("lr"),       number("alpha"),  number("eps"),   number("weight_decay"),
-               number("momentum"), flag("centered"), flag("maximize")};
-  }
-
- private:
-  nb::object entry(const char* name) const {
-    PyObject* const value = PyDict_GetItemString(group_.ptr(), name);
-    if (value == nullptr)
-      fail<ValueError>("{}: a parameter group has no '{}'; was it saved by another kind of optimiser?", optimizer_,
-                       name);
-    return nb::borrow(value);
-  }
-  double as_number(const char* name, const nb::object& value) const {
-    const std::optional<Number> number = read<Number>(value, {true});
-    if (!number) fail<TypeError>("{}: {} must be a number, not {}", optimizer_, name, brief(value));
-    return *number;
-  }
-  double number(const char* name) const { return as_number(name, entry(name)); }
-  bool flag(const char* name) const { return static_cast<bool>(nb::bool_(entry(name))); }
-
-  const char* optimizer_;
-  nb::handle group_;
-};
-
+/// Those of one of an optimiser's `param_groups`.
 template <class Options>
 Options options_of(const std::string& optimizer, const nb::dict& group) {
+  const auto fill = [&]<class Field>(const char* name, Field& field) {
+    const nb::object value = nb::borrow(PyDict_GetItemString(group.ptr(), name));
+    if (!value.is_valid())
+      fail<ValueError>("{}: a parameter group has no '{}'; was it saved by another kind of optimiser?", optimizer,
+                       name);
+    if constexpr (std::is_same_v<Field, bool>) {
+      field = static_cast<bool>(nb::bool_(value));
+    } else if constexpr (std::is_same_v<Field, double>) {
+      field = number_in(optimizer, name, value);
+    } else {
+      if (PySequence_Check(value.ptr()) == 0 || nb::len(value) != 2)
+        fail<TypeError>("{}: betas must be two numbers, not {}", optimizer, brief(value));
+      field = {number_in(optimizer, "each of betas", value[0]), number_in(optimizer, "each of betas", value[1])};
+    }
+  };
   Options options;
-  GroupReader(optimizer.c_str(), group).fill(options);
+  optim::for_each_option(fill, options);
   return options;
 }
 
@@ -148,18 +118,13 @@ void bind_optim(Operations operations) {
   module.def("adopt_state", &optim::adopt_state, long_work);
 
   module.def("lambda_lr", [](Number base_lr, Number factor) { return optim::lambda_lr({.base_lr = base_lr}, factor); });
-  module.def("step_lr", [](Dim epoch, Number lr, Number step_size, Number gamma) {
-    return optim::step_lr({epoch, lr}, step_size, gamma);
-  });
-  module.def("exponential_lr", [](Dim epoch, Number lr, bool is_initial, Number gamma) {
-    return optim::exponential_lr({epoch, lr}, is_initial, gamma);
-  });
-  module.def("linear_lr", [](Dim epoch, Number lr, bool is_initial, Number start, Number end, Number total_iters) {
-    return optim::linear_lr({epoch, lr}, is_initial, start, end, total_iters);
-  });
-  module.def("cosine_annealing_lr",
-             [](Dim epoch, Number lr, Number base_lr, bool is_initial, Number t_max, Number eta_min) {
-               return optim::cosine_annealing_lr({epoch, lr, base_lr}, is_initial, t_max, eta_min);
+  // The scheduler's attributes are the arguments.
+  module.def("standard_lr",
+             [](std::string_view kind, nb::handle scheduler, Dim epoch, Number lr, Number base_lr, bool is_initial) {
+               std::vector<Scalar> arguments;
+               for (const char* name : optim::arguments_of(kind))
+                 arguments.emplace_back(number_in(kind, name, scheduler.attr(name)));
+               return optim::standard_kinds().at(kind).next_rate({epoch, lr, base_lr}, is_initial, arguments);
              });
   module.def("cosine_annealing_lr_afresh", [](Dim epoch, Number base_lr, Number t_max, Number eta_min) {
     return optim::cosine_annealing_lr_afresh({.epoch = epoch, .base_lr = base_lr}, t_max, eta_min);

@@ -22,13 +22,14 @@ void check_kind(const std::string& kind, const TensorDict& saved) {
 }  // namespace
 
 LRScheduler::LRScheduler(Optimizer& optimizer, Schedule schedule)
-    : LRScheduler(optimizer, "", {}, [schedule = std::move(schedule)](const Progress& at, const Arguments&) {
-        if (!schedule) fail<ValueError>("LRScheduler: the schedule is an empty function");
-        return schedule(at);
-      }) {}
+    : LRScheduler(optimizer, "", {}, std::move(schedule)) {}
 
-LRScheduler::LRScheduler(Optimizer& optimizer, std::string_view standard_kind, Arguments arguments, Rule rule)
-    : optimizer_(optimizer), standard_kind_(standard_kind), arguments_(std::move(arguments)), rule_(std::move(rule)) {
+LRScheduler::LRScheduler(Optimizer& optimizer, std::string_view standard_kind, Arguments arguments, Schedule schedule)
+    : optimizer_(optimizer),
+      standard_kind_(standard_kind),
+      arguments_(std::move(arguments)),
+      schedule_(std::move(schedule)) {
+  if (standard_kind.empty() && !schedule_) fail<ValueError>("LRScheduler: the schedule is an empty function");
   step();
 }
 
@@ -41,8 +42,10 @@ void LRScheduler::step() {
     base_lrs_.push_back(optimizer_.groups_[g].initial_lr.value_or(optimizer_.lr(g)));
   }
   std::vector<double> rates(groups);
-  for (std::size_t g = 0; g < groups; ++g)
-    rates[g] = rule_({last_epoch_ + 1, optimizer_.lr(g), base_lrs_[g], g}, arguments_);
+  for (std::size_t g = 0; g < groups; ++g) {
+    const Progress at{last_epoch_ + 1, optimizer_.lr(g), base_lrs_[g], g};
+    rates[g] = schedule_ ? schedule_(at) : standard_kinds().at(standard_kind_).next_rate(at, at.epoch == 0, arguments_);
+  }
   for (std::size_t g = 0; g < groups; ++g) {
     optimizer_.groups_[g].initial_lr = base_lrs_[g];
     optimizer_.lr(g) = rates[g];
@@ -83,7 +86,7 @@ void LRScheduler::load_state_dict(const TensorDict& saved) {
   Arguments arguments = arguments_;
   for (std::size_t i = 0; i < arguments.size(); ++i)
     if (const char* name = arguments_of(standard_kind_)[i]; saved.contains(name)) arguments[i] = saved[name].item();
-  if (!arguments.empty()) rule_({}, arguments);  // which checks them
+  if (!arguments.empty()) standard_kinds().at(standard_kind_).next_rate({}, true, arguments);  // which checks them
   std::vector<double> base_lrs = rates("base_lrs");
   last_lr_ = rates("last_lr");
   arguments_ = std::move(arguments);
@@ -92,40 +95,25 @@ void LRScheduler::load_state_dict(const TensorDict& saved) {
 }
 
 LambdaLR::LambdaLR(Optimizer& optimizer, Factor lr_lambda)
-    : LRScheduler(optimizer, "LambdaLR", {}, [factor = std::move(lr_lambda)](const Progress& at, const Arguments&) {
-        return lambda_lr(at, factor(at.epoch));
-      }) {}
+    : LRScheduler(optimizer, "LambdaLR", {},
+                  [factor = std::move(lr_lambda)](const Progress& at) { return lambda_lr(at, factor(at.epoch)); }) {}
 
 LambdaLR::LambdaLR(Optimizer& optimizer, std::vector<Factor> lr_lambdas)
-    : LRScheduler(optimizer, "LambdaLR", {},
-                  [&optimizer, factors = std::move(lr_lambdas)](const Progress& at, const Arguments&) {
-                    if (factors.size() != optimizer.group_count())
-                      fail<ValueError>("LambdaLR: there are {} functions for {} groups", factors.size(),
-                                       optimizer.group_count());
-                    return lambda_lr(at, factors[at.group](at.epoch));
-                  }) {}
+    : LRScheduler(optimizer, "LambdaLR", {}, [&optimizer, factors = std::move(lr_lambdas)](const Progress& at) {
+        if (factors.size() != optimizer.group_count())
+          fail<ValueError>("LambdaLR: there are {} functions for {} groups", factors.size(), optimizer.group_count());
+        return lambda_lr(at, factors[at.group](at.epoch));
+      }) {}
 
 StepLR::StepLR(Optimizer& optimizer, std::int64_t step_size, StepLROptions options)
-    : LRScheduler(optimizer, "StepLR", {step_size, options.gamma}, [](const Progress& at, const Arguments& given) {
-        return step_lr(at, given[0].to<double>(), given[1].to<double>());
-      }) {}
+    : LRScheduler(optimizer, "StepLR", {step_size, options.gamma}) {}
 
-ExponentialLR::ExponentialLR(Optimizer& optimizer, double gamma)
-    : LRScheduler(optimizer, "ExponentialLR", {gamma}, [](const Progress& at, const Arguments& given) {
-        return exponential_lr(at, at.epoch == 0, given[0].to<double>());
-      }) {}
+ExponentialLR::ExponentialLR(Optimizer& optimizer, double gamma) : LRScheduler(optimizer, "ExponentialLR", {gamma}) {}
 
 LinearLR::LinearLR(Optimizer& optimizer, LinearLROptions options)
-    : LRScheduler(optimizer, "LinearLR", {options.start_factor, options.end_factor, options.total_iters},
-                  [](const Progress& at, const Arguments& given) {
-                    return linear_lr(at, at.epoch == 0, given[0].to<double>(), given[1].to<double>(),
-                                     given[2].to<double>());
-                  }) {}
+    : LRScheduler(optimizer, "LinearLR", {options.start_factor, options.end_factor, options.total_iters}) {}
 
 CosineAnnealingLR::CosineAnnealingLR(Optimizer& optimizer, std::int64_t t_max, CosineAnnealingLROptions options)
-    : LRScheduler(optimizer, "CosineAnnealingLR", {t_max, options.eta_min},
-                  [](const Progress& at, const Arguments& given) {
-                    return cosine_annealing_lr(at, at.epoch == 0, given[0].to<double>(), given[1].to<double>());
-                  }) {}
+    : LRScheduler(optimizer, "CosineAnnealingLR", {t_max, options.eta_min}) {}
 
 }  // namespace plait::optim

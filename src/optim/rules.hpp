@@ -6,6 +6,40 @@
 
 namespace plait::optim {
 
+/// Calls `visit` with each option's name, its field, and the field of that name in each of `others`.
+void for_each_option(const auto& visit, SGDOptions& options, const auto&... others) {
+  visit("lr", options.lr, others.lr...);
+  visit("momentum", options.momentum, others.momentum...);
+  visit("dampening", options.dampening, others.dampening...);
+  visit("weight_decay", options.weight_decay, others.weight_decay...);
+  visit("nesterov", options.nesterov, others.nesterov...);
+  visit("maximize", options.maximize, others.maximize...);
+}
+
+template <class Options>
+concept OfAdam = std::same_as<Options, AdamOptions> || std::same_as<Options, AdamWOptions>;
+
+void for_each_option(const auto& visit, OfAdam auto& options, const auto&... others) {
+  visit("lr", options.lr, others.lr...);
+  visit("betas", options.betas, others.betas...);
+  visit("eps", options.eps, others.eps...);
+  visit("weight_decay", options.weight_decay, others.weight_decay...);
+  visit("amsgrad", options.amsgrad, others.amsgrad...);
+  visit("maximize", options.maximize, others.maximize...);
+  if constexpr (requires { options.decoupled_weight_decay; })
+    visit("decoupled_weight_decay", options.decoupled_weight_decay, others.decoupled_weight_decay...);
+}
+
+void for_each_option(const auto& visit, RMSpropOptions& options, const auto&... others) {
+  visit("lr", options.lr, others.lr...);
+  visit("alpha", options.alpha, others.alpha...);
+  visit("eps", options.eps, others.eps...);
+  visit("weight_decay", options.weight_decay, others.weight_decay...);
+  visit("momentum", options.momentum, others.momentum...);
+  visit("centered", options.centered, others.centered...);
+  visit("maximize", options.maximize, others.maximize...);
+}
+
 /// Throws ValueError for an option that is out of range.
 void validate(const SGDOptions& options);
 void validate(const AdamOptions& options);

@@ -1,26 +1,14 @@
 #include "optim/scheduler_kinds.hpp"
 
-#include <map>
-#include <vector>
-
 #include "core/excerpt.hpp"
 #include "core/fail.hpp"
+#include "optim/schedules.hpp"
 
 namespace plait::optim {
 namespace {
 
 /// A plain function in C++, which may be any schedule that has a class in Python.
 constexpr std::string_view kUnnamedKind = "LRScheduler";
-
-const std::map<std::string_view, std::vector<const char*>>& standard_kinds() {
-  static const std::map<std::string_view, std::vector<const char*>> kinds{
-      {"LambdaLR", {}},
-      {"StepLR", {"step_size", "gamma"}},
-      {"ExponentialLR", {"gamma"}},
-      {"LinearLR", {"start_factor", "end_factor", "total_iters"}},
-      {"CosineAnnealingLR", {"T_max", "eta_min"}}};
-  return kinds;
-}
 
 /// Without a kind, only the names of the arguments can tell.
 void check_by_arguments(const std::string& kind, const std::set<std::string>& attributes, const SavedScheduler& saved) {
@@ -31,8 +19,8 @@ void check_by_arguments(const std::string& kind, const std::set<std::string>& at
         fail<ValueError>("{}: the state lacks '{}'; is it another scheduler's?", kind, name);
   // A class of the user's own may have any attributes, and in C++ they cannot be listed.
   if (!standard_kinds().contains(kind)) return;
-  for (const auto& [other, names] : standard_kinds())
-    for (const char* name : names)
+  for (const auto& [other, standard] : standard_kinds())
+    for (const char* name : standard.arguments)
       if (saved.names.contains(name) && !attributes.contains(name))
         fail<ValueError>("{}: the state has '{}'; is it another scheduler's?", kind, name);
 }
@@ -42,7 +30,7 @@ void check_by_arguments(const std::string& kind, const std::set<std::string>& at
 std::span<const char* const> arguments_of(std::string_view kind) {
   const auto found = standard_kinds().find(kind);
   if (found == standard_kinds().end()) return {};
-  return found->second;
+  return found->second.arguments;
 }
 
 void check_scheduler_kind(const std::string& kind, const std::set<std::string>& attributes,

@@ -5,10 +5,9 @@
 #include "optim/checks.hpp"
 
 namespace plait::optim {
+namespace {
 
-double lambda_lr(const Progress& at, double factor) { return at.base_lr * factor; }
-
-double step_lr(const Progress& at, double step_size, double gamma) {
+double step_lr(const Progress& at, bool /*is_initial*/, double step_size, double gamma) {
   require("StepLR", "step_size", step_size, step_size > 0, "above 0");
   require_not_negative("StepLR", "gamma", gamma);
   return at.epoch != 0 && std::fmod(static_cast<double>(at.epoch), step_size) == 0 ? at.lr * gamma : at.lr;
@@ -41,6 +40,32 @@ double cosine_annealing_lr(const Progress& at, bool is_initial, double t_max, do
   if (std::fmod(epoch - 1 - t_max, 2 * t_max) == 0) return at.lr + (at.base_lr - eta_min) * (1 - cosine(1)) / 2;
   return (1 + cosine(epoch)) / (1 + cosine(epoch - 1)) * (at.lr - eta_min) + eta_min;
 }
+
+template <class... Numbers, class... Names>
+StandardKind kind_of(double (*schedule)(const Progress&, bool, Numbers...), Names... names) {
+  static_assert(sizeof...(Numbers) == sizeof...(Names));
+  const auto next_rate = [schedule](const Progress& at, bool is_initial, std::span<const Scalar> arguments) {
+    return [&]<std::size_t... kPlaces>(std::index_sequence<kPlaces...>) {
+      return schedule(at, is_initial, arguments[kPlaces].to<double>()...);
+    }
+    (std::index_sequence_for<Numbers...>());
+  };
+  return {{names...}, next_rate};
+}
+
+}  // namespace
+
+const std::map<std::string_view, StandardKind>& standard_kinds() {
+  static const std::map<std::string_view, StandardKind> kinds{
+      {"LambdaLR", {}},
+      {"StepLR", kind_of(step_lr, "step_size", "gamma")},
+      {"ExponentialLR", kind_of(exponential_lr, "gamma")},
+      {"LinearLR", kind_of(linear_lr, "start_factor", "end_factor", "total_iters")},
+      {"CosineAnnealingLR", kind_of(cosine_annealing_lr, "T_max", "eta_min")}};
+  return kinds;
+}
+
+double lambda_lr(const Progress& at, double factor) { return at.base_lr * factor; }
 
 double cosine_annealing_lr_afresh(const Progress& at, double t_max, double eta_min) {
   return eta_min +

@@ -13,74 +13,26 @@ AdamOptions for_rule(const AdamWOptions& o) {
   return {o.lr, o.betas, o.eps, o.weight_decay, o.amsgrad, o.maximize, true};
 }
 
-std::vector<Setting> settings_in(SGDOptions& o) {
-  return {{"lr", &o.lr},
-          {"momentum", &o.momentum},
-          {"dampening", &o.dampening},
-          {"weight_decay", &o.weight_decay},
-          {"nesterov", &o.nesterov},
-          {"maximize", &o.maximize}};
-}
-
-std::vector<Setting> settings_in(RMSpropOptions& o) {
-  return {{"lr", &o.lr},
-          {"alpha", &o.alpha},
-          {"eps", &o.eps},
-          {"weight_decay", &o.weight_decay},
-          {"momentum", &o.momentum},
-          {"centered", &o.centered},
-          {"maximize", &o.maximize}};
-}
-
-template <class AdamOrAdamW>
-std::vector<Setting> settings_in(AdamOrAdamW& o) {
-  std::vector<Setting> settings{{"lr", &o.lr},
-                                {"beta1", &o.betas.first},
-                                {"beta2", &o.betas.second},
-                                {"eps", &o.eps},
-                                {"weight_decay", &o.weight_decay},
-                                {"amsgrad", &o.amsgrad},
-                                {"maximize", &o.maximize}};
-  if constexpr (std::is_same_v<AdamOrAdamW, AdamOptions>)
-    settings.push_back({"decoupled_weight_decay", &o.decoupled_weight_decay});
-  return settings;
+template <class Options>
+Options with_changes(Options options, const GroupOptions<Options>& changes) {
+  const auto apply = [](const char*, auto& field, const auto& change) { field = change.value_or(field); };
+  for_each_option(apply, options, changes);
+  return options;
 }
 
 }  // namespace
 
 SGDOptions GroupOptions<SGDOptions>::applied_to(const SGDOptions& options) const {
-  return {lr.value_or(options.lr),
-          momentum.value_or(options.momentum),
-          dampening.value_or(options.dampening),
-          weight_decay.value_or(options.weight_decay),
-          nesterov.value_or(options.nesterov),
-          maximize.value_or(options.maximize)};
+  return with_changes(options, *this);
 }
-
 AdamOptions GroupOptions<AdamOptions>::applied_to(const AdamOptions& options) const {
-  return {lr.value_or(options.lr),
-          betas.value_or(options.betas),
-          eps.value_or(options.eps),
-          weight_decay.value_or(options.weight_decay),
-          amsgrad.value_or(options.amsgrad),
-          maximize.value_or(options.maximize),
-          decoupled_weight_decay.value_or(options.decoupled_weight_decay)};
+  return with_changes(options, *this);
 }
-
 AdamWOptions GroupOptions<AdamWOptions>::applied_to(const AdamWOptions& options) const {
-  return {lr.value_or(options.lr),           betas.value_or(options.betas),
-          eps.value_or(options.eps),         weight_decay.value_or(options.weight_decay),
-          amsgrad.value_or(options.amsgrad), maximize.value_or(options.maximize)};
+  return with_changes(options, *this);
 }
-
 RMSpropOptions GroupOptions<RMSpropOptions>::applied_to(const RMSpropOptions& options) const {
-  return {lr.value_or(options.lr),
-          alpha.value_or(options.alpha),
-          eps.value_or(options.eps),
-          weight_decay.value_or(options.weight_decay),
-          momentum.value_or(options.momentum),
-          centered.value_or(options.centered),
-          maximize.value_or(options.maximize)};
+  return with_changes(options, *this);
 }
 
 template <class Options>
@@ -96,7 +48,16 @@ void StandardOptimizer<Options>::update(const Tensor& parameter, TensorDict& sta
 
 template <class Options>
 std::vector<Setting> StandardOptimizer<Options>::settings(Options& options) const {
-  return settings_in(options);
+  std::vector<Setting> all;
+  const auto add = [&](const char* name, auto& field) {
+    if constexpr (requires { field.first; }) {
+      all.insert(all.end(), {{"beta1", &field.first}, {"beta2", &field.second}});
+    } else {
+      all.push_back({name, &field});
+    }
+  };
+  for_each_option(add, options);
+  return all;
 }
 
 template <class Options>

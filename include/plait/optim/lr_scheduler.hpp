@@ -54,15 +54,15 @@ class PLAIT_API LRScheduler {
   friend class CosineAnnealingLR;
 
   using Arguments = std::vector<Scalar>;
-  using Rule = std::function<double(const Progress&, const Arguments&)>;
 
-  LRScheduler(Optimizer& optimizer, std::string_view standard_kind, Arguments arguments, Rule rule);
+  /// Without a `schedule`, it follows that of `standard_kind`.
+  LRScheduler(Optimizer& optimizer, std::string_view standard_kind, Arguments arguments, Schedule schedule = {});
   std::string kind() const;
 
   Optimizer& optimizer_;
   std::string_view standard_kind_;
   Arguments arguments_;
-  Rule rule_;
+  Schedule schedule_;
   std::int64_t last_epoch_ = -1;
   std::vector<double> base_lrs_;
   std::vector<double> last_lr_;

@@ -10,15 +10,7 @@ from typing import Any
 
 from .. import _core
 from .._core import Tensor
-from .._core.optim import (
-    check_scheduler_kind,
-    cosine_annealing_lr,
-    cosine_annealing_lr_afresh,
-    exponential_lr,
-    lambda_lr,
-    linear_lr,
-    step_lr,
-)
+from .._core.optim import check_scheduler_kind, cosine_annealing_lr_afresh, lambda_lr, standard_lr
 from .optimizer import Optimizer
 
 __all__ = ["CosineAnnealingLR", "ExponentialLR", "LRScheduler", "LambdaLR", "LinearLR", "StepLR"]
@@ -115,6 +107,12 @@ class LRScheduler:
     def _rates(self) -> list[float]:
         return [group["lr"] for group in self.optimizer.param_groups]
 
+    def _standard_rates(self, kind: str, base_lrs: Sequence[float] | None = None) -> list[float]:
+        """By the schedule of the C++ class `kind`, which reads its arguments here, and may need the `base_lrs`."""
+        rates = self._rates()
+        pairs = zip(rates, base_lrs or rates, strict=True)
+        return [standard_lr(kind, self, self.last_epoch, lr, base, self._is_initial) for lr, base in pairs]
+
 
 class LambdaLR(LRScheduler):
     """Sets the rate to the initial one times `lr_lambda(epoch)`. A list gives each group a function of its own."""
@@ -161,7 +159,7 @@ class StepLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        return [step_lr(self.last_epoch, lr, self.step_size, self.gamma) for lr in self._rates()]
+        return self._standard_rates("StepLR")
 
 
 class ExponentialLR(LRScheduler):
@@ -172,7 +170,7 @@ class ExponentialLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        return [exponential_lr(self.last_epoch, lr, self._is_initial, self.gamma) for lr in self._rates()]
+        return self._standard_rates("ExponentialLR")
 
 
 class LinearLR(LRScheduler):
@@ -192,10 +190,7 @@ class LinearLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        return [
-            linear_lr(self.last_epoch, lr, self._is_initial, self.start_factor, self.end_factor, self.total_iters)
-            for lr in self._rates()
-        ]
+        return self._standard_rates("LinearLR")
 
 
 class CosineAnnealingLR(LRScheduler):
@@ -214,7 +209,4 @@ class CosineAnnealingLR(LRScheduler):
             return [
                 cosine_annealing_lr_afresh(self.last_epoch, base, self.T_max, self.eta_min) for base in self.base_lrs
             ]
-        return [
-            cosine_annealing_lr(self.last_epoch, lr, base, self._is_initial, self.T_max, self.eta_min)
-            for lr, base in zip(rates, self.base_lrs, strict=True)
-        ]
+        return self._standard_rates("CosineAnnealingLR", self.base_lrs)

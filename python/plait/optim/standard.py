@@ -9,6 +9,12 @@ from .._grad_mode import enable_grad
 from .optimizer import Optimizer, Params
 
 
+def _options_among(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Those of a constructor's arguments that each group has."""
+    others = ("self", "__class__", "params", "foreach", "fused")
+    return {name: value for name, value in arguments.items() if name not in others}
+
+
 class _Standard(Optimizer):
     _step_rule: Callable[[str, dict[str, Any], dict[Tensor, Any]], None]
     _check_rule: Callable[[str, dict[str, Any], dict[Tensor, Any]], None]
@@ -49,15 +55,7 @@ class SGD(_Standard):
         foreach: bool | None = None,
         fused: bool | None = None,
     ) -> None:
-        defaults = {
-            "lr": lr,
-            "momentum": momentum,
-            "dampening": dampening,
-            "weight_decay": weight_decay,
-            "nesterov": nesterov,
-            "maximize": maximize,
-        }
-        super().__init__(params, defaults)
+        super().__init__(params, _options_among(locals()))
 
 
 class Adam(_Standard):
@@ -80,16 +78,8 @@ class Adam(_Standard):
         fused: bool | None = None,
         decoupled_weight_decay: bool = False,
     ) -> None:
-        defaults = {
-            "lr": lr,
-            "betas": tuple(betas) if isinstance(betas, list) else betas,
-            "eps": eps,
-            "weight_decay": weight_decay,
-            "amsgrad": amsgrad,
-            "maximize": maximize,
-            "decoupled_weight_decay": decoupled_weight_decay,
-        }
-        super().__init__(params, defaults)
+        betas = tuple(betas) if isinstance(betas, list) else betas
+        super().__init__(params, _options_among(locals()))
 
 
 class AdamW(Adam):
@@ -136,13 +126,4 @@ class RMSprop(_Standard):
         foreach: bool | None = None,
         maximize: bool = False,
     ) -> None:
-        defaults = {
-            "lr": lr,
-            "alpha": alpha,
-            "eps": eps,
-            "weight_decay": weight_decay,
-            "momentum": momentum,
-            "centered": centered,
-            "maximize": maximize,
-        }
-        super().__init__(params, defaults)
+        super().__init__(params, _options_among(locals()))
