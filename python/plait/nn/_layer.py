@@ -42,11 +42,8 @@ class _Weighted(_Configured):
         if cls.__module__.startswith(f"{__package__}."):
             _OWN_RESETS.update(getattr(cls, name) for name in cls._reset_methods)
 
-    def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
-        raise NotImplementedError
-
-    def _register_starting_tensors(self, device: Device, dtype: DType, has_bias: bool = False) -> None:
-        self._register_tensors(self._starting_tensors(device, dtype, bool(has_bias)))
+    def _start_with(self, tensors: dict[str, Tensor]) -> None:
+        self._register_tensors(tensors)
         # A subclass or a patch may have starting values of its own.
         if any(getattr(getattr(self, name), "__func__", None) not in _OWN_RESETS for name in self._reset_methods):
             getattr(self, self._reset_methods[0])()

@@ -40,12 +40,10 @@ class _Convolution(_Projection):
         if isinstance(padding, str) and padding != "valid" and (padding != "same" or set(self.stride) != {1}):
             raise _core.ValueError(f"{type(self).__name__}: padding must be sizes, 'valid', or at a stride of 1 'same'")
         self._reversed_padding_repeated_twice = self._widths_of_padding()
-        self._register_starting_tensors(device, dtype, bias)
-
-    def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
-        return native.convolution(
-            self._places, self.in_channels, self.out_channels, self.kernel_size, self.groups, has_bias, device, dtype
+        tensors = native.convolution(
+            self._places, in_channels, out_channels, self.kernel_size, groups, bool(bias), device, dtype
         )
+        self._start_with(tensors)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
@@ -111,12 +109,10 @@ class ConvTranspose2d(_Projection):
         self.in_channels, self.out_channels = in_channels, out_channels
         self.kernel_size, self.stride, self.padding = _spread(kernel_size, 2), _spread(stride, 2), _spread(padding, 2)
         self.output_padding, self.groups, self.dilation = _spread(output_padding, 2), groups, _spread(dilation, 2)
-        self._register_starting_tensors(device, dtype, bias)
-
-    def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
-        return native.transposed_convolution(
-            self.in_channels, self.out_channels, self.kernel_size, self.groups, has_bias, device, dtype
+        tensors = native.transposed_convolution(
+            in_channels, out_channels, self.kernel_size, groups, bool(bias), device, dtype
         )
+        self._start_with(tensors)
 
     def _output_padding(
         self,

@@ -24,10 +24,7 @@ class Linear(_Projection):
     ) -> None:
         super().__init__()
         self.in_features, self.out_features = in_features, out_features
-        self._register_starting_tensors(device, dtype, bias)
-
-    def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
-        return native.linear(self.in_features, self.out_features, has_bias, device, dtype)
+        self._start_with(native.linear(in_features, out_features, bool(bias), device, dtype))
 
     def forward(self, input: Tensor) -> Tensor:
         return F.linear(input, self.weight, self.bias)
@@ -67,7 +64,7 @@ class Embedding(_Weighted):
         self.num_embeddings, self.embedding_dim, self.padding_idx = num_embeddings, embedding_dim, padding_idx
         self.max_norm, self.norm_type, self.scale_grad_by_freq = max_norm, norm_type, scale_grad_by_freq
         if _weight is None:
-            self._register_starting_tensors(device, dtype)
+            self._start_with(native.embedding(num_embeddings, embedding_dim, padding_idx, device, dtype))
         elif _weight.shape != (num_embeddings, embedding_dim):
             raise _core.ShapeError(f"Embedding: _weight is {_weight.shape}, not {(num_embeddings, embedding_dim)}")
         elif padding_idx is not None and not 0 <= padding_idx < num_embeddings:
@@ -76,9 +73,6 @@ class Embedding(_Weighted):
             self.weight = Parameter(_weight, not _freeze)
         if _freeze:
             self.weight.requires_grad = False
-
-    def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
-        return native.embedding(self.num_embeddings, self.embedding_dim, self.padding_idx, device, dtype)
 
     def reset_parameters(self) -> None:
         """Draws the starting values again."""

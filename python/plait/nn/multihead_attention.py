@@ -43,16 +43,13 @@ class MultiheadAttention(_Weighted):
         self.kdim, self.vdim = embed_dim if kdim is None else kdim, embed_dim if vdim is None else vdim
         self.add_bias_kv, self.add_zero_attn, self.batch_first = add_bias_kv, add_zero_attn, batch_first
         self.head_dim = embed_dim // max(num_heads, 1)
-        self._register_starting_tensors(device, dtype, bias)
+        self._start_with(
+            native.attention(embed_dim, num_heads, bool(bias), add_bias_kv, self.kdim, self.vdim, device, dtype)
+        )
 
     @functools.cached_property
     def _qkv_same_embed_dim(self) -> bool:
         return self.kdim == self.embed_dim == self.vdim
-
-    def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
-        return native.attention(
-            self.embed_dim, self.num_heads, has_bias, self.add_bias_kv, self.kdim, self.vdim, device, dtype
-        )
 
     def _register_tensors(self, tensors: dict[str, Tensor]) -> None:
         super()._register_tensors(tensors)

@@ -22,10 +22,7 @@ class LayerNorm(_Norm):
     ) -> None:
         super().__init__()
         self.normalized_shape, self.eps, self.elementwise_affine = _spread(normalized_shape, 1), eps, elementwise_affine
-        self._register_starting_tensors(device, dtype, bias)
-
-    def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
-        return native.layer_norm(self.normalized_shape, self.elementwise_affine, has_bias, device, dtype)
+        self._start_with(native.layer_norm(self.normalized_shape, elementwise_affine, bool(bias), device, dtype))
 
     def forward(self, input: Tensor) -> Tensor:
         return F.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
@@ -46,10 +43,7 @@ class RMSNorm(_Norm):
     ) -> None:
         super().__init__()
         self.normalized_shape, self.eps, self.elementwise_affine = _spread(normalized_shape, 1), eps, elementwise_affine
-        self._register_starting_tensors(device, dtype)
-
-    def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
-        return native.rms_norm(self.normalized_shape, self.elementwise_affine, device, dtype)
+        self._start_with(native.rms_norm(self.normalized_shape, elementwise_affine, device, dtype))
 
     def forward(self, x: Tensor) -> Tensor:
         return F.rms_norm(x, self.normalized_shape, self.weight, self.eps)
@@ -71,10 +65,7 @@ class GroupNorm(_Norm):
     ) -> None:
         super().__init__()
         self.num_groups, self.num_channels, self.eps, self.affine = num_groups, num_channels, eps, affine
-        self._register_starting_tensors(device, dtype, bias)
-
-    def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
-        return native.group_norm(self.num_groups, self.num_channels, self.affine, has_bias, device, dtype)
+        self._start_with(native.group_norm(num_groups, num_channels, affine, bool(bias), device, dtype))
 
     def forward(self, input: Tensor) -> Tensor:
         return F.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)
@@ -101,10 +92,7 @@ class _BatchNorm(_Norm):
         super().__init__()
         self.num_features, self.eps, self.momentum = num_features, eps, momentum
         self.affine, self.track_running_stats = affine, track_running_stats
-        self._register_starting_tensors(device, dtype, bias)
-
-    def _starting_tensors(self, device: Device, dtype: DType, has_bias: bool) -> dict[str, Tensor]:
-        return native.batch_norm(self.num_features, self.affine, self.track_running_stats, has_bias, device, dtype)
+        self._start_with(native.batch_norm(num_features, affine, track_running_stats, bool(bias), device, dtype))
 
     def reset_running_stats(self) -> None:
         """Sets the running mean to 0, the variance to 1 and the count of batches to 0."""
