@@ -93,8 +93,7 @@ std::optional<List> read_tensors(nb::handle source, Reading reading, bool may_be
 
 template <class Range>
 nb::object tuple_of(const Range& values) {
-  nb::object tuple = nb::steal(PyTuple_New(values.size()));
-  if (!tuple.is_valid()) throw nb::python_error();
+  nb::object tuple = checked_result(PyTuple_New(values.size()));
   for (std::size_t i = 0; i < values.size(); ++i) PyTuple_SET_ITEM(tuple.ptr(), i, nb::cast(values[i]).release().ptr());
   return tuple;
 }
@@ -102,9 +101,7 @@ nb::object tuple_of(const Range& values) {
 /// Calling the class would run a constructor that is written in Python.
 nb::object named_pair(nb::handle type, const ValuesAndIndices& pair) {
   const nb::tuple arguments = nb::make_tuple(nb::make_tuple(pair.values, pair.indices));
-  PyObject* named = PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(type.ptr()), arguments.ptr(), nullptr);
-  if (named == nullptr) throw nb::python_error();
-  return nb::steal(named);
+  return checked_result(PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(type.ptr()), arguments.ptr(), nullptr));
 }
 
 }  // namespace

@@ -29,6 +29,13 @@ struct Tensors : std::vector<Tensor> {};
 /// What `max` and `min` give along a dimension.
 struct Extremes : ValuesAndIndices {};
 
+/// Takes over what a function of Python's C API returned, or throws its error.
+template <class Object = nb::object>
+Object checked_result(PyObject* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal<Object>(result);
+}
+
 /// Where a conversion stands. nanobind tries a function's overloads strictly first, then leniently.
 struct Reading {
   bool is_lenient = false;

@@ -8,11 +8,6 @@
 namespace plait::python {
 namespace {
 
-nb::object checked_result(PyObject* result) {
-  if (result == nullptr) throw nb::python_error();
-  return nb::steal(result);
-}
-
 class CheckpointMaker {
  public:
   /// `simplify(value, keys)` returns a type's name, or None, and a built-in value.
@@ -34,8 +29,7 @@ class CheckpointMaker {
     if (PyFloat_CheckExact(object)) return Checkpoint(PyFloat_AS_DOUBLE(object));
     if (PyLong_CheckExact(object)) return convert_integer(value);
     if (PyUnicode_CheckExact(object)) {
-      const auto bytes =
-          nb::borrow<nb::bytes>(checked_result(PyUnicode_AsEncodedString(object, "utf-8", "surrogatepass")));
+      const auto bytes = checked_result<nb::bytes>(PyUnicode_AsEncodedString(object, "utf-8", "surrogatepass"));
       return Checkpoint(std::string(bytes.c_str(), bytes.size()));
     }
     if (PyList_CheckExact(object)) return Checkpoint::list(convert_each(value));
@@ -43,7 +37,7 @@ class CheckpointMaker {
     if (PyDict_CheckExact(object)) {
       Checkpoint dictionary;
       // A copy, since another thread may change it while `simplify` runs.
-      for (const auto [key, item] : nb::borrow<nb::dict>(checked_result(PyDict_Copy(object))))
+      for (const auto [key, item] : checked_result<nb::dict>(PyDict_Copy(object)))
         dictionary.set(convert_under(key, key), convert_under(key, item));
       return dictionary;
     }

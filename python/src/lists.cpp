@@ -122,8 +122,7 @@ class Gathered {
 template <class T>
 nb::object nest(const std::vector<T>& numbers, std::span<const std::int64_t> shape, std::size_t& next) {
   if (shape.empty()) return nb::cast(T{numbers[next++]});
-  nb::object list = nb::steal(PyList_New(shape[0]));
-  if (!list.is_valid()) throw nb::python_error();
+  nb::object list = checked_result(PyList_New(shape[0]));
   for (std::int64_t i = 0; i < shape[0]; ++i)
     PyList_SET_ITEM(list.ptr(), i, nest(numbers, shape.subspan(1), next).release().ptr());
   return list;

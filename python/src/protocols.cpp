@@ -12,11 +12,7 @@ nb::object item(In x) {
 nb::object builtin(const char* name) { return nb::module_::import_("builtins").attr(name); }
 
 /// Never a bool, which `nb::int_` would let through.
-nb::int_ whole_item(In x) {
-  PyObject* whole = PyNumber_Long(item(x).ptr());
-  if (whole == nullptr) throw nb::python_error();
-  return nb::steal<nb::int_>(whole);
-}
+nb::int_ whole_item(In x) { return checked_result<nb::int_>(PyNumber_Long(item(x).ptr())); }
 
 std::int64_t length(In x) {
   if (x.ndim() == 0) fail<TypeError>("a 0-d tensor has no length, and cannot be iterated; use item()");

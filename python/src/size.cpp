@@ -51,11 +51,7 @@ PyObject* join(PyObject* a, PyObject* b) {
 
 }  // namespace
 
-nb::object to_size(const Shape& shape) {
-  PyObject* size = as_size(to_python(shape).release().ptr());
-  if (size == nullptr) throw nb::python_error();
-  return nb::steal(size);
-}
+nb::object to_size(const Shape& shape) { return checked_result(as_size(to_python(shape).release().ptr())); }
 
 bool is_size(nb::handle object) { return Py_IS_TYPE(object.ptr(), size_class); }
 
