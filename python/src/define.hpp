@@ -106,6 +106,9 @@ Tensor run_layer(In x, bool in_place, const Layer& layer) {
   return y.is_same(source) ? x : x.copy_(y);
 }
 
+/// Broadcasting `[n, 1]` with `[n]` is a common slip, which trains to a wrong answer.
+void warn_if_shapes_differ(const char* operation, In input, In target);
+
 using PaddingArgument = const std::variant<std::string_view, Dims>&;
 inline nn::functional::Padding padding_of(PaddingArgument padding) {
   return std::visit([](const auto& given) { return nn::functional::Padding(given); }, padding);

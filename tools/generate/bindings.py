@@ -65,9 +65,13 @@ def keywords_of(operation: Operation) -> list[Keyword]:
     return keywords
 
 
+def without_cpp(comment: str) -> str:
+    return re.sub(r"(?ms)^In C\+\+,.*?(?=\n\n|\Z)", "", comment)
+
+
 def docstring(operation: Operation) -> str:
     """The comment and those of the options, without the lines that are about C++."""
-    paragraphs = re.sub(r"(?ms)^In C\+\+,.*?(?=\n\n|\Z)", "", operation.text).split("\n\n")
+    paragraphs = without_cpp(operation.text).split("\n\n")
     names = {keyword.name for keyword in keywords_of(operation)}
     options = (f"- `{one.name}`: {one.text}" for one in operation.flattened if one.text and one.name in names)
     parts = [*(" ".join(paragraph.split()) for paragraph in paragraphs), "\n".join(options)]
@@ -116,7 +120,8 @@ def definitions(operation: Operation) -> Iterator[str]:
         raise operation.refuse("a method's `input` must come first, unless it is @unbound or has @no_method")
     place = "method" if "method_only" in tags else "both" if operation.has_method else "function"
     result = " -> In" if operation.result == "const Tensor&" else ""
-    yield define(place, "", docstring(operation), f"+[]({', '.join(parameters)}){result} {{ return {call}; }}")
+    warning = f'warn_if_shapes_differ("{name}", input, target); ' * ("same_shapes" in tags)
+    yield define(place, "", docstring(operation), f"+[]({', '.join(parameters)}){result} {{ {warning}return {call}; }}")
     if operation.has_method and "in_place" in tags:
         # As in PyTorch, one whose `input` may be a number is in place only as a method.
         function = f"+[]({', '.join(['In input', *parameters[1:]])}) -> In {{ return {update}; }}"

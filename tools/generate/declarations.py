@@ -19,6 +19,7 @@ OPERATION_TAGS = {
     "no_method",
     "optional",
     "positional",
+    "same_shapes",
     "several",
     "unbound",
     "without",

@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from bindings import docstring, keywords_of, takes_inplace
+from bindings import docstring, keywords_of, takes_inplace, without_cpp
 from cpp_forms import listed
 from declarations import Layer, Parameter
 
@@ -67,7 +67,8 @@ def python_class(layer: Layer) -> Iterator[str]:
         raise layer.refuse(f"its parameters must have the names of those of {function.name}")
 
     yield f"class {layer.name}({'_Configured' if settings else 'Module'}):"
-    doc = " ".join(filter(None, [f"`{function.name}`:", docstring(function).partition("\n\n")[0], layer.text]))
+    summary = docstring(function).partition("\n\n")[0]
+    doc = " ".join(filter(None, [f"`{function.name}`:", summary, without_cpp(layer.text)]))
     lines = textwrap.wrap(doc, 110)
     yield '    """' + "\n    ".join(lines) + "\n    " * (len(lines) > 1) + '"""'
     if settings:
@@ -78,11 +79,12 @@ def python_class(layer: Layer) -> Iterator[str]:
         yield "        super().__init__()"
     for setting in sorted(settings, key=lambda setting: setting.name not in FIRST_ATTRIBUTES):
         name = setting.name
-        yield (
-            f'        self.register_buffer("{name}", {name})'
-            if setting.kind == "Tensor"
-            else f"        self.{name} = {name}"
-        )
+        if setting.kind == "Tensor":
+            yield f'        self.register_buffer("{name}", {name})'
+        elif name == "stride" and setting.default == "{}":
+            yield "        self.stride = kernel_size if stride is None else stride"
+        else:
+            yield f"        self.{name} = {name}"
 
     inputs = list(keywords)[: 2 if layer.base == "Criterion" else 1]
     arguments, is_in_order = [], True

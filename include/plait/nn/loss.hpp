@@ -44,10 +44,10 @@ struct DistanceLossOptions {
   Tensor weight = {};
 };
 
-/// The squares of `input - target`, which broadcast. @unbound
+/// The squares of `input - target`, which broadcast. @same_shapes
 [[nodiscard]] PLAIT_API Tensor mse_loss(const Tensor& input, const Tensor& target,
                                         const DistanceLossOptions& options = {});
-/// The magnitudes of `input - target`, which broadcast. @unbound
+/// The magnitudes of `input - target`, which broadcast. @same_shapes
 [[nodiscard]] PLAIT_API Tensor l1_loss(const Tensor& input, const Tensor& target,
                                        const DistanceLossOptions& options = {});
 
@@ -57,7 +57,7 @@ struct SmoothL1LossOptions {
 };
 
 /// For each magnitude `d` of `input - target`, `d * d / (2 * beta)` below `beta` and `d - beta / 2` from there on.
-/// @unbound
+/// @same_shapes
 [[nodiscard]] PLAIT_API Tensor smooth_l1_loss(const Tensor& input, const Tensor& target,
                                               const SmoothL1LossOptions& options = {});
 

@@ -92,7 +92,8 @@ struct PLAIT_API MaxPool2d : Lambda {
   template <Integer T>
   MaxPool2d(const Dims&, std::initializer_list<T>) = delete;
 };
-/// Like its function, it refuses bare numbers in braces as options. @calls(avg_pool2d) @shows(kernel_size) @unbound
+/// The stride is the kernel's size unless told.
+/// In C++, like its function, it refuses bare numbers in braces as options. @calls(avg_pool2d) @shows(kernel_size)
 struct PLAIT_API AvgPool2d : Lambda {
   PLAIT_HANDLE(AvgPool2d);
   explicit AvgPool2d(const Dims& kernel_size, const functional::AvgPoolOptions& options = {});

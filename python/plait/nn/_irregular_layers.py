@@ -55,35 +55,6 @@ class MaxPool2d(_Configured):
         )
 
 
-class AvgPool2d(_Configured):
-    """`avg_pool2d`: the mean of each window. The stride is the kernel's size unless told."""
-
-    def __init__(
-        self,
-        kernel_size: Sizes,
-        stride: Sizes | None = None,
-        padding: Sizes = 0,
-        ceil_mode: bool = False,
-        count_include_pad: bool = True,
-        divisor_override: int | None = None,
-    ) -> None:
-        super().__init__()
-        self.kernel_size, self.stride = kernel_size, kernel_size if stride is None else stride
-        self.padding, self.ceil_mode = padding, ceil_mode
-        self.count_include_pad, self.divisor_override = count_include_pad, divisor_override
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.avg_pool2d(
-            input,
-            self.kernel_size,
-            self.stride,
-            self.padding,
-            self.ceil_mode,
-            self.count_include_pad,
-            self.divisor_override,
-        )
-
-
 class AdaptiveAvgPool2d(_Configured):
     """Means over windows that are chosen to give `output_size`, in which None keeps a size."""
 
