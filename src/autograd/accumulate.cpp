@@ -1,11 +1,21 @@
 #include "autograd/accumulate.hpp"
 
 #include "array/result_order.hpp"
-#include "autograd/batching.hpp"
 #include "autograd/views.hpp"
 #include "core/fail.hpp"
 
 namespace plait::autograd {
+
+Tensor summed_to(Tensor x, const Shape& shape) {
+  const Shape& own = example_of(x).shape();
+  const std::size_t lead = own.size() - shape.size();
+  Dims dims;
+  for (std::size_t d = 0; d < own.size(); ++d)
+    if (own[d] != (d < lead ? 1 : shape[d - lead])) dims.push_back(d);
+  if (!dims.empty()) x = x.sum(dims);
+  if (x.shape() != shape) x = x.reshape(shape);
+  return x;
+}
 
 Tensor unshared(Tensor gradient) {
   if (!is_private(gradient)) return row_major_copy(gradient);

@@ -10,6 +10,9 @@ inline constexpr int64_t kLargeGradient = int64_t{8} << 20;
 
 inline int64_t bytes_of(const Array& x) { return x.numel() * static_cast<int64_t>(element_size(x.dtype())); }
 
+/// `x`, summed along the dimensions in which `shape` is broadcast to it.
+Tensor summed_to(Tensor x, const Shape& shape);
+
 /// `gradient`, on a dense storage that nothing else shares, so that the user may write to it.
 Tensor unshared(Tensor gradient);
 

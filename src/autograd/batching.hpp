@@ -19,10 +19,7 @@ Tensor spread_over(Tensor x, const Ref<Batch>& batch);
 /// The calls of `vmap` that a backward pass has entered from outside. The thread knows the latest that lives.
 class SummedLevels {
  public:
-  SummedLevels() noexcept : outer_(std::exchange(innermost_, this)) {}
-  SummedLevels(const SummedLevels&) = delete;
-  SummedLevels& operator=(const SummedLevels&) = delete;
-  ~SummedLevels() { innermost_ = outer_; }
+  SummedLevels() noexcept {}
 
   static void enter(Level level);
   static bool has(Level level);
@@ -38,7 +35,7 @@ class SummedLevels {
 
   PLAIT_QUICK_THREAD_LOCAL static inline constinit thread_local SummedLevels* innermost_ = nullptr;
 
-  SummedLevels* outer_;
+  Scoped<SummedLevels*> scope_{innermost_, this};
   InlineVector<Level, 2> levels_;
 };
 

@@ -40,12 +40,7 @@ Tensor conform(Tensor gradient, const Node::Input& input, const Node& node) {
     if (!broadcasts_to(input.shape, shape))
       fail<AutogradError>("backward: {} gave a gradient of shape {} for an input of shape {}", node.name(), shape,
                           input.shape);
-    const std::size_t lead = shape.size() - input.shape.size();
-    Dims dims;
-    for (std::size_t d = 0; d < shape.size(); ++d)
-      if (shape[d] != (d < lead ? 1 : input.shape[d - lead])) dims.push_back(d);
-    if (!dims.empty()) gradient = gradient.sum(dims);
-    if (gradient.shape() != input.shape) gradient = gradient.reshape(input.shape);
+    gradient = summed_to(std::move(gradient), input.shape);
   }
   const Array& array = example_of(gradient);
   if (array.dtype() == input.dtype && array.device() == input.device) return gradient;
@@ -70,28 +65,14 @@ void call_hooks(const Listeners& listeners, Tensor& gradient) {
 }
 
 /// Counts the passes that this thread is within, since a hook or a Function may start another.
-class Nesting {
- public:
-  Nesting() {
-    if (depth() == kDeepestNesting)
-      fail<AutogradError>("backward: passes are nested more than {} deep, or one starts itself", kDeepestNesting);
-    ++depth();
-  }
-  Nesting(const Nesting&) = delete;
-  Nesting& operator=(const Nesting&) = delete;
-  ~Nesting() { --depth(); }
-
- private:
-  static int& depth() {
-    PLAIT_QUICK_THREAD_LOCAL thread_local int count = 0;
-    return count;
-  }
-};
+PLAIT_QUICK_THREAD_LOCAL thread_local int nested_passes = 0;
 
 class BackwardPass {
  public:
   /// With `targets`, only their gradients are computed, and no `grad()` changes.
   BackwardPass(bool retain_graph, const std::vector<Tensor>* targets) : retain_graph_(retain_graph) {
+    if (nested_passes > kDeepestNesting)
+      fail<AutogradError>("backward: passes are nested more than {} deep, or one starts itself", kDeepestNesting);
     if (targets == nullptr) return;
     targets_.emplace();
     for (const Tensor& target : *targets) {
@@ -280,7 +261,9 @@ class BackwardPass {
   }
 
   void visit_node(Node& node, Gradients& gradients) {
-    const InheritedTag tag(node);
+    // What is recorded as the gradient of a marked operation has its mark.
+    std::optional<Scoped<Watcher*>> tag;
+    if (node.tag() != nullptr && is_grad_enabled()) tag.emplace(current_tag(), node.tag());
     for (std::uint32_t i = 0; i < gradients.size(); ++i) {
       const Listeners* listeners = node.find_listeners(i);
       if (listeners == nullptr || !gradients[i].defined()) continue;
@@ -309,7 +292,7 @@ class BackwardPass {
         send(inputs[i].edge, conform(summed_.conform(std::move(results[i]), inputs[i].batch), inputs[i], node));
   }
 
-  Nesting nesting_;
+  Scoped<int> nesting_{nested_passes, nested_passes + 1};
   /// A gradient is computed in the dtypes that its forward operation ran in.
   NoAutocast no_autocast_;
   bool retain_graph_;

@@ -7,14 +7,9 @@ namespace plait::autograd {
 /// A Function whose `forward` is running on this thread. If its `vmap` rule computes the outputs, that is recorded too:
 /// as in PyTorch, a derivative that is taken outside that `vmap` is the rule's, and one taken inside is the Function's.
 struct FunctionCall {
-  FunctionCall() noexcept : outer(std::exchange(innermost, this)) {}
-  FunctionCall(const FunctionCall&) = delete;
-  FunctionCall& operator=(const FunctionCall&) = delete;
-  ~FunctionCall() { innermost = outer; }
-
   static inline constinit thread_local FunctionCall* innermost = nullptr;
 
-  FunctionCall* const outer;
+  const Scoped<FunctionCall*> scope{innermost, this};
   /// The caller's.
   const Modes modes = detail::modes;
   /// That of the `vmap`, if the rule has run.

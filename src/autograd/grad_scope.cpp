@@ -9,7 +9,7 @@ namespace plait::autograd {
 
 Hook GradScope::confined(Hook hook, const Tensor& x) {
   const GradScope* scope = innermost_;
-  while (scope != nullptr && !scope->leads_to(x)) scope = scope->outer_;
+  while (scope != nullptr && !scope->leads_to(x)) scope = scope->scope_.before;
   if (scope == nullptr || !hook) return hook;
   return [hook = std::move(hook), own = scope->first_order()](const Tensor& gradient) {
     return innermost_ != nullptr && innermost_->first_order() == own ? hook(gradient) : Tensor();
@@ -19,7 +19,7 @@ Hook GradScope::confined(Hook hook, const Tensor& x) {
 Tensor GradScope::seen_from_outside(const Tensor& x, Level level) {
   if (innermost_ == nullptr || innermost_->level_ < level || !x.requires_grad()) return x;
   Reach reach = reach_from({edge_of(x)});
-  for (const GradScope* scope = innermost_; scope != nullptr && scope->level_ > level; scope = scope->outer_)
+  for (const GradScope* scope = innermost_; scope != nullptr && scope->level_ > level; scope = scope->scope_.before)
     for (const Tensor& input : scope->inputs_)
       if (const Original* leaf = impl_of(input).original()) reach.leaves.erase(&impl_of(leaf->tensor));
   if (std::ranges::any_of(reach.leaves, [](const auto& leaf) { return leaf.first->requires_grad; })) return x;

@@ -8,10 +8,7 @@ namespace plait::autograd {
 class GradScope {
  public:
   /// `inputs` are what the function is given. They were recorded one after the other.
-  explicit GradScope(std::span<const Tensor> inputs) : inputs_(inputs), outer_(std::exchange(innermost_, this)) {}
-  GradScope(const GradScope&) = delete;
-  GradScope& operator=(const GradScope&) = delete;
-  ~GradScope() { innermost_ = outer_; }
+  explicit GradScope(std::span<const Tensor> inputs) : inputs_(inputs) {}
 
   /// `hook`, for the passes of just the innermost transform whose inputs lead to `x`. For any pass if there is none.
   static Hook confined(Hook hook, const Tensor& x);
@@ -28,7 +25,7 @@ class GradScope {
 
   Level level_ = new_level();
   std::span<const Tensor> inputs_;
-  const GradScope* outer_;
+  Scoped<const GradScope*> scope_{innermost_, this};
 };
 
 }  // namespace plait::autograd

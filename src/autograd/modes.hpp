@@ -3,9 +3,8 @@
 // The switches of one thread that operations consult.
 
 #include <cstdint>
-#include <type_traits>
-#include <utility>
 
+#include "runtime/scoped.hpp"
 #include "runtime/thread_local.hpp"
 
 namespace plait {
@@ -24,32 +23,14 @@ PLAIT_QUICK_THREAD_LOCAL inline constinit thread_local Modes modes;
 
 inline bool is_autocasting() noexcept { return detail::modes.autocast != 0; }
 
-/// Sets one of this thread's modes for as long as it lives.
-template <auto kMode, auto kValue>
-class WithMode {
- public:
-  [[nodiscard]] WithMode() noexcept : before_(detail::modes.*kMode) { detail::modes.*kMode = kValue; }
-  WithMode(const WithMode&) = delete;
-  WithMode& operator=(const WithMode&) = delete;
-  ~WithMode() { detail::modes.*kMode = before_; }
-
- private:
-  std::remove_reference_t<decltype(detail::modes.*kMode)> before_;
+/// Keeps the parts of an operation from following precision policies of their own.
+struct NoAutocast : Scoped<std::uint8_t> {
+  [[nodiscard]] NoAutocast() noexcept : Scoped(detail::modes.autocast, 0) {}
 };
 
-/// Keeps the parts of an operation from following precision policies of their own.
-using NoAutocast = WithMode<&Modes::autocast, 0>;
-
 /// Replaces all of this thread's modes for as long as it lives.
-class WithModes {
- public:
-  [[nodiscard]] explicit WithModes(const Modes& modes) noexcept : before_(std::exchange(detail::modes, modes)) {}
-  WithModes(const WithModes&) = delete;
-  WithModes& operator=(const WithModes&) = delete;
-  ~WithModes() { detail::modes = before_; }
-
- private:
-  Modes before_;
+struct WithModes : Scoped<Modes> {
+  [[nodiscard]] explicit WithModes(const Modes& modes) noexcept : Scoped(detail::modes, modes) {}
 };
 
 /// For the body of an operation that gives its own derivatives. Unlike NoGrad, it also stops forward mode and autocast.

@@ -1,4 +1,4 @@
-#include "autograd/picked.hpp"
+// The gradients of lookups.
 
 #include "autograd/batching.hpp"
 #include "autograd/record.hpp"

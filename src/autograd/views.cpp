@@ -67,6 +67,34 @@ bool lies_within_dense(const Layout& base, const Layout& view) {
   return base.is_contiguous() && base.offset == 0 && view.numel() > 0 && view.reach().last < base.numel();
 }
 
+/// The gradient of a tensor laid out as `base`, given that of its view laid out as `view`.
+Tensor gradient_through_view(const Tensor& gradient, const Layout& base, const Layout& view) {
+  const Scratch sums(gradient, base, view);
+  sums.add(view, gradient);
+  if (!base.may_overlap_itself()) return sums.at(base);
+  // Elements of the base that share a position share its gradient.
+  const Scratch counts(gradient, base, view);
+  counts.add(base, gradient.new_ones({}));
+  return div(sums.at(base), counts.at(base));
+}
+
+/// The elements at `view` of a tensor that is laid out as `base`, given its `values` in any layout.
+Tensor values_in_view(const Tensor& values, const Layout& base, const Layout& view) {
+  if (lies_within_dense(base, view)) {
+    const Tensor dense = values.contiguous();
+    Tensor part = make_view(dense, {view.shape, view.strides, dense.offset() + view.offset});
+    const auto again = [&](const Tensor& t) { return values_in_view(t, base, view); };
+    if (is_recorded(dense)) record_part("as_strided", part, dense, Layout(view), TangentRule::of(tangents(again)));
+    return part;
+  }
+  const Scratch scratch(values, base, view);
+  scratch.add(base, values);
+  if (!base.may_overlap_itself()) return scratch.at(view);
+  const Scratch counts(values, base, view);
+  counts.add(base, values.new_ones({}));
+  return div(scratch.at(view), counts.at(view).clamp(1));
+}
+
 class PartNode final : public Node {
  public:
   PartNode(const char* name, Layout&& part) : Node(name), part_(std::move(part)) {}
@@ -148,22 +176,6 @@ bool is_exclusive(const Tensor& x) {
   return impl.array.batch ? fills_storage(impl.array.whole()) : fills_storage(impl.array);
 }
 
-Tensor values_in_view(const Tensor& values, const Layout& base, const Layout& view) {
-  if (lies_within_dense(base, view)) {
-    const Tensor dense = values.contiguous();
-    Tensor part = make_view(dense, {view.shape, view.strides, dense.offset() + view.offset});
-    const auto again = [&](const Tensor& t) { return values_in_view(t, base, view); };
-    if (is_recorded(dense)) record_part("as_strided", part, dense, Layout(view), TangentRule::of(tangents(again)));
-    return part;
-  }
-  const Scratch scratch(values, base, view);
-  scratch.add(base, values);
-  if (!base.may_overlap_itself()) return scratch.at(view);
-  const Scratch counts(values, base, view);
-  counts.add(base, values.new_ones({}));
-  return div(scratch.at(view), counts.at(view).clamp(1));
-}
-
 void record_strided(const Tensor& view, const Tensor& base) {
   const Layout &whole = example_of(base).layout, &own = example_of(view).layout;
   const auto tangent = tangents([&](const Tensor& t) { return values_in_view(t, whole, own); });
@@ -171,16 +183,6 @@ void record_strided(const Tensor& view, const Tensor& base) {
     return record_part("as_strided", view, base, Layout(own), TangentRule::of(tangent));
   record("as_strided", view, tangent,
          wrt(base, [whole, own](const Tensor& g) { return gradient_through_view(g, whole, own); }));
-}
-
-Tensor gradient_through_view(const Tensor& gradient, const Layout& base, const Layout& view) {
-  const Scratch sums(gradient, base, view);
-  sums.add(view, gradient);
-  if (!base.may_overlap_itself()) return sums.at(base);
-  // Elements of the base that share a position share its gradient.
-  const Scratch counts(gradient, base, view);
-  counts.add(base, gradient.new_ones({}));
-  return div(sums.at(base), counts.at(base));
 }
 
 void refresh_view(const Tensor& view) {

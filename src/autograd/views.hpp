@@ -51,12 +51,6 @@ bool is_exclusive(const Tensor& x);
 /// As `is_exclusive`, and row-major.
 inline bool is_private(const Tensor& x) { return example_of(x).layout.is_contiguous() && is_exclusive(x); }
 
-/// The gradient of a tensor laid out as `base`, given that of its view laid out as `view`.
-Tensor gradient_through_view(const Tensor& gradient, const Layout& base, const Layout& view);
-
-/// The elements at `view` of a tensor that is laid out as `base`, given its `values` in any layout.
-Tensor values_in_view(const Tensor& values, const Layout& base, const Layout& view);
-
 /// Whether a write to `target` is to be recorded, for a gradient or for a tangent. Throws AutogradError if it cannot
 /// be.
 bool check_write(const char* operation, const Tensor& target, bool is_source_recorded);

@@ -42,23 +42,6 @@ class Watcher : public std::enable_shared_from_this<Watcher> {
 /// For as long as it lives.
 void add_watcher(const std::shared_ptr<Watcher>& watcher);
 
-/// While this lives, what is recorded as the gradient of a marked operation has its mark.
-class InheritedTag {
- public:
-  explicit InheritedTag(const Node& node) : is_marked_(node.tag() != nullptr && is_grad_enabled()) {
-    if (is_marked_) outer_ = std::exchange(current_tag(), node.tag());
-  }
-  InheritedTag(const InheritedTag&) = delete;
-  InheritedTag& operator=(const InheritedTag&) = delete;
-  ~InheritedTag() {
-    if (is_marked_) current_tag() = outer_;
-  }
-
- private:
-  bool is_marked_;
-  Watcher* outer_ = nullptr;
-};
-
 /// The watchers of one pass.
 class Watch {
  public:

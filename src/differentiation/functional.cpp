@@ -55,6 +55,9 @@ void settle(const char* operation, Tensor& derivative, const Shape& shape, const
 /// `noun` is what an error calls an output.
 Blocks jacobian_of(const char* operation, const char* noun, const TensorFunction& f, const std::vector<Tensor>& inputs,
                    const JacobianOptions& options) {
+  // One pass for all outputs cannot tell which of them depends on an input.
+  if (options.strict && options.vectorize)
+    fail<ValueError>("{}: strict and vectorize cannot be used together", operation);
   const bool is_forward = options.strategy == "forward-mode";
   if (!is_forward && options.strategy != "reverse-mode")
     fail<ValueError>(R"({}: the strategy must be "reverse-mode" or "forward-mode", not "{}")", operation,
@@ -166,13 +169,10 @@ Blocks derivatives(const std::vector<Tensor>& outputs, const std::vector<Tensor>
 namespace functional {
 
 Blocks jacobian(const TensorFunction& f, const std::vector<Tensor>& inputs, const JacobianOptions& options) {
-  // One pass for all outputs cannot tell which of them depends on an input.
-  if (options.strict && options.vectorize) fail<ValueError>("jacobian: strict and vectorize cannot be used together");
   return jacobian_of("jacobian", "output", f, inputs, options);
 }
 
 Blocks hessian(const ScalarFunction& f, const std::vector<Tensor>& inputs, const JacobianOptions& options) {
-  if (options.strict && options.vectorize) fail<ValueError>("hessian: strict and vectorize cannot be used together");
   Tensor value;
   return jacobian_of("hessian", "the gradient of input", gradient_of("hessian", f, value), inputs, options);
 }

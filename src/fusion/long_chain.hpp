@@ -1,17 +1,15 @@
 #pragma once
 
+#include "runtime/scoped.hpp"
 #include "runtime/thread_local.hpp"
 
 namespace plait::fusion {
 
 /// While one lives, this thread's chains may grow as long as a Program allows, instead of storing a part of themselves
 /// at the usual bound. Whoever makes the outermost one computes its chain before anyone else sees it.
-class LongChain {
+class LongChain : Scoped<int> {
  public:
-  LongChain() { ++depth_; }
-  LongChain(const LongChain&) = delete;
-  LongChain& operator=(const LongChain&) = delete;
-  ~LongChain() { --depth_; }
+  LongChain() noexcept : Scoped(depth_, depth_ + 1) {}
 
   static int depth() { return depth_; }
 

@@ -6,7 +6,6 @@
 #include "fusion/direct.hpp"
 #include "fusion/emit.hpp"
 #include "fusion/pass.hpp"
-#include "fusion/pinned.hpp"
 #include "fusion/update.hpp"
 
 namespace plait::fusion {

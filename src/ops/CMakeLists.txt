@@ -16,11 +16,9 @@ plait_add_front(plait_ops
   product.cpp
   random.cpp
   reduction.cpp
-  scan.cpp
   search.cpp
   selection.cpp
   softmax.cpp
-  sort.cpp
   special.cpp
   statistics.cpp
   unary.cpp
@@ -42,13 +40,11 @@ plait_add_front(plait_functional
   functional/class_loss.cpp
   functional/convolution.cpp
   functional/direction.cpp
-  functional/dropout.cpp
   functional/elementwise_loss.cpp
   functional/embedding.cpp
   functional/interpolation.cpp
   functional/linear.cpp
   functional/normalization.cpp
-  functional/one_hot.cpp
   functional/padding.cpp
   functional/places.cpp
   functional/pooling.cpp)

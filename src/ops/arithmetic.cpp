@@ -107,11 +107,16 @@ Tensor truncated_quotient(const Division& division) {
   return is_integer(division.dtype) ? division.quotient() : trunc(division.quotient());
 }
 
-Tensor whole_quotient(const char* name, Of a, Of b, Tensor (*rounded)(const Division&)) {
-  Tensor y = unrecorded([&] {
+/// That `part` of the division, in its dtype and with no history.
+Tensor divided(const char* name, Of a, Of b, Tensor (*part)(const Division&)) {
+  return unrecorded([&] {
     const Division division(name, a, b);
-    return rounded(division).to(division.dtype);
+    return part(division).to(division.dtype);
   });
+}
+
+Tensor whole_quotient(const char* name, Of a, Of b, Tensor (*rounded)(const Division&)) {
+  Tensor y = divided(name, a, b, rounded);
   record_elementwise(name, y, wrt(a, zero_gradient), wrt(b, zero_gradient));
   return y;
 }
@@ -195,20 +200,14 @@ Tensor div(Of a, Of b, DivOptions options) {
 Tensor floor_divide(Of a, Of b) { return whole_quotient("floor_divide", a, b, floor_of_quotient); }
 
 Tensor remainder(Of a, Of b) {
-  Tensor y = unrecorded([&] {
-    const Division division("remainder", a, b);
-    return rest_of_floor(division).to(division.dtype);
-  });
+  Tensor y = divided("remainder", a, b, rest_of_floor);
   const auto by_b = [](In g, In a, In b) { return -g * floor_divide(widened(a), widened(b)); };
   record_elementwise("remainder", y, wrt(a, pass_through), wrt(b, by_b, a, b));
   return y;
 }
 
 Tensor fmod(Of a, Of b) {
-  Tensor y = unrecorded([&] {
-    const Division division("fmod", a, b);
-    return division.rest().to(division.dtype);
-  });
+  Tensor y = divided("fmod", a, b, [](const Division& division) { return division.rest(); });
   const auto by_b = [](In g, In a, In b) { return -g * trunc(widened(a) / widened(b)); };
   record_elementwise("fmod", y, wrt(a, pass_through), wrt(b, by_b, a, b));
   return y;

@@ -158,8 +158,7 @@ std::vector<Tensor> meshgrid(const std::vector<Tensor>& vectors, MeshgridOptions
   for (std::size_t d = 0; d < vectors.size(); ++d) {
     const Tensor& vector = vectors[dim_of(d)];
     if (vector.ndim() > 0) check_rank("meshgrid", "each tensor", vector, 1);
-    check_same_dtype("meshgrid", vectors[0], vector);
-    check_same_device("meshgrid", vectors[0], vector);
+    check_alike("meshgrid", vectors[0], vector);
     shape.push_back(vector.numel());
   }
   std::vector<Tensor> grids;

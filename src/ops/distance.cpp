@@ -44,8 +44,7 @@ bool prefers_product(std::string_view mode, In a, In b) {
 Tensor cdist(In a, In b, double p, CdistOptions options) {
   if (is_autocasting()) return autocast(kSingle, cdist, a, b, p, options);
   check_floating("cdist", a.dtype());
-  check_same_dtype("cdist", a, b);
-  check_same_device("cdist", a, b);
+  check_alike("cdist", a, b);
   if (a.ndim() < 2 || b.ndim() < 2)
     fail<DimensionError>("cdist: shapes {} and {} each need two dimensions, a row for each point", a.shape(),
                          b.shape());

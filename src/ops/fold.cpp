@@ -39,19 +39,6 @@ int64_t Fold::count() const {
   return count;
 }
 
-Dims Fold::dims() const {
-  Dims dims;
-  for (std::size_t d = 0; d < shape_.size(); ++d)
-    if (contains(set_, d)) dims.push_back(d);
-  return dims;
-}
-
-Dims Fold::trailing_dims() const {
-  Dims trailing;
-  for (int64_t d = -std::ssize(dims()); d < 0; ++d) trailing.push_back(d);
-  return trailing;
-}
-
 Tensor Fold::to_rows(In x) const {
   Shape shape = reduced_shape(false);
   shape.push_back(count());

@@ -56,11 +56,7 @@ inline bool try_shortcut(std::string_view name, In x, const Operand& b, const Al
 inline bool try_shortcut(std::string_view, In x, const Operand& b, const DivOptions& options) {
   return options.rounding_mode.empty() && try_arithmetic("div_", Op::div, x, b);
 }
-/// Adds the product into `x` as it is computed, if a kernel can. Otherwise it does nothing and returns false.
-bool try_addmm_in_place(In x, In a, In b, const AddmmOptions& options);
-
-inline bool try_shortcut(std::string_view, In x, In a, In b, const AddmmOptions& options) {
-  return try_addmm_in_place(x, a, b, options);
-}
+/// `addmm_` adds the product into `x` as it is computed, if a kernel can.
+bool try_shortcut(std::string_view, In x, In a, In b, const AddmmOptions& options);
 
 }  // namespace plait

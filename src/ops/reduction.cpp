@@ -1,4 +1,4 @@
-// The reductions that are one primitive each.
+// The reductions and running totals that are one primitive each.
 
 #include "ops/reduction.hpp"
 
@@ -11,6 +11,9 @@ namespace plait {
 namespace {
 
 DType total_type(DType dtype) { return is_floating_point(dtype) ? dtype : int64; }
+
+/// `x` as the dtype that its sums and products have.
+Tensor as_total(In x, const DTypeOption& options) { return x.to(options.dtype.value_or(total_type(x.dtype()))); }
 
 Tensor total(Reduce kind, const Fold& fold, In x, const DTypeOption& options) {
   if (options.dtype) return fold.run(kind, x.to(*options.dtype), total_type(*options.dtype), *options.dtype);
@@ -70,8 +73,6 @@ Tensor truth(const char* name, Reduce kind, In x, const Dims& dims, bool keepdim
 }
 
 }  // namespace
-
-Tensor as_total(In x, const DTypeOption& options) { return x.to(options.dtype.value_or(total_type(x.dtype()))); }
 
 void record_among_ties(const char* name, const Fold& fold, In y, In x) {
   const auto ties = [](In x, In kept) { return (x == kept) | isnan(x); };
@@ -159,6 +160,16 @@ Tensor trace(In x) {
   if (is_autocasting()) return autocast(kSingle, trace, x);
   check_rank("trace", "the tensor", x, 2);
   return x.diagonal().sum();
+}
+
+Tensor cumsum(In x, Dim dim, DTypeOption options) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, cumsum, x, dim, options);
+  return scan(Reduce::sum, as_total(x, options), wrap_dim("cumsum", dim, x.ndim()));
+}
+
+Tensor cumprod(In x, Dim dim, DTypeOption options) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, cumprod, x, dim, options);
+  return scan(Reduce::prod, as_total(x, options), wrap_dim("cumprod", dim, x.ndim()));
 }
 
 }  // namespace plait

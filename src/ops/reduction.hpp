@@ -38,12 +38,12 @@ class Fold {
 
   /// How many elements go into each result.
   int64_t count() const;
-  Dims dims() const;
+  Dims dims() const { return dims_besides(shape_, ~set_); }
   Shape result_shape() const { return reduced_shape(keepdim_); }
 
  private:
   Shape reduced_shape(bool keepdim) const;
-  Dims trailing_dims() const;
+  Dims trailing_dims() const { return dim_range(-std::ssize(dims()), 0); }
 
   const char* operation_;
   Shape shape_;
@@ -65,8 +65,5 @@ Tensor finish_totals(Tensor totals, const F& finish) {
   overwrite(totals, std::move(y));
   return totals;
 }
-
-/// `x` as the dtype that its sums and products have.
-Tensor as_total(const Tensor& x, const DTypeOption& options);
 
 }  // namespace plait

@@ -1,10 +1,11 @@
-// Searches in sorted sequences.
+// Sorts, and searches in sorted sequences.
 
 #include "primitives/selection/search.hpp"
 
 #include <plait/ops/search.hpp>
 
 #include "primitives/selection/pick.hpp"
+#include "primitives/selection/sort.hpp"
 #include "primitives/support/devices.hpp"
 #include "primitives/support/slabs.hpp"
 
@@ -61,6 +62,21 @@ Tensor searchsorted(In sequence, const Operand& values, In sorter, SearchOptions
 Tensor bucketize(const Operand& x, In boundaries, SearchOptions options) {
   check_rank("bucketize", "the boundaries", boundaries, 1);
   return search_rows("bucketize", boundaries, x, options);
+}
+
+ValuesAndIndices sort(In x, Dim dim, Flag descending) {
+  return first_in_order("sort", x, wrap_dim("sort", dim, x.ndim()), descending, {});
+}
+
+Tensor argsort(In x, Dim dim, Flag descending) {
+  return first_in_order("argsort", x.detach(), wrap_dim("argsort", dim, x.ndim()), descending, {}).indices;
+}
+
+ValuesAndIndices topk(In x, int64_t k, Dim dim, Flag largest) {
+  const std::size_t d = wrap_dim("topk", dim, x.ndim());
+  const int64_t length = x.ndim() == 0 ? 1 : x.size(d);
+  if (k < 0 || k > length) fail<ValueError>("topk: cannot take {} from a dimension of size {}", k, length);
+  return first_in_order("topk", x, d, largest, k);
 }
 
 }  // namespace plait

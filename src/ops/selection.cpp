@@ -38,17 +38,12 @@ Picks by_slice(const char* name, In table, int64_t dim, In index) {
   return along(name, shape, d, as_indices(name, table, index).view(column));
 }
 
-void check_source(const char* name, In x, In source) {
-  check_same_dtype(name, x, source);
-  check_same_device(name, x, source);
-}
-
 /// The part of `source` that a scatter to `table` reads, since it may be larger than the index.
 Tensor scattered_part(In table, const Picks& picks, const Operand& source) {
   const char* name = picks.operation;
   if (source.tensor() == nullptr) return source_for(name, table, source);
   Tensor used = at_least_1d(*source.tensor());
-  check_source(name, table, used);
+  check_alike(name, table, used);
   check_rank(name, "the source", used, table.ndim());
   for (int64_t d = 0; d < used.ndim(); ++d) {
     if (used.size(d) < picks.shape[d])
@@ -160,7 +155,7 @@ In Tensor::scatter_add_(Dim dim, In index, In source) const {
 }
 
 In Tensor::index_add_(Dim dim, In index, In source, IndexAddOptions options) const {
-  check_source("index_add", *this, source);
+  check_alike("index_add", *this, source);
   const Tensor table = at_least_1d(*this);
   const Picks picks = by_slice("index_add", table, dim, index);
   if (at_least_1d(source).shape() != picks.shape)

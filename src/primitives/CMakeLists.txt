@@ -7,7 +7,6 @@ plait_add_front(plait_primitives
   arithmetic/scan.cpp
   host/dlpack.cpp
   host/elements.cpp
-  host/foreign.cpp
   host/print.cpp
   kernels/call.cpp
   layers/attention.cpp

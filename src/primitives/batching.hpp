@@ -31,11 +31,7 @@ enum class Randomness : std::uint8_t { error, same, different };
 /// One call of `vmap` on this thread, for as long as it lives.
 class VmapLevel {
  public:
-  VmapLevel(int64_t size, Randomness randomness) noexcept
-      : size(size), randomness(randomness), outer(std::exchange(innermost_, this)) {}
-  VmapLevel(const VmapLevel&) = delete;
-  VmapLevel& operator=(const VmapLevel&) = delete;
-  ~VmapLevel() { innermost_ = outer; }
+  VmapLevel(int64_t size, Randomness randomness) noexcept : size(size), randomness(randomness), outer(innermost_) {}
 
   /// Null outside `vmap`.
   static const VmapLevel* innermost() noexcept { return innermost_; }
@@ -46,21 +42,15 @@ class VmapLevel {
   const VmapLevel* const outer;
 
   /// Steps out of the call of one level, and those inside it, for as long as it lives.
-  class Outside {
-   public:
-    explicit Outside(Level level) noexcept : before_(innermost_) {
+  struct Outside : Scoped<const VmapLevel*> {
+    explicit Outside(Level level) noexcept : Scoped(innermost_, innermost_) {
       while (innermost_ != nullptr && innermost_->level >= level) innermost_ = innermost_->outer;
     }
-    Outside(const Outside&) = delete;
-    Outside& operator=(const Outside&) = delete;
-    ~Outside() { innermost_ = before_; }
-
-   private:
-    const VmapLevel* before_;
   };
 
  private:
   PLAIT_QUICK_THREAD_LOCAL static inline constinit thread_local const VmapLevel* innermost_ = nullptr;
+  Scoped<const VmapLevel*> scope_{innermost_, this};
 };
 
 /// The examples that draw random numbers of their own: those of each `vmap` with Randomness::different.

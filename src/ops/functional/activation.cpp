@@ -4,7 +4,7 @@
 #include <plait/nn/activation.hpp>
 #include <plait/ops/elementwise.hpp>
 
-#include "primitives/common.hpp"
+#include "primitives/layers/dropout.hpp"
 
 plait::Dim plait::detail::implied_softmax_dim(const char* operation, const Tensor& x) {
   if (x.ndim() > 2)
@@ -124,6 +124,14 @@ Tensor logsigmoid(In x) {
   return activation(
       "logsigmoid", x, [](In x) { return (minimum(x, 0) - log1p(exp(-abs(x)))).contiguous(); },
       [](In x) { return sigmoid(-x); });
+}
+
+Tensor dropout(In x, Number p, Flag training) {
+  check_probability("dropout", "p", p);
+  const double chance = p;
+  if (!training || chance == 0) return x;
+  check_floating("dropout", x.dtype());
+  return DropoutMask("dropout", chance, x.numel())(x);
 }
 
 }  // namespace plait::nn::functional

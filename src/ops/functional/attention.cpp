@@ -11,8 +11,7 @@ namespace {
 void check_inputs(In query, In key, In value, const AttentionOptions& options) {
   check_floating(kAttention, query.dtype());
   for (const Tensor* x : {&query, &key, &value}) {
-    check_same_dtype(kAttention, query, *x);
-    check_same_device(kAttention, query, *x);
+    check_alike(kAttention, query, *x);
     if (const int least = options.enable_gqa ? 3 : 2; x->ndim() < least)
       fail<DimensionError>("{}: needs at least {} dimensions, not shape {}", kAttention, least, x->shape());
   }

@@ -10,8 +10,7 @@ namespace plait::nn::functional {
 namespace {
 
 void check_filters(const char* name, In x, In weight, In bias, int64_t groups, int64_t count, bool is_transposed) {
-  check_same_dtype(name, x, weight);
-  check_same_device(name, x, weight);
+  check_alike(name, x, weight);
   check_not_bool(name, x.dtype());
   check_places(name, x, count);
   const char* const layout = is_transposed ? "[in, out / groups, kernel...]" : "[out, in / groups, kernel...]";
@@ -30,8 +29,7 @@ void check_filters(const char* name, In x, In weight, In bias, int64_t groups, i
   // PyTorch's result would have no channels either, whatever the weight and the bias have.
   if (in == 0) fail<ShapeError>("{}: input {} has no channels; only the batch may be empty", name, x.shape());
   if (!bias.defined()) return;
-  check_same_dtype(name, x, bias);
-  check_same_device(name, x, bias);
+  check_alike(name, x, bias);
   if (bias.shape() != Shape{out})
     fail<ShapeError>("{}: bias {} is not one number for each of {} output channels", name, bias.shape(), out);
 }

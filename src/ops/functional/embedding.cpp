@@ -1,3 +1,7 @@
+// From indices to vectors.
+
+#include <plait/nn/linear.hpp>
+
 #include "primitives/selection/lookup.hpp"
 #include "primitives/selection/pick.hpp"
 
@@ -10,6 +14,24 @@ Tensor embedding(In indices, In weight, const EmbeddingOptions& options) {
   if (padding && (*padding < -rows || *padding >= rows))
     fail<IndexError>("embedding: padding_idx {} is out of range for {} rows", *padding, rows);
   return look_up_rows(weight, as_indices("embedding", weight, indices), options);
+}
+
+Tensor one_hot(In classes, int64_t num_classes) {
+  const Tensor places = as_indices("one_hot", classes, classes);
+  if (num_classes == -1) {
+    if (places.numel() == 0)
+      fail<ValueError>("one_hot: shape {} has no classes to count; give num_classes", places.shape());
+    if (is_batched(places))
+      fail<ValueError>("one_hot: inside vmap, the shape cannot depend on the classes; give num_classes");
+    num_classes = std::min(places.max().item<int64_t>(), INT64_MAX - 1) + 1;
+  } else if (num_classes < 1) {
+    fail<ValueError>("one_hot: num_classes must be positive or -1, not {}", num_classes);
+  }
+  check_each("one_hot", places, (places >= 0) & (places < num_classes),
+             fmt::format("a class must be within [0, {})", num_classes).c_str());
+  const Shape shape = followed_by(places.shape(), {num_classes});
+  check_shape("one_hot", shape);
+  return (coordinates(shape, places.ndim(), places.device()) == places.unsqueeze(-1)).to(int64);
 }
 
 }  // namespace plait::nn::functional

@@ -6,8 +6,7 @@ namespace plait::nn::functional {
 namespace {
 
 void check_linear(In x, In weight, In bias) {
-  check_same_dtype("linear", x, weight);
-  check_same_device("linear", x, weight);
+  check_alike("linear", x, weight);
   check_not_bool("linear", x.dtype());
   if (x.ndim() == 0 || weight.ndim() == 0 || weight.ndim() > 2)
     fail<DimensionError>("linear: input {} and weight {} are not [..., in] and [out, in]", x.shape(), weight.shape());
@@ -15,8 +14,7 @@ void check_linear(In x, In weight, In bias) {
     fail<ShapeError>("linear: input {} has {} features, but weight {} is [out, in] and takes {}", x.shape(), x.size(-1),
                      weight.shape(), weight.size(-1));
   if (!bias.defined()) return;
-  check_same_dtype("linear", x, bias);
-  check_same_device("linear", x, bias);
+  check_alike("linear", x, bias);
   Shape shape = ending_in(x.shape(), {weight.size(0)});
   if (weight.ndim() == 1) shape.erase_at(shape.size() - 1);
   if (!broadcasts_to(bias.shape(), shape))

@@ -25,14 +25,4 @@ struct ReduceOver {
   }
 };
 
-/// `x`, summed along the dimensions in which `shape` is broadcast to it.
-inline Tensor summed_to(In x, const Shape& shape) {
-  if (x.shape() == shape) return x;
-  const int64_t lead = x.ndim() - std::ssize(shape);
-  Dims dims;
-  for (int64_t d = 0; d < x.ndim(); ++d)
-    if (x.size(d) != (d < lead ? 1 : shape[d - lead])) dims.push_back(d);
-  return (dims.empty() ? x : x.sum(dims)).view(shape);
-}
-
 }  // namespace plait

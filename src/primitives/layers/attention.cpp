@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "autograd/accumulate.hpp"
 #include "ir/descriptors/attention.hpp"
-#include "primitives/arithmetic/reduce.hpp"
 #include "primitives/kernels/call.hpp"
 #include "primitives/layers/dropout.hpp"
 #include "primitives/layers/softmax.hpp"
@@ -233,7 +233,7 @@ struct AttentionGradient {
       Tensor result = wrap(std::move((*found)[role]));
       if (call.is_grouped && result.size(-3) != x[role].size(-3))
         result = result.unflatten(-3, {x[role].size(-3), -1}).sum(-3);
-      results[role] = summed_to(result, x[role].shape());
+      results[role] = autograd::summed_to(result, x[role].shape());
     }
     return results;
   }

@@ -1,6 +1,6 @@
 #include "primitives/layers/norm.hpp"
 
-#include "primitives/arithmetic/reduce.hpp"
+#include "autograd/accumulate.hpp"
 #include "primitives/kernels/call.hpp"
 #include "primitives/support/slabs.hpp"
 
@@ -111,7 +111,7 @@ struct NormGradient {
     const NormGradient rest{norm, parameters, {wanted[0] && !splits, wanted[1], wanted[2]}};
     Results results = rest.wanted == std::array<bool, 3>{} ? Results() : rest.twin(g, x, weight, mean, factor);
     for (const int i : {1, 2})
-      if (wanted[i]) results[i] = summed_to(results[i], parameters);
+      if (wanted[i]) results[i] = autograd::summed_to(results[i], parameters);
     for (Tensor& result : results) result = batch.leading(result);
     if (splits)
       results[0] = compute(NormGradient{norm.of_all(batch), parameters, {true, false, false}}, batch.leading(g),

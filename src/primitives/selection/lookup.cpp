@@ -2,7 +2,6 @@
 
 #include <plait/ops/reduction.hpp>
 
-#include "autograd/picked.hpp"
 #include "primitives/selection/pick.hpp"
 
 namespace plait {

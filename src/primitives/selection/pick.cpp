@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "autograd/picked.hpp"
 #include "autograd/views.hpp"
 #include "fusion/pass.hpp"
 #include "fusion/pinned.hpp"

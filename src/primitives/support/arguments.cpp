@@ -81,6 +81,11 @@ void check_same_device(const char* operation, const Tensor& a, const Tensor& b) 
     fail<DeviceError>("{}: the operands are on {} and {}; move one with to()", operation, a.device(), b.device());
 }
 
+void check_alike(const char* operation, const Tensor& a, const Tensor& b) {
+  check_same_dtype(operation, a, b);
+  check_same_device(operation, a, b);
+}
+
 void check_rank(const char* operation, const char* what, const Tensor& x, int64_t rank) {
   if (x.ndim() != rank)
     fail<DimensionError>("{}: {} must have {} dimension{}, but has shape {}", operation, what, rank,

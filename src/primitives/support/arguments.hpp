@@ -23,6 +23,8 @@ void check_not_bool(const char* operation, DType dtype);
 void check_mask(const char* operation, const Tensor& mask);
 void check_same_dtype(const char* operation, const Tensor& a, const Tensor& b);
 void check_same_device(const char* operation, const Tensor& a, const Tensor& b);
+/// Both of those.
+void check_alike(const char* operation, const Tensor& a, const Tensor& b);
 void check_rank(const char* operation, const char* what, const Tensor& x, std::int64_t rank);
 
 }  // namespace plait
