@@ -6,18 +6,49 @@ find_package(nanobind CONFIG REQUIRED)
 # The whole package is laid out here, so that it can be imported from the build.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/plait)
 
-nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE
-  src/casters.cpp src/define.cpp src/gil.cpp src/module.cpp src/wrapper.cpp src/devices.cpp
-  src/dtypes.cpp src/size.cpp src/errors.cpp src/autograd.cpp src/dlpack.cpp src/indexing.cpp src/lists.cpp
-  src/numpy.cpp src/operators.cpp src/pickling.cpp src/properties.cpp src/protocols.cpp src/creation.cpp
-  src/writes.cpp src/random.cpp src/reduction.cpp src/selection.cpp src/shape.cpp src/order.cpp
-  src/product.cpp src/functional.cpp src/differentiation.cpp src/search.cpp
-  src/files.cpp src/declared.cpp src/layers.cpp src/optim.cpp src/distributed.cpp src/checkpoint.cpp src/amp.cpp)
+set(declared src/declared/basic.cpp src/declared/families.cpp src/declared/nn.cpp)
+nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE ${declared}
+  src/amp.cpp
+  src/autograd.cpp
+  src/casters.cpp
+  src/checkpoint.cpp
+  src/creation.cpp
+  src/define.cpp
+  src/devices.cpp
+  src/differentiation.cpp
+  src/distributed.cpp
+  src/dlpack.cpp
+  src/dtypes.cpp
+  src/errors.cpp
+  src/files.cpp
+  src/functional.cpp
+  src/gil.cpp
+  src/indexing.cpp
+  src/layers.cpp
+  src/lists.cpp
+  src/module.cpp
+  src/numpy.cpp
+  src/operators.cpp
+  src/optim.cpp
+  src/order.cpp
+  src/pickling.cpp
+  src/product.cpp
+  src/properties.cpp
+  src/protocols.cpp
+  src/random.cpp
+  src/reduction.cpp
+  src/search.cpp
+  src/selection.cpp
+  src/shape.cpp
+  src/size.cpp
+  src/wrapper.cpp
+  src/writes.cpp)
+set_source_files_properties(${declared} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(plait_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
-                                              UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 6)
+                                              UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 # nanobind's own sources are not linted.
 set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-target_compile_definitions(plait_python PRIVATE PLAIT_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(plait_python PRIVATE PLAIT_VERSION="${PROJECT_VERSION}" PLAIT_BASIC_OPERATIONS_ONLY)
 target_compile_options(plait_python PRIVATE $<$<CONFIG:Release>:-O2>)
 target_link_libraries(plait_python PRIVATE plait_objects plait_internal dlpack::dlpack)
 plait_export_only(plait_python PyInit__core)

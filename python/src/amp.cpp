@@ -4,6 +4,8 @@
 #include <mutex>
 #include <thread>
 
+#include <plait/amp.hpp>
+
 #include "conversions.hpp"
 #include "define.hpp"
 

@@ -11,7 +11,12 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
 
-#include <plait/plait.hpp>
+#include <plait/autograd.hpp>
+#include <plait/factories.hpp>
+#include <plait/generator.hpp>
+#include <plait/operators.hpp>
+#include <plait/runtime.hpp>
+#include <plait/tensor.hpp>
 
 #include "core/fail.hpp"
 #include "wrapper.hpp"

@@ -1,5 +1,7 @@
 // Between Python's built-in values and a Checkpoint. plait/_checkpoint.py deals with all other types.
 
+#include <plait/checkpoint.hpp>
+
 #include "conversions.hpp"
 #include "define.hpp"
 #include "io/files.hpp"

@@ -1,3 +1,5 @@
+#include <plait/ops/creation.hpp>
+
 #include "define.hpp"
 
 namespace plait::python {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "autograd/record.hpp"
 #include "core/dtypes.hpp"
 
 namespace plait::python {
@@ -256,7 +255,5 @@ void Operations::publish(Place place, const char* name, std::initializer_list<co
     habits.takes_out |= takes_out_ && returns_tensors && !is_method;
   }
 }
-
-Tensor kept_for_derivatives(In x) { return autograd::is_recorded(x) ? x.clone() : x; }
 
 }  // namespace plait::python

@@ -1,6 +1,6 @@
 #pragma once
 
-// How an operation is bound. tools/generate writes this for most, in declared.cpp; the other files hold those that
+// How an operation is bound. tools/generate writes this for most, in declared/; the other files hold those that
 // Python calls differently from C++.
 //
 //   operations.both("flip", "A copy reversed along `dims`.",
@@ -94,60 +94,8 @@ class Operations {
   nb::object overloads_[3];
 };
 
-/// `x`, or a clone if derivatives may need the values that are about to be overwritten.
-Tensor kept_for_derivatives(In x);
-
-/// `layer(x)`, which is written to `x` if `in_place`.
-template <class Layer>
-Tensor run_layer(In x, bool in_place, const Layer& layer) {
-  if (!in_place) return layer(x);
-  const Tensor source = kept_for_derivatives(x);
-  const Tensor y = layer(source);
-  return y.is_same(source) ? x : x.copy_(y);
-}
-
-/// Broadcasting `[n, 1]` with `[n]` is a common slip, which trains to a wrong answer.
-void warn_if_shapes_differ(const char* operation, In input, In target);
-
-using PaddingArgument = const std::variant<std::string_view, Dims>&;
-inline nn::functional::Padding padding_of(PaddingArgument padding) {
-  return std::visit([](const auto& given) { return nn::functional::Padding(given); }, padding);
-}
-
 // The keywords of every factory, in the order of the parameters that take them.
 #define PLAIT_FACTORY_PARAMETERS Maybe<DType> dtype, Maybe<Device> device, bool requires_grad
 #define PLAIT_FACTORY_KEYWORDS "dtype"_a = nb::none(), "device"_a = nb::none(), "requires_grad"_a = false
-
-void bind_errors(nb::module_& module);
-void bind_dtypes(nb::module_& module);
-void bind_size(nb::module_& module);
-void bind_files(nb::module_& module);
-void bind_checkpoint(nb::module_& module);
-void bind_devices(Operations& operations);
-void bind_properties(TensorClass& type, Operations& operations);
-void bind_protocols(TensorClass& type, Operations& operations);
-void bind_operators(TensorClass& type);
-void bind_indexing(TensorClass& type, Operations& operations);
-void bind_pickling(TensorClass& type);
-void bind_numpy(TensorClass& type, Operations& operations);
-void bind_dlpack(TensorClass& type, Operations& operations);
-void bind_autograd(TensorClass& type, Operations& operations);
-void bind_lists(TensorClass& type, Operations& operations);
-void bind_declared(Operations& operations, Operations& functional, Operations& init);
-void bind_creation(Operations& operations);
-void bind_random(Operations& operations);
-void bind_writes(Operations& operations);
-void bind_shape(Operations& operations);
-void bind_selection(Operations& operations);
-void bind_reduction(Operations& operations);
-void bind_order(Operations& operations);
-void bind_product(Operations& operations);
-void bind_search(Operations& operations);
-void bind_modules(Operations& operations);
-void bind_functional(Operations& operations);
-void bind_differentiation(nb::module_& module);
-void bind_amp(Operations& operations);
-void bind_optim(Operations operations);
-void bind_distributed(Operations operations);
 
 }  // namespace plait::python

@@ -1,5 +1,7 @@
 #include <nanobind/stl/vector.h>
 
+#include <plait/runtime.hpp>
+
 #include "backends/registry.hpp"
 #include "define.hpp"
 

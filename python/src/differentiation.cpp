@@ -4,6 +4,10 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
+#include <plait/differentiation.hpp>
+#include <plait/forward_ad.hpp>
+#include <plait/func/flat.hpp>
+
 #include "define.hpp"
 
 namespace plait::python {

@@ -3,6 +3,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
+#include <plait/distributed.hpp>
 #include <plait/nn/parallel.hpp>
 
 #include "define.hpp"

@@ -3,6 +3,8 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/pair.h>
 
+#include <plait/dlpack.hpp>
+
 #include "autograd/tensor_impl.hpp"
 #include "conversions.hpp"
 #include "define.hpp"

@@ -1,6 +1,7 @@
 // Each of plait's errors is also the built-in ones that a PyTorch or NumPy user would catch.
 
 #include <plait/distributed.hpp>
+#include <plait/files.hpp>
 
 #include "define.hpp"
 

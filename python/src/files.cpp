@@ -1,5 +1,7 @@
 #include <nanobind/stl/map.h>
 
+#include <plait/files.hpp>
+
 #include "conversions.hpp"
 #include "define.hpp"
 #include "numpy.hpp"

@@ -3,7 +3,9 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
-#include "define.hpp"
+#include <plait/functional.hpp>
+
+#include "layer_calls.hpp"
 
 namespace plait::python {
 namespace {

@@ -1,5 +1,7 @@
 // Python's indexing syntax, as a key for the library.
 
+#include <plait/indexing.hpp>
+
 #include "conversions.hpp"
 #include "define.hpp"
 #include "numpy.hpp"

@@ -3,6 +3,9 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
+#include <plait/nn/layers.hpp>
+#include <plait/nn/multihead_attention.hpp>
+
 #include "define.hpp"
 #include "nn/shared.hpp"
 

@@ -1,5 +1,43 @@
 #include "define.hpp"
 
+namespace plait::python {
+
+void bind_errors(nb::module_& module);
+void bind_dtypes(nb::module_& module);
+void bind_size(nb::module_& module);
+void bind_files(nb::module_& module);
+void bind_checkpoint(nb::module_& module);
+void bind_devices(Operations& operations);
+void bind_properties(TensorClass& type, Operations& operations);
+void bind_protocols(TensorClass& type, Operations& operations);
+void bind_operators(TensorClass& type);
+void bind_indexing(TensorClass& type, Operations& operations);
+void bind_pickling(TensorClass& type);
+void bind_numpy(TensorClass& type, Operations& operations);
+void bind_dlpack(TensorClass& type, Operations& operations);
+void bind_autograd(TensorClass& type, Operations& operations);
+void bind_lists(TensorClass& type, Operations& operations);
+void bind_declared_basic(Operations& operations);
+void bind_declared_families(Operations& operations);
+void bind_declared_nn(Operations& functional, Operations& init);
+void bind_creation(Operations& operations);
+void bind_random(Operations& operations);
+void bind_writes(Operations& operations);
+void bind_shape(Operations& operations);
+void bind_selection(Operations& operations);
+void bind_reduction(Operations& operations);
+void bind_order(Operations& operations);
+void bind_product(Operations& operations);
+void bind_search(Operations& operations);
+void bind_modules(Operations& operations);
+void bind_functional(Operations& operations);
+void bind_differentiation(nb::module_& module);
+void bind_amp(Operations& operations);
+void bind_optim(Operations operations);
+void bind_distributed(Operations operations);
+
+}  // namespace plait::python
+
 NB_MODULE(_core, module) {
   using namespace plait::python;
 
@@ -35,7 +73,9 @@ NB_MODULE(_core, module) {
   Operations functional = operations.submodule("functional", "plait.nn.functional");
   Operations init = operations.submodule("init", "plait.nn.init");
   // First, since the overloads that are written by hand are tried after these.
-  bind_declared(operations, functional, init);
+  bind_declared_basic(operations);
+  bind_declared_families(operations);
+  bind_declared_nn(functional, init);
   bind_creation(operations);
   bind_random(operations);
   bind_writes(operations);

@@ -1,3 +1,5 @@
+#include <plait/ops/product.hpp>
+
 #include "define.hpp"
 #include "primitives/precision.hpp"
 

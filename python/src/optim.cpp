@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include <plait/nn/utils.hpp>
+#include <plait/optim.hpp>
+
 #include "conversions.hpp"
 #include "define.hpp"
 #include "optim/parameters.hpp"

@@ -1,3 +1,5 @@
+#include <plait/ops/product.hpp>
+
 #include "conversions.hpp"
 #include "define.hpp"
 

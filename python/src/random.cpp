@@ -1,5 +1,8 @@
 #include <random>
 
+#include <plait/checkpoint.hpp>
+#include <plait/ops/random.hpp>
+
 #include "conversions.hpp"
 #include "define.hpp"
 

@@ -1,3 +1,5 @@
+#include <plait/ops/reduction.hpp>
+
 #include "define.hpp"
 
 namespace plait::python {

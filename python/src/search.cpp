@@ -1,3 +1,5 @@
+#include <plait/ops/search.hpp>
+
 #include "define.hpp"
 
 namespace plait::python {

@@ -53,7 +53,7 @@ def test_an_operation_gets_each_form_and_leaves_the_basic_methods_alone(tree):
         "include/plait/detail/methods.inc": ["Tensor mix(const Tensor& other, MixOptions options = {})", "& blend_("],
         "include/plait/ops/all.hpp": ["Tensor blend(const Tensor& input,"],
         "src/ops/forms.cpp": ["Tensor::mix_(", "Tensor blend("],
-        "python/src/declared.cpp": ['"blend_"', "- `share`: Of `other`.", 'nb::kw_only(), "share"_a = 0.5'],
+        "python/src/declared/families.cpp": ['"blend_"', "- `share`: Of `other`.", 'nb::kw_only(), "share"_a = 0.5'],
     }
     assert list(written) == list(expected)
     assert [part for path, parts in expected.items() for part in parts if part not in written[path]] == []

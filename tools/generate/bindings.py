@@ -11,6 +11,7 @@ from declarations import Operation, Parameter
 # The types whose casters read what Python users pass for these.
 READ_AS = {"double": "Number", "std::int64_t": "Dim", "Flag": "bool"}
 MODULES = {"plait": "operations", "plait::nn::functional": "functional", "plait::nn::init": "init"}
+PARTS = {"basic": ["plait"], "families": ["plait"], "nn": ["plait::nn::functional", "plait::nn::init"]}
 
 
 @dataclass
@@ -128,18 +129,29 @@ def definitions(operation: Operation) -> Iterator[str]:
         yield define(place if keywords[0].type == "In" else "method", "_", f"`{name}`, in place.", function)
 
 
-def bindings(operations: list[Operation]) -> Iterator[str]:
-    yield from ['#include "define.hpp"', "", "namespace plait::python {", "namespace generated {"]
-    yield from ["using namespace nn::functional;", "using namespace nn::init;"]
+def part_of(operation: Operation) -> str:
+    return "basic" if operation.is_basic else "families" if operation.namespace == "plait" else "nn"
+
+
+def bindings(operations: list[Operation], part: str) -> Iterator[str]:
+    """One of the `PARTS`, each a translation unit, so that a new declaration rebuilds only its own."""
+    operations = [
+        one for one in operations if part_of(one) == part and not one.is_deleted and "unbound" not in one.tags
+    ]
+    if part == "families":
+        yield "#undef PLAIT_BASIC_OPERATIONS_ONLY"
+    yield from (f"#include <plait/{header}>" for header in sorted({one.header for one in operations}))
+    yield from ["", '#include "../layer_calls.hpp"' if part == "nn" else '#include "../define.hpp"', ""]
+    yield from ["namespace plait::python {", "namespace generated {"]
+    yield from (f"using namespace {namespace};" for namespace in PARTS[part])
     yield "using Name = std::pair<const char*, const char*>;"
-    bound = (operation for operation in operations if not operation.is_deleted and "unbound" not in operation.tags)
     calls = []
-    for (header, namespace), run in itertools.groupby(bound, lambda one: (one.header, one.namespace)):
+    for (header, namespace), run in itertools.groupby(operations, lambda one: (one.header, one.namespace)):
         function = re.sub(r"\W", "_", header.removesuffix(".hpp"))
         calls.append(f"  generated::{function}({MODULES[namespace]});")
         yield f"static void {function}(Operations& module) {{"
         yield from (line for operation in run for line in definitions(operation))
         yield "}"
     yield "}  // namespace generated"
-    yield f"void bind_declared({', '.join(f'Operations& {module}' for module in MODULES.values())}) {{"
+    yield f"void bind_declared_{part}({', '.join(f'Operations& {MODULES[one]}' for one in PARTS[part])}) {{"
     yield from [*calls, "}", "}  // namespace plait::python"]

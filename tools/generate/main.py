@@ -37,7 +37,7 @@ def generate(root: Path) -> dict[Path, str]:
         ALL_OPERATIONS: cpp_forms.all_operations(operations),
         "src/ops/forms.cpp": cpp_forms.definitions(operations),
         "src/nn/stateless.inc": layers.constructors(modules),
-        "python/src/declared.cpp": bindings.bindings(operations),
+        **{f"python/src/declared/{part}.cpp": bindings.bindings(operations, part) for part in bindings.PARTS},
         "python/plait/nn/stateless.py": layers.python_module("Layers without weights.", others),
         "python/plait/nn/losses.py": layers.python_module("Modules that compare two tensors.", losses),
     }
