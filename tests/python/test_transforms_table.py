@@ -17,9 +17,10 @@ import pytest
 
 import plait
 from plait.func import jvp, vjp, vmap
-from transforms_table import EXEMPT, FINE_STEP, ROWS, Input, normal, row
+from transforms_table import FINE_STEP, Input, all_rows, exempt_names, normal, row
 
 F = plait.nn.functional
+ROWS = all_rows()
 SEED = os.environ.get("PLAIT_TEST_SEED", "")
 # Relative to the largest element.
 TOLERANCES = {plait.float64: 1e-10, plait.float32: 1e-4, plait.float16: 1e-2, plait.bfloat16: 6e-2}
@@ -239,7 +240,7 @@ def test_every_operation_has_a_row_or_an_exemption():
     public = functions(plait) | set(dir(plait.Tensor)) | {f"F.{name}" for name in functions(F)}
     public = {name for name in public if not name.removeprefix("F.").startswith("_")} - {"vmap"}
     called = {prefix + name for r in ROWS for prefix, name in re.findall(r"(?:\b(F\.)|\.)(\w+)", r.code)}
-    exempt = set(" ".join(EXEMPT.values()).split())
+    exempt = exempt_names()
     assert sorted(public - called - exempt) == [], "add rows to transforms_table.py"
     assert sorted(exempt - public) == []
 

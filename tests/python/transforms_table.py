@@ -1,9 +1,15 @@
-"""The calls that test_transforms_table.py transforms: a row for each operation, and one for each of its other paths."""
+"""The calls that test_transforms_table.py transforms: a row for each operation, and one for each of its other paths.
+
+Each file `transforms_rows_SUBJECT.py` beside this one adds its own `ROWS`, written with the functions here, and may add
+an `EXEMPT`.
+"""
 
 import ast
+import importlib
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -343,7 +349,6 @@ ROWS = [
     *(ELEMENTWISE + CREATING + RANDOM + REDUCING + ORDERING + VIEWING + REARRANGING + SELECTING + PRODUCTS),
     *(ACTIVATIONS + NORMS + LOSSES + EMBEDDINGS + WINDOWS + RESIZING + ATTENTION),
 ]
-ROWS += filter(None, map(in_place_form, ROWS[:]))
 
 EXEMPT = {
     "takes no tensor and draws no random number": """
@@ -367,3 +372,18 @@ EXEMPT = {
     """,
     "is `to` with a device that may be absent": "cuda",
 }
+
+
+def subjects():
+    return [importlib.import_module(path.stem) for path in sorted(Path(__file__).parent.glob("transforms_rows_*.py"))]
+
+
+def all_rows():
+    """Those of every file, and then their in-place forms."""
+    written = ROWS + [r for subject in subjects() for r in subject.ROWS]
+    return [*written, *filter(None, map(in_place_form, written))]
+
+
+def exempt_names():
+    tables = [EXEMPT, *(getattr(subject, "EXEMPT", {}) for subject in subjects())]
+    return {name for table in tables for names in table.values() for name in names.split()}
