@@ -24,7 +24,11 @@ enum class DType : std::uint8_t {
   float16,
   bfloat16,
   float32,
-  float64
+  float64,
+  float8_e4m3fn,
+  float8_e5m2,
+  float8_e4m3fnuz,
+  float8_e5m2fnuz
 };
 
 /// Short names for the dtypes.
@@ -41,6 +45,10 @@ inline constexpr DType float16 = DType::float16;
 inline constexpr DType bfloat16 = DType::bfloat16;
 inline constexpr DType float32 = DType::float32;
 inline constexpr DType float64 = DType::float64;
+inline constexpr DType float8_e4m3fn = DType::float8_e4m3fn;
+inline constexpr DType float8_e5m2 = DType::float8_e5m2;
+inline constexpr DType float8_e4m3fnuz = DType::float8_e4m3fnuz;
+inline constexpr DType float8_e5m2fnuz = DType::float8_e5m2fnuz;
 
 /// An element of a `float16` tensor as it lies in memory. Conversion rounds to nearest, ties to even.
 struct PLAIT_API Float16 {
@@ -56,6 +64,16 @@ struct PLAIT_API BFloat16 {
   explicit BFloat16(float value) noexcept;
   operator float() const noexcept;
   std::uint16_t bits;
+};
+
+/// An element of a tensor of one of the float8 dtypes as it lies in memory. Conversion rounds to nearest, ties to even.
+/// What is too large becomes infinity in `float8_e5m2`, the largest number in `float8_e4m3fn`, and NaN in the others.
+template <DType kDType>
+struct PLAIT_API Float8 {
+  Float8() = default;
+  explicit Float8(float value) noexcept;
+  operator float() const noexcept;
+  std::uint8_t bits;
 };
 
 namespace detail {
@@ -82,7 +100,8 @@ struct TypeList {
 
 // The C++ type of each dtype, in the order of DType.
 using Elements = TypeList<bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t, std::uint16_t,
-                          std::uint32_t, std::uint64_t, Float16, BFloat16, float, double>;
+                          std::uint32_t, std::uint64_t, Float16, BFloat16, float, double, Float8<float8_e4m3fn>,
+                          Float8<float8_e5m2>, Float8<float8_e4m3fnuz>, Float8<float8_e5m2fnuz>>;
 
 }  // namespace detail
 

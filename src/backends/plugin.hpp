@@ -9,7 +9,7 @@
 namespace plait {
 
 /// Raise this with any change to this file or to src/ir.
-inline constexpr int kPluginVersion = 3;
+inline constexpr int kPluginVersion = 4;
 
 struct FoundDevice {
   /// As opposed to a processor behind the same interface.

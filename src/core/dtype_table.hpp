@@ -13,7 +13,25 @@ namespace plait {
 enum class Category : std::uint8_t { boolean, integer, floating };
 
 /// DLPack's `DLDataTypeCode`. The oldest header that plait builds with lacks the later ones.
-enum class DLPackCode : std::uint8_t { signed_integer = 0, unsigned_integer = 1, ieee = 2, bfloat = 4, boolean = 6 };
+enum class DLPackCode : std::uint8_t {
+  signed_integer = 0,
+  unsigned_integer = 1,
+  ieee = 2,
+  bfloat = 4,
+  boolean = 6,
+  e4m3fn = 10,
+  e4m3fnuz = 11,
+  e5m2 = 12,
+  e5m2fnuz = 13
+};
+
+/// Which values a floating dtype has besides the finite ones.
+enum class Specials : std::uint8_t {
+  ieee,
+  no_infinity,
+  /// No infinity either, and the bits of a negative zero are the only NaN.
+  unsigned_zero
+};
 
 struct FloatFormat {
   double eps;
@@ -21,6 +39,7 @@ struct FloatFormat {
   double tiny;
   /// The bits of the greatest value: infinity, if there is one. Any greater magnitude is a NaN.
   std::uint64_t greatest_bits;
+  Specials specials = Specials::ieee;
 };
 
 /// An empty name means that the format, or the GPU code generator, lacks the dtype.
@@ -59,6 +78,14 @@ inline constexpr DTypeTraits kDTypes[] = {
    {FLT_EPSILON, FLT_MAX, FLT_MIN, 0x7f800000}},
   {float64,  "float64",  Category::floating, true,  float64, "f8", "F64",  DLPackCode::ieee,             "f64",
    {DBL_EPSILON, DBL_MAX, DBL_MIN, 0x7ff0000000000000}},
+  {float8_e4m3fn,   "float8_e4m3fn",   Category::floating, true, float32, "", "F8_E4M3",     DLPackCode::e4m3fn,
+   "e4m3fn",   {0x1p-3, 448, 0x1p-6, 0x7e, Specials::no_infinity}},
+  {float8_e5m2,     "float8_e5m2",     Category::floating, true, float32, "", "F8_E5M2",     DLPackCode::e5m2,
+   "e5m2",     {0x1p-2, 57344, 0x1p-14, 0x7c}},
+  {float8_e4m3fnuz, "float8_e4m3fnuz", Category::floating, true, float32, "", "F8_E4M3FNUZ", DLPackCode::e4m3fnuz,
+   "e4m3fnuz", {0x1p-3, 240, 0x1p-7, 0x7f, Specials::unsigned_zero}},
+  {float8_e5m2fnuz, "float8_e5m2fnuz", Category::floating, true, float32, "", "F8_E5M2FNUZ", DLPackCode::e5m2fnuz,
+   "e5m2fnuz", {0x1p-2, 57344, 0x1p-15, 0x7f, Specials::unsigned_zero}},
 };
 // clang-format on
 

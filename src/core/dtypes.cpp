@@ -5,6 +5,7 @@
 #include <ostream>
 
 #include "core/fail.hpp"
+#include "core/float8.hpp"
 
 namespace plait {
 
@@ -43,6 +44,19 @@ BFloat16::BFloat16(float value) noexcept {
 }
 
 BFloat16::operator float() const noexcept { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+
+template <DType kDType>
+Float8<kDType>::Float8(float value) noexcept : bits(to_float8<kDType>(value)) {}
+
+template <DType kDType>
+Float8<kDType>::operator float() const noexcept {
+  return from_float8<kDType>(bits);
+}
+
+template struct Float8<float8_e4m3fn>;
+template struct Float8<float8_e5m2>;
+template struct Float8<float8_e4m3fnuz>;
+template struct Float8<float8_e5m2fnuz>;
 
 void fail_dtype(DType dtype) { fail<TypeError>("{} is not a dtype", dtype); }
 

@@ -33,6 +33,7 @@ constexpr bool is_signed_integer(DType dtype) { return is_integer(dtype) && trai
 constexpr bool is_unsigned_integer(DType dtype) { return is_integer(dtype) && !traits(dtype).is_signed; }
 /// Whether it is only stored as it is, and computed in float32.
 constexpr bool is_narrow_float(DType dtype) { return compute_type(dtype) == float32 && dtype != float32; }
+constexpr bool is_float8(DType dtype) { return is_narrow_float(dtype) && element_size(dtype) == 1; }
 /// The two narrow floats that kernels written by hand can read.
 constexpr bool is_half(DType dtype) { return dtype == float16 || dtype == bfloat16; }
 

@@ -1,12 +1,15 @@
 #include "backends/gpu/library.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <vector>
 
 #include <fmt/format.h>
 
 #include "backends/gpu/expressions.hpp"
 #include "backends/gpu/text.hpp"
+#include "core/dtypes.hpp"
+#include "core/float8.hpp"
 
 namespace plait::gpu {
 namespace {
@@ -25,6 +28,26 @@ FUNCTION u16 bf16_bits(f32 x) {
   return x != x ? 0x7fc0 : (word + 0x7fff + (word >> 16 & 1)) >> 16;
 }
 #endif
+)";
+
+// As in core/float8.hpp.
+constexpr const char* kFloat8 = R"(
+FUNCTION f32 $decode(u8 bits) {
+  const u32 code = bits & 0x7f;
+  u32 word = code < $normal ? f32_bits(f32_from_bits($rounder + code) - f32_from_bits($rounder))
+                                  : (code << $shift) + $rebias;
+  if ($ieee && code == $greatest) word = 0x7f800000u;
+  if (code > $greatest || ($fnuz && bits == 0x80)) word = 0x7fc00000u;
+  return f32_from_bits(word | (u32)(bits & 0x80) << 24);
+}
+FUNCTION u8 $encode(f32 x) {
+  const u32 size = f32_bits(x) & 0x7fffffffu, rebiased = size - $rebias;
+  u32 code = (rebiased + (1u << ($shift - 1)) - 1 + (rebiased >> $shift & 1)) >> $shift;
+  if (size < $rebias + 0x800000u) code = f32_bits(f32_from_bits(size) + f32_from_bits($rounder)) - $rounder;
+  const u32 sign = f32_bits(x) >> 24 & 0x80;
+  if ($fnuz) return code > $greatest ? 0x80 : code == 0 ? 0 : code | sign;
+  return (x != x ? 0x7f : code > $greatest ? $greatest : code) | sign;
+}
 )";
 
 constexpr const char* kPhilox = R"(
@@ -129,8 +152,25 @@ Entry pack_entry(DType bits, int lanes) {
                                                   {"write", write}})};
 }
 
+Entry float8_entry(const DTypeTraits& row) {
+  const Float8Format format(row.dtype);
+  const auto literal = [](std::uint32_t number) { return fmt::format("{}u", number); };
+  const std::string prefix = fmt::format("{}_", row.gpu);
+  return {prefix, fill(kFloat8, {{"decode", prefix + "from_bits"},
+                                 {"encode", prefix + "bits"},
+                                 {"shift", literal(format.shift)},
+                                 {"rebias", literal(format.rebias)},
+                                 {"normal", literal(format.least_normal)},
+                                 {"greatest", literal(format.greatest)},
+                                 {"rounder", literal(std::bit_cast<std::uint32_t>(format.rounder))},
+                                 {"ieee", format.specials == Specials::ieee ? "true" : "false"},
+                                 {"fnuz", format.specials == Specials::unsigned_zero ? "true" : "false"}})};
+}
+
 std::vector<Entry> entries(int lanes) {
   std::vector<Entry> all = {{"bf16_", kBFloat16}, {"philox", kPhilox}};
+  for (const DTypeTraits& row : kDTypes)
+    if (is_float8(row.dtype)) all.push_back(float8_entry(row));
   for (const DType real : {float32, float64})
     all.push_back({"sigmoid_" + value_type(real), fill(kSigmoid, {{"T", value_type(real)}})});
   for (const DType whole : {int32, int64, uint64}) {

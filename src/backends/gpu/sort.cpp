@@ -21,7 +21,8 @@ typedef $K Key;
 FUNCTION Key ordered(Key bits, Key sign, Key infinity) {
   if (infinity == 0) return bits ^ sign;
   const Key magnitude = bits & (sign - 1);
-  return magnitude > infinity ? ~(Key)0 : bits & sign ? sign - magnitude : sign + magnitude;
+  const bool is_nan = magnitude > infinity || (sizeof(Bits) == 1 && infinity == sign - 1 && bits == sign);
+  return is_nan ? ~(Key)0 : bits & sign ? sign - magnitude : sign + magnitude;
 }
 #define KEY(bits) (ordered(bits, a.sign, a.infinity) ^ (Key)a.flip)
 )";

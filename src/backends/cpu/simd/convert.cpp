@@ -11,6 +11,7 @@
 #include <hwy/highway.h>
 
 #include "backends/cpu/simd/loops-inl.hpp"
+#include "core/float8.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::HWY_NAMESPACE {
@@ -54,8 +55,8 @@ HWY_INLINE To saturate(From value) {
 
 /// How an element lies in memory, as a type that compilers vectorise.
 template <class T>
-using Stored =
-    std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, std::conditional_t<is_half(dtype_of<T>), uint16_t, T>>;
+using Stored = std::conditional_t<std::is_same_v<T, bool> || is_float8(dtype_of<T>), std::uint8_t,
+                                  std::conditional_t<is_half(dtype_of<T>), uint16_t, T>>;
 
 template <class From, class To>
 struct Cast {
@@ -70,6 +71,10 @@ struct Cast {
       return to_float16(value);
     } else if constexpr (std::is_same_v<To, BFloat16>) {
       return to_bfloat16(value);
+    } else if constexpr (is_float8(dtype_of<From>)) {
+      return from_float8<dtype_of<From>>(value);
+    } else if constexpr (is_float8(dtype_of<To>)) {
+      return to_float8<dtype_of<To>>(value);
     } else if constexpr (std::is_same_v<To, bool>) {
       return value != 0;
     } else if constexpr (std::is_integral_v<To> && !std::is_integral_v<From>) {

@@ -20,7 +20,9 @@ class Keys {
     const Bits magnitude = bits & ~kSign;
     const Bits negative = bits >= kSign ? kOnes : 0;
     const Bits key = kSign + ((magnitude ^ negative) - negative);
-    return (magnitude > greatest_ ? kOnes : key) ^ flip_;
+    // A float8 with no magnitude to spare has its NaN in the place of a negative zero.
+    const bool is_nan = magnitude > greatest_ || (sizeof(Bits) == 1 && greatest_ == kSign - 1 && bits == kSign);
+    return (is_nan ? kOnes : key) ^ flip_;
   }
 
  private:
