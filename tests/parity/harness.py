@@ -2,10 +2,12 @@
 
 import contextlib
 import functools
+import importlib
 import operator
 import os
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -38,6 +40,13 @@ def scenario(names):
         return run
 
     return add
+
+
+def names_with_cases():
+    """Loads the files `cases_*.py`. Each adds its cases, and may add exceptions as differences.py does."""
+    for table in sorted(Path(__file__).parent.glob("cases_*.py")):
+        importlib.import_module(table.stem)
+    return sorted({*CASES, *SCENARIOS})
 
 
 @functools.cache
@@ -206,6 +215,15 @@ class Difference:
         )
 
 
+def summary(differences):
+    """The smallest example of each kind."""
+    kinds = defaultdict(list)
+    for found in differences:
+        error = next((str(x)[:20] for x in (found.got, found.want) if isinstance(x, Exception)), "")
+        kinds[found.label.partition("[")[0], found.kind, error].append(found)
+    return "\n".join(f"{len(alike)} like {min(alike, key=lambda found: found.call.size)}" for alike in kinds.values())
+
+
 def in_float64(call):
     def widen(x):
         return replace(x, values=x.values.astype("float64"), dtype="float64") if x.dtype in FLOATS else x
@@ -242,7 +260,8 @@ def differing_values(call, match, label, got, want):
     return where
 
 
-def differences(call, match, got, want):
+def differences(call, got, want, differing):
+    """`differing(label)` says which elements of two tensors are too far apart."""
     for label, theirs in want.items():
         mine = got.get(label)
         found = functools.partial(Difference, call, label, got=mine, want=theirs, sides=(got, want))
@@ -263,7 +282,7 @@ def differences(call, match, got, want):
             yield found("requires_grad")
             return
         elif mine.values.tobytes() != theirs.values.tobytes():
-            where = differing_values(call, match, label, got, want)
+            where = differing(label)
             if where.any():
                 yield found("values", where=where)
 
@@ -277,7 +296,8 @@ class Report:
     def add(self, call, match, got, want):
         """Returns whether both libraries gave a result."""
         with np.errstate(all="ignore"):
-            self.differences += [found for found in differences(call, match, got, want) if not is_allowed(found)][:1]
+            found = differences(call, got, want, lambda label: differing_values(call, match, label, got, want))
+            self.differences += [d for d in found if not is_allowed(d)][:1]
         if isinstance(got["result"], Exception) or isinstance(want["result"], Exception):
             return False
         self.exercised.setdefault(call.path, set()).update(call.keywords)

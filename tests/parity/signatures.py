@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import torch
 
+import plait
+
 MANUAL = Path(__file__).parents[2] / "docs" / "pytorch.md"
 
 NOT_KEYWORDS = {"self", "_stacklevel"}
@@ -63,6 +65,13 @@ def stubs(is_method):
 def find(xp, path):
     """What a dotted path, such as `Tensor.add_` or `nn.functional.pad`, names in a library."""
     return functools.reduce(getattr, path.split("."), xp)
+
+
+def exists(path):
+    try:
+        return path.startswith("operator.") or find(plait, path) is not None
+    except AttributeError:
+        return False
 
 
 def declared_overloads(path):

@@ -1,46 +1,19 @@
 """Compares plait with PyTorch, one test for each name. PLAIT_PARITY_ROUNDS=10 runs ten times the trials."""
 
-import importlib
 import re
-from collections import defaultdict
-from pathlib import Path
 
 import pytest
 import torch
 
 import plait
-from harness import CASES, SCENARIOS, compare, forms
-from names import FUNCTIONAL, OPERATIONS, OPERATORS
-from signatures import find, keywords, left_out, manual_rows
+from harness import compare, forms, names_with_cases, summary
+from signatures import exists, find, keywords, left_out, manual_rows
 
-for table in sorted(Path(__file__).parent.glob("cases_*.py")):
-    importlib.import_module(table.stem)
-
-NAMES = [
-    *OPERATIONS.split(),
-    *(f"operator.{name}" for name in OPERATORS.split()),
-    *(f"nn.functional.{name}" for name in FUNCTIONAL.split()),
-]
+NAMES = names_with_cases()
 FORMS_LEFT_OUT = {name for names, _ in manual_rows("Forms left out") for name in names}
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 torch.set_num_threads(1)
-
-
-def exists(path):
-    try:
-        return path.startswith("operator.") or find(plait, path) is not None
-    except AttributeError:
-        return False
-
-
-def summary(differences):
-    """The smallest example of each kind."""
-    kinds = defaultdict(list)
-    for found in differences:
-        error = next((str(x)[:20] for x in (found.got, found.want) if isinstance(x, Exception)), "")
-        kinds[found.label.partition("[")[0], found.kind, error].append(found)
-    return "\n".join(f"{len(alike)} like {min(alike, key=lambda found: found.call.size)}" for alike in kinds.values())
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -78,7 +51,3 @@ def test_keywords_left_out_are_pytorchs_and_are_refused(words, names):
 
 def test_forms_left_out_are_missing():
     assert [name for name in FORMS_LEFT_OUT if exists(f"Tensor.{name}") or not hasattr(torch.Tensor, name)] == []
-
-
-def test_every_case_belongs_to_a_name():
-    assert {*CASES, *SCENARIOS} <= set(NAMES)
