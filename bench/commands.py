@@ -24,13 +24,13 @@ def python_with_plait(options: Namespace) -> Command:
 
 def side_commands(group: Group, options: Namespace, stock_peers: bool) -> dict[str, Command]:
     tuning = [] if stock_peers else ["env", *PEERS_AT_THEIR_BEST]
-    peer = [*tuning, options.python, PYTHON_SIDE]
     return {
         "plait": [options.bin / "bench_plait"] if group.in_cpp else [*python_with_plait(options), PYTHON_SIDE, "plait"],
         "plain tensors": ["env", "BENCH_PLAIN_TENSORS=1", options.bin / "bench_plait"],
         "libtorch": [*tuning, options.bin / "bench_libtorch"],
-        "PyTorch": [*peer, "torch"],
-        "NumPy": [*peer, "numpy"],
+        # The rows of "operations" are in a module that imports plait.
+        "PyTorch": [*tuning, *python_with_plait(options), PYTHON_SIDE, "torch"],
+        "NumPy": [*tuning, options.python, PYTHON_SIDE, "numpy"],
         "jax.jit": [*tuning, options.jax_python, PYTHON_SIDE, "jax"],
         BANDWIDTH: [options.bin / "bench_limits"],
         FMA_PEAK: [options.bin / "bench_limits"],

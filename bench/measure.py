@@ -72,7 +72,12 @@ def time_in_turns(sides: list[Side], pace: Pace) -> dict[Side, float]:
 
 
 def measure(libraries: list[Side], limits: list[Side], group: Group, row: Row) -> Figure:
-    prepare_and_check(libraries, group, row)
+    if group.is_checked:
+        prepare_and_check(libraries, group, row)
+    else:
+        for side in libraries:
+            with side.running():
+                side.prepare(row)
     probes = prepare_probes(limits, row, libraries)
     seconds = time_in_turns([*probes, *libraries], group.pace)
     bounds = [probe.limit(side.name, seconds[side]) for side, probe in probes.items()]

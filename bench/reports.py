@@ -45,9 +45,9 @@ def report_group(group: Group, options: Namespace) -> list[Figure]:
         figures.append(figure)
         if options.save:
             append(options.save, figure)
-        if shows_all or figure.ratio < 1:
+        if shows_all or figure.ratio < group.shows_below:
             if not has_table:
-                print("" if shows_all else "The rows below 1×:\n\n", end="")
+                print("" if shows_all else f"The rows below {group.shows_below}×:\n\n", end="")
                 print_figures_header(group)
                 has_table = True
             print_figure(group, figure)

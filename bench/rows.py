@@ -54,6 +54,9 @@ class Group:
     # Those of the machine's limits that may bound its rows.
     limits: tuple[str, ...] = ()
     pace: Pace = field(default_factory=Pace)
+    # Of rows that have families, only those below this ratio are printed.
+    shows_below: float = 1
+    is_checked: bool = True
     # Results are compared after this many calls.
     calls_before_check: int = 1
     # The largest difference between two sides, as a share of the largest element. Other dtypes allow none.

@@ -11,9 +11,10 @@ from figures import Figure, load
 from footprint import ROOT
 from groups import GROUPS
 from memory import USUAL_OPERAND_MEBIBYTES, report_peaks
+from operations import report_operations
 from reports import OTHER_REPORTS, report_group
 
-NAMES = [*GROUPS, *OTHER_REPORTS, "memory"]
+NAMES = [*GROUPS, *OTHER_REPORTS, "operations", "memory"]
 
 
 def positive(text: str) -> int:
@@ -53,7 +54,7 @@ def parse_options() -> argparse.Namespace:
     add(
         "--all-rows",
         action="store_true",
-        help="print every row of the sweeps and of memory, and not only the poor ones",
+        help="print every row of the sweeps, operations and memory, and not only the poor ones",
     )
     add("--operand-mib", type=positive, default=USUAL_OPERAND_MEBIBYTES, help="in memory; less scales the slack too")
     add("--peer-peaks", type=file_to_write, metavar="FILE", help="in memory, keep PyTorch's figures for the next run")
@@ -73,6 +74,8 @@ def main() -> None:
     for name in chain.from_iterable(options.groups):
         if name == "memory":
             has_peaks = report_peaks(options)
+        elif name == "operations":
+            figures += report_operations(options)
         elif name in OTHER_REPORTS:
             if not options.only:
                 OTHER_REPORTS[name](options)

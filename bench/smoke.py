@@ -15,6 +15,9 @@ from memory import all_rows, start_side
 from rows import Row
 from side import PYTHON_SIDE, start
 
+# Choosing the rows of "operations" takes PyTorch.
+OPERATION_ROWS = [Row("an operation", "operation [1, [[6, 8]], 1, false]", [])]
+
 
 def check(program: list[str | Path], rows: list[Row]) -> None:
     with start("plait", program, "cpu", 2) as side, side.running(), tempfile.TemporaryDirectory() as folder:
@@ -50,7 +53,7 @@ def main(programs: list[str]) -> None:
         check([bench_plait], tiny_rows(in_cpp=True))
         check([bench_limits], [Row(work, work, [(100_001,)]) for work in ("fma32", "fma64", "read", "move")])
     else:
-        check([sys.executable, "-B", PYTHON_SIDE, "plait"], tiny_rows(in_cpp=False))
+        check([sys.executable, "-B", PYTHON_SIDE, "plait"], tiny_rows(in_cpp=False) + OPERATION_ROWS)
         check_memory_rows()
 
 

@@ -1,5 +1,6 @@
 """The inputs of each kind of work, which are the same on every side."""
 
+import json
 import math
 
 import numpy as np
@@ -39,11 +40,18 @@ INPUTS = {
     "second_derivatives": lambda x, *weights: (x, *(each / math.sqrt(len(each)) for each in weights)),
 }
 
+# Begins work that table_rows.py prepares.
+OPERATION = "operation "
+
 # The inputs that require a gradient.
 DIFFERENTIATED = {"backward": slice(1), "lstm_backward": slice(1, None), "second_derivatives": slice(None)}
 
 # A longer input of an expression repeats, since drawing it would take longer than timing it.
 MOST_DRAWN = 2_100_001
+
+
+def goes_backward(work: str) -> bool:
+    return work.startswith(OPERATION) and json.loads(work.removeprefix(OPERATION))[-1]
 
 
 def draw_inputs(work: str, dtype: str, shapes: list[Shape]) -> tuple[np.ndarray, ...]:

@@ -16,7 +16,7 @@ from types import ModuleType
 import numpy as np
 
 from formulas import Array, Formulas, numpy_formulas, shared_formulas, tensor_formulas
-from inputs import DIFFERENTIATED, draw_inputs, draw_named_inputs
+from inputs import DIFFERENTIATED, OPERATION, draw_inputs, draw_named_inputs, goes_backward
 from noise import Shape
 from transforms import PREFIX as TRANSFORMS
 
@@ -58,6 +58,10 @@ class Library:
         return partial(formula, *inputs)
 
     def prepare(self, work: str, dtype: str, shapes: list[Shape]) -> Step:
+        if work.startswith(OPERATION):
+            import table_rows
+
+            return self.step(*table_rows.prepare_work(self.module, work.removeprefix(OPERATION)))
         if work in self.formulas:
             formula, drawn = self.formulas[work], draw_inputs(work, dtype, shapes)
         else:
@@ -158,7 +162,7 @@ class PyTorch(Library):
             self.module.cuda.synchronize(self.device)
 
     def prepare(self, work: str, dtype: str, shapes: list[Shape]) -> Step:
-        needs_gradient = work in DIFFERENTIATED or work in MODELS or work.startswith(TRANSFORMS)
+        needs_gradient = work in DIFFERENTIATED or work in MODELS or work.startswith(TRANSFORMS) or goes_backward(work)
         self.mode = partial(self.module.inference_mode, not needs_gradient and "BENCH_INFERENCE_MODE" in os.environ)
         if work in MODELS:
             return model_step(self.module, work, shapes, self.device)

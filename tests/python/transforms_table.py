@@ -384,6 +384,8 @@ def all_rows():
     return [*written, *filter(None, map(in_place_form, written))]
 
 
-def exempt_names():
+def exempt_names(unless=None):
+    """Without those whose reason has the text `unless`."""
     tables = [EXEMPT, *(getattr(subject, "EXEMPT", {}) for subject in subjects())]
-    return {name for table in tables for names in table.values() for name in names.split()}
+    lists = [names for table in tables for reason, names in table.items() if not (unless and unless in reason)]
+    return set(" ".join(lists).split())

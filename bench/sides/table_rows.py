@@ -1,0 +1,89 @@
+"""The rows of the tests' transforms table as work to time, in either library and at any size."""
+
+import ast
+import json
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+
+from formulas import Array
+
+sys.path.append(str(Path(__file__).resolve().parents[2] / "tests/python"))
+import transforms_table as table
+
+# PyTorch deprecates a few of the calls.
+warnings.simplefilter("ignore", UserWarning)
+
+# The table has no rows for what takes no tensor, and its draws have fixed sizes.
+FACTORIES = [
+    *table.each("empty ones zeros", "plait.{}(x.shape)"),
+    *table.each("rand randn", "plait.{}(x.shape)", is_random=True),
+    *table.rows("plait.randint(9, x.shape)", "plait.randperm(x.numel())", is_random=True),
+    *table.each("arange bartlett_window blackman_window hamming_window hann_window", "plait.{}(x.numel())"),
+    *table.each("linspace logspace", "plait.{}(0, 1, x.numel())"),
+    *table.each("eye tril_indices triu_indices", "plait.{}(*x.shape)"),
+    *table.rows("plait.full(x.shape, 2.0)", "plait.kaiser_window(x.numel())"),
+    *table.rows("plait.empty_strided(x.shape, x.stride())", "plait.empty_permuted(x.shape, (1, 0))"),
+]
+ROWS = FACTORIES + table.all_rows()
+
+
+def tensors_in(xp: ModuleType, result: object) -> list[Array]:
+    if isinstance(result, tuple | list):
+        return [x for item in result for x in tensors_in(xp, item)]
+    return [result] if isinstance(result, xp.Tensor) else []
+
+
+def function_of(xp: ModuleType, row: table.Row) -> Callable[..., object]:
+    """What it writes to is copied first, or repeated calls would drive the values to 0 or infinity."""
+    *statements, last = ast.parse(row.code).body
+    body = [*(f"{name} = {name}.clone()" for name in row.writes), *map(ast.unparse, statements)]
+    scope = {"plait": xp, "F": xp.nn.functional}
+    exec(f"def call({', '.join(row.inputs)}): {'; '.join([*body, 'return ' + ast.unparse(last)])}", scope)
+    return scope["call"]
+
+
+def draw(row: table.Row, shapes: list[list[int]], spread: int) -> list[np.ndarray]:
+    """Small integers are taken for indices, and made to reach `spread` times as far."""
+    rng, arrays = np.random.default_rng(0), []
+    for x, shape in zip(row.inputs.values(), shapes, strict=True):
+        values = np.asarray(x.draw(rng, tuple(shape)))
+        if values.dtype.kind == "i" and values.max(initial=0) < 16:
+            values = np.asarray(values * spread + rng.integers(spread, size=values.shape))
+        arrays.append(values.astype("float32") if values.dtype == float else values)
+    return arrays
+
+
+def prepare(
+    xp: ModuleType, row: table.Row, arrays: list[np.ndarray], *, backward: bool
+) -> tuple[Callable[..., object], list[Array]]:
+    """A function that gives a tensor or a sequence of them, and its arguments."""
+    call = function_of(xp, row)
+    wanted = [backward and x.is_differentiable for x in row.inputs.values()]
+    inputs = [xp.tensor(values, requires_grad=is_wanted) for values, is_wanted in zip(arrays, wanted, strict=True)]
+    result = call(*inputs)
+    if isinstance(result, xp.Tensor) and not backward:
+        return call, inputs
+    if not backward:
+        return lambda *inputs: tensors_in(xp, call(*inputs)), inputs
+
+    leaves = [x for x in inputs if x.requires_grad]
+    weights = [
+        xp.linspace(1, 2, y.numel()).to(y.dtype).view(y.shape) for y in tensors_in(xp, result) if y.requires_grad
+    ]
+
+    def gradients(*inputs: Array) -> list[Array]:
+        outputs = [y for y in tensors_in(xp, call(*inputs)) if y.requires_grad]
+        return [g for g in xp.autograd.grad(outputs, leaves, weights, allow_unused=True) if g is not None]
+
+    return gradients, inputs
+
+
+def prepare_work(xp: ModuleType, description: str) -> tuple[Callable[..., object], list[Array]]:
+    """`description` is JSON of the row's place in ROWS, its shapes, its spread, and whether it goes backward."""
+    place, shapes, spread, backward = json.loads(description)
+    return prepare(xp, ROWS[place], draw(ROWS[place], shapes, spread), backward=backward)
