@@ -78,6 +78,8 @@ def differing_values(sample, label, got, want):
     """Which elements under `label` are neither close to PyTorch's, nor to what PyTorch finds in float64."""
     involved = [x.dtype for key, x in want.items() if isinstance(x, Reading) and key.startswith((label, "result"))]
     tolerance = TOLERANCES.get(max(involved, key=lambda name: EPSILON.get(name, 0)), 0)
+    # A gradient is a second computation, on the rounded results of the first.
+    tolerance *= 4 if label.startswith("gradient") else 1
     mine, theirs = got[label].values, want[label].values
     where = far_from(mine, theirs, tolerance)
     if where.any():
@@ -172,4 +174,4 @@ def report(worst=30):
             yield f"  {name}: of {t.total}, {t.refusals.total()} refused and {len(t.wrong)} wrong"
             yield from (f"      {count} × {message}" for message, count in t.refusals.most_common(2))
     for subject, names in LEFT_OUT.items():
-        yield f"Not counted: {len(names)} operators of {subject}."
+        yield f"Not counted, {len(names)} operators. {subject}"

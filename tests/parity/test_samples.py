@@ -21,7 +21,7 @@ DTYPES = (torch.float32, torch.float64, torch.int64, torch.bool, torch.bfloat16)
 DIFFERENTIATED = (torch.float32, torch.float64)
 FEW = 12 * ROUNDS
 REQUIRED_SHARE = 0.97
-OPERATORS = [op for op in op_db if not subject_left_out(op.full_name)]
+OPERATORS = [op for op in op_db if op.supported_dtypes("cpu") and not subject_left_out(op.full_name)]
 
 names_with_cases()  # for their exceptions
 torch.set_num_threads(1)
