@@ -56,6 +56,18 @@ class Number {
   double value_;
 };
 
+/// An order of dimensions in memory.
+enum class MemoryFormat : std::uint8_t {
+  /// Row-major.
+  contiguous_format,
+  /// That of the operation's input.
+  preserve_format,
+  /// `[N, C, H, W]` lying as `[N, H, W, C]`.
+  channels_last,
+  /// `[N, C, D, H, W]` lying as `[N, D, H, W, C]`.
+  channels_last_3d
+};
+
 /// What every factory takes, as in `zeros({3}, {.dtype = float64, .device = "cuda", .requires_grad = true})`.
 struct TensorOptions {
   std::optional<DType> dtype = {};

@@ -90,7 +90,7 @@ class PLAIT_API Tensor {
   [[nodiscard]] Shape strides() const&& { return strides(); }
   /// The place of the first element in the storage, in elements.
   [[nodiscard]] std::int64_t offset() const;
-  /// The storage that this tensor is a view of.
+  /// The storage that this tensor is a view of, as elements of this tensor's dtype.
   [[nodiscard]] Storage storage() const;
   /// The type of the elements.
   [[nodiscard]] DType dtype() const;
@@ -113,6 +113,8 @@ class PLAIT_API Tensor {
   [[nodiscard]] bool is_floating_point() const { return plait::is_floating_point(dtype()); }
   /// Whether the elements lie in row-major order with no gaps.
   [[nodiscard]] bool is_contiguous() const;
+  /// Whether they lie in that order with no gaps.
+  [[nodiscard]] bool is_contiguous(MemoryFormat memory_format) const;
   /// One line with the shape, dtype, device and element count.
   [[nodiscard]] std::string summary() const;
 
@@ -162,6 +164,9 @@ class PLAIT_API Tensor {
   [[nodiscard]] std::shared_ptr<T> shared_data() const {
     return std::static_pointer_cast<T>(shared_address(dtype_of<T>, !std::is_const_v<T>));
   }
+  /// The address of the first element on any device, or null if there is none. It ends deferral as `data` does. On
+  /// OpenCL it only tells tensors apart.
+  [[nodiscard]] void* data_ptr() const;
   /// The same as `detach()`.
   [[nodiscard]] Tensor data() const { return detach(); }
   /// Points this tensor, in all its handles, at the elements of `data`. Only a leaf may change shape, dtype or device.
@@ -173,6 +178,9 @@ class PLAIT_API Tensor {
   [[nodiscard]] Tensor to(DType dtype) const;
   [[nodiscard]] Tensor to(Device device) const;
   [[nodiscard]] Tensor to(Device device, DType dtype) const;
+  /// A copy in that format. As in PyTorch, the only question is whether the channels lie last: a transposed matrix
+  /// passes for `contiguous_format`.
+  [[nodiscard]] Tensor to(MemoryFormat memory_format) const;
   /// Converts to the device and dtype of `other`.
   [[nodiscard]] Tensor to(const Tensor& other) const { return to(other.device(), other.dtype()); }
   [[nodiscard]] Tensor type_as(const Tensor& other) const { return to(other); }
@@ -210,6 +218,8 @@ class PLAIT_API Tensor {
   void zero_grad() const { set_grad({}); }
   /// Makes `backward` fill in `grad()` though this is not a leaf.
   void retain_grad() const;
+  /// Whether `retain_grad` is in effect.
+  [[nodiscard]] bool retains_grad() const;
   /// Calls `hook` with each gradient of this tensor; what it returns, unless undefined, replaces that gradient.
   autograd::HookHandle register_hook(std::function<Tensor(const Tensor&)> hook) const;
 

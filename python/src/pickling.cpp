@@ -61,12 +61,12 @@ nb::object shallow_copy(nb::handle self) {
 Storage copied_storage(In x, const nb::dict& memo) {
   const nb::tuple key = nb::make_tuple("plait.Storage", reinterpret_cast<std::uintptr_t>(storage_identity_of(x)));
   if (!memo.contains(key)) {
-    const Storage original = x.storage();
+    const Storage original = x.storage().view(uint8);
     const Storage copy = without_python([&] { return Tensor(original, {original.size()}, {1}).clone().storage(); });
     // While the original lives, no other storage can have its address.
     memo[key] = nb::make_tuple(copy, original);
   }
-  return nb::cast<Storage>(memo[key][0]);
+  return nb::cast<Storage>(memo[key][0]).view(x.dtype());
 }
 
 nb::object deep_copy(nb::handle self, const nb::dict& memo) {

@@ -58,6 +58,13 @@ Ref<Buffer> Buffer::foreign(DType dtype, std::int64_t size, Device device, void*
   return buffer;
 }
 
+void Buffer::check_readable_as(DType dtype) const {
+  check_dtype(dtype);
+  check_supported(device_, dtype);
+  if (owner_ == Owner::foreign && reinterpret_cast<std::uintptr_t>(memory_) % element_size(dtype) != 0)
+    fail<StorageError>("view: this borrowed memory is not aligned for {}; clone() it first", dtype);
+}
+
 bool Buffer::try_retain() noexcept {
   std::uint32_t count = references();
   while (count != 0)

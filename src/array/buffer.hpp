@@ -44,6 +44,8 @@ class Buffer {
   /// Valid once this is not pending.
   void* memory() const { return memory_; }
   bool is_pending() const { return pending.load(std::memory_order_acquire) != nullptr; }
+  /// Throws TypeError if the device lacks `dtype`, and StorageError if borrowed memory is not aligned for it.
+  void check_readable_as(DType dtype) const;
 
   /// Takes over `memory`, which came from the device's backend.
   void fill(void* memory) { memory_ = memory; }

@@ -86,19 +86,23 @@ void detail::TensorImpl::set_history(Ref<autograd::Node> node, std::uint32_t nod
   if (retained) extras_if_any->grad = std::move(retained);
 }
 
-DType Storage::dtype() const noexcept { return buffer_->dtype(); }
 Device Storage::device() const noexcept { return buffer_->device(); }
-int64_t Storage::size() const noexcept { return buffer_->bytes() / element_size(buffer_->dtype()); }
+int64_t Storage::size() const noexcept { return buffer_->bytes() / element_size(dtype_); }
 int64_t Storage::nbytes() const noexcept { return buffer_->bytes(); }
+
+Storage Storage::view(DType dtype) const {
+  buffer_->check_readable_as(dtype);
+  return {buffer_, dtype};
+}
 
 Tensor::Tensor(const Storage& storage, const Shape& shape, const Shape& strides, int64_t offset) {
   Layout layout{shape, strides, offset};
   check_within("Tensor", layout, storage.size());
-  *this = wrap({Ref(storage.buffer_.get()), std::move(layout)});
+  *this = wrap({Ref(storage.buffer_.get()), storage.dtype(), std::move(layout)});
 }
 
 Storage Tensor::storage() const {
-  return Storage({Ref(array_of(*this).buffer).leak(), [](Buffer* buffer) { buffer->release(); }});
+  return {{Ref(array_of(*this).buffer).leak(), [](Buffer* buffer) { buffer->release(); }}, dtype()};
 }
 
 const Shape& Tensor::shape() const& { return example_of(*this).shape(); }
@@ -182,6 +186,11 @@ void Tensor::retain_grad() const {
   if (!impl.grad_fn) return;
   impl.extras().retains_grad = true;
   impl.grad_fn->listeners(impl.output).retained = impl.extras().grad;
+}
+
+bool Tensor::retains_grad() const {
+  const detail::TensorImpl& impl = impl_of(*this);
+  return impl.extras_if_any && impl.extras_if_any->retains_grad;
 }
 
 autograd::HookHandle Tensor::register_hook(autograd::Hook hook) const {

@@ -95,13 +95,13 @@ void Cloning::Work::clone_tensors(const std::vector<const Slot*>& slots) {
   for (const auto& [storage, sharers] : by_storage) {
     Tensor whole;
     if (sharers.size() > 1) {
-      const Storage shared = sharers[0]->tensor.storage();
+      const Storage shared = sharers[0]->tensor.storage().view(uint8);
       whole = Tensor(shared, {shared.size()}, {1}).clone();
     }
     for (const Slot* slot : sharers) {
       In x = slot->tensor;
-      const Tensor twin =
-          whole.defined() ? Tensor(whole.storage(), x.shape(), x.strides(), x.offset()) : x.detach().clone();
+      const Tensor twin = whole.defined() ? Tensor(whole.storage().view(x.dtype()), x.shape(), x.strides(), x.offset())
+                                          : x.detach().clone();
       plait::eval(twin);
       twin.requires_grad_(x.is_leaf() && x.requires_grad());
       twins[identity_of(x)] = {twin, handle_count(identity_of(x)), slot->name, {}};

@@ -81,6 +81,8 @@ In Tensor::nan_to_num_(const NanToNumOptions& options) const { return try_shortc
 In Tensor::addmm_(const Tensor& mat1, const Tensor& mat2, AddmmOptions options) const { return try_shortcut("addmm", *this, mat1, mat2, options) ? *this : in_place("addmm_", *this, [&](const auto& input, const auto& mat1, const auto& mat2) { return plait::addmm(input, mat1, mat2, options); }, mat1, mat2); }
 ValuesAndIndices Tensor::median(Dim dim, Flag keepdim) const { return plait::median(*this, dim, keepdim); }
 Tensor clip(const Tensor& input, const Bound& min, const Bound& max) { return plait::clamp(input, min, max); }
+Tensor swapdims(const Tensor& input, Dim dim0, Dim dim1) { return plait::transpose(input, dim0, dim1); }
+Tensor moveaxis(const Tensor& input, const Dims& source, const Dims& destination) { return plait::movedim(input, source, destination); }
 Tensor concat(const std::vector<Tensor>& tensors, Dim dim) { return plait::cat(tensors, dim); }
 Tensor concatenate(const std::vector<Tensor>& tensors, Dim dim) { return plait::cat(tensors, dim); }
 }  // namespace plait

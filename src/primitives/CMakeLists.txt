@@ -21,6 +21,7 @@ plait_add_front(plait_primitives
   storage/concatenate.cpp
   storage/copy.cpp
   storage/creation.cpp
+  storage/memory_format.cpp
   storage/reshape.cpp
   storage/view.cpp
   storage/write.cpp

@@ -33,12 +33,13 @@ def methods_named(name: str, operation: Operation) -> Iterator[str]:
         yield f"void {name}({parameters}) const = delete;"
         return
     body = f" {{ return {call(operation)}; }}" if is_inline(operation) else ";"
-    yield f"[[nodiscard]] {operation.result} {name}({parameters}) const{body}"
+    result = operation.result if name.endswith("_") else f"[[nodiscard]] {operation.result}"
+    yield f"{result} {name}({parameters}) const{body}"
     if "several" in operation.tags:
         body = f"{{ return {name}({{static_cast<std::int64_t>(numbers)...}}); }}"
         yield (
             "template <Integer... Numbers> requires(sizeof...(Numbers) > 0) "
-            f"[[nodiscard]] {operation.result} {name}(Numbers... numbers) const {body}"
+            f"{result} {name}(Numbers... numbers) const {body}"
         )
     if "in_place" in operation.tags:
         arguments = ", ".join(parameter.name for parameter in others(operation))

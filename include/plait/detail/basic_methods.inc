@@ -138,6 +138,7 @@ const Tensor& triu_(std::int64_t diagonal = 0) const;
 const Tensor& tril_(std::int64_t diagonal = 0) const;
 [[nodiscard]] Tensor view(const Shape& size) const { return plait::view(*this, size); }
 template <Integer... Numbers> requires(sizeof...(Numbers) > 0) [[nodiscard]] Tensor view(Numbers... numbers) const { return view({static_cast<std::int64_t>(numbers)...}); }
+[[nodiscard]] Tensor view(DType dtype) const { return plait::view(*this, dtype); }
 [[nodiscard]] Tensor view_as(const Tensor& other) const { return plait::view_as(*this, other); }
 [[nodiscard]] Tensor reshape(const Shape& shape) const { return plait::reshape(*this, shape); }
 template <Integer... Numbers> requires(sizeof...(Numbers) > 0) [[nodiscard]] Tensor reshape(Numbers... numbers) const { return reshape({static_cast<std::int64_t>(numbers)...}); }
@@ -167,5 +168,7 @@ template <Integer... Numbers> requires(sizeof...(Numbers) > 0) [[nodiscard]] Ten
 [[nodiscard]] Tensor flip(const Dims& dims) const { return plait::flip(*this, dims); }
 template <Integer... Numbers> requires(sizeof...(Numbers) > 0) [[nodiscard]] Tensor flip(Numbers... numbers) const { return flip({static_cast<std::int64_t>(numbers)...}); }
 [[nodiscard]] Tensor clone() const { return plait::clone(*this); }
+[[nodiscard]] Tensor clone(MemoryFormat memory_format) const { return plait::clone(*this, memory_format); }
 [[nodiscard]] Tensor contiguous() const { return plait::contiguous(*this); }
+[[nodiscard]] Tensor contiguous(MemoryFormat memory_format) const { return plait::contiguous(*this, memory_format); }
 [[nodiscard]] Tensor detach() const { return plait::detach(*this); }

@@ -2,6 +2,8 @@
 // clang-format off
 [[nodiscard]] Tensor clip(const Bound& min, const Bound& max = {}) const { return plait::clamp(*this, min, max); }
 const Tensor& clip_(const Bound& min, const Bound& max = {}) const { return clamp_(min, max); }
+[[nodiscard]] Tensor swapdims(Dim dim0, Dim dim1) const { return plait::transpose(*this, dim0, dim1); }
+[[nodiscard]] Tensor moveaxis(const Dims& source, const Dims& destination) const { return plait::movedim(*this, source, destination); }
 [[nodiscard]] Tensor negate() const { return plait::negate(*this); }
 const Tensor& negate_() const;
 [[nodiscard]] Tensor log2() const { return plait::log2(*this); }

@@ -23,6 +23,10 @@
 namespace plait {
 /// Another name for `clamp`.
 [[nodiscard]] PLAIT_API Tensor clip(const Tensor& input, const Bound& min, const Bound& max = {});
+/// Another name for `transpose`.
+[[nodiscard]] PLAIT_API Tensor swapdims(const Tensor& input, Dim dim0, Dim dim1);
+/// Another name for `movedim`.
+[[nodiscard]] PLAIT_API Tensor moveaxis(const Tensor& input, const Dims& source, const Dims& destination);
 /// Another name for `cat`.
 [[nodiscard]] PLAIT_API Tensor concat(const std::vector<Tensor>& tensors, Dim dim = 0);
 /// Another name for `cat`.

@@ -155,16 +155,17 @@ static void ops_basic_selection(Operations& module) {
 }
 static void ops_basic_shape(Operations& module) {
   module.method("view", "A view with the same elements in the shape `size`, in which one size may be -1. Raises ShapeError if that needs a copy.", +[](In input, const Several& size) { return plait::view(input, size); }, "input"_a, "size"_a);
+  module.method("view", "A view of the same bytes as `dtype`, with no gradient history. If its elements have another size, so does the last dimension, which must be dense and divide evenly.", +[](In input, DType dtype) { return plait::view(input, dtype); }, "input"_a, "dtype"_a);
   module.method("view_as", "`view` in the shape of `other`.", +[](In input, In other) { return plait::view_as(input, other); }, "input"_a, "other"_a);
   module.both("reshape", "As `view`, but copies when it must.", +[](In input, const Several& shape) { return plait::reshape(input, shape); }, "input"_a, "shape"_a);
   module.both("flatten", "Reshapes dimensions `start_dim` to `end_dim`, both included, into one.", +[](In input, Dim start_dim, Dim end_dim) { return plait::flatten(input, start_dim, end_dim); }, "input"_a, "start_dim"_a = 0, "end_dim"_a = -1);
   module.both("unflatten", "A view with dimension `dim` split into `sizes`, of which one may be -1.", +[](In input, Dim dim, const Shape& sizes) { return plait::unflatten(input, dim, sizes); }, "input"_a, "dim"_a, "sizes"_a);
   module.both("unsqueeze", "A view with a new dimension of size 1 at `dim`.", +[](In input, Dim dim) { return plait::unsqueeze(input, dim); }, "input"_a, "dim"_a);
-  module.both("transpose", "A view with dimensions `dim0` and `dim1` swapped.", +[](In input, Dim dim0, Dim dim1) { return plait::transpose(input, dim0, dim1); }, "input"_a, "dim0"_a, "dim1"_a);
+  for (const auto& [name, doc] : {Name{"transpose", "A view with dimensions `dim0` and `dim1` swapped."}, Name{"swapdims", "Another name for `transpose`."}}) module.both(name, doc, +[](In input, Dim dim0, Dim dim1) { return plait::transpose(input, dim0, dim1); }, "input"_a, "dim0"_a, "dim1"_a);
   module.both("transpose", "A view of a matrix transposed; fewer dimensions stay as they are, and more are a DimensionError.", +[](In input) { return plait::transpose(input); }, "input"_a);
   module.both("t", "A view of a matrix transposed; fewer dimensions stay as they are, and more are a DimensionError.", +[](In input) { return plait::t(input); }, "input"_a);
   module.both("permute", "A view whose dimension `i` is `input`'s `dims[i]`.", +[](In input, const Several& dims) { return plait::permute(input, dims.dims()); }, "input"_a, "dims"_a);
-  module.both("movedim", "A view with each of `source` moved to its `destination`, and the other dimensions in their order.", +[](In input, const Dims& source, const Dims& destination) { return plait::movedim(input, source, destination); }, "input"_a, "source"_a, "destination"_a);
+  for (const auto& [name, doc] : {Name{"movedim", "A view with each of `source` moved to its `destination`, and the other dimensions in their order."}, Name{"moveaxis", "Another name for `movedim`."}}) module.both(name, doc, +[](In input, const Dims& source, const Dims& destination) { return plait::movedim(input, source, destination); }, "input"_a, "source"_a, "destination"_a);
   module.method("expand", "A view that repeats dimensions of size 1 and adds leading ones; -1 keeps a size.", +[](In input, const Several& size) { return plait::expand(input, size); }, "input"_a, "size"_a);
   module.method("expand_as", "`expand` to the shape of `other`.", +[](In input, In other) { return plait::expand_as(input, other); }, "input"_a, "other"_a);
   module.both("narrow", "A view of `length` places along `dim`, from `start`. Raises IndexError if they are out of range.", +[](In input, Dim dim, Dim start, Dim length) { return plait::narrow(input, dim, start, length); }, "input"_a, "dim"_a, "start"_a, "length"_a);

@@ -138,6 +138,13 @@ void* Tensor::address(DType dtype, bool writable) const {
   return array.address();
 }
 
+void* Tensor::data_ptr() const {
+  const Array& array = array_of(*this);
+  if (array.numel() == 0) return nullptr;
+  fusion::begin_export(*array.buffer);
+  return array.address();
+}
+
 std::shared_ptr<void> Tensor::shared_address(DType dtype, bool writable) const {
   return {address(dtype, writable), [buffer = array_of(*this).buffer, writable](void*) {
             if (writable) --buffer->exports;

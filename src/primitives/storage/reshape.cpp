@@ -102,6 +102,38 @@ Tensor view(In x, const Shape& shape) { return reshape_as("view", x, shape, fals
 Tensor view_as(In x, In other) { return reshape_as("view_as", x, other.shape(), false); }
 Tensor reshape(In x, const Shape& shape) { return reshape_as("reshape", x, shape, true); }
 
+Tensor view(In x, DType dtype) {
+  const BatchedArray& own = example_of(x);
+  own.buffer->check_readable_as(dtype);
+  const auto from = static_cast<int64_t>(x.element_size()), to = static_cast<int64_t>(element_size(dtype));
+  const auto rescale = [&](int64_t& count, const char* what) {
+    if (from < to && count % (to / from) != 0)
+      fail<ShapeError>("view: to see {} as {}, {} must be a multiple of {}, and is {}", own.dtype(), dtype, what,
+                       to / from, count);
+    count = from < to ? count / (to / from) : count * (from / to);
+  };
+  Array whole = own.whole();
+  Layout& layout = whole.layout;
+  if (from != to) {
+    if (own.rank() == 0)
+      fail<DimensionError>("view: a 0-d {} tensor has no dimension in which to be seen as {}", own.dtype(), dtype);
+    if (layout.strides.back() != 1 && layout.shape.back() > 1 && layout.numel() > 0)
+      fail<ShapeError>("view: to see {} as {}, the last stride must be 1, and is {}; call contiguous() first",
+                       own.dtype(), dtype, layout.strides.back());
+    rescale(layout.shape.back(), "the last size");
+    rescale(layout.offset, "the offset");
+    layout.strides.back() = 1;
+    for (std::size_t d = 0; d + 1 < layout.rank(); ++d) {
+      if (layout.shape[d] <= 1 && from < to) layout.strides[d] -= layout.strides[d] % (to / from);  // it leads nowhere
+      rescale(layout.strides[d], "every other stride");
+    }
+    check_shape("view", layout.shape);
+  }
+  BatchedArray seen(Array(own.buffer, dtype, std::move(layout)));
+  for (const BatchDim& dim : dims_in(own.batch)) seen = seen.hidden(dim.level);
+  return wrap_batched(std::move(seen));
+}
+
 Tensor flatten(In x, Dim first, Dim last) {
   const Shape& shape = x.shape();
   const std::size_t from = wrap_dim("flatten", first, shape.size());

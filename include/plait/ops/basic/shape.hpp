@@ -11,6 +11,9 @@ namespace plait {
 /// A view with the same elements in the shape `size`, in which one size may be -1. Throws ShapeError if that needs a
 /// copy. @several @method_only
 [[nodiscard]] PLAIT_API Tensor view(const Tensor& input, const Shape& size);
+/// A view of the same bytes as `dtype`, with no gradient history. If its elements have another size, so does the last
+/// dimension, which must be dense and divide evenly. @method_only
+[[nodiscard]] PLAIT_API Tensor view(const Tensor& input, DType dtype);
 /// `view` in the shape of `other`. @method_only
 [[nodiscard]] PLAIT_API Tensor view_as(const Tensor& input, const Tensor& other);
 /// As `view`, but copies when it must. @several
@@ -24,14 +27,14 @@ namespace plait {
 /// A view with a new dimension of size 1 at `dim`.
 [[nodiscard]] PLAIT_API Tensor unsqueeze(const Tensor& input, Dim dim);
 
-/// A view with dimensions `dim0` and `dim1` swapped.
+/// A view with dimensions `dim0` and `dim1` swapped. @alias(swapdims)
 [[nodiscard]] PLAIT_API Tensor transpose(const Tensor& input, Dim dim0, Dim dim1);
 /// A view of a matrix transposed; fewer dimensions stay as they are, and more are a DimensionError.
 [[nodiscard]] PLAIT_API Tensor transpose(const Tensor& input);
 [[nodiscard]] PLAIT_API Tensor t(const Tensor& input);
 /// A view whose dimension `i` is `input`'s `dims[i]`. @several
 [[nodiscard]] PLAIT_API Tensor permute(const Tensor& input, const Dims& dims);
-/// A view with each of `source` moved to its `destination`, and the other dimensions in their order.
+/// A view with each of `source` moved to its `destination`, and the other dimensions in their order. @alias(moveaxis)
 [[nodiscard]] PLAIT_API Tensor movedim(const Tensor& input, const Dims& source, const Dims& destination);
 
 /// A view that repeats dimensions of size 1 and adds leading ones; -1 keeps a size. @several @method_only
@@ -75,8 +78,12 @@ namespace plait {
 
 /// A dense copy that keeps the order of dimensions in memory. Gradients flow through it.
 [[nodiscard]] PLAIT_API Tensor clone(const Tensor& input);
+/// A dense copy in the given format. @unbound
+[[nodiscard]] PLAIT_API Tensor clone(const Tensor& input, MemoryFormat memory_format);
 /// `input` if it is contiguous, else a row-major copy. @method_only
 [[nodiscard]] PLAIT_API Tensor contiguous(const Tensor& input);
+/// `input` if it is contiguous in the given format, else a copy that is. @unbound
+[[nodiscard]] PLAIT_API Tensor contiguous(const Tensor& input, MemoryFormat memory_format);
 /// A tensor on the same storage, cut from the gradient history.
 [[nodiscard]] PLAIT_API Tensor detach(const Tensor& input);
 
