@@ -16,7 +16,7 @@ import plait
 from comparison import ILL_CONDITIONED, Match, Reading, mismatches, read
 from differences import is_allowed, pytorch_keywords
 from inputs import EPSILON, FLOATS, TRIALS, Data, Own, begin_trial, chance, rounded
-from signatures import find, overloads
+from signatures import exists, find, overloads
 
 ROUNDS = int(os.environ.get("PLAIT_PARITY_ROUNDS", "1"))
 NUMPY_SPELLING = {"dim": "axis", "keepdim": "keepdims"}
@@ -59,6 +59,11 @@ def forms(name):
         return [name]
     paths = [name, f"Tensor.{name}"] if name == "normal" else [name, f"Tensor.{name}", f"Tensor.{name}_", f"{name}_"]
     return [path for path in paths if hasattr(torch.Tensor if "." in path else torch, path.rpartition(".")[2])]
+
+
+def shared_forms(name):
+    """test_lacks.py sees to those that plait does not have."""
+    return list(filter(exists, forms(name)))
 
 
 @dataclass(frozen=True)

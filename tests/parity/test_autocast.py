@@ -9,9 +9,9 @@ import torch
 
 import plait
 import test_modules
-from harness import CASES, ROUNDS, Call, Report, forms, run, substitute
+from harness import CASES, ROUNDS, Call, Report, run, shared_forms, substitute, summary
 from inputs import EPSILON, FLOATS, Data, begin_trial, chance, one_of, rounded, trial
-from test_parity import FORMS_LEFT_OUT, NAMES, summary
+from test_parity import NAMES
 
 HALVES = ("bfloat16", "float16")
 # The autocast dtype, and those of the floating operands. None stands for the autocast dtype.
@@ -29,7 +29,7 @@ def retyped(arguments, choices):
 
 
 def calls(name):
-    paths = [path for path in forms(name) if path.rpartition(".")[2] not in FORMS_LEFT_OUT]
+    paths = shared_forms(name)
     for place, (match, draw) in enumerate(CASES[name]):
         for number, (half, dtypes) in enumerate(SETTINGS * 2 * ROUNDS):
             begin_trial(f"autocast {name} {place}", number)

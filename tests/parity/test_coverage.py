@@ -35,4 +35,5 @@ def test_every_shared_name_is_compared(namespace):
     """By PyTorch's samples, by a case, or by a test that uses it."""
     words = set().union(*map(words_in, [*HERE.glob("test_*.py"), *HERE.glob("cases_*.py"), HERE / "inputs.py"]))
     shared = {path for path in public_names(namespace) if exists(path) and not inspect.ismodule(find(plait, path))}
-    assert sorted(path for path in shared - compared_paths() if path.rpartition(".")[2] not in words) == []
+    uncovered = sorted(path for path in shared - compared_paths() if path.rpartition(".")[2] not in words)
+    assert not uncovered, f"nothing compares {' '.join(uncovered)}"

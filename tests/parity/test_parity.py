@@ -6,11 +6,10 @@ import pytest
 import torch
 
 import plait
-from harness import compare, forms, names_with_cases, summary
-from signatures import exists, find, keywords, left_out, manual_rows
+from harness import compare, names_with_cases, shared_forms, summary
+from signatures import find, keywords, left_out, manual_rows
 
 NAMES = names_with_cases()
-FORMS_LEFT_OUT = {name for names, _ in manual_rows("Forms left out") for name in names}
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::DeprecationWarning")
 torch.set_num_threads(1)
@@ -18,10 +17,8 @@ torch.set_num_threads(1)
 
 @pytest.mark.parametrize("name", NAMES)
 def test_agrees_with_pytorch(name):
-    paths = [path for path in forms(name) if path.rpartition(".")[2] not in FORMS_LEFT_OUT]
-    assert paths, "PyTorch has no such name"
-    if missing := [path for path in paths if not exists(path)]:
-        pytest.fail(f"plait lacks {missing}", pytrace=False)
+    paths = shared_forms(name)
+    assert paths, "the libraries share no form of it"
 
     report = compare(name, paths)
     if report.differences:
@@ -38,7 +35,7 @@ def test_agrees_with_pytorch(name):
 @pytest.mark.parametrize(("words", "names"), [row[:2] for row in manual_rows("Keywords left out")], ids=" ".join)
 def test_keywords_left_out_are_pytorchs_and_are_refused(words, names):
     chosen = [name for name in NAMES if not names or name.rpartition(".")[2] in names]
-    paths = [path for name in chosen if "operator." not in name for path in forms(name) if exists(path)]
+    paths = [path for name in chosen if "operator." not in name for path in shared_forms(name)]
     assert len(chosen) >= len(names)
     for word in words:
         having = [path for path in paths if word in keywords(path)]
@@ -47,7 +44,3 @@ def test_keywords_left_out_are_pytorchs_and_are_refused(words, names):
             with pytest.raises(TypeError, match=r"unexpected keyword argument|incompatible function arguments"):
                 find(plait, path)(**{word: None})
             assert not re.search(rf"[(,] ?{word}:", find(plait, path).__doc__), path
-
-
-def test_forms_left_out_are_missing():
-    assert [name for name in FORMS_LEFT_OUT if exists(f"Tensor.{name}") or not hasattr(torch.Tensor, name)] == []
