@@ -18,6 +18,9 @@ from math import pi as pi
 
 from ._core import *
 from ._core import __version__ as __version__
+from ._core import _log_standard_gamma as _log_standard_gamma
+from ._core import _sample_dirichlet as _sample_dirichlet
+from ._core import _standard_gamma as _standard_gamma
 
 # isort: split
 from . import amp as amp
@@ -28,6 +31,7 @@ from . import distributed as distributed
 from . import func as func
 from . import nn as nn
 from . import optim as optim
+from . import random as random
 from . import utils as utils
 from ._checkpoint import load_checkpoint as load_checkpoint
 from ._checkpoint import save_checkpoint as save_checkpoint
@@ -41,6 +45,7 @@ from .func import vmap as vmap
 
 newaxis = None
 
-# A star import must not hide the built-in errors, or handlers for them would stop working.
+# A star import must not hide the built-in errors, or handlers for them would stop working, nor Python's `random`.
 if not _typing.TYPE_CHECKING:
-    __all__ = [name for name in dir() if name[0] != "_" and name not in {"IndexError", "TypeError", "ValueError"}]
+    _hiding = {"IndexError", "TypeError", "ValueError", "random"}
+    __all__ = [name for name in dir() if name[0] != "_" and name not in _hiding]

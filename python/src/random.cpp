@@ -14,33 +14,65 @@ void set_seed(const Generator& generator, Scalar seed) {
   generator.manual_seed(seed.to<std::uint64_t>());
 }
 
+std::uint64_t seed_from_system(const Generator& generator) {
+  std::random_device entropy;
+  generator.manual_seed(std::uniform_int_distribution<std::uint64_t>()(entropy));
+  return generator.initial_seed();
+}
+
+/// A program may ask a generator which device to draw on, so its object remembers the one that it was made for.
+constexpr const char* kDeviceAttribute = "_device";
+Device device_of_generator(nb::handle generator) {
+  return nb::hasattr(generator, kDeviceAttribute) ? nb::cast<Device>(generator.attr(kDeviceAttribute)) : Device();
+}
+
 void bind_generator(nb::module_& module) {
   using Self = nb::pointer_and_handle<Generator>;
   using Itself = nb::typed<nb::handle, Generator>;
   nb::class_<Generator>(module, "Generator",
-                        "A stream of random numbers, the same whatever the device or thread count.")
+                        "A stream of random numbers, the same whatever the device or thread count.", nb::dynamic_attr())
       .def(
-          "__init__", [](Generator* self, Maybe<Device>) { new (self) Generator(); }, "device"_a = nb::none(),
-          "Any generator serves every device.")
+          "__init__",
+          [](Self self, Maybe<Device> device) {
+            if (device) self.h.attr(kDeviceAttribute) = *device;
+            new (self.p) Generator();
+          },
+          "device"_a = nb::none(), "Any generator serves every device.")
+      .def_prop_ro(
+          "device", [](Self self) { return device_of_generator(self.h); }, "The device that it was made for.")
       .def(
           "manual_seed", [](Self self, Scalar seed) -> Itself { return set_seed(*self.p, seed), self.h; }, "seed"_a,
           "Starts the stream of `seed` from its beginning.")
-      .def(
-          "seed",
-          [](const Generator& self) {
-            std::random_device entropy;
-            self.manual_seed(std::uniform_int_distribution<std::uint64_t>()(entropy));
-            return self.initial_seed();
-          },
-          "Takes a seed from the system, and returns it.")
+      .def("seed", &seed_from_system, "Takes a seed from the system, and returns it.")
       .def("initial_seed", &Generator::initial_seed, "The seed.")
       .def("get_state", &get_rng_state, "The seed and the count of numbers drawn, as a tensor.")
       .def(
           "set_state", [](Self self, In state) -> Itself { return set_rng_state(state, *self.p), self.h; },
           "new_state"_a, "Goes back to what `get_state` returned.")
-      .def("__reduce__", [](Self self) { return reduced(self.h, nb::make_tuple(get_rng_state(*self.p))); })
-      .def("__setstate__", [](Generator* self, const nb::tuple& state) {
-        set_rng_state(nb::cast<Tensor>(state[0]), *new (self) Generator());
+      .def(
+          "get_offset", [](const Generator& self) { return self.get_state().drawn; },
+          "How many numbers have been drawn.")
+      .def(
+          "set_offset",
+          [](Self self, std::uint64_t offset) -> Itself {
+            return self.p->set_state({self.p->initial_seed(), offset}), self.h;
+          },
+          "offset"_a, "Goes to where the stream stands after `offset` numbers.")
+      .def(
+          "clone_state",
+          [](Self self) -> nb::typed<nb::object, Generator> {
+            nb::object clone = nb::type<Generator>()(device_of_generator(self.h));
+            nb::cast<const Generator&>(clone).set_state(self.p->get_state());
+            return clone;
+          },
+          "A separate generator that stands where this one does.")
+      .def("__reduce__",
+           [](Self self) {
+             return reduced(self.h, nb::make_tuple(get_rng_state(*self.p), device_of_generator(self.h)));
+           })
+      .def("__setstate__", [](Self self, const nb::tuple& state) {
+        if (state.size() > 1) self.h.attr(kDeviceAttribute) = state[1];
+        set_rng_state(nb::cast<Tensor>(state[0]), *new (self.p) Generator());
       });
 
   static const nb::handle shared = nb::cast(Generator(default_generator())).release();
@@ -48,6 +80,9 @@ void bind_generator(nb::module_& module) {
   module.def(
       "manual_seed", [](Scalar seed) -> Itself { return set_seed(default_generator(), seed), shared; }, "seed"_a,
       "Seeds the default generator, and returns it.");
+  module.def(
+      "seed", [] { return seed_from_system(default_generator()); },
+      "Seeds the default generator from the system, and returns the seed.");
   module.def(
       "initial_seed", [] { return default_generator().initial_seed(); }, "The seed of the default generator.");
   module.def(
@@ -57,11 +92,9 @@ void bind_generator(nb::module_& module) {
       "Sets the state of the default generator.");
 }
 
-In flip_coins(In x, const Operand& p, Maybe<Generator> generator) {
-  if (const auto chance = p.number().to<double>(); p.tensor() == nullptr && !(chance >= 0 && chance <= 1))
-    fail<ValueError>("bernoulli: a probability must be within [0, 1], not {}", chance);
-  const Tensor chances = p.tensor() != nullptr ? p.tensor()->expand_as(x) : full_like(x, p.number(), {float32});
-  return x.copy_(bernoulli(chances, {generator}));
+template <Tensor (*draw)(In, const GeneratorOption&)>
+Tensor for_concentrations(In concentration, Maybe<Generator> generator) {
+  return draw(concentration, {generator});
 }
 
 }  // namespace
@@ -85,11 +118,15 @@ void bind_random(Operations& operations) {
   operations.both(
       "bernoulli", doc,
       +[](In x, Maybe<Number> p, Maybe<Generator> generator) {
-        return p ? Tensor(flip_coins(x.clone().contiguous(), double{*p}, generator)) : bernoulli(x, {generator});
+        return p ? bernoulli(x, *p, {generator}) : bernoulli(x, {generator});
       },
       "input"_a, "p"_a = nb::none(), nb::kw_only(), generator);
-  operations.method("bernoulli_", "Fills this tensor with 1 with the probability `p`, else 0.", &flip_coins, "input"_a,
-                    "p"_a = 0.5, nb::kw_only(), generator);
+  operations.function("_standard_gamma", "A gamma draw of rate 1 for each concentration, with its implicit gradient.",
+                      &for_concentrations<standard_gamma>, "input"_a, generator);
+  operations.function("_log_standard_gamma", "The logarithm of `_standard_gamma`, without its underflow.",
+                      &for_concentrations<log_standard_gamma>, "input"_a, generator);
+  operations.function("_sample_dirichlet", "Dirichlet draws for the concentrations along the last dimension.",
+                      &for_concentrations<sample_dirichlet>, "input"_a, generator);
   // PyTorch calls the lower bound `from`, which only `**` can pass.
   operations.method(
       "uniform_", "Fills this tensor with draws from [low, to).",

@@ -5,6 +5,7 @@ plait_add_front(plait_ops
   creation.cpp
   difference.cpp
   distance.cpp
+  draws.cpp
   einsum.cpp
   fold.cpp
   forms.cpp
@@ -31,6 +32,7 @@ list(REMOVE_ITEM sources forms.cpp)
 set_source_files_properties(${sources} PROPERTIES UNITY_GROUP others)
 set_source_files_properties(arithmetic.cpp blend.cpp logic.cpp special.cpp statistics.cpp unary.cpp
                             PROPERTIES UNITY_GROUP elementwise)
+set_source_files_properties(draws.cpp random.cpp PROPERTIES UNITY_GROUP random)
 set_source_files_properties(contraction.cpp distance.cpp einsum.cpp product.cpp
                             PROPERTIES UNITY_GROUP products)
 

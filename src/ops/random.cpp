@@ -1,13 +1,12 @@
 // Random tensors.
 
 #include <cmath>
-#include <numbers>
 
 #include <plait/ops/random.hpp>
 #include <plait/ops/reduction.hpp>
 #include <plait/ops/search.hpp>
 
-#include "primitives/arithmetic/random.hpp"
+#include "ops/random_source.hpp"
 #include "primitives/arithmetic/scan.hpp"
 #include "primitives/storage/write.hpp"
 #include "primitives/support/devices.hpp"
@@ -15,84 +14,6 @@
 
 namespace plait {
 namespace {
-
-/// Draws tensors of one shape and device.
-class Source {
- public:
-  Source(const char* name, const Shape& shape, Device device, const std::optional<Generator>& generator)
-      : name_(name),
-        shape_(shape),
-        device_(device),
-        generator_(generator ? *generator : default_generator()),
-        examples_(name) {
-    check_shape(name, shape);
-  }
-  Source(const char* name, const Shape& shape, const RandomOptions& options)
-      : Source(name, shape, options.device.value_or(get_default_device()), options.generator) {}
-
-  /// False where `vmap` gives each example numbers of its own.
-  bool is_single() const { return examples_.count() == 1; }
-
-  /// 64 random bits for each element, as int64.
-  Tensor bits() const { return bits_at(examples_.places(shape_, device_), reserve()); }
-
-  /// Takes a place in the stream for each element.
-  Generator::State reserve() const { return generator_.advance(examples_.count() * numel(shape_)); }
-
-  /// The bits of the elements at the row-major `places`.
-  Tensor bits_at(In places, const Generator::State& state) const { return random_bits(name_, places, state); }
-
-  /// In [0, `range`), wrapped into int64.
-  Tensor below(std::uint64_t range) const {
-    // Words under `excess` would make the low remainders likelier. They are drawn again until the chance of one being
-    // left is negligible, which a range below 2^32 meets at once.
-    const std::uint64_t excess = -range % range;
-    const double chance = std::ldexp(static_cast<double>(excess), -64);
-    Tensor words = bits();
-    for (double left = chance; left > 0x1p-32; left *= chance) words = where(words.to(uint64) < excess, bits(), words);
-    return elementwise(name_, {Op::fmod, uint64, int64}, {words, range});
-  }
-
-  /// In [0, 1), with no more digits than `dtype` has, so that none rounds up to 1.
-  Tensor uniform(DType dtype) const {
-    check_floating(name_, dtype);
-    const int digits = 1 - std::ilogb(finfo(dtype).eps);
-    return fraction(bits(), digits, working_type(dtype)).to(dtype);
-  }
-
-  Tensor uniform(DType dtype, double low, double high) const {
-    check_floating(name_, dtype);
-    const double largest = finfo(dtype).max;
-    if (!(low <= high && low >= -largest && high <= largest && high - low <= finfo(working_type(dtype)).max))
-      fail<ValueError>("{}: [{}, {}) is not a range of {}", name_, low, high, dtype);
-    const Tensor values = (low + uniform(working_type(dtype)) * (high - low)).to(dtype);
-    return where(values < high, values, low);
-  }
-
-  /// By Box and Muller's transform, in the working type of `dtype`.
-  Tensor normal(DType dtype) const {
-    check_floating(name_, dtype);
-    const auto transform = [](In above_zero, In turn) {
-      return sqrt(-2 * log(above_zero)) * cos(2 * std::numbers::pi * turn);
-    };
-    const Tensor first = bits();
-    if (dtype == float64) return transform(1 - fraction(first, 53, float64), uniform(float64));
-    return transform(fraction(first | 1, 31, float32), fraction(first >> 32, 24, float32));
-  }
-
-  Tensor normal(DType dtype, double mean, double deviation) const {
-    if (!(deviation >= 0))
-      fail<ValueError>("{}: the standard deviation must not be negative, but is {}", name_, deviation);
-    return (normal(dtype) * deviation + mean).to(dtype);
-  }
-
- private:
-  const char* name_;
-  const Shape& shape_;
-  Device device_;
-  const Generator& generator_;
-  RandomExamples examples_;
-};
 
 DType real_dtype(const RandomOptions& options) { return options.dtype.value_or(get_default_dtype()); }
 
@@ -107,9 +28,32 @@ void check_exact(const char* name, int64_t low, int64_t last, DType dtype) {
   }
 }
 
+/// Integers from `low` to `last`.
+Tensor integers(const char* name, int64_t low, int64_t last, const Shape& shape, const RandomOptions& options) {
+  const DType dtype = options.dtype.value_or(int64);
+  check_exact(name, low, last, dtype);
+  const RandomSource source(name, shape, options);
+  const std::uint64_t range = static_cast<std::uint64_t>(last) - low + 1;
+  // A range that has wrapped to 0 is all of int64.
+  return as_leaf((range == 0 ? source.bits() : source.below(range) + low).to(dtype), options.requires_grad);
+}
+
+int64_t last_below(const char* name, int64_t low, int64_t high) {
+  if (low >= high) fail<ValueError>("{}: low must be less than high, but they are {} and {}", name, low, high);
+  return high - 1;
+}
+
+/// The end of the integers from 0 up that `dtype` and int64 both hold.
+int64_t last_exact(DType dtype) {
+  if (dtype == bool_) return 1;
+  if (is_floating_point(dtype)) return static_cast<int64_t>(2 / finfo(dtype).eps);
+  const std::size_t bits = 8 * element_size(dtype) - (is_signed_integer(dtype) ? 1 : 0);
+  return bits >= 63 ? INT64_MAX : (int64_t{1} << bits) - 1;
+}
+
 /// `argsort(source.bits())` on the CPU, in little more memory than its result. The places are first dealt into buckets
 /// by the leading byte of their bits, which are drawn again whenever they are needed.
-Tensor long_permutation(const Source& source, int64_t count, DType dtype) {
+Tensor long_permutation(const RandomSource& source, int64_t count, DType dtype) {
   constexpr int64_t kBuckets = 256;
   const Generator::State state = source.reserve();
   const TensorOptions on_cpu{.device = Device()};
@@ -141,7 +85,7 @@ Tensor as_weights(In weights) { return weights.to(widest_float(weights.device())
 Tensor draw_distinct(In rows, int64_t samples, const std::optional<Generator>& generator) {
   const auto speeds = [&](In part) {
     const Tensor w = as_weights(part);
-    const Tensor waits = -log1p(-Source("multinomial", w.shape(), w.device(), generator).uniform(w.dtype()));
+    const Tensor waits = -log1p(-RandomSource("multinomial", w.shape(), w.device(), generator).uniform(w.dtype()));
     return where(w > 0, log(w) - log(waits), -kInfinity);
   };
   if (samples == 1) return speeds(rows).argmax(-1, true);
@@ -173,7 +117,7 @@ Tensor draw_repeatedly(In rows, int64_t samples, const std::optional<Generator>&
     return carried;
   };
   const auto draw = [&](const Shape& shape, In total) {
-    return Source("multinomial", shape, rows.device(), generator).uniform(total.dtype()) * total;
+    return RandomSource("multinomial", shape, rows.device(), generator).uniform(total.dtype()) * total;
   };
   const Shape shape = ending_in(rows.shape(), {samples});
   check_shape("multinomial", shape);
@@ -194,19 +138,19 @@ Tensor draw_repeatedly(In rows, int64_t samples, const std::optional<Generator>&
 }  // namespace
 
 Tensor rand(const Shape& shape, const RandomOptions& options) {
-  return as_leaf(Source("rand", shape, options).uniform(real_dtype(options)), options.requires_grad);
+  return as_leaf(RandomSource("rand", shape, options).uniform(real_dtype(options)), options.requires_grad);
 }
 
 Tensor randn(const Shape& shape, const RandomOptions& options) {
   const DType dtype = real_dtype(options);
-  return as_leaf(Source("randn", shape, options).normal(dtype).to(dtype), options.requires_grad);
+  return as_leaf(RandomSource("randn", shape, options).normal(dtype).to(dtype), options.requires_grad);
 }
 
 Tensor rand_like(In x, const RandomOptions& options) { return ordered_as({x}, rand(x.shape(), like(x, options))); }
 Tensor randn_like(In x, const RandomOptions& options) { return ordered_as({x}, randn(x.shape(), like(x, options))); }
 
 Tensor normal(const Shape& shape, double mean, double std, const RandomOptions& options) {
-  return as_leaf(Source("normal", shape, options).normal(real_dtype(options), mean, std), options.requires_grad);
+  return as_leaf(RandomSource("normal", shape, options).normal(real_dtype(options), mean, std), options.requires_grad);
 }
 
 Tensor normal(const Operand& mean, const Operand& std, const GeneratorOption& options) {
@@ -217,7 +161,7 @@ Tensor normal(const Operand& mean, const Operand& std, const GeneratorOption& op
     const Shape shape = broadcast_shapes("normal", centre.shape(), spread.shape());
     check_each("normal", spread, spread >= 0, "a standard deviation must be at least 0");
     const Device device = centre.device().is_cpu() ? spread.device() : centre.device();
-    return (Source("normal", shape, device, options.generator).normal(dtype) * spread + centre).to(dtype);
+    return (RandomSource("normal", shape, device, options.generator).normal(dtype) * spread + centre).to(dtype);
   });
   record_elementwise("normal", y, wrt(mean, zero_gradient), wrt(std, zero_gradient));
   return y;
@@ -225,57 +169,61 @@ Tensor normal(const Operand& mean, const Operand& std, const GeneratorOption& op
 
 Tensor he_normal(const Shape& shape, const RandomOptions& options) {
   if (shape.empty()) fail<DimensionError>("he_normal: needs at least 1 dimension");
-  const Source source("he_normal", shape, options);
+  const RandomSource source("he_normal", shape, options);
   const double deviation = std::sqrt(2.0 / static_cast<double>(std::max<int64_t>(shape.back(), 1)));
   return as_leaf(source.normal(real_dtype(options), 0, deviation), options.requires_grad);
 }
 
 Tensor xavier_uniform(const Shape& shape, const RandomOptions& options) {
   if (shape.size() < 2) fail<DimensionError>("xavier_uniform: needs at least 2 dimensions, not shape {}", shape);
-  const Source source("xavier_uniform", shape, options);
+  const RandomSource source("xavier_uniform", shape, options);
   const int64_t fans = (shape[0] + shape[1]) * numel(Shape(shape.begin() + 2, shape.end()));
   const double bound = std::sqrt(6.0 / static_cast<double>(std::max<int64_t>(fans, 1)));
   return as_leaf(source.uniform(real_dtype(options), -bound, bound), options.requires_grad);
 }
 
 const Tensor& Tensor::uniform_(double low, double high, const GeneratorOption& options) const {
-  return write("uniform_", *this, Source("uniform_", shape(), device(), options.generator).uniform(dtype(), low, high));
+  return write("uniform_", *this,
+               RandomSource("uniform_", shape(), device(), options.generator).uniform(dtype(), low, high));
 }
 
 const Tensor& Tensor::normal_(double mean, double std, const GeneratorOption& options) const {
-  return write("normal_", *this, Source("normal_", shape(), device(), options.generator).normal(dtype(), mean, std));
+  return write("normal_", *this,
+               RandomSource("normal_", shape(), device(), options.generator).normal(dtype(), mean, std));
 }
 
 Tensor randint(int64_t low, int64_t high, const Shape& shape, const RandomOptions& options) {
-  if (low >= high) fail<ValueError>("randint: low must be less than high, but they are {} and {}", low, high);
-  const DType dtype = options.dtype.value_or(int64);
-  check_exact("randint", low, high - 1, dtype);
-  const Tensor offsets = Source("randint", shape, options).below(static_cast<std::uint64_t>(high) - low);
-  return as_leaf((offsets + low).to(dtype), options.requires_grad);
+  return integers("randint", low, last_below("randint", low, high), shape, options);
 }
 
 Tensor randint(int64_t high, const Shape& shape, const RandomOptions& options) {
   return randint(0, high, shape, options);
 }
 
+Tensor randint_like(In x, int64_t low, int64_t high, const RandomOptions& options) {
+  const int64_t last = last_below("randint_like", low, high);
+  return ordered_as({x}, integers("randint_like", low, last, x.shape(), like(x, options)));
+}
+
+Tensor randint_like(In x, int64_t high, const RandomOptions& options) { return randint_like(x, 0, high, options); }
+
+In random_(In x, int64_t from, std::optional<int64_t> to, const GeneratorOption& options) {
+  const int64_t last = to ? last_below("random_", from, *to) : std::max(last_exact(x.dtype()), from);
+  const RandomOptions settings{.generator = options.generator};
+  return write("random_", x, integers("random_", from, last, x.shape(), like(x, settings)));
+}
+
+In random_(In x, int64_t to, const GeneratorOption& options) { return random_(x, 0, to, options); }
+In random_(In x, const GeneratorOption& options) { return random_(x, 0, std::nullopt, options); }
+
 Tensor randperm(int64_t count, const RandomOptions& options) {
   const Shape shape{count};
-  const Source source("randperm", shape, options);
+  const RandomSource source("randperm", shape, options);
   const DType dtype = options.dtype.value_or(int64);
   check_exact("randperm", 0, std::max<int64_t>(count - 1, 0), dtype);
   if (count > kSlabElements && source.is_single() && has_cheap_steps(options.device.value_or(get_default_device())))
     return as_leaf(long_permutation(source, count, dtype), options.requires_grad);
   return as_leaf(argsort(source.bits()).to(dtype), options.requires_grad);
-}
-
-Tensor bernoulli(In probabilities, const GeneratorOption& options) {
-  check_floating("bernoulli", probabilities.dtype());
-  const Tensor p = widened(probabilities.detach());
-  check_each("bernoulli", p, (p >= 0) & (p <= 1), "a probability must be within [0, 1]");
-  const Tensor draws = Source("bernoulli", p.shape(), p.device(), options.generator).uniform(p.dtype());
-  Tensor y = (draws < p).to(probabilities.dtype());
-  record_elementwise("bernoulli", y, wrt(probabilities, zero_gradient));
-  return y;
 }
 
 Tensor multinomial(In weights, int64_t samples, Flag replacement, const GeneratorOption& options) {

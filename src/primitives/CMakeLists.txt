@@ -28,6 +28,9 @@ plait_add_front(plait_primitives
   support/arguments.cpp
   support/slabs.cpp)
 
+plait_add_front(plait_statistics_primitives
+  arithmetic/draws.cpp)
+
 plait_add_part(plait_image_primitives UNITY 0 OPTIONS ${plait_scalar_code} SOURCES
   images/adaptive_pool.cpp
   images/average_pool.cpp

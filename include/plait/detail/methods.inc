@@ -59,8 +59,17 @@ const Tensor& nan_to_num_(const NanToNumOptions& options = {}) const;
 [[nodiscard]] Tensor addmm(const Tensor& mat1, const Tensor& mat2, AddmmOptions options = {}) const { return plait::addmm(*this, mat1, mat2, options); }
 const Tensor& addmm_(const Tensor& mat1, const Tensor& mat2, AddmmOptions options = {}) const;
 [[nodiscard]] Tensor cross(const Tensor& other, std::optional<Dim> dim = {}) const { return plait::cross(*this, other, dim); }
+const Tensor& random_(const GeneratorOption& options = {}) const { return plait::random_(*this, options); }
+const Tensor& random_(std::int64_t to, const GeneratorOption& options = {}) const { return plait::random_(*this, to, options); }
+const Tensor& random_(std::int64_t from, std::optional<std::int64_t> to, const GeneratorOption& options = {}) const { return plait::random_(*this, from, to, options); }
 [[nodiscard]] Tensor bernoulli(const GeneratorOption& options = {}) const { return plait::bernoulli(*this, options); }
+[[nodiscard]] Tensor bernoulli(Number p, const GeneratorOption& options = {}) const { return plait::bernoulli(*this, p, options); }
+const Tensor& bernoulli_(const Operand& p = 0.5, const GeneratorOption& options = {}) const { return plait::bernoulli_(*this, p, options); }
 [[nodiscard]] Tensor multinomial(std::int64_t num_samples, Flag replacement = false, const GeneratorOption& options = {}) const { return plait::multinomial(*this, num_samples, replacement, options); }
+const Tensor& exponential_(double lambd = 1.0, const GeneratorOption& options = {}) const { return plait::exponential_(*this, lambd, options); }
+const Tensor& cauchy_(double median = 0.0, double sigma = 1.0, const GeneratorOption& options = {}) const { return plait::cauchy_(*this, median, sigma, options); }
+const Tensor& log_normal_(double mean = 1.0, double std = 2.0, const GeneratorOption& options = {}) const { return plait::log_normal_(*this, mean, std, options); }
+const Tensor& geometric_(double p, const GeneratorOption& options = {}) const { return plait::geometric_(*this, p, options); }
 [[nodiscard]] Tensor var(const Dims& dim = {}, VarianceOptions options = {}) const { return plait::var(*this, dim, options); }
 [[nodiscard]] Tensor std(const Dims& dim = {}, VarianceOptions options = {}) const { return plait::std(*this, dim, options); }
 [[nodiscard]] Tensor norm(double p = 2, const Dims& dim = {}, Flag keepdim = false, DTypeOption options = {}) const { return plait::norm(*this, p, dim, keepdim, options); }

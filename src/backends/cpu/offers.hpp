@@ -6,6 +6,7 @@
 #include "ir/descriptors/attention.hpp"
 #include "ir/descriptors/convolution.hpp"
 #include "ir/descriptors/distance.hpp"
+#include "ir/descriptors/draws.hpp"
 #include "ir/descriptors/norm.hpp"
 #include "ir/descriptors/pool.hpp"
 #include "ir/descriptors/product.hpp"
@@ -54,5 +55,10 @@ ir::Kernel offer_sort_first(const ir::SortFirst& asked);
 ir::Kernel offer_select_rank(const ir::SelectRank& asked);
 
 ir::Kernel offer_product_gradient(const ir::ProductGradient& asked);
+ir::Kernel offer_running_extremes(const ir::RunningExtremes& asked);
+ir::Kernel offer_running_log_sums(const ir::RunningLogSums& asked);
+
+ir::Kernel offer_draws(const ir::Draws& asked);
+ir::Kernel offer_log_gamma_slope(const ir::LogGammaSlope& asked);
 
 }  // namespace plait::cpu

@@ -14,4 +14,23 @@ struct ProductGradient {
   static constexpr std::array kInputs{&ProductGradient::factors, &ProductGradient::gradient};
 };
 
+/// Along `dim`, the largest or least element so far, and its int64 place. NaN wins, and so does the last of ties.
+struct RunningExtremes {
+  bool is_max;
+  std::size_t dim;
+  Operand x = {};
+
+  static constexpr const char* kName = "running_extremes";
+  static constexpr std::array kInputs{&RunningExtremes::x};
+};
+
+/// Along `dim`, `log(cumsum(exp(x)))` without overflow or underflow, for float32 or float64.
+struct RunningLogSums {
+  std::size_t dim;
+  Operand x = {};
+
+  static constexpr const char* kName = "running_log_sums";
+  static constexpr std::array kInputs{&RunningLogSums::x};
+};
+
 }  // namespace plait::ir

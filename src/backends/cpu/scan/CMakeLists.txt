@@ -1,1 +1,1 @@
-target_sources(plait_cpu PRIVATE product_gradient.cpp scan.cpp)
+target_sources(plait_cpu PRIVATE product_gradient.cpp running.cpp scan.cpp)

@@ -1,0 +1,1 @@
+target_sources(plait_cpu PRIVATE draws.cpp)
