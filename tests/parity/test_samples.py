@@ -50,7 +50,8 @@ def forms_of(op):
 
 
 def call_function(function, path, copier, positional, keywords):
-    return function_in(copier.xp, function, path)(*positional, **keywords)
+    # PyTorch's samples of `2 / t` go by the operator's name in Python 2.
+    return function_in(copier.xp, function, path.replace("__rdiv__", "__rtruediv__"))(*positional, **keywords)
 
 
 def operator_samples(op):
