@@ -32,6 +32,7 @@ nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE ${declared}
   src/optim.cpp
   src/order.cpp
   src/pickling.cpp
+  src/pointwise.cpp
   src/product.cpp
   src/properties.cpp
   src/protocols.cpp
@@ -43,7 +44,7 @@ nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE ${declared}
   src/size.cpp
   src/wrapper.cpp
   src/writes.cpp)
-set_source_files_properties(${declared} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(${declared} src/pointwise.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(plait_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
                                               UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 # nanobind's own sources are not linted.

@@ -7,6 +7,7 @@
 #include <plait/nn/convolution.hpp>
 #include <plait/nn/linear.hpp>
 #include <plait/nn/loss.hpp>
+#include <plait/nn/margin_loss.hpp>
 #include <plait/nn/normalization.hpp>
 #include <plait/nn/padding.hpp>
 #include <plait/nn/pooling.hpp>

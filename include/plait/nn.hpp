@@ -3,6 +3,8 @@
 // All of plait::nn.
 
 #include <plait/functional.hpp>
+#include <plait/nn/activation_layers.hpp>
+#include <plait/nn/classifiers.hpp>
 #include <plait/nn/containers.hpp>
 #include <plait/nn/init.hpp>
 #include <plait/nn/layers.hpp>

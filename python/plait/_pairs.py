@@ -9,6 +9,9 @@ import plait
 ValuesAndIndices = collections.namedtuple("ValuesAndIndices", "values indices", module="plait")
 ValuesAndIndices.__doc__ = "Chosen elements and their int64 places, as `sort` and `topk` return them."
 
+MantissaAndExponent = collections.namedtuple("MantissaAndExponent", "mantissa exponent")
+MantissaAndExponent.__doc__ = "The parts of floating numbers, as `frexp` returns them."
+
 
 class Extremes(ValuesAndIndices):
     """What `max` and `min` give along a dimension: the pair `(values, indices)`.

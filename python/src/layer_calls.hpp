@@ -24,6 +24,9 @@ Tensor run_layer(In x, bool in_place, const Layer& layer) {
 /// Broadcasting `[n, 1]` with `[n]` is a common slip, which trains to a wrong answer.
 void warn_if_shapes_differ(const char* operation, In input, In target);
 
+/// The reduction that PyTorch's deprecated flags stand for, with a warning, or else `reduction`.
+std::string_view chosen_reduction(Maybe<bool> size_average, Maybe<bool> reduce, std::string_view reduction);
+
 using PaddingArgument = const std::variant<std::string_view, Dims>&;
 inline nn::functional::Padding padding_of(PaddingArgument padding) {
   return std::visit([](const auto& given) { return nn::functional::Padding(given); }, padding);

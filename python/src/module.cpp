@@ -21,6 +21,7 @@ void bind_declared_basic(Operations& operations);
 void bind_declared_families(Operations& operations);
 void bind_declared_nn(Operations& functional, Operations& init);
 void bind_creation(Operations& operations);
+void bind_pointwise(TensorClass& type, Operations& operations, Operations& functional);
 void bind_random(Operations& operations);
 void bind_writes(Operations& operations);
 void bind_shape(Operations& operations);
@@ -85,6 +86,7 @@ NB_MODULE(_core, module) {
   bind_order(operations);
   bind_product(operations);
   bind_modules(operations);
+  bind_pointwise(type, operations, functional);
   bind_search(operations);
   bind_functional(functional);
   bind_differentiation(operations.submodule("differentiation", "plait.autograd").module());

@@ -1,6 +1,7 @@
 #include <plait/nn/stateless.hpp>
 
 #include "nn/module_state.hpp"
+#include "nn/shared_pointwise.hpp"
 #include "nn/text.hpp"
 #include "primitives/common.hpp"
 
@@ -68,6 +69,14 @@ Lambda::Lambda(std::shared_ptr<detail::Closure> function, std::string descriptio
 Tensor Lambda::forward(In x) const { return (*detail::ModuleState::of(*this).function)(x, {}); }
 
 Identity::Identity() : Lambda(builtin([](In x) { return x; })) {}
+
+Tensor softmax_of_channels(In x) {
+  if (x.ndim() != 3 && x.ndim() != 4)
+    fail<DimensionError>("Softmax2d: the input needs 3 or 4 dimensions, not shape {}", x.shape());
+  return x.softmax(-3);
+}
+
+Softmax2d::Softmax2d() : Lambda(builtin(softmax_of_channels)) {}
 
 ZeroPad1d::ZeroPad1d(const Dims& padding) : Lambda(padder(1, padding, "constant")) {}
 ZeroPad2d::ZeroPad2d(const Dims& padding) : Lambda(padder(2, padding, "constant")) {}

@@ -4,6 +4,19 @@ Flatten::Flatten(Dim start_dim, Dim end_dim) : Lambda(builtin([=](In input) { re
 ReLU::ReLU() : Lambda(builtin([](In input) { return plait::nn::functional::relu(input); }, {})) {}
 LeakyReLU::LeakyReLU(Number negative_slope) : Lambda(builtin([=](In input) { return plait::nn::functional::leaky_relu(input, negative_slope); }, {setting("negative_slope", negative_slope)})) {}
 ELU::ELU(Number alpha) : Lambda(builtin([=](In input) { return plait::nn::functional::elu(input, alpha); }, {setting("alpha", alpha)})) {}
+CELU::CELU(Number alpha) : Lambda(builtin([=](In input) { return plait::nn::functional::celu(input, alpha); }, {setting("alpha", alpha)})) {}
+SELU::SELU() : Lambda(builtin([](In input) { return plait::nn::functional::selu(input); }, {})) {}
+ReLU6::ReLU6() : Lambda(builtin([](In input) { return plait::nn::functional::relu6(input); }, {})) {}
+Hardtanh::Hardtanh(Number min_val, Number max_val) : Lambda(builtin([=](In input) { return plait::nn::functional::hardtanh(input, min_val, max_val); }, {setting("min_val", min_val), setting("max_val", max_val)})) {}
+Hardsigmoid::Hardsigmoid() : Lambda(builtin([](In input) { return plait::nn::functional::hardsigmoid(input); }, {})) {}
+Hardswish::Hardswish() : Lambda(builtin([](In input) { return plait::nn::functional::hardswish(input); }, {})) {}
+Hardshrink::Hardshrink(Number lambd) : Lambda(builtin([=](In input) { return plait::nn::functional::hardshrink(input, lambd); }, {setting("lambd", lambd)})) {}
+Softshrink::Softshrink(Number lambd) : Lambda(builtin([=](In input) { return plait::nn::functional::softshrink(input, lambd); }, {setting("lambd", lambd)})) {}
+Tanhshrink::Tanhshrink() : Lambda(builtin([](In input) { return plait::nn::functional::tanhshrink(input); }, {})) {}
+Softsign::Softsign() : Lambda(builtin([](In input) { return plait::nn::functional::softsign(input); }, {})) {}
+Threshold::Threshold(Number threshold, Number value) : Lambda(builtin([=](In input) { return plait::nn::functional::threshold(input, threshold, value); }, {setting("threshold", threshold), setting("value", value)})) {}
+Mish::Mish() : Lambda(builtin([](In input) { return plait::nn::functional::mish(input); }, {})) {}
+GLU::GLU(Dim dim) : Lambda(builtin([=](In input) { return plait::nn::functional::glu(input, dim); }, {setting("dim", dim)})) {}
 GELU::GELU(functional::GeluOptions options) : Lambda(builtin([=, options = Kept(options, &functional::GeluOptions::approximate)](In input) { return plait::nn::functional::gelu(input, options); }, {setting("approximate", options.approximate)})) {}
 SiLU::SiLU() : Lambda(builtin([](In input) { return plait::nn::functional::silu(input); }, {})) {}
 Softplus::Softplus(functional::SoftplusOptions options) : Lambda(builtin([=](In input) { return plait::nn::functional::softplus(input, options); }, {setting("beta", options.beta)})) {}
@@ -11,6 +24,7 @@ LogSigmoid::LogSigmoid() : Lambda(builtin([](In input) { return plait::nn::funct
 Tanh::Tanh() : Lambda(builtin([](In input) { return plait::nn::functional::tanh(input); }, {})) {}
 Sigmoid::Sigmoid() : Lambda(builtin([](In input) { return plait::nn::functional::sigmoid(input); }, {})) {}
 Softmax::Softmax(std::optional<Dim> dim) : Lambda(builtin([=](In input) { return plait::nn::functional::softmax(input, dim); }, {setting("dim", dim)})) {}
+Softmin::Softmin(std::optional<Dim> dim) : Lambda(builtin([=](In input) { return plait::nn::functional::softmin(input, dim); }, {setting("dim", dim)})) {}
 LogSoftmax::LogSoftmax(std::optional<Dim> dim) : Lambda(builtin([=](In input) { return plait::nn::functional::log_softmax(input, dim); }, {setting("dim", dim)})) {}
 MaxPool2d::MaxPool2d(const Dims& kernel_size, const functional::MaxPoolOptions& options) : Lambda(builtin([=](In input) { return plait::nn::functional::max_pool2d(input, kernel_size, options); }, {setting("kernel_size", kernel_size)})) {}
 AvgPool2d::AvgPool2d(const Dims& kernel_size, const functional::AvgPoolOptions& options) : Lambda(builtin([=](In input) { return plait::nn::functional::avg_pool2d(input, kernel_size, options); }, {setting("kernel_size", kernel_size)})) {}
@@ -24,3 +38,17 @@ SmoothL1Loss::SmoothL1Loss(const functional::SmoothL1LossOptions& options) : Cri
 KLDivLoss::KLDivLoss(const functional::KlDivOptions& options) : Criterion(plait::nn::functional::kl_div, options) {}
 BCEWithLogitsLoss::BCEWithLogitsLoss(const functional::BinaryCrossEntropyOptions& options) : Criterion(plait::nn::functional::binary_cross_entropy_with_logits, options) {}
 CosineSimilarity::CosineSimilarity(const functional::CosineSimilarityOptions& options) { function_ = [=](const Criterion&, In input, In target) { return plait::nn::functional::cosine_similarity(input, target, options); }; }
+PairwiseDistance::PairwiseDistance(const functional::PairwiseDistanceOptions& options) { function_ = [=](const Criterion&, In input, In target) { return plait::nn::functional::pairwise_distance(input, target, options); }; }
+BCELoss::BCELoss(const functional::WeightedLossOptions& options) : Criterion(plait::nn::functional::binary_cross_entropy, options) {}
+HuberLoss::HuberLoss(const functional::HuberLossOptions& options) : Criterion(plait::nn::functional::huber_loss, options) {}
+PoissonNLLLoss::PoissonNLLLoss(const functional::PoissonNllLossOptions& options) : Criterion(plait::nn::functional::poisson_nll_loss, options) {}
+HingeEmbeddingLoss::HingeEmbeddingLoss(const functional::HingeEmbeddingOptions& options) : Criterion(plait::nn::functional::hinge_embedding_loss, options) {}
+SoftMarginLoss::SoftMarginLoss(const functional::ReductionOption& options) : Criterion(plait::nn::functional::soft_margin_loss, options) {}
+MultiMarginLoss::MultiMarginLoss(const functional::MultiMarginOptions& options) : Criterion(plait::nn::functional::multi_margin_loss, options) {}
+MultiLabelMarginLoss::MultiLabelMarginLoss(const functional::ReductionOption& options) : Criterion(plait::nn::functional::multilabel_margin_loss, options) {}
+MultiLabelSoftMarginLoss::MultiLabelSoftMarginLoss(const functional::WeightedLossOptions& options) : Criterion(plait::nn::functional::multilabel_soft_margin_loss, options) {}
+GaussianNLLLoss::GaussianNLLLoss(const functional::GaussianNllLossOptions& options) { function_ = [=, options = Kept(options, &functional::GaussianNllLossOptions::reduction)](In input, In target, In third) { return plait::nn::functional::gaussian_nll_loss(input, target, third, options); }; }
+MarginRankingLoss::MarginRankingLoss(const functional::MarginOptions& options) { function_ = [=, options = Kept(options, &functional::MarginOptions::reduction)](In input, In target, In third) { return plait::nn::functional::margin_ranking_loss(input, target, third, options); }; }
+CosineEmbeddingLoss::CosineEmbeddingLoss(const functional::MarginOptions& options) { function_ = [=, options = Kept(options, &functional::MarginOptions::reduction)](In input, In target, In third) { return plait::nn::functional::cosine_embedding_loss(input, target, third, options); }; }
+TripletMarginLoss::TripletMarginLoss(const functional::TripletMarginOptions& options) { function_ = [=, options = Kept(options, &functional::TripletMarginOptions::reduction)](In input, In target, In third) { return plait::nn::functional::triplet_margin_loss(input, target, third, options); }; }
+TripletMarginWithDistanceLoss::TripletMarginWithDistanceLoss(const functional::TripletDistanceOptions& options) { function_ = [=, options = Kept(options, &functional::TripletDistanceOptions::reduction)](In input, In target, In third) { return plait::nn::functional::triplet_margin_with_distance_loss(input, target, third, options); }; }

@@ -36,6 +36,22 @@ set_source_files_properties(draws.cpp random.cpp PROPERTIES UNITY_GROUP random)
 set_source_files_properties(contraction.cpp distance.cpp einsum.cpp product.cpp
                             PROPERTIES UNITY_GROUP products)
 
+plait_add_front(plait_pointwise
+  pointwise/bessel.cpp
+  pointwise/composed.cpp
+  pointwise/floating.cpp
+  pointwise/gamma.cpp
+  pointwise/incomplete_gamma.cpp
+  pointwise/piecewise.cpp
+  pointwise/transcendental.cpp)
+
+plait_add_front(plait_criteria
+  functional/likelihood_loss.cpp
+  functional/margin_loss.cpp
+  functional/pair_distance.cpp
+  functional/rectifiers.cpp
+  functional/softmax_variants.cpp)
+
 plait_add_front(plait_functional
   functional/activation.cpp
   functional/attention.cpp

@@ -78,11 +78,58 @@ In Tensor::lerp_(const Tensor& end, const Operand& weight) const { return try_sh
 In Tensor::addcmul_(const Tensor& tensor1, const Tensor& tensor2, ValueOption options) const { return try_shortcut("addcmul", *this, tensor1, tensor2, options) ? *this : in_place("addcmul_", *this, [&](const auto& input, const auto& tensor1, const auto& tensor2) { return plait::addcmul(input, tensor1, tensor2, options); }, tensor1, tensor2); }
 In Tensor::addcdiv_(const Tensor& tensor1, const Tensor& tensor2, ValueOption options) const { return try_shortcut("addcdiv", *this, tensor1, tensor2, options) ? *this : in_place("addcdiv_", *this, [&](const auto& input, const auto& tensor1, const auto& tensor2) { return plait::addcdiv(input, tensor1, tensor2, options); }, tensor1, tensor2); }
 In Tensor::nan_to_num_(const NanToNumOptions& options) const { return try_shortcut("nan_to_num", *this, options) ? *this : in_place("nan_to_num_", *this, [&](const auto& input) { return plait::nan_to_num(input, options); }); }
+In Tensor::copysign_(const Operand& other) const { return try_shortcut("copysign", *this, other) ? *this : in_place("copysign_", *this, [&](const auto& input, const auto& other) { return plait::copysign(input, other); }, other); }
+In Tensor::nextafter_(const Tensor& other) const { return try_shortcut("nextafter", *this, other) ? *this : in_place("nextafter_", *this, [&](const auto& input, const auto& other) { return plait::nextafter(input, other); }, other); }
+In Tensor::ldexp_(const Tensor& other) const { return try_shortcut("ldexp", *this, other) ? *this : in_place("ldexp_", *this, [&](const auto& input, const auto& other) { return plait::ldexp(input, other); }, other); }
+In Tensor::digamma_() const { return try_shortcut("digamma", *this) ? *this : in_place("digamma_", *this, [&](const auto& input) { return plait::digamma(input); }); }
+In Tensor::polygamma_(std::int64_t n) const { return try_shortcut("polygamma", *this, n) ? *this : in_place("polygamma_", *this, [&](const auto& input) { return plait::polygamma(n, input); }); }
+In Tensor::mvlgamma_(std::int64_t p) const { return try_shortcut("mvlgamma", *this, p) ? *this : in_place("mvlgamma_", *this, [&](const auto& input) { return plait::mvlgamma(input, p); }); }
+In Tensor::igamma_(const Tensor& other) const { return try_shortcut("igamma", *this, other) ? *this : in_place("igamma_", *this, [&](const auto& input, const auto& other) { return plait::igamma(input, other); }, other); }
+In Tensor::igammac_(const Tensor& other) const { return try_shortcut("igammac", *this, other) ? *this : in_place("igammac_", *this, [&](const auto& input, const auto& other) { return plait::igammac(input, other); }, other); }
+In Tensor::asinh_() const { return try_shortcut("asinh", *this) ? *this : in_place("asinh_", *this, [&](const auto& input) { return plait::asinh(input); }); }
+In Tensor::acosh_() const { return try_shortcut("acosh", *this) ? *this : in_place("acosh_", *this, [&](const auto& input) { return plait::acosh(input); }); }
+In Tensor::atanh_() const { return try_shortcut("atanh", *this) ? *this : in_place("atanh_", *this, [&](const auto& input) { return plait::atanh(input); }); }
+In Tensor::exp2_() const { return try_shortcut("exp2", *this) ? *this : in_place("exp2_", *this, [&](const auto& input) { return plait::exp2(input); }); }
+In Tensor::logit_(std::optional<double> eps) const { return try_shortcut("logit", *this, eps) ? *this : in_place("logit_", *this, [&](const auto& input) { return plait::logit(input, eps); }); }
+In Tensor::sinc_() const { return try_shortcut("sinc", *this) ? *this : in_place("sinc_", *this, [&](const auto& input) { return plait::sinc(input); }); }
+In Tensor::i0_() const { return try_shortcut("i0", *this) ? *this : in_place("i0_", *this, [&](const auto& input) { return plait::i0(input); }); }
+In Tensor::deg2rad_() const { return try_shortcut("deg2rad", *this) ? *this : in_place("deg2rad_", *this, [&](const auto& input) { return plait::deg2rad(input); }); }
+In Tensor::rad2deg_() const { return try_shortcut("rad2deg", *this) ? *this : in_place("rad2deg_", *this, [&](const auto& input) { return plait::rad2deg(input); }); }
+In Tensor::xlogy_(const Operand& other) const { return try_shortcut("xlogy", *this, other) ? *this : in_place("xlogy_", *this, [&](const auto& input, const auto& other) { return plait::xlogy(input, other); }, other); }
+In Tensor::hypot_(const Operand& other) const { return try_shortcut("hypot", *this, other) ? *this : in_place("hypot_", *this, [&](const auto& input, const auto& other) { return plait::hypot(input, other); }, other); }
+In Tensor::float_power_(const Operand& exponent) const { return try_shortcut("float_power", *this, exponent) ? *this : in_place("float_power_", *this, [&](const auto& input, const auto& exponent) { return plait::float_power(input, exponent); }, exponent); }
+In Tensor::frac_() const { return try_shortcut("frac", *this) ? *this : in_place("frac_", *this, [&](const auto& input) { return plait::frac(input); }); }
+In Tensor::clamp_min_(const Operand& min) const { return try_shortcut("clamp_min", *this, min) ? *this : in_place("clamp_min_", *this, [&](const auto& input, const auto& min) { return plait::clamp_min(input, min); }, min); }
+In Tensor::clamp_max_(const Operand& max) const { return try_shortcut("clamp_max", *this, max) ? *this : in_place("clamp_max_", *this, [&](const auto& input, const auto& max) { return plait::clamp_max(input, max); }, max); }
+In Tensor::heaviside_(const Tensor& values) const { return try_shortcut("heaviside", *this, values) ? *this : in_place("heaviside_", *this, [&](const auto& input, const auto& values) { return plait::heaviside(input, values); }, values); }
+In Tensor::gcd_(const Tensor& other) const { return try_shortcut("gcd", *this, other) ? *this : in_place("gcd_", *this, [&](const auto& input, const auto& other) { return plait::gcd(input, other); }, other); }
+In Tensor::lcm_(const Tensor& other) const { return try_shortcut("lcm", *this, other) ? *this : in_place("lcm_", *this, [&](const auto& input, const auto& other) { return plait::lcm(input, other); }, other); }
+In Tensor::conj_physical_() const { return try_shortcut("conj_physical", *this) ? *this : in_place("conj_physical_", *this, [&](const auto& input) { return plait::conj_physical(input); }); }
 In Tensor::addmm_(const Tensor& mat1, const Tensor& mat2, AddmmOptions options) const { return try_shortcut("addmm", *this, mat1, mat2, options) ? *this : in_place("addmm_", *this, [&](const auto& input, const auto& mat1, const auto& mat2) { return plait::addmm(input, mat1, mat2, options); }, mat1, mat2); }
 ValuesAndIndices Tensor::median(Dim dim, Flag keepdim) const { return plait::median(*this, dim, keepdim); }
+Tensor negative(const Tensor& input) { return plait::neg(input); }
+Tensor absolute(const Tensor& input) { return plait::abs(input); }
+Tensor sgn(const Tensor& input) { return plait::sign(input); }
+Tensor fix(const Tensor& input) { return plait::trunc(input); }
+Tensor multiply(const Operand& input, const Operand& other) { return plait::mul(input, other); }
+Tensor not_equal(const Operand& input, const Operand& other) { return plait::ne(input, other); }
+Tensor less(const Operand& input, const Operand& other) { return plait::lt(input, other); }
+Tensor less_equal(const Operand& input, const Operand& other) { return plait::le(input, other); }
+Tensor greater(const Operand& input, const Operand& other) { return plait::gt(input, other); }
+Tensor greater_equal(const Operand& input, const Operand& other) { return plait::ge(input, other); }
+Tensor subtract(const Operand& input, const Operand& other, AlphaOption options) { return plait::sub(input, other, options); }
+Tensor divide(const Operand& input, const Operand& other, DivOptions options) { return plait::div(input, other, options); }
+Tensor true_divide(const Operand& input, const Operand& other, DivOptions options) { return plait::div(input, other, options); }
 Tensor clip(const Tensor& input, const Bound& min, const Bound& max) { return plait::clamp(input, min, max); }
 Tensor swapdims(const Tensor& input, Dim dim0, Dim dim1) { return plait::transpose(input, dim0, dim1); }
 Tensor moveaxis(const Tensor& input, const Dims& source, const Dims& destination) { return plait::movedim(input, source, destination); }
 Tensor concat(const std::vector<Tensor>& tensors, Dim dim) { return plait::cat(tensors, dim); }
 Tensor concatenate(const std::vector<Tensor>& tensors, Dim dim) { return plait::cat(tensors, dim); }
+Tensor arcsin(const Tensor& input) { return plait::asin(input); }
+Tensor arccos(const Tensor& input) { return plait::acos(input); }
+Tensor arctan(const Tensor& input) { return plait::atan(input); }
+Tensor arctan2(const Operand& input, const Operand& other) { return plait::atan2(input, other); }
+Tensor arcsinh(const Tensor& input) { return plait::asinh(input); }
+Tensor arccosh(const Tensor& input) { return plait::acosh(input); }
+Tensor arctanh(const Tensor& input) { return plait::atanh(input); }
 }  // namespace plait

@@ -1,13 +1,9 @@
 #include "ops/special.hpp"
 
-#include <numbers>
-
 #include "primitives/common.hpp"
 
 namespace plait {
 namespace {
-
-using std::numbers::pi;
 
 /// A quotient of polynomials in `x - origin`. Coefficients rise in degree, and the denominator's last, 1, is left out.
 template <int kDegree>
@@ -50,27 +46,6 @@ constexpr Rational<11> kTailCorrection{
      4338.505054410693, 1437.910949676552, 437.96423083165865, 98.42634018137224, 19.74970541827354}};
 
 }  // namespace
-
-Tensor digamma(In x) {
-  // Reflect to x >= 1/2, then step up by the recurrence to where the asymptotic series reaches float64's precision.
-  constexpr int kShift = 12;
-  // B(2k) / 2k, from k = 7 down to 1.
-  constexpr double kSeries[] = {1. / 12, -691. / 32760, 1. / 132, -1. / 240, 1. / 252, -1. / 120, 1. / 12};
-  const Tensor reflected = x < 0.5;
-  const Tensor z = where(reflected, 1 - x, x);
-  const Tensor far = z + kShift;
-  const Tensor inverse_square = reciprocal(far * far);
-  Tensor series = zeros_like(x);
-  for (const double coefficient : kSeries) series = (series + coefficient) * inverse_square;
-  // The small terms are added first, which rounds least.
-  Tensor terms = series + 0.5 / far;
-  for (int k = kShift - 1; k >= 0; --k) terms = terms + reciprocal(z + k);
-  const Tensor result = log(far) - terms;
-  // The stand-in keeps a pole of the unused branch out of the gradient.
-  const Tensor angle = where(reflected, where(x == 0, x, x - round(x)), 0.25) * pi;
-  // Only at zero does a sign tell from which side a pole is met.
-  return where((x < 0) & (x == round(x)), kNaN, where(reflected, result - pi * cos(angle) / sin(angle), result));
-}
 
 Tensor inverse_erf(In y) {
   // The result over y is `root` plus a small correction, so the correction's own errors count for little.

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include <plait/ops/elementwise.hpp>
+#include <plait/ops/gamma.hpp>
 
 #include "ops/special.hpp"
 #include "primitives/common.hpp"

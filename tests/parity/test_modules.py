@@ -142,7 +142,7 @@ def test_module(name, inputs, args, kwargs, call):
 def test_every_module_has_pytorchs_parameters():
     names = {name for name in plait.nn.__all__ if name[0].isupper() and hasattr(torch.nn, name)}
     containers = {"Module", "ModuleDict", "ModuleList", "Parameter", "ParameterList", "Sequential"}
-    left_out = {"size_average", "reduce", "args", "kwargs"}
+    left_out = {"args", "kwargs", "min_value", "max_value", "options"}
     for name in names - containers:
         ours, theirs = (
             [key for key in inspect.signature(getattr(xp.nn, name).__init__).parameters if key not in left_out]

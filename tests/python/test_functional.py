@@ -201,7 +201,6 @@ def test_a_deprecated_argument_is_refused_instead_of_misread():
     x = plait.tensor(X)
     for call in [
         lambda: F.mse_loss(x, x, "sum"),
-        lambda: F.l1_loss(x, x, size_average=False),
         lambda: F.cross_entropy(x, plait.tensor(CLASSES), None, 0),
         lambda: F.softmax(x, 0, plait.float32),
     ]:

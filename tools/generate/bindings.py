@@ -51,6 +51,19 @@ def takes_inplace(operation: Operation) -> bool:
     return operation.namespace == "plait::nn::functional" and "in_place" in operation.tags
 
 
+def with_size_average(operation: Operation, keywords: list[Keyword]) -> list[Keyword]:
+    """PyTorch's older way to choose a reduction, whose two parameters positional callers must still step over."""
+    extended = []
+    for keyword in keywords:
+        older = ["size_average"] * ([keyword.name] == (operation.tags["size_average"] or ["reduction"]))
+        if keyword.name == "reduction":
+            older.append("reduce")
+            keyword.value = "chosen_reduction(size_average, reduce, reduction)"
+        extended += [*(Keyword(name, "Maybe<bool>", name, "{}", True) for name in older), keyword]
+        keyword.is_positional = True
+    return extended
+
+
 def keywords_of(operation: Operation) -> list[Keyword]:
     """Options are keyword-only, but for all or the first few of those of a `@positional` operation."""
     keywords, last = [], operation.tags.get("positional")
@@ -63,7 +76,7 @@ def keywords_of(operation: Operation) -> list[Keyword]:
             is_positional &= [option.name] != last
     if takes_inplace(operation):
         keywords.append(Keyword("inplace", "bool", "inplace", "false", keywords[-1].is_positional))
-    return keywords
+    return with_size_average(operation, keywords) if "size_average" in operation.tags else keywords
 
 
 def without_cpp(comment: str) -> str:

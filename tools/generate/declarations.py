@@ -21,11 +21,14 @@ OPERATION_TAGS = {
     "positional",
     "same_shapes",
     "several",
+    "size_average",
     "unbound",
     "without",
 }
 LAYER_TAGS = {"calls", "shows", "unbound", "without"}
-NAME_PARAMETERS = {"optional", "positional", "shows", "without"}
+NAME_PARAMETERS = {"optional", "positional", "shows", "size_average", "without"}
+# The base classes of layers, with the number of tensors that they take.
+INPUT_COUNTS = {"Lambda": 1, "Criterion": 2, "TripleCriterion": 3}
 
 Tags = dict[str, list[str]]
 
@@ -161,7 +164,7 @@ def layers_in(cursors: list[Cursor], include: Path, operations: list[Operation])
     functions = {one.name: one for one in operations if not one.is_deleted and one.namespace != "plait::nn::init"}
     for cursor in cursors:
         name, header, text, tags = described(cursor, include)
-        if header != "nn/stateless.hpp" or name in ("Lambda", "Criterion"):
+        if header != "nn/stateless.hpp" or name in INPUT_COUNTS:
             continue
         members = {child.kind: child for child in cursor.get_children()}
         parameters, base = parameters_of(members[Kind.CONSTRUCTOR]), members[Kind.CXX_BASE_SPECIFIER].type.spelling

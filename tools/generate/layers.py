@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from bindings import docstring, keywords_of, takes_inplace, without_cpp
 from cpp_forms import listed
-from declarations import Layer, Parameter
+from declarations import INPUT_COUNTS, Layer, Parameter
 
 ANNOTATIONS = {
     **dict.fromkeys(["Number", "Scalar", "double"], "float"),
@@ -18,6 +18,8 @@ ANNOTATIONS = {
 }
 # PyTorch's base classes set these, so they come first in a repr.
 FIRST_ATTRIBUTES = ("inplace", "reduction")
+# Python's older way to give `reduction`. They are not attributes.
+OLDER_SETTINGS = ("size_average", "reduce")
 
 
 def constructor(layer: Layer) -> str:
@@ -38,10 +40,12 @@ def constructor(layer: Layer) -> str:
         if len(texts) > 1 or parameter.kind == "std::string_view":
             raise layer.refuse("a layer can keep one string, as a field of its options")
         captures += [f"{parameter.name} = Kept({parameter.name}, {text})" for text in texts]
-    inputs = ["input", "target"] if layer.base == "Criterion" else ["input"]
+    inputs = ["input", "target", "third"][: INPUT_COUNTS[layer.base]]
     body = f"{{ return {function}({', '.join([*inputs, *(parameter.name for parameter in layer.parameters)])}); }}"
     if layer.base == "Criterion":
         return f"{head} {{ function_ = [{', '.join(captures)}](const Criterion&, In input, In target) {body}; }}"
+    if layer.base == "TripleCriterion":
+        return f"{head} {{ function_ = [{', '.join(captures)}](In input, In target, In third) {body}; }}"
     return f"{head} : Lambda(builtin([{', '.join(captures)}](In input) {body}, {{{', '.join(settings)}}})) {{}}"
 
 
@@ -63,6 +67,7 @@ def python_class(layer: Layer) -> Iterator[str]:
     settings += [Parameter("inplace", "bool", "false")] if takes_inplace(function) else []
     names = {setting.name for setting in settings}
     keywords = {keyword.name: keyword for keyword in keywords_of(function)}
+    older = OLDER_SETTINGS if "size_average" in function.tags else ()
     if not names.issubset(keywords):
         raise layer.refuse(f"its parameters must have the names of those of {function.name}")
 
@@ -72,8 +77,10 @@ def python_class(layer: Layer) -> Iterator[str]:
     lines = textwrap.wrap(doc, 110)
     yield '    """' + "\n    ".join(lines) + "\n    " * (len(lines) > 1) + '"""'
     if settings:
-        parameters = [python_parameter(layer, setting) for setting in settings]
-        if (count := sum(keywords[name].is_positional for name in names)) < len(settings):
+        given = [*settings, *(Parameter(name, "bool", "{}") for name in older)]
+        given.sort(key=lambda setting: list(keywords).index(setting.name) if older else 0)
+        parameters = [python_parameter(layer, setting) for setting in given]
+        if (count := sum(keywords[setting.name].is_positional for setting in given)) < len(given):
             parameters.insert(count, "*")
         yield f"    def __init__(self, {', '.join(parameters)}) -> None:"
         yield "        super().__init__()"
@@ -81,17 +88,20 @@ def python_class(layer: Layer) -> Iterator[str]:
         name = setting.name
         if setting.kind == "Tensor":
             yield f'        self.register_buffer("{name}", {name})'
+        elif name == "reduction" and older:
+            yield "        self.reduction = native.chosen_reduction(size_average, reduce, reduction)"
         elif name == "stride" and setting.default == "{}":
             yield "        self.stride = kernel_size if stride is None else stride"
         else:
             yield f"        self.{name} = {name}"
 
-    inputs = list(keywords)[: 2 if layer.base == "Criterion" else 1]
+    inputs = list(keywords)[: INPUT_COUNTS[layer.base]]
     arguments, is_in_order = [], True
     for keyword in list(keywords.values())[len(inputs) :]:
         is_in_order &= keyword.is_positional and keyword.name in names
         arguments += [f"{keyword.name}=" * (not is_in_order) + f"self.{keyword.name}"] if keyword.name in names else []
-    yield f"    def forward(self, {', '.join(f'{name}: Tensor' for name in inputs)}) -> Tensor:"
+    annotated = (f"{name}: Tensor" + " | float" * ("Operand" in keywords[name].type) for name in inputs)
+    yield f"    def forward(self, {', '.join(annotated)}) -> Tensor:"
     module = "_core" if function.namespace == "plait" else "F"
     yield f"        return {module}.{function.name}({', '.join([*inputs, *arguments])})"
 
@@ -99,7 +109,8 @@ def python_class(layer: Layer) -> Iterator[str]:
 def python_module(doc: str, layers: list[Layer]) -> Iterator[str]:
     """It also offers those that are written by hand. ruff drops the imports that go unused."""
     generated = [layer for layer in layers if layer.function and "unbound" not in layer.tags]
-    yield from [f'"""{doc}"""', "from collections.abc import Sequence", "from .. import _core"]
+    yield from [f'"""{doc}"""', "from collections.abc import Sequence"]
+    yield from ["import plait._core.layers as native", "from .. import _core"]
     yield from ["from .._core import Tensor", "from . import functional as F"]
     yield from ["from ._layer import _Configured", "from .module import Module"]
     yield from (f"from ._irregular_layers import {layer.name}" for layer in layers if layer not in generated)

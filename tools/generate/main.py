@@ -29,7 +29,7 @@ def text_of(path: Path, lines: Iterable[str]) -> str:
 def generate(root: Path) -> dict[Path, str]:
     headers = [root / path for path in (BASIC_METHODS, METHODS, ALL_OPERATIONS)]
     operations, modules = declarations.read(root / "include", headers)
-    losses = [layer for layer in modules if layer.base == "Criterion"]
+    losses = [layer for layer in modules if layer.base != "Lambda"]
     others = [layer for layer in modules if layer not in losses]
     files = {
         BASIC_METHODS: cpp_forms.methods(operations, basic=True),
@@ -39,7 +39,7 @@ def generate(root: Path) -> dict[Path, str]:
         "src/nn/stateless.inc": layers.constructors(modules),
         **{f"python/src/declared/{part}.cpp": bindings.bindings(operations, part) for part in bindings.PARTS},
         "python/plait/nn/stateless.py": layers.python_module("Layers without weights.", others),
-        "python/plait/nn/losses.py": layers.python_module("Modules that compare two tensors.", losses),
+        "python/plait/nn/losses.py": layers.python_module("Modules that compare tensors.", losses),
     }
     return {root / path: text_of(root / path, lines) for path, lines in files.items()}
 

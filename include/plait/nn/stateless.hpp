@@ -51,6 +51,23 @@ class PLAIT_API Criterion : public Module {
   const Tensor* pos_weight_ = nullptr;
 };
 
+/// A module that compares three tensors.
+class PLAIT_API TripleCriterion : public Module {
+ public:
+  /// The loss of the tensors, in the order of its function's parameters.
+  [[nodiscard]] Tensor forward(const Tensor& first, const Tensor& second, const Tensor& third) const {
+    return function_(first, second, third);
+  }
+  Tensor operator()(const Tensor& first, const Tensor& second, const Tensor& third) const {
+    return forward(first, second, third);
+  }
+
+ protected:
+  TripleCriterion() = default;
+
+  std::function<Tensor(const Tensor&, const Tensor&, const Tensor&)> function_;
+};
+
 #define PLAIT_MODULE(Base, Name, ...) \
   struct PLAIT_API Name : Base {      \
     PLAIT_HANDLE(Name);               \
@@ -68,6 +85,32 @@ PLAIT_MODULE(Lambda, ReLU);
 PLAIT_MODULE(Lambda, LeakyReLU, Number negative_slope = 0.01);
 /// @calls(elu)
 PLAIT_MODULE(Lambda, ELU, Number alpha = 1.0);
+/// @calls(celu)
+PLAIT_MODULE(Lambda, CELU, Number alpha = 1.0);
+/// @calls(selu)
+PLAIT_MODULE(Lambda, SELU);
+/// @calls(relu6)
+PLAIT_MODULE(Lambda, ReLU6);
+/// @calls(hardtanh)
+PLAIT_MODULE(Lambda, Hardtanh, Number min_val = -1.0, Number max_val = 1.0);
+/// @calls(hardsigmoid)
+PLAIT_MODULE(Lambda, Hardsigmoid);
+/// @calls(hardswish)
+PLAIT_MODULE(Lambda, Hardswish);
+/// @calls(hardshrink)
+PLAIT_MODULE(Lambda, Hardshrink, Number lambd = 0.5);
+/// @calls(softshrink)
+PLAIT_MODULE(Lambda, Softshrink, Number lambd = 0.5);
+/// @calls(tanhshrink)
+PLAIT_MODULE(Lambda, Tanhshrink);
+/// @calls(softsign)
+PLAIT_MODULE(Lambda, Softsign);
+/// @calls(threshold)
+PLAIT_MODULE(Lambda, Threshold, Number threshold, Number value);
+/// @calls(mish)
+PLAIT_MODULE(Lambda, Mish);
+/// @calls(glu)
+PLAIT_MODULE(Lambda, GLU, Dim dim = -1);
 /// @calls(gelu)
 PLAIT_MODULE(Lambda, GELU, functional::GeluOptions options = {});
 /// @calls(silu)
@@ -82,6 +125,10 @@ PLAIT_MODULE(Lambda, Tanh);
 PLAIT_MODULE(Lambda, Sigmoid);
 /// @calls(softmax)
 PLAIT_MODULE(Lambda, Softmax, std::optional<Dim> dim = {});
+/// @calls(softmin)
+PLAIT_MODULE(Lambda, Softmin, std::optional<Dim> dim = {});
+/// `softmax` over the channels of `[channels, height, width]`, or of a batch of those.
+PLAIT_MODULE(Lambda, Softmax2d);
 /// @calls(log_softmax)
 PLAIT_MODULE(Lambda, LogSoftmax, std::optional<Dim> dim = {});
 
@@ -133,6 +180,34 @@ PLAIT_MODULE(Criterion, KLDivLoss, const functional::KlDivOptions& options = {})
 PLAIT_MODULE(Criterion, BCEWithLogitsLoss, const functional::BinaryCrossEntropyOptions& options = {});
 /// @calls(cosine_similarity)
 PLAIT_MODULE(Criterion, CosineSimilarity, const functional::CosineSimilarityOptions& options = {});
+/// @calls(pairwise_distance)
+PLAIT_MODULE(Criterion, PairwiseDistance, const functional::PairwiseDistanceOptions& options = {});
+/// @calls(binary_cross_entropy)
+PLAIT_MODULE(Criterion, BCELoss, const functional::WeightedLossOptions& options = {});
+/// @calls(huber_loss) @without(weight)
+PLAIT_MODULE(Criterion, HuberLoss, const functional::HuberLossOptions& options = {});
+/// @calls(poisson_nll_loss)
+PLAIT_MODULE(Criterion, PoissonNLLLoss, const functional::PoissonNllLossOptions& options = {});
+/// @calls(hinge_embedding_loss)
+PLAIT_MODULE(Criterion, HingeEmbeddingLoss, const functional::HingeEmbeddingOptions& options = {});
+/// @calls(soft_margin_loss)
+PLAIT_MODULE(Criterion, SoftMarginLoss, const functional::ReductionOption& options = {});
+/// @calls(multi_margin_loss)
+PLAIT_MODULE(Criterion, MultiMarginLoss, const functional::MultiMarginOptions& options = {});
+/// @calls(multilabel_margin_loss)
+PLAIT_MODULE(Criterion, MultiLabelMarginLoss, const functional::ReductionOption& options = {});
+/// @calls(multilabel_soft_margin_loss)
+PLAIT_MODULE(Criterion, MultiLabelSoftMarginLoss, const functional::WeightedLossOptions& options = {});
+/// @calls(gaussian_nll_loss)
+PLAIT_MODULE(TripleCriterion, GaussianNLLLoss, const functional::GaussianNllLossOptions& options = {});
+/// @calls(margin_ranking_loss)
+PLAIT_MODULE(TripleCriterion, MarginRankingLoss, const functional::MarginOptions& options = {});
+/// @calls(cosine_embedding_loss)
+PLAIT_MODULE(TripleCriterion, CosineEmbeddingLoss, const functional::MarginOptions& options = {});
+/// @calls(triplet_margin_loss)
+PLAIT_MODULE(TripleCriterion, TripletMarginLoss, const functional::TripletMarginOptions& options = {});
+/// @calls(triplet_margin_with_distance_loss) @unbound
+PLAIT_MODULE(TripleCriterion, TripletMarginWithDistanceLoss, const functional::TripletDistanceOptions& options = {});
 #undef PLAIT_MODULE
 
 /// `dropout` in training, and nothing outside it.

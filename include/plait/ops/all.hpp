@@ -4,6 +4,7 @@
 
 // Every family of operations, and the other names that some operations have.
 
+#include <plait/ops/activation.hpp>
 #include <plait/ops/basic/creation.hpp>
 #include <plait/ops/basic/elementwise.hpp>
 #include <plait/ops/basic/order.hpp>
@@ -12,6 +13,9 @@
 #include <plait/ops/basic/shape.hpp>
 #include <plait/ops/creation.hpp>
 #include <plait/ops/elementwise.hpp>
+#include <plait/ops/floating.hpp>
+#include <plait/ops/gamma.hpp>
+#include <plait/ops/math.hpp>
 #include <plait/ops/order.hpp>
 #include <plait/ops/product.hpp>
 #include <plait/ops/random.hpp>
@@ -21,6 +25,32 @@
 #include <plait/ops/shape.hpp>
 
 namespace plait {
+/// Another name for `neg`.
+[[nodiscard]] PLAIT_API Tensor negative(const Tensor& input);
+/// Another name for `abs`.
+[[nodiscard]] PLAIT_API Tensor absolute(const Tensor& input);
+/// Another name for `sign`.
+[[nodiscard]] PLAIT_API Tensor sgn(const Tensor& input);
+/// Another name for `trunc`.
+[[nodiscard]] PLAIT_API Tensor fix(const Tensor& input);
+/// Another name for `mul`.
+[[nodiscard]] PLAIT_API Tensor multiply(const Operand& input, const Operand& other);
+/// Another name for `ne`.
+[[nodiscard]] PLAIT_API Tensor not_equal(const Operand& input, const Operand& other);
+/// Another name for `lt`.
+[[nodiscard]] PLAIT_API Tensor less(const Operand& input, const Operand& other);
+/// Another name for `le`.
+[[nodiscard]] PLAIT_API Tensor less_equal(const Operand& input, const Operand& other);
+/// Another name for `gt`.
+[[nodiscard]] PLAIT_API Tensor greater(const Operand& input, const Operand& other);
+/// Another name for `ge`.
+[[nodiscard]] PLAIT_API Tensor greater_equal(const Operand& input, const Operand& other);
+/// Another name for `sub`.
+[[nodiscard]] PLAIT_API Tensor subtract(const Operand& input, const Operand& other, AlphaOption options = {});
+/// Another name for `div`.
+[[nodiscard]] PLAIT_API Tensor divide(const Operand& input, const Operand& other, DivOptions options = {});
+/// Another name for `div`.
+[[nodiscard]] PLAIT_API Tensor true_divide(const Operand& input, const Operand& other, DivOptions options = {});
 /// Another name for `clamp`.
 [[nodiscard]] PLAIT_API Tensor clip(const Tensor& input, const Bound& min, const Bound& max = {});
 /// Another name for `transpose`.
@@ -31,4 +61,18 @@ namespace plait {
 [[nodiscard]] PLAIT_API Tensor concat(const std::vector<Tensor>& tensors, Dim dim = 0);
 /// Another name for `cat`.
 [[nodiscard]] PLAIT_API Tensor concatenate(const std::vector<Tensor>& tensors, Dim dim = 0);
+/// Another name for `asin`.
+[[nodiscard]] PLAIT_API Tensor arcsin(const Tensor& input);
+/// Another name for `acos`.
+[[nodiscard]] PLAIT_API Tensor arccos(const Tensor& input);
+/// Another name for `atan`.
+[[nodiscard]] PLAIT_API Tensor arctan(const Tensor& input);
+/// Another name for `atan2`.
+[[nodiscard]] PLAIT_API Tensor arctan2(const Operand& input, const Operand& other);
+/// Another name for `asinh`.
+[[nodiscard]] PLAIT_API Tensor arcsinh(const Tensor& input);
+/// Another name for `acosh`.
+[[nodiscard]] PLAIT_API Tensor arccosh(const Tensor& input);
+/// Another name for `atanh`.
+[[nodiscard]] PLAIT_API Tensor arctanh(const Tensor& input);
 }  // namespace plait

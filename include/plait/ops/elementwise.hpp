@@ -14,11 +14,11 @@ namespace plait {
 [[nodiscard]] PLAIT_API Tensor log10(const Tensor& input);
 /// The tangent of each element, in radians. @in_place
 [[nodiscard]] PLAIT_API Tensor tan(const Tensor& input);
-/// The inverse of `sin`, in [-pi/2, pi/2]. @in_place
+/// The inverse of `sin`, in [-pi/2, pi/2]. @in_place @alias(arcsin)
 [[nodiscard]] PLAIT_API Tensor asin(const Tensor& input);
-/// The inverse of `cos`, in [0, pi]. @in_place
+/// The inverse of `cos`, in [0, pi]. @in_place @alias(arccos)
 [[nodiscard]] PLAIT_API Tensor acos(const Tensor& input);
-/// The inverse of `tan`, in [-pi/2, pi/2]. @in_place
+/// The inverse of `tan`, in [-pi/2, pi/2]. @in_place @alias(arctan)
 [[nodiscard]] PLAIT_API Tensor atan(const Tensor& input);
 /// The hyperbolic sine of each element. @in_place
 [[nodiscard]] PLAIT_API Tensor sinh(const Tensor& input);
@@ -33,7 +33,7 @@ namespace plait {
 
 /// The remainder with the sign of `input`. On integers, a divisor of 0 is a ValueError. @in_place
 [[nodiscard]] PLAIT_API Tensor fmod(const Operand& input, const Operand& other);
-/// The angle of the point whose y is `input` and whose x is `other`, in [-pi, pi]. @in_place
+/// The angle of the point whose y is `input` and whose x is `other`, in [-pi, pi]. @in_place @alias(arctan2)
 [[nodiscard]] PLAIT_API Tensor atan2(const Operand& input, const Operand& other);
 /// `log(exp(input) + exp(other))` without overflow. @in_place
 [[nodiscard]] PLAIT_API Tensor logaddexp(const Operand& input, const Operand& other);

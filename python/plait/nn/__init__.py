@@ -6,6 +6,10 @@ from . import functional as functional
 from . import init as init
 from . import parallel as parallel
 from . import utils as utils
+from .activation import PReLU as PReLU
+from .activation import RReLU as RReLU
+from .classifiers import AdaptiveLogSoftmaxWithLoss as AdaptiveLogSoftmaxWithLoss
+from .classifiers import LinearCrossEntropyLoss as LinearCrossEntropyLoss
 from .containers import ModuleDict as ModuleDict
 from .containers import ModuleList as ModuleList
 from .containers import ParameterList as ParameterList

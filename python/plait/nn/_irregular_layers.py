@@ -1,7 +1,9 @@
 """The layers without weights that do more than pass their arguments to a function. `stateless` offers them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
+
+import plait._core.layers as native
 
 from .. import _core
 from .._core import Tensor
@@ -18,6 +20,42 @@ class Identity(Module):
 
     def forward(self, input: Tensor) -> Tensor:
         return input
+
+
+class Softmax2d(Module):
+    """`softmax` over the channels of `[channels, height, width]`, or of a batch of those."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return native.softmax_of_channels(input)
+
+
+class TripletMarginWithDistanceLoss(_Configured):
+    """`triplet_margin_loss` with any distance, which may be a module; `pairwise_distance` unless told."""
+
+    def __init__(
+        self,
+        *,
+        distance_function: Callable[[Tensor, Tensor], Tensor] | None = None,
+        margin: float = 1.0,
+        swap: bool = False,
+        reduction: str = "mean",
+    ) -> None:
+        from .losses import PairwiseDistance  # which imports this file
+
+        super().__init__()
+        self.reduction, self.margin, self.swap = reduction, margin, swap
+        self.distance_function = PairwiseDistance() if distance_function is None else distance_function
+
+    def forward(self, anchor: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
+        return F.triplet_margin_with_distance_loss(
+            anchor,
+            positive,
+            negative,
+            distance_function=self.distance_function,
+            margin=self.margin,
+            swap=self.swap,
+            reduction=self.reduction,
+        )
 
 
 class Dropout(_Configured):

@@ -4,6 +4,7 @@
 #include <plait/nn/activation.hpp>
 #include <plait/ops/elementwise.hpp>
 
+#include "ops/pointwise/composed.hpp"
 #include "primitives/layers/dropout.hpp"
 
 plait::Dim plait::detail::implied_softmax_dim(const char* operation, const Tensor& x) {
@@ -21,14 +22,19 @@ constexpr double kInverseRootTwo = std::numbers::sqrt2 / 2;
 /// The standard normal density at zero.
 constexpr double kNormalPeak = std::numbers::inv_sqrtpi * kInverseRootTwo;
 
-/// `value(x)`, with the derivative `slope(x)`. Only `x` is saved, and both are computed in the working type.
-template <class Value, class Slope>
-Tensor activation(const char* name, In x, const Value& value, const Slope& slope) {
+Tensor activation(const char* name, In x, const Curve& value, const Curve& slope) {
   check_floating(name, x.dtype());
-  Tensor y = unrecorded([&] { return value(widened(x)).to(x.dtype()); });
-  const auto rule = [slope](In g, In x) { return widened(g) * slope(widened(x)); };
-  record_elementwise(name, y, wrt(x, rule, x));
-  return y;
+  return with_slope(name, x, value, slope);
+}
+
+/// `scale * x` where `x` is positive, else `scale * alpha * (exp(x / width) - 1)`.
+Tensor exponential_linear(const char* name, In x, double alpha, double scale, double width) {
+  const double depth = alpha * scale;
+  const auto narrowed = [width](In x) { return width == 1 ? x : x / width; };
+  return activation(
+      name, x, [=](In x) { return where(x > 0, scale == 1 ? x : x * scale, expm1(narrowed(x)) * depth); },
+      // The stand-in keeps an overflow in the unused branch out of the second derivative.
+      [=](In x) { return where(x > 0, scale, exp(narrowed(where(x >= 0, 0, x))) * (depth / width)); });
 }
 
 /// The standard normal density, over its peak.
@@ -84,12 +90,58 @@ Tensor tanh_gelu(In x) {
 
 }  // namespace
 
-Tensor elu(In x, Number alpha) {
-  const double depth = alpha;
-  return activation(
-      "elu", x, [depth](In x) { return where(x > 0, x, expm1(x) * depth); },
-      // The stand-in keeps an overflow in the unused branch out of the second derivative.
-      [depth](In x) { return where(x > 0, 1, exp(where(x >= 0, 0, x)) * depth); });
+Tensor elu(In x, Number alpha) { return exponential_linear("elu", x, alpha, 1, 1); }
+
+Tensor celu(In x, Number alpha) {
+  if (alpha == 0) fail<ValueError>("celu: alpha must not be 0");
+  return exponential_linear("celu", x, alpha, 1, alpha);
+}
+
+Tensor selu(In x) { return exponential_linear("selu", x, 1.6732632423543772, 1.0507009873554805, 1); }
+
+Tensor mish(In x) {
+  // With e = exp(x) and n = e (e + 2), tanh(softplus(x)) is n / (n + 2). That is 1 from here on, even in float64.
+  static constexpr double kSaturated = 21;
+  const auto value = [](In x) {
+    const Tensor e = exp(minimum(x, kSaturated));
+    const Tensor n = e * (e + 2);
+    return x * (n / (n + 2));
+  };
+  const auto slope = [](In x) {
+    const Tensor capped = minimum(x, kSaturated);
+    const Tensor e = exp(capped);
+    const Tensor n = e * (e + 2);
+    const Tensor below = n + 2;
+    return (n + capped * (4 * e * (e + 1) / below)) / below;
+  };
+  return activation("mish", x, value, slope);
+}
+
+Tensor tanhshrink(In x) {
+  return with_slope(
+      "tanhshrink", x, [](In x) { return x - tanh(x); }, [](In x) { return square(tanh(x)); });
+}
+
+Tensor softsign(In x) {
+  return with_slope(
+      "softsign", x, [](In x) { return x / (1 + abs(x)); }, [](In x) { return square(1 / (1 + abs(x))); });
+}
+
+Tensor glu(In x, Dim dim) {
+  check_floating("glu", x.dtype());
+  if (x.ndim() == 0) fail<DimensionError>("glu: the input needs a dimension to halve");
+  const auto along = static_cast<int64_t>(wrap_dim("glu", dim, x.ndim()));
+  const int64_t half = x.size(along) / 2;
+  if (x.size(along) % 2 != 0) fail<ShapeError>("glu: cannot halve dimension {} of shape {}", along, x.shape());
+  const Tensor values = x.narrow(along, 0, half), gates = x.narrow(along, half, half);
+  Tensor y = unrecorded([&] { return (widened(values) * sigmoid(widened(gates))).to(x.dtype()); });
+  const auto by_values = [](In g, In gates) { return widened(g) * sigmoid(widened(gates)); };
+  const auto by_gates = [](In g, In values, In gates) {
+    const Tensor open = sigmoid(widened(gates));
+    return (1 - open) * open * widened(values) * widened(g);
+  };
+  record_elementwise("glu", y, wrt(values, by_values, gates), wrt(gates, by_gates, values, gates));
+  return y;
 }
 
 Tensor gelu(In x, GeluOptions options) {

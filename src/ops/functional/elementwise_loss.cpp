@@ -32,10 +32,13 @@ Tensor loss_terms(const char* name, const LossReduction& reduce, DType dtype, st
   return derived_in_slabs(name, shape, 0, bytes, inputs, formula);
 }
 
+/// What a mean of weighted losses divides by.
+enum class MeanOver : std::uint8_t { weights, count };
+
 /// The reduced `penalty(input - target)`.
 template <class Penalty>
-Tensor distance_loss(const char* name, In input, In target, const DistanceLossOptions& options,
-                     const Penalty& penalty) {
+Tensor distance_loss(const char* name, In input, In target, const DistanceLossOptions& options, const Penalty& penalty,
+                     MeanOver divisor = MeanOver::weights) {
   const LossReduction reduce(name, options.reduction);
   check_comparable(name, input, target);
   DType dtype = promote_types(input.dtype(), target.dtype());
@@ -54,7 +57,7 @@ Tensor distance_loss(const char* name, In input, In target, const DistanceLossOp
   };
   const Tensor& weight = options.weight;
   return reduce(loss_terms(name, reduce, dtype, std::array{input, target, weight}, terms), dtype,
-                weight.defined() ? weight.to(working) : weight);
+                weight.defined() && divisor == MeanOver::weights ? weight.to(working) : Tensor());
 }
 
 Tensor smoothed_magnitude(In gap, double beta) {
@@ -64,6 +67,45 @@ Tensor smoothed_magnitude(In gap, double beta) {
   });
   const auto rule = [beta](In g, In gap) { return g * where(abs(gap) >= beta, sign(gap), gap / beta); };
   record_elementwise("smooth_l1_loss", y, wrt(gap, rule, gap));
+  return y;
+}
+
+Tensor huber_penalty(In gap, double delta) {
+  Tensor y = unrecorded([&] {
+    const Tensor size = abs(gap);
+    return where(size < delta, size * 0.5 * size, delta * (size - 0.5 * delta));
+  });
+  const auto rule = [delta](In g, In gap) { return g * clamp(gap, -delta, delta); };
+  record_elementwise("huber_loss", y, wrt(gap, rule, gap));
+  return y;
+}
+
+void check_binary_operands(const char* name, In input, In target) {
+  check_floating(name, input.dtype());
+  check_floating(name, target.dtype());
+  check_same_device(name, input, target);
+  if (target.shape() != input.shape())
+    fail<ShapeError>("{}: the target must have the input's shape {}, not {}", name, input.shape(), target.shape());
+}
+
+void check_binary_weights(const char* name, In input, const char* what, In given) {
+  if (!given.defined()) return;
+  if (given.ndim() > 0) check_same_device(name, input, given);
+  if (!broadcasts_to(given.shape(), input.shape()))
+    fail<ShapeError>("{}: a {} of shape {} does not broadcast to the input's {}", name, what, given.shape(),
+                     input.shape());
+}
+
+/// The terms of `binary_cross_entropy`. PyTorch's bounds keep them, and the gradient of `chance`, finite at 0 and 1.
+Tensor surprises(In chance, In target) {
+  constexpr double kLeastLogarithm = -100;
+  static constexpr double kLeastVariance = 1e-12F;
+  Tensor y = unrecorded([&] {
+    return (target - 1) * maximum(log1p(-chance), kLeastLogarithm) - target * maximum(log(chance), kLeastLogarithm);
+  });
+  const auto by_chance = [](In g, In p, In target) { return g * (p - target) / clamp((1 - p) * p, kLeastVariance); };
+  const auto by_target = [](In g, In p) { return g * (log1p(-p) - log(p)); };
+  record_elementwise("binary_cross_entropy", y, wrt(chance, by_chance, chance, target), wrt(target, by_target, chance));
   return y;
 }
 
@@ -134,6 +176,15 @@ Tensor smooth_l1_loss(In input, In target, const SmoothL1LossOptions& options) {
                        [beta](In gap) { return beta == 0 ? abs(gap) : smoothed_magnitude(gap, beta); });
 }
 
+Tensor huber_loss(In input, In target, const HuberLossOptions& options) {
+  if (is_autocasting()) return autocast(kSingle, huber_loss, input, target, options);
+  const double delta = options.delta;
+  if (!(delta > 0)) fail<ValueError>("huber_loss: delta must be positive, but is {}", delta);
+  return distance_loss(
+      "huber_loss", input, target, {options.reduction, options.weight},
+      [delta](In gap) { return huber_penalty(gap, delta); }, MeanOver::count);
+}
+
 Tensor kl_div(In log_probabilities, In target, const KlDivOptions& options) {
   if (is_autocasting()) return autocast(kSingle, kl_div, log_probabilities, target, options);
   const bool is_per_sample = options.reduction == "batchmean";
@@ -155,22 +206,10 @@ Tensor binary_cross_entropy_with_logits(In logits, In target, const BinaryCrossE
   if (is_autocasting()) return autocast(kSingle, binary_cross_entropy_with_logits, logits, target, options);
   constexpr const char* kOperation = "binary_cross_entropy_with_logits";
   const LossReduction reduce(kOperation, options.reduction);
-  check_floating(kOperation, logits.dtype());
-  check_floating(kOperation, target.dtype());
-  check_same_device(kOperation, logits, target);
-  if (target.shape() != logits.shape())
-    fail<ShapeError>("{}: the target must have the input's shape {}, not {}", kOperation, logits.shape(),
-                     target.shape());
+  check_binary_operands(kOperation, logits, target);
+  check_binary_weights(kOperation, logits, "weight", options.weight);
+  check_binary_weights(kOperation, logits, "pos_weight", options.pos_weight);
   const DType working = working_type(promote_types(logits.dtype(), target.dtype()));
-  const auto check_weights = [&](const char* what, In given) {
-    if (!given.defined()) return;
-    if (given.ndim() > 0) check_same_device(kOperation, logits, given);
-    if (!broadcasts_to(given.shape(), logits.shape()))
-      fail<ShapeError>("{}: a {} of shape {} does not broadcast to the input's {}", kOperation, what, given.shape(),
-                       logits.shape());
-  };
-  check_weights("weight", options.weight);
-  check_weights("pos_weight", options.pos_weight);
   const auto terms = [working](std::span<const Tensor> x) {
     const Tensor pos_weight = x[3].defined() ? x[3].to(working) : Tensor();
     const Tensor losses =
@@ -179,6 +218,22 @@ Tensor binary_cross_entropy_with_logits(In logits, In target, const BinaryCrossE
   };
   const std::array inputs{logits, target, options.weight, options.pos_weight};
   return reduce(loss_terms(kOperation, reduce, target.dtype(), inputs, terms), target.dtype());
+}
+
+Tensor binary_cross_entropy(In chances, In target, const WeightedLossOptions& options) {
+  if (is_autocasting()) return autocast(kSingle, binary_cross_entropy, chances, target, options);
+  constexpr const char* kOperation = "binary_cross_entropy";
+  const LossReduction reduce(kOperation, options.reduction);
+  check_binary_operands(kOperation, chances, target);
+  check_binary_weights(kOperation, chances, "weight", options.weight);
+  check_each(kOperation, chances, (chances >= 0) & (chances <= 1), "the input must be within [0, 1]");
+  check_each(kOperation, target, (target >= 0) & (target <= 1), "the target must be within [0, 1]");
+  const DType dtype = promote_types(chances.dtype(), target.dtype());
+  const auto terms = [working = working_type(dtype)](std::span<const Tensor> x) {
+    const Tensor losses = surprises(x[0].to(working), x[1].to(working));
+    return x[2].defined() ? losses * x[2].to(working) : losses;
+  };
+  return reduce(loss_terms(kOperation, reduce, dtype, std::array{chances, target, options.weight}, terms), dtype);
 }
 
 }  // namespace plait::nn::functional

@@ -10,11 +10,11 @@
 
 namespace plait {
 
-/// `-input`. @in_place
+/// `-input`. @in_place @alias(negative)
 [[nodiscard]] PLAIT_API Tensor neg(const Tensor& input);
-/// The magnitude of each element. @in_place
+/// The magnitude of each element. @in_place @alias(absolute)
 [[nodiscard]] PLAIT_API Tensor abs(const Tensor& input);
-/// -1, 0 or 1 for each element, with 0 for NaN. @in_place
+/// -1, 0 or 1 for each element, with 0 for NaN. @in_place @alias(sgn)
 [[nodiscard]] PLAIT_API Tensor sign(const Tensor& input);
 /// `input * input`. @in_place
 [[nodiscard]] PLAIT_API Tensor square(const Tensor& input);
@@ -28,7 +28,7 @@ namespace plait {
 [[nodiscard]] PLAIT_API Tensor floor(const Tensor& input);
 /// Rounds each element up. @in_place
 [[nodiscard]] PLAIT_API Tensor ceil(const Tensor& input);
-/// Rounds each element towards zero. @in_place
+/// Rounds each element towards zero. @in_place @alias(fix)
 [[nodiscard]] PLAIT_API Tensor trunc(const Tensor& input);
 /// e to the power of each element. @in_place
 [[nodiscard]] PLAIT_API Tensor exp(const Tensor& input);
@@ -55,7 +55,7 @@ namespace plait {
 /// `~input`, for integers and bools. @in_place
 [[nodiscard]] PLAIT_API Tensor bitwise_not(const Tensor& input);
 
-/// `input * other`. @in_place
+/// `input * other`. @in_place @alias(multiply)
 [[nodiscard]] PLAIT_API Tensor mul(const Operand& input, const Operand& other);
 /// `input // other`, which rounds down. On integers, a divisor of 0 is a ValueError. @in_place
 [[nodiscard]] PLAIT_API Tensor floor_divide(const Operand& input, const Operand& other);
@@ -69,15 +69,15 @@ namespace plait {
 [[nodiscard]] PLAIT_API Tensor maximum(const Operand& input, const Operand& other);
 /// `input == other`, as bools. @in_place
 [[nodiscard]] PLAIT_API Tensor eq(const Operand& input, const Operand& other);
-/// `input != other`, as bools. @in_place
+/// `input != other`, as bools. @in_place @alias(not_equal)
 [[nodiscard]] PLAIT_API Tensor ne(const Operand& input, const Operand& other);
-/// `input < other`, as bools. @in_place
+/// `input < other`, as bools. @in_place @alias(less)
 [[nodiscard]] PLAIT_API Tensor lt(const Operand& input, const Operand& other);
-/// `input <= other`, as bools. @in_place
+/// `input <= other`, as bools. @in_place @alias(less_equal)
 [[nodiscard]] PLAIT_API Tensor le(const Operand& input, const Operand& other);
-/// `input > other`, as bools. @in_place
+/// `input > other`, as bools. @in_place @alias(greater)
 [[nodiscard]] PLAIT_API Tensor gt(const Operand& input, const Operand& other);
-/// `input >= other`, as bools. @in_place
+/// `input >= other`, as bools. @in_place @alias(greater_equal)
 [[nodiscard]] PLAIT_API Tensor ge(const Operand& input, const Operand& other);
 /// Whether both of each pair of elements are non-zero. @in_place
 [[nodiscard]] PLAIT_API Tensor logical_and(const Operand& input, const Operand& other);
@@ -100,7 +100,7 @@ struct AlphaOption {
 };
 /// `input + alpha * other`. @in_place
 [[nodiscard]] PLAIT_API Tensor add(const Operand& input, const Operand& other, AlphaOption options = {});
-/// `input - alpha * other`. @in_place
+/// `input - alpha * other`. @in_place @alias(subtract)
 [[nodiscard]] PLAIT_API Tensor sub(const Operand& input, const Operand& other, AlphaOption options = {});
 
 struct DivOptions {
@@ -108,7 +108,7 @@ struct DivOptions {
   std::string_view rounding_mode = {};
 };
 /// `input / other`, which is floating unless it is rounded. Rounded division of integers by 0 is a ValueError.
-/// @in_place
+/// @in_place @alias(divide, true_divide)
 [[nodiscard]] PLAIT_API Tensor div(const Operand& input, const Operand& other, DivOptions options = {});
 
 struct RoundOptions {
