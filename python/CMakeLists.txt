@@ -9,6 +9,7 @@ set(package ${CMAKE_CURRENT_BINARY_DIR}/plait)
 set(declared src/declared/basic.cpp src/declared/families.cpp src/declared/nn.cpp)
 nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE ${declared}
   src/amp.cpp
+  src/attributes.cpp
   src/autograd.cpp
   src/casters.cpp
   src/checkpoint.cpp
@@ -21,6 +22,7 @@ nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE ${declared}
   src/dtypes.cpp
   src/errors.cpp
   src/files.cpp
+  src/formats.cpp
   src/functional.cpp
   src/gil.cpp
   src/indexing.cpp
@@ -42,6 +44,7 @@ nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE ${declared}
   src/selection.cpp
   src/shape.cpp
   src/size.cpp
+  src/storage.cpp
   src/wrapper.cpp
   src/writes.cpp)
 set_source_files_properties(${declared} src/pointwise.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

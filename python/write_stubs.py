@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any
 
 sys.path.insert(0, sys.argv[1])
-from plait._signatures import parse
+from plait._signatures import outer_keywords, parse
 
 HEADER = """\
 # mypy: disable-error-code="overload-overlap, overload-cannot-match, override, misc, type-arg"
@@ -29,7 +29,7 @@ import plait._core.autograd as autograd
 from plait._callables import Count, Extent, Strides
 """
 # The module has functions and constants of these names.
-SHADOWED = re.compile(r"(?<![\w.'\"])(int|float|bool|slice|IndexError|TypeError|ValueError)\b")
+SHADOWED = re.compile(r"(?<![\w.'\"])(int|float|bool|slice|type|IndexError|TypeError|ValueError)\b")
 OWN_CLASSES = re.compile(r"(?<![\w.'\"])(Tensor|dtype|device|Size|ValuesAndIndices)\b")
 HIDDEN = {
     "__new__",
@@ -49,14 +49,13 @@ def annotation(text: str) -> ast.expr:
     return ast.parse(text, mode="eval").body
 
 
-def with_habits(function: ast.FunctionDef, takes_out: bool) -> Iterator[ast.FunctionDef]:
+def with_habits(function: ast.FunctionDef, outer: dict[str, str]) -> Iterator[ast.FunctionDef]:
     parameters = function.args
     by_name = {parameter.arg: parameter for parameter in parameters.args + parameters.kwonlyargs}
     extras = {
         alias: by_name[name].annotation for alias, name in [("axis", "dim"), ("keepdims", "keepdim")] if name in by_name
     }
-    if takes_out:
-        extras["out"] = ast.parse("Tensor | tuple[Tensor, ...] | None", mode="eval").body
+    extras |= {name: ast.parse(kind, mode="eval").body for name, kind in outer.items()}
     for name, kind in extras.items():
         parameters.kwonlyargs.append(ast.arg(name, kind))
         parameters.kw_defaults.append(ast.Constant(...))
@@ -71,7 +70,7 @@ def overloads(name: str, value: Any, is_method: bool) -> Iterator[ast.FunctionDe
     is_operation = hasattr(value, "_takes_out")
     for signature in value.__nb_signature__:
         parsed = parse(re.sub(r"^def \w*", f"def {name}", signature[0]), *signature[1:])
-        for function in with_habits(parsed, value._takes_out) if is_operation else [parsed]:
+        for function in with_habits(parsed, outer_keywords(value)) if is_operation else [parsed]:
             function = copy.deepcopy(function)
             if is_method and (positional := function.args.posonlyargs + function.args.args):
                 positional[0].arg, positional[0].annotation = "self", None

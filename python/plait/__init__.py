@@ -6,6 +6,7 @@ Operations share these rules, which their signatures do not show:
 - A parameter of type `Sizes` takes a sequence or several numbers, as in `zeros(2, 3)`.
 - Most functions of this module that return a tensor take `out`, and write their result there.
 - Elementwise operands broadcast, and their dtypes are promoted as in PyTorch.
+- Factories take `layout=strided` and `pin_memory`, which change nothing.
 - A view shares its storage, so a write to one tensor shows in the other.
 - `numel`, `rank`, `offset`, `size` and `strides` of a tensor are values that can also be called.
 """
@@ -46,7 +47,7 @@ from .func import vmap as vmap
 
 newaxis = None
 
-# A star import must not hide the built-in errors, or handlers for them would stop working, nor Python's `random`.
+# A star import must not hide the built-in errors, or handlers for them would stop working, nor `random` or `range`.
 if not _typing.TYPE_CHECKING:
-    _hiding = {"IndexError", "TypeError", "ValueError", "random"}
+    _hiding = {"IndexError", "TypeError", "ValueError", "random", "range"}
     __all__ = [name for name in dir() if name[0] != "_" and name not in _hiding]

@@ -6,6 +6,13 @@ import re
 from inspect import Parameter, Signature
 from typing import Any
 
+# The types of the keywords that are dealt with around an operation, and so are not in its own signature.
+FORMAT_KEYWORDS = {
+    "layout": "plait.layout | None",
+    "pin_memory": "bool | None",
+    "memory_format": "plait.memory_format | None",
+}
+
 
 def parse(signature: str, doc: str | None, defaults: tuple[object, ...] | None) -> ast.FunctionDef:
     """One of nanobind's signatures. A parameter that is named after a Python keyword gains an underscore."""
@@ -21,6 +28,12 @@ def parse(signature: str, doc: str | None, defaults: tuple[object, ...] | None) 
     return function
 
 
+def outer_keywords(operation: Any) -> dict[str, str]:
+    """The keywords that an operation takes besides those of its overloads, with their types."""
+    out = {"out": "Tensor | tuple[Tensor, ...] | None"} if operation._takes_out else {}
+    return {name: FORMAT_KEYWORDS[name] for name in operation._format_keywords} | out
+
+
 def _annotation(node: ast.expr | None) -> Any:
     return ast.unparse(node).replace("Sizes", "int | collections.abc.Sequence[int]") if node else Parameter.empty
 
@@ -30,7 +43,7 @@ def _parameter(node: ast.arg, kind: Any, default: ast.expr | None = None) -> Par
     return Parameter(node.arg, kind, default=value, annotation=_annotation(node.annotation))
 
 
-def _signature(function: ast.FunctionDef, is_method: bool, takes_out: bool) -> Signature:
+def _signature(function: ast.FunctionDef, is_method: bool, outer: dict[str, str]) -> Signature:
     given = function.args
     positional = given.posonlyargs + given.args
     # No call can name `self`, or write out a Python keyword, nor therefore name what comes before one.
@@ -46,9 +59,9 @@ def _signature(function: ast.FunctionDef, is_method: bool, takes_out: bool) -> S
     parameters += [_parameter(given.vararg, Parameter.VAR_POSITIONAL)] if given.vararg else []
     for node, default in zip(given.kwonlyargs, given.kw_defaults, strict=True):
         parameters.append(_parameter(node, Parameter.KEYWORD_ONLY, default))
-    if takes_out:
-        kinds = "Tensor | tuple[Tensor, ...] | None"
-        parameters.append(Parameter("out", Parameter.KEYWORD_ONLY, default=None, annotation=kinds))
+    parameters += [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in outer.items()
+    ]
     parameters += [_parameter(given.kwarg, Parameter.VAR_KEYWORD)] if given.kwarg else []
     return Signature(parameters, return_annotation=_annotation(function.returns))
 
@@ -62,4 +75,4 @@ def _reach(function: ast.FunctionDef) -> tuple[bool, int, int]:
 def signature_of(operation: Any) -> Signature:
     """Of several overloads, it gives the one with the most optional parameters; `help` lists them all."""
     function = max((parse(*overload) for overload in operation.__nb_signature__), key=_reach)
-    return _signature(function, operation.__qualname__.startswith("Tensor."), operation._takes_out)
+    return _signature(function, operation.__qualname__.startswith("Tensor."), outer_keywords(operation))

@@ -11,6 +11,9 @@ namespace plait::python {
 /// A new tensor from a number, a tensor, a NumPy array, or nested sequences of them.
 Tensor tensor_from(nb::handle data, const TensorOptions& options);
 
+/// The arguments of a function that takes any number of tensors, or one list of them.
+std::vector<Tensor> tensors_among(const char* operation, const nb::args& given);
+
 /// `plait.Size`, the tuple that a tensor gives for its shape.
 nb::object to_size(const Shape& shape);
 bool is_size(nb::handle object);

@@ -1,5 +1,6 @@
 #include <plait/ops/creation.hpp>
 
+#include "conversions.hpp"
 #include "define.hpp"
 
 namespace plait::python {
@@ -27,14 +28,17 @@ Tensor from_function(const Shape& size, const nb::callable& f, PLAIT_FACTORY_PAR
 }
 
 std::vector<Tensor> grid(const nb::args& tensors, Maybe<std::string> indexing) {
-  const bool is_list = tensors.size() == 1 && tensor_in(tensors[0]) == nullptr;
-  const auto vectors =
-      read<std::vector<Tensor>>(is_list ? nb::object(tensors[0]) : nb::object(tensors), {.is_lenient = true});
-  if (!vectors) fail<TypeError>("meshgrid: expected tensors, or one list of them");
-  return meshgrid(*vectors, {indexing.value_or("ij")});
+  return meshgrid(tensors_among("meshgrid", tensors), {indexing.value_or("ij")});
 }
 
 }  // namespace
+
+std::vector<Tensor> tensors_among(const char* operation, const nb::args& given) {
+  const bool is_list = given.size() == 1 && tensor_in(given[0]) == nullptr;
+  auto tensors = read<std::vector<Tensor>>(is_list ? nb::object(given[0]) : nb::object(given), {.is_lenient = true});
+  if (!tensors) fail<TypeError>("{}: expected tensors, or one list of them", operation);
+  return std::move(*tensors);
+}
 
 void bind_creation(Operations& operations) {
   bind_new<&Tensor::new_empty>(operations, "empty");
@@ -58,6 +62,12 @@ void bind_creation(Operations& operations) {
       "arange", range_doc,
       +[](Scalar start, Scalar end, Scalar step, PLAIT_FACTORY_PARAMETERS) {
         return arange(start, end, step, {dtype, device, requires_grad});
+      },
+      "start"_a, "end"_a, "step"_a = 1, nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
+  operations.function(
+      "range", "As `arange`, with `end` included if a step meets it, and in the default dtype unless told.",
+      +[](Number start, Number end, Number step, PLAIT_FACTORY_PARAMETERS) {
+        return closed_range(start, end, step, {dtype, device, requires_grad});
       },
       "start"_a, "end"_a, "step"_a = 1, nb::kw_only(), PLAIT_FACTORY_KEYWORDS);
   operations.function(

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/dtypes.hpp"
+#include "formats.hpp"
 
 namespace plait::python {
 namespace {
@@ -21,6 +22,7 @@ struct Habits {
   bool takes_out = false;
   /// The latest place of `dtype` among an overload's parameters; 0 if some overload has none.
   std::optional<std::size_t> dtype_place = {};
+  std::vector<std::string_view> format_keywords = {};
 
   [[nodiscard]] bool has(std::string_view keyword) const { return std::ranges::count(keywords, keyword) > 0; }
 
@@ -85,14 +87,18 @@ PyObject* call_with_habits(const Habits& habits, PyObject* const* given, std::si
   if (given_names == nullptr) return PyObject_Vectorcall(habits.overloads.ptr(), arguments.data(), positional, nullptr);
 
   nb::handle out;
+  std::optional<MemoryFormat> format;
   detail::InlineVector<std::string_view, 8> keywords;
   bool is_as_given = true;
   for (const nb::handle name : nb::borrow<nb::tuple>(given_names)) {
     PyObject* value = given[count++];
     const auto keyword = nb::cast<std::string_view>(name);
     const std::string_view meant = habits.meaning(keyword);
+    const std::size_t passed_on = keywords.size();
     if (keyword == "out" && habits.takes_out) {
       out = value;
+    } else if (!habits.has(meant) && std::ranges::count(habits.format_keywords, keyword) > 0) {
+      if (const auto asked = read_format_keyword(habits.name, keyword, value)) format = asked;
     } else if (!habits.has(meant)) {
       fail<TypeError>("{}() got an unexpected keyword argument '{}'", habits.name, keyword);
     } else if (std::ranges::count(keywords, meant) > 0) {
@@ -101,7 +107,7 @@ PyObject* call_with_habits(const Habits& habits, PyObject* const* given, std::si
       keywords.push_back(meant);
       arguments.push_back(value);
     }
-    is_as_given &= !out && meant == keyword;
+    is_as_given &= keywords.size() > passed_on && meant == keyword;
   }
   // Computing in another dtype and then converting could round or overflow where `out` would not.
   if (const Tensor* target = out ? tensor_in(out) : nullptr; target != nullptr && habits.dtype_place > 0U &&
@@ -119,6 +125,10 @@ PyObject* call_with_habits(const Habits& habits, PyObject* const* given, std::si
   if (out && !out.is_none()) no_autocast.emplace();
   nb::object result = nb::steal(PyObject_Vectorcall(habits.overloads.ptr(), arguments.data(), positional,
                                                     keywords.empty() ? nullptr : names.ptr()));
+  if (result.is_valid() && format) {
+    if (out && !out.is_none()) fail<TypeError>("{}: out has a memory format of its own; leave one out", habits.name);
+    result = in_memory_format(habits.name, std::move(result), positional > 0 ? given[0] : nullptr, *format);
+  }
   if (!result.is_valid() || !out || out.is_none()) return result.release().ptr();
   store_result(habits, result, out);
   if (PyTuple_Check(out.ptr()) && nb::hasattr(result, "_make")) return result.attr("_make")(out).release().ptr();
@@ -151,6 +161,14 @@ PyObject* get_from_overloads(PyObject* self, void* name) {
 
 PyObject* get_takes_out(PyObject* self, void*) { return PyBool_FromLong(habits_of(self).takes_out); }
 
+PyObject* get_format_keywords(PyObject* self, void*) try {
+  nb::list names;
+  for (const std::string_view name : habits_of(self).format_keywords) names.append(name);
+  return names.release().ptr();
+} catch (...) {
+  return raise_current_exception();
+}
+
 PyObject* get_signature(PyObject* self, void*) {
   const nb::object module = nb::steal(PyImport_ImportModule("plait._signatures"));
   return module.is_valid() ? PyObject_CallMethod(module.ptr(), "signature_of", "O", self) : nullptr;
@@ -175,6 +193,7 @@ PyTypeObject* make_operation_class(bool is_method) {
                                      {"__module__", get_member<&Habits::module_name>, nullptr, nullptr, nullptr},
                                      {"__signature__", get_signature, nullptr, nullptr, nullptr},
                                      {"_takes_out", get_takes_out, nullptr, nullptr, nullptr},
+                                     {"_format_keywords", get_format_keywords, nullptr, nullptr, nullptr},
                                      {}};
   // Like a built-in function, one that is not a method does not bind when a class keeps it as an attribute.
   PyType_Slot slots[] = {
@@ -251,6 +270,7 @@ void Operations::publish(Place place, const char* name, std::initializer_list<co
     }
     habits.dtype_place =
         dtype_place == 0 || habits.dtype_place == 0U ? 0 : std::max(dtype_place, habits.dtype_place.value_or(0));
+    habits.format_keywords = format_keywords(name, habits.has("dtype") && habits.has("device"));
     habits.several_from = std::max(habits.several_from, several_from);
     habits.takes_out |= takes_out_ && returns_tensors && !is_method;
   }

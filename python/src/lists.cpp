@@ -7,6 +7,7 @@
 #include "core/dtypes.hpp"
 #include "define.hpp"
 #include "numpy.hpp"
+#include "primitives/support/arguments.hpp"
 
 namespace plait::python {
 namespace {
@@ -160,15 +161,45 @@ Tensor as_tensor_from(nb::handle data, Maybe<DType> dtype, Maybe<Device> device)
   });
 }
 
-/// As PyTorch's: sizes give unspecified elements, and data takes the default dtype unless it is a tensor.
-Tensor constructed(const nb::args& arguments) {
-  if (arguments.size() == 0) return empty({0});
+/// On the memory of `object`; undefined if that has none to share.
+Tensor shared_with(nb::handle object, Maybe<DType> dtype) {
+  if (const Tensor* x = tensor_in(object)) return *x;
+  if (is_numpy_array(object)) return share_numpy(object);
+  if (PyCapsule_CheckExact(object.ptr()) || nb::hasattr(object, "__dlpack__"))
+    return nb::cast<Tensor>(nb::module_::import_("plait").attr("from_dlpack")(object));
+  if (is_numpy_scalar(object) || PyObject_CheckBuffer(object.ptr()) == 0) return {};
+  return from_buffer(object, dtype.value_or(get_default_dtype()), -1, 0, false);
+}
+
+Tensor as_array_of(nb::handle object, Maybe<DType> dtype, Maybe<Device> device, Maybe<bool> copy,
+                   Maybe<bool> requires_grad) {
+  const Tensor shared = shared_with(object, dtype);
+  if (copy == false && (!shared.defined() || dtype.value_or(shared.dtype()) != shared.dtype() ||
+                        device.value_or(shared.device()) != shared.device()))
+    fail<ValueError>("asarray: copy is False, but this needs one");
+  if (!shared.defined()) return tensor_from(object, {dtype, device, requires_grad.value_or(false)});
+  return without_python([&]() -> Tensor {
+    Tensor y = as_tensor(shared, {dtype, device});
+    if (copy == true && y.is_same(shared)) y = y.clone();
+    if (!requires_grad) return y;
+    return *requires_grad || y.is_leaf() ? y.requires_grad_(*requires_grad) : y.detach();
+  });
+}
+
+/// As PyTorch's: sizes give unspecified elements, and data is converted unless it is a tensor.
+Tensor constructed(const nb::args& arguments, DType dtype, Maybe<Device> device) {
+  if (arguments.size() == 0) return empty({0}, {dtype, device});
   const bool is_shape = arguments.size() == 1 && is_size(arguments[0]);
   if (const auto sizes = read<Shape>(is_shape ? nb::handle(arguments[0]) : nb::handle(arguments), {}))
-    return empty(*sizes);
+    return empty(*sizes, {dtype, device});
   if (arguments.size() > 1) fail<TypeError>("Tensor: expected several sizes, or one list, array or tensor");
   if (const Tensor* x = tensor_in(arguments[0])) return x->view_as(*x);
-  return as_tensor_from(arguments[0], get_default_dtype(), {});
+  return as_tensor_from(arguments[0], dtype, device);
+}
+
+Tensor constructed_like(In x, const nb::args& arguments, Maybe<Device> device) {
+  if (const Tensor* other = arguments.size() == 1 ? tensor_in(arguments[0]) : nullptr) check_alike("new", x, *other);
+  return constructed(arguments, x.dtype(), device.value_or(x.device()));
 }
 
 }  // namespace
@@ -208,11 +239,21 @@ void bind_lists(TensorClass& type, Operations& operations) {
   operations.function("as_tensor",
                       "As `tensor`, but shares a tensor's or a NumPy array's memory unless it must convert.",
                       &as_tensor_from, "data"_a, "dtype"_a = nb::none(), "device"_a = nb::none());
+  operations.function("asarray",
+                      "As `as_tensor`, and also shares a DLPack object, or the bytes of any buffer. `copy` demands or "
+                      "forbids a copy.",
+                      &as_array_of, "obj"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(),
+                      "copy"_a = nb::none(), "requires_grad"_a = nb::none());
+  operations.function("frombuffer", "A vector on the bytes of `buffer`, from `offset`: `count` elements, or all.",
+                      &from_buffer, "buffer"_a, nb::kw_only(), "dtype"_a, "count"_a = -1, "offset"_a = 0,
+                      "requires_grad"_a = false);
+  operations.method("new", "`Tensor(...)`, with this tensor's dtype and device.", &constructed_like, "input"_a,
+                    "data"_a, "device"_a = nb::none());
   operations.method("tolist", "The elements as nested lists; a number if there are no dimensions.", &tolist, "input"_a);
   type.def(
       "__init__",
       [](nb::pointer_and_handle<Wrapper> self, const nb::args& arguments) {
-        new (self.p) Wrapper(self.h, constructed(arguments));
+        new (self.p) Wrapper(self.h, constructed(arguments, get_default_dtype(), {}));
       },
       "data"_a,
       "A tensor of the default dtype, from a list or array, or of the given sizes or `Size`; or a view of a tensor.");

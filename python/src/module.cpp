@@ -9,6 +9,9 @@ void bind_files(nb::module_& module);
 void bind_checkpoint(nb::module_& module);
 void bind_devices(Operations& operations);
 void bind_properties(TensorClass& type, Operations& operations);
+void bind_attributes(TensorClass& type, Operations& operations);
+void bind_storage(TensorClass& type, Operations& operations);
+void bind_formats(TensorClass& type, Operations& operations);
 void bind_protocols(TensorClass& type, Operations& operations);
 void bind_operators(TensorClass& type);
 void bind_indexing(TensorClass& type, Operations& operations);
@@ -60,6 +63,7 @@ NB_MODULE(_core, module) {
   bind_devices(operations);
 
   bind_properties(type, operations);
+  bind_storage(type, operations);
   bind_protocols(type, operations);
   bind_operators(type);
   bind_indexing(type, operations);
@@ -81,6 +85,8 @@ NB_MODULE(_core, module) {
   bind_random(operations);
   bind_writes(operations);
   bind_shape(operations);
+  bind_formats(type, operations);
+  bind_attributes(type, operations);
   bind_selection(operations);
   bind_reduction(operations);
   bind_order(operations);

@@ -191,6 +191,21 @@ Tensor from_numpy(nb::handle array) {
   return can_share(array) ? tensor_on(array) : tensor_on(converted(array));
 }
 
+Tensor from_buffer(nb::handle object, DType dtype, Dim count, Dim offset, bool requires_grad) {
+  const auto memory = share_with_library(Memory(object));
+  const Py_buffer& view = *memory->operator->();
+  if (PyBuffer_IsContiguous(&view, 'C') == 0) fail<ValueError>("frombuffer: the buffer is not contiguous");
+  const std::int64_t size = element_size(dtype), left = view.len - std::max<std::int64_t>(offset, 0);
+  if (offset < 0 || left < 0 || (count < 0 ? left % size != 0 : count > left / size))
+    fail<ValueError>("frombuffer: {} bytes do not hold {} elements of {} from offset {}", view.len,
+                     count < 0 ? "whole" : std::to_string(count), dtype, std::int64_t{offset});
+  const std::int64_t length = count < 0 ? left : count * size;
+  if (length == 0) return empty({0}, {dtype, Device(), requires_grad});
+  const Tensor bytes =
+      from_blob(static_cast<char*>(view.buf) + offset, {length}, uint8, {{}, [memory](void*) {}, view.readonly != 0});
+  return bytes.view(dtype).requires_grad_(requires_grad);
+}
+
 Tensor share_numpy(nb::handle array) {
   check_array(array);
   if (can_share(array)) return tensor_on(array);

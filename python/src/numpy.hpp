@@ -17,4 +17,7 @@ Tensor from_numpy(nb::handle array);
 /// Likewise, but such a copy is read-only, so that a write that was meant for the array is not lost.
 Tensor share_numpy(nb::handle array);
 
+/// A vector on the bytes that `object` offers by the buffer protocol, from `offset`. A negative `count` takes them all.
+Tensor from_buffer(nb::handle object, DType dtype, Dim count, Dim offset, bool requires_grad);
+
 }  // namespace plait::python

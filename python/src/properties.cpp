@@ -86,9 +86,6 @@ void bind_layout(TensorClass& type, Operations& operations) {
       "input"_a);
   operations.method(
       "element_size", "Bytes per element.", +[](In x) { return x.element_size(); }, "input"_a);
-  operations.method(
-      "is_contiguous", "Whether the elements lie in row-major order with no gaps.",
-      +[](In x) { return x.is_contiguous(); }, "input"_a);
   operations.both(
       "is_floating_point", "Whether the dtype is a floating one.", +[](In x) { return x.is_floating_point(); },
       "input"_a);
@@ -98,23 +95,6 @@ void bind_layout(TensorClass& type, Operations& operations) {
   operations.function(
       "is_tensor", "Whether `obj` is a tensor.",
       +[](nb::handle object) { return tensor_in(object) != nullptr && !is_extremes(object); }, "obj"_a.none());
-}
-
-void bind_storage(TensorClass& type, Operations& operations) {
-  nb::class_<Storage>(operations.module(), "Storage", "The run of elements that a tensor and its views share.")
-      .def_prop_ro("dtype", &Storage::dtype, "The type of the elements.")
-      .def_prop_ro("device", &Storage::device, "Where the elements lie.")
-      .def("size", &Storage::size, "The number of elements.")
-      .def("nbytes", &Storage::nbytes, "The number of bytes.")
-      .def(
-          "__eq__", [](const Storage& a, const Storage& b) { return a == b; }, nb::is_operator());
-  operations.method(
-      "storage", "The storage that this tensor is a view of.", +[](In x) { return x.storage(); }, "input"_a);
-  type.def(
-      "__init__",
-      [](nb::pointer_and_handle<Wrapper> self, const Storage& storage, const Shape& shape, const Shape& strides,
-         std::int64_t offset) { new (self.p) Wrapper(self.h, Tensor(storage, shape, strides, offset)); },
-      "storage"_a, "shape"_a, "strides"_a, "offset"_a = 0, "A tensor on `storage`, with no gradient history.");
 }
 
 Tensor converted(In x, Device device, DType dtype, bool copy) {
@@ -169,7 +149,6 @@ void bind_conversions(Operations& operations) {
 
 void bind_properties(TensorClass& type, Operations& operations) {
   bind_layout(type, operations);
-  bind_storage(type, operations);
   bind_conversions(operations);
   operations.function(
       "eval", "Finishes the work that is pending for these tensors. It never changes a result.",

@@ -48,6 +48,14 @@ std::vector<std::pair<Tensor, Tensor>> StandIns::affected(const Tensor& root, co
   return found;
 }
 
+bool StandIns::is_original(const Tensor& x) {
+  if (!living) return false;
+  for (const StandIns* transform : *living)
+    for (const Entry& entry : transform->entries_)
+      if (impl_of(entry.tensor).original()->tensor.is_same(x)) return true;
+  return false;
+}
+
 Tensor StandIns::original_under(const Tensor& y) const {
   const Tensor& root = root_of(y);
   for (const Entry& entry : entries_)

@@ -25,6 +25,8 @@ class StandIns {
   /// This thread's stand-ins for `root` and its views, except `writer`, each with what it is to hold if `root` holds
   /// `value`.
   static std::vector<std::pair<Tensor, Tensor>> affected(const Tensor& root, const Tensor& value, const Tensor* writer);
+  /// Whether one of this thread's stand-ins stands for `x`.
+  static bool is_original(const Tensor& x);
 
   /// The original of `y`, or of the tensor that it is a view of. Undefined if that is none of these.
   Tensor original_under(const Tensor& y) const;

@@ -206,7 +206,7 @@ bool check_write(const char* operation, const Tensor& target, bool is_source_rec
   const detail::TensorImpl& impl = current(target);
   const detail::TensorImpl& root = impl.base.defined() ? impl_of(impl.base) : impl;
   const bool records = detail::modes.grad;
-  if (!(is_source_recorded || (records && root.requires_grad) || has_tangent(root)) ||
+  if (!(is_source_recorded || (records && (root.requires_grad || impl.requires_grad)) || has_tangent(root)) ||
       !is_floating_point(impl.array.dtype()))
     return false;
   if (records && root.requires_grad && !root.grad_fn)

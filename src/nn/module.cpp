@@ -170,6 +170,10 @@ void Module::to(DType dtype) const {
   convert_tensors(*state_, [&](In x) { return x.is_floating_point() ? x.to(dtype) : x; });
 }
 
+void Module::to(MemoryFormat format) const {
+  convert_tensors(*state_, [&](In x) { return x.ndim() == 4 || x.ndim() == 5 ? x.to(format) : x; });
+}
+
 void Module::apply(const std::function<void(const Module&)>& f) const {
   for (const auto& [name, child] : named_children()) child->apply(f);
   f(*this);

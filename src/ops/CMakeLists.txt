@@ -51,6 +51,7 @@ plait_add_front(plait_criteria
   functional/pair_distance.cpp
   functional/rectifiers.cpp
   functional/softmax_variants.cpp)
+plait_add_front(plait_rearrangements arrangement.cpp picks.cpp scatter.cpp structured.cpp view_copies.cpp)
 
 plait_add_front(plait_functional
   functional/activation.cpp

@@ -2,8 +2,10 @@
 
 #include <plait/ops/creation.hpp>
 
+#include "core/limits.hpp"
 #include "primitives/common.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace plait {
@@ -59,12 +61,48 @@ Tensor evenly_spaced(const char* name, double first, double final, int64_t steps
   return where(place < last / 2, start + place * step, end - (last - place) * step);
 }
 
+Tensor with_strides(const Shape& shape, const Shape& strides, const TensorOptions& options, In like) {
+  const Layout layout(shape, strides, 0);
+  if (std::ranges::any_of(strides, [](int64_t stride) { return stride < 0; }))
+    fail<ValueError>("empty_strided: the strides {} must not be negative", strides);
+  check_within("empty_strided", layout, kMostElements);
+  const Tensor room = uninitialized({layout.numel() == 0 ? 0 : layout.reach().last + 1},
+                                    options.dtype.value_or(get_default_dtype()), device_of(options), like);
+  return as_leaf(standalone(room.as_strided(shape, strides)), options.requires_grad);
+}
+
 }  // namespace
 
 Tensor empty(const Shape& shape, const TensorOptions& options) {
   check_shape("empty", shape);
   const DType dtype = options.dtype.value_or(get_default_dtype());
   return as_leaf(uninitialized(shape, dtype, device_of(options)), options.requires_grad);
+}
+
+Tensor empty_strided(const Shape& shape, const Shape& strides, const TensorOptions& options) {
+  return with_strides(shape, strides, options, {});
+}
+
+Tensor new_empty_strided(In x, const Shape& shape, const Shape& strides, const TensorOptions& options) {
+  return with_strides(shape, strides, like(x, options), x);
+}
+
+Tensor empty_permuted(const Shape& shape, const Dims& order, const TensorOptions& options) {
+  check_shape("empty_permuted", shape);
+  if (order.size() != shape.size())
+    fail<DimensionError>("empty_permuted: {} does not name each dimension of shape {}", order, shape);
+  wrap_dims("empty_permuted", order, shape.size());
+  Shape strides = shape;
+  int64_t stride = 1;
+  for (std::size_t i = order.size(); i-- > 0;) {
+    const std::size_t d = wrap_dim("empty_permuted", order[i], shape.size());
+    strides[d] = std::exchange(stride, stride * std::max<int64_t>(shape[d], 1));
+  }
+  return with_strides(shape, strides, options, {});
+}
+
+Tensor scalar_tensor(Scalar value, const TensorOptions& options) {
+  return filled("scalar_tensor", {}, value, get_default_dtype(), options);
 }
 
 Tensor zeros(const Shape& shape, const TensorOptions& options) {
@@ -128,6 +166,16 @@ Tensor arange(Scalar start, Scalar end, Scalar step, const TensorOptions& option
 
 Tensor arange(Scalar start, Scalar end, const TensorOptions& options) { return arange(start, end, 1, options); }
 Tensor arange(Scalar end, const TensorOptions& options) { return arange(0, end, 1, options); }
+
+Tensor closed_range(double start, double end, double step, const TensorOptions& options) {
+  const DType dtype = options.dtype.value_or(get_default_dtype());
+  check_not_bool("range", dtype);
+  const double from = bound_for(dtype, start), by = bound_for(dtype, step), steps = (bound_for(dtype, end) - from) / by;
+  if (!std::isfinite(steps) || !std::isfinite(by) || steps < 0)
+    fail<ValueError>("range: steps of {} do not lead from {} to {}", by, start, end);
+  const Tensor place = counting("range", convert<int64_t>(steps + 1), device_of(options));
+  return as_leaf((from + place * by).to(dtype), options.requires_grad);
+}
 
 Tensor linspace(double start, double end, int64_t steps, const TensorOptions& options) {
   const Tensor values = evenly_spaced("linspace", start, end, steps, options);

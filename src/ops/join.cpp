@@ -1,9 +1,12 @@
 // Copies that join, repeat or rearrange tensors.
 
+#include "ops/join.hpp"
+
 #include <algorithm>
 
 #include <plait/ops/selection.hpp>
 #include <plait/ops/shape.hpp>
+#include <plait/ops/structured.hpp>
 
 #include "primitives/selection/count.hpp"
 #include "primitives/storage/concatenate.hpp"
@@ -16,35 +19,6 @@ namespace {
 
 void check_not_empty(const char* name, const std::vector<Tensor>& parts) {
   if (parts.empty()) fail<ValueError>("{}: needs at least one tensor", name);
-}
-
-Tensor join(const char* name, std::vector<Tensor> parts, int64_t dim) {
-  check_not_empty(name, parts);
-  DType dtype = parts[0].dtype();
-  for (const Tensor& part : parts) {
-    check_same_device(name, parts[0], part);
-    dtype = promote_types(dtype, part.dtype());
-  }
-  // As in PyTorch, an empty vector joins anything, so that a loop can start from one.
-  const auto is_empty_vector = [](In part) { return part.shape() == Shape{0}; };
-  if (std::any_of(parts.begin(), parts.end(), [](In part) { return part.ndim() > 1; }))
-    std::erase_if(parts, is_empty_vector);
-
-  const std::size_t d = existing_dim(name, parts[0], dim);
-  Shape shape = parts[0].shape();
-  shape[d] = 0;
-  for (const Tensor& part : parts) {
-    if (part.shape().size() != shape.size())
-      fail<DimensionError>("{}: shapes {} and {} differ in rank", name, parts[0].shape(), part.shape());
-    Shape others = part.shape();
-    others[d] = shape[d];
-    if (others != shape)
-      fail<ShapeError>("{}: shapes {} and {} differ outside dimension {}", name, parts[0].shape(), part.shape(), d);
-    shape[d] += part.shape()[d];
-    check_shape(name, shape);
-  }
-
-  return concatenate(name, parts, d, {shape, dtype, parts[0].device(), std::ranges::all_of(parts, has_channels_last)});
 }
 
 Tensor at_least(In x, int64_t rank) {
@@ -95,6 +69,35 @@ Tensor copies(const char* name, In x, const Shape& counts, bool interleaved) {
 }
 
 }  // namespace
+
+Tensor join(const char* name, std::vector<Tensor> parts, int64_t dim) {
+  check_not_empty(name, parts);
+  DType dtype = parts[0].dtype();
+  for (const Tensor& part : parts) {
+    check_same_device(name, parts[0], part);
+    dtype = promote_types(dtype, part.dtype());
+  }
+  // As in PyTorch, an empty vector joins anything, so that a loop can start from one.
+  const auto is_empty_vector = [](In part) { return part.shape() == Shape{0}; };
+  if (std::any_of(parts.begin(), parts.end(), [](In part) { return part.ndim() > 1; }))
+    std::erase_if(parts, is_empty_vector);
+
+  const std::size_t d = existing_dim(name, parts[0], dim);
+  Shape shape = parts[0].shape();
+  shape[d] = 0;
+  for (const Tensor& part : parts) {
+    if (part.shape().size() != shape.size())
+      fail<DimensionError>("{}: shapes {} and {} differ in rank", name, parts[0].shape(), part.shape());
+    Shape others = part.shape();
+    others[d] = shape[d];
+    if (others != shape)
+      fail<ShapeError>("{}: shapes {} and {} differ outside dimension {}", name, parts[0].shape(), part.shape(), d);
+    shape[d] += part.shape()[d];
+    check_shape(name, shape);
+  }
+
+  return concatenate(name, parts, d, {shape, dtype, parts[0].device(), std::ranges::all_of(parts, has_channels_last)});
+}
 
 Tensor cat(const std::vector<Tensor>& parts, Dim dim) { return join("cat", parts, dim); }
 
@@ -166,11 +169,7 @@ Tensor roll(In x, const Dims& shifts, const Dims& dims) {
 Tensor diag(In x, int64_t diagonal) {
   if (x.ndim() == 2) return x.diagonal(diagonal).clone();
   check_rank("diag", "a tensor that is not a matrix", x, 1);
-  const int64_t side = x.numel() + std::abs(std::clamp<int64_t>(diagonal, -INT64_MAX / 2, INT64_MAX / 2));
-  check_shape("diag", {side, side});
-  Tensor matrix = x.new_zeros({side, side});
-  matrix.diagonal(diagonal).copy_(x);
-  return matrix;
+  return diag_embed(x, diagonal);
 }
 
 }  // namespace plait

@@ -1,9 +1,11 @@
 // Selection along one dimension, and by masks.
 
+#include <plait/ops/arrangement.hpp>
 #include <plait/ops/reduction.hpp>
 #include <plait/ops/selection.hpp>
 
-#include "primitives/selection/pick.hpp"
+#include "ops/picks.hpp"
+#include "primitives/selection/scatter_reduce.hpp"
 #include "primitives/storage/write.hpp"
 #include "primitives/support/devices.hpp"
 #include "primitives/support/slabs.hpp"
@@ -11,90 +13,18 @@
 namespace plait {
 namespace {
 
-Tensor at_least_1d(In x) { return x.ndim() == 0 ? x.unsqueeze(0) : x; }
-
-/// The picks of `gather` and `scatter`, for a table of at least one dimension.
-Picks by_element(const char* name, In table, int64_t dim, In index) {
-  const Tensor indices = at_least_1d(as_indices(name, table, index));
-  const std::size_t d = wrap_dim(name, dim, table.ndim());
-  if (indices.ndim() != table.ndim())
-    fail<DimensionError>("{}: the index has shape {}, which differs in rank from {}", name, index.shape(),
-                         table.shape());
-  for (int64_t other = 0; other < table.ndim(); ++other)
-    if (other != static_cast<int64_t>(d) && indices.size(other) > table.size(other))
-      fail<ShapeError>("{}: the index has shape {}, which exceeds {} in dimension {}", name, index.shape(),
-                       table.shape(), other);
-  return along(name, indices.shape(), d, indices);
-}
-
-/// The picks of `index_select` and `index_add`, for a table of at least one dimension.
-Picks by_slice(const char* name, In table, int64_t dim, In index) {
-  if (index.ndim() > 0) check_rank(name, "the index", index, 1);
-  const std::size_t d = wrap_dim(name, dim, table.ndim());
-  Shape shape = table.shape();
-  shape[d] = index.numel();
-  Shape column{index.numel()};
-  column.resize(shape.size() - d, 1);
-  return along(name, shape, d, as_indices(name, table, index).view(column));
-}
-
-/// The part of `source` that a scatter to `table` reads, since it may be larger than the index.
-Tensor scattered_part(In table, const Picks& picks, const Operand& source) {
-  const char* name = picks.operation;
-  if (source.tensor() == nullptr) return source_for(name, table, source);
-  Tensor used = at_least_1d(*source.tensor());
-  check_alike(name, table, used);
-  check_rank(name, "the source", used, table.ndim());
-  for (int64_t d = 0; d < used.ndim(); ++d) {
-    if (used.size(d) < picks.shape[d])
-      fail<ShapeError>("{}: the index has shape {}, which exceeds the source's {}", name, picks.shape,
-                       source.tensor()->shape());
-    if (used.size(d) > picks.shape[d]) used = used.narrow(d, 0, picks.shape[d]);
-  }
-  return used;
-}
-
 In scatter_into(const char* name, In x, int64_t dim, In index, const Operand& source, Combine combine) {
-  const Tensor table = at_least_1d(x);
+  const Tensor table = atleast_1d(x);
   const Picks picks = by_element(name, table, dim, index);
   put(table, picks, scattered_part(table, picks, source), combine);
   return x;
 }
 
-// Only a kernel multiplies into place, with no gradient. Otherwise the factors are sorted by index, each run of one
-// index is multiplied up by doubling the span, and the last of the run, which holds its product, wins an ordinary
-// scatter.
 In scatter_product(In x, int64_t dim, In index, const Operand& source) {
-  const Tensor table = at_least_1d(x);
+  const Tensor table = atleast_1d(x);
   const Picks picks = by_element("scatter", table, dim, index);
-  check_distinct_elements("scatter", table);
-  const Tensor factors = scattered_part(table, picks, source);
-  if (try_multiply_picked(table, picks, factors)) return x;
-  const auto [places, order] = picks.indices[0].sort(dim);
-  Tensor products = widened(factors).expand(picks.shape).gather(dim, order);
-  for (int64_t span = 1; span < places.size(dim); span *= 2) {
-    const int64_t rest = places.size(dim) - span;
-    const Tensor is_same_run = places.narrow(dim, span, rest) == places.narrow(dim, 0, rest);
-    if (!all_examples(is_same_run).any()) break;
-    const Tensor earlier = where(is_same_run, products.narrow(dim, 0, rest), true);
-    products = cat({products.narrow(dim, 0, span), products.narrow(dim, span, rest) * earlier}, dim);
-  }
-  return x.mul_(products.new_ones(table.shape()).scatter_(dim, places, products).view(x.shape()));
-}
-
-/// A copy of `x` to write `source` to.
-Tensor room_for(In x, In index, const Operand& source) { return row_major_copy(batched_like(x, index, source)); }
-
-/// The coordinates in `shape` of the row-major `places`; one for a shape of no dimensions.
-std::vector<Tensor> unravel(Tensor places, const Shape& shape) {
-  std::vector<Tensor> columns(std::max<std::size_t>(shape.size(), 1));
-  for (std::size_t d = columns.size() - 1; d > 0; --d) {
-    const Tensor above = elementwise("nonzero", {Op::div, int64, int64}, {places, shape[d]});
-    columns[d] = places - above * shape[d];
-    places = above;
-  }
-  columns[0] = places;
-  return columns;
+  reduce_at(table, picks, scattered_part(table, picks, source), {ScatterFold::product});
+  return x;
 }
 
 bool has_many_places(In x) {
@@ -115,7 +45,7 @@ void write_coordinates(In x, const std::vector<Tensor>& columns) {
 }  // namespace
 
 Tensor gather(In x, Dim dim, In index) {
-  const Tensor table = at_least_1d(x);
+  const Tensor table = atleast_1d(x);
   const Tensor values = take(table, by_element("gather", table, dim, index));
   return index.ndim() == 0 ? standalone(values.view({})) : values;
 }
@@ -136,7 +66,7 @@ Tensor take_along_dim(In x, In index, std::optional<Dim> dim) {
 }
 
 Tensor index_select(In x, Dim dim, In index) {
-  const Tensor table = at_least_1d(x);
+  const Tensor table = atleast_1d(x);
   if (x.ndim() == 0 && index.numel() != 1)
     fail<ShapeError>("index_select: a 0-d tensor takes one index, not {}", index.numel());
   const Tensor values = take(table, by_slice("index_select", table, dim, index));
@@ -155,15 +85,13 @@ In Tensor::scatter_add_(Dim dim, In index, In source) const {
 }
 
 In Tensor::index_add_(Dim dim, In index, In source, IndexAddOptions options) const {
-  check_alike("index_add", *this, source);
-  const Tensor table = at_least_1d(*this);
+  const Tensor table = atleast_1d(*this);
   const Picks picks = by_slice("index_add", table, dim, index);
-  if (at_least_1d(source).shape() != picks.shape)
-    fail<ShapeError>("index_add: the source must have shape {}, not {}", picks.shape, source.shape());
+  const Tensor values = slices_for(table, picks, source);
   check_factor("index_add", options.alpha, dtype());
   const bool is_scaled = !is_one(options.alpha);
-  if (is_scaled && try_add_scaled(table, picks, source, options.alpha.to<double>())) return *this;
-  put(table, picks, is_scaled ? source * round_to(working_type(dtype()), options.alpha) : source, Combine::add);
+  if (is_scaled && try_add_scaled(table, picks, values, options.alpha.to<double>())) return *this;
+  put(table, picks, is_scaled ? values * round_to(working_type(dtype()), options.alpha) : values, Combine::add);
   return *this;
 }
 

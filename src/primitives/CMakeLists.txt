@@ -28,6 +28,8 @@ plait_add_front(plait_primitives
   support/arguments.cpp
   support/slabs.cpp)
 
+plait_add_front(plait_indexed_writes selection/masked_scatter.cpp selection/scatter_reduce.cpp storage/metadata.cpp)
+
 plait_add_front(plait_statistics_primitives
   arithmetic/draws.cpp)
 

@@ -2,7 +2,7 @@ plait_add_test(ops_test
   SOURCES
     binary_test.cpp checker_test.cpp composite_test.cpp creation_test.cpp dtype_test.cpp in_place_test.cpp
     indexing_test.cpp interface_test.cpp join_test.cpp order_test.cpp print_test.cpp product_test.cpp
-    random_test.cpp reduction_test.cpp selection_test.cpp unary_test.cpp view_test.cpp
+    arrangement_test.cpp random_test.cpp reduction_test.cpp selection_test.cpp unary_test.cpp view_test.cpp
   LIBRARIES plait_test_support)
 # Each of these has a table of rows, written with macros of the same names.
 set_source_files_properties(binary_test.cpp composite_test.cpp order_test.cpp reduction_test.cpp selection_test.cpp

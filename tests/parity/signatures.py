@@ -14,6 +14,8 @@ import plait
 MANUAL = Path(__file__).parents[2] / "docs" / "pytorch.md"
 
 NOT_KEYWORDS = {"self", "_stacklevel"}
+# One piece of code handles these for all operations, and test_layouts.py compares it.
+FORMAT_KEYWORDS = {"layout", "pin_memory", "memory_format"}
 # Parameters that PyTorch's signatures misname: the keyword that it takes for each, or None if it takes none.
 MISNAMED = {
     "Tensor.uniform_": {"from_": "from"},

@@ -7,7 +7,7 @@ import torch
 
 import plait
 from harness import compare, names_with_cases, shared_forms, summary
-from signatures import find, keywords, left_out, manual_rows
+from signatures import FORMAT_KEYWORDS, find, keywords, left_out, manual_rows
 
 NAMES = names_with_cases()
 
@@ -27,7 +27,7 @@ def test_agrees_with_pytorch(name):
     called = [path for path in paths if name.startswith("operator.") or callable(find(torch, path))]
     assert report.exercised and [path for path in called if path not in report.exercised] == [], "no case runs these"
     if not name.startswith("operator."):
-        missed = {path: keywords(path) - report.exercised[path] - left_out(name) for path in called}
+        missed = {path: keywords(path) - report.exercised[path] - left_out(name) - FORMAT_KEYWORDS for path in called}
         if any(missed.values()):
             pytest.fail(f"no case has these keywords, and the manual does not leave them out: {missed}", pytrace=False)
 

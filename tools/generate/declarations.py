@@ -178,6 +178,8 @@ def layers_in(cursors: list[Cursor], include: Path, operations: list[Operation])
 def read(include: Path, generated: list[Path]) -> tuple[list[Operation], list[Layer]]:
     # What is generated stays out, since it may be stale. The headers call methods only in bodies, which are skipped.
     families = sorted(path for path in (include / "plait/ops").rglob("*.hpp") if path not in generated)
+    # The order of the basic ones must not depend on which family includes them first, or all would be rebuilt.
+    families.sort(key=lambda path: path.parent.name != "basic")
     unit = parse(include, [*families, include / "plait/nn.hpp"], empty=generated)
     spaces = (top for top in unit.cursor.get_children() if top.kind == Kind.NAMESPACE and top.spelling == "plait")
     cursors = [cursor for space in spaces for cursor in declarations_in(space)]

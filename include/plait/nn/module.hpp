@@ -139,6 +139,8 @@ class PLAIT_API Module {
   /// dtype.
   void to(Device device) const;
   void to(DType dtype) const;
+  /// Lays out the parameters, gradients and buffers that have 4 or 5 dimensions, as `Tensor::to` does.
+  void to(MemoryFormat memory_format) const;
 
   /// Calls `f` with each module under this one, children first, and then with this one.
   void apply(const std::function<void(const Module&)>& f) const;

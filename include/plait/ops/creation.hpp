@@ -9,6 +9,21 @@
 
 namespace plait {
 
+/// `empty` with the given strides, none negative, on a storage that is just large enough.
+[[nodiscard]] PLAIT_API Tensor empty_strided(const Shape& size, const Shape& stride, const TensorOptions& options = {});
+/// `empty_strided`, with the dtype and device of `input` unless told. @method_only
+[[nodiscard]] PLAIT_API Tensor new_empty_strided(const Tensor& input, const Shape& size, const Shape& stride,
+                                                 const TensorOptions& options = {});
+/// `empty`, whose dimensions lie in memory in the order of `physical_layout`, outermost first.
+[[nodiscard]] PLAIT_API Tensor empty_permuted(const Shape& size, const Dims& physical_layout,
+                                              const TensorOptions& options = {});
+/// A 0-d tensor of `s`, in the default dtype unless told.
+[[nodiscard]] PLAIT_API Tensor scalar_tensor(Scalar s, const TensorOptions& options = {});
+
+/// As `arange`, with `end` included if a step meets it, and in the default dtype unless told. Python calls it `range`.
+/// @unbound
+[[nodiscard]] PLAIT_API Tensor closed_range(double start, double end, double step = 1,
+                                            const TensorOptions& options = {});
 /// `steps` evenly spaced numbers, both ends included.
 [[nodiscard]] PLAIT_API Tensor linspace(double start, double end, std::int64_t steps,
                                         const TensorOptions& options = {});

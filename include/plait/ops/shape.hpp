@@ -15,7 +15,7 @@ namespace plait {
 
 /// Joins vectors end to end, and anything larger along dimension 1.
 [[nodiscard]] PLAIT_API Tensor hstack(const std::vector<Tensor>& tensors);
-/// Joins along dimension 0, with a vector as one row.
+/// Joins along dimension 0, with a vector as one row. @alias(row_stack)
 [[nodiscard]] PLAIT_API Tensor vstack(const std::vector<Tensor>& tensors);
 
 /// `repeats[d]` copies of `input` along each dimension; extra counts add leading dimensions. @several @method_only

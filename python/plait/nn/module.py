@@ -324,8 +324,11 @@ class Module(_Stateful):
                 self._buffers[name] = applied(buffer)
         return self
 
-    def to(self, *args: Any, **kwargs: Any) -> Self:
-        """Takes what `Tensor.to` does. Parameters stay the same objects, and only floating tensors change dtype."""
+    def to(self, *args: Any, memory_format: _core.memory_format | None = None, **kwargs: Any) -> Self:
+        """Takes what `Tensor.to` does. Parameters stay the same objects, and only floating tensors change dtype.
+
+        `memory_format` applies to the tensors of 4 or 5 dimensions.
+        """
         asked = _core.empty(0, device="cpu").to(*args, **kwargs)
         if not asked.is_floating_point():
             raise _core.TypeError(f"Module.to: the dtype must be a floating one, not {asked.dtype}")
@@ -338,6 +341,7 @@ class Module(_Stateful):
                 return tied[id(x)][1]
             y: Tensor = (x if x.is_floating_point() else x.new_empty(0)).to(*args, **kwargs)
             y = y if x.is_floating_point() else x.to(y.device)
+            y = y.to(memory_format=memory_format) if y.ndim in (4, 5) else y
             if names[id(x)] > 1:
                 tied[id(x)] = x, y
             return y

@@ -49,6 +49,7 @@ ir::Kernel offer_weighted_gaps(const ir::WeightedGaps& asked);
 
 ir::Kernel offer_mask_places(const ir::MaskPlaces& asked);
 ir::Kernel offer_mask_elements(const ir::MaskElements& asked);
+ir::Kernel offer_mask_spread(const ir::MaskSpread& asked);
 ir::Kernel offer_scatter(const ir::Scatter& asked);
 
 ir::Kernel offer_sort_first(const ir::SortFirst& asked);

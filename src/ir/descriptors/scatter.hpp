@@ -12,6 +12,9 @@ struct Scatter {
     multiply,
     /// Gathers, and leaves zeros. Of repeated picks the last gets the element, and the others 0.
     take_out,
+    /// NaN wins in both.
+    maximum,
+    minimum,
   };
 
   Kind kind;

@@ -24,6 +24,15 @@ struct MaskElements {
   static constexpr std::array kInputs{&MaskElements::x, &MaskElements::mask};
 };
 
+/// A copy of `x` with the first elements of the vector `source` where `mask`, of the shape of `x`, holds. Returns false
+/// if there are too few.
+struct MaskSpread {
+  Operand x = {}, mask = {}, source = {};
+
+  static constexpr const char* kName = "mask_spread";
+  static constexpr std::array kInputs{&MaskSpread::x, &MaskSpread::mask, &MaskSpread::source};
+};
+
 /// How many of the integers `x` equal each of the `bins` numbers from `least` up.
 struct CountValues {
   int64_t least, bins;

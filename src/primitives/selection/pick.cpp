@@ -105,17 +105,6 @@ void scatter_picked(ScatterKind kind, const Array& table, const Picks& picks, co
   });
 }
 
-/// Without the indices, which autograd saves, so that it can watch them for writes and free them.
-Picks without_indices(Picks picks) {
-  picks.indices.clear();
-  return picks;
-}
-
-Picks with_indices(Picks picks, const std::vector<Tensor>& indices) {
-  picks.indices = {indices.begin(), indices.end()};
-  return picks;
-}
-
 /// The picks of all the examples, from a table that has them in front if it has its own for each.
 Picks batched_picks(const Batcher& batch, In table, Picks picks) {
   for (Tensor& index : picks.indices) index = batch.aligned(index, picks.shape.size());
@@ -168,29 +157,9 @@ struct MaskPlaces {
     const Tensor mask = chosen.flatten();
     Tensor running = mask.cumsum(0);
     if (running.numel() == 0) return running;
-    // Each place goes to its rank among the chosen; the others all go to a spare slot in front.
-    const auto count = running[-1].item<int64_t>();
-    const Picks slots{"nonzero", mask.shape(), {Picks::kIndexed}, {where(mask, running, 0)}, false};
-    const Tensor places = running.new_empty({count + 1});
-    return put(places, slots, coordinates(mask.shape(), 0, mask.device()), Combine::replace).narrow(0, 1, count);
+    return places_by_rank(mask, running, running[-1].item<int64_t>());
   }
 };
-
-/// `picks`, and the `shape` of their table, with a size of 1 wherever they follow the table and no index changes.
-Picks without_runs(Picks picks, Shape& shape) {
-  for (std::size_t d = 0; d < shape.size(); ++d) {
-    const int64_t followed = picks.follows[d];
-    const auto changes = [&](In indices) { return layout_of(indices).broadcast_strides(picks.shape)[followed] != 0; };
-    if (followed == Picks::kIndexed || picks.shape[followed] == 0 ||
-        std::any_of(picks.indices.begin(), picks.indices.end(), changes))
-      continue;
-    for (Tensor& indices : picks.indices)
-      if (const int64_t own = followed - static_cast<int64_t>(picks.shape.size() - indices.rank()); own >= 0)
-        indices = indices.narrow(own, 0, 1);
-    shape[d] = picks.shape[followed] = 1;
-  }
-  return picks;
-}
 
 /// Whether each element of a write to a table of `shape` is followed by another to its place.
 Tensor is_overwritten(const Shape& shape, const Picks& picks, Device device) {
@@ -260,6 +229,31 @@ Picks along(const char* operation, const Shape& shape, std::size_t dim, In indic
   return {operation, shape, follows, {indices}, false};
 }
 
+Picks without_indices(Picks picks) {
+  picks.indices.clear();
+  return picks;
+}
+
+Picks with_indices(Picks picks, const std::vector<Tensor>& indices) {
+  picks.indices = {indices.begin(), indices.end()};
+  return picks;
+}
+
+Picks without_runs(Picks picks, Shape& shape) {
+  for (std::size_t d = 0; d < shape.size(); ++d) {
+    const int64_t followed = picks.follows[d];
+    const auto changes = [&](In indices) { return layout_of(indices).broadcast_strides(picks.shape)[followed] != 0; };
+    if (followed == Picks::kIndexed || picks.shape[followed] == 0 ||
+        std::any_of(picks.indices.begin(), picks.indices.end(), changes))
+      continue;
+    for (Tensor& indices : picks.indices)
+      if (const int64_t own = followed - static_cast<int64_t>(picks.shape.size() - indices.rank()); own >= 0)
+        indices = indices.narrow(own, 0, 1);
+    shape[d] = picks.shape[followed] = 1;
+  }
+  return picks;
+}
+
 Tensor take(In table, const Picks& picks) {
   Tensor values = compute(Gather{}, table, picks);
   if (!is_recorded(table)) return values;
@@ -283,8 +277,11 @@ bool try_add_scaled(In table, const Picks& picks, In values, double factor) {
   return try_scatter(ScatterKind::add_scaled, table, picks, values, factor);
 }
 
-bool try_multiply_picked(In table, const Picks& picks, In factors) {
-  return try_scatter(ScatterKind::multiply, table, picks, factors, 1);
+bool try_fold_picked(In table, const Picks& picks, In values, ScatterFold fold) {
+  const ScatterKind kind = fold == ScatterFold::product   ? ScatterKind::multiply
+                           : fold == ScatterFold::maximum ? ScatterKind::maximum
+                                                          : ScatterKind::minimum;
+  return try_scatter(kind, table, picks, values, 1);
 }
 
 Tensor masked_elements(In x, In mask) { return plait::apply(MaskedElements{}, x, mask); }
@@ -298,5 +295,12 @@ Tensor as_indices(const char* operation, In table, In index) {
 }
 
 Tensor nonzero_places(In x) { return compute(MaskPlaces{}, x.to(bool_)); }
+
+Tensor places_by_rank(In mask, In running, int64_t count) {
+  // Each place goes to its rank among the chosen; the others all go to a spare slot in front.
+  const Picks slots{"nonzero", mask.shape(), {Picks::kIndexed}, {where(mask & (running <= count), running, 0)}, false};
+  const Tensor places = running.new_full({count + 1}, -1);
+  return put(places, slots, coordinates(mask.shape(), 0, mask.device()), Combine::replace).narrow(0, 1, count);
+}
 
 }  // namespace plait

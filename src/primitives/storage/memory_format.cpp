@@ -15,14 +15,6 @@ Tensor copy_in(const char* operation, MemoryFormat format, In x) {
   return y;
 }
 
-/// The format that the strides of `x` stand for. Those of dimensions of size 1 decide where it is dense in two.
-MemoryFormat apparent_format(In x) {
-  if (x.ndim() != 4 && x.ndim() != 5) return MemoryFormat::contiguous_format;
-  const MemoryFormat last = x.ndim() == 4 ? MemoryFormat::channels_last : MemoryFormat::channels_last_3d;
-  const bool was_made_so = x.strides() == strides_in("to", last, x.shape()) && x.strides() != dense_strides(x.shape());
-  return has_channels_last(x) || was_made_so ? last : MemoryFormat::contiguous_format;
-}
-
 }  // namespace
 
 Shape strides_in(const char* operation, MemoryFormat format, const Shape& shape) {
@@ -33,6 +25,13 @@ Shape strides_in(const char* operation, MemoryFormat format, const Shape& shape)
     fail<DimensionError>("{}: channels_last is for 4 dimensions and channels_last_3d for 5, but the shape is {}",
                          operation, shape);
   return Blueprint{shape, bool_, Device(), true}.strides();
+}
+
+MemoryFormat apparent_format(In x) {
+  if (x.ndim() != 4 && x.ndim() != 5) return MemoryFormat::contiguous_format;
+  const MemoryFormat last = x.ndim() == 4 ? MemoryFormat::channels_last : MemoryFormat::channels_last_3d;
+  const bool was_made_so = x.strides() == strides_in("to", last, x.shape()) && x.strides() != dense_strides(x.shape());
+  return has_channels_last(x) || was_made_so ? last : MemoryFormat::contiguous_format;
 }
 
 bool Tensor::is_contiguous(MemoryFormat format) const {

@@ -75,7 +75,7 @@ Tensor reshape_dense(const char* name, In x, const Shape& shape, int64_t count) 
   return view;
 }
 
-Tensor reshape_as(const char* name, In x, const Shape& shape, bool may_copy) {
+Tensor reshaped(const char* name, In x, const Shape& shape, bool may_copy) {
   const int64_t count = example_of(x).layout.dense_count();
   return count > 0 ? reshape_dense(name, x, shape, count) : reshape_strided(name, x, shape, may_copy);
 }
@@ -98,9 +98,9 @@ Tensor reorder(const char* name, In x, const Dims& order) {
 
 }  // namespace
 
-Tensor view(In x, const Shape& shape) { return reshape_as("view", x, shape, false); }
-Tensor view_as(In x, In other) { return reshape_as("view_as", x, other.shape(), false); }
-Tensor reshape(In x, const Shape& shape) { return reshape_as("reshape", x, shape, true); }
+Tensor view(In x, const Shape& shape) { return reshaped("view", x, shape, false); }
+Tensor view_as(In x, In other) { return reshaped("view_as", x, other.shape(), false); }
+Tensor reshape(In x, const Shape& shape) { return reshaped("reshape", x, shape, true); }
 
 Tensor view(In x, DType dtype) {
   const BatchedArray& own = example_of(x);
@@ -131,6 +131,9 @@ Tensor view(In x, DType dtype) {
   }
   BatchedArray seen(Array(own.buffer, dtype, std::move(layout)));
   for (const BatchDim& dim : dims_in(own.batch)) seen = seen.hidden(dim.level);
+  // Kernels rely on a bool being 0 or 1.
+  if (dtype == bool_ && own.dtype() != bool_ && !holds_everywhere(view(x, uint8) <= 1))
+    fail<ValueError>("view: bytes other than 0 and 1 cannot be seen as bool; use to(bool) or a comparison");
   return wrap_batched(std::move(seen));
 }
 
@@ -139,13 +142,13 @@ Tensor flatten(In x, Dim first, Dim last) {
   const std::size_t from = wrap_dim("flatten", first, shape.size());
   const std::size_t to = wrap_dim("flatten", last, shape.size());
   if (from > to) fail<DimensionError>("flatten: dimension {} comes after dimension {}", from, to);
-  if (shape.empty()) return reshape_as("flatten", x, {1}, true);
+  if (shape.empty()) return reshaped("flatten", x, {1}, true);
   Shape flat = shape;
   for (std::size_t d = from; d < to; ++d) {
     flat[from] *= flat[from + 1];
     flat.erase_at(from + 1);
   }
-  return reshape_as("flatten", x, flat, true);
+  return reshaped("flatten", x, flat, true);
 }
 
 Tensor unflatten(In x, Dim dim, const Shape& sizes) {
@@ -155,7 +158,7 @@ Tensor unflatten(In x, Dim dim, const Shape& sizes) {
   Shape shape = x.shape();
   shape.erase_at(d);
   for (std::size_t i = 0; i < parts.size(); ++i) shape.insert_at(d + i, parts[i]);
-  return reshape_as("unflatten", x, shape, false);
+  return reshaped("unflatten", x, shape, false);
 }
 
 Tensor squeeze(In x, const Dims& dims) {

@@ -37,9 +37,7 @@ std::vector<Tensor> pieces(const char* name, In x, std::size_t dim, const Shape&
 
 /// `count` sizes of `size`, but for the last, which takes what is left of `length`.
 Shape even_sizes(const char* name, int64_t length, int64_t size, int64_t count) {
-  // Each takes some 300 bytes, even if the tensor is expanded or empty and so takes none.
-  constexpr int64_t kMostPieces = int64_t{1} << 26;
-  if (count > kMostPieces) fail<ValueError>("{}: {} pieces are too many; the limit is 2^26", name, count);
+  check_piece_count(name, count);
   Shape sizes;
   sizes.resize(count, size);
   if (count > 0) sizes.back() = length - (count - 1) * size;
@@ -52,6 +50,12 @@ std::size_t existing_dim(const char* operation, In x, int64_t dim) {
   const std::size_t rank = example_of(x).rank();
   if (rank == 0) fail<DimensionError>("{}: a 0-d tensor has no dimension {}", operation, dim);
   return wrap_dim(operation, dim, rank);
+}
+
+void check_piece_count(const char* operation, int64_t count) {
+  // Each takes some 300 bytes, even if the tensor is expanded or empty and so takes none.
+  constexpr int64_t kMostPieces = int64_t{1} << 26;
+  if (count > kMostPieces) fail<ValueError>("{}: {} pieces are too many; the limit is 2^26", operation, count);
 }
 
 int64_t Tensor::size(Dim dim) const { return shape()[existing_dim("size", *this, dim)]; }

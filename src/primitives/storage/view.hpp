@@ -26,6 +26,9 @@ Tensor cut_view(const char* operation, const Tensor& x, const Cut& cut) {
 /// `dim` counted from the front; unlike `wrap_dim`, it refuses a 0-d tensor.
 std::size_t existing_dim(const char* operation, const Tensor& x, int64_t dim);
 
+/// Throws ValueError if so many views would take too much memory.
+void check_piece_count(const char* operation, int64_t count);
+
 // Cuts.
 
 /// Keeps place `index` of `dim`, which may count from the end, and drops that dimension. Throws IndexError.

@@ -12,15 +12,17 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-/// For each byte, the places of its set bits and how many there are.
+/// For each byte, the places of its set bits, padded with the first, and how many there are.
 struct SetBits {
   std::array<std::array<std::uint32_t, 8>, 256> places{};
   std::array<std::uint8_t, 256> count{};
 
   constexpr SetBits() {
-    for (unsigned byte = 0; byte < 256; ++byte)
+    for (unsigned byte = 1; byte < 256; ++byte) {
+      places[byte].fill(std::countr_zero(byte));
       for (unsigned bit = 0; bit < 8; ++bit)
         if ((byte >> bit & 1) != 0) places[byte][count[byte]++] = bit;
+    }
   }
 };
 constexpr SetBits kSetBits;
@@ -70,6 +72,23 @@ void pack_part(const std::uint8_t* bytes, int64_t i, int64_t end, T* __restrict 
   }
 }
 
+/// Sets `out[i]`, from `i` to `end`, to the next of `[source, last)` if it is chosen and else to `x[i]`. Like
+/// `pack_part`, it stays within the ranges whatever the mask now holds.
+template <class T>
+void spread_part(const std::uint8_t* bytes, int64_t i, int64_t end, const T* x, T* __restrict out, const T* source,
+                 const T* last) {
+  // Eight are written, last first, and the surplus goes where the first then does. So no branch is mispredicted.
+  for (; i + 8 <= end && last - source >= 8; i += 8) {
+    const std::uint64_t bits = bits_of(bytes + i);
+    std::memcpy(out + i, x + i, 8 * sizeof(T));
+    if (bits == 0) continue;
+    for (int j = 7; j >= 0; --j) out[i + kSetBits.places[bits][j]] = source[j];
+    source += kSetBits.count[bits];
+  }
+  for (; i < end && source < last; ++i) out[i] = bytes[i] != 0 ? *source++ : x[i];
+  std::memcpy(out + i, x + i, (end - i) * sizeof(T));
+}
+
 /// A dense mask, whose chosen places have been counted. Any byte but 0 chooses its place.
 class Mask {
  public:
@@ -98,6 +117,19 @@ class Mask {
     });
   }
 
+  /// Makes the result, of `x` with the first of `source` at the chosen places, unless that has too few.
+  template <class T>
+  bool spread(ir::Launch& launch, const ir::Operand& x, const ir::Operand& source) const {
+    if (chosen_before_[parts_] > source.numel()) return false;
+    T* const out = launch.make<T>();
+    const T* const values = source.data<const T>();
+    parallel_ranges(workers_, parts_, [&](int, int64_t begin, int64_t end) {
+      spread_part(bytes_, start_of(begin), start_of(end), x.data<const T>(), out, values + chosen_before_[begin],
+                  values + chosen_before_[end]);
+    });
+    return true;
+  }
+
  private:
   static constexpr int kMostParts = 64;
 
@@ -122,6 +154,12 @@ ir::Kernel offer_mask_elements(const ir::MaskElements& asked) {
     visit_bits(p.x.dtype, [&]<class Bits>(Bits) {
       Mask(p.mask).pack<Bits>(launch, [elements = p.x.data<const Bits>()](int64_t i) { return elements[i]; });
     });
+  });
+}
+
+ir::Kernel offer_mask_spread(const ir::MaskSpread& asked) {
+  return make_kernel(asked, {kRowMajor, kRowMajor, kRowMajor}, [](const ir::MaskSpread& p, ir::Launch& launch) {
+    return visit_bits(p.x.dtype, [&]<class Bits>(Bits) { return Mask(p.mask).spread<Bits>(launch, p.x, p.source); });
   });
 }
 

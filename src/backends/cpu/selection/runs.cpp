@@ -147,6 +147,18 @@ void add_scaled_elements(const RunRow& row) {
   combine_by<T>(row, [factor = static_cast<T>(row.factor)](T total, T term) { return total + term * factor; });
 }
 
+template <class Op>
+RunLoop choose_extreme(DType dtype) {
+  return visit_among<float, double, std::int32_t, int64_t>(
+      "scatter", dtype, []<class T>(T) -> RunLoop { return combine_elements<T, Op>; });
+}
+
+RunLoop choose_multiply(DType dtype) {
+  const DType wrapping = dtype == int32 ? uint32 : dtype == int64 ? uint64 : dtype;
+  return visit_among<float, double, std::uint32_t, std::uint64_t>(
+      "scatter", wrapping, []<class T>(T) -> RunLoop { return combine_elements<T, std::multiplies<>>; });
+}
+
 RunLoop choose_add(DType dtype) {
   const auto choose = []<class T>(T) -> RunLoop { return combine_elements<T>; };
   return is_integer(dtype) ? visit_bits(dtype, choose) : visit_among<float, double, bool>("scatter", dtype, choose);
@@ -158,9 +170,9 @@ RunLoop choose_run_loop(Move move, DType dtype, RunRow& row) {
   if (move == Move::add) return choose_add(dtype);
   if (move == Move::add_scaled)
     return visit_among<float, double>("scatter", dtype, []<class T>(T) -> RunLoop { return add_scaled_elements<T>; });
-  if (move == Move::multiply)
-    return visit_among<float, double>("scatter", dtype,
-                                      []<class T>(T) -> RunLoop { return combine_elements<T, std::multiplies<>>; });
+  if (move == Move::multiply) return choose_multiply(dtype);
+  if (move == Move::maximum) return choose_extreme<Larger>(dtype);
+  if (move == Move::minimum) return choose_extreme<Smaller>(dtype);
   if (move == Move::take_out)
     return visit_bits(dtype, []<class Bits>(Bits) -> RunLoop { return take_out_elements<sizeof(Bits)>; });
   return move == Move::gather ? choose_copy<true>(element_size(dtype), row)

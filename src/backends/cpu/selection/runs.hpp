@@ -15,11 +15,31 @@ enum class Move : std::uint8_t {
   /// element, as the gradient of `replace` needs.
   take_out,
   replace,
+  // The rest compute.
   add,
   // For floating dtypes.
   /// Adds each value times a factor. That product is rounded to the dtype first.
   add_scaled,
-  multiply
+  // For floating dtypes, int32 and int64.
+  multiply,
+  maximum,
+  minimum
+};
+
+// The two extremes, in which NaN wins. Only the test for that may become a branch, and it is predictable.
+struct Larger {
+  template <class T>
+  T operator()(T total, T term) const {
+    const T larger = total < term ? term : total;
+    return term == term ? larger : term;  // NOLINT(misc-redundant-expression)
+  }
+};
+struct Smaller {
+  template <class T>
+  T operator()(T total, T term) const {
+    const T smaller = term < total ? term : total;
+    return term == term ? smaller : term;  // NOLINT(misc-redundant-expression)
+  }
 };
 
 /// Indices that have been checked, and how far each one leads.
@@ -60,7 +80,7 @@ struct RunRow {
 using RunLoop = void (*)(const RunRow& row);
 
 /// The loop for rows with the length and strides of `row`. It may restate those in `row`, for wider elements.
-/// Half precision is added and multiplied by a WideWindow instead.
+/// Half precision is combined by a WideWindow instead.
 RunLoop choose_run_loop(Move move, DType dtype, RunRow& row);
 
 }  // namespace plait::cpu

@@ -127,7 +127,7 @@ class Transfer {
     const Shape& shape = selection_.shape;
     // An element of a long run costs a fraction of one that is looked up.
     const int workers = workers_for(numel(shape), shape.back() < 4 ? kSmallElements : 4 * kSmallElements);
-    const bool computes = move_ == Move::add || move_ == Move::add_scaled || move_ == Move::multiply;
+    const bool computes = move_ >= Move::add;
     if (computes) check_has_own_kernels("scatter", selection_.table.dtype);
     if (computes && is_half(selection_.table.dtype)) return run_widened(workers);
     const std::optional<std::size_t> dim = workers == 1 ? std::nullopt : dimension_to_share(workers);
@@ -306,11 +306,15 @@ void scatter(Selection& selection, Combine combine) {
 
 ir::Kernel offer_scatter(const ir::Scatter& asked) {
   using Kind = ir::Scatter::Kind;
-  if (asked.kind != Kind::take_out && !is_floating_point(asked.table.dtype)) return {};
+  const DType dtype = asked.table.dtype;
+  const bool takes_integers = asked.kind != Kind::add_scaled && (dtype == int32 || dtype == int64);
+  if (asked.kind != Kind::take_out && !is_floating_point(dtype) && !takes_integers) return {};
   return make_kernel(asked, {}, [](const ir::Scatter& p, ir::Launch& /*launch*/) {
     Selection selection = *p.selection;
     const Move move = p.kind == Kind::add_scaled ? Move::add_scaled
                       : p.kind == Kind::multiply ? Move::multiply
+                      : p.kind == Kind::maximum  ? Move::maximum
+                      : p.kind == Kind::minimum  ? Move::minimum
                                                  : Move::take_out;
     Transfer(selection, move, p.factor).run();
   });

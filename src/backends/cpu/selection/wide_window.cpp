@@ -140,6 +140,8 @@ void WideWindow::combine(const RunRow& row, Move move) const {
       for (int64_t i = 0; i < count; ++i) wide_[places[i]] = op(wide_[places[i]], terms[i]);
     });
   };
+  if (move == Move::maximum) return combine_by(Larger());
+  if (move == Move::minimum) return combine_by(Smaller());
   move == Move::multiply ? combine_by(std::multiplies()) : combine_by(std::plus());
 }
 

@@ -6,8 +6,8 @@
 
 namespace plait::cpu {
 
-/// Float32 stand-ins for a stretch of a half-precision table's memory, into which a scatter adds or multiplies, so that
-/// each element is rounded once. Whatever part of a RunRow lies outside the stretch is passed over.
+/// Float32 stand-ins for a stretch of a half-precision table's memory, into which a scatter combines its values, so
+/// that each element is rounded once. Whatever part of a RunRow lies outside the stretch is passed over.
 class WideWindow {
  public:
   /// The stretch is the `count` elements from `first`, and `wide` has room for as many. Indices lead from
