@@ -45,6 +45,7 @@ nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE ${declared}
   src/shape.cpp
   src/size.cpp
   src/storage.cpp
+  src/statistics.cpp
   src/wrapper.cpp
   src/writes.cpp)
 set_source_files_properties(${declared} src/pointwise.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -44,6 +44,7 @@ from ._spellings import *
 from .amp import GradScaler as GradScaler
 from .amp import autocast as autocast
 from .func import vmap as vmap
+from .nn.functional import bilinear as bilinear
 
 newaxis = None
 

@@ -11,6 +11,12 @@ ValuesAndIndices.__doc__ = "Chosen elements and their int64 places, as `sort` an
 
 MantissaAndExponent = collections.namedtuple("MantissaAndExponent", "mantissa exponent")
 MantissaAndExponent.__doc__ = "The parts of floating numbers, as `frexp` returns them."
+MinAndMax = collections.namedtuple("MinAndMax", "min max", module="plait")
+MinAndMax.__doc__ = "What `aminmax` returns."
+Histogram = collections.namedtuple("Histogram", "hist bin_edges", module="plait")
+Histogram.__doc__ = (
+    "The totals of some bins, and their edges. `histogramdd` gives a tuple of edges for each coordinate."
+)
 
 
 class Extremes(ValuesAndIndices):

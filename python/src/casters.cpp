@@ -99,11 +99,6 @@ nb::object tuple_of(const Range& values) {
 }
 
 /// Calling the class would run a constructor that is written in Python.
-nb::object named_pair(nb::handle type, const ValuesAndIndices& pair) {
-  const nb::tuple arguments = nb::make_tuple(nb::make_tuple(pair.values, pair.indices));
-  return checked_result(PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(type.ptr()), arguments.ptr(), nullptr));
-}
-
 }  // namespace
 
 template <>
@@ -203,6 +198,11 @@ nb::object to_python(Scalar number) {
 
 nb::object to_python(const Shape& shape) { return tuple_of(shape); }
 nb::object to_python(const std::vector<Tensor>& tensors) { return tuple_of(tensors); }
+nb::object named_pair(nb::handle type, const ValuesAndIndices& pair) {
+  const nb::tuple arguments = nb::make_tuple(nb::make_tuple(pair.values, pair.indices));
+  return checked_result(PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(type.ptr()), arguments.ptr(), nullptr));
+}
+
 nb::object to_python(const ValuesAndIndices& pair) { return named_pair(pair_class, pair); }
 nb::object to_python(const Extremes& pair) { return named_pair(extremes_class, pair); }
 

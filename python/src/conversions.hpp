@@ -38,4 +38,7 @@ inline double number_in(std::string_view owner, const char* name, const nb::obje
   return *number;
 }
 
+/// The pair as a named tuple of `type`.
+nb::object named_pair(nb::handle type, const ValuesAndIndices& pair);
+
 }  // namespace plait::python

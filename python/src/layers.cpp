@@ -28,6 +28,9 @@ void bind_starting_tensors(nb::module_& module) {
   module.def("linear", [](Dim in, Dim out, bool bias, PLAIT_PLACEMENT) {
     return tensors_of(nn::Linear(in, out, {bias, dtype, device}));
   });
+  module.def("bilinear", [](Dim in1, Dim in2, Dim out, bool bias, PLAIT_PLACEMENT) {
+    return tensors_of(nn::Bilinear(in1, in2, out, {bias, dtype, device}));
+  });
   module.def("embedding", [](Dim count, Dim width, Maybe<std::int64_t> padding, PLAIT_PLACEMENT) {
     return tensors_of(nn::Embedding(count, width, {.padding_idx = padding, .dtype = dtype, .device = device}));
   });

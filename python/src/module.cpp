@@ -30,6 +30,7 @@ void bind_writes(Operations& operations);
 void bind_shape(Operations& operations);
 void bind_selection(Operations& operations);
 void bind_reduction(Operations& operations);
+void bind_statistics(Operations& operations);
 void bind_order(Operations& operations);
 void bind_product(Operations& operations);
 void bind_search(Operations& operations);
@@ -89,6 +90,7 @@ NB_MODULE(_core, module) {
   bind_attributes(type, operations);
   bind_selection(operations);
   bind_reduction(operations);
+  bind_statistics(operations);
   bind_order(operations);
   bind_product(operations);
   bind_modules(operations);

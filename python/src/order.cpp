@@ -1,23 +1,6 @@
 #include "define.hpp"
-#include "primitives/arithmetic/scan.hpp"
 
 namespace plait::python {
-namespace {
-
-template <Tensor (*scan)(In, Dim, DTypeOption)>
-void bind_scan_in_place(Operations& operations, const char* name, const char* doc) {
-  operations.both(
-      name, doc,
-      +[](In x, Dim dim, Maybe<DType> dtype) -> In {
-        if (dtype && *dtype != x.dtype())
-          fail<TypeError>("{}_: in place, dtype must be the tensor's {}, not {}",
-                          scan == &cumsum ? "cumsum" : "cumprod", x.dtype(), *dtype);
-        return scan_in_place(scan == &cumsum ? Reduce::sum : Reduce::prod, x, dim);
-      },
-      "input"_a, "dim"_a, nb::kw_only(), "dtype"_a = nb::none());
-}
-
-}  // namespace
 
 // Sorting is always stable and `topk` always sorted, which serves for either value of those flags.
 void bind_order(Operations& operations) {
@@ -36,8 +19,6 @@ void bind_order(Operations& operations) {
       "topk", "The `k` largest, or least, in order, and their places.",
       +[](In x, Dim k, Dim dim, bool largest, bool) { return topk(x, k, dim, largest); }, "input"_a, "k"_a, last,
       "largest"_a = true, "sorted"_a = true);
-  bind_scan_in_place<cumsum>(operations, "cumsum_", "`cumsum`, in place.");
-  bind_scan_in_place<cumprod>(operations, "cumprod_", "`cumprod`, in place.");
 }
 
 }  // namespace plait::python

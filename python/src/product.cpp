@@ -1,4 +1,4 @@
-#include <plait/ops/product.hpp>
+#include <plait/ops/matrices.hpp>
 
 #include "conversions.hpp"
 #include "define.hpp"
@@ -62,9 +62,18 @@ Tensor any_tensordot(In a, In b, nb::handle given) {
   fail<TypeError>("tensordot: dims must be a count or two lists of dimensions, not {}", brief(given));
 }
 
+Tensor any_chain_matmul(const nb::args& arguments) {
+  const auto matrices = read<std::vector<Tensor>>(arguments, {.is_lenient = true});
+  if (!matrices) fail<TypeError>("chain_matmul: each argument must be a tensor");
+  const MayReleaseGil guard;
+  return chain_matmul(*matrices);
+}
+
 }  // namespace
 
 void bind_product(Operations& operations) {
+  operations.function("chain_matmul", "The product of the matrices, grouped so as to take the fewest multiplications.",
+                      &any_chain_matmul, "matrices"_a);
   operations.function("einsum",
                       "Multiplies the operands and sums over the letters that the output lacks, as in "
                       "`einsum('ij,jk->ik', a, b)` or `einsum(a, [0, 1], b, [1, 2], [0, 2])`.",

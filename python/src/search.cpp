@@ -5,15 +5,25 @@
 namespace plait::python {
 namespace {
 
-/// The values are always sorted, which serves for either value of that flag.
-std::variant<Tensor, std::vector<Tensor>> any_unique(In x, bool, bool return_inverse, bool return_counts,
-                                                     Maybe<Dim> dim) {
-  if (!return_inverse && !return_counts) return unique(x, {dim});
-  const UniqueParts parts = unique_all(x, {dim});
+using Distinct = std::variant<Tensor, std::vector<Tensor>>;
+
+template <Tensor (*values)(In, UniqueOptions), UniqueParts (*all_parts)(In, UniqueOptions)>
+Distinct wanted_parts(In x, bool return_inverse, bool return_counts, Maybe<Dim> dim) {
+  if (!return_inverse && !return_counts) return values(x, {dim});
+  const UniqueParts parts = all_parts(x, {dim});
   std::vector<Tensor> results{parts.values};
   if (return_inverse) results.push_back(parts.inverse);
   if (return_counts) results.push_back(parts.counts);
   return results;
+}
+
+/// The values are always sorted, which serves for either value of that flag.
+Distinct any_unique(In x, bool, bool return_inverse, bool return_counts, Maybe<Dim> dim) {
+  return wanted_parts<unique, unique_all>(x, return_inverse, return_counts, dim);
+}
+
+Tensor any_isin(const Operand& elements, const Operand& tests, bool assume_unique, bool invert) {
+  return isin(elements, tests, {assume_unique, invert});
 }
 
 Tensor any_searchsorted(In sequence, const Operand& values, bool out_int32, bool right, Maybe<std::string_view> side,
@@ -28,6 +38,16 @@ void bind_search(Operations& operations) {
   operations.both("unique", "The distinct elements, or slices along `dim`, in order. Each NaN is distinct.",
                   &any_unique, "input"_a, "sorted"_a = true, "return_inverse"_a = false, "return_counts"_a = false,
                   "dim"_a = nb::none());
+  operations.both("unique_consecutive", "The first of each run of equal elements, or of equal slices along `dim`.",
+                  &wanted_parts<unique_consecutive, unique_consecutive_all>, "input"_a, "return_inverse"_a = false,
+                  "return_counts"_a = false, "dim"_a = nb::none());
+  // PyTorch gives an operand that is one number another name.
+  const auto assume_unique = "assume_unique"_a = false;
+  const auto invert = "invert"_a = false;
+  operations.function("isin", "For one element.", &any_isin, "element"_a, "test_elements"_a, nb::kw_only(),
+                      assume_unique, invert);
+  operations.function("isin", "For one test element.", &any_isin, "elements"_a, "test_element"_a, nb::kw_only(),
+                      assume_unique, invert);
   operations.both(
       "bincount", "How often each of 0, 1, 2, ... is in a vector of integers, or the sum of its `weights`.",
       +[](In x, Maybe<Tensor> weights, Dim minlength) {

@@ -64,6 +64,22 @@ std::string Linear::extra_repr() const {
   return text("in_features={}, out_features={}, bias={}", weight.size(1), weight.size(0), bias.defined());
 }
 
+Bilinear::Bilinear(int64_t in1_features, int64_t in2_features, int64_t out_features, const LinearOptions& options)
+    : weight(register_parameter(
+          "weight", drawn({out_features, in1_features, in2_features}, {1, in1_features}, placement(options)))),
+      bias(register_parameter(
+          "bias", options.bias ? drawn({out_features}, {1, in1_features}, placement(options)) : Tensor())) {}
+
+Tensor Bilinear::forward(In input1, In input2) const {
+  check_parameters();
+  return functional::bilinear(input1, input2, weight, bias);
+}
+
+std::string Bilinear::extra_repr() const {
+  return text("in1_features={}, in2_features={}, out_features={}, bias={}", weight.size(1), weight.size(2),
+              weight.size(0), bias.defined());
+}
+
 Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options)
     : weight(register_parameter("weight", randn({num_embeddings, embedding_dim}, {options.dtype, options.device}))),
       options_{options.padding_idx, options.max_norm, options.norm_type, options.scale_grad_by_freq} {

@@ -52,6 +52,13 @@ plait_add_front(plait_criteria
   functional/rectifiers.cpp
   functional/softmax_variants.cpp)
 plait_add_front(plait_rearrangements arrangement.cpp picks.cpp scatter.cpp structured.cpp view_copies.cpp)
+plait_add_front(plait_statistics
+  binning.cpp
+  calculus.cpp
+  matrices.cpp
+  moments.cpp
+  order_statistics.cpp
+  running.cpp)
 
 plait_add_front(plait_functional
   functional/activation.cpp

@@ -111,7 +111,8 @@ Tensor binomial(In count, In probabilities, const GeneratorOption& options) {
   const Tensor n = widened(count.detach()), p = widened(probabilities.detach());
   check_each("binomial", n, (n >= 0) & (n - floor(n) == 0), "a count must be a whole number and at least 0");
   check_each("binomial", p, (p >= 0) & (p <= 1), "a probability must be within [0, 1]");
-  Tensor y = draw_each("binomial", Law::binomial, options, n.expand(shape), p.expand(shape)).to(count.dtype());
+  const Tensor draws = draw_each("binomial", Law::binomial, options, n.expand(shape), p.expand(shape));
+  Tensor y = ordered_as({count, probabilities}, draws.to(count.dtype()));
   record_elementwise("binomial", y, wrt(count, zero_gradient), wrt(probabilities, zero_gradient));
   return y;
 }

@@ -69,7 +69,8 @@ Tensor addmm(In x, In a, In b, AddmmOptions options) {
   return add_product(x, a, b, options);
 }
 
-bool try_shortcut(std::string_view, In x, In a, In b, const AddmmOptions& options) {
+bool try_shortcut(std::string_view name, In x, In a, In b, const AddmmOptions& options) {
+  if (name != "addmm") return false;
   check_addmm(x, a, b);
   return try_add_product_to(x, a, b, options);
 }

@@ -75,7 +75,7 @@ Tensor truth(const char* name, Reduce kind, In x, const Dims& dims, bool keepdim
 }  // namespace
 
 void record_among_ties(const char* name, const Fold& fold, In y, In x) {
-  const auto ties = [](In x, In kept) { return (x == kept) | isnan(x); };
+  const auto ties = [](In x, In kept) { return (x == kept) | (isnan(x) & isnan(kept)); };
   const auto rule = [fold, ties](In g, In x, In y) {
     const Tensor tied = ties(x, fold.kept(y));
     return where(tied, widened(fold.kept(g)) / fold.sum_kept(tied), 0);

@@ -2,6 +2,7 @@
 
 #include "primitives/selection/search.hpp"
 
+#include <plait/ops/order.hpp>
 #include <plait/ops/search.hpp>
 
 #include "primitives/selection/pick.hpp"
@@ -44,7 +45,32 @@ Tensor search_rows(const char* name, In sequence, const Operand& values, const S
   return places_in_sorted(name, sequence, values, right).to(options.out_int32 ? int32 : int64);
 }
 
+Tensor is_among(const Operand& elements, const Operand& tests) {
+  const auto is_one_value = [](const Operand& x) { return x.tensor() == nullptr || x.tensor()->ndim() == 0; };
+  if (is_one_value(tests)) return eq(elements, tests);
+  if (is_one_value(elements)) return eq(elements, tests).any();
+  const Tensor& x = *elements.tensor();
+  const Tensor candidates = tests.tensor()->flatten();
+  check_same_device("isin", x, candidates);
+  // A sort and a search cost about as much as this many comparisons, for each element and for a call.
+  constexpr int64_t kMostCompared = 32, kMostPairs = 4096;
+  const int64_t count = candidates.numel();
+  if (count <= kMostCompared || x.numel() <= kMostPairs / count)
+    return standalone((candidates.unsqueeze(1) == x.flatten()).any(0).view(x.shape()));
+  const Tensor sorted = candidates.sort().values;
+  const auto search = [&](In part) {
+    const Tensor places = minimum(places_in_sorted("isin", sorted, part, false), count - 1);
+    return sorted.index_select(0, places.flatten()).view(part.shape()) == part;
+  };
+  return by_slabs(slabs_of(x, 0), search, x);
+}
+
 }  // namespace
+
+Tensor isin(const Operand& elements, const Operand& test_elements, IsinOptions options) {
+  const Tensor found = unrecorded([&] { return is_among(elements, test_elements); });
+  return (options.invert ? ~found : found).contiguous();
+}
 
 Tensor searchsorted(In sequence, const Operand& values, SearchOptions options) {
   return search_rows("searchsorted", sequence, values, options);
@@ -71,6 +97,8 @@ ValuesAndIndices sort(In x, Dim dim, Flag descending) {
 Tensor argsort(In x, Dim dim, Flag descending) {
   return first_in_order("argsort", x.detach(), wrap_dim("argsort", dim, x.ndim()), descending, {}).indices;
 }
+
+Tensor msort(In x) { return first_in_order("msort", x, 0, false, {}).values; }
 
 ValuesAndIndices topk(In x, int64_t k, Dim dim, Flag largest) {
   const std::size_t d = wrap_dim("topk", dim, x.ndim());

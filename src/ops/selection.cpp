@@ -47,7 +47,7 @@ void write_coordinates(In x, const std::vector<Tensor>& columns) {
 Tensor gather(In x, Dim dim, In index) {
   const Tensor table = atleast_1d(x);
   const Tensor values = take(table, by_element("gather", table, dim, index));
-  return index.ndim() == 0 ? standalone(values.view({})) : values;
+  return index.ndim() == 0 ? standalone(values.view(Shape())) : values;
 }
 
 Tensor take_along_dim(In x, In index, std::optional<Dim> dim) {
@@ -70,7 +70,7 @@ Tensor index_select(In x, Dim dim, In index) {
   if (x.ndim() == 0 && index.numel() != 1)
     fail<ShapeError>("index_select: a 0-d tensor takes one index, not {}", index.numel());
   const Tensor values = take(table, by_slice("index_select", table, dim, index));
-  return x.ndim() == 0 ? standalone(values.view({})) : values;
+  return x.ndim() == 0 ? standalone(values.view(Shape())) : values;
 }
 
 In Tensor::scatter_(Dim dim, In index, const Operand& source, ScatterOptions options) const {

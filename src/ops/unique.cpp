@@ -126,10 +126,33 @@ UniqueParts find_unique(In x, std::optional<Dim> dim, bool wants_all) {
   return {items.index_select(d, indices), indices, inverse, counts};
 }
 
+UniqueParts find_runs(In x, std::optional<Dim> dim, bool wants_all) {
+  constexpr const char* kName = "unique_consecutive";
+  if (dim && x.ndim() == 0) fail<DimensionError>("{}: a 0-d tensor has no dimension {}", kName, int64_t{*dim});
+  const std::size_t d = dim ? wrap_dim(kName, *dim, x.ndim()) : 0;
+  const Tensor items = dim ? x : x.flatten();
+  const int64_t count = items.size(d);
+  const Tensor is_start = x.new_ones({count}, {bool_});
+  if (count > 1) {
+    const Tensor differs = items.narrow(d, 1, count - 1) != items.narrow(d, 0, count - 1);
+    is_start.narrow(0, 1, count - 1)
+        .copy_(items.ndim() == 1 ? differs : differs.any(dims_besides(x.shape(), dim_bit(d))));
+  }
+  if (!wants_all && items.ndim() == 1) return {masked_select(items, is_start), {}, {}, {}};
+  const Tensor starts = nonzero_places(is_start), values = items.index_select(d, starts);
+  if (!wants_all) return {values, {}, {}, {}};
+  const Tensor inverse = is_start.cumsum(0).sub_(1);
+  return {values, starts, dim ? inverse : standalone(inverse.view(x.shape())), run_lengths(starts, count)};
+}
+
 }  // namespace
 
 Tensor unique(In x, UniqueOptions options) { return find_unique(x, options.dim, false).values; }
 
 UniqueParts unique_all(In x, UniqueOptions options) { return find_unique(x, options.dim, true); }
+
+Tensor unique_consecutive(In x, UniqueOptions options) { return find_runs(x, options.dim, false).values; }
+
+UniqueParts unique_consecutive_all(In x, UniqueOptions options) { return find_runs(x, options.dim, true); }
 
 }  // namespace plait

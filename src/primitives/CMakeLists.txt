@@ -31,7 +31,8 @@ plait_add_front(plait_primitives
 plait_add_front(plait_indexed_writes selection/masked_scatter.cpp selection/scatter_reduce.cpp storage/metadata.cpp)
 
 plait_add_front(plait_statistics_primitives
-  arithmetic/draws.cpp)
+  arithmetic/draws.cpp
+  arithmetic/running.cpp)
 
 plait_add_part(plait_image_primitives UNITY 0 OPTIONS ${plait_scalar_code} SOURCES
   images/adaptive_pool.cpp

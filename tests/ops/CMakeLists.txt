@@ -12,7 +12,8 @@ plait_test_on_opencl(ops_test 200
   --gtest_filter=-Binary.*Number*:Binary.Broadcasts:Binary.Operators*:*Gradient*:*Derivatives*)
 
 # A case of these takes many kernels, so OpenCL gets a smaller sample.
-plait_add_test(composed_ops_test SOURCES contraction_test.cpp search_test.cpp LIBRARIES plait_test_support)
+plait_add_test(composed_ops_test SOURCES contraction_test.cpp search_test.cpp statistics_test.cpp
+               LIBRARIES plait_test_support)
 plait_test_on_opencl(composed_ops_test 2000)
 
 foreach(program IN ITEMS ops_test composed_ops_test)

@@ -102,7 +102,7 @@ def sizes_as_several_numbers(d):
     return pytorch_said(d, "takes 2 positional arguments|must be tuple of ints, not int")
 
 
-@exception("take_along_dim quantile norm unique pad batch_norm")
+@exception("take_along_dim quantile nanquantile norm unique unique_consecutive isin kron pad batch_norm")
 def more_shapes(d):
     """0-d, empty and strided tensors work everywhere, and "fro" is the 2-norm over any dimensions."""
     if d.call.name.startswith("nn."):
@@ -133,13 +133,13 @@ def an_unused_value(d):
     return d.kind == "refuses" and "outside the range" in str(d.got) and max(argument(d, 1, "pad"), default=0) <= 0
 
 
-@exception("normal median")
+@exception("normal median nanmedian")
 def integers_of_nothing(d):
     """PyTorch refuses `normal` of integers unless there are none, and casts NaN to an integer for their median."""
     return first(d).values.size == 0 and first(d).dtype not in FLOATS if d.call.tensors else False
 
 
-@exception("nonzero quantile unique einsum pad cross_entropy nll_loss binary_cross_entropy_with_logits")
+@exception("nonzero quantile nanquantile unique einsum pad cross_entropy nll_loss binary_cross_entropy_with_logits")
 def orders_that_follow_from_how_it_is_computed(d):
     return d.label == "order of dimensions"
 
@@ -161,13 +161,13 @@ def strides_that_are_never_used(d):
     )
 
 
-@exception("minimum maximum min max amin amax clamp clip relu sort topk median unique")
+@exception("minimum maximum min max amin amax clamp clip relu sort topk median unique aminmax nanmedian kthvalue msort")
 def either_of_two_zeros(d):
     """0.0 and -0.0 tie, and PyTorch's vector and scalar loops choose differently."""
     return d.where is not None and d.label[0] != "g" and d.got.values == d.want.values
 
 
-@exception("sort argsort topk median quantile")
+@exception("sort argsort topk median quantile nanmedian nanquantile kthvalue mode msort")
 def any_of_tied_elements(d):
     """Unless told to be stable, PyTorch may name any of equal elements, and gives the gradient to that one."""
     if d.where is None or d.call.keywords.get("stable"):
@@ -178,7 +178,7 @@ def any_of_tied_elements(d):
         return counts[groups] > 1
     if d.want.dtype != "int64" or (d.label == "result[0]" and d.call.name != "argsort") or not x.ndim:
         return False
-    axis = argument(d, 2 if d.call.name == "topk" else 1, "dim", -1)
+    axis = argument(d, 2 if d.call.name in ("topk", "kthvalue") else 1, "dim", -1)
     places = [i if i.ndim == x.ndim else np.expand_dims(i, axis) for i in (d.got.values, d.want.values)]
     mine, theirs = (np.take_along_axis(x, i, axis).reshape(d.where.shape) for i in places)
     return (mine == theirs) | ((mine != mine) & (theirs != theirs))
@@ -320,7 +320,7 @@ def numbers_beyond_the_dtype(d):
     return any(type(x) is int and not limit.min <= x <= limit.max for x in numbers for limit in limits)
 
 
-@exception("addcmul index_add addmm")
+@exception("addcmul index_add addmm addmv addbmm baddbmm")
 def fractions_of_integers(d):
     """PyTorch truncates the factor, so that `alpha=0.5` adds nothing. plait refuses it, as both do in `add`."""
     return d.kind == "refuses" and re.search(r"the factor must be an integer .* not -?\d+\.\d", str(d.got)) is not None
@@ -381,13 +381,13 @@ def gradient_over_no_dimensions(d):
     return is_gradient(d) and argument(d, 1, "dim") == ()
 
 
-@exception("median")
+@exception("median nanmedian")
 def median_of_an_expanded_tensor(d):
     """PyTorch reads outside it, and finds other values than for its contiguous copy."""
     return first(d).layout == "expanded" and d.kind == "values"
 
 
-@exception("quantile lerp")
+@exception("quantile nanquantile lerp")
 def beside_an_infinite_end(d):
     """A share of an infinity is that infinity, and no share is nothing. PyTorch subtracts the ends, and finds NaN."""
     if d.where is None or is_gradient(d) or not any(np.isinf(x.values).any() for x in d.call.tensors):

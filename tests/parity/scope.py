@@ -17,8 +17,8 @@ SUBJECTS = {
         complex complex[0-9]* Complex*Storage polar imag view_as_complex* view_as_real* chalf cfloat cdouble *.complex
     """,
     "There are no factorisations yet.": """
-        linalg linalg.* cholesky* det eig geqrf inverse lobpcg logdet lstsq lu lu_* matrix_* nuclear_norm norm.nuc orgqr
-        ormqr *_lowrank pinverse qr slogdet solve svd symeig triangular_solve
+        linalg linalg.* cholesky* det eig geqrf inverse lobpcg logdet lstsq lu lu_* matrix_exp matrix_rank
+        nuclear_norm norm.nuc orgqr ormqr *_lowrank pinverse qr slogdet solve svd symeig triangular_solve
     """,
     "There is no FFT yet.": "fft fft.* stft istft signal signal.*",
     "There is no module of special functions yet.": "special special.*",
@@ -50,7 +50,7 @@ REASONS = SUBJECTS | {
     "A device has one queue, which plait orders itself.": "Event Stream record_stream",
     "PyTorch keeps these for old programs.": """
         [!SU]*Storage ShortStorage [A-Z]*[a-z]Tensor BFloat16Tensor storage_type set_default_tensor_type
-        *_autocast_cpu_* *_autocast_gpu_* chain_matmul frobenius_norm range reinforce resize resize_as volatile
+        *_autocast_cpu_* *_autocast_gpu_* frobenius_norm range reinforce resize resize_as volatile
         nn.Container nn.NLLLoss2d nn.init.constant nn.init.dirac nn.init.eye nn.init.kaiming_*[!_] nn.init.normal
         nn.init.orthogonal nn.init.sparse nn.init.uniform nn.init.xavier_*[!_]
     """,

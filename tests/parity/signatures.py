@@ -18,6 +18,7 @@ NOT_KEYWORDS = {"self", "_stacklevel"}
 FORMAT_KEYWORDS = {"layout", "pin_memory", "memory_format"}
 # Parameters that PyTorch's signatures misname: the keyword that it takes for each, or None if it takes none.
 MISNAMED = {
+    "Tensor.random_": {"from_": "from"},
     "Tensor.uniform_": {"from_": "from"},
     "Tensor.requires_grad_": {"mode": "requires_grad"},
     "Tensor.to": {"other": "tensor"},

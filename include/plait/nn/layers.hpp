@@ -31,6 +31,20 @@ class PLAIT_API Linear : public Layer {
   Tensor& bias;
 };
 
+/// `functional::bilinear`, from `[..., in1_features]` and `[..., in2_features]` to `[..., out_features]`.
+class PLAIT_API Bilinear : public Module {
+ public:
+  PLAIT_HANDLE(Bilinear);
+  Bilinear(std::int64_t in1_features, std::int64_t in2_features, std::int64_t out_features,
+           const LinearOptions& options = {});
+  [[nodiscard]] Tensor forward(const Tensor& input1, const Tensor& input2) const;
+  Tensor operator()(const Tensor& input1, const Tensor& input2) const { return forward(input1, input2); }
+  [[nodiscard]] std::string extra_repr() const override;
+
+  Tensor& weight;
+  Tensor& bias;
+};
+
 struct EmbeddingOptions {
   /// A row that starts at zero and gets no gradient.
   std::optional<std::int64_t> padding_idx = {};

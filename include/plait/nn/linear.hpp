@@ -12,6 +12,11 @@ namespace plait::nn::functional {
 /// `input @ weight.t() + bias`, for `input` of shape `[..., in]` and a weight of shape `[out, in]` or `[in]`.
 [[nodiscard]] PLAIT_API Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {});
 
+/// For each output `o`, `input1 @ weight[o] @ input2 + bias[o]`, for inputs of shapes `[..., in1]` and `[..., in2]` and
+/// a weight of shape `[out, in1, in2]`.
+[[nodiscard]] PLAIT_API Tensor bilinear(const Tensor& input1, const Tensor& input2, const Tensor& weight,
+                                        const Tensor& bias = {});
+
 struct EmbeddingOptions {
   /// A row that gets no gradient; a negative one counts from the end.
   std::optional<std::int64_t> padding_idx = {};

@@ -20,6 +20,20 @@ struct UniqueOptions {
 /// `unique`, with where each value came from and how often. @no_method @unbound
 [[nodiscard]] PLAIT_API UniqueParts unique_all(const Tensor& input, UniqueOptions options = {});
 
+/// The first of each run of equal elements, as a vector, or of equal slices. @unbound
+[[nodiscard]] PLAIT_API Tensor unique_consecutive(const Tensor& input, UniqueOptions options = {});
+/// `unique_consecutive`, with where each run starts, which run each place is in, and their lengths. @no_method @unbound
+[[nodiscard]] PLAIT_API UniqueParts unique_consecutive_all(const Tensor& input, UniqueOptions options = {});
+
+struct IsinOptions {
+  /// Changes nothing.
+  bool assume_unique = false;
+  /// Gives whether it is not.
+  bool invert = false;
+};
+/// Whether each of `elements` equals one of `test_elements`.
+[[nodiscard]] PLAIT_API Tensor isin(const Operand& elements, const Operand& test_elements, IsinOptions options = {});
+
 struct BincountOptions {
   std::int64_t minlength = 0;
 };

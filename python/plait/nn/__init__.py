@@ -17,6 +17,7 @@ from .containers import Sequential as Sequential
 from .convolution import Conv1d as Conv1d
 from .convolution import Conv2d as Conv2d
 from .convolution import ConvTranspose2d as ConvTranspose2d
+from .linear import Bilinear as Bilinear
 from .linear import Embedding as Embedding
 from .linear import Linear as Linear
 from .losses import *

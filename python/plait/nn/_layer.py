@@ -56,9 +56,12 @@ class _Weighted(_Configured):
 
 
 class _Projection(_Weighted):
+    def _fan_in(self) -> int:
+        return math.prod(self.weight.shape[1:])
+
     def reset_parameters(self) -> None:
         """Draws the starting values again."""
-        fan_in = math.prod(self.weight.shape[1:])
+        fan_in = self._fan_in()
         bound = 1 / math.sqrt(fan_in) if fan_in else 0
         for x in (self.weight, self.bias):
             if x is not None:

@@ -33,6 +33,36 @@ class Linear(_Projection):
         return f"{super().extra_repr()}, bias={self.bias is not None}"
 
 
+class Bilinear(_Projection):
+    """`functional.bilinear`, from `[..., in1_features]` and `[..., in2_features]` to `[..., out_features]`.
+
+    `weight` is `[out_features, in1_features, in2_features]` and `bias` is `[out_features]`, or None. Both start uniform
+    within `1 / sqrt(in1_features)` of 0.
+    """
+
+    def __init__(
+        self,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: Device = None,
+        dtype: DType = None,
+    ) -> None:
+        super().__init__()
+        self.in1_features, self.in2_features, self.out_features = in1_features, in2_features, out_features
+        self._start_with(native.bilinear(in1_features, in2_features, out_features, bool(bias), device, dtype))
+
+    def _fan_in(self) -> int:
+        return int(self.weight.shape[1])
+
+    def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
+        return F.bilinear(input1, input2, self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        return f"{super().extra_repr()}, bias={self.bias is not None}"
+
+
 class Embedding(_Weighted):
     """A table with a row of `embedding_dim` numbers for each index; see `functional.embedding`.
 

@@ -130,9 +130,9 @@ struct Multiply {
 Tensor times(In x, Scalar factor) { return is_one(factor) ? x : x * factor; }
 
 /// `factor * x`, in which a factor of 0 clears NaN too.
-Tensor weighted_term(In x, Scalar factor) {
-  check_factor("addmm", factor, x.dtype());
-  if (factor.to<double>() == 0) return where(full({}, false, {.device = Device()}), x, 0);
+Tensor weighted_term(const char* name, In x, Scalar factor) {
+  check_factor(name, factor, x.dtype());
+  if (factor.to<double>() == 0) return where(full({}, false, {.device = Device()}), x, false);
   return is_one(factor) ? x : x * round_to(x.dtype(), factor);
 }
 
@@ -172,10 +172,7 @@ struct AddProduct {
   }
 
   Tensor twin(In x, In a, In b) const {
-    const Tensor y = product("addmm", widened(a), widened(b));
-    if (!broadcasts_to(x.shape(), y.shape()))
-      fail<ShapeError>("addmm: shape {} does not broadcast to the product's {}", x.shape(), y.shape());
-    return (weighted_term(widened(x), options.beta) + weighted_term(y, options.alpha)).to(x.dtype()).contiguous();
+    return weighted_sum("addmm", x, product("addmm", widened(a), widened(b)), options);
   }
 
   void derive(In y, In x, In a, In b) const {
@@ -275,6 +272,13 @@ Tensor product(const char* name, In a, In b) {
          wrt(
              a, [](In g, In b) { return matmul(g, b.mT()); }, b));
   return y;
+}
+
+Tensor weighted_sum(const char* name, In x, In y, const AddmmOptions& options) {
+  if (!broadcasts_to(x.shape(), y.shape()))
+    fail<ShapeError>("{}: shape {} does not broadcast to the product's {}", name, x.shape(), y.shape());
+  const Tensor total = weighted_term(name, widened(x), options.beta) + weighted_term(name, widened(y), options.alpha);
+  return total.to(x.dtype()).contiguous();
 }
 
 Tensor add_product(In x, In a, In b, const AddmmOptions& options) { return plait::apply(AddProduct{options}, x, a, b); }

@@ -39,21 +39,36 @@ void walk_lines(const ir::Operand& x, std::size_t dim, double cost, State start,
   });
 }
 
-template <class Bits>
-void running_extremes(const ir::RunningExtremes& p, Bits* values, int64_t* places) {
+/// The element with the largest key so far leads. No key is below `least`, and a NaN beats every other.
+template <class T, class Key, class KeyOf>
+void running_leaders(const ir::RunningExtremes& p, ir::Launch& launch, Key least, KeyOf key_of) {
   struct Leader {
-    Bits key, value;
+    Key key;
+    T value;
     int64_t place;
   };
-  // NaN has the last key in ascending order and the first in descending order, from where subtracting 1 wraps it.
-  const Bits shift = !p.is_max && is_floating_point(p.x.dtype) ? 1 : 0;
-  const Keys<Bits> key_of(p.x.dtype, !p.is_max);
-  const Bits* in = p.x.data<Bits>();
-  walk_lines(p.x, p.dim, 1, Leader{}, [=](Leader& leader, int64_t position, int64_t place) {
-    const Bits value = in[position], key = key_of(value) - shift;
-    if (key >= leader.key) leader = {key, value, place};
+  const T* in = p.x.data<T>();
+  T* values = launch.make<T>(0);
+  auto* places = launch.make<int64_t>(1);
+  walk_lines(p.x, p.dim, 1, Leader{least, 0, 0}, [=](Leader& leader, int64_t position, int64_t place) {
+    const T value = in[position];
+    const Key key = key_of(value);
+    if (key >= leader.key || std::isnan(key)) leader = {key, value, place};
     values[position] = leader.value;
     places[position] = leader.place;
+  });
+}
+
+void running_extremes(const ir::RunningExtremes& p, ir::Launch& launch) {
+  if (p.x.dtype == float32) {
+    const auto key_of = [sign = p.is_max ? 1.F : -1.F](float value) { return sign * value; };
+    return running_leaders<float>(p, launch, -std::numeric_limits<float>::infinity(), key_of);
+  }
+  visit_bits(p.x.dtype, [&]<class Bits>(Bits) {
+    // NaN has the last key in ascending order and the first in descending order, from where subtracting 1 wraps it.
+    const Bits shift = !p.is_max && is_floating_point(p.x.dtype) ? 1 : 0;
+    const Keys<Bits> keys(p.x.dtype, !p.is_max);
+    running_leaders<Bits>(p, launch, Bits{0}, [=](Bits value) { return static_cast<Bits>(keys(value) - shift); });
   });
 }
 
@@ -79,10 +94,8 @@ void running_log_sums(const ir::RunningLogSums& p, T* out) {
 }  // namespace
 
 ir::Kernel offer_running_extremes(const ir::RunningExtremes& asked) {
-  return make_kernel(asked, {kRowMajor}, [](const ir::RunningExtremes& p, ir::Launch& launch) {
-    visit_bits(p.x.dtype,
-               [&]<class Bits>(Bits) { running_extremes(p, launch.make<Bits>(0), launch.make<int64_t>(1)); });
-  });
+  return make_kernel(asked, {kRowMajor},
+                     [](const ir::RunningExtremes& p, ir::Launch& launch) { running_extremes(p, launch); });
 }
 
 ir::Kernel offer_running_log_sums(const ir::RunningLogSums& asked) {
