@@ -35,6 +35,7 @@ nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE ${declared}
   src/order.cpp
   src/pickling.cpp
   src/pointwise.cpp
+  src/pooling.cpp
   src/product.cpp
   src/properties.cpp
   src/protocols.cpp

@@ -5,6 +5,7 @@
 #include <plait/nn/activation.hpp>
 #include <plait/nn/attention.hpp>
 #include <plait/nn/convolution.hpp>
+#include <plait/nn/dropout.hpp>
 #include <plait/nn/linear.hpp>
 #include <plait/nn/loss.hpp>
 #include <plait/nn/margin_loss.hpp>

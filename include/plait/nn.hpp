@@ -12,4 +12,5 @@
 #include <plait/nn/multihead_attention.hpp>
 #include <plait/nn/parallel.hpp>
 #include <plait/nn/stateless.hpp>
+#include <plait/nn/unpooling.hpp>
 #include <plait/nn/utils.hpp>

@@ -1,6 +1,5 @@
 // The functions of plait.nn.functional that Python calls differently from C++.
 
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
 #include <plait/functional.hpp>
@@ -8,24 +7,6 @@
 #include "layer_calls.hpp"
 
 namespace plait::python {
-namespace {
-
-using AdaptiveSize = const std::variant<std::int64_t, std::vector<std::optional<std::int64_t>>>&;
-
-/// None stands for the size that `x` has.
-Dims adaptive_sizes(In x, AdaptiveSize given) {
-  if (given.index() == 0) return std::get<0>(given);
-  const auto& sizes = std::get<1>(given);
-  Dims known;
-  for (std::int64_t dim = -std::ssize(sizes); const auto& size : sizes) {
-    known.push_back(size ? *size : x.size(dim));
-    ++dim;
-  }
-  return known;
-}
-
-}  // namespace
-
 void warn_if_shapes_differ(const char* operation, In input, In target) {
   if (input.shape() == target.shape()) return;
   const HoldGil gil;
@@ -37,22 +18,6 @@ void warn_if_shapes_differ(const char* operation, In input, In target) {
 
 void bind_functional(Operations& operations) {
   namespace F = nn::functional;
-  operations.function(
-      "max_pool2d", "The largest of each window, and if asked its place in the flattened image. NaN wins.",
-      +[](In x, const Dims& kernel_size, const Dims& stride, const Dims& padding, const Dims& dilation, bool ceil_mode,
-          bool return_indices) -> std::variant<Tensor, std::pair<Tensor, Tensor>> {
-        const F::MaxPoolOptions options{stride, padding, dilation, ceil_mode};
-        if (!return_indices) return F::max_pool2d(x, kernel_size, options);
-        const auto [values, indices] = F::max_pool2d_with_indices(x, kernel_size, options);
-        return std::pair(values, indices);
-      },
-      "input"_a, "kernel_size"_a, "stride"_a = nb::none(), "padding"_a = 0, "dilation"_a = 1, "ceil_mode"_a = false,
-      "return_indices"_a = false);
-  operations.function(
-      "adaptive_avg_pool2d", "Means over windows that are chosen to give `output_size`, in which None keeps a size.",
-      +[](In x, AdaptiveSize size) { return F::adaptive_avg_pool2d(x, adaptive_sizes(x, size)); }, "input"_a,
-      "output_size"_a);
-
   operations.function(
       "interpolate", "Resamples the dimensions after the batch and the channels, to `size` or by `scale_factor`.",
       +[](In x, const Dims& size, Maybe<std::variant<double, std::vector<double>>> scale, std::string_view mode,
@@ -85,6 +50,16 @@ void bind_functional(Operations& operations) {
       },
       "input"_a, "running_mean"_a.noconvert().none(), "running_var"_a.noconvert().none(), "weight"_a = nb::none(),
       "bias"_a = nb::none(), "training"_a = false, "momentum"_a = 0.1, "eps"_a = 1e-5);
+  operations.function(
+      "instance_norm",
+      "Normalises each channel of each sample by its own statistics, which update any running ones, or else by those.",
+      +[](In x, Maybe<Tensor> mean, Maybe<Tensor> variance, Maybe<Tensor> weight, Maybe<Tensor> bias, bool measures,
+          Number momentum, Number eps) {
+        return F::instance_norm(x, {mean.value_or(Tensor()), variance.value_or(Tensor()), weight.value_or(Tensor()),
+                                    bias.value_or(Tensor()), measures, momentum, eps});
+      },
+      "input"_a, "running_mean"_a.noconvert() = nb::none(), "running_var"_a.noconvert() = nb::none(),
+      "weight"_a = nb::none(), "bias"_a = nb::none(), "use_input_stats"_a = true, "momentum"_a = 0.1, "eps"_a = 1e-5);
 
   Operations with_out(operations.module(), nb::handle(), true);
   with_out.function(

@@ -37,13 +37,17 @@ void bind_starting_tensors(nb::module_& module) {
   module.def("convolution",
              [](int places, Dim in, Dim out, const Dims& kernel, Dim groups, bool bias, PLAIT_PLACEMENT) {
                const nn::ConvOptions options{.groups = groups, .bias = bias, .dtype = dtype, .device = device};
-               return places == 1 ? tensors_of(nn::Conv1d(in, out, kernel, options))
-                                  : tensors_of(nn::Conv2d(in, out, kernel, options));
+               if (places == 1) return tensors_of(nn::Conv1d(in, out, kernel, options));
+               return places == 2 ? tensors_of(nn::Conv2d(in, out, kernel, options))
+                                  : tensors_of(nn::Conv3d(in, out, kernel, options));
              });
-  module.def("transposed_convolution", [](Dim in, Dim out, const Dims& kernel, Dim groups, bool bias, PLAIT_PLACEMENT) {
-    return tensors_of(
-        nn::ConvTranspose2d(in, out, kernel, {.groups = groups, .bias = bias, .dtype = dtype, .device = device}));
-  });
+  module.def("transposed_convolution",
+             [](int places, Dim in, Dim out, const Dims& kernel, Dim groups, bool bias, PLAIT_PLACEMENT) {
+               const nn::ConvTransposeOptions options{.groups = groups, .bias = bias, .dtype = dtype, .device = device};
+               if (places == 1) return tensors_of(nn::ConvTranspose1d(in, out, kernel, options));
+               return places == 2 ? tensors_of(nn::ConvTranspose2d(in, out, kernel, options))
+                                  : tensors_of(nn::ConvTranspose3d(in, out, kernel, options));
+             });
   module.def("layer_norm", [](const Dims& shape, bool affine, bool bias, PLAIT_PLACEMENT) {
     return tensors_of(
         nn::LayerNorm(shape, {.elementwise_affine = affine, .bias = bias, .dtype = dtype, .device = device}));
@@ -72,13 +76,33 @@ void bind_modules(Operations& operations) {
   nb::module_ module = operations.submodule("layers", "plait._core.layers").module();
   bind_starting_tensors(module);
   module.def("check_batch_norm_input", &nn::check_batch_norm_input);
+  module.def("output_padding_for", [](In x, const Dims& size, const Shape& kernel, const Dims& stride,
+                                      const Dims& padding, const Dims& dilation) {
+    const Dims extra =
+        nn::output_padding_for(x, size, kernel, {.stride = stride, .padding = padding, .dilation = dilation});
+    return std::vector(extra.begin(), extra.end());
+  });
   const nb::call_guard<MayReleaseGil> guard;
+  module.def(
+      "conv_input_gradient",
+      [](const Shape& size, In weight, In g, const Dims& stride, const Dims& padding, const Dims& dilation,
+         Dim groups) {
+        return nn::functional::conv_input_gradient(size, weight, g, {stride, padding, dilation, groups});
+      },
+      guard);
+  module.def(
+      "conv_weight_gradient",
+      [](In x, const Shape& size, In g, const Dims& stride, const Dims& padding, const Dims& dilation, Dim groups) {
+        return nn::functional::conv_weight_gradient(x, size, g, {stride, padding, dilation, groups});
+      },
+      guard);
   module.def(
       "tracked_batch_norm",
       [](In x, Maybe<Tensor> weight, Maybe<Tensor> bias, Maybe<Tensor> mean, Maybe<Tensor> variance,
-         Maybe<Tensor> count, bool training, Maybe<double> momentum, double eps) {
+         Maybe<Tensor> count, bool training, Maybe<double> momentum, double eps, bool joins_ranks) {
         return nn::tracked_batch_norm(x, or_undefined(weight), or_undefined(bias), or_undefined(mean),
-                                      or_undefined(variance), or_undefined(count), training, momentum, eps);
+                                      or_undefined(variance), or_undefined(count), training, momentum, eps,
+                                      joins_ranks);
       },
       guard);
   module.def(

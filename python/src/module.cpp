@@ -36,6 +36,7 @@ void bind_product(Operations& operations);
 void bind_search(Operations& operations);
 void bind_modules(Operations& operations);
 void bind_functional(Operations& operations);
+void bind_pooling(Operations& operations);
 void bind_differentiation(nb::module_& module);
 void bind_amp(Operations& operations);
 void bind_optim(Operations operations);
@@ -97,6 +98,7 @@ NB_MODULE(_core, module) {
   bind_pointwise(type, operations, functional);
   bind_search(operations);
   bind_functional(functional);
+  bind_pooling(functional);
   bind_differentiation(operations.submodule("differentiation", "plait.autograd").module());
   bind_optim(operations.submodule("optim", "plait._core.optim"));
   bind_checkpoint(operations.submodule("checkpoint", "plait._core.checkpoint").module());

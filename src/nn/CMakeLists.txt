@@ -1,3 +1,3 @@
 plait_add_part(plait_modules UNITY 0 OPTIONS $<$<CONFIG:Release>:-O1> SOURCES
-  activation_layers.cpp captures.cpp classifiers.cpp clone.cpp init.cpp layers.cpp load_state.cpp module.cpp module_copies.cpp module_state.cpp
-  multihead_attention.cpp stateless.cpp utils.cpp)
+  activation_layers.cpp captures.cpp classifiers.cpp clone.cpp init.cpp layers.cpp load_state.cpp module.cpp
+  module_copies.cpp module_state.cpp multihead_attention.cpp stateless.cpp unpooling.cpp utils.cpp)

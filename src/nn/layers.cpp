@@ -7,6 +7,7 @@
 
 #include "nn/shared.hpp"
 #include "nn/text.hpp"
+#include "ops/functional/places.hpp"
 #include "primitives/common.hpp"
 
 namespace plait::nn {
@@ -106,7 +107,9 @@ Tensor Conv::forward(In x) const {
   check_parameters();
   const functional::ConvOptions options{
       bias, options_.stride, options_.padding, options_.dilation, options_.groups, options_.padding_mode};
-  return weight.ndim() == 3 ? functional::conv1d(x, weight, options) : functional::conv2d(x, weight, options);
+  return (weight.ndim() == 3   ? functional::conv1d
+          : weight.ndim() == 4 ? functional::conv2d
+                               : functional::conv3d)(x, weight, options);
 }
 
 std::string Conv::extra_repr() const {
@@ -115,22 +118,28 @@ std::string Conv::extra_repr() const {
               options_.padding.is_same() ? "same" : text("{}", options_.padding.sizes()), bias.defined());
 }
 
-ConvTranspose2d::ConvTranspose2d(int64_t in_channels, int64_t out_channels, const Dims& kernel_size,
-                                 const ConvTransposeOptions& options)
+ConvTranspose::ConvTranspose(int places, int64_t in_channels, int64_t out_channels, const Dims& kernel_size,
+                             const ConvTransposeOptions& options)
     : weight(register_parameter(
-          "weight",
-          drawn_weight(kernel_shape(2, in_channels, out_channels, options.groups, kernel_size), placement(options)))),
+          "weight", drawn_weight(kernel_shape(places, in_channels, out_channels, options.groups, kernel_size),
+                                 placement(options)))),
       bias(register_parameter("bias", drawn_bias(options.bias, out_channels, weight))),
       options_(options) {}
 
-Tensor ConvTranspose2d::forward(In x) const {
+Tensor ConvTranspose::forward(In x) const { return forward(x, {}); }
+
+Tensor ConvTranspose::forward(In x, const Dims& output_size) const {
   check_parameters();
-  return functional::conv_transpose2d(
-      x, weight,
-      {bias, options_.stride, options_.padding, options_.output_padding, options_.groups, options_.dilation});
+  const int64_t places = weight.ndim() - 2;
+  functional::ConvTransposeOptions options{
+      bias, options_.stride, options_.padding, options_.output_padding, options_.groups, options_.dilation};
+  if (!output_size.empty()) options.output_padding = output_padding_for(x, output_size, kernel_of(weight), options);
+  return (places == 1   ? functional::conv_transpose1d
+          : places == 2 ? functional::conv_transpose2d
+                        : functional::conv_transpose3d)(x, weight, options);
 }
 
-std::string ConvTranspose2d::extra_repr() const {
+std::string ConvTranspose::extra_repr() const {
   return text("{}, {}, kernel_size={}, stride={}, padding={}, bias={}", weight.size(0),
               weight.size(1) * options_.groups, kernel_of(weight), options_.stride, options_.padding, bias.defined());
 }
@@ -177,7 +186,7 @@ Tensor GroupNorm::forward(In x) const {
 }
 std::string GroupNorm::extra_repr() const { return text("{}, {}, eps={}", groups_, channels_, eps_); }
 
-BatchNorm::BatchNorm(int places, int64_t num_features, const BatchNormOptions& options)
+ChannelNorm::ChannelNorm(int places, int64_t num_features, const BatchNormOptions& options)
     : weight(register_parameter("weight", filled(options.affine, {num_features}, 1, placement(options)))),
       bias(register_parameter("bias", filled(options.affine && options.bias, {num_features}, 0, placement(options)))),
       running_mean(
@@ -197,7 +206,52 @@ Tensor BatchNorm::forward(In x) const {
                             options_.momentum, options_.eps);
 }
 
-std::string BatchNorm::extra_repr() const { return text("{}, eps={}", features_, options_.eps); }
+Tensor SyncBatchNorm::forward(In x) const {
+  check_parameters();
+  return tracked_batch_norm(x, weight, bias, running_mean, running_var, num_batches_tracked, is_training(),
+                            options_.momentum, options_.eps, true);
+}
+
+std::string ChannelNorm::extra_repr() const { return text("{}, eps={}", features_, options_.eps); }
+
+InstanceNorm::InstanceNorm(int places, int64_t num_features, const InstanceNormOptions& options)
+    : ChannelNorm(places, num_features,
+                  {options.eps, options.momentum, options.affine, options.track_running_stats, options.bias,
+                   options.dtype, options.device}) {}
+
+Tensor InstanceNorm::forward(In x) const {
+  check_parameters();
+  if (x.ndim() != places_ + 1 && x.ndim() != places_ + 2)
+    fail<DimensionError>("InstanceNorm{}d: the input must have {} or {} dimensions, not shape {}", places_, places_ + 1,
+                         places_ + 2, x.shape());
+  const functional::InstanceNormOptions options{
+      running_mean, running_var, weight, bias, is_training() || !running_mean.defined(), options_.momentum.value_or(0),
+      options_.eps};
+  if (x.ndim() == places_ + 2) return functional::instance_norm(x, options);
+  return functional::instance_norm(x.unsqueeze(0), options).squeeze(0);
+}
+
+Dims output_padding_for(In x, const Dims& output_size, const Shape& kernel,
+                        const functional::ConvTransposeOptions& options) {
+  constexpr const char* kName = "ConvTranspose";
+  const int64_t count = std::ssize(kernel);
+  functional::check_places(kName, x, count);
+  if (std::ssize(output_size) != count && std::ssize(output_size) != x.ndim())
+    fail<ValueError>("{}: output_size {} does not suit an input of {}", kName, output_size, x.shape());
+  const Shape stride = functional::sizes_of(kName, "stride", options.stride, count, 1);
+  const Shape padding = functional::sizes_of(kName, "padding", options.padding, count, 0);
+  const Shape dilation = functional::sizes_of(kName, "dilation", options.dilation, count, 1);
+  Dims extra;
+  for (int64_t d = 0; d < count; ++d) {
+    check_shape(kName, {x.size(d - count), stride[d]});
+    const int64_t least = (x.size(d - count) - 1) * stride[d] - 2 * padding[d] + dilation[d] * (kernel[d] - 1) + 1;
+    const int64_t size = output_size.end()[d - count];
+    if (size < least || size >= least + stride[d])
+      fail<ValueError>("{}: output size {} is not in [{}, {}]", kName, size, least, least + stride[d] - 1);
+    extra.push_back(size - least);
+  }
+  return extra;
+}
 
 void check_batch_norm_input(In x, int places) {
   if (x.ndim() != places + 2 && !(places == 1 && x.ndim() == 2))
@@ -206,11 +260,11 @@ void check_batch_norm_input(In x, int places) {
 }
 
 Tensor tracked_batch_norm(In x, In weight, In bias, In running_mean, In running_var, In count, bool training,
-                          std::optional<double> momentum, double eps) {
+                          std::optional<double> momentum, double eps, bool joins_ranks) {
   const bool counts = training && count.defined();
   const double share = momentum ? *momentum : counts ? 1 / (count.item<double>() + 1) : 0;
-  Tensor y = functional::batch_norm(x, running_mean, running_var,
-                                    {weight, bias, training || !running_mean.defined(), share, eps});
+  const auto norm = joins_ranks && training ? functional::sync_batch_norm : functional::batch_norm;
+  Tensor y = norm(x, running_mean, running_var, {weight, bias, training || !running_mean.defined(), share, eps});
   if (counts) count.add_(1);
   return y;
 }

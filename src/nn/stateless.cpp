@@ -80,14 +80,19 @@ Softmax2d::Softmax2d() : Lambda(builtin(softmax_of_channels)) {}
 
 ZeroPad1d::ZeroPad1d(const Dims& padding) : Lambda(padder(1, padding, "constant")) {}
 ZeroPad2d::ZeroPad2d(const Dims& padding) : Lambda(padder(2, padding, "constant")) {}
+ZeroPad3d::ZeroPad3d(const Dims& padding) : Lambda(padder(3, padding, "constant")) {}
 ConstantPad1d::ConstantPad1d(const Dims& padding, Scalar value) : Lambda(padder(1, padding, "constant", value)) {}
 ConstantPad2d::ConstantPad2d(const Dims& padding, Scalar value) : Lambda(padder(2, padding, "constant", value)) {}
+ConstantPad3d::ConstantPad3d(const Dims& padding, Scalar value) : Lambda(padder(3, padding, "constant", value)) {}
 ReflectionPad1d::ReflectionPad1d(const Dims& padding) : Lambda(padder(1, padding, "reflect")) {}
 ReflectionPad2d::ReflectionPad2d(const Dims& padding) : Lambda(padder(2, padding, "reflect")) {}
+ReflectionPad3d::ReflectionPad3d(const Dims& padding) : Lambda(padder(3, padding, "reflect")) {}
 ReplicationPad1d::ReplicationPad1d(const Dims& padding) : Lambda(padder(1, padding, "replicate")) {}
 ReplicationPad2d::ReplicationPad2d(const Dims& padding) : Lambda(padder(2, padding, "replicate")) {}
+ReplicationPad3d::ReplicationPad3d(const Dims& padding) : Lambda(padder(3, padding, "replicate")) {}
 CircularPad1d::CircularPad1d(const Dims& padding) : Lambda(padder(1, padding, "circular")) {}
 CircularPad2d::CircularPad2d(const Dims& padding) : Lambda(padder(2, padding, "circular")) {}
+CircularPad3d::CircularPad3d(const Dims& padding) : Lambda(padder(3, padding, "circular")) {}
 
 template <class Options>
 Criterion::Criterion(Tensor (*loss)(In, In, const Options&), Options options) {
@@ -106,8 +111,16 @@ Criterion::Criterion(Tensor (*loss)(In, In, const Options&), Options options) {
 
 #include "nn/stateless.inc"
 
-Dropout::Dropout(Number p) : p_(p) { check_probability("Dropout", "p", p_); }
-Tensor Dropout::forward(In x) const { return F::dropout(x, p_, is_training()); }
+Dropout::Dropout(Tensor (*drop)(In, Number, Flag), Number p) : drop_(drop), p_(p) {
+  check_probability("Dropout", "p", p_);
+}
+Dropout::Dropout(Number p) : Dropout(F::dropout, p) {}
+Dropout1d::Dropout1d(Number p) : Dropout(F::dropout1d, p) {}
+Dropout2d::Dropout2d(Number p) : Dropout(F::dropout2d, p) {}
+Dropout3d::Dropout3d(Number p) : Dropout(F::dropout3d, p) {}
+AlphaDropout::AlphaDropout(Number p) : Dropout(F::alpha_dropout, p) {}
+FeatureAlphaDropout::FeatureAlphaDropout(Number p) : Dropout(F::feature_alpha_dropout, p) {}
+Tensor Dropout::forward(In x) const { return drop_(x, p_, is_training()); }
 std::string Dropout::extra_repr() const { return text("p={}", p_); }
 
 }  // namespace plait::nn

@@ -64,13 +64,17 @@ plait_add_front(plait_functional
   functional/activation.cpp
   functional/attention.cpp
   functional/class_loss.cpp
-  functional/convolution.cpp
   functional/direction.cpp
   functional/elementwise_loss.cpp
   functional/embedding.cpp
   functional/interpolation.cpp
   functional/linear.cpp
-  functional/normalization.cpp
   functional/padding.cpp
-  functional/places.cpp
-  functional/pooling.cpp)
+  functional/places.cpp)
+
+plait_add_front(plait_image_functional
+  functional/convolution.cpp
+  functional/dropout.cpp
+  functional/normalization.cpp
+  functional/pooling.cpp
+  functional/uneven_pooling.cpp)

@@ -37,10 +37,12 @@ plait_add_front(plait_statistics_primitives
 plait_add_part(plait_image_primitives UNITY 0 OPTIONS ${plait_scalar_code} SOURCES
   images/adaptive_pool.cpp
   images/average_pool.cpp
+  images/box_maxima.cpp
   images/convolution.cpp
   images/convolution_values.cpp
   images/max_pool.cpp
   images/pad.cpp
   images/pooling.cpp
   images/resize.cpp
+  images/volume_convolution.cpp
   images/windows.cpp)

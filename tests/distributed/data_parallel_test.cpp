@@ -68,6 +68,25 @@ TEST_F(DataParallel, TrainsAsOneProcessDoesOnTheJoinedBatchOnAnyDevice) {
   }
 }
 
+TEST_F(DataParallel, ASynchronisedBatchNormSeesTheJoinedBatch) {
+  const auto with_norm = [](const auto& norm) {
+    manual_seed(0);
+    return nn::Sequential{nn::Linear(6, 5), norm, nn::Tanh(), nn::Linear(5, 2)};
+  };
+  const nn::SyncBatchNorm norm(5);
+  const nn::BatchNorm1d plain(5);
+  DistributedDataParallel<nn::Sequential> joined{with_norm(norm), {.bucket_cap_mb = 0.0001}};
+  const nn::Sequential alone = with_norm(plain);
+  // Rank 1 has no samples.
+  std::vector<Tensor> batches(ranks);
+  for (int owner = 0; owner < ranks; ++owner) batches[owner] = batch(owner, 0).narrow(0, 0, owner == 1 ? 0 : 4);
+  joined(batches[rank]).square().sum().backward();
+  (alone(cat(batches)).square().sum() / ranks).backward();
+  expect_gradients(joined.module, alone);
+  EXPECT_TRUE(allclose(norm.running_mean, plain.running_mean, {.atol = 1e-6}));
+  EXPECT_TRUE(allclose(norm.running_var, plain.running_var, {.atol = 1e-6}));
+}
+
 TEST_F(DataParallel, RanksMayUseDifferentParameters) {
   for (int user = 0; user <= ranks; ++user) {
     model.zero_grad();

@@ -80,6 +80,11 @@ const Row kRows[] = {
      [](Inputs x) {
        return F::avg_pool2d(x[0].movedim(3, 1), {2, 2});
      }},
+    {{"box_argmax"},
+     {{2, 5, 9, 8}},
+     [](Inputs x) {
+       return F::adaptive_max_pool3d(round(x[0]).detach() + (x[0] - x[0].detach()), {2, 4, 3});
+     }},
     {{"box_sums"},
      {{2, 3, 9, 8}},
      [](Inputs x) {

@@ -17,6 +17,8 @@ if(TEST convolution_test_opencl)
                PROPERTY ENVIRONMENT GTEST_FILTER=Convolution.MatchesTheReference:MaxPool.MatchesTheReference)
 endif()
 
+plait_add_test(volumes_test SOURCES volumes_test.cpp LIBRARIES plait_test_support)
+
 plait_add_test(module_test SOURCES module_copies_test.cpp module_test.cpp LIBRARIES plait_test_support)
 
 plait_add_test(pointwise_test SOURCES pointwise_test.cpp LIBRARIES plait_test_support)

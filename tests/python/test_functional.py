@@ -1,6 +1,8 @@
 """Each argument of plait.nn.functional reaches its meaning, by keyword and by position. tests/nn has the edges."""
 
+import importlib
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -150,7 +152,10 @@ def test_matches_the_formula(name, arguments, keywords, expected):
 
 
 def test_every_function_has_a_case():
-    assert {name for name in dir(F) if not name.startswith("_")} == {entry.values[0] for entry in CASES}
+    """Here, or in a subject's own file, which then lists it in `FUNCTIONS`."""
+    subjects = [path.stem for path in Path(__file__).parent.glob("test_*.py") if "\nFUNCTIONS =" in path.read_text()]
+    elsewhere = {name for subject in subjects for name in importlib.import_module(subject).FUNCTIONS}
+    assert {name for name in dir(F) if not name.startswith("_")} == {entry.values[0] for entry in CASES} | elsewhere
 
 
 @pytest.mark.parametrize("function", [F.relu, F.leaky_relu, F.elu, F.silu, F.dropout], ids=lambda f: f.__name__)

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterator
+from pathlib import Path
 
 from bindings import docstring, keywords_of, takes_inplace, without_cpp
 from cpp_forms import listed
@@ -106,6 +107,13 @@ def python_class(layer: Layer) -> Iterator[str]:
     yield f"        return {module}.{function.name}({', '.join([*inputs, *arguments])})"
 
 
+def home_of(layer: Layer) -> str:
+    """The module in which the class is written by hand."""
+    paths = (Path(__file__).resolve().parents[2] / "python/plait/nn").glob("_*_layers.py")
+    homes = (path.stem for path in paths if f"class {layer.name}(" in path.read_text(encoding="utf-8"))
+    return next(homes, "_irregular_layers")
+
+
 def python_module(doc: str, layers: list[Layer]) -> Iterator[str]:
     """It also offers those that are written by hand. ruff drops the imports that go unused."""
     generated = [layer for layer in layers if layer.function and "unbound" not in layer.tags]
@@ -113,6 +121,6 @@ def python_module(doc: str, layers: list[Layer]) -> Iterator[str]:
     yield from ["import plait._core.layers as native", "from .. import _core"]
     yield from ["from .._core import Tensor", "from . import functional as F"]
     yield from ["from ._layer import _Configured", "from .module import Module"]
-    yield from (f"from ._irregular_layers import {layer.name}" for layer in layers if layer not in generated)
+    yield from (f"from .{home_of(layer)} import {layer.name}" for layer in layers if layer not in generated)
     yield f"__all__ = {[layer.name for layer in layers]}"
     yield from (line for layer in generated for line in python_class(layer))

@@ -42,6 +42,11 @@ struct ConvOptions {
 /// Cross-correlation with a weight of shape `[out, in / groups, kernel...]`. @positional(groups)
 [[nodiscard]] PLAIT_API Tensor conv1d(const Tensor& input, const Tensor& weight, const ConvOptions& options = {});
 [[nodiscard]] PLAIT_API Tensor conv2d(const Tensor& input, const Tensor& weight, const ConvOptions& options = {});
+[[nodiscard]] PLAIT_API Tensor conv3d(const Tensor& input, const Tensor& weight, const ConvOptions& options = {});
+
+/// `conv1d` of `[time, batch, channels]`, with a weight of shape `[kernel, in, out]`.
+[[nodiscard]] PLAIT_API Tensor conv_tbc(const Tensor& input, const Tensor& weight, const Tensor& bias,
+                                        std::int64_t pad = 0);
 
 struct ConvTransposeOptions {
   Tensor bias = {};
@@ -52,8 +57,25 @@ struct ConvTransposeOptions {
   std::int64_t groups = 1;
   Dims dilation = 1;
 };
-/// The gradient of `conv2d` for its input, with a weight of shape `[in, out / groups, kernel...]`. @positional
+/// The gradient of a convolution for its input, with a weight of shape `[in, out / groups, kernel...]`. @positional
+[[nodiscard]] PLAIT_API Tensor conv_transpose1d(const Tensor& input, const Tensor& weight,
+                                                const ConvTransposeOptions& options = {});
 [[nodiscard]] PLAIT_API Tensor conv_transpose2d(const Tensor& input, const Tensor& weight,
                                                 const ConvTransposeOptions& options = {});
+[[nodiscard]] PLAIT_API Tensor conv_transpose3d(const Tensor& input, const Tensor& weight,
+                                                const ConvTransposeOptions& options = {});
+
+struct ConvGradientOptions {
+  Dims stride = 1;
+  Dims padding = 0;
+  Dims dilation = 1;
+  std::int64_t groups = 1;
+};
+/// The gradient of a convolution for its input or its weight, given that of its result. Python has these in `nn.grad`.
+/// @unbound
+[[nodiscard]] PLAIT_API Tensor conv_input_gradient(const Shape& input_size, const Tensor& weight,
+                                                   const Tensor& grad_output, const ConvGradientOptions& options = {});
+[[nodiscard]] PLAIT_API Tensor conv_weight_gradient(const Tensor& input, const Shape& weight_size,
+                                                    const Tensor& grad_output, const ConvGradientOptions& options = {});
 
 }  // namespace plait::nn::functional

@@ -81,7 +81,7 @@ struct ConvOptions {
   std::optional<Device> device = {};
 };
 
-/// What Conv1d and Conv2d share.
+/// What Conv1d, Conv2d and Conv3d share.
 class PLAIT_API Conv : public Layer {
  public:
   [[nodiscard]] Tensor forward(const Tensor& x) const override;
@@ -116,6 +116,15 @@ struct PLAIT_API Conv2d : Conv {
   Conv2d(std::int64_t, std::int64_t, const Dims&, std::initializer_list<T>) = delete;
 };
 
+/// `conv3d` of `[batch, channels, depth, height, width]`.
+struct PLAIT_API Conv3d : Conv {
+  PLAIT_HANDLE(Conv3d);
+  Conv3d(std::int64_t in_channels, std::int64_t out_channels, const Dims& kernel_size, const ConvOptions& options = {})
+      : Conv(3, in_channels, out_channels, kernel_size, options) {}
+  template <Integer T>
+  Conv3d(std::int64_t, std::int64_t, const Dims&, std::initializer_list<T>) = delete;
+};
+
 struct ConvTransposeOptions {
   Dims stride = 1;
   Dims padding = 0;
@@ -127,22 +136,53 @@ struct ConvTransposeOptions {
   std::optional<Device> device = {};
 };
 
-/// `conv_transpose2d` of `[batch, channels, height, width]`.
-class PLAIT_API ConvTranspose2d : public Layer {
+/// What ConvTranspose1d, ConvTranspose2d and ConvTranspose3d share.
+class PLAIT_API ConvTranspose : public Layer {
  public:
-  PLAIT_HANDLE(ConvTranspose2d);
-  ConvTranspose2d(std::int64_t in_channels, std::int64_t out_channels, const Dims& kernel_size,
-                  const ConvTransposeOptions& options = {});
-  template <Integer T>
-  ConvTranspose2d(std::int64_t, std::int64_t, const Dims&, std::initializer_list<T>) = delete;
   [[nodiscard]] Tensor forward(const Tensor& x) const override;
+  /// With the output padding that gives `output_size`: the sizes of the places, or the whole shape.
+  [[nodiscard]] Tensor forward(const Tensor& x, const Dims& output_size) const;
   [[nodiscard]] std::string extra_repr() const override;
 
   Tensor& weight;
   Tensor& bias;
 
+ protected:
+  ConvTranspose(int places, std::int64_t in_channels, std::int64_t out_channels, const Dims& kernel_size,
+                const ConvTransposeOptions& options);
+
  private:
   ConvTransposeOptions options_;
+};
+
+/// `conv_transpose1d` of `[batch, channels, length]`.
+struct PLAIT_API ConvTranspose1d : ConvTranspose {
+  PLAIT_HANDLE(ConvTranspose1d);
+  ConvTranspose1d(std::int64_t in_channels, std::int64_t out_channels, const Dims& kernel_size,
+                  const ConvTransposeOptions& options = {})
+      : ConvTranspose(1, in_channels, out_channels, kernel_size, options) {}
+  template <Integer T>
+  ConvTranspose1d(std::int64_t, std::int64_t, const Dims&, std::initializer_list<T>) = delete;
+};
+
+/// `conv_transpose2d` of `[batch, channels, height, width]`.
+struct PLAIT_API ConvTranspose2d : ConvTranspose {
+  PLAIT_HANDLE(ConvTranspose2d);
+  ConvTranspose2d(std::int64_t in_channels, std::int64_t out_channels, const Dims& kernel_size,
+                  const ConvTransposeOptions& options = {})
+      : ConvTranspose(2, in_channels, out_channels, kernel_size, options) {}
+  template <Integer T>
+  ConvTranspose2d(std::int64_t, std::int64_t, const Dims&, std::initializer_list<T>) = delete;
+};
+
+/// `conv_transpose3d` of `[batch, channels, depth, height, width]`.
+struct PLAIT_API ConvTranspose3d : ConvTranspose {
+  PLAIT_HANDLE(ConvTranspose3d);
+  ConvTranspose3d(std::int64_t in_channels, std::int64_t out_channels, const Dims& kernel_size,
+                  const ConvTransposeOptions& options = {})
+      : ConvTranspose(3, in_channels, out_channels, kernel_size, options) {}
+  template <Integer T>
+  ConvTranspose3d(std::int64_t, std::int64_t, const Dims&, std::initializer_list<T>) = delete;
 };
 
 struct LayerNormOptions {
@@ -234,11 +274,9 @@ struct BatchNormOptions {
   std::optional<Device> device = {};
 };
 
-/// What BatchNorm1d, BatchNorm2d and BatchNorm3d share. In training it normalises each channel by the batch's
-/// statistics and updates the running ones, which it uses in evaluation.
-class PLAIT_API BatchNorm : public Layer {
+/// What the batch norms and the instance norms share.
+class PLAIT_API ChannelNorm : public Layer {
  public:
-  [[nodiscard]] Tensor forward(const Tensor& x) const override;
   [[nodiscard]] std::string extra_repr() const override;
 
   Tensor& weight;
@@ -248,12 +286,21 @@ class PLAIT_API BatchNorm : public Layer {
   Tensor& num_batches_tracked;
 
  protected:
-  BatchNorm(int places, std::int64_t num_features, const BatchNormOptions& options);
+  ChannelNorm(int places, std::int64_t num_features, const BatchNormOptions& options);
 
- private:
   int places_;
   std::int64_t features_;
   BatchNormOptions options_;
+};
+
+/// What BatchNorm1d, BatchNorm2d and BatchNorm3d share. In training it normalises each channel by the batch's
+/// statistics and updates the running ones, which it uses in evaluation.
+class PLAIT_API BatchNorm : public ChannelNorm {
+ public:
+  [[nodiscard]] Tensor forward(const Tensor& x) const override;
+
+ protected:
+  using ChannelNorm::ChannelNorm;
 };
 
 /// `batch_norm` of `[batch, features]` or `[batch, features, length]`.
@@ -275,6 +322,56 @@ struct PLAIT_API BatchNorm3d : BatchNorm {
   PLAIT_HANDLE(BatchNorm3d);
   explicit BatchNorm3d(std::int64_t num_features, const BatchNormOptions& options = {})
       : BatchNorm(3, num_features, options) {}
+};
+
+/// A batch norm of `[batch, channels, more...]` that in training calls `sync_batch_norm`.
+class PLAIT_API SyncBatchNorm : public BatchNorm {
+ public:
+  PLAIT_HANDLE(SyncBatchNorm);
+  explicit SyncBatchNorm(std::int64_t num_features, const BatchNormOptions& options = {})
+      : BatchNorm(0, num_features, options) {}
+  [[nodiscard]] Tensor forward(const Tensor& x) const override;
+};
+
+struct InstanceNormOptions {
+  double eps = 1e-5;
+  double momentum = 0.1;
+  bool affine = false;
+  bool track_running_stats = false;
+  bool bias = true;
+  std::optional<DType> dtype = {};
+  std::optional<Device> device = {};
+};
+
+/// What InstanceNorm1d, InstanceNorm2d and InstanceNorm3d share. It normalises each channel of each sample by its own
+/// statistics, or in evaluation by the running ones if it tracks those. The batch may be left out.
+class PLAIT_API InstanceNorm : public ChannelNorm {
+ public:
+  [[nodiscard]] Tensor forward(const Tensor& x) const override;
+
+ protected:
+  InstanceNorm(int places, std::int64_t num_features, const InstanceNormOptions& options);
+};
+
+/// `instance_norm` of `[batch, channels, length]`.
+struct PLAIT_API InstanceNorm1d : InstanceNorm {
+  PLAIT_HANDLE(InstanceNorm1d);
+  explicit InstanceNorm1d(std::int64_t num_features, const InstanceNormOptions& options = {})
+      : InstanceNorm(1, num_features, options) {}
+};
+
+/// `instance_norm` of `[batch, channels, height, width]`.
+struct PLAIT_API InstanceNorm2d : InstanceNorm {
+  PLAIT_HANDLE(InstanceNorm2d);
+  explicit InstanceNorm2d(std::int64_t num_features, const InstanceNormOptions& options = {})
+      : InstanceNorm(2, num_features, options) {}
+};
+
+/// `instance_norm` of `[batch, channels, depth, height, width]`.
+struct PLAIT_API InstanceNorm3d : InstanceNorm {
+  PLAIT_HANDLE(InstanceNorm3d);
+  explicit InstanceNorm3d(std::int64_t num_features, const InstanceNormOptions& options = {})
+      : InstanceNorm(3, num_features, options) {}
 };
 
 }  // namespace plait::nn

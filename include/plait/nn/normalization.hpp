@@ -51,6 +51,38 @@ struct BatchNormOptions {
 [[nodiscard]] PLAIT_API Tensor batch_norm(const Tensor& input, const Tensor& running_mean, const Tensor& running_var,
                                           const BatchNormOptions& options = {});
 
+/// `batch_norm` whose batch, in training, is those of all the ranks together. It and its gradient are then collective
+/// calls. @unbound
+[[nodiscard]] PLAIT_API Tensor sync_batch_norm(const Tensor& input, const Tensor& running_mean,
+                                               const Tensor& running_var, const BatchNormOptions& options = {});
+
+struct InstanceNormOptions {
+  Tensor running_mean = {};
+  Tensor running_var = {};
+  Tensor weight = {};
+  Tensor bias = {};
+  /// Uses each sample's own statistics, and moves any running ones towards their means over the batch.
+  bool use_input_stats = true;
+  double momentum = 0.1;
+  double eps = 1e-5;
+};
+/// Normalises each channel of each sample of `[batch, channels, more...]`. The other tensors have an element for each
+/// channel. @unbound
+[[nodiscard]] PLAIT_API Tensor instance_norm(const Tensor& input, const InstanceNormOptions& options = {});
+
+struct ResponseNormOptions {
+  double alpha = 1e-4;
+  double beta = 0.75;
+  double k = 1.0;
+};
+/// `input / (k + alpha * m) ** beta`, where `m` is the mean square of `size` neighbouring channels. @positional
+[[nodiscard]] PLAIT_API Tensor local_response_norm(const Tensor& input, std::int64_t size,
+                                                   const ResponseNormOptions& options = {});
+/// `local_response_norm` as PyTorch's `CrossMapLRN2d` has it: the first channel counts as a neighbour of all, and an
+/// even `size` has a neighbour fewer. @positional
+[[nodiscard]] PLAIT_API Tensor cross_map_lrn2d(const Tensor& input, std::int64_t size,
+                                               const ResponseNormOptions& options = {});
+
 struct NormalizeOptions {
   Number p = 2;
   Dims dim = 1;

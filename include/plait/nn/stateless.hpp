@@ -132,6 +132,8 @@ PLAIT_MODULE(Lambda, Softmax2d);
 /// @calls(log_softmax)
 PLAIT_MODULE(Lambda, LogSoftmax, std::optional<Dim> dim = {});
 
+/// @calls(max_pool1d) @shows(kernel_size) @unbound
+PLAIT_MODULE(Lambda, MaxPool1d, const Dims& kernel_size, const functional::MaxPoolOptions& options = {});
 /// Like its function, it refuses bare numbers in braces as options. @calls(max_pool2d) @shows(kernel_size) @unbound
 struct PLAIT_API MaxPool2d : Lambda {
   PLAIT_HANDLE(MaxPool2d);
@@ -139,6 +141,15 @@ struct PLAIT_API MaxPool2d : Lambda {
   template <Integer T>
   MaxPool2d(const Dims&, std::initializer_list<T>) = delete;
 };
+/// Like its function, it refuses bare numbers in braces as options. @calls(max_pool3d) @shows(kernel_size) @unbound
+struct PLAIT_API MaxPool3d : Lambda {
+  PLAIT_HANDLE(MaxPool3d);
+  explicit MaxPool3d(const Dims& kernel_size, const functional::MaxPoolOptions& options = {});
+  template <Integer T>
+  MaxPool3d(const Dims&, std::initializer_list<T>) = delete;
+};
+/// The stride is the kernel's size unless told. @calls(avg_pool1d) @shows(kernel_size) @without(divisor_override)
+PLAIT_MODULE(Lambda, AvgPool1d, const Dims& kernel_size, const functional::AvgPoolOptions& options = {});
 /// The stride is the kernel's size unless told.
 /// In C++, like its function, it refuses bare numbers in braces as options. @calls(avg_pool2d) @shows(kernel_size)
 struct PLAIT_API AvgPool2d : Lambda {
@@ -147,22 +158,62 @@ struct PLAIT_API AvgPool2d : Lambda {
   template <Integer T>
   AvgPool2d(const Dims&, std::initializer_list<T>) = delete;
 };
+/// The stride is the kernel's size unless told.
+/// In C++, like its function, it refuses bare numbers in braces as options. @calls(avg_pool3d) @shows(kernel_size)
+struct PLAIT_API AvgPool3d : Lambda {
+  PLAIT_HANDLE(AvgPool3d);
+  explicit AvgPool3d(const Dims& kernel_size, const functional::AvgPoolOptions& options = {});
+  template <Integer T>
+  AvgPool3d(const Dims&, std::initializer_list<T>) = delete;
+};
+/// @calls(lp_pool1d) @shows(norm_type, kernel_size)
+PLAIT_MODULE(Lambda, LPPool1d, Number norm_type, const Dims& kernel_size,
+             const functional::LpPoolOptions& options = {});
+/// @calls(lp_pool2d) @shows(norm_type, kernel_size)
+PLAIT_MODULE(Lambda, LPPool2d, Number norm_type, const Dims& kernel_size,
+             const functional::LpPoolOptions& options = {});
+/// @calls(lp_pool3d) @shows(norm_type, kernel_size)
+PLAIT_MODULE(Lambda, LPPool3d, Number norm_type, const Dims& kernel_size,
+             const functional::LpPoolOptions& options = {});
+/// @calls(adaptive_avg_pool1d) @unbound
+PLAIT_MODULE(Lambda, AdaptiveAvgPool1d, const Dims& output_size);
 /// @calls(adaptive_avg_pool2d) @unbound
 PLAIT_MODULE(Lambda, AdaptiveAvgPool2d, const Dims& output_size);
+/// @calls(adaptive_avg_pool3d) @unbound
+PLAIT_MODULE(Lambda, AdaptiveAvgPool3d, const Dims& output_size);
+/// @calls(adaptive_max_pool1d) @unbound
+PLAIT_MODULE(Lambda, AdaptiveMaxPool1d, const Dims& output_size);
+/// @calls(adaptive_max_pool2d) @unbound
+PLAIT_MODULE(Lambda, AdaptiveMaxPool2d, const Dims& output_size);
+/// @calls(adaptive_max_pool3d) @unbound
+PLAIT_MODULE(Lambda, AdaptiveMaxPool3d, const Dims& output_size);
+/// @calls(fractional_max_pool2d) @shows(kernel_size) @unbound
+PLAIT_MODULE(Lambda, FractionalMaxPool2d, const Dims& kernel_size, const functional::FractionalPoolOptions& options);
+/// @calls(fractional_max_pool3d) @shows(kernel_size) @unbound
+PLAIT_MODULE(Lambda, FractionalMaxPool3d, const Dims& kernel_size, const functional::FractionalPoolOptions& options);
+/// @calls(local_response_norm)
+PLAIT_MODULE(Lambda, LocalResponseNorm, std::int64_t size, const functional::ResponseNormOptions& options = {});
+/// @calls(cross_map_lrn2d)
+PLAIT_MODULE(Lambda, CrossMapLRN2d, std::int64_t size, const functional::ResponseNormOptions& options = {});
 /// @calls(interpolate) @shows(mode) @unbound
 PLAIT_MODULE(Lambda, Upsample, const functional::InterpolateOptions& options);
 
 /// `functional::pad` in each of its modes. `padding` is one width, or a pair for each of the last dimensions.
 PLAIT_MODULE(Lambda, ZeroPad1d, const Dims& padding);
 PLAIT_MODULE(Lambda, ZeroPad2d, const Dims& padding);
+PLAIT_MODULE(Lambda, ZeroPad3d, const Dims& padding);
 PLAIT_MODULE(Lambda, ConstantPad1d, const Dims& padding, Scalar value);
 PLAIT_MODULE(Lambda, ConstantPad2d, const Dims& padding, Scalar value);
+PLAIT_MODULE(Lambda, ConstantPad3d, const Dims& padding, Scalar value);
 PLAIT_MODULE(Lambda, ReflectionPad1d, const Dims& padding);
 PLAIT_MODULE(Lambda, ReflectionPad2d, const Dims& padding);
+PLAIT_MODULE(Lambda, ReflectionPad3d, const Dims& padding);
 PLAIT_MODULE(Lambda, ReplicationPad1d, const Dims& padding);
 PLAIT_MODULE(Lambda, ReplicationPad2d, const Dims& padding);
+PLAIT_MODULE(Lambda, ReplicationPad3d, const Dims& padding);
 PLAIT_MODULE(Lambda, CircularPad1d, const Dims& padding);
 PLAIT_MODULE(Lambda, CircularPad2d, const Dims& padding);
+PLAIT_MODULE(Lambda, CircularPad3d, const Dims& padding);
 
 /// @calls(cross_entropy)
 PLAIT_MODULE(Criterion, CrossEntropyLoss, const functional::CrossEntropyOptions& options = {});
@@ -208,7 +259,6 @@ PLAIT_MODULE(TripleCriterion, CosineEmbeddingLoss, const functional::MarginOptio
 PLAIT_MODULE(TripleCriterion, TripletMarginLoss, const functional::TripletMarginOptions& options = {});
 /// @calls(triplet_margin_with_distance_loss) @unbound
 PLAIT_MODULE(TripleCriterion, TripletMarginWithDistanceLoss, const functional::TripletDistanceOptions& options = {});
-#undef PLAIT_MODULE
 
 /// `dropout` in training, and nothing outside it.
 class PLAIT_API Dropout : public Layer {
@@ -218,8 +268,21 @@ class PLAIT_API Dropout : public Layer {
   [[nodiscard]] Tensor forward(const Tensor& x) const override;
   [[nodiscard]] std::string extra_repr() const override;
 
+ protected:
+  /// For its relatives, each of which calls another function.
+  Dropout(Tensor (*drop)(const Tensor&, Number, Flag), Number p);
+
  private:
+  Tensor (*drop_)(const Tensor&, Number, Flag);
   double p_;
 };
+
+/// The function of its name in training, and nothing outside it.
+PLAIT_MODULE(Dropout, Dropout1d, Number p = 0.5);
+PLAIT_MODULE(Dropout, Dropout2d, Number p = 0.5);
+PLAIT_MODULE(Dropout, Dropout3d, Number p = 0.5);
+PLAIT_MODULE(Dropout, AlphaDropout, Number p = 0.5);
+PLAIT_MODULE(Dropout, FeatureAlphaDropout, Number p = 0.5);
+#undef PLAIT_MODULE
 
 }  // namespace plait::nn

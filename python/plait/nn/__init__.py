@@ -3,6 +3,7 @@
 import typing as _typing
 
 from . import functional as functional
+from . import grad as grad
 from . import init as init
 from . import parallel as parallel
 from . import utils as utils
@@ -10,14 +11,20 @@ from .activation import PReLU as PReLU
 from .activation import RReLU as RReLU
 from .classifiers import AdaptiveLogSoftmaxWithLoss as AdaptiveLogSoftmaxWithLoss
 from .classifiers import LinearCrossEntropyLoss as LinearCrossEntropyLoss
+from ._pooling_layers import MaxUnpool1d as MaxUnpool1d
+from ._pooling_layers import MaxUnpool2d as MaxUnpool2d
+from ._pooling_layers import MaxUnpool3d as MaxUnpool3d
 from .containers import ModuleDict as ModuleDict
 from .containers import ModuleList as ModuleList
 from .containers import ParameterList as ParameterList
 from .containers import Sequential as Sequential
 from .convolution import Conv1d as Conv1d
 from .convolution import Conv2d as Conv2d
+from .convolution import Conv3d as Conv3d
+from .convolution import ConvTranspose1d as ConvTranspose1d
 from .convolution import ConvTranspose2d as ConvTranspose2d
 from .linear import Bilinear as Bilinear
+from .convolution import ConvTranspose3d as ConvTranspose3d
 from .linear import Embedding as Embedding
 from .linear import Linear as Linear
 from .losses import *
@@ -27,10 +34,14 @@ from .normalization import BatchNorm1d as BatchNorm1d
 from .normalization import BatchNorm2d as BatchNorm2d
 from .normalization import BatchNorm3d as BatchNorm3d
 from .normalization import GroupNorm as GroupNorm
+from .normalization import InstanceNorm1d as InstanceNorm1d
+from .normalization import InstanceNorm2d as InstanceNorm2d
+from .normalization import InstanceNorm3d as InstanceNorm3d
 from .normalization import LayerNorm as LayerNorm
 from .normalization import RMSNorm as RMSNorm
+from .normalization import SyncBatchNorm as SyncBatchNorm
 from .parameter import Parameter as Parameter
 from .stateless import *
 
 if not _typing.TYPE_CHECKING:
-    __all__ = [*(name for name in dir() if name[0].isupper()), "functional", "init", "parallel", "utils"]
+    __all__ = [*(name for name in dir() if name[0].isupper()), "functional", "grad", "init", "parallel", "utils"]

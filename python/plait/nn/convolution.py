@@ -63,7 +63,7 @@ class _Convolution(_Projection):
         return [width for total in reversed(totals) for width in (total // 2, total - total // 2)]
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        convolve = F.conv1d if self._places == 1 else F.conv2d
+        convolve = (F.conv1d, F.conv2d, F.conv3d)[self._places - 1]
         if self.padding_mode == "zeros":
             return convolve(input, weight, bias, self.stride, self.padding, self.dilation, self.groups)
         padded = F.pad(input, self._reversed_padding_repeated_twice, self.padding_mode)
@@ -85,8 +85,14 @@ class Conv2d(_Convolution):
     _places = 2
 
 
-class ConvTranspose2d(_Projection):
-    """`conv_transpose2d` of images, with a `weight` of `[in, out / groups, *kernel_size]`."""
+class Conv3d(_Convolution):
+    """`conv3d` of `[batch, channels, depth, height, width]`, with a `weight` of `[out, in / groups, *kernel_size]`."""
+
+    _places = 3
+
+
+class _TransposedConvolution(_Projection):
+    _places: int
 
     def __init__(
         self,
@@ -105,12 +111,14 @@ class ConvTranspose2d(_Projection):
     ) -> None:
         super().__init__()
         if padding_mode != "zeros":
-            raise _core.ValueError(f"ConvTranspose2d: padding_mode must be 'zeros', not {padding_mode!r}")
+            raise _core.ValueError(f"{type(self).__name__}: padding_mode must be 'zeros', not {padding_mode!r}")
+        places = self._places
         self.in_channels, self.out_channels = in_channels, out_channels
-        self.kernel_size, self.stride, self.padding = _spread(kernel_size, 2), _spread(stride, 2), _spread(padding, 2)
-        self.output_padding, self.groups, self.dilation = _spread(output_padding, 2), groups, _spread(dilation, 2)
+        self.kernel_size, self.stride = _spread(kernel_size, places), _spread(stride, places)
+        self.padding, self.output_padding = _spread(padding, places), _spread(output_padding, places)
+        self.groups, self.dilation = groups, _spread(dilation, places)
         tensors = native.transposed_convolution(
-            in_channels, out_channels, self.kernel_size, groups, bool(bias), device, dtype
+            places, in_channels, out_channels, self.kernel_size, groups, bool(bias), device, dtype
         )
         self._start_with(tensors)
 
@@ -126,27 +134,30 @@ class ConvTranspose2d(_Projection):
     ) -> Sizes:
         if output_size is None:
             return self.output_padding
-        if len(output_size) not in (num_spatial_dims, input.ndim):
-            raise _core.ValueError(
-                f"ConvTranspose2d: output_size {output_size} does not suit an input of {input.shape}"
-            )
-        extra = []
-        for d in range(-num_spatial_dims, 0):
-            least = (
-                (input.shape[d] - 1) * stride[d]
-                - 2 * padding[d]
-                + (dilation[d] if dilation else 1) * (kernel_size[d] - 1)
-                + 1
-            )
-            if not least <= output_size[d] < least + stride[d]:
-                raise _core.ValueError(
-                    f"ConvTranspose2d: output size {output_size[d]} is not in [{least}, {least + stride[d] - 1}]"
-                )
-            extra.append(output_size[d] - least)
-        return extra
+        kernel = list(kernel_size) * (num_spatial_dims // len(kernel_size))
+        return native.output_padding_for(input, output_size, kernel, stride, padding, dilation or 1)
 
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
-        extra = self._output_padding(input, output_size, self.stride, self.padding, self.kernel_size, 2, self.dilation)
-        return F.conv_transpose2d(
-            input, self.weight, self.bias, self.stride, self.padding, extra, self.groups, self.dilation
+        extra = self._output_padding(
+            input, output_size, self.stride, self.padding, self.kernel_size, self._places, self.dilation
         )
+        convolve = (F.conv_transpose1d, F.conv_transpose2d, F.conv_transpose3d)[self._places - 1]
+        return convolve(input, self.weight, self.bias, self.stride, self.padding, extra, self.groups, self.dilation)
+
+
+class ConvTranspose1d(_TransposedConvolution):
+    """`conv_transpose1d`, with a `weight` of `[in, out / groups, *kernel_size]`."""
+
+    _places = 1
+
+
+class ConvTranspose2d(_TransposedConvolution):
+    """`conv_transpose2d`, with a `weight` of `[in, out / groups, *kernel_size]`."""
+
+    _places = 2
+
+
+class ConvTranspose3d(_TransposedConvolution):
+    """`conv_transpose3d`, with a `weight` of `[in, out / groups, *kernel_size]`."""
+
+    _places = 3

@@ -39,6 +39,7 @@ ir::Kernel offer_window_maxima(const ir::WindowMaxima& asked);
 ir::Kernel offer_window_maxima_gradient(const ir::WindowMaximaGradient& asked);
 ir::Kernel offer_window_sums(const ir::WindowSums& asked);
 ir::Kernel offer_box_sums(const ir::BoxSums& asked);
+ir::Kernel offer_box_argmax(const ir::BoxArgmax& asked);
 ir::Kernel offer_resize(const ir::Resize& asked);
 
 ir::Kernel offer_count_values(const ir::CountValues& asked);

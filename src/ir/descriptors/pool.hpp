@@ -48,4 +48,13 @@ struct BoxSums {
   static constexpr std::array kInputs{&BoxSums::x};
 };
 
+/// For `x[planes, depth, rows, columns]`, the int64 place in its plane of the last NaN or else the first maximum of
+/// each box. The others are int64 `[planes, count, 2]`: the first place and the end of each range, none of them empty.
+struct BoxArgmax {
+  Operand x = {}, depths = {}, rows = {}, columns = {};
+
+  static constexpr const char* kName = "box_argmax";
+  static constexpr std::array kInputs{&BoxArgmax::x, &BoxArgmax::depths, &BoxArgmax::rows, &BoxArgmax::columns};
+};
+
 }  // namespace plait::ir

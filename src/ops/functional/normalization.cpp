@@ -1,8 +1,9 @@
 #include <algorithm>
 
-#include <plait/nn/layers.hpp>
+#include <plait/distributed.hpp>
 #include <plait/nn/normalization.hpp>
 
+#include "primitives/images/pooling.hpp"
 #include "primitives/layers/norm.hpp"
 #include "primitives/support/slabs.hpp"
 
@@ -48,21 +49,28 @@ Tensor viewed(In x, const Shape& shape) { return x.defined() ? x.view(shape) : x
 /// Whether every `vmap` that batches `x` batches `target`.
 bool has_room_for(In target, In x) { return batched_like(target, x).is_same(target); }
 
-void check_batch_norm(In x, In running_mean, In running_var, const BatchNormOptions& options) {
-  const Shape channels{channel_count("batch_norm", x)};
-  check_affine("batch_norm", x, options.weight, options.bias, channels);
-  check_parameter("batch_norm", "running_mean", running_mean, x, channels);
-  check_parameter("batch_norm", "running_var", running_var, x, channels);
+/// `measures` is whether the statistics are those of `x`, which then update the running ones.
+void check_channel_norm(const char* name, In x, In running_mean, In running_var, const NormOptions& options,
+                        bool measures) {
+  const Shape channels{channel_count(name, x)};
+  check_affine(name, x, options.weight, options.bias, channels);
+  check_parameter(name, "running_mean", running_mean, x, channels);
+  check_parameter(name, "running_var", running_var, x, channels);
   if (running_mean.defined() != running_var.defined())
-    fail<ValueError>("batch_norm: give both running_mean and running_var, or neither");
-  if (!options.training && !running_mean.defined())
-    fail<ValueError>("batch_norm: needs running_mean and running_var unless it is training");
+    fail<ValueError>("{}: give both running_mean and running_var, or neither", name);
+  if (!measures && !running_mean.defined())
+    fail<ValueError>("{}: needs running_mean and running_var unless it is training", name);
+  if (measures && running_mean.defined() && !(has_room_for(running_mean, x) && has_room_for(running_var, x)))
+    fail<ValueError>(
+        "{}: inside vmap, each example would update running statistics that all of them share; map over those "
+        "too, or use eval() or a layer without track_running_stats",
+        name);
+}
+
+void check_batch_norm(In x, In running_mean, In running_var, const BatchNormOptions& options) {
+  check_channel_norm("batch_norm", x, running_mean, running_var, {options.weight, options.bias}, options.training);
   if (options.training && x.numel() > 0 && x.numel() == x.size(1))
     fail<ValueError>("batch_norm: training needs more than 1 value per channel, but the input has shape {}", x.shape());
-  if (options.training && running_mean.defined() && !(has_room_for(running_mean, x) && has_room_for(running_var, x)))
-    fail<ValueError>(
-        "batch_norm: inside vmap, each example would update running statistics that all of them share; map over those "
-        "too, or use eval() or a layer without track_running_stats");
   if (!(options.training ? options.eps > 0 : options.eps >= 0))
     fail<ValueError>("batch_norm: eps must be {}, not {}", options.training ? "positive" : "at least 0", options.eps);
 }
@@ -83,6 +91,35 @@ Tensor rescaled(In x, In mean, In factor, In bias) {
 void blend_into(In running, In latest, double momentum) {
   const Unrecorded guard;
   running.copy_(widened(running) * (1 - momentum) + latest.flatten() * momentum);
+}
+
+/// Every rank's loss depends on the sum, so the gradient is the same sum.
+Tensor summed_over_ranks(In x) {
+  Tensor y = unrecorded([&] { return x.clone(); });
+  distributed::all_reduce(y);
+  record("sync_batch_norm", y, tangents(summed_over_ranks), wrt(x, summed_over_ranks));
+  return y;
+}
+
+/// Over `size`, the sum of the squares of the channels from `before` ahead of each to `after` behind it.
+Tensor neighbouring_squares(In x, int64_t size, int64_t before, int64_t after) {
+  const int64_t channels = x.size(1), places = place_count(x);
+  before = std::min(before, channels - 1);
+  after = std::min(after, channels - 1);
+  const Window window{{channels, channels, before + 1 + after, 1, 1, before}, {places, places}};
+  const Tensor squares = square(widened(x)).reshape({x.size(0), channels, places});
+  return window_means(squares, window, {.divisor_override = size}).reshape(x.shape());
+}
+
+Tensor damped(In x, In squares, const ResponseNormOptions& options) {
+  return (widened(x) * pow(squares * options.alpha + options.k, -options.beta)).to(real_type(x.dtype()));
+}
+
+void check_response_norm(const char* name, In x, int64_t size) {
+  if (x.dtype() != int64) check_floating(name, x.dtype());
+  if (x.ndim() < 3) fail<DimensionError>("{}: the input must be [batch, channels, places...], not {}", name, x.shape());
+  if (size < 1 || size > INT32_MAX)
+    fail<ValueError>("{}: size must be between 1 and {}, not {}", name, INT32_MAX, size);
 }
 
 }  // namespace
@@ -149,6 +186,71 @@ Tensor batch_norm(In x, In running_mean, In running_var, const BatchNormOptions&
     blend_into(running_var, batch.variance * (count / (count - 1)), options.momentum);
   }
   return y;
+}
+
+Tensor sync_batch_norm(In x, In running_mean, In running_var, const BatchNormOptions& options) {
+  if (!options.training || !distributed::is_initialized() || distributed::get_world_size() == 1)
+    return batch_norm(x, running_mean, running_var, options);
+  check_channel_norm("sync_batch_norm", x, running_mean, running_var, {options.weight, options.bias}, true);
+  const Tensor counts = full({}, x.size(0) * place_count(x), {int64, Device()});
+  distributed::all_reduce(counts);
+  const auto count = counts.item<double>();
+  if (count == 1) fail<ValueError>("sync_batch_norm: training needs more than 1 value per channel among all the ranks");
+  Shape column{x.size(1)};
+  column.resize(x.ndim() - 1, 1);
+  const auto average = [&](In terms) {
+    return summed_over_ranks(terms.sum(dims_besides(x.shape(), dim_bit(1)))).view(column) / std::max(count, 1.0);
+  };
+  const Tensor mean = average(widened(x)), variance = average(square(widened(x) - mean));
+  if (running_mean.defined() && count > 0) {
+    blend_into(running_mean, mean, options.momentum);
+    blend_into(running_var, variance * (count / (count - 1)), options.momentum);
+  }
+  const Tensor factor = scale_and_shift(rsqrt(variance + options.eps), viewed(options.weight, column), {});
+  return rescaled(x, mean, factor, viewed(options.bias, column));
+}
+
+Tensor instance_norm(In x, const InstanceNormOptions& options) {
+  const Tensor &running_mean = options.running_mean, &running_var = options.running_var;
+  check_channel_norm("instance_norm", x, running_mean, running_var, {options.weight, options.bias},
+                     options.use_input_stats);
+  if (!options.use_input_stats)
+    return batch_norm(x, running_mean, running_var, {options.weight, options.bias, false, 0, options.eps}).contiguous();
+  const int64_t channels = x.size(1), places = place_count(x);
+  if (places == 1)
+    fail<ValueError>("instance_norm: needs more than 1 place per channel, but the input has shape {}", x.shape());
+  // Each channel is a group.
+  const Shape column{channels, 1, 1};
+  const NormSettings settings{
+      "instance_norm", {-2, -1}, {x.size(0), channels, places, std::max<int64_t>(channels, 1), true, options.eps}};
+  const bool tracks = running_mean.defined() && x.numel() > 0;
+  Moments each;
+  const Tensor y = standardize(settings, x.reshape({x.size(0), channels, 1, places}), viewed(options.weight, column),
+                               viewed(options.bias, column), tracks ? &each : nullptr);
+  if (tracks) {
+    const auto count = static_cast<double>(places);
+    blend_into(running_mean, each.mean.mean(0), options.momentum);
+    blend_into(running_var, each.variance.mean(0) * (count / (count - 1)), options.momentum);
+  }
+  return standalone(y.reshape(x.shape()));
+}
+
+Tensor local_response_norm(In x, int64_t size, const ResponseNormOptions& options) {
+  check_response_norm("local_response_norm", x, size);
+  if (x.numel() == 0) return x;
+  // PyTorch pools these as volumes.
+  if (is_autocasting() && x.ndim() > 3) return autocast(kSingleOnCpu, local_response_norm, x, size, options);
+  return damped(x, neighbouring_squares(x, size, size / 2, (size - 1) / 2), options);
+}
+
+Tensor cross_map_lrn2d(In x, int64_t size, const ResponseNormOptions& options) {
+  check_rank("cross_map_lrn2d", "input", x, 4);
+  check_response_norm("cross_map_lrn2d", x, size);
+  if (x.numel() == 0) return x;
+  const int64_t reach = (size - 1) / 2;
+  const Tensor is_beyond = arange(x.size(1), {.device = x.device()}).view({-1, 1, 1}) > reach;
+  const Tensor first = where(is_beyond, square(widened(x.narrow(1, 0, 1))), 0);
+  return damped(x, neighbouring_squares(x, size, reach, reach) + first / size, options);
 }
 
 }  // namespace plait::nn::functional

@@ -16,7 +16,7 @@ Shape sizes_of(const char* operation, const char* what, const Dims& given, int64
 }
 
 void check_places(const char* operation, In x, int64_t count) {
-  const char* const places = count == 1 ? "length" : "height, width";
+  const char* const places = count == 1 ? "length" : count == 2 ? "height, width" : "depth, height, width";
   if (x.ndim() != count + 1 && x.ndim() != count + 2)
     fail<DimensionError>("{}: input {} is neither [batch, channels, {}] nor [channels, {}]", operation, x.shape(),
                          places, places);

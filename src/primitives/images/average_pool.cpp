@@ -32,12 +32,6 @@ struct WindowSums {
   }
 };
 
-/// For each window along `slide`, how many of its places lie within `margin` of the input.
-Tensor places_within(const Slide& slide, int64_t margin, Device device) {
-  const Tensor first = coordinates({slide.output}, 0, device) * slide.stride - slide.padding;
-  return clamp(first + slide.kernel, {}, slide.input + margin) - clamp(first, -margin, {});
-}
-
 class WindowMeans {
  public:
   static constexpr const char* kName = "avg_pool2d";
@@ -93,6 +87,11 @@ class WindowMeans {
 };
 
 }  // namespace
+
+Tensor places_within(const Slide& slide, int64_t margin, Device device) {
+  const Tensor first = coordinates({slide.output}, 0, device) * slide.stride - slide.padding;
+  return clamp(first + slide.kernel, {}, slide.input + margin) - clamp(first, -margin, {});
+}
 
 Tensor window_means(In x, const Window& window, const nn::functional::AvgPoolOptions& options) {
   return apply_linear(WindowMeans(window, options, x.device()), x);

@@ -23,6 +23,7 @@ struct Convolve {
   bool is_transposed;
 
   Tensor run(In x, In weight, In bias) const {
+    if (how.depth) return (is_transposed ? find_input_volume : find_output_volume)(x, weight, bias, how);
     return (is_transposed ? find_input : find_output)(x, weight, bias, how);
   }
 
@@ -33,10 +34,10 @@ struct Convolve {
     }
     const int64_t channels = is_transposed ? weight.size(1) * how.groups : weight.size(0);
     if (batch.size() == 0)
-      return uninitialized((is_transposed ? input_shape : output_shape)({0, x.size(0), channels, 0, 0}, how.window),
+      return uninitialized(how.shape({0, x.size(0), channels}, is_transposed ? &Slide::input : &Slide::output),
                            x.dtype(), x.device());
     if (batch.has(x)) {
-      const Convolve grouped{{how.window, batch.size() * how.groups}, is_transposed};
+      const Convolve grouped{how.in_groups(batch.size() * how.groups), is_transposed};
       return batch.unmerged(compute(grouped, batch.merged(x, 1), batch.merged(weight), batch.merged(bias)), channels,
                             1);
     }
@@ -52,7 +53,7 @@ struct Convolve {
 struct Correlate {
   Filtering how;
 
-  Tensor run(In x, In y) const { return find_weight(x, y, how); }
+  Tensor run(In x, In y) const { return (how.depth ? find_weight_of_volumes : find_weight)(x, y, how); }
 
   Tensor batched(const Batcher& batch, In x, In y) const {
     if (batch.size() == 0) {
@@ -64,7 +65,7 @@ struct Correlate {
       return unmerged_from_groups(batch, compute(*this, x, merged_in_groups(batch, y, 1, how.groups)), 0, how.groups);
     if (!batch.has(y))
       return batch.unmerged(compute(*this, merged_in_groups(batch, x, 1, how.groups), y), x.size(1) / how.groups, 1);
-    const Correlate grouped{{how.window, batch.size() * how.groups}};
+    const Correlate grouped{how.in_groups(batch.size() * how.groups)};
     return batch.unmerged(compute(grouped, batch.merged(x, 1), batch.merged(y, 1)), y.size(1));
   }
 
@@ -85,12 +86,12 @@ void Convolve::derive(In y, In x, In weight, In bias) const {
     shared.join(g, x, 0);
     return is_transposed ? plait::apply(Correlate{how}, g, x) : plait::apply(Correlate{how}, x, g);
   };
-  record(is_transposed ? "conv_transpose" : "convolution", y,
-         tangents([&](In t) { return plait::apply(*this, t, weight, Tensor()); },
-                  [&](In t) { return plait::apply(*this, x, t, Tensor()); }, [](In t) { return for_each_place(t); }),
-         wrt(x, for_images, weight), wrt(weight, for_weight, x), wrt(bias, [](In g) {
-           return g.sum({0, 2, 3});
-         }));
+  record(
+      is_transposed ? "conv_transpose" : "convolution", y,
+      tangents([&](In t) { return plait::apply(*this, t, weight, Tensor()); },
+               [&](In t) { return plait::apply(*this, x, t, Tensor()); }, [&](In t) { return for_each_place(t, y); }),
+      wrt(x, for_images, weight), wrt(weight, for_weight, x),
+      wrt(bias, [](In g) { return g.sum(dims_besides(g.shape(), dim_bit(1))); }));
 }
 
 /// Half precision is rounded once, also where a bias follows a GPU's product.
@@ -106,5 +107,7 @@ Tensor convolve(In x, In weight, In bias, const Filtering& how) { return rounded
 Tensor convolve_transposed(In y, In weight, In bias, const Filtering& how) {
   return rounded_once({how, true}, y, weight, bias);
 }
+
+Tensor correlate(In x, In y, const Filtering& how) { return plait::apply(Correlate{how}, x, y); }
 
 }  // namespace plait

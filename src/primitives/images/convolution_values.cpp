@@ -71,9 +71,6 @@ struct WholeWeight : Filtering {
 
 // The same, a slab of the images at a time. A result that is made whole is left in the dtype that it was worked in.
 
-/// The CPU rounds half precision once. A GPU keeps its fast product.
-Tensor operand(In x) { return x.defined() && x.device().is_cpu() ? widened(x) : x; }
-
 /// The slabs of the inputs or the outputs, whichever have `shape`. `given` is the images that are read.
 Slabs filtering_slabs(const Shape& shape, std::initializer_list<const Tensor*> given, int64_t in, int64_t out,
                       const Window& window) {

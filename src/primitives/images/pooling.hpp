@@ -13,6 +13,18 @@ ValuesAndIndices window_maxima(In x, const Window& window, bool finds_places);
 /// The windows are not dilated. Only `count_include_pad` and `divisor_override` are read from the options.
 Tensor window_means(In x, const Window& window, const nn::functional::AvgPoolOptions& options);
 Tensor box_means(In x, Boxes boxes);
+/// For each window along `slide`, how many of its places lie within `margin` of the input.
+Tensor places_within(const Slide& slide, int64_t margin, Device device);
+
+/// Ranges along a dimension of places. `bounds` is int64 `[planes or 1, count, 2]`, with the first place and the end of
+/// each, and none is empty or longer than `longest`.
+struct Ranges {
+  Tensor bounds;
+  int64_t longest;
+};
+/// Over the last dimensions of the floating `x`, of which there is one for each of one to three `ranges`. The indices
+/// are those of `window_maxima`, and both results are row-major.
+ValuesAndIndices box_maxima(In x, std::vector<Ranges> ranges);
 
 // What those share.
 

@@ -74,15 +74,27 @@ void spread_over_boxes(const Boxes& boxes, int64_t planes, const T* y, T* x) {
     for (int64_t j = boxes.columns[box].first; j < boxes.columns[box].end; ++j)
       holders[j] = {holders[j].end == 0 ? box : holders[j].first, box + 1};
   }
+  // Neighbouring columns with the same holders get the same sum.
+  struct Run {
+    int64_t length;
+    Boxes::Range holders;
+  };
+  std::vector<Run> runs;
+  for (const Boxes::Range own : holders) {
+    if (runs.empty() || runs.back().holders.first != own.first || runs.back().holders.end != own.end)
+      runs.push_back({0, own});
+    ++runs.back().length;
+  }
   for_each_plane<T>(boxes, planes, [&](int64_t plane, T* line) {
     T* const image = x + plane * boxes.inputs();
     const T* shares = y + plane * boxes.outputs();
     std::fill_n(image, boxes.inputs(), 0);
     for (const auto [top, bottom] : boxes.rows) {
-      for (int64_t j = 0; j < width; ++j) {
+      T* next = line;
+      for (const Run& run : runs) {
         T sum = 0;
-        for (int64_t box = holders[j].first; box < holders[j].end; ++box) sum += shares[box];
-        line[j] = sum;
+        for (int64_t box = run.holders.first; box < run.holders.end; ++box) sum += shares[box];
+        next = std::fill_n(next, run.length, sum);
       }
       for (int64_t i = top; i < bottom; ++i) add_row(line, width, image + i * width);
       shares += boxes.columns.size();
