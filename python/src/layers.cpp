@@ -109,11 +109,11 @@ void bind_modules(Operations& operations) {
       "attend",
       [](const Tensors& w, Dim heads, double dropout, bool add_zero_attn, bool batch_first, In query, In key, In value,
          Maybe<Tensor> key_padding_mask, bool need_weights, Maybe<Tensor> attn_mask, bool average, bool is_causal) {
-        const auto [output, weights] =
-            nn::attend({w.at(0), w.at(1), w.at(2), w.at(3), w.at(4), w.at(5), w.at(6), w.at(7), w.at(8), heads, dropout,
-                        add_zero_attn, batch_first},
-                       query, key, value,
-                       {or_undefined(key_padding_mask), need_weights, or_undefined(attn_mask), average, is_causal});
+        const auto [output, weights] = nn::functional::multi_head_attention_forward(
+            query, key, value,
+            {w.at(0), w.at(1), w.at(2), w.at(3), w.at(4), w.at(5), w.at(6), w.at(7), w.at(8), heads, dropout,
+             add_zero_attn, batch_first},
+            {or_undefined(key_padding_mask), need_weights, or_undefined(attn_mask), average, is_causal});
         return std::pair(output, weights);
       },
       guard);

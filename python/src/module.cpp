@@ -35,6 +35,7 @@ void bind_order(Operations& operations);
 void bind_product(Operations& operations);
 void bind_search(Operations& operations);
 void bind_modules(Operations& operations);
+void bind_sequences(Operations& operations, Operations& functional);
 void bind_functional(Operations& operations);
 void bind_pooling(Operations& operations);
 void bind_differentiation(nb::module_& module);
@@ -96,6 +97,7 @@ NB_MODULE(_core, module) {
   bind_product(operations);
   bind_modules(operations);
   bind_pointwise(type, operations, functional);
+  bind_sequences(operations, functional);
   bind_search(operations);
   bind_functional(functional);
   bind_pooling(functional);

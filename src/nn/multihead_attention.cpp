@@ -34,7 +34,7 @@ Tensor xavier(bool wanted, const Shape& shape, const MultiheadAttentionOptions& 
 }
 
 /// Of inputs that are `[batch, length, width]`.
-std::array<Tensor, 3> project(const Heads& heads, In query, In key, In value, bool is_self_attention) {
+std::array<Tensor, 3> project(const AttentionHeads& heads, In query, In key, In value, bool is_self_attention) {
   if (heads.in_proj_weight.defined() && is_self_attention) {
     const std::vector<Tensor> parts = functional::linear(query, heads.in_proj_weight, heads.in_proj_bias).chunk(3, -1);
     return {parts[0], parts[1], parts[2]};
@@ -53,9 +53,7 @@ Tensor score_offsets(const Shape& scores, In like, bool is_batched, const Attend
   const auto [batch, heads, queries, keys] = std::array{scores[0], scores[1], scores[2], scores[3]};
   Tensor total;
   const auto add_mask = [&](In mask) {
-    if (!mask.is_floating_point()) check_mask(kModule, mask);
-    const Tensor offsets =
-        mask.is_floating_point() ? mask.to(like.dtype()) : where(mask, -kInfinity, like.new_zeros({}));
+    const Tensor offsets = additive_mask(mask, like);
     total = total.defined() ? total + offsets : offsets;
   };
   if (In mask = options.attn_mask; mask.defined()) {
@@ -82,16 +80,54 @@ Tensor wide_scores(In q, In k) {
   return matmul(widened(q), widened(k).mT()) / std::sqrt(static_cast<double>(q.size(-1)));
 }
 
+void check_heads(const AttentionHeads& heads, int64_t width) {
+  const int64_t rows = stacked_rows(width, heads.num_heads);
+  const auto check = [](const char* name, In weight, int64_t wanted) {
+    if (!weight.defined() || weight.ndim() != 2 || weight.size(0) != wanted)
+      fail<ShapeError>("{}: {} must be a matrix of {} rows", kModule, name, wanted);
+  };
+  if (heads.in_proj_weight.defined()) {
+    check("in_proj_weight", heads.in_proj_weight, rows);
+  } else {
+    check("q_proj_weight", heads.q_proj_weight, width);
+    check("k_proj_weight", heads.k_proj_weight, width);
+    check("v_proj_weight", heads.v_proj_weight, width);
+  }
+  if (heads.in_proj_bias.defined() && heads.in_proj_bias.shape() != Shape{rows})
+    fail<ShapeError>("{}: in_proj_bias must have {} elements, not shape {}", kModule, rows, heads.in_proj_bias.shape());
+  if (heads.bias_k.defined() != heads.bias_v.defined()) fail<ValueError>("{}: bias_k and bias_v go together", kModule);
+  if (heads.bias_k.defined() && (heads.static_k.defined() || heads.static_v.defined()))
+    fail<ValueError>("{}: bias_k and bias_v cannot be appended to static keys or values", kModule);
+}
+
+/// Static keys or values as `[batch, length, width]`, like the queries `q`.
+Tensor heads_side_by_side(In given, In q, int64_t heads) {
+  if (given.ndim() != 3 || given.size(0) != q.size(0) * heads || given.size(2) != q.size(2) / heads)
+    fail<ShapeError>("{}: static keys and values must be [{}, keys, {}], not {}", kModule, q.size(0) * heads,
+                     q.size(2) / heads, given.shape());
+  return given.unflatten(0, {q.size(0), heads}).transpose(1, 2).flatten(2);
+}
+
 }  // namespace
 
-Attended attend(const Heads& heads, In query, In key, In value, const AttendOptions& options) {
+Tensor additive_mask(In mask, In like) {
+  if (mask.is_floating_point()) return mask.to(like.dtype());
+  check_mask(kModule, mask);
+  return where(mask, -kInfinity, like.new_zeros({}));
+}
+
+Attended functional::multi_head_attention_forward(In query, In key, In value, const AttentionHeads& heads,
+                                                  const AttendOptions& options) {
   const bool is_batched = query.ndim() == 3;
   if ((!is_batched && query.ndim() != 2) || key.ndim() != query.ndim() || value.ndim() != query.ndim())
     fail<DimensionError>("{}: query {}, key {} and value {} must all have 3 dimensions, or all 2", kModule,
                          query.shape(), key.shape(), value.shape());
+  check_heads(heads, query.size(-1));
   // Projecting before transposing keeps the products on dense rows.
   auto [q, k, v] = project(heads, query, key, value, query.is_same(key) && key.is_same(value));
   for (Tensor* x : {&q, &k, &v}) *x = !is_batched ? x->unsqueeze(0) : heads.batch_first ? *x : x->transpose(0, 1);
+  if (heads.static_k.defined()) k = heads_side_by_side(heads.static_k, q, heads.num_heads);
+  if (heads.static_v.defined()) v = heads_side_by_side(heads.static_v, q, heads.num_heads);
   if (k.shape() != v.shape() || k.size(0) != q.size(0))
     fail<ShapeError>("{}: the batches or lengths of query {}, key {} and value {} do not fit", kModule, query.shape(),
                      key.shape(), value.shape());
@@ -105,10 +141,10 @@ Attended attend(const Heads& heads, In query, In key, In value, const AttendOpti
   const bool takes_hint =
       options.is_causal && options.attn_mask.defined() && !options.key_padding_mask.defined() && !options.need_weights;
   Tensor offsets = takes_hint ? Tensor()
-                              : score_offsets({q.size(0), heads.count, q.size(1), keys}, q, is_batched, options,
+                              : score_offsets({q.size(0), heads.num_heads, q.size(1), keys}, q, is_batched, options,
                                               options.need_weights || appended > 0);
   if (offsets.defined() && appended > 0) offsets = functional::pad(offsets, {0, appended});
-  for (Tensor* x : {&q, &k, &v}) *x = x->unflatten(2, {heads.count, x->size(2) / heads.count}).transpose(1, 2);
+  for (Tensor* x : {&q, &k, &v}) *x = x->unflatten(2, {heads.num_heads, x->size(2) / heads.num_heads}).transpose(1, 2);
 
   Tensor mixed;
   Tensor weights;
@@ -125,7 +161,7 @@ Attended attend(const Heads& heads, In query, In key, In value, const AttendOpti
   }
   mixed = mixed.transpose(1, 2);
   mixed = !is_batched ? mixed.squeeze(0) : heads.batch_first ? mixed : mixed.transpose(0, 1);
-  return {functional::linear(mixed.flatten(-2), heads.out_weight, heads.out_bias), weights};
+  return {functional::linear(mixed.flatten(-2), heads.out_proj_weight, heads.out_proj_bias), weights};
 }
 
 MultiheadAttention::MultiheadAttention(int64_t width, int64_t num_heads, const MultiheadAttentionOptions& options)
@@ -149,10 +185,11 @@ MultiheadAttention::MultiheadAttention(int64_t width, int64_t num_heads, const M
 Attended MultiheadAttention::forward(In query, In key, In value, const AttendOptions& options) const {
   check_parameters();
   detail::ModuleState::of(out_proj).check_parameters();
-  return attend(
+  return functional::multi_head_attention_forward(
+      query, key, value,
       {in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight, in_proj_bias, bias_k, bias_v, out_proj.weight,
        out_proj.bias, heads_, is_training() ? options_.dropout : 0, options_.add_zero_attn, options_.batch_first},
-      query, key, value, options);
+      options);
 }
 
 }  // namespace plait::nn

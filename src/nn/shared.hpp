@@ -20,17 +20,7 @@ Tensor tracked_batch_norm(const Tensor& x, const Tensor& weight, const Tensor& b
                           const Tensor& running_var, const Tensor& count, bool training, std::optional<double> momentum,
                           double eps, bool joins_ranks = false);
 
-/// The tensors of a MultiheadAttention, any of which may be undefined, and its settings.
-struct Heads {
-  Tensor in_proj_weight, q_proj_weight, k_proj_weight, v_proj_weight, in_proj_bias, bias_k, bias_v, out_weight,
-      out_bias;
-  std::int64_t count;
-  /// 0 outside training.
-  double dropout;
-  bool add_zero_attn;
-  bool batch_first;
-};
-Attended attend(const Heads& heads, const Tensor& query, const Tensor& key, const Tensor& value,
-                const AttendOptions& options);
+/// What a mask of MultiheadAttention adds to the scores, in the dtype of `like`.
+Tensor additive_mask(const Tensor& mask, const Tensor& like);
 
 }  // namespace plait::nn

@@ -52,6 +52,27 @@ const Row kRows[] = {
     {{"attention", "attention_gradient"},
      {{2, 4, 1, 8}, {2, 2, 9, 8}, {2, 2, 9, 5}},
      [](Inputs x) { return F::scaled_dot_product_attention(x[0], x[1], x[2], {.enable_gqa = true}); }},
+    {{"recurrence", "recurrence_gradient"},
+     {{5, 3, 4}, {2, 3, 3}, {2, 3, 6}},
+     [](Inputs x) {
+       return nn::LSTM(4, 6, {.bidirectional = true, .proj_size = 3})(x[0], {x[1], x[2]}).output;
+     }},
+    {{"recurrence", "recurrence_gradient"}, {{5, 3, 4}}, [](Inputs x) { return nn::GRU(4, 70)(x[0]).state; }},
+    {{"alignment"},
+     {{9, 2, 5}},
+     [](Inputs x) {
+       return F::ctc_loss(x[0], tensor({1, 1, 3, 2}), tensor({9, 7}), tensor({3, 1}));
+     }},
+    {{"routed_sums"},
+     {{5, 3}},
+     [](Inputs x) {
+       return F::embedding_bag(repeated_places().view({2, 2}), x[0]);
+     }},
+    {{"routed_winners"},
+     {{5, 3}},
+     [](Inputs x) {
+       return F::embedding_bag(repeated_places().view({2, 2}), x[0], {.mode = "max"});
+     }},
     {{"convolution", "transposed_convolution", "correlation"},
      {{2, 4, 9, 8}, {6, 2, 3, 3}},
      [](Inputs x) { return F::conv2d(x[0], x[1], {.stride = 2, .groups = 2}); }},

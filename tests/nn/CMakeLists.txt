@@ -22,6 +22,7 @@ plait_add_test(volumes_test SOURCES volumes_test.cpp LIBRARIES plait_test_suppor
 plait_add_test(module_test SOURCES module_copies_test.cpp module_test.cpp LIBRARIES plait_test_support)
 
 plait_add_test(pointwise_test SOURCES pointwise_test.cpp LIBRARIES plait_test_support)
+plait_add_test(sequences_test SOURCES sequences_test.cpp LIBRARIES plait_test_support)
 
 plait_add_test(nn_kernels_test SOURCES kernels_test.cpp LIBRARIES plait_test_support hwy::hwy)
 target_compile_definitions(nn_kernels_test PRIVATE $<TARGET_PROPERTY:plait_cpu,INTERFACE_COMPILE_DEFINITIONS>)

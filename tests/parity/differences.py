@@ -64,6 +64,12 @@ def argument(d, place, keyword, default=None):
 # As the manual's table of differences says.
 
 
+@exception("ctc_loss CTCLoss")
+def pytorch_differentiates_as_if_through_log_softmax(d):
+    """test_sequences.py compares the gradient where that is so."""
+    return is_gradient(d)
+
+
 @exception("embedding batch_norm")
 def writes_to_elements_that_share_memory(d):
     """They are refused, and these two write to an operand."""

@@ -46,6 +46,37 @@ struct Attended {
   Tensor weights;
 };
 
+/// The tensors and the settings of a MultiheadAttention, for `multi_head_attention_forward`.
+struct AttentionHeads {
+  /// The three projections stacked. If it is undefined, the next three are used.
+  Tensor in_proj_weight = {};
+  Tensor q_proj_weight = {};
+  Tensor k_proj_weight = {};
+  Tensor v_proj_weight = {};
+  Tensor in_proj_bias = {};
+  Tensor bias_k = {};
+  Tensor bias_v = {};
+  Tensor out_proj_weight = {};
+  Tensor out_proj_bias = {};
+  std::int64_t num_heads = 1;
+  /// It is applied whenever it is not 0.
+  double dropout = 0;
+  bool add_zero_attn = false;
+  bool batch_first = false;
+  /// `[batch * heads, keys, width / heads]`, in place of the projected keys or values.
+  Tensor static_k = {};
+  Tensor static_v = {};
+};
+
+namespace functional {
+
+/// What MultiheadAttention computes. @unbound
+[[nodiscard]] PLAIT_API Attended multi_head_attention_forward(const Tensor& query, const Tensor& key,
+                                                              const Tensor& value, const AttentionHeads& heads,
+                                                              const AttendOptions& options = {});
+
+}  // namespace functional
+
 /// Attention with projections in and out. The inputs are `[length, batch, width]`, or single sequences without the
 /// batch.
 class PLAIT_API MultiheadAttention : public Module {

@@ -25,6 +25,8 @@ from .convolution import ConvTranspose1d as ConvTranspose1d
 from .convolution import ConvTranspose2d as ConvTranspose2d
 from .linear import Bilinear as Bilinear
 from .convolution import ConvTranspose3d as ConvTranspose3d
+from .ctc import CTCLoss as CTCLoss
+from .embedding_bag import EmbeddingBag as EmbeddingBag
 from .linear import Embedding as Embedding
 from .linear import Linear as Linear
 from .losses import *
@@ -41,7 +43,20 @@ from .normalization import LayerNorm as LayerNorm
 from .normalization import RMSNorm as RMSNorm
 from .normalization import SyncBatchNorm as SyncBatchNorm
 from .parameter import Parameter as Parameter
+from .recurrent import GRU as GRU
+from .recurrent import LSTM as LSTM
+from .recurrent import RNN as RNN
+from .recurrent import RNNBase as RNNBase
+from .recurrent_cells import GRUCell as GRUCell
+from .recurrent_cells import LSTMCell as LSTMCell
+from .recurrent_cells import RNNCell as RNNCell
+from .recurrent_cells import RNNCellBase as RNNCellBase
 from .stateless import *
+from .transformer import Transformer as Transformer
+from .transformer import TransformerDecoder as TransformerDecoder
+from .transformer import TransformerEncoder as TransformerEncoder
+from .transformer_layers import TransformerDecoderLayer as TransformerDecoderLayer
+from .transformer_layers import TransformerEncoderLayer as TransformerEncoderLayer
 
 if not _typing.TYPE_CHECKING:
     __all__ = [*(name for name in dir() if name[0].isupper()), "functional", "grad", "init", "parallel", "utils"]

@@ -63,12 +63,7 @@ class Bilinear(_Projection):
         return f"{super().extra_repr()}, bias={self.bias is not None}"
 
 
-class Embedding(_Weighted):
-    """A table with a row of `embedding_dim` numbers for each index; see `functional.embedding`.
-
-    `weight` starts standard normal, but for row `padding_idx`, which starts at zero and gets no gradient.
-    """
-
+class _Table(_Weighted):
     _parameter_names = ("weight",)
     _reset_methods = ("reset_parameters", "_fill_padding_idx_with_zero")
 
@@ -87,8 +82,9 @@ class Embedding(_Weighted):
         dtype: DType = None,
     ) -> None:
         super().__init__()
+        name = self._get_name()
         if sparse:
-            raise _core.ValueError("Embedding: there are no sparse gradients; leave `sparse` out")
+            raise _core.ValueError(f"{name}: there are no sparse gradients; leave `sparse` out")
         if padding_idx is not None and -num_embeddings <= padding_idx < 0:
             padding_idx += num_embeddings
         self.num_embeddings, self.embedding_dim, self.padding_idx = num_embeddings, embedding_dim, padding_idx
@@ -96,9 +92,9 @@ class Embedding(_Weighted):
         if _weight is None:
             self._start_with(native.embedding(num_embeddings, embedding_dim, padding_idx, device, dtype))
         elif _weight.shape != (num_embeddings, embedding_dim):
-            raise _core.ShapeError(f"Embedding: _weight is {_weight.shape}, not {(num_embeddings, embedding_dim)}")
+            raise _core.ShapeError(f"{name}: _weight is {_weight.shape}, not {(num_embeddings, embedding_dim)}")
         elif padding_idx is not None and not 0 <= padding_idx < num_embeddings:
-            raise _core.ValueError(f"Embedding: padding_idx {padding_idx} is out of range for {num_embeddings} rows")
+            raise _core.ValueError(f"{name}: padding_idx {padding_idx} is out of range for {num_embeddings} rows")
         else:
             self.weight = Parameter(_weight, not _freeze)
         if _freeze:
@@ -113,6 +109,18 @@ class Embedding(_Weighted):
         if self.padding_idx is not None:
             init.zeros_(self.weight.detach()[self.padding_idx])
 
+    @staticmethod
+    def _check_pretrained(embeddings: Tensor) -> None:
+        if embeddings.ndim != 2:
+            raise _core.DimensionError(f"from_pretrained: expected a matrix, not shape {embeddings.shape}")
+
+
+class Embedding(_Table):
+    """A table with a row of `embedding_dim` numbers for each index; see `functional.embedding`.
+
+    `weight` starts standard normal, but for row `padding_idx`, which starts at zero and gets no gradient.
+    """
+
     @classmethod
     def from_pretrained(
         cls,
@@ -125,8 +133,7 @@ class Embedding(_Weighted):
         sparse: bool = False,
     ) -> Self:
         """One on the storage of the matrix `embeddings`."""
-        if embeddings.ndim != 2:
-            raise _core.DimensionError(f"from_pretrained: expected a matrix, not shape {embeddings.shape}")
+        cls._check_pretrained(embeddings)
         return cls(
             num_embeddings=embeddings.shape[0],
             embedding_dim=embeddings.shape[1],

@@ -3,6 +3,7 @@
 // The CPU's answer to each descriptor: a kernel, or none where it lacks the dtype or the twin is quicker. Each is
 // defined with its kernel or, where that is slow to compile, in the offers.cpp beside it.
 
+#include "ir/descriptors/alignment.hpp"
 #include "ir/descriptors/attention.hpp"
 #include "ir/descriptors/convolution.hpp"
 #include "ir/descriptors/distance.hpp"
@@ -10,7 +11,9 @@
 #include "ir/descriptors/norm.hpp"
 #include "ir/descriptors/pool.hpp"
 #include "ir/descriptors/product.hpp"
+#include "ir/descriptors/recurrence.hpp"
 #include "ir/descriptors/resize.hpp"
+#include "ir/descriptors/routing.hpp"
 #include "ir/descriptors/scan.hpp"
 #include "ir/descriptors/scatter.hpp"
 #include "ir/descriptors/search.hpp"
@@ -31,6 +34,12 @@ ir::Kernel offer_added_product(const ir::AddedProduct& asked);
 
 ir::Kernel offer_attention(const ir::Attention& asked);
 ir::Kernel offer_attention_gradient(const ir::AttentionGradient& asked);
+
+ir::Kernel offer_recurrence(const ir::Recurrence& asked);
+ir::Kernel offer_recurrence_gradient(const ir::RecurrenceGradient& asked);
+ir::Kernel offer_alignment(const ir::Alignment& asked);
+ir::Kernel offer_routed_sums(const ir::RoutedSums& asked);
+ir::Kernel offer_routed_winners(const ir::RoutedWinners& asked);
 
 ir::Kernel offer_convolution(const ir::Convolution& asked);
 ir::Kernel offer_transposed_convolution(const ir::TransposedConvolution& asked);

@@ -14,6 +14,14 @@ Picks rows_at(In indices, int64_t width) {
   return {"embedding", shape, {Picks::kIndexed, indices.ndim()}, {indices.unsqueeze(-1)}, false};
 }
 
+/// How many times each of `indices`, which are below `rows`, occurs among them; with a last dimension of size 1.
+Tensor frequencies(In indices, int64_t rows) {
+  const Picks picks = rows_at(indices, 1);
+  return take(put(indices.new_zeros({rows, 1}), picks, 1, Combine::add), picks);
+}
+
+}  // namespace
+
 void limit_norms(In weight, In indices, double most, double p) {
   check_floating("embedding", weight.dtype());
   // PyTorch's margin, which leaves a scaled row just short of the limit.
@@ -28,14 +36,6 @@ void limit_norms(In weight, In indices, double most, double p) {
   const Tensor lengths = norm(rows, p, -1, true);
   put(weight, picks, rows * where(lengths > most, most / (lengths + kMargin), 1), Combine::replace);
 }
-
-/// How many times each of `indices`, which are below `rows`, occurs among them; with a last dimension of size 1.
-Tensor frequencies(In indices, int64_t rows) {
-  const Picks picks = rows_at(indices, 1);
-  return take(put(indices.new_zeros({rows, 1}), picks, 1, Combine::add), picks);
-}
-
-}  // namespace
 
 Tensor look_up_rows(In table, In indices, const nn::functional::EmbeddingOptions& options) {
   if (options.max_norm) limit_norms(table, indices, *options.max_norm, options.norm_type);

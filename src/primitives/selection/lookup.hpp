@@ -8,6 +8,9 @@
 
 namespace plait {
 
+/// Scales each chosen row whose `p`-norm is above `most` down to that, in place and unrecorded.
+void limit_norms(In weight, In indices, double most, double p);
+
 /// `embedding`, of checked arguments.
 Tensor look_up_rows(In table, In indices, const nn::functional::EmbeddingOptions& options);
 

@@ -1,11 +1,12 @@
-"""Clipping gradients in place. A parameter without a gradient is skipped, and `foreach` changes nothing."""
+"""Clipping gradients in place, and `rnn`. A parameter without a gradient is skipped, and `foreach` changes nothing."""
 
 from collections.abc import Iterable
 
-from .._core import Tensor
-from .._core.optim import clip_grad_norm, clip_grad_value
+from ..._core import Tensor
+from ..._core.optim import clip_grad_norm, clip_grad_value
+from . import rnn
 
-__all__ = ["clip_grad_norm_", "clip_grad_value_"]
+__all__ = ["clip_grad_norm_", "clip_grad_value_", "rnn"]
 
 
 def _listed(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
