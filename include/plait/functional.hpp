@@ -12,3 +12,4 @@
 #include <plait/nn/normalization.hpp>
 #include <plait/nn/padding.hpp>
 #include <plait/nn/pooling.hpp>
+#include <plait/nn/resampling.hpp>

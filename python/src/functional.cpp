@@ -21,13 +21,13 @@ void bind_functional(Operations& operations) {
   operations.function(
       "interpolate", "Resamples the dimensions after the batch and the channels, to `size` or by `scale_factor`.",
       +[](In x, const Dims& size, Maybe<std::variant<double, std::vector<double>>> scale, std::string_view mode,
-          Maybe<bool> align_corners, Maybe<bool> recompute) {
+          Maybe<bool> align_corners, Maybe<bool> recompute, bool antialias) {
         std::vector<double> factors;
         if (scale) factors = scale->index() == 0 ? std::vector{std::get<0>(*scale)} : std::get<1>(*scale);
-        return F::interpolate(x, {size, factors, mode, align_corners, recompute.value_or(false)});
+        return F::interpolate(x, {size, factors, mode, align_corners, recompute.value_or(false), antialias});
       },
       "input"_a, "size"_a = nb::none(), "scale_factor"_a = nb::none(), "mode"_a = "nearest",
-      "align_corners"_a = nb::none(), "recompute_scale_factor"_a = nb::none());
+      "align_corners"_a = nb::none(), "recompute_scale_factor"_a = nb::none(), "antialias"_a = false);
 
   // What is updated in place may not be a NumPy array, since that is copied.
   operations.function(

@@ -68,7 +68,6 @@ plait_add_front(plait_functional
   functional/direction.cpp
   functional/elementwise_loss.cpp
   functional/embedding.cpp
-  functional/interpolation.cpp
   functional/linear.cpp
   functional/padding.cpp
   functional/places.cpp)
@@ -79,3 +78,9 @@ plait_add_front(plait_image_functional
   functional/normalization.cpp
   functional/pooling.cpp
   functional/uneven_pooling.cpp)
+
+plait_add_front(plait_resampling
+  functional/filter_weights.cpp
+  functional/interpolation.cpp
+  functional/rearranging.cpp
+  functional/sampling.cpp)

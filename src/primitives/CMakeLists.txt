@@ -44,6 +44,11 @@ plait_add_part(plait_image_primitives UNITY 0 OPTIONS ${plait_scalar_code} SOURC
   images/max_pool.cpp
   images/pad.cpp
   images/pooling.cpp
-  images/resize.cpp
   images/volume_convolution.cpp
   images/windows.cpp)
+
+plait_add_part(plait_resampling_primitives UNITY 0 OPTIONS ${plait_scalar_code} SOURCES
+  images/filter.cpp
+  images/grid_sample.cpp
+  images/patches.cpp
+  images/resize.cpp)

@@ -121,6 +121,20 @@ const Row kRows[] = {
      [](Inputs x) {
        return F::interpolate(x[0].movedim(3, 1), {.size = {10, 8}});
      }},
+    {{"filter"},
+     {{2, 3, 9, 21}},
+     [](Inputs x) {
+       return F::interpolate(x[0], {.size = {4, 30}, .mode = "bicubic", .antialias = true});
+     }},
+    {{"grid_sample", "grid_sample_gradient"},
+     {{2, 3, 5, 4}, {2, 9, 8, 2}},
+     [](Inputs x) { return F::grid_sample(x[0], x[1]); }},
+    {{"grid_sample", "grid_sample_gradient"},
+     {{2, 19, 5, 4}, {2, 3, 3, 2}},
+     [](Inputs x) { return F::grid_sample(x[0], x[1], {.mode = "bicubic", .padding_mode = "reflection"}); }},
+    {{"grid_sample", "grid_sample_gradient"},
+     {{2, 1, 3, 5, 4}, {2, 2, 3, 3, 3}},
+     [](Inputs x) { return F::grid_sample(x[0], x[1], {.padding_mode = "border", .align_corners = true}); }},
     {{"mask_places"}, {{6, 9}}, [](Inputs x) { return nonzero(x[0] > 0); }},
     {{"mask_elements"}, {{6, 9}}, [](Inputs x) { return masked_select(x[0].detach(), x[0] > 0); }},
     {{"mask_spread"}, {{6, 9}, {60}}, [](Inputs x) { return masked_scatter(x[0], x[0] > 0, x[1]); }},

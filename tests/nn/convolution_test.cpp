@@ -311,7 +311,7 @@ TEST(Interpolate, SamplesByTheFactorUnlessItIsRecomputed) {
   EXPECT_ERROR(ValueError, interpolate(x, {}), "size or scale_factor");
   EXPECT_ERROR(ValueError, interpolate(x, {.scale_factor = {0.1}}), "5 places into 0");
   EXPECT_ERROR(ValueError, interpolate(x, {.size = 2, .align_corners = true}), "align_corners");
-  EXPECT_ERROR(ValueError, interpolate(x, {.size = 2, .mode = "bicubic"}), "bicubic");
+  EXPECT_ERROR(ValueError, interpolate(x, {.size = 2, .mode = "quintic"}), "quintic");
   EXPECT_ERROR(DimensionError, interpolate(x, {.size = 2, .mode = "bilinear"}), "[1, 1, 5]");
 }
 

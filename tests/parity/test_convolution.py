@@ -109,15 +109,33 @@ def adaptive_pooling(draw):
 
 
 def interpolation(draw):
-    mode = draw.choice(["nearest", "nearest-exact", "linear", "bilinear"])
-    count = {"linear": 1, "bilinear": 2}.get(mode, draw.randint(1, 3))
+    ranks = {"linear": 1, "bilinear": 2, "bicubic": 2, "lanczos": 2, "trilinear": 3}
+    mode = draw.choice(["nearest", "nearest-exact", "area", *ranks])
+    count = ranks.get(mode, draw.randint(1, 3))
     x = draw.values(draw.randint(0, 2), 2, *(draw.randint(1, 9) for _ in range(count)))
     keywords = {"mode": mode, "align_corners": draw.choice([None, None, None, False, True])}
+    keywords["antialias"] = mode == "lanczos" or (ranks.get(mode) == 2 and draw.flag())
     if draw.flag():
         return [x], keywords | {"size": draw.sizes(1, 17, count)}
     factors = tuple(draw.choice([0.5, 0.75, 1, 2, 2.5, 3]) for _ in range(count))
     recompute = draw.choice([None, False, True])
     return [x], keywords | {"scale_factor": draw.choice([factors, factors[0]]), "recompute_scale_factor": recompute}
+
+
+def grid_sampling(draw):
+    count = draw.randint(2, 3)
+    x = draw.values(draw.randint(0, 2), draw.choice([1, 3, 20]), *(draw.randint(1, 7) for _ in range(count)))
+    grid = draw.values(len(x), *(draw.randint(1, 9) for _ in range(count)), count)
+    return [x, grid], {
+        "mode": draw.choice(["bilinear", "nearest", "bicubic"][: 5 - count]),
+        "padding_mode": draw.choice(["zeros", "border", "reflection"]),
+        "align_corners": draw.flag(),
+    }
+
+
+def unfolding(draw):
+    keywords = {"kernel_size": draw.sizes(1, 3), "dilation": draw.sizes(1, 2), "stride": draw.sizes(1, 3)}
+    return [draw.images(2)], keywords | {"padding": draw.sizes(0, 2)}
 
 
 CASES = {
@@ -128,6 +146,8 @@ CASES = {
     "avg_pool2d": average_pooling,
     "adaptive_avg_pool2d": adaptive_pooling,
     "interpolate": interpolation,
+    "grid_sample": grid_sampling,
+    "unfold": unfolding,
 }
 
 
@@ -159,6 +179,17 @@ def test_large_layers_agree(inputs, outputs, size, kernel, stride, groups):
     arrays = [draw.values(3, inputs, size, size), draw.values(outputs, inputs // groups, kernel, kernel)]
     keywords = {"stride": stride, "padding": kernel // 2, "groups": groups}
     assert compare(call_of("conv2d", keywords), [*arrays, draw.values(outputs)], "float32", keywords)
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic", "lanczos"])
+def test_bytes_are_resized_to_the_same_bytes(mode):
+    draw, rng = Draw(mode), np.random.default_rng(0)
+    for _ in range(100):
+        x = rng.integers(0, 256, (2, draw.randint(1, 5), draw.randint(1, 60), draw.randint(1, 60)), np.uint8)
+        keywords = {"size": draw.sizes(1, 70), "mode": mode, "antialias": mode == "lanczos" or draw.flag()}
+        keywords["align_corners"] = mode != "lanczos" and draw.flag()
+        ours, theirs = (xp.nn.functional.interpolate(xp.tensor(x), **keywords).numpy() for xp in (plait, torch))
+        np.testing.assert_array_equal(ours, theirs, str(keywords), strict=True)
 
 
 @pytest.mark.parametrize("mode", ["reflect", "replicate", "circular"])

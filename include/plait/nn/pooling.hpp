@@ -129,18 +129,4 @@ struct MaxUnpoolOptions {
 [[nodiscard]] PLAIT_API Tensor max_unpool3d(const Tensor& input, const Tensor& indices, const Dims& kernel_size,
                                             const MaxUnpoolOptions& options = {});
 
-/// Give `size` or `scale_factor`.
-struct InterpolateOptions {
-  Dims size = {};
-  std::vector<double> scale_factor = {};
-  /// `"nearest"`, `"nearest-exact"`, or `"linear"` and `"bilinear"` for places of one and two dimensions.
-  std::string_view mode = "nearest";
-  /// Lines up the centres of the corner places, instead of their outer edges.
-  std::optional<bool> align_corners = {};
-  /// Samples by the ratio of the sizes, once they are rounded, instead of by `scale_factor`.
-  bool recompute_scale_factor = false;
-};
-/// Resizes the places of `input`. @unbound
-[[nodiscard]] PLAIT_API Tensor interpolate(const Tensor& input, const InterpolateOptions& options);
-
 }  // namespace plait::nn::functional

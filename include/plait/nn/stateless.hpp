@@ -197,6 +197,17 @@ PLAIT_MODULE(Lambda, LocalResponseNorm, std::int64_t size, const functional::Res
 PLAIT_MODULE(Lambda, CrossMapLRN2d, std::int64_t size, const functional::ResponseNormOptions& options = {});
 /// @calls(interpolate) @shows(mode) @unbound
 PLAIT_MODULE(Lambda, Upsample, const functional::InterpolateOptions& options);
+/// @calls(unfold) @shows(kernel_size)
+PLAIT_MODULE(Lambda, Unfold, const Dims& kernel_size, const functional::PatchOptions& options = {});
+/// @calls(fold) @shows(output_size, kernel_size)
+PLAIT_MODULE(Lambda, Fold, const Dims& output_size, const Dims& kernel_size,
+             const functional::PatchOptions& options = {});
+/// @calls(pixel_shuffle)
+PLAIT_MODULE(Lambda, PixelShuffle, std::int64_t upscale_factor);
+/// @calls(pixel_unshuffle)
+PLAIT_MODULE(Lambda, PixelUnshuffle, std::int64_t downscale_factor);
+/// @calls(channel_shuffle)
+PLAIT_MODULE(Lambda, ChannelShuffle, std::int64_t groups);
 
 /// `functional::pad` in each of its modes. `padding` is one width, or a pair for each of the last dimensions.
 PLAIT_MODULE(Lambda, ZeroPad1d, const Dims& padding);

@@ -14,6 +14,8 @@ from .classifiers import LinearCrossEntropyLoss as LinearCrossEntropyLoss
 from ._pooling_layers import MaxUnpool1d as MaxUnpool1d
 from ._pooling_layers import MaxUnpool2d as MaxUnpool2d
 from ._pooling_layers import MaxUnpool3d as MaxUnpool3d
+from ._irregular_layers import UpsamplingBilinear2d as UpsamplingBilinear2d
+from ._irregular_layers import UpsamplingNearest2d as UpsamplingNearest2d
 from .containers import ModuleDict as ModuleDict
 from .containers import ModuleList as ModuleList
 from .containers import ParameterList as ParameterList

@@ -2,3 +2,6 @@
 
 from .._core.functional import *
 from ._in_place import *
+from ._upsampling import upsample as upsample
+from ._upsampling import upsample_bilinear as upsample_bilinear
+from ._upsampling import upsample_nearest as upsample_nearest

@@ -14,6 +14,7 @@
 #include "ir/descriptors/recurrence.hpp"
 #include "ir/descriptors/resize.hpp"
 #include "ir/descriptors/routing.hpp"
+#include "ir/descriptors/sampling.hpp"
 #include "ir/descriptors/scan.hpp"
 #include "ir/descriptors/scatter.hpp"
 #include "ir/descriptors/search.hpp"
@@ -50,6 +51,9 @@ ir::Kernel offer_window_sums(const ir::WindowSums& asked);
 ir::Kernel offer_box_sums(const ir::BoxSums& asked);
 ir::Kernel offer_box_argmax(const ir::BoxArgmax& asked);
 ir::Kernel offer_resize(const ir::Resize& asked);
+ir::Kernel offer_filter(const ir::Filter& asked);
+ir::Kernel offer_grid_sample(const ir::GridSample& asked);
+ir::Kernel offer_grid_sample_gradient(const ir::GridSampleGradient& asked);
 
 ir::Kernel offer_count_values(const ir::CountValues& asked);
 ir::Kernel offer_repeat_places(const ir::RepeatPlaces& asked);

@@ -1,26 +1,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include <plait/nn/pooling.hpp>
+#include <plait/nn/resampling.hpp>
 
+#include "ops/functional/filter_weights.hpp"
 #include "ops/functional/places.hpp"
+#include "primitives/images/filter.hpp"
 #include "primitives/images/resize.hpp"
 
 namespace plait::nn::functional {
 namespace {
-
-struct Resizing {
-  int64_t from;
-  int64_t to;
-  /// What the caller asked for, if that is to be used instead of the ratio of the sizes.
-  std::optional<double> factor;
-
-  /// The distance in the input between neighbours in the output.
-  template <class T>
-  T step() const {
-    return factor ? static_cast<T>(1 / *factor) : static_cast<T>(from) / static_cast<T>(to);
-  }
-};
 
 using Kind = Resampling::Kind;
 
@@ -33,9 +22,8 @@ Resampling nearest_places(Resizing resizing, bool is_exact) {
 template <class T>
 Resampling linear_places(const Resizing& resizing, bool aligns_corners) {
   const auto [from, to, factor] = resizing;
-  const T step = !aligns_corners ? resizing.step<T>() : to > 1 ? static_cast<T>(from - 1) / static_cast<T>(to - 1) : 0;
   const Kind kind = to == from ? Kind::same : aligns_corners ? Kind::linear_from_corner : Kind::linear;
-  return {kind, from, to, step, std::is_same_v<T, double>};
+  return {kind, from, to, resizing.step<T>(aligns_corners), std::is_same_v<T, double>};
 }
 
 std::vector<Resizing> resizings_of(In x, const InterpolateOptions& options) {
@@ -66,31 +54,70 @@ std::vector<Resizing> resizings_of(In x, const InterpolateOptions& options) {
   return resizings;
 }
 
+struct InterpolationMode {
+  std::string_view name;
+  /// The dimensions of places that it takes, or 0 for one to three.
+  int64_t rank = 0;
+  std::optional<FilterKind> filter = {};
+};
+constexpr InterpolationMode kInterpolationModes[] = {
+    {"nearest"},
+    {"nearest-exact"},
+    {"area"},
+    {"linear", 1, FilterKind::linear},
+    {"bilinear", 2, FilterKind::linear},
+    {"trilinear", 3, FilterKind::linear},
+    {"bicubic", 2, FilterKind::cubic},
+    {"lanczos", 2, FilterKind::lanczos},
+};
+
+const InterpolationMode& checked_mode(In x, const InterpolateOptions& options) {
+  const auto* const mode = std::ranges::find(kInterpolationModes, options.mode, &InterpolationMode::name);
+  if (mode == std::end(kInterpolationModes))
+    fail<ValueError>(R"(interpolate: mode must be "nearest", "nearest-exact", "area", "linear", "bilinear", )"
+                     R"("trilinear", "bicubic" or "lanczos", not "{}")",
+                     options.mode);
+  if (!mode->filter && options.align_corners)
+    fail<ValueError>(R"(interpolate: mode "{}" takes no align_corners)", mode->name);
+  if (options.antialias && mode->rank != 2)
+    fail<ValueError>(R"(interpolate: mode "{}" takes no antialias)", mode->name);
+  if (mode->filter == FilterKind::lanczos && (!options.antialias || options.align_corners == true))
+    fail<ValueError>(R"(interpolate: mode "lanczos" needs antialias, and cannot align corners)");
+  if (mode->rank == 0 ? x.ndim() < 3 || x.ndim() > 5 : x.ndim() != mode->rank + 2)
+    fail<DimensionError>(R"(interpolate: mode "{}" takes a batch, channels and places of rank {}, not shape {})",
+                         mode->name, mode->rank == 0 ? "1 to 3" : std::to_string(mode->rank), x.shape());
+  if (std::find(x.shape().begin() + 1, x.shape().end(), 0) != x.shape().end())
+    fail<ShapeError>("interpolate: input {} is empty; only the batch may be", x.shape());
+  if (!mode->name.starts_with("nearest") && (mode->rank != 2 || x.dtype() != uint8))
+    check_floating("interpolate", x.dtype());
+  return *mode;
+}
+
 }  // namespace
 
 Tensor interpolate(In x, const InterpolateOptions& options) try {
   if (is_autocasting()) return autocast(kSingleOnGpu, interpolate, x, options);
-  const std::string_view mode = options.mode;
-  const bool is_nearest = mode == "nearest" || mode == "nearest-exact";
-  if (!is_nearest && mode != "linear" && mode != "bilinear")
-    fail<ValueError>(R"(interpolate: mode must be "nearest", "nearest-exact", "linear" or "bilinear", not "{}")", mode);
-  if (is_nearest && options.align_corners) fail<ValueError>(R"(interpolate: mode "{}" takes no align_corners)", mode);
-  if (!is_nearest) check_floating("interpolate", x.dtype());
-  if (is_nearest ? x.ndim() < 3 || x.ndim() > 5 : x.ndim() != (mode == "linear" ? 3 : 4))
-    fail<DimensionError>(R"(interpolate: mode "{}" takes a batch, channels and {} of places, not shape {})", mode,
-                         is_nearest ? "1 to 3 dimensions" : (mode == "linear" ? "1 dimension" : "2 dimensions"),
-                         x.shape());
-  if (std::find(x.shape().begin() + 1, x.shape().end(), 0) != x.shape().end())
-    fail<ShapeError>("interpolate: input {} is empty; only the batch may be", x.shape());
+  const InterpolationMode& mode = checked_mode(x, options);
+  const std::vector<Resizing> resizings = resizings_of(x, options);
+  const auto for_each_dim = [&](const auto& describe) {
+    std::vector<decltype(describe(resizings[0]))> described(resizings.size());
+    std::ranges::transform(resizings, described.begin(), describe);
+    return described;
+  };
+  if (mode.name == "area") return filter_places(x, for_each_dim(area_weights));
+  if (!mode.filter)
+    return resize_places(x, for_each_dim([&](Resizing one) { return nearest_places(one, mode.name != "nearest"); }));
 
-  const bool aligns_corners = options.align_corners.value_or(false);
-  std::vector<Resampling> places;
-  for (const Resizing& resizing : resizings_of(x, options)) {
-    places.push_back(is_nearest             ? nearest_places(resizing, mode == "nearest-exact")
-                     : x.dtype() == float64 ? linear_places<double>(resizing, aligns_corners)
-                                            : linear_places<float>(resizing, aligns_corners));
+  const bool is_bytes = x.dtype() == uint8;
+  const Filtering filtering{*mode.filter, options.align_corners.value_or(false), options.antialias,
+                            is_bytes || x.dtype() == float64};
+  // Two neighbours in at most two dimensions are blended in one pass.
+  if (filtering.kind == FilterKind::linear && mode.rank < 3 && !options.antialias && !is_bytes) {
+    const auto places = filtering.is_double ? linear_places<double> : linear_places<float>;
+    return resize_places(x, for_each_dim([&](Resizing one) { return places(one, filtering.aligns_corners); }));
   }
-  return resize_places(x, std::move(places));
+  auto bands = for_each_dim([&](Resizing one) { return filter_weights(one, filtering); });
+  return (is_bytes ? filter_bytes : filter_places)(x, std::move(bands));
 } catch (const std::bad_alloc&) {
   fail<StorageError>("interpolate: out of memory for the places that shape {} is resized to", x.shape());
 }
