@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 import plait
 from plait import Tensor, nn
+from plait.utils.data import DataLoader, TensorDataset
 
 BATCH = 128
 
@@ -41,12 +42,13 @@ def convnet() -> nn.Sequential:
 
 
 def train(model: nn.Module, images: Tensor, labels: Tensor, epochs: int) -> None:
-    batches = [batch for _ in range(epochs) for batch in plait.randperm(len(images)).split(BATCH)]
+    loader = DataLoader(TensorDataset(images, labels), BATCH, shuffle=True)
+    steps = epochs * len(loader)
     optimizer = plait.optim.AdamW(model.parameters(), lr=3e-3)
-    schedule = plait.optim.lr_scheduler.CosineAnnealingLR(optimizer, len(batches))
-    for batch in tqdm(batches, unit="step"):
+    schedule = plait.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
+    for inputs, targets in tqdm((batch for _ in range(epochs) for batch in loader), total=steps, unit="step"):
         optimizer.zero_grad()
-        nn.functional.cross_entropy(model(images[batch]), labels[batch]).backward()
+        nn.functional.cross_entropy(model(inputs), targets).backward()
         optimizer.step()
         schedule.step()
 

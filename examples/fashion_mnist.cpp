@@ -37,20 +37,23 @@ void report(fmt::format_string<Values...> text, Values&&... values) {
   if (distributed::get_rank() == 0) fmt::print(text, std::forward<Values>(values)...);
 }
 
-/// One pass over this rank's `samples`; returns the mean loss of all the ranks.
-double train_epoch(const Model& model, optim::Optimizer& optimizer, const Data& data, const Tensor& samples) {
-  const std::int64_t own_batch = std::max<std::int64_t>(kBatchSize / distributed::get_world_size(), 1);
+/// One pass over this rank's samples; returns the mean loss of all the ranks.
+double train_epoch(const Model& model, optim::Optimizer& optimizer, data::DataLoader& loader) {
   // The total stays on the device, so that no step waits for a GPU.
   const Tensor total = zeros({});
-  for (const Tensor& batch : samples.to(get_default_device()).split(own_batch)) {
-    const Tensor loss = cross_entropy(model(data.images[batch]), data.labels[batch]);
+  std::int64_t samples = 0;
+  for (const data::Batch& batch : loader) {
+    const Tensor& images = batch[0];
+    const Tensor& labels = batch[1];
+    const Tensor loss = cross_entropy(model(images), labels);
     loss.backward();
     optimizer.step();
     optimizer.zero_grad();
-    total += loss.detach() * batch.size(0);
+    total += loss.detach() * labels.size(0);
+    samples += labels.size(0);
   }
   distributed::all_reduce(total, distributed::ReduceOp::AVG);
-  return total.item<double>() / samples.size(0);
+  return total.item<double>() / samples;
 }
 
 double accuracy(const Model& model, const Data& data) {
@@ -71,14 +74,16 @@ void run(const std::string& folder, Device device, int epochs, std::uint64_t see
 
   const Model model(nn::Sequential{nn::Linear(dataset::kPixels, 256), nn::ReLU(), nn::Linear(256, 128), nn::ReLU(),
                                    nn::Linear(128, dataset::kClasses)});
-  distributed::DistributedSampler sampler(train.labels.size(0), {.seed = seed});
+  // Gathering a batch from memory is too quick to be worth a worker.
+  data::DataLoader loader(data::TensorDataset({train.images, train.labels}),
+                          {.batch_size = std::max<std::int64_t>(kBatchSize / distributed::get_world_size(), 1),
+                           .sampler = distributed::DistributedSampler(train.labels.size(0), {.seed = seed})});
   optim::Adam optimizer(model.parameters(), {.lr = kLearningRate});
   optim::LinearLR schedule(optimizer, {.start_factor = 1, .end_factor = 0, .total_iters = epochs});
   const auto start = std::chrono::steady_clock::now();
   for (int epoch = 0; epoch < epochs; ++epoch) {
     std::fflush(stdout);
-    sampler.set_epoch(epoch);
-    const double loss = train_epoch(model, optimizer, train, sampler.indices());
+    const double loss = train_epoch(model, optimizer, loader);
     schedule.step();
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     report("epoch {:2}/{}  loss {:.4f}  {:5.1f} s\n", epoch + 1, epochs, loss, elapsed.count());

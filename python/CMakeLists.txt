@@ -49,7 +49,8 @@ nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE ${declared}
   src/storage.cpp
   src/statistics.cpp
   src/wrapper.cpp
-  src/writes.cpp)
+  src/writes.cpp
+  src/data.cpp)
 set_source_files_properties(${declared} src/pointwise.cpp src/sequences.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(plait_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
                                               UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)

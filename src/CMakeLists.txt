@@ -44,6 +44,7 @@ add_subdirectory(nn)
 add_subdirectory(io)
 add_subdirectory(optim)
 add_subdirectory(distributed)
+add_subdirectory(data)
 
 add_library(plait)
 add_library(plait::plait ALIAS plait)

@@ -5,6 +5,7 @@
 #include <plait/amp.hpp>
 #include <plait/autograd.hpp>
 #include <plait/checkpoint.hpp>
+#include <plait/data.hpp>
 #include <plait/differentiation.hpp>
 #include <plait/distributed.hpp>
 #include <plait/dlpack.hpp>

@@ -41,6 +41,7 @@ void bind_pooling(Operations& operations);
 void bind_differentiation(nb::module_& module);
 void bind_amp(Operations& operations);
 void bind_optim(Operations operations);
+void bind_data(Operations operations);
 void bind_distributed(Operations operations);
 
 }  // namespace plait::python
@@ -103,6 +104,7 @@ NB_MODULE(_core, module) {
   bind_pooling(functional);
   bind_differentiation(operations.submodule("differentiation", "plait.autograd").module());
   bind_optim(operations.submodule("optim", "plait._core.optim"));
+  bind_data(operations.submodule("data", "plait._core.data"));
   bind_checkpoint(operations.submodule("checkpoint", "plait._core.checkpoint").module());
   bind_distributed(operations.submodule("distributed", "plait._core.distributed"));
 

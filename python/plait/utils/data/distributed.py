@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sized
 
 from ..._core import Tensor
-from ..._core.distributed import Sampler, get_rank, get_world_size
+from ..._core.distributed import Sampler as Dealer
+from ..._core.distributed import get_rank, get_world_size
+from .sampler import Sampler
 
 __all__ = ["DistributedSampler"]
 
 
-class DistributedSampler:
+class DistributedSampler(Sampler[int]):
     """Deals the samples of a data set out to the ranks, in another order for each epoch.
 
     The ranks get equal shares, by repeating a few samples or with `drop_last` by leaving a few out. `seed` has to be
@@ -30,10 +32,10 @@ class DistributedSampler:
         self.num_samples = self._sampler().size()
         self.total_size = self.num_samples * self.num_replicas
 
-    def _sampler(self) -> Sampler:
+    def _sampler(self) -> Dealer:
         """Made afresh, since a program may assign to any of the attributes."""
         seed = (self.seed + self.epoch) % 2**64
-        return Sampler(len(self.dataset), self.num_replicas, self.rank, self.shuffle, seed, self.drop_last)
+        return Dealer(len(self.dataset), self.num_replicas, self.rank, self.shuffle, seed, self.drop_last)
 
     def set_epoch(self, epoch: int) -> None:
         """Without this, every epoch has the same order."""

@@ -1,0 +1,1 @@
+plait_add_test(loader_test SOURCES loader_test.cpp LIBRARIES plait_test_support)
