@@ -1,5 +1,8 @@
 // What the classes of plait.optim and the functions of plait.nn.utils call.
 
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
+
 #include <algorithm>
 
 #include <plait/nn/utils.hpp>
@@ -15,6 +18,26 @@
 namespace plait::python {
 namespace {
 
+template <class Field>
+void read_option(const std::string& optimizer, const char* name, const nb::object& value, Field& field) {
+  if constexpr (std::is_same_v<Field, bool>) {
+    field = static_cast<bool>(nb::bool_(value));
+  } else if constexpr (std::is_arithmetic_v<Field>) {
+    field = Scalar(number_in(optimizer, name, value)).template to<Field>();
+  } else if constexpr (std::is_same_v<Field, std::string>) {
+    field = value.is_none() ? "" : nb::str(value).c_str();
+  } else if constexpr (requires { field.has_value(); }) {
+    if (!value.is_none()) read_option(optimizer, name, value, field.emplace());
+  } else {
+    constexpr std::size_t size = std::tuple_size_v<Field>;
+    if (PySequence_Check(value.ptr()) == 0 || nb::len(value) != size)
+      fail<TypeError>("{}: {} must be {} numbers, not {}", optimizer, name, size == 2 ? "two" : "three", brief(value));
+    const std::string each = std::string("each of ") + name;
+    std::size_t place = 0;
+    std::apply([&](auto&... parts) { (read_option(optimizer, each.c_str(), value[place++], parts), ...); }, field);
+  }
+}
+
 /// Those of one of an optimiser's `param_groups`.
 template <class Options>
 Options options_of(const std::string& optimizer, const nb::dict& group) {
@@ -23,15 +46,7 @@ Options options_of(const std::string& optimizer, const nb::dict& group) {
     if (!value.is_valid())
       fail<ValueError>("{}: a parameter group has no '{}'; was it saved by another kind of optimiser?", optimizer,
                        name);
-    if constexpr (std::is_same_v<Field, bool>) {
-      field = static_cast<bool>(nb::bool_(value));
-    } else if constexpr (std::is_same_v<Field, double>) {
-      field = number_in(optimizer, name, value);
-    } else {
-      if (PySequence_Check(value.ptr()) == 0 || nb::len(value) != 2)
-        fail<TypeError>("{}: betas must be two numbers, not {}", optimizer, brief(value));
-      field = {number_in(optimizer, "each of betas", value[0]), number_in(optimizer, "each of betas", value[1])};
-    }
+    read_option(optimizer, name, value, field);
   };
   Options options;
   optim::for_each_option(fill, options);
@@ -88,8 +103,75 @@ template <class Options>
 void check_group(const std::string& optimizer, const nb::dict& group, const nb::dict& state) {
   const auto options = options_of<Options>(optimizer, group);
   optim::validate(options);
-  for (const nb::handle object : params_of(group))
-    optim::validate_state(parameter_in(object), tensors_kept(state, object), optim::state_names(options));
+  for (const nb::handle object : params_of(group)) {
+    const Tensor& parameter = parameter_in(object);
+    optim::validate_state(parameter, tensors_kept(state, object), optim::state_names(options, parameter));
+  }
+}
+
+/// Gives the state after the step. `kept` is the state before it, with tensors for all its entries.
+nb::dict step_lbfgs(const nb::dict& group, const nb::dict& kept, const nb::callable& evaluate) {
+  std::vector<Tensor> parameters;
+  for (const nb::handle object : params_of(group)) parameters.push_back(parameter_in(object));
+  TensorDict state;
+  for (const auto [name, value] : kept) state.set(nb::cast<std::string>(name), nb::cast<Tensor>(value));
+  optim::take_lbfgs_step(parameters, state, options_of<optim::LBFGSOptions>("LBFGS", group),
+                         [&] { return nb::cast<double>(call_python(evaluate, nb::tuple())); });
+  nb::dict after;
+  for (const auto& [name, tensor] : state) after[name.c_str()] = to_python(tensor);
+  return after;
+}
+
+std::vector<Scalar> arguments_in(std::string_view kind, nb::handle scheduler) {
+  std::vector<Scalar> arguments;
+  for (const char* name : optim::arguments_of(kind))
+    arguments.emplace_back(number_in(kind, name, scheduler.attr(name)));
+  return arguments;
+}
+
+/// Where a function takes a scheduler, its attributes are the arguments.
+void bind_schedules(nb::module_& module) {
+  module.def("lambda_lr", [](Number base_lr, Number factor) { return optim::lambda_lr({.base_lr = base_lr}, factor); });
+  module.def("standard_lr", [](std::string_view kind, nb::handle scheduler, Dim epoch, Number lr, Number base_lr,
+                               bool is_initial) {
+    return optim::standard_kinds().at(kind).next_rate({epoch, lr, base_lr}, is_initial, arguments_in(kind, scheduler));
+  });
+  module.def("closed_form_lr", [](std::string_view kind, nb::handle scheduler, Number epoch, Number base_lr) {
+    return optim::standard_kinds().at(kind).closed_form(epoch, base_lr, arguments_in(kind, scheduler));
+  });
+  module.def("multi_step_lr",
+             [](Number lr, Number gamma, Dim count) { return optim::multi_step_lr(lr, gamma, count); });
+  module.def("annealed", [](std::string_view strategy, Number from, Number to, Number fraction) {
+    return optim::annealed(strategy, from, to, fraction);
+  });
+  module.def("place_in_restarts", [](Number epoch, Number first, Number growth) {
+    const optim::Period period = optim::place_in_restarts(epoch, first, growth);
+    return std::pair(period.elapsed, period.length);
+  });
+  module.def("place_in_cycles", [](Number epoch, Number size, Number rising) {
+    const optim::Cycle cycle = optim::place_in_cycles(epoch, size, rising);
+    return std::pair(cycle.number, cycle.height);
+  });
+  module.def("cycle_scale",
+             [](std::string_view mode, Number gamma, Number x) { return optim::cycle_scale(mode, gamma, x); });
+  module.def("one_cycle_ends", [](Number steps, Number pct_start, bool three_phase) {
+    return optim::one_cycle_ends(steps, pct_start, three_phase);
+  });
+  module.def("one_cycle_value",
+             [](Number step, const std::vector<double>& ends, std::string_view strategy, Number start, Number peak,
+                Number last) { return optim::one_cycle_value(step, ends, strategy, start, peak, last); });
+  module.def("swa_lr", [](Dim step, Number lr, Number target, Number epochs, std::string_view strategy) {
+    return optim::swa_lr(step, lr, target, epochs, strategy);
+  });
+  module.def("watch_plateau", [](nb::handle scheduler, Number metric, bool maximizes, bool is_relative) {
+    std::vector<Scalar> plateau = arguments_in("ReduceLROnPlateau", scheduler);
+    const bool reduces = optim::watch_plateau(plateau, metric, maximizes, is_relative);
+    return std::tuple(reduces, plateau[optim::kBest].to<double>(), plateau[optim::kBadEpochs].to<std::int64_t>(),
+                      plateau[optim::kCooldownLeft].to<std::int64_t>());
+  });
+  module.def("reduced_lr", [](Number lr, Number factor, Number least, Number eps) {
+    return optim::reduced_lr(lr, factor, least, eps);
+  });
 }
 
 template <class Options>
@@ -105,6 +187,18 @@ void bind_optim(Operations operations) {
   bind_rule<optim::SGDOptions>(module, "step_sgd", "check_sgd");
   bind_rule<optim::AdamOptions>(module, "step_adam", "check_adam");
   bind_rule<optim::RMSpropOptions>(module, "step_rmsprop", "check_rmsprop");
+  bind_rule<optim::AdagradOptions>(module, "step_adagrad", "check_adagrad");
+  bind_rule<optim::AdadeltaOptions>(module, "step_adadelta", "check_adadelta");
+  bind_rule<optim::AdamaxOptions>(module, "step_adamax", "check_adamax");
+  bind_rule<optim::NAdamOptions>(module, "step_nadam", "check_nadam");
+  bind_rule<optim::RAdamOptions>(module, "step_radam", "check_radam");
+  bind_rule<optim::ASGDOptions>(module, "step_asgd", "check_asgd");
+  bind_rule<optim::RpropOptions>(module, "step_rprop", "check_rprop");
+  bind_rule<optim::AdafactorOptions>(module, "step_adafactor", "check_adafactor");
+  bind_rule<optim::MuonOptions>(module, "step_muon", "check_muon");
+  module.def("step_lbfgs", &step_lbfgs);
+  module.def("check_lbfgs", &check_group<optim::LBFGSOptions>);
+  bind_schedules(module);
 
   const nb::call_guard<MayReleaseGil> long_work;
   module.def("check_new_parameters", [](const std::vector<Tensor>& added, const std::vector<Tensor>& held) {
@@ -118,20 +212,9 @@ void bind_optim(Operations operations) {
                                 {saved_kind, {saved.begin(), saved.end()}});
   });
   module.def("clear_gradients", &optim::clear_gradients, long_work);
+  module.def("update_mean", &optim::swa_utils::update_mean, long_work);
+  module.def("update_ema", &optim::swa_utils::update_ema, long_work);
   module.def("adopt_state", &optim::adopt_state, long_work);
-
-  module.def("lambda_lr", [](Number base_lr, Number factor) { return optim::lambda_lr({.base_lr = base_lr}, factor); });
-  // The scheduler's attributes are the arguments.
-  module.def("standard_lr",
-             [](std::string_view kind, nb::handle scheduler, Dim epoch, Number lr, Number base_lr, bool is_initial) {
-               std::vector<Scalar> arguments;
-               for (const char* name : optim::arguments_of(kind))
-                 arguments.emplace_back(number_in(kind, name, scheduler.attr(name)));
-               return optim::standard_kinds().at(kind).next_rate({epoch, lr, base_lr}, is_initial, arguments);
-             });
-  module.def("cosine_annealing_lr_afresh", [](Dim epoch, Number base_lr, Number t_max, Number eta_min) {
-    return optim::cosine_annealing_lr_afresh({.epoch = epoch, .base_lr = base_lr}, t_max, eta_min);
-  });
 
   module.def(
       "clip_grad_norm",

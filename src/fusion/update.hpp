@@ -18,19 +18,28 @@ class Value {
 
   friend Value operator-(Value a) { return a.with(Op::neg, a); }
   friend Value sqrt(Value a) { return a.with(Op::sqrt, a); }
+  friend Value abs(Value a) { return a.with(Op::abs, a); }
   friend Value operator+(Value a, Value b) { return a.with(Op::add, b); }
   friend Value operator-(Value a, Value b) { return a.with(Op::sub, b); }
   friend Value operator*(Value a, Value b) { return a.with(Op::mul, b); }
   friend Value operator/(Value a, Value b) { return a.with(Op::div, b); }
   friend Value maximum(Value a, Value b) { return a.with(Op::maximum, b); }
+  friend Value maximum(Value a, double b) { return maximum(a, a.constant(b)); }
   friend Value minimum(Value a, double b) { return a.with(Op::minimum, a.constant(b)); }
   friend Value operator+(Value a, double b) { return a + a.constant(b); }
   friend Value operator*(Value a, double b) { return a * a.constant(b); }
+  /// `a < b ? then : otherwise`.
+  friend Value where_less(Value a, Value b, Value then, Value otherwise) {
+    const std::uint8_t is_less = a.program_->apply(Op::lt, bool_, a.step_, b.step_);
+    return {*a.program_, a.program_->apply(Op::where, then.dtype(), is_less, then.step_, otherwise.step_)};
+  }
+
+  /// A number of this value's dtype.
+  Value constant(double number) const { return {*program_, program_->constant(dtype(), number)}; }
 
  private:
   DType dtype() const { return program_->steps[step_].dtype; }
   Value with(Op op, Value other) const { return {*program_, program_->apply(op, dtype(), step_, other.step_)}; }
-  Value constant(double number) const { return {*program_, program_->constant(dtype(), number)}; }
 
   Program* program_;
   std::uint8_t step_;

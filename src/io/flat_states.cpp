@@ -44,18 +44,48 @@ std::optional<Numbered> numbered(std::string_view name, std::string_view word) {
   return Numbered{number, std::string(name.substr(start.size()))};
 }
 
+/// The options of the standard optimisers that are tuples, with their lengths.
+constexpr std::pair<const char*, std::size_t> kTuples[] = {
+    {"betas", 2}, {"etas", 2}, {"step_sizes", 2}, {"eps", 2}, {"ns_coefficients", 3}};
+
+/// Removes `name` from a dictionary, and gives what it had, or None.
+Checkpoint taken_from(Checkpoint& dictionary, const std::string& name) {
+  Checkpoint part = dictionary.contains(name) ? std::move(dictionary[name]) : Checkpoint(std::nullopt);
+  dictionary.erase(name);
+  return part;
+}
+
 /// Gives the options of a standard optimiser the form that Python's has.
 void spell_as_python(Checkpoint& group) {
-  if (!group.contains("maximize")) return;
+  for (const char* choice : {"adjust_lr_fn", "line_search_fn"})
+    if (group.contains(choice) && group[choice].kind() == Kind::string && group[choice].text().empty())
+      group[choice] = std::nullopt;
+  if (!group.contains("maximize") && !group.contains("ns_steps")) return;
   // Version 1 kept these as floating numbers.
   for (const char* flag : {"nesterov", "maximize", "amsgrad", "centered", "decoupled_weight_decay"})
     if (group.contains(flag) && group[flag].kind() == Kind::number) group[flag] = group[flag].item().to<bool>();
-  if (!group.contains("amsgrad") || !group.contains("beta1") || !group.contains("beta2")) return;
-  group["betas"] = Checkpoint::tuple({group["beta1"], group["beta2"]});
-  group.erase("beta1");
-  group.erase("beta2");
+  for (const auto& [name, size] : kTuples) {
+    if (!group.contains(name_of_part(name, size - 1))) continue;
+    std::vector<Checkpoint> parts;
+    for (std::size_t i = 0; i < size; ++i) parts.push_back(taken_from(group, name_of_part(name, i)));
+    group[name] = Checkpoint::tuple(std::move(parts));
+  }
   // Only AdamW lacks this option.
-  if (!group.contains("decoupled_weight_decay")) group["decoupled_weight_decay"] = true;
+  if (group.contains("amsgrad") && group.contains("betas") && !group.contains("decoupled_weight_decay"))
+    group["decoupled_weight_decay"] = true;
+}
+
+/// Gives the state of LBFGS its lists and plain numbers.
+void spell_history_as_python(Checkpoint& kept) {
+  for (const char* name : {"func_evals", "n_iter", "t", "prev_loss"})
+    if (kept.contains(name)) kept[name] = as_number(kept[name]);
+  if (!kept.contains("d")) return;
+  for (const char* name : {"old_dirs", "old_stps", "ro"}) {
+    std::vector<Checkpoint> items;
+    for (std::string key; kept.contains(key = name_of_part(name, items.size()));)
+      items.push_back(taken_from(kept, key));
+    kept[name] = Checkpoint::list(std::move(items));
+  }
 }
 
 std::optional<Checkpoint> nested_optimizer(const TensorDict& flat) {
@@ -88,6 +118,7 @@ std::optional<Checkpoint> nested_optimizer(const TensorDict& flat) {
     for (Checkpoint& number : numbers) number = next++;
     groups[g]["params"] = Checkpoint::list(std::move(numbers));
   }
+  if (groups[0].contains("line_search_fn") && state.contains(0)) spell_history_as_python(state[0]);
   Checkpoint whole;
   whole["state"] = std::move(state);
   whole["param_groups"] = Checkpoint::list(std::move(groups));
@@ -99,8 +130,12 @@ std::optional<Checkpoint> nested_scheduler(const TensorDict& flat) {
       !has_form(flat, "last_lr", float64, 1) || flat.contains("_last_lr"))
     return std::nullopt;
   Checkpoint state;
+  std::vector<TensorDict> parts;
   for (const auto& [name, tensor] : flat) {
-    if (name == "base_lrs" || name == "last_lr") {
+    if (const auto part = numbered(name, "_schedulers."); part && part->number <= std::ssize(parts)) {
+      if (part->number == std::ssize(parts)) parts.emplace_back();
+      parts[part->number].set(part->rest, tensor);
+    } else if (name == "base_lrs" || name == "last_lr") {
       state[name == "last_lr" ? "_last_lr" : name] = tensor.to_vector<double>();
     } else if (const auto kind = name == "_kind" ? text_in(tensor) : std::nullopt) {
       state[name] = *kind;
@@ -108,6 +143,7 @@ std::optional<Checkpoint> nested_scheduler(const TensorDict& flat) {
       state[name] = as_number(tensor);
     }
   }
+  if (!parts.empty()) state["_schedulers"] = parts;
   return state;
 }
 
@@ -153,9 +189,9 @@ TensorDict flattened_optimizer(const Checkpoint& dictionary) {
     for (const Checkpoint& number : group["params"].elements()) places.set(number, places.size());
     for (const auto& [key, value] : group) {
       const std::string name = name_of(key);
-      if (name == "betas" && is_container(value) && value.kind() != Kind::dict) {
-        for (std::size_t i = 0; i < value.size(); ++i)
-          add_flattened(flat, fmt::format("{}beta{}", prefix, i + 1), value[i]);
+      const bool is_tuple = std::ranges::any_of(kTuples, [&](const auto& tuple) { return name == tuple.first; });
+      if (is_tuple && is_container(value) && value.kind() != Kind::dict) {
+        for (std::size_t i = 0; i < value.size(); ++i) add_flattened(flat, prefix + name_of_part(name, i), value[i]);
       } else if (!is_container(value)) {
         add_flattened(flat, prefix + name, value);
       }
@@ -186,11 +222,18 @@ TensorDict flattened(const Checkpoint& dictionary) {
     const std::string name = name_of(key);
     if (is_scheduler && (name == "base_lrs" || name == "_last_lr")) {
       flat.set(name == "_last_lr" ? "last_lr" : name, value.to_tensor().to(float64));
+    } else if (is_scheduler && name == "_schedulers" && value.kind() == Kind::list) {
+      for (std::size_t i = 0; i < value.size(); ++i)
+        for (const auto& [inner, tensor] : flattened(value[i])) flat.set(name_of_part(name, i) + '.' + inner, tensor);
     } else if (!is_scheduler || name != "last_lr") {
       add_flattened(flat, name, value);
     }
   }
   return flat;
+}
+
+std::string name_of_part(std::string_view option, std::size_t place) {
+  return option == "betas" ? fmt::format("beta{}", place + 1) : fmt::format("{}.{}", option, place);
 }
 
 Tensor text_as_tensor(const std::string& text) {

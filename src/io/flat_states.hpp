@@ -16,6 +16,9 @@ namespace plait::io {
 Checkpoint nested(const TensorDict& flat);
 TensorDict flattened(const Checkpoint& dictionary);
 
+/// The flat name of one number of an option that is a tuple: `beta1`, or as in `etas.0`.
+std::string name_of_part(std::string_view option, std::size_t place);
+
 /// A string, as a TensorDict holds it: its bytes, in uint8.
 Tensor text_as_tensor(const std::string& text);
 /// Nothing unless `bytes` has that form.

@@ -1,2 +1,4 @@
 plait_add_part(plait_optim UNITY 0 OPTIONS ${plait_scalar_code} SOURCES
-  grad_scaler.cpp lr_scheduler.cpp optimizer.cpp parameters.cpp rules.cpp scheduler_kinds.cpp schedules.cpp standard.cpp)
+  adaptive_rules.cpp composite_schedulers.cpp cycles.cpp grad_scaler.cpp lbfgs.cpp line_search.cpp lr_scheduler.cpp
+  matrix_rules.cpp optimizer.cpp parameters.cpp rules.cpp scheduler_kinds.cpp schedules.cpp standard.cpp step.cpp
+  swa_utils.cpp)

@@ -1,8 +1,11 @@
+#include <algorithm>
+
 #include <plait/factories.hpp>
 
 #include "core/fail.hpp"
 #include "core/names.hpp"
 #include "io/flat_states.hpp"
+#include "optim/checks.hpp"
 #include "optim/scheduler_kinds.hpp"
 #include "optim/schedules.hpp"
 
@@ -22,20 +25,29 @@ void check_kind(const std::string& kind, const TensorDict& saved) {
 }  // namespace
 
 LRScheduler::LRScheduler(Optimizer& optimizer, Schedule schedule)
-    : LRScheduler(optimizer, "", {}, std::move(schedule)) {}
+    : LRScheduler(optimizer, "", {}, [schedule = std::move(schedule)](const Progress& at, bool, Numbers) {
+        if (!schedule) fail<ValueError>("LRScheduler: the schedule is an empty function");
+        return schedule(at);
+      }) {}
 
-LRScheduler::LRScheduler(Optimizer& optimizer, std::string_view standard_kind, Arguments arguments, Schedule schedule)
+LRScheduler::LRScheduler(Optimizer& optimizer, std::string_view standard_kind, Arguments arguments, Rule rule)
     : optimizer_(optimizer),
       standard_kind_(standard_kind),
       arguments_(std::move(arguments)),
-      schedule_(std::move(schedule)) {
-  if (standard_kind.empty() && !schedule_) fail<ValueError>("LRScheduler: the schedule is an empty function");
-  step();
+      rule_(rule ? std::move(rule) : standard_kinds().at(standard_kind).next_rate) {
+  advance(true);
 }
 
 LRScheduler::~LRScheduler() = default;
 
-void LRScheduler::step() {
+void LRScheduler::step() { advance(false); }
+
+void LRScheduler::note_rates() {
+  last_lr_.resize(optimizer_.group_count());
+  for (std::size_t g = 0; g < last_lr_.size(); ++g) last_lr_[g] = optimizer_.lr(g);
+}
+
+void LRScheduler::advance(bool is_initial) {
   const std::size_t groups = optimizer_.group_count();
   while (base_lrs_.size() < groups) {
     const std::size_t g = base_lrs_.size();
@@ -44,7 +56,7 @@ void LRScheduler::step() {
   std::vector<double> rates(groups);
   for (std::size_t g = 0; g < groups; ++g) {
     const Progress at{last_epoch_ + 1, optimizer_.lr(g), base_lrs_[g], g};
-    rates[g] = schedule_ ? schedule_(at) : standard_kinds().at(standard_kind_).next_rate(at, at.epoch == 0, arguments_);
+    rates[g] = rule_(at, is_initial, arguments_);
   }
   for (std::size_t g = 0; g < groups; ++g) {
     optimizer_.groups_[g].initial_lr = base_lrs_[g];
@@ -95,15 +107,18 @@ void LRScheduler::load_state_dict(const TensorDict& saved) {
 }
 
 LambdaLR::LambdaLR(Optimizer& optimizer, Factor lr_lambda)
-    : LRScheduler(optimizer, "LambdaLR", {},
-                  [factor = std::move(lr_lambda)](const Progress& at) { return lambda_lr(at, factor(at.epoch)); }) {}
+    : LRScheduler(optimizer, "LambdaLR", {}, [factor = std::move(lr_lambda)](const Progress& at, bool, Numbers) {
+        return lambda_lr(at, factor(at.epoch));
+      }) {}
 
 LambdaLR::LambdaLR(Optimizer& optimizer, std::vector<Factor> lr_lambdas)
-    : LRScheduler(optimizer, "LambdaLR", {}, [&optimizer, factors = std::move(lr_lambdas)](const Progress& at) {
-        if (factors.size() != optimizer.group_count())
-          fail<ValueError>("LambdaLR: there are {} functions for {} groups", factors.size(), optimizer.group_count());
-        return lambda_lr(at, factors[at.group](at.epoch));
-      }) {}
+    : LRScheduler(optimizer, "LambdaLR", {},
+                  [&optimizer, factors = std::move(lr_lambdas)](const Progress& at, bool, Numbers) {
+                    if (factors.size() != optimizer.group_count())
+                      fail<ValueError>("LambdaLR: there are {} functions for {} groups", factors.size(),
+                                       optimizer.group_count());
+                    return lambda_lr(at, factors[at.group](at.epoch));
+                  }) {}
 
 StepLR::StepLR(Optimizer& optimizer, std::int64_t step_size, StepLROptions options)
     : LRScheduler(optimizer, "StepLR", {step_size, options.gamma}) {}
@@ -115,5 +130,43 @@ LinearLR::LinearLR(Optimizer& optimizer, LinearLROptions options)
 
 CosineAnnealingLR::CosineAnnealingLR(Optimizer& optimizer, std::int64_t t_max, CosineAnnealingLROptions options)
     : LRScheduler(optimizer, "CosineAnnealingLR", {t_max, options.eta_min}) {}
+
+MultiplicativeLR::MultiplicativeLR(Optimizer& optimizer, LambdaLR::Factor lr_lambda)
+    : LRScheduler(optimizer, "MultiplicativeLR", {},
+                  [factor = std::move(lr_lambda)](const Progress& at, bool is_initial, Numbers) {
+                    if (!factor) fail<ValueError>("MultiplicativeLR: lr_lambda is an empty function");
+                    return is_initial ? at.lr : at.lr * factor(at.epoch);
+                  }) {}
+
+MultiStepLR::MultiStepLR(Optimizer& optimizer, std::vector<std::int64_t> milestones, StepLROptions options)
+    : LRScheduler(optimizer, "MultiStepLR", {options.gamma},
+                  [milestones = std::move(milestones)](const Progress& at, bool, Numbers gamma) {
+                    return multi_step_lr(at.lr, gamma[0].to<double>(), std::ranges::count(milestones, at.epoch));
+                  }) {}
+
+ConstantLR::ConstantLR(Optimizer& optimizer, ConstantLROptions options)
+    : LRScheduler(optimizer, "ConstantLR", {options.factor, options.total_iters}) {}
+
+PolynomialLR::PolynomialLR(Optimizer& optimizer, PolynomialLROptions options)
+    : LRScheduler(optimizer, "PolynomialLR", {options.total_iters, options.power}) {}
+
+ReduceLROnPlateau::ReduceLROnPlateau(Optimizer& optimizer, ReduceLROnPlateauOptions options)
+    : LRScheduler(optimizer, "ReduceLROnPlateau",
+                  {options.factor, options.patience, options.threshold, options.cooldown, options.eps,
+                   (options.mode == "max" ? -1 : 1) * std::numeric_limits<double>::infinity(), 0, 0}),
+      options_(std::move(options)) {
+  require_either("ReduceLROnPlateau", "mode", options_.mode, "min", "max");
+  require_either("ReduceLROnPlateau", "threshold_mode", options_.threshold_mode, "rel", "abs");
+}
+
+void ReduceLROnPlateau::step(double metric) {
+  if (watch_plateau(arguments_, metric, options_.mode == "max", options_.threshold_mode == "rel"))
+    for (std::size_t g = 0; g < optimizer_.group_count(); ++g)
+      optimizer_.lr(g) = reduced_lr(optimizer_.lr(g), arguments_[kFactor].to<double>(), options_.min_lr,
+                                    arguments_[kLeastChange].to<double>());
+  advance(false);
+}
+
+void ReduceLROnPlateau::step() { fail<ValueError>("ReduceLROnPlateau: step needs the metric"); }
 
 }  // namespace plait::optim

@@ -3,7 +3,9 @@
 #include <plait/optim/optimizer.hpp>
 
 #include "core/excerpt.hpp"
+#include "io/flat_states.hpp"
 #include "optim/parameters.hpp"
+#include "optim/scheduled_group.hpp"
 #include "primitives/common.hpp"
 
 namespace plait::optim {
@@ -13,15 +15,45 @@ std::string option_key(std::size_t group, std::string_view name) {
   return fmt::format("param_groups.{}.{}", group, name);
 }
 
-double value_of(const Setting& setting) {
-  return std::visit([](const auto* place) { return static_cast<double>(*place); }, setting.place);
-}
-
-void assign(const Setting& setting, double value) {
-  std::visit([&]<class T>(T* place) { *place = static_cast<T>(value); }, setting.place);
-}
-
 Tensor saved_number(Scalar value) { return full({}, value, {value.dtype(), Device()}); }
+
+/// Undefined for an option that is not set.
+Tensor value_of(const Setting& setting) {
+  const auto saved = []<class T>(const T* place) {
+    if constexpr (std::is_same_v<T, std::string>) {
+      return io::text_as_tensor(*place);
+    } else if constexpr (std::is_arithmetic_v<T>) {
+      return saved_number(*place);
+    } else {
+      return *place ? saved_number(**place) : Tensor();
+    }
+  };
+  return std::visit(saved, setting.place);
+}
+
+double number_in(const std::string& name, In value) {
+  if (!value.defined())
+    fail<ValueError>(
+        "load_state_dict: '{}' is missing; the state must come from this kind of optimiser, with as many groups", name);
+  if (value.numel() != 1) fail<ShapeError>("load_state_dict: '{}' must be one number, not {}", name, value.summary());
+  return value.item<double>();
+}
+
+/// Takes what `value_of` gave, which was saved as `name`.
+void assign(const Setting& setting, const std::string& name, In value) {
+  const auto read = [&]<class T>(T* place) {
+    if constexpr (std::is_same_v<T, std::string>) {
+      const std::optional<std::string> text = value.defined() ? io::text_in(value) : "";
+      if (!text) fail<TypeError>("load_state_dict: '{}' must be a string, not {}", name, value.summary());
+      *place = *text;
+    } else if constexpr (std::is_arithmetic_v<T>) {
+      *place = Scalar(number_in(name, value)).to<T>();
+    } else {
+      *place = value.defined() ? T(Scalar(number_in(name, value)).to<typename T::value_type>()) : T();
+    }
+  };
+  std::visit(read, setting.place);
+}
 
 [[noreturn]] void fail_no_place(std::string_view name) {
   fail<ValueError>(
@@ -36,16 +68,9 @@ class SavedState {
     for (const auto& [name, tensor] : saved) unread_.insert(name);
   }
 
-  double take_number(const std::string& name) {
-    if (unread_.erase(name) == 0)
-      fail<ValueError>(
-          "load_state_dict: '{}' is missing; the state must come from this kind of optimiser, with as many groups",
-          name);
-    const Tensor number = saved_.at(name);
-    if (number.numel() != 1)
-      fail<ShapeError>("load_state_dict: '{}' must be one number, not {}", name, number.summary());
-    return number.item<double>();
-  }
+  /// Undefined if there is no such entry.
+  Tensor take(const std::string& name) { return unread_.erase(name) != 0 ? saved_.at(name) : Tensor(); }
+  double take_number(const std::string& name) { return number_in(name, take(name)); }
 
   /// Under what follows `prefix` in their names.
   TensorDict take_all(const std::string& prefix) {
@@ -83,7 +108,7 @@ void Optimizer::step() {
       if (groups_[g].params[i].grad().defined()) update_in(g, groups_[g].params[i], groups_[g].states[i]);
 }
 
-Tensor Optimizer::step(const std::function<Tensor()>& closure) {
+Tensor Optimizer::step_with(const std::function<Tensor()>& closure) {
   Tensor loss;
   if (closure) {
     const EnableGrad guard;
@@ -121,8 +146,7 @@ TensorDict Optimizer::state_dict() const {
     const Group& group = groups_[g];
     saved.set(option_key(g, "param_count"), saved_number(group.params.size()));
     for (const Setting& setting : const_cast<Optimizer&>(*this).settings_of(g))
-      saved.set(option_key(g, setting.name),
-                std::visit([](const auto* place) { return saved_number(*place); }, setting.place));
+      if (const Tensor value = value_of(setting); value.defined()) saved.set(option_key(g, setting.name), value);
     if (group.initial_lr) saved.set(option_key(g, "initial_lr"), saved_number(*group.initial_lr));
     for (const auto& [name, value] : group.other_entries) saved.set(option_key(g, name), value);
     for (const TensorDict& state : group.states) {
@@ -143,12 +167,15 @@ std::vector<Optimizer::Group> Optimizer::read_groups(const TensorDict& saved) {
     if (const double count = entries.take_number(option_key(g, "param_count")); count != group.params.size())
       fail<ValueError>("load_state_dict: group {} has {} parameters, but was saved with {}", g, group.params.size(),
                        count);
-    for (const Setting& setting : settings_of(g)) assign(setting, entries.take_number(option_key(g, setting.name)));
+    for (const Setting& setting : settings_of(g)) {
+      const std::string key = option_key(g, setting.name);
+      assign(setting, key, entries.take(key));
+    }
     if (const std::string key = option_key(g, "initial_lr"); saved.contains(key))
       group.initial_lr = entries.take_number(key);
     group.other_entries = entries.take_all(option_key(g, ""));
     for (const auto& [name, value] : group.other_entries)
-      if (!allows_entry(name, value)) fail_no_place(option_key(g, name));
+      if (!ScheduledGroup::is_entry(name) && !allows_entry(name, value)) fail_no_place(option_key(g, name));
     for (const Tensor& parameter : group.params) {
       TensorDict& state = group.states.emplace_back();
       for (const auto& [name, kept] : entries.take_all(fmt::format("state.{}.", index++)))
@@ -161,13 +188,13 @@ std::vector<Optimizer::Group> Optimizer::read_groups(const TensorDict& saved) {
 }
 
 void Optimizer::load_state_dict(const TensorDict& saved) {
-  std::vector<std::pair<Setting, double>> before;
+  std::vector<std::pair<Setting, Tensor>> before;
   for (std::size_t g = 0; g < groups_.size(); ++g)
     for (const Setting& setting : settings_of(g)) before.emplace_back(setting, value_of(setting));
   try {
     groups_ = read_groups(saved);
   } catch (...) {
-    for (const auto& [setting, value] : before) assign(setting, value);
+    for (const auto& [setting, value] : before) assign(setting, setting.name, value);
     throw;
   }
 }

@@ -1,4 +1,5 @@
 plait_add_test(optim_test SOURCES optim_test.cpp LIBRARIES plait_test_support)
+plait_add_test(optim_variants_test SOURCES variants_test.cpp LIBRARIES plait_test_support)
 
 add_test(NAME optim_test_unfused COMMAND optim_test --gtest_brief=1)
 set_tests_properties(optim_test_unfused PROPERTIES ENVIRONMENT PLAIT_FUSION=0)

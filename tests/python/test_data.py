@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -45,8 +46,8 @@ def listed(loader):
 
 def resources():
     gc.collect()
-    with open("/proc/self/maps") as maps:
-        return len(os.listdir("/proc/self/fd")), maps.read().count("plait-batch"), multiprocessing.active_children()
+    mapped = Path("/proc/self/maps").read_text().count("plait-batch")
+    return len(list(Path("/proc/self/fd").iterdir())), mapped, multiprocessing.active_children()
 
 
 def test_data_sets_join_and_split():

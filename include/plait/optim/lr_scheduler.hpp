@@ -1,6 +1,6 @@
 #pragma once
 
-// Schedules for the learning rate. Call a scheduler's `step` after the optimiser's. All but LambdaLR change the rate
+// Schedules for the learning rate. Call a scheduler's `step` after the optimiser's. Most change the rate
 // that they find, so several can be chained on one optimiser. An argument out of range is a ValueError.
 
 #include <cstdint>
@@ -34,7 +34,7 @@ class PLAIT_API LRScheduler {
   virtual ~LRScheduler();
 
   /// Sets the rates of the next epoch.
-  void step();
+  virtual void step();
   /// The rates that this scheduler last set, one for each group.
   [[nodiscard]] const std::vector<double>& get_last_lr() const noexcept { return last_lr_; }
   /// How many times `step` has been called.
@@ -52,17 +52,31 @@ class PLAIT_API LRScheduler {
   friend class ExponentialLR;
   friend class LinearLR;
   friend class CosineAnnealingLR;
+  friend class MultiplicativeLR;
+  friend class MultiStepLR;
+  friend class ConstantLR;
+  friend class PolynomialLR;
+  friend class CosineAnnealingWarmRestarts;
+  friend class CyclicLR;
+  friend class OneCycleLR;
+  friend class SWALR;
+  friend class ReduceLROnPlateau;
+  friend class CompositeScheduler;
+  friend class SequentialLR;
 
   using Arguments = std::vector<Scalar>;
+  using Rule = std::function<double(const Progress& at, bool is_initial, std::span<const Scalar> arguments)>;
 
-  /// Without a `schedule`, it follows that of `standard_kind`.
-  LRScheduler(Optimizer& optimizer, std::string_view standard_kind, Arguments arguments, Schedule schedule = {});
+  /// Without a `rule`, it follows that of `standard_kind`.
+  LRScheduler(Optimizer& optimizer, std::string_view standard_kind, Arguments arguments, Rule rule = {});
+  void advance(bool is_initial);
+  void note_rates();
   std::string kind() const;
 
   Optimizer& optimizer_;
   std::string_view standard_kind_;
   Arguments arguments_;
-  Schedule schedule_;
+  Rule rule_;
   std::int64_t last_epoch_ = -1;
   std::vector<double> base_lrs_;
   std::vector<double> last_lr_;
@@ -116,14 +130,119 @@ class PLAIT_API CosineAnnealingLR : public LRScheduler {
   CosineAnnealingLR(Optimizer& optimizer, std::int64_t t_max, CosineAnnealingLROptions options = {});
 };
 
+/// Multiplies the rate by `lr_lambda(epoch)` every epoch.
+class PLAIT_API MultiplicativeLR : public LRScheduler {
+ public:
+  MultiplicativeLR(Optimizer& optimizer, LambdaLR::Factor lr_lambda);
+};
+
+/// Multiplies the rate by `gamma` at each of the epochs in `milestones`.
+class PLAIT_API MultiStepLR : public LRScheduler {
+ public:
+  MultiStepLR(Optimizer& optimizer, std::vector<std::int64_t> milestones, StepLROptions options = {});
+};
+
+struct ConstantLROptions {
+  double factor = 1.0 / 3;
+  std::int64_t total_iters = 5;
+};
+
+/// Scales the rate by `factor` for the first `total_iters` epochs.
+class PLAIT_API ConstantLR : public LRScheduler {
+ public:
+  explicit ConstantLR(Optimizer& optimizer, ConstantLROptions options = {});
+};
+
+struct PolynomialLROptions {
+  std::int64_t total_iters = 5;
+  double power = 1;
+};
+
+/// Scales the rate by `(1 - epoch / total_iters)` to the `power`, down to 0.
+class PLAIT_API PolynomialLR : public LRScheduler {
+ public:
+  explicit PolynomialLR(Optimizer& optimizer, PolynomialLROptions options = {});
+};
+
+struct ReduceLROnPlateauOptions {
+  /// "min" or "max": which way the metric improves.
+  std::string mode = "min";
+  double factor = 0.1;
+  std::int64_t patience = 10;
+  double threshold = 1e-4;
+  /// "rel" or "abs".
+  std::string threshold_mode = "rel";
+  std::int64_t cooldown = 0;
+  double min_lr = 0;
+  /// A smaller change is not made.
+  double eps = 1e-8;
+};
+
+/// Multiplies the rate by `factor` when a metric has not improved for more than `patience` epochs.
+class PLAIT_API ReduceLROnPlateau : public LRScheduler {
+ public:
+  explicit ReduceLROnPlateau(Optimizer& optimizer, ReduceLROnPlateauOptions options = {});
+
+  /// Ends an epoch that gave `metric`.
+  void step(double metric);
+
+ private:
+  void step() override;
+
+  ReduceLROnPlateauOptions options_;
+};
+
+/// What SequentialLR and ChainedScheduler share. Their parts must outlive them, and are saved and loaded with them.
+class PLAIT_API CompositeScheduler : public LRScheduler {
+ public:
+  using Parts = std::vector<std::reference_wrapper<LRScheduler>>;
+
+  [[nodiscard]] TensorDict state_dict() const override;
+  void load_state_dict(const TensorDict& saved) override;
+
+ private:
+  friend class SequentialLR;
+  friend class ChainedScheduler;
+
+  CompositeScheduler(std::string_view kind, Parts parts);
+
+  Parts parts_;
+};
+
+/// Follows one scheduler at a time, and starts the next at each of the epochs in `milestones`.
+class PLAIT_API SequentialLR : public CompositeScheduler {
+ public:
+  SequentialLR(Optimizer& optimizer, Parts schedulers, std::vector<std::int64_t> milestones);
+  void step() override;
+
+ private:
+  void restart(LRScheduler& part);
+
+  std::vector<std::int64_t> milestones_;
+};
+
+/// Steps several schedulers of one optimiser, in turn.
+class PLAIT_API ChainedScheduler : public CompositeScheduler {
+ public:
+  explicit ChainedScheduler(Parts schedulers);
+  void step() override;
+};
+
 namespace lr_scheduler {
 // NOLINTBEGIN(misc-unused-using-decls)
 /// PyTorch's place for these names.
+using optim::ChainedScheduler;
+using optim::ConstantLR;
 using optim::CosineAnnealingLR;
 using optim::ExponentialLR;
 using optim::LambdaLR;
 using optim::LinearLR;
 using optim::LRScheduler;
+using optim::MultiplicativeLR;
+using optim::MultiStepLR;
+using optim::PolynomialLR;
+using optim::ReduceLROnPlateau;
+using optim::SequentialLR;
 using optim::StepLR;
 // NOLINTEND(misc-unused-using-decls)
 }  // namespace lr_scheduler

@@ -18,7 +18,7 @@ namespace plait::optim {
 /// An option that `state_dict` saves: its name, and where it is kept.
 struct Setting {
   std::string name;
-  std::variant<double*, bool*> place;
+  std::variant<double*, bool*, std::int64_t*, std::string*, std::optional<double>*, std::optional<std::int64_t>*> place;
 };
 
 /// What all optimisers share. To write one, derive from BasicOptimizer. It cannot be copied or moved, because
@@ -32,7 +32,7 @@ class PLAIT_API Optimizer {
   /// Updates each parameter that has a gradient.
   void step();
   /// First calls `closure`, with recording on, and returns the loss that it gives.
-  Tensor step(const std::function<Tensor()>& closure);
+  Tensor step(const std::function<Tensor()>& closure) { return step_with(closure); }
   /// Drops each gradient, or else fills it with zeros.
   void zero_grad(Flag set_to_none = true) const;
 
@@ -61,13 +61,14 @@ class PLAIT_API Optimizer {
   template <class>
   friend class BasicOptimizer;
   friend class LRScheduler;
+  friend class ScheduledGroup;
 
   struct Group {
     std::vector<Tensor> params;
     std::vector<TensorDict> states;
     /// The rate that the first scheduler found.
     std::optional<double> initial_lr;
-    /// What a Python program added to the group.
+    /// What a scheduler or a Python program added to the group.
     TensorDict other_entries;
   };
 
@@ -75,6 +76,7 @@ class PLAIT_API Optimizer {
   void add_group(const std::vector<Tensor>& params);
   std::vector<Group> read_groups(const TensorDict& saved);
 
+  virtual Tensor step_with(const std::function<Tensor()>& closure);
   virtual double& lr_of(std::size_t group) = 0;
   virtual std::vector<Setting> settings_of(std::size_t group) = 0;
   virtual void update_in(std::size_t group, const Tensor& parameter, TensorDict& state) = 0;

@@ -10,6 +10,10 @@ from .._core import Tensor
 from .._core.optim import adopt_state, check_new_parameters, clear_gradients
 from .._nesting import check_nesting
 from .._pairs import as_argument
+from ..nn._hooks import listed
+from ._hooks import Hooked, register_optimizer_step_post_hook, register_optimizer_step_pre_hook
+
+__all__ = ["Optimizer", "register_optimizer_step_post_hook", "register_optimizer_step_pre_hook"]
 
 Params: TypeAlias = Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
 
@@ -39,7 +43,7 @@ def _check_kind(name: str, defaults: dict[str, Any], own: dict[str, Any], saved:
         raise _core.ValueError(f"{name}: a saved group has no {missing} but has {foreign}; is it another optimiser's?")
 
 
-class Optimizer:
+class Optimizer(Hooked):
     """The base of optimisers. A subclass passes its default options to `__init__` and defines `step`.
 
     `param_groups` has a dict for each group, with its "params" and its options, which may be changed between steps.
@@ -95,15 +99,19 @@ class Optimizer:
 
     def state_dict(self) -> dict[str, Any]:
         """The "state" and "param_groups", with a number in place of each parameter. The state is not copied."""
+        for hook, _ in listed(self, "_optimizer_state_dict_pre_hooks"):
+            hook(self)
         numbers = {parameter: number for number, parameter in enumerate(self._parameters())}
-        return {
+        saved = {
             "state": {numbers.get(key, key): kept for key, kept in self.state.items()},
             "param_groups": [group | {"params": [numbers[p] for p in group["params"]]} for group in self.param_groups],
         }
+        return self._through_hooks("_optimizer_state_dict_post_hooks", saved)
 
     def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
         """Takes the options and a copy of the state, from any device. If they do not fit, or are another kind of
         optimiser's, nothing changes."""
+        state_dict = self._through_hooks("_optimizer_load_state_dict_pre_hooks", dict(state_dict))
         if not {"state", "param_groups"} <= state_dict.keys():
             raise _core.ValueError("load_state_dict: an optimiser's state has the keys 'state' and 'param_groups'")
         check_nesting("load_state_dict", state_dict)
@@ -136,6 +144,8 @@ class Optimizer:
             _check_kind(type(self).__name__, self.defaults, own, group)
             groups.append(group)
         self.__setstate__({"state": state, "param_groups": groups})
+        for hook, _ in listed(self, "_optimizer_load_state_dict_post_hooks"):
+            hook(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

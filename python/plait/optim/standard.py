@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from .. import _core
 from .._core import Tensor
 from .._core.optim import check_adam, check_rmsprop, check_sgd, step_adam, step_rmsprop, step_sgd
 from .._grad_mode import enable_grad
@@ -11,15 +12,23 @@ from .optimizer import Optimizer, Params
 
 def _options_among(arguments: dict[str, Any]) -> dict[str, Any]:
     """Those of a constructor's arguments that each group has."""
-    others = ("self", "__class__", "params", "foreach", "fused")
-    return {name: value for name, value in arguments.items() if name not in others}
+    if arguments.get("differentiable"):
+        name = type(arguments["self"]).__name__
+        raise _core.ValueError(f"{name}: a step is not differentiable; write the update with tensor operations")
+    others = ("self", "__class__", "params", "foreach", "fused", "capturable", "differentiable")
+    return {
+        name: tuple(value) if name == "betas" and isinstance(value, list) else value
+        for name, value in arguments.items()
+        if name not in others
+    }
 
 
 class _Standard(Optimizer):
     _step_rule: Callable[[str, dict[str, Any], dict[Tensor, Any]], None]
     _check_rule: Callable[[str, dict[str, Any], dict[Tensor, Any]], None]
 
-    _moments = ("momentum_buffer", "exp_avg", "exp_avg_sq", "max_exp_avg_sq", "square_avg", "grad_avg")
+    _moments: tuple[str, ...] = ("momentum_buffer", "exp_avg", "exp_avg_sq", "max_exp_avg_sq", "square_avg", "grad_avg")
+    _moments += ("sum", "acc_delta", "exp_inf", "ax", "prev", "step_size", "row_var", "col_var", "variance")
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         if hasattr(self, "_init_group"):
@@ -53,6 +62,7 @@ class SGD(_Standard):
         *,
         maximize: bool = False,
         foreach: bool | None = None,
+        differentiable: bool = False,
         fused: bool | None = None,
     ) -> None:
         super().__init__(params, _options_among(locals()))
@@ -75,10 +85,11 @@ class Adam(_Standard):
         *,
         foreach: bool | None = None,
         maximize: bool = False,
+        capturable: bool = False,
+        differentiable: bool = False,
         fused: bool | None = None,
         decoupled_weight_decay: bool = False,
     ) -> None:
-        betas = tuple(betas) if isinstance(betas, list) else betas
         super().__init__(params, _options_among(locals()))
 
 
@@ -96,9 +107,21 @@ class AdamW(Adam):
         *,
         maximize: bool = False,
         foreach: bool | None = None,
+        capturable: bool = False,
+        differentiable: bool = False,
         fused: bool | None = None,
     ) -> None:
-        super().__init__(params, lr, betas, eps, weight_decay, amsgrad, maximize=maximize, decoupled_weight_decay=True)
+        super().__init__(
+            params,
+            lr,
+            betas,
+            eps,
+            weight_decay,
+            amsgrad,
+            maximize=maximize,
+            differentiable=differentiable,
+            decoupled_weight_decay=True,
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
@@ -122,8 +145,9 @@ class RMSprop(_Standard):
         weight_decay: float = 0,
         momentum: float = 0,
         centered: bool = False,
-        *,
+        capturable: bool = False,
         foreach: bool | None = None,
         maximize: bool = False,
+        differentiable: bool = False,
     ) -> None:
         super().__init__(params, _options_among(locals()))

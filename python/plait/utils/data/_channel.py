@@ -70,12 +70,16 @@ def unpack(parts: list[memoryview]) -> Any:
     return pickle.loads(parts[0], buffers=parts[1:])
 
 
+def _nameless_file() -> IO[bytes]:
+    if hasattr(os, "memfd_create"):
+        return os.fdopen(os.memfd_create("plait-batch"), "wb")
+    return tempfile.TemporaryFile()
+
+
 @contextlib.contextmanager
 def _stored(parts: list[memoryview]) -> Iterator[tuple[int, Spans]]:
     """A file's descriptor, and where each part starts and ends in it."""
-    with (
-        open(os.memfd_create("plait-batch"), "wb") if hasattr(os, "memfd_create") else tempfile.TemporaryFile() as file
-    ):
+    with _nameless_file() as file:
         spans, end = [], 0
         for part in parts:
             start = end + file.write(bytes(-end % _ALIGNMENT))
@@ -108,7 +112,7 @@ class Parcel:
         if self._file is None:
             return self._content
         handle, spans = self._file
-        with open(handle.detach(), "rb") as file:
+        with os.fdopen(handle.detach(), "rb") as file:
             return unpack(_mapped(file.fileno(), spans))
 
 

@@ -65,9 +65,9 @@ class Fetcher:
             return self._from_stream(self.stream, len(keys) if self.batches else 1)
         if not self.batches:
             return self.collate_fn(self.dataset[keys])
-        if self.collate_fn is default_collate and _is_tensors(self.dataset):
-            if (batch := _gathered(self.dataset, keys)) is not None:
-                return batch
+        may_gather = self.collate_fn is default_collate and _is_tensors(self.dataset)
+        if may_gather and (batch := _gathered(self.dataset, keys)) is not None:
+            return batch
         return self.collate_fn(samples_at(self.dataset, keys))
 
     def _from_stream(self, stream: Iterator[Any], count: int) -> Any:

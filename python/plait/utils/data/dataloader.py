@@ -52,8 +52,8 @@ class _Endless:
 class DataLoader(Generic[T_co]):
     """An iterable of batches. Each loop over it is an epoch.
 
-    `sampler` gives the keys of the samples, or `batch_sampler` a list of them for each batch, and `collate_fn` joins the
-    samples. With `batch_size=None` they come singly. `num_workers` processes each load `prefetch_factor` batches ahead;
+    `sampler` gives the keys of the samples, or `batch_sampler` a list of them for each batch, and `collate_fn` joins
+    them. With `batch_size=None` they come singly. `num_workers` processes each load `prefetch_factor` batches ahead;
     `in_order=False` takes whichever is ready first, and `timeout` limits the seconds of waiting for one. `pin_memory`
     changes nothing.
     """
