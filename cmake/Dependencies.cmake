@@ -68,6 +68,9 @@ if(NOT TARGET nlohmann_json::nlohmann_json)
   plait_fetch(nlohmann_json https://github.com/nlohmann/json v3.11.3)
 endif()
 
+# For checksums. libzip needs it too.
+find_package(ZLIB REQUIRED)
+
 # Debian's CMake package for libzip fails unless its command-line tools are installed too.
 plait_import(libzip::zip zip)
 if(NOT TARGET libzip::zip)

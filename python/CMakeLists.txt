@@ -21,6 +21,7 @@ nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE ${declared}
   src/dlpack.cpp
   src/dtypes.cpp
   src/errors.cpp
+  src/file_objects.cpp
   src/files.cpp
   src/formats.cpp
   src/functional.cpp
@@ -39,6 +40,7 @@ nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE ${declared}
   src/product.cpp
   src/properties.cpp
   src/protocols.cpp
+  src/pt_objects.cpp
   src/random.cpp
   src/reduction.cpp
   src/search.cpp

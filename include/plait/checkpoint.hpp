@@ -114,13 +114,15 @@ class PLAIT_API Checkpoint {
 /// Prints as Python would, but a tensor within a list or dictionary as its summary.
 PLAIT_API std::ostream& operator<<(std::ostream& out, const Checkpoint& checkpoint);
 
-/// Writes a checkpoint to a `.safetensors` or `.npz` file, as `save` does. Throws ValueError past the limits in
+/// Writes a checkpoint to a `.safetensors`, `.npz` or `.pt` file, as `save` does. Throws ValueError past the limits in
 /// docs/limits.md.
 PLAIT_API void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& path,
                                const SaveOptions& options = {});
-/// Reads what any version of `save_checkpoint` wrote, in either language. In a file of tensors alone, `model/weight` is
-/// `["model"]["weight"]`, and names with no slash are under "".
+PLAIT_API void save_checkpoint(const Checkpoint& checkpoint, std::ostream& stream, const SaveOptions& options = {});
+/// Reads what any version of `save_checkpoint` wrote, in either language, or `torch.save`. In another file of tensors
+/// alone, `model/weight` is `["model"]["weight"]`, and names with no slash are under "".
 [[nodiscard]] PLAIT_API Checkpoint load_checkpoint(const std::filesystem::path& path, const LoadOptions& options = {});
+[[nodiscard]] PLAIT_API Checkpoint load_checkpoint(std::istream& stream, const LoadOptions& options = {});
 
 /// The seed and the count of numbers drawn, as two uint64 on the CPU.
 [[nodiscard]] PLAIT_API Tensor get_rng_state(const Generator& generator = default_generator());

@@ -36,6 +36,9 @@ from . import random as random
 from . import utils as utils
 from ._checkpoint import load_checkpoint as load_checkpoint
 from ._checkpoint import save_checkpoint as save_checkpoint
+from ._files import load as load
+from ._files import load_metadata as load_metadata
+from ._files import save as save
 from ._grad_mode import enable_grad as enable_grad
 from ._grad_mode import inference_mode as inference_mode
 from ._grad_mode import no_grad as no_grad

@@ -1,6 +1,5 @@
 """Checkpoints. The format is the library's; this gives the types that it lacks as built-in values, and back."""
 
-import os
 import re
 import sys
 from collections import Counter, OrderedDict
@@ -10,7 +9,9 @@ from typing import Any
 from . import _core
 from ._core import Tensor
 from ._core.checkpoint import load, save
+from ._files import File
 from ._nesting import check_nesting
+from .nn import Parameter
 
 # NumPy's numbers that a Python number holds exactly, and tensors too.
 _NUMBERS = {"bool", "float16", "float32", "float64"} | {f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)}
@@ -80,6 +81,22 @@ def _restored(kind: Any, value: Any) -> Any:
             return getattr(_core, kind)(*value)
         case "bytes", Tensor(dtype=_core.uint8):
             return bytes(value.tolist())
+        case "bytearray", Tensor(dtype=_core.uint8):
+            return bytearray(value.tolist())
+        case "set", list():
+            return set(value)
+        case "dtype", str() if isinstance(getattr(_core, value, None), _core.dtype):
+            return getattr(_core, value)
+        case "device", str():
+            return _core.device(value)
+        case "Storage", Tensor():
+            return value.storage()
+        case "Parameter", Tensor():
+            return Parameter(value, value.requires_grad)
+        case ["Tensor" | "Parameter" as name, dict(attributes)], Tensor():
+            tensor = value if name == "Tensor" else _restored(name, value)
+            vars(tensor).update(attributes)
+            return tensor
         case "numpy.ndarray", Tensor():
             return value.cpu().numpy()
         case ["numpy.raw", str(dtype), shape], Tensor(dtype=_core.uint8) if re.fullmatch(_RAW_DTYPE, dtype):
@@ -92,14 +109,14 @@ def _restored(kind: Any, value: Any) -> Any:
     raise ValueError(f"a {type(value).__name__} cannot be of the type {kind!r}")
 
 
-def save_checkpoint(state: object, path: str | os.PathLike[str]) -> None:
+def save_checkpoint(state: object, path: File) -> None:
     """Writes nested dicts, lists and tuples of tensors, numbers, strings, bytes, None and NumPy's arrays and numbers to
-    a .safetensors or .npz file, exactly. C++ reads it too."""
+    a .safetensors or .npz file, exactly. C++ reads it too. A .pt file takes all but NumPy's values."""
     check_nesting("save_checkpoint", state)
     save(state, path, _simplified)
 
 
-def load_checkpoint(path: str | os.PathLike[str], *, device: _core.device | str | None = None) -> Any:
-    """What `save_checkpoint` wrote in either language, with its tensors on the default device unless told. Nothing is
-    unpickled."""
+def load_checkpoint(path: File, *, device: _core.device | str | None = None) -> Any:
+    """What `save_checkpoint` wrote in either language, with its tensors on the default device unless told. It runs no
+    code."""
     return load(path, device, _restored)

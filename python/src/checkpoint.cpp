@@ -4,7 +4,7 @@
 
 #include "conversions.hpp"
 #include "define.hpp"
-#include "io/files.hpp"
+#include "file_objects.hpp"
 #include "io/outline.hpp"
 
 namespace plait::python {
@@ -114,18 +114,19 @@ nb::object object_of(const Checkpoint& part, nb::handle restore) {
 }
 
 void save_state(nb::handle state, nb::handle path, nb::handle simplify) {
-  const std::filesystem::path file = read_path("save_checkpoint", path);
+  const FileArgument argument("save_checkpoint", path, "write");
   const Checkpoint checkpoint = CheckpointMaker(simplify).convert(state);
-  without_python([&] { save_checkpoint(checkpoint, file); });
+  without_python([&] { io::write_checkpoint(checkpoint, argument.file(), {}); });
 }
 
 nb::object load_state(nb::handle path, Maybe<Device> device, nb::handle restore) {
-  const std::filesystem::path file = read_path("load_checkpoint", path);
+  const FileArgument argument("load_checkpoint", path, "read");
+  const io::File& file = argument.file();
   const io::LoadedCheckpoint loaded = without_python([&] { return io::read_checkpoint(file, {device}); });
   if (!loaded.is_checkpoint)
-    fail<FileError>("load_checkpoint: save_checkpoint did not write '{}'; use load()", file.native());
+    fail<FileError>("load_checkpoint: save_checkpoint did not write '{}'; use load()", file.path.native());
   const auto fail_damaged = [&](const char* cause) {
-    fail<FileError>("load_checkpoint: '{}': the checkpoint is damaged: {}", file.native(), excerpt(cause));
+    fail<FileError>("load_checkpoint: '{}': the checkpoint is damaged: {}", file.path.native(), excerpt(cause));
   };
   try {
     return object_of(loaded.checkpoint, restore);

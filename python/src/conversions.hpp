@@ -2,8 +2,6 @@
 
 // Conversions to and from Python's objects that several bindings call by name. Those of parameters are in casters.hpp.
 
-#include <filesystem>
-
 #include "casters.hpp"
 
 namespace plait::python {
@@ -18,10 +16,11 @@ std::vector<Tensor> tensors_among(const char* operation, const nb::args& given);
 nb::object to_size(const Shape& shape);
 bool is_size(nb::handle object);
 
+/// All of a storage, in one dimension.
+inline Tensor flat_tensor(const Storage& storage) { return Tensor(storage, {storage.size()}, {1}); }
+
 /// An object that offers the memory of the CPU tensor `x` by the buffer protocol.
 nb::object lend(const Tensor& x);
-
-std::filesystem::path read_path(const char* operation, nb::handle path);
 
 /// What `__reduce__` returns for `self` to be made again by `__setstate__(state)`, under every protocol.
 nb::object reduced(nb::handle self, const nb::tuple& state);

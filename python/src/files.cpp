@@ -4,33 +4,24 @@
 
 #include "conversions.hpp"
 #include "define.hpp"
-#include "numpy.hpp"
+#include "file_objects.hpp"
+#include "pt_objects.hpp"
 
 namespace plait::python {
 namespace {
 
-std::string read_utf8(const char* what, nb::handle text) {
+std::string read_utf8(const char* what, nb::handle text, const char* operation = "save") {
   if (!nb::isinstance<nb::str>(text))
-    fail<TypeError>("save: {} must be a str, not {}", what, nb::inst_name(text).c_str());
+    fail<TypeError>("{}: {} must be a str, not {}", operation, what, nb::inst_name(text).c_str());
   Py_ssize_t size = 0;
   const char* bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size);
   if (bytes == nullptr) throw nb::python_error();
   return {bytes, static_cast<std::size_t>(size)};
 }
 
-/// Undefined unless `value` is a tensor, or a NumPy array or scalar.
-Tensor tensor_to_save(nb::handle value) {
-  if (const Tensor* tensor = tensor_in(value)) return *tensor;
-  return is_numpy_array(value) ? from_numpy(value) : copy_of_numpy(value);
-}
-
-bool is_mapping(nb::handle object) {
-  return nb::isinstance(object, nb::module_::import_("collections.abc").attr("Mapping"));
-}
-
 TensorDict tensors_to_save(nb::handle mapping) {
   if (!is_mapping(mapping))
-    fail<TypeError>("save: needs a tensor or a dictionary of them, not {}; nothing is pickled",
+    fail<TypeError>("save: needs a tensor or a dictionary of them, not {}; use .pt for other objects",
                     nb::inst_name(mapping).c_str());
   TensorDict tensors;
   for (const nb::handle key : mapping) {
@@ -38,10 +29,8 @@ TensorDict tensors_to_save(nb::handle mapping) {
     const nb::object value = mapping[key];
     Tensor tensor = tensor_to_save(value);
     if (!tensor.defined())
-      fail<TypeError>(
-          "save: '{}' must be a tensor, not {}; nothing is pickled, so flatten nested dictionaries, and give other "
-          "values as tensors or metadata",
-          name, nb::inst_name(value).c_str());
+      fail<TypeError>("save: '{}' must be a tensor, not {}; use .pt or save_checkpoint for nested state", name,
+                      nb::inst_name(value).c_str());
     tensors.set(std::move(name), std::move(tensor));
   }
   return tensors;
@@ -57,56 +46,72 @@ Metadata metadata_to_save(nb::handle mapping) {
   return metadata;
 }
 
-void save_object(nb::handle object, nb::handle path, nb::handle metadata, bool compress) {
-  const std::filesystem::path file = read_path("save", path);
-  const SaveOptions options{metadata_to_save(metadata), compress};
-  if (const Tensor tensor = tensor_to_save(object); tensor.defined())
-    return without_python([&] { save(tensor, file, options); });
-  const TensorDict tensors = tensors_to_save(object);
-  without_python([&] { save(tensors, file, options); });
+std::optional<FileFormat> format_named(nb::handle name) {
+  if (name.is_none()) return std::nullopt;
+  const std::string text = read_utf8("the format", name);
+  const std::optional<FileFormat> format = file_format("." + text);
+  if (!format) fail<ValueError>("save: the format is 'pt', 'safetensors', 'npz' or 'npy', not '{}'", excerpt(text));
+  return format;
 }
 
-nb::object load_object(nb::handle path, Maybe<Device> device) {
-  const std::filesystem::path file = read_path("load", path);
-  if (file_format(file) == FileFormat::npy) return to_python(without_python([&] { return load(file, {device}); }));
+void save_object(nb::handle object, nb::handle target, nb::handle metadata, bool compress, nb::handle format) {
+  const FileArgument argument("save", target, "write");
+  const io::File& file = argument.file();
+  const SaveOptions options{metadata_to_save(metadata), compress, format_named(format)};
+  if (io::format_to_save(file, options) == FileFormat::pt) {
+    const io::Graph graph = graph_of_object(object);
+    return without_python([&] { io::save_graph(graph, file, options); });
+  }
+  if (const Tensor tensor = tensor_to_save(object); tensor.defined())
+    return without_python([&] { io::save_tensor(tensor, file, options); });
+  const TensorDict tensors = tensors_to_save(object);
+  without_python([&] { io::save_tensors(tensors, file, options); });
+}
+
+Tensor placed_by(nb::handle placer, const Tensor& storage, const std::string& location) {
+  const HoldGil gil;
+  const nb::object saved_from = nb::bytes(location.data(), location.size()).attr("decode")("utf-8", "replace");
+  const nb::object moved = call_python(placer, nb::make_tuple(storage.storage(), saved_from));
+  if (moved.is_none()) return {};
+  if (!nb::isinstance<Storage>(moved))
+    fail<TypeError>("load: map_location must return a storage or None, not {}", nb::inst_name(moved).c_str());
+  return flat_tensor(nb::cast<Storage>(moved));
+}
+
+nb::object load_object(nb::handle source, Maybe<Device> device, nb::handle names, bool mmap, nb::handle placer,
+                       const char* encoding) {
+  const FileArgument argument("load", source, "read");
+  const io::File& file = argument.file();
+  LoadOptions options{.device = device, .mmap = mmap};
+  if (!names.is_none()) {
+    options.names.emplace();
+    for (const nb::handle name : names) options.names->push_back(read_utf8("a name", name, "load"));
+  }
+  if (!placer.is_none()) options.map_location = std::bind_front(placed_by, placer);
+  const io::Contents contents =
+      without_python([&] { return io::on_file("load", file, [&] { return io::read_file(file, options); }); });
+  if (contents.format == FileFormat::npy) return to_python(contents.tensor);
+  if (contents.state)
+    return io::naming_file("load", file, [&] { return object_of_graph(contents.state->graph, encoding); });
   nb::dict tensors;
-  for (const auto& [name, tensor] : without_python([&] { return load_dict(file, {device}); }))
-    tensors[nb::str(name.data(), name.size())] = to_python(tensor);
+  for (const auto& [name, tensor] : contents.tensors) tensors[nb::str(name.data(), name.size())] = to_python(tensor);
   return tensors;
 }
 
-Metadata load_metadata_of(nb::handle path) {
-  const std::filesystem::path file = read_path("load_metadata", path);
-  return without_python([&] { return load_metadata(file); });
+Metadata load_metadata_of(nb::handle source) {
+  const FileArgument argument("load_metadata", source, "read");
+  const io::File& file = argument.file();
+  return without_python([&] { return io::on_file("load_metadata", file, [&] { return io::read_metadata(file); }); });
 }
 
 }  // namespace
 
-std::filesystem::path read_path(const char* operation, nb::handle path) {
-  if (!nb::isinstance<nb::str>(path) && !nb::isinstance<nb::bytes>(path) && !nb::hasattr(path, "__fspath__"))
-    fail<TypeError>("{}: the path must be a str or an os.PathLike, not {}", operation, nb::inst_name(path).c_str());
-  PyObject* bytes = nullptr;
-  if (PyUnicode_FSConverter(path.ptr(), &bytes) == 0) throw nb::python_error();
-  return nb::steal<nb::bytes>(bytes).c_str();
-}
-
-#define PLAIT_PATH "path: str | bytes | os.PathLike[str] | os.PathLike[bytes]"
-
 void bind_files(nb::module_& module) {
-  module.def("save", &save_object, "obj"_a, "path"_a, nb::kw_only(), "metadata"_a = nb::none(), "compress"_a = false,
-             nb::sig("def save(obj: Tensor | collections.abc.Mapping[str, Tensor], " PLAIT_PATH
-                     ", *, metadata: collections.abc.Mapping[str, str] | None = None, compress: bool = False) -> None"),
-             "Writes a tensor to a .npy file, or a dictionary of them to a .npz or .safetensors file. `metadata` is "
-             "for .safetensors and `compress` for .npz. A save that fails leaves the old file as it was.");
-  module.def("load", &load_object, "path"_a, nb::kw_only(), "device"_a = nb::none(),
-             nb::sig("def load(" PLAIT_PATH ", *, device: device | str | None = None) -> typing.Any"),
-             "The tensor of a .npy file, or the dictionary of tensors of a .npz or .safetensors file, on the default "
-             "device unless told. Nothing is unpickled.");
-  module.def("load_metadata", &load_metadata_of, "path"_a,
-             nb::sig("def load_metadata(" PLAIT_PATH ") -> dict[str, str]"),
-             "The metadata of a .safetensors file. It reads no tensor.");
+  module.def("save", &save_object, "obj"_a.none(), "file"_a.none(), "metadata"_a.none(), "compress"_a,
+             "format"_a.none());
+  module.def("load", &load_object, "file"_a.none(), "device"_a.none(), "names"_a.none(), "mmap"_a, "placer"_a.none(),
+             "encoding"_a);
+  module.def("load_metadata", &load_metadata_of, "file"_a.none());
 }
-
-#undef PLAIT_PATH
 
 }  // namespace plait::python

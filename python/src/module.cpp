@@ -77,7 +77,6 @@ NB_MODULE(_core, module) {
   bind_lists(type, operations);
   bind_autograd(type, operations);
   bind_amp(operations);
-  bind_files(module);
 
   Operations functional = operations.submodule("functional", "plait.nn.functional");
   Operations init = operations.submodule("init", "plait.nn.init");
@@ -105,6 +104,7 @@ NB_MODULE(_core, module) {
   bind_differentiation(operations.submodule("differentiation", "plait.autograd").module());
   bind_optim(operations.submodule("optim", "plait._core.optim"));
   bind_data(operations.submodule("data", "plait._core.data"));
+  bind_files(operations.submodule("files", "plait._core.files").module());
   bind_checkpoint(operations.submodule("checkpoint", "plait._core.checkpoint").module());
   bind_distributed(operations.submodule("distributed", "plait._core.distributed"));
 

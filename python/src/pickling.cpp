@@ -62,7 +62,7 @@ Storage copied_storage(In x, const nb::dict& memo) {
   const nb::tuple key = nb::make_tuple("plait.Storage", reinterpret_cast<std::uintptr_t>(storage_identity_of(x)));
   if (!memo.contains(key)) {
     const Storage original = x.storage().view(uint8);
-    const Storage copy = without_python([&] { return Tensor(original, {original.size()}, {1}).clone().storage(); });
+    const Storage copy = without_python([&] { return flat_tensor(original).clone().storage(); });
     // While the original lives, no other storage can have its address.
     memo[key] = nb::make_tuple(copy, original);
   }

@@ -2,6 +2,7 @@
 
 #include <plait/ops/metadata.hpp>
 
+#include "conversions.hpp"
 #include "core/layout.hpp"
 #include "core/limits.hpp"
 #include "define.hpp"
@@ -9,7 +10,10 @@
 namespace plait::python {
 namespace {
 
-Tensor elements_of(const Storage& storage) { return {storage, {storage.size()}, {1}}; }
+/// `storage` itself if it is on `device` already.
+Storage storage_on(const Storage& storage, Device device) {
+  return without_python([&] { return flat_tensor(storage).to(device).storage(); });
+}
 
 std::uintptr_t address_of(In x) { return reinterpret_cast<std::uintptr_t>(x.data_ptr()); }
 
@@ -23,7 +27,7 @@ void bind_set(Operations& operations) {
   const char* doc = "Points this tensor at a storage, or at a part of it, read in this tensor's dtype.";
   const auto stride = "stride"_a = nb::none();
   operations.method(
-      "set_", doc, +[](In x, const Storage& source) -> In { return set_(x, elements_of(source.view(x.dtype()))); },
+      "set_", doc, +[](In x, const Storage& source) -> In { return set_(x, flat_tensor(source.view(x.dtype()))); },
       "input"_a, "source"_a);
   operations.method(
       "set_", doc,
@@ -54,9 +58,18 @@ void bind_storage(TensorClass& type, Operations& operations) {
       .def(
           "element_size", [](const Storage& self) { return element_size(self.dtype()); }, "Bytes per element.")
       .def(
-          "data_ptr", [](const Storage& self) { return address_of(elements_of(self.view(uint8))); }, address_doc)
+          "data_ptr", [](const Storage& self) { return address_of(flat_tensor(self.view(uint8))); }, address_doc)
       .def(
           "untyped", [](const Storage& self) { return self.view(uint8); }, "The same storage, as bytes.")
+      .def(
+          "to", [](const Storage& self, Device device, bool) { return storage_on(self, device); }, "device"_a,
+          "non_blocking"_a = false, "This storage, or a copy of it, on `device`.")
+      .def(
+          "cpu", [](const Storage& self) { return storage_on(self, Device()); }, "`to(\"cpu\")`.")
+      .def(
+          "cuda",
+          [](const Storage& self, Maybe<Device> device, bool) { return storage_on(self, device.value_or("cuda")); },
+          "device"_a = nb::none(), "non_blocking"_a = false, "`to` a CUDA device.")
       .def(
           "__eq__", [](const Storage& a, const Storage& b) { return a == b; }, nb::is_operator());
   operations.function(

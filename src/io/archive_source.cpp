@@ -7,7 +7,7 @@
 namespace plait::io {
 namespace {
 
-std::string trailer_for(const InputFile& file) {
+std::string trailer_for(const RandomInput& file) {
   // In zip64, a second record of this size comes just before the last.
   constexpr std::size_t kLocatorBytes = 20;
   constexpr std::size_t kRecordBytes = kEmptyArchive.size();
@@ -28,7 +28,7 @@ std::string trailer_for(const InputFile& file) {
 
 }  // namespace
 
-ArchiveSource::ArchiveSource(std::exception_ptr& failure, const InputFile& file)
+ArchiveSource::ArchiveSource(std::exception_ptr& failure, const RandomInput& file)
     : ZipSource(failure), file_(file), trailer_(trailer_for(file)) {}
 
 zip_int64_t ArchiveSource::answer(zip_source_cmd_t command, std::span<char> data) {
@@ -50,6 +50,7 @@ zip_int64_t ArchiveSource::answer(zip_source_cmd_t command, std::span<char> data
 }
 
 std::size_t ArchiveSource::read(std::span<char> bytes) {
+  last_read_ = {position_, bytes.size()};
   std::size_t count = 0;
   if (position_ < file_.size()) {
     count = std::min<std::uint64_t>(bytes.size(), file_.size() - position_);

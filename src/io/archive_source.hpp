@@ -14,7 +14,10 @@ namespace plait::io {
 /// last. So where there are several, libzip is shown the file, then 64 KiB of zeros, then that record again.
 class ArchiveSource final : public ZipSource {
  public:
-  ArchiveSource(std::exception_ptr& failure, const InputFile& file);
+  ArchiveSource(std::exception_ptr& failure, const RandomInput& file);
+
+  /// The position and the count of the bytes that libzip last asked for.
+  std::pair<std::uint64_t, std::size_t> last_read() const { return last_read_; }
 
  private:
   zip_int64_t answer(zip_source_cmd_t command, std::span<char> data) override;
@@ -22,9 +25,10 @@ class ArchiveSource final : public ZipSource {
   /// Reads 4 KiB or more at a time, since libzip asks for headers a field at a time.
   void read_file(std::span<char> bytes);
 
-  const InputFile& file_;
+  const RandomInput& file_;
   std::string trailer_;
   std::uint64_t position_ = 0;
+  std::pair<std::uint64_t, std::size_t> last_read_;
   std::string window_;
   std::uint64_t window_start_ = 0;
 };

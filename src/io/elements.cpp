@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include <plait/runtime.hpp>
+
 #include "autograd/tensor_impl.hpp"
+#include "io/checksum.hpp"
 #include "io/fault.hpp"
 
 namespace plait::io {
@@ -72,6 +75,22 @@ Layout block_at(const Layout& whole, int64_t first, int64_t most) {
   return block;
 }
 
+Array whole_array(Ref<Buffer> buffer) {
+  const Shape shape{static_cast<int64_t>(buffer->bytes() / element_size(buffer->dtype()))};
+  return {std::move(buffer), shape};
+}
+
+/// Null if the user's function leaves the choice to plait.
+Ref<Buffer> placed_by_user(const Array& host, const LoadOptions& options, std::string_view saved_from) {
+  const Tensor moved = options.map_location(wrap(Array(host)), std::string(saved_from));
+  if (!moved.defined()) return {};
+  const Array& array = array_of(moved);
+  if (array.shape() != host.shape() || array.dtype() != host.dtype() || !array.is_whole())
+    fail<ValueError>("load: map_location was given a storage of {} elements of {}, but returned {}", host.numel(),
+                     host.dtype(), moved.summary());
+  return fusion::filled(array).buffer;
+}
+
 }  // namespace
 
 std::uint64_t Encoding::bytes() const {
@@ -83,14 +102,48 @@ std::uint64_t Encoding::bytes() const {
   return numel(shape) * element_size(dtype);
 }
 
-Tensor read_elements(Input& input, const Encoding& encoding, Device device) {
+Ref<Buffer> read_buffer(Input& input, const Encoding& encoding) {
   const std::uint64_t bytes = encoding.bytes();
   input.require(bytes, "elements");
+  const int64_t count = numel(encoding.shape);
+  const Decoder decode = decoder_for(encoding);
+  const bool may_stay = decode == nullptr && count > 0;
+  if (const std::shared_ptr<char> mapped =
+          may_stay ? input.take_mapped(bytes, element_size(encoding.dtype)) : nullptr) {
+    Ref<Buffer> buffer = Buffer::foreign(encoding.dtype, count, Device(), mapped.get(), [mapped] {});
+    buffer->exports = 0;  // the mapping is private, so work on it may wait
+    return buffer;
+  }
+  Ref<Buffer> buffer = Buffer::allocate(encoding.dtype, count, Device());
+  const std::span elements(static_cast<char*>(buffer->memory()), bytes);
+  input.read(elements, "elements", encoding.checksum ? nullptr : decode);
+  if (encoding.checksum) {
+    check_checksum(elements, encoding.checksum);
+    if (decode != nullptr) decode(elements);
+  }
+  return buffer;
+}
+
+Ref<Buffer> placed(Ref<Buffer> buffer, const LoadOptions& options, std::optional<std::string_view> saved_from) {
+  const Array host = whole_array(std::move(buffer));
+  if (options.map_location)
+    if (Ref<Buffer> moved = placed_by_user(host, options, saved_from.value_or("cpu"))) return moved;
+  const auto on = [&](Device device) { return device.is_cpu() ? host.buffer : fusion::to_device(host, device).buffer; };
+  if (options.device || !saved_from) return on(options.device.value_or(get_default_device()));
+  try {
+    return on(Device(*saved_from));
+  } catch (const DeviceError&) {
+    fail<DeviceError>(
+        "load: a tensor was saved from '{}', which cannot be used here; give map_location='cpu' or a device",
+        excerpt(*saved_from));
+  }
+}
+
+Tensor read_elements(Input& input, const Encoding& encoding, const LoadOptions& options) {
+  Ref<Buffer> buffer = placed(read_buffer(input, encoding), options);
   Shape stored = encoding.shape;
   if (encoding.is_fortran_order) std::ranges::reverse(stored);
-  Array array = empty_array(stored, encoding.dtype, Device());
-  input.read({static_cast<char*>(array.address()), bytes}, "elements", decoder_for(encoding));
-  if (!device.is_cpu()) array = fusion::to_device(array, device);
+  Array array(std::move(buffer), encoding.dtype, Layout::dense(stored));
   if (encoding.is_fortran_order) {
     std::ranges::reverse(array.layout.shape);
     std::ranges::reverse(array.layout.strides);
@@ -116,7 +169,7 @@ std::span<const char> Pieces::next() {
   return staging_;
 }
 
-void write_elements(Replacement& file, const Tensor& tensor) {
+void write_elements(Output& file, const Tensor& tensor) {
   Pieces pieces(tensor);
   for (auto piece = pieces.next(); !piece.empty(); piece = pieces.next()) file.write(piece);
 }

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include <plait/tensor.hpp>
+#include <plait/files.hpp>
 
 #include "fusion/fusion.hpp"
 #include "io/input.hpp"
-#include "io/replacement.hpp"
+#include "io/output.hpp"
 
 namespace plait::io {
 
@@ -20,13 +20,20 @@ struct Encoding {
   Shape shape;
   bool is_fortran_order = false;
   bool is_big_endian = false;
+  /// The CRC-32 that the bytes must have, unless they are mapped.
+  std::optional<std::uint32_t> checksum = {};
 
   /// Throws Fault if no tensor can have the shape.
   std::uint64_t bytes() const;
 };
 
-/// Reads straight into the tensor's memory, which is allocated only if `input` is long enough.
-Tensor read_elements(Input& input, const Encoding& encoding, Device device);
+/// Reads straight into memory on the CPU, which is allocated only if `input` is long enough. Elements that need no
+/// change stay in a mapped file.
+Ref<Buffer> read_buffer(Input& input, const Encoding& encoding);
+/// `buffer` on the device that `options` ask for, or else on the one that it was saved from, if the format tells that.
+Ref<Buffer> placed(Ref<Buffer> buffer, const LoadOptions& options, std::optional<std::string_view> saved_from = {});
+/// Both of those.
+Tensor read_elements(Input& input, const Encoding& encoding, const LoadOptions& options);
 
 /// Gives a tensor's elements in row-major order, a piece at a time, so that a view or a tensor on a GPU is never copied
 /// whole.
@@ -42,6 +49,6 @@ class Pieces {
   std::vector<char> staging_;
 };
 
-void write_elements(Replacement& file, const Tensor& tensor);
+void write_elements(Output& file, const Tensor& tensor);
 
 }  // namespace plait::io

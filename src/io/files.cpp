@@ -1,33 +1,56 @@
 #include "io/files.hpp"
 
-#include <algorithm>
-
-#include <plait/runtime.hpp>
-
-#include "io/npz.hpp"
-#include "io/safetensors.hpp"
+#include <istream>
+#include <ostream>
 
 namespace plait {
 namespace {
 
+using io::File;
 using io::on_file;
 using Path = std::filesystem::path;
 
-FileFormat format_of(const Path& path) {
-  if (const std::optional<FileFormat> format = file_format(path)) return *format;
-  fail<io::Fault>(
-      "the suffix must be .npy for a tensor, or .npz or .safetensors for a dictionary of them; pickles, such as .pt "
-      "files, are never read or written");
+[[noreturn]] void fail_other_contents(const char* operation, const File& file, bool holds_one, bool is_flat) {
+  fail<ValueError>("{}: '{}' holds {}", operation, file.path.native(),
+                   holds_one ? "one tensor; use load"
+                   : is_flat ? "a dictionary; use load_dict"
+                             : "more than tensors by name; use load_checkpoint");
 }
 
-void check_options(const Path& path, FileFormat format, const SaveOptions& options) {
-  if (!options.metadata.empty() && format != FileFormat::safetensors)
-    fail<ValueError>("save: '{}' cannot hold metadata; use .safetensors", path.native());
-  if (options.compress && format != FileFormat::npz)
-    fail<ValueError>("save: '{}' cannot be compressed; use .npz", path.native());
+/// Undefined unless the contents are one tensor.
+Tensor only_tensor(const io::Contents& contents) {
+  return contents.state ? contents.state->graph.root->tensor : contents.tensor;
+}
+
+Tensor load_tensor(const File& file, const LoadOptions& options) {
+  return on_file("load", file, [&] {
+    const std::optional<FileFormat> named = file_format(file.path);
+    if (named == FileFormat::npz || named == FileFormat::safetensors) fail_other_contents("load", file, false, true);
+    io::Contents contents = io::read_file(file, options);
+    if (Tensor tensor = only_tensor(contents); tensor.defined()) return tensor;
+    fail_other_contents("load", file, false, io::tensors_in(std::move(contents)).has_value());
+  });
+}
+
+TensorDict load_tensors(const File& file, const LoadOptions& options) {
+  return on_file("load", file, [&] {
+    if (file_format(file.path) == FileFormat::npy) fail_other_contents("load_dict", file, true, false);
+    io::Contents contents = io::read_file(file, options);
+    const bool holds_one = only_tensor(contents).defined();
+    if (std::optional<TensorDict> tensors = io::tensors_in(std::move(contents))) return std::move(*tensors);
+    fail_other_contents("load_dict", file, holds_one, false);
+  });
+}
+
+Metadata load_metadata_of(const File& file) {
+  return on_file("load_metadata", file, [&] { return io::read_metadata(file); });
 }
 
 }  // namespace
+
+io::File::File(const char* operation, const std::ios& stream) : File(stream.rdbuf()) {
+  if (stream.fail()) fail<FileError>("{}: the stream is not open, or has failed", operation);
+}
 
 std::optional<FileFormat> file_format(const Path& path) {
   std::string name = path.native();
@@ -37,71 +60,36 @@ std::optional<FileFormat> file_format(const Path& path) {
   if (name.ends_with(".npy")) return FileFormat::npy;
   if (name.ends_with(".npz")) return FileFormat::npz;
   if (name.ends_with(".safetensors")) return FileFormat::safetensors;
+  if (name.ends_with(".pt")) return FileFormat::pt;
   return std::nullopt;
 }
 
 void save(const Tensor& tensor, const Path& path, const SaveOptions& options) {
-  on_file("save", path, [&] {
-    if (format_of(path) != FileFormat::npy)
-      fail<ValueError>("save: '{}' holds a dictionary; give the tensor a name in one, or use .npy", path.native());
-    check_options(path, FileFormat::npy, options);
-    if (!tensor.defined()) fail<ValueError>("save: the tensor is undefined");
-    const io::NpyContents contents(tensor);
-    io::Replacement file(path);
-    file.write(contents.preamble);
-    io::write_elements(file, contents.elements);
-    file.commit();
-  });
+  io::save_tensor(tensor, path, options);
+}
+
+void save(const Tensor& tensor, std::ostream& stream, const SaveOptions& options) {
+  io::save_tensor(tensor, {"save", stream}, options);
 }
 
 void save(const TensorDict& tensors, const Path& path, const SaveOptions& options) {
-  on_file("save", path, [&] {
-    const FileFormat format = format_of(path);
-    if (format == FileFormat::npy)
-      fail<ValueError>("save: '{}' holds one tensor; for a dictionary use .npz or .safetensors", path.native());
-    check_options(path, format, options);
-    for (const auto& [name, tensor] : tensors)
-      if (!tensor.defined()) fail<ValueError>("save: the tensor '{}' is undefined", excerpt(name));
-    io::Replacement file(path);
-    if (format == FileFormat::npz) {
-      io::write_npz(file, tensors, options.compress);
-    } else {
-      io::write_safetensors(file, tensors, options.metadata);
-    }
-    file.commit();
-  });
+  io::save_tensors(tensors, path, options);
 }
 
-Tensor load(const Path& path, const LoadOptions& options) {
-  return on_file("load", path, [&] {
-    if (format_of(path) != FileFormat::npy)
-      fail<ValueError>("load: '{}' holds a dictionary; use load_dict", path.native());
-    io::InputFile file(path);
-    return io::read_npy(file, io::read_npy_start(file), options.device.value_or(get_default_device()));
-  });
+void save(const TensorDict& tensors, std::ostream& stream, const SaveOptions& options) {
+  io::save_tensors(tensors, {"save", stream}, options);
 }
 
-io::Dictionary io::read_dictionary(const Path& path, const LoadOptions& options) {
-  const FileFormat format = format_of(path);
-  if (format == FileFormat::npy) fail<ValueError>("load_dict: '{}' holds one tensor; use load", path.native());
-  const Device device = options.device.value_or(get_default_device());
-  InputFile file(path);
-  if (format == FileFormat::npz) return {read_npz(file, device)};
-  SafetensorsHeader header = read_safetensors_header(file);
-  return {read_safetensors(file, header.entries, device), std::move(header.metadata)};
+Tensor load(const Path& path, const LoadOptions& options) { return load_tensor(path, options); }
+Tensor load(std::istream& stream, const LoadOptions& options) { return load_tensor({"load", stream}, options); }
+
+TensorDict load_dict(const Path& path, const LoadOptions& options) { return load_tensors(path, options); }
+
+TensorDict load_dict(std::istream& stream, const LoadOptions& options) {
+  return load_tensors({"load_dict", stream}, options);
 }
 
-TensorDict load_dict(const Path& path, const LoadOptions& options) {
-  return on_file("load", path, [&] { return io::read_dictionary(path, options).tensors; });
-}
-
-Metadata load_metadata(const Path& path) {
-  return on_file("load_metadata", path, [&] {
-    if (format_of(path) != FileFormat::safetensors)
-      fail<ValueError>("load_metadata: '{}' cannot hold metadata; only .safetensors can", path.native());
-    io::InputFile file(path);
-    return io::read_safetensors_header(file).metadata;
-  });
-}
+Metadata load_metadata(const Path& path) { return load_metadata_of(path); }
+Metadata load_metadata(std::istream& stream) { return load_metadata_of({"load_metadata", stream}); }
 
 }  // namespace plait

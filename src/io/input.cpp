@@ -1,11 +1,13 @@
 #include "io/input.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 
 #include "io/fault.hpp"
 #include "runtime/threads.hpp"
@@ -67,10 +69,25 @@ std::uint64_t Input::read_unsigned(std::size_t width, const char* what) {
   return value;
 }
 
+void InputText::fill(std::span<char> bytes, Decoder decode) {
+  text_.copy(bytes.data(), bytes.size(), position_);
+  if (decode != nullptr) decode(bytes);
+}
+
 // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-InputFile::InputFile(const std::filesystem::path& path)
+InputFile::InputFile(const std::filesystem::path& path, bool is_mapped)
     : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), "cannot open the file") {
   size_ = regular_size(descriptor_.get());
+  if (!is_mapped) return;
+  // Without MAP_NORESERVE, a file that is larger than the memory would be refused.
+  void* start = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor_.get(), 0);
+  if (start == MAP_FAILED) fail_with_errno("cannot map the file");
+  mapping_.reset(static_cast<char*>(start), [size = size_](char* mapped) { munmap(mapped, size); });
+}
+
+std::shared_ptr<char> InputFile::take_mapped(std::uint64_t count, std::size_t alignment) {
+  if (!mapping_ || position_ % alignment != 0) return nullptr;
+  return {mapping_, mapping_.get() + std::exchange(position_, position_ + count)};
 }
 
 void InputFile::read_at(std::uint64_t position, std::span<char> bytes) const {
@@ -100,11 +117,11 @@ void InputFile::fill(std::span<char> bytes, Decoder decode) {
 void fail_as_foreign(std::string_view start, std::string_view expected, std::string_view otherwise) {
   std::string_view cause = otherwise;
   if (start.size() >= 2 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5) {
-    cause = "it is a pickle, which is refused because loading one can run any code";
+    cause = "it is a pickle; if torch.save wrote it, give it the suffix .pt";
   } else if (start.starts_with(kNpyMagic)) {
     cause = "it is a .npy file; give it that suffix";
   } else if (start.starts_with("PK\3\4")) {
-    cause = "it is a zip archive; if it is a .npz file, give it that suffix";
+    cause = "it is a zip archive; if it is a .npz or a .pt file, give it that suffix";
   } else if (start.starts_with("version ")) {
     cause = "it looks like a Git LFS pointer; fetch the file with `git lfs pull`";
   }

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -24,6 +25,7 @@ class Input {
   virtual ~Input() = default;
 
   std::uint64_t size() const { return size_; }
+  std::uint64_t position() const { return position_; }
   std::uint64_t remaining() const { return size_ - position_; }
 
   /// Throws Fault, naming `what` was to be read, if fewer than `count` bytes remain.
@@ -33,6 +35,8 @@ class Input {
   std::string read_text(std::uint64_t count, const char* what);
   /// Of `width` bytes, little-endian.
   std::uint64_t read_unsigned(std::size_t width, const char* what);
+  /// Passes over the next `count` bytes, which must remain, and gives them in place, if they are mapped and so aligned.
+  virtual std::shared_ptr<char> take_mapped(std::uint64_t /*count*/, std::size_t /*alignment*/) { return nullptr; }
 
  protected:
   /// Fits in L2, and holds whole elements.
@@ -45,19 +49,40 @@ class Input {
   std::uint64_t position_ = 0;
 };
 
-/// A regular file that is not empty. It is read rather than mapped, so that a file which shrinks is an error and not a
-/// signal.
-class InputFile final : public Input {
+class InputText final : public Input {
  public:
-  explicit InputFile(const std::filesystem::path& path);
+  explicit InputText(std::string text) : Input(text.size()), text_(std::move(text)) {}
 
-  /// Reads bytes that lie within the file, wherever reading in order has got to.
-  void read_at(std::uint64_t position, std::span<char> bytes) const;
+ private:
+  void fill(std::span<char> bytes, Decoder decode) override;
+
+  std::string text_;
+};
+
+/// Bytes that can be read in any order.
+class RandomInput : public Input {
+ public:
+  /// Reads bytes that lie within the input, wherever reading in order has got to.
+  virtual void read_at(std::uint64_t position, std::span<char> bytes) const = 0;
+  /// Has reading in order go on from a `position` within the input.
+  void seek(std::uint64_t position) { position_ = position; }
+};
+
+/// A regular file that is not empty. Unless told it is only read, so that one which shrinks is an error and not a
+/// signal.
+class InputFile final : public RandomInput {
+ public:
+  explicit InputFile(const std::filesystem::path& path, bool is_mapped = false);
+
+  void read_at(std::uint64_t position, std::span<char> bytes) const override;
+  std::shared_ptr<char> take_mapped(std::uint64_t count, std::size_t alignment) override;
 
  private:
   void fill(std::span<char> bytes, Decoder decode) override;
 
   Descriptor descriptor_;
+  /// Of the whole file. Writes to it are private.
+  std::shared_ptr<char> mapping_;
 };
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";

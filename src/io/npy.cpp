@@ -15,7 +15,7 @@ std::string read_npy_start(Input& input) {
   return input.read_text(std::min<std::uint64_t>(kNpyStartBytes, input.remaining()), "magic string");
 }
 
-Tensor read_npy(Input& input, std::string_view start, Device device) {
+Tensor read_npy(Input& input, std::string_view start, const LoadOptions& options) {
   // Far more than any shape needs, so that the long header of a structured array is refused for its dtype.
   constexpr std::uint64_t kLongestHeader = std::uint64_t{1} << 20;
   if (!kNpyMagic.starts_with(start.substr(0, kNpyMagic.size())))
@@ -32,7 +32,7 @@ Tensor read_npy(Input& input, std::string_view start, Device device) {
   if (input.remaining() > encoding.bytes())
     fail<Fault>("{} of shape {} takes {} bytes, but {} follow the header; it is damaged, or holds several arrays",
                 encoding.dtype, encoding.shape, encoding.bytes(), input.remaining());
-  return read_elements(input, encoding, device);
+  return read_elements(input, encoding, options);
 }
 
 NpyContents::NpyContents(const Tensor& tensor) : elements(tensor.detach()) {

@@ -16,7 +16,7 @@ std::string format_npy_header(const Encoding& encoding);
 /// Reads the magic string and the version, or as much of them as there is.
 std::string read_npy_start(Input& input);
 /// Reads all that follows `start`.
-Tensor read_npy(Input& input, std::string_view start, Device device);
+Tensor read_npy(Input& input, std::string_view start, const LoadOptions& options);
 
 struct NpyContents {
   explicit NpyContents(const Tensor& tensor);

@@ -10,8 +10,10 @@
 
 namespace plait::io {
 
-TensorDict read_npz(InputFile& file, Device device);
-void write_npz(Replacement& file, const TensorDict& tensors, bool compress);
+class ZipReader;
+
+TensorDict read_npz(const ZipReader& archive, const LoadOptions& options);
+void write_npz(Output& file, const TensorDict& tensors, bool compress);
 
 inline constexpr std::string_view kMemberSuffix = ".npy";
 /// The record that ends every archive, with each count at zero.

@@ -49,7 +49,7 @@ class MemberSource final : public ZipSource {
 
 class ArchiveSink final : public ZipSource {
  public:
-  ArchiveSink(std::exception_ptr& failure, Replacement& file) : ZipSource(failure), file_(file) {}
+  ArchiveSink(std::exception_ptr& failure, Output& file) : ZipSource(failure), file_(file) {}
 
  private:
   zip_int64_t answer(zip_source_cmd_t command, std::span<char> data) override {
@@ -67,7 +67,7 @@ class ArchiveSink final : public ZipSource {
     }
   }
 
-  Replacement& file_;
+  Output& file_;
 };
 
 [[noreturn]] void fail_to_zip(zip_t* archive) {
@@ -92,7 +92,7 @@ zip_uint64_t add_member(zip_t* archive, const std::string& name, ZipSource& cont
 
 }  // namespace
 
-void write_npz(Replacement& file, const TensorDict& tensors, bool compress) {
+void write_npz(Output& file, const TensorDict& tensors, bool compress) {
   // libzip writes nothing for an archive without members.
   if (tensors.empty()) return file.write(kEmptyArchive);
 

@@ -108,6 +108,11 @@ Replacement::~Replacement() {
 void Replacement::write(std::span<const char> bytes) {
   if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), stream_) != bytes.size())
     fail_with_errno(kCannotWrite);
+  // The disk then works while the rest is written, and `commit` has little to wait for.
+  constexpr std::size_t kMostWaiting = std::size_t{8} << 20;
+  if ((waiting_ += bytes.size()) < kMostWaiting) return;
+  waiting_ = 0;
+  sync_file_range(fileno(stream_), 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
 void Replacement::seek(std::int64_t offset, int whence) {

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "core/dtypes.hpp"
-#include "io/fault.hpp"
+#include "io/choice.hpp"
 
 namespace plait::io {
 namespace {
@@ -63,7 +63,7 @@ void check_coverage(const std::vector<Entry>& entries, const Input& elements) {
 
 }  // namespace
 
-SafetensorsHeader read_safetensors_header(InputFile& file) {
+SafetensorsHeader read_safetensors_header(RandomInput& file) {
   const std::uint64_t length = file.read_unsigned(kLengthBytes, "header length");
   if (length > kLongestJson)
     fail_as_foreign({reinterpret_cast<const char*>(&length), kLengthBytes}, "a .safetensors file",
@@ -73,19 +73,27 @@ SafetensorsHeader read_safetensors_header(InputFile& file) {
   return header;
 }
 
-TensorDict read_safetensors(InputFile& file, const std::vector<Entry>& entries, Device device) {
+TensorDict read_safetensors(RandomInput& file, const std::vector<Entry>& entries, const LoadOptions& options) {
+  const Choice choice(options);
   TensorDict tensors;
   for (const Entry& entry : entries) {
+    if (!choice.takes(entry.name)) continue;
     check_size(entry);
     if (tensors.contains(entry.name)) fail<Fault>("the name '{}' appears twice", excerpt(entry.name));
     tensors.set(entry.name, {});
   }
-  for (const std::size_t i : order_in_file(entries))
-    tensors.set(entries[i].name, read_elements(file, encoding_of(entries[i]), device));
+  for (const std::size_t i : order_in_file(entries)) {
+    const Entry& entry = entries[i];
+    if (choice.takes(entry.name)) {
+      tensors.set(entry.name, read_elements(file, encoding_of(entry), options));
+    } else {
+      file.seek(file.position() + entry.end - entry.begin);
+    }
+  }
   return tensors;
 }
 
-void write_safetensors(Replacement& file, const TensorDict& tensors, const Metadata& metadata) {
+void write_safetensors(Output& file, const TensorDict& tensors, const Metadata& metadata) {
   const auto items = tensors.begin();
   // With the widest elements first, every tensor is aligned for readers that map the file.
   const std::vector<std::size_t> order =

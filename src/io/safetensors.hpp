@@ -31,9 +31,10 @@ SafetensorsHeader parse_safetensors_header(std::string json);
 std::string format_safetensors_header(const SafetensorsHeader& header);
 
 /// Also checks that the entries cover the rest of the file exactly.
-SafetensorsHeader read_safetensors_header(InputFile& file);
-/// Reads what follows the header.
-TensorDict read_safetensors(InputFile& file, const std::vector<SafetensorsHeader::Entry>& entries, Device device);
-void write_safetensors(Replacement& file, const TensorDict& tensors, const Metadata& metadata);
+SafetensorsHeader read_safetensors_header(RandomInput& file);
+/// Reads what follows the header. A chosen name may be missing, since it may be in another shard.
+TensorDict read_safetensors(RandomInput& file, const std::vector<SafetensorsHeader::Entry>& entries,
+                            const LoadOptions& options);
+void write_safetensors(Output& file, const TensorDict& tensors, const Metadata& metadata);
 
 }  // namespace plait::io

@@ -47,7 +47,8 @@ std::string bytes_of(const Tensor& tensor) {
     ((first = dense.dtype() == dtype_of<T> ? reinterpret_cast<const char*>(dense.data<const T>()) : first), ...);
   };
   look_as(bool{}, std::int8_t{}, std::int16_t{}, std::int32_t{}, std::int64_t{}, std::uint8_t{}, std::uint16_t{},
-          std::uint32_t{}, std::uint64_t{}, Float16{}, BFloat16{}, float{}, double{});
+          std::uint32_t{}, std::uint64_t{}, Float16{}, BFloat16{}, float{}, double{}, Float8<float8_e4m3fn>{},
+          Float8<float8_e5m2>{}, Float8<float8_e4m3fnuz>{}, Float8<float8_e5m2fnuz>{});
   return {first, static_cast<std::size_t>(dense.numel() * dense.element_size())};
 }
 

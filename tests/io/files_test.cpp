@@ -119,7 +119,7 @@ TEST_F(Files, RefusesAWrongUse) {
   for (const char* file : {"a.npz", "a.safetensors"})
     for (const char* name : {"\xff", "\xed\xa0\x80", "\xc0\x80"})
       EXPECT_ERROR(ValueError, save({{name, x}}, at(file)), "UTF-8");
-  EXPECT_ERROR(FileError, save(x, at("a.pt")), "suffix");
+  EXPECT_ERROR(ValueError, save(x, at("a.npz"), {.format = FileFormat::pt}), "suffix");
   EXPECT_ERROR(FileSystemError, load(at("a.npy")), "a.npy", "No such file");
   expect(folder.files().empty());
 }

@@ -126,7 +126,7 @@ BAD_SAFETENSORS = [
     *(
         (cause, safetensors_with(header, b"1234"))
         for cause, header in [
-            ("'w'.*'F8_E4M3'", {"w": entry(shape=[4], dtype="F8_E4M3")}),
+            ("'w'.*'F8_E8M0'", {"w": entry(shape=[4], dtype="F8_E8M0")}),
             ("'w'.*'C64'", {"w": entry(dtype="C64")}),
             ("'b' overlaps", {"a": entry(), "b": entry(2, 4, dtype="F16")}),
             ("gap", {"a": entry(2, 4, dtype="F16")}),

@@ -199,9 +199,9 @@ def test_wrong_uses(tmp_path, monkeypatch):
         (TypeError, "str.* int", lambda: plait.save({"x": x}, "a.safetensors", metadata={"epoch": 3})),
         (TypeError, "list", lambda: plait.save([x], "a.npz")),
         (TypeError, "path", lambda: plait.save("a.npy", x)),
-        (TypeError, "mmap", lambda: plait.load("a.npy", mmap=True)),
-        (plait.FileError, "suffix must be", lambda: plait.save(x, "a.pt")),
-        (plait.FileError, "suffix must be", lambda: plait.load("a")),
+        (ValueError, "another format", lambda: plait.save(x, "a.npy", format="pt")),
+        (ValueError, "cannot be compressed", lambda: plait.save(x, "a.pt", compress=True)),
+        (FileNotFoundError, "'a'", lambda: plait.load("a")),
     ]:
         with pytest.raises(error, match=cause):
             call()

@@ -4,6 +4,7 @@ Most of each is zero, and a few marks lie on both sides of each boundary. An ind
 bits misses a mark or finds the wrong one. NumPy writes and reads the memory, so that no fault can undo itself.
 """
 
+import zipfile
 import numpy as np
 import pytest
 import safetensors
@@ -207,6 +208,16 @@ def test_npz(x, file):
         assert archive["huge"][PLACES].tolist() == VALUES and archive["last"].tolist() == [7, 8]
     loaded = plait.load(path)
     assert marks_of(loaded["huge"]) == MARKS and loaded["last"].tolist() == [7, 8]
+
+
+def test_pt(x, file):
+    path = file.with_suffix(".pt")
+    plait.save({"huge": x, "last": plait.tensor([7, 8])}, path)
+    with zipfile.ZipFile(path) as archive:
+        assert archive.testzip() is None
+    for mmap in False, True:
+        loaded = plait.load(path, mmap=mmap)
+        assert marks_of(loaded["huge"]) == MARKS and loaded["last"].tolist() == [7, 8]
 
 
 def test_safetensors(x, file):
