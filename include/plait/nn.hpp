@@ -15,6 +15,6 @@
 #include <plait/nn/parallel.hpp>
 #include <plait/nn/recurrent.hpp>
 #include <plait/nn/stateless.hpp>
-#include <plait/nn/unpooling.hpp>
 #include <plait/nn/transformer.hpp>
+#include <plait/nn/unpooling.hpp>
 #include <plait/nn/utils.hpp>

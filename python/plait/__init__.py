@@ -43,8 +43,8 @@ from ._grad_mode import enable_grad as enable_grad
 from ._grad_mode import inference_mode as inference_mode
 from ._grad_mode import no_grad as no_grad
 from ._grad_mode import set_grad_enabled as set_grad_enabled
-from ._spellings import *
 from ._layer_functions import *
+from ._spellings import *
 from .amp import GradScaler as GradScaler
 from .amp import autocast as autocast
 from .func import vmap as vmap

@@ -106,7 +106,18 @@ In Tensor::gcd_(const Tensor& other) const { return try_shortcut("gcd", *this, o
 In Tensor::lcm_(const Tensor& other) const { return try_shortcut("lcm", *this, other) ? *this : in_place("lcm_", *this, [&](const auto& input, const auto& other) { return plait::lcm(input, other); }, other); }
 In Tensor::conj_physical_() const { return try_shortcut("conj_physical", *this) ? *this : in_place("conj_physical_", *this, [&](const auto& input) { return plait::conj_physical(input); }); }
 In Tensor::addmm_(const Tensor& mat1, const Tensor& mat2, AddmmOptions options) const { return try_shortcut("addmm", *this, mat1, mat2, options) ? *this : in_place("addmm_", *this, [&](const auto& input, const auto& mat1, const auto& mat2) { return plait::addmm(input, mat1, mat2, options); }, mat1, mat2); }
+In Tensor::baddbmm_(const Tensor& batch1, const Tensor& batch2, AddmmOptions options) const { return try_shortcut("baddbmm", *this, batch1, batch2, options) ? *this : in_place("baddbmm_", *this, [&](const auto& input, const auto& batch1, const auto& batch2) { return plait::baddbmm(input, batch1, batch2, options); }, batch1, batch2); }
+In Tensor::addbmm_(const Tensor& batch1, const Tensor& batch2, AddmmOptions options) const { return try_shortcut("addbmm", *this, batch1, batch2, options) ? *this : in_place("addbmm_", *this, [&](const auto& input, const auto& batch1, const auto& batch2) { return plait::addbmm(input, batch1, batch2, options); }, batch1, batch2); }
+In Tensor::addmv_(const Tensor& mat, const Tensor& vec, AddmmOptions options) const { return try_shortcut("addmv", *this, mat, vec, options) ? *this : in_place("addmv_", *this, [&](const auto& input, const auto& mat, const auto& vec) { return plait::addmv(input, mat, vec, options); }, mat, vec); }
+In Tensor::addr_(const Tensor& vec1, const Tensor& vec2, AddmmOptions options) const { return try_shortcut("addr", *this, vec1, vec2, options) ? *this : in_place("addr_", *this, [&](const auto& input, const auto& vec1, const auto& vec2) { return plait::addr(input, vec1, vec2, options); }, vec1, vec2); }
+ValuesAndIndices Tensor::cummax(Dim dim) const { return plait::cummax(*this, dim); }
+ValuesAndIndices Tensor::cummin(Dim dim) const { return plait::cummin(*this, dim); }
 ValuesAndIndices Tensor::median(Dim dim, Flag keepdim) const { return plait::median(*this, dim, keepdim); }
+In Tensor::masked_scatter_(const Tensor& mask, const Tensor& source) const { return try_shortcut("masked_scatter", *this, mask, source) ? *this : in_place("masked_scatter_", *this, [&](const auto& input, const auto& mask, const auto& source) { return plait::masked_scatter(input, mask, source); }, mask, source); }
+ValuesAndIndices Tensor::nanmedian(Dim dim, Flag keepdim) const { return plait::nanmedian(*this, dim, keepdim); }
+ValuesAndIndices Tensor::kthvalue(std::int64_t k, Dim dim, Flag keepdim) const { return plait::kthvalue(*this, k, dim, keepdim); }
+ValuesAndIndices Tensor::mode(Dim dim, Flag keepdim) const { return plait::mode(*this, dim, keepdim); }
+In Tensor::renorm_(double p, Dim dim, double maxnorm) const { return try_shortcut("renorm", *this, p, dim, maxnorm) ? *this : in_place("renorm_", *this, [&](const auto& input) { return plait::renorm(input, p, dim, maxnorm); }); }
 Tensor negative(const Tensor& input) { return plait::neg(input); }
 Tensor absolute(const Tensor& input) { return plait::abs(input); }
 Tensor sgn(const Tensor& input) { return plait::sign(input); }
@@ -132,4 +143,7 @@ Tensor arctan2(const Operand& input, const Operand& other) { return plait::atan2
 Tensor arcsinh(const Tensor& input) { return plait::asinh(input); }
 Tensor arccosh(const Tensor& input) { return plait::acosh(input); }
 Tensor arctanh(const Tensor& input) { return plait::atanh(input); }
+Tensor trapz(const Tensor& y, TrapezoidOptions options) { return plait::trapezoid(y, options); }
+Tensor trapz(const Tensor& y, const Tensor& x, Dim dim) { return plait::trapezoid(y, x, dim); }
+Tensor row_stack(const std::vector<Tensor>& tensors) { return plait::vstack(tensors); }
 }  // namespace plait

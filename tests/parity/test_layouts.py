@@ -47,7 +47,13 @@ def images(xp):
     for shape in [(2, 3), (2, 3, 4, 5), (2, 1, 4, 5), (2, 3, 1, 1), (2, 3, 4, 2, 2)]:
         x = xp.arange(float(np.prod(shape))).reshape(shape)
         last = x.movedim(1, -1).contiguous().movedim(-1, 1)
-        yield from (x, x.mT, x[..., ::2], x[:1].expand(shape), *([last, last[:, :, ::2]] if 1 not in shape and x.ndim > 2 else []))
+        yield from (
+            x,
+            x.mT,
+            x[..., ::2],
+            x[:1].expand(shape),
+            *([last, last[:, :, ::2]] if 1 not in shape and x.ndim > 2 else []),
+        )
 
 
 @pytest.mark.parametrize(

@@ -78,7 +78,11 @@ def test_memory_formats():
     made = [plait.empty(x.shape, **last), plait.ones_like(x, requires_grad=True, **last), plait.rand_like(x, **last)]
     for y in copies + made:
         assert y.stride() == (60, 1, 15, 3) and y.dim_order() == (0, 2, 3, 1)
-        assert y.is_contiguous(**last) and y.to(**last) is y and y.to(memory_format=plait.contiguous_format).is_contiguous()
+        assert (
+            y.is_contiguous(**last)
+            and y.to(**last) is y
+            and y.to(memory_format=plait.contiguous_format).is_contiguous()
+        )
     assert all(y.tolist() == x.tolist() and y.requires_grad for y in copies)
     assert made[1].is_leaf and made[1].requires_grad
     assert [p.stride() for p in nn.Conv2d(2, 3, 2).to(**last).parameters()] == [(8, 1, 4, 2), (1,)]

@@ -32,7 +32,9 @@ COPYING = [
     row("x.flatten().clone().as_strided_scatter(u, (4,), (2,))"),
 ]
 
-REDUCTIONS = [f"'{name}', include_self={flag}" for name in ("sum", "prod", "mean", "amax", "amin") for flag in (True, False)]
+REDUCTIONS = [
+    f"'{name}', include_self={flag}" for name in ("sum", "prod", "mean", "amax", "amin") for flag in (True, False)
+]
 SCATTERING = [
     *rows("x.take(j)", "x.T.take(k - 2)", "x.put(j, y[:, :2], accumulate=True)", "x.put(j, y[:, :2])"),
     row("x.index_copy(1, p, y)", p=shuffled(4)),

@@ -5,6 +5,7 @@ bits misses a mark or finds the wrong one. NumPy writes and reads the memory, so
 """
 
 import zipfile
+
 import numpy as np
 import pytest
 import safetensors

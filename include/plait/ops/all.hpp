@@ -5,6 +5,7 @@
 // Every family of operations, and the other names that some operations have.
 
 #include <plait/ops/activation.hpp>
+#include <plait/ops/arrangement.hpp>
 #include <plait/ops/basic/creation.hpp>
 #include <plait/ops/basic/elementwise.hpp>
 #include <plait/ops/basic/order.hpp>
@@ -16,13 +17,19 @@
 #include <plait/ops/floating.hpp>
 #include <plait/ops/gamma.hpp>
 #include <plait/ops/math.hpp>
+#include <plait/ops/matrices.hpp>
+#include <plait/ops/metadata.hpp>
 #include <plait/ops/order.hpp>
 #include <plait/ops/product.hpp>
 #include <plait/ops/random.hpp>
 #include <plait/ops/reduction.hpp>
+#include <plait/ops/scatter.hpp>
 #include <plait/ops/search.hpp>
 #include <plait/ops/selection.hpp>
 #include <plait/ops/shape.hpp>
+#include <plait/ops/statistics.hpp>
+#include <plait/ops/structured.hpp>
+#include <plait/ops/view_copies.hpp>
 
 namespace plait {
 /// Another name for `neg`.
@@ -75,4 +82,10 @@ namespace plait {
 [[nodiscard]] PLAIT_API Tensor arccosh(const Tensor& input);
 /// Another name for `atanh`.
 [[nodiscard]] PLAIT_API Tensor arctanh(const Tensor& input);
+/// Another name for `trapezoid`.
+[[nodiscard]] PLAIT_API Tensor trapz(const Tensor& y, TrapezoidOptions options = {});
+/// Another name for `trapezoid`.
+[[nodiscard]] PLAIT_API Tensor trapz(const Tensor& y, const Tensor& x, Dim dim = -1);
+/// Another name for `vstack`.
+[[nodiscard]] PLAIT_API Tensor row_stack(const std::vector<Tensor>& tensors);
 }  // namespace plait

@@ -7,15 +7,15 @@ from . import grad as grad
 from . import init as init
 from . import parallel as parallel
 from . import utils as utils
+from ._irregular_layers import UpsamplingBilinear2d as UpsamplingBilinear2d
+from ._irregular_layers import UpsamplingNearest2d as UpsamplingNearest2d
+from ._pooling_layers import MaxUnpool1d as MaxUnpool1d
+from ._pooling_layers import MaxUnpool2d as MaxUnpool2d
+from ._pooling_layers import MaxUnpool3d as MaxUnpool3d
 from .activation import PReLU as PReLU
 from .activation import RReLU as RReLU
 from .classifiers import AdaptiveLogSoftmaxWithLoss as AdaptiveLogSoftmaxWithLoss
 from .classifiers import LinearCrossEntropyLoss as LinearCrossEntropyLoss
-from ._pooling_layers import MaxUnpool1d as MaxUnpool1d
-from ._pooling_layers import MaxUnpool2d as MaxUnpool2d
-from ._pooling_layers import MaxUnpool3d as MaxUnpool3d
-from ._irregular_layers import UpsamplingBilinear2d as UpsamplingBilinear2d
-from ._irregular_layers import UpsamplingNearest2d as UpsamplingNearest2d
 from .containers import ModuleDict as ModuleDict
 from .containers import ModuleList as ModuleList
 from .containers import ParameterList as ParameterList
@@ -25,10 +25,10 @@ from .convolution import Conv2d as Conv2d
 from .convolution import Conv3d as Conv3d
 from .convolution import ConvTranspose1d as ConvTranspose1d
 from .convolution import ConvTranspose2d as ConvTranspose2d
-from .linear import Bilinear as Bilinear
 from .convolution import ConvTranspose3d as ConvTranspose3d
 from .ctc import CTCLoss as CTCLoss
 from .embedding_bag import EmbeddingBag as EmbeddingBag
+from .linear import Bilinear as Bilinear
 from .linear import Embedding as Embedding
 from .linear import Linear as Linear
 from .losses import *

@@ -5,16 +5,22 @@ import plait._core.layers as native
 
 from .._core import Tensor
 from . import functional as F
-from ._irregular_layers import Dropout, TripletMarginWithDistanceLoss
+from ._dropout_layers import AlphaDropout, Dropout, Dropout1d, Dropout2d, Dropout3d, FeatureAlphaDropout
+from ._irregular_layers import TripletMarginWithDistanceLoss
 from ._layer import _Configured
 
 __all__ = [
+    "AlphaDropout",
     "BCELoss",
     "BCEWithLogitsLoss",
     "CosineEmbeddingLoss",
     "CosineSimilarity",
     "CrossEntropyLoss",
     "Dropout",
+    "Dropout1d",
+    "Dropout2d",
+    "Dropout3d",
+    "FeatureAlphaDropout",
     "GaussianNLLLoss",
     "HingeEmbeddingLoss",
     "HuberLoss",

@@ -2,18 +2,25 @@
 // clang-format off
 #undef PLAIT_BASIC_OPERATIONS_ONLY
 #include <plait/ops/activation.hpp>
+#include <plait/ops/arrangement.hpp>
 #include <plait/ops/creation.hpp>
 #include <plait/ops/elementwise.hpp>
 #include <plait/ops/floating.hpp>
 #include <plait/ops/gamma.hpp>
 #include <plait/ops/math.hpp>
+#include <plait/ops/matrices.hpp>
+#include <plait/ops/metadata.hpp>
 #include <plait/ops/order.hpp>
 #include <plait/ops/product.hpp>
 #include <plait/ops/random.hpp>
 #include <plait/ops/reduction.hpp>
+#include <plait/ops/scatter.hpp>
 #include <plait/ops/search.hpp>
 #include <plait/ops/selection.hpp>
 #include <plait/ops/shape.hpp>
+#include <plait/ops/statistics.hpp>
+#include <plait/ops/structured.hpp>
+#include <plait/ops/view_copies.hpp>
 
 #include "../define.hpp"
 
@@ -25,7 +32,33 @@ static void ops_activation(Operations& module) {
   module.both("hardshrink", "0 where `input` is within `lambd` of 0, else `input`.", +[](In input, Number lambd) { return plait::hardshrink(input, lambd); }, "input"_a, "lambd"_a = 0.5);
   module.both("prelu", "`input` where it is positive, else `weight * input`. There is one weight, or one for each place of dimension 1.", +[](In input, In weight) { return plait::prelu(input, weight); }, "input"_a, "weight"_a);
 }
+static void ops_arrangement(Operations& module) {
+  module.both("swapaxes", "Another name for `transpose`.", +[](In input, Dim axis0, Dim axis1) { return plait::swapaxes(input, axis0, axis1); }, "input"_a, "axis0"_a, "axis1"_a);
+  module.both("adjoint", "A view with the last two dimensions swapped.", +[](In input) { return plait::adjoint(input); }, "input"_a);
+  module.both("ravel", "A contiguous vector of the elements, which is a view if `input` is contiguous.", +[](In input) { return plait::ravel(input); }, "input"_a);
+  module.method("reshape_as", "`reshape` to the shape of `other`.", +[](In input, In other) { return plait::reshape_as(input, other); }, "input"_a, "other"_a);
+  module.method("sum_to_size", "Sums along the dimensions in which `size` broadcasts to `input`.", +[](In input, const Several& size) { return plait::sum_to_size(input, size); }, "input"_a, "size"_a);
+  module.both("split_with_sizes", "Views of the given sizes, which must add up to the size of `dim`.", +[](In input, const Shape& split_sizes, Dim dim) { return plait::split_with_sizes(input, split_sizes, dim); }, "input"_a, "split_sizes"_a, "dim"_a = 0);
+  module.both("tensor_split", "Views along `dim`: that many, of sizes that differ by at most one, or the slices between those indices.", +[](In input, In tensor_indices_or_sections, Dim dim) { return plait::tensor_split(input, tensor_indices_or_sections, dim); }, "input"_a, "tensor_indices_or_sections"_a, "dim"_a = 0);
+  module.both("tensor_split", "Views along `dim`: that many, of sizes that differ by at most one, or the slices between those indices.", +[](In input, Dim sections, Dim dim) { return plait::tensor_split(input, sections, dim); }, "input"_a, "sections"_a, "dim"_a = 0);
+  module.both("tensor_split", "Views along `dim`: that many, of sizes that differ by at most one, or the slices between those indices.", +[](In input, const Shape& indices, Dim dim) { return plait::tensor_split(input, indices, dim); }, "input"_a, "indices"_a, "dim"_a = 0);
+  module.both("vsplit", "`tensor_split` along dimension 0 (`vsplit`), 1 (`hsplit`; 0 for a vector) or 2 (`dsplit`). `sections` must divide it.", +[](In input, Dim sections) { return plait::vsplit(input, sections); }, "input"_a, "sections"_a);
+  module.both("hsplit", "`tensor_split` along dimension 0 (`vsplit`), 1 (`hsplit`; 0 for a vector) or 2 (`dsplit`). `sections` must divide it.", +[](In input, Dim sections) { return plait::hsplit(input, sections); }, "input"_a, "sections"_a);
+  module.both("dsplit", "`tensor_split` along dimension 0 (`vsplit`), 1 (`hsplit`; 0 for a vector) or 2 (`dsplit`). `sections` must divide it.", +[](In input, Dim sections) { return plait::dsplit(input, sections); }, "input"_a, "sections"_a);
+  module.both("vsplit", "`tensor_split` along dimension 0 (`vsplit`), 1 (`hsplit`; 0 for a vector) or 2 (`dsplit`). `sections` must divide it.", +[](In input, const Shape& indices) { return plait::vsplit(input, indices); }, "input"_a, "indices"_a);
+  module.both("hsplit", "`tensor_split` along dimension 0 (`vsplit`), 1 (`hsplit`; 0 for a vector) or 2 (`dsplit`). `sections` must divide it.", +[](In input, const Shape& indices) { return plait::hsplit(input, indices); }, "input"_a, "indices"_a);
+  module.both("dsplit", "`tensor_split` along dimension 0 (`vsplit`), 1 (`hsplit`; 0 for a vector) or 2 (`dsplit`). `sections` must divide it.", +[](In input, const Shape& indices) { return plait::dsplit(input, indices); }, "input"_a, "indices"_a);
+  module.function("dstack", "Joins along dimension 2, after `atleast_3d`.", +[](const std::vector<Tensor>& tensors) { return plait::dstack(tensors); }, "tensors"_a);
+  module.function("column_stack", "Joins along dimension 1, with a vector as one column.", +[](const std::vector<Tensor>& tensors) { return plait::column_stack(tensors); }, "tensors"_a);
+  module.both("flipud", "A copy reversed along dimension 0.", +[](In input) { return plait::flipud(input); }, "input"_a);
+  module.both("fliplr", "A copy reversed along dimension 1.", +[](In input) { return plait::fliplr(input); }, "input"_a);
+  module.both("rot90", "A copy turned by `k` right angles, from the first of the two `dims` towards the second.", +[](In input, Dim k, Maybe<Dims> dims) { return plait::rot90(input, k, dims.value_or(Dims{0, 1})); }, "input"_a, "k"_a = 1, "dims"_a = nb::none());
+}
 static void ops_creation(Operations& module) {
+  module.function("empty_strided", "`empty` with the given strides, none negative, on a storage that is just large enough.", +[](const Shape& size, const Shape& stride, Maybe<DType> dtype, Maybe<Device> device, bool requires_grad) { return plait::empty_strided(size, stride, TensorOptions{.dtype = dtype, .device = device, .requires_grad = requires_grad}); }, "size"_a, "stride"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(), "requires_grad"_a = false);
+  module.method("new_empty_strided", "`empty_strided`, with the dtype and device of `input` unless told.", +[](In input, const Shape& size, const Shape& stride, Maybe<DType> dtype, Maybe<Device> device, bool requires_grad) { return plait::new_empty_strided(input, size, stride, TensorOptions{.dtype = dtype, .device = device, .requires_grad = requires_grad}); }, "input"_a, "size"_a, "stride"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(), "requires_grad"_a = false);
+  module.function("empty_permuted", "`empty`, whose dimensions lie in memory in the order of `physical_layout`, outermost first.", +[](const Shape& size, const Dims& physical_layout, Maybe<DType> dtype, Maybe<Device> device, bool requires_grad) { return plait::empty_permuted(size, physical_layout, TensorOptions{.dtype = dtype, .device = device, .requires_grad = requires_grad}); }, "size"_a, "physical_layout"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(), "requires_grad"_a = false);
+  module.function("scalar_tensor", "A 0-d tensor of `s`, in the default dtype unless told.", +[](Scalar s, Maybe<DType> dtype, Maybe<Device> device, bool requires_grad) { return plait::scalar_tensor(s, TensorOptions{.dtype = dtype, .device = device, .requires_grad = requires_grad}); }, "s"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(), "requires_grad"_a = false);
   module.function("linspace", "`steps` evenly spaced numbers, both ends included.", +[](Number start, Number end, Dim steps, Maybe<DType> dtype, Maybe<Device> device, bool requires_grad) { return plait::linspace(start, end, steps, TensorOptions{.dtype = dtype, .device = device, .requires_grad = requires_grad}); }, "start"_a, "end"_a, "steps"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(), "requires_grad"_a = false);
   module.function("logspace", "`base` to the power of `linspace(start, end, steps)`.", +[](Number start, Number end, Dim steps, Number base, Maybe<DType> dtype, Maybe<Device> device, bool requires_grad) { return plait::logspace(start, end, steps, base, TensorOptions{.dtype = dtype, .device = device, .requires_grad = requires_grad}); }, "start"_a, "end"_a, "steps"_a, "base"_a = 10.0, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(), "requires_grad"_a = false);
 }
@@ -150,9 +183,6 @@ static void ops_math(Operations& module) {
   module.both("is_conj", "False, since no view stands for a conjugate or a negation.", +[](In input) { return plait::is_conj(input); }, "input"_a);
   module.both("is_neg", "False, since no view stands for a conjugate or a negation.", +[](In input) { return plait::is_neg(input); }, "input"_a);
 }
-static void ops_order(Operations& module) {
-  module.both("diff", "Each place along `dim` less the one before it, `n` times over; for bools, whether they differ. Unless `n` is 0, `prepend` and `append` are first joined to `input`; a number fills one place.", +[](In input, Dim n, Dim dim, Maybe<Operand> prepend, Maybe<Operand> append) { return plait::diff(input, n, dim, prepend, append); }, "input"_a, "n"_a = 1, "dim"_a = -1, "prepend"_a = nb::none(), "append"_a = nb::none());
-}
 static void ops_product(Operations& module) {
   module.both("matmul", "The matrix product of the last two dimensions; those before them broadcast. A vector is taken as a row on the left and as a column on the right. Raises ShapeError if the inner sizes differ.", +[](In input, In other) { return plait::matmul(input, other); }, "input"_a, "other"_a);
   module.both("mm", "`matmul` of two matrices.", +[](In input, In mat2) { return plait::mm(input, mat2); }, "input"_a, "mat2"_a);
@@ -164,6 +194,51 @@ static void ops_product(Operations& module) {
   module.both("addmm_", "`addmm`, in place.", +[](In input, In mat1, In mat2, Scalar beta, Scalar alpha) -> In { return input.addmm_(mat1, mat2, AddmmOptions{.beta = beta, .alpha = alpha}); }, "input"_a, "mat1"_a, "mat2"_a, nb::kw_only(), "beta"_a = 1, "alpha"_a = 1);
   module.both("cross", "The cross product along `dim`, or else along the first dimension of `input` that has size 3. The others broadcast.", +[](In input, In other, Maybe<Dim> dim) { return plait::cross(input, other, dim); }, "input"_a, "other"_a, "dim"_a = nb::none());
   module.function("cdist", "The `p`-norm distance from each row of `x1` to each row of `x2`, which are floating; leading dimensions broadcast. The gradient at a distance of 0 is 0.\n\n- `compute_mode`: Or `\"use_mm_for_euclid_dist\"` or `\"donot_use_mm_for_euclid_dist\"`. Near points are measured directly in any mode.", +[](In x1, In x2, Number p, std::string_view compute_mode) { return plait::cdist(x1, x2, p, CdistOptions{.compute_mode = compute_mode}); }, "x1"_a, "x2"_a, "p"_a = 2.0, "compute_mode"_a = "use_mm_for_euclid_dist_if_necessary");
+}
+static void ops_matrices(Operations& module) {
+  module.both("baddbmm", "As `addmm`, for `bmm(batch1, batch2)`.", +[](In input, In batch1, In batch2, Scalar beta, Scalar alpha) { return plait::baddbmm(input, batch1, batch2, AddmmOptions{.beta = beta, .alpha = alpha}); }, "input"_a, "batch1"_a, "batch2"_a, nb::kw_only(), "beta"_a = 1, "alpha"_a = 1);
+  module.both("baddbmm_", "`baddbmm`, in place.", +[](In input, In batch1, In batch2, Scalar beta, Scalar alpha) -> In { return input.baddbmm_(batch1, batch2, AddmmOptions{.beta = beta, .alpha = alpha}); }, "input"_a, "batch1"_a, "batch2"_a, nb::kw_only(), "beta"_a = 1, "alpha"_a = 1);
+  module.both("addbmm", "As `addmm`, for the sum of `bmm(batch1, batch2)` over the batch.", +[](In input, In batch1, In batch2, Scalar beta, Scalar alpha) { return plait::addbmm(input, batch1, batch2, AddmmOptions{.beta = beta, .alpha = alpha}); }, "input"_a, "batch1"_a, "batch2"_a, nb::kw_only(), "beta"_a = 1, "alpha"_a = 1);
+  module.both("addbmm_", "`addbmm`, in place.", +[](In input, In batch1, In batch2, Scalar beta, Scalar alpha) -> In { return input.addbmm_(batch1, batch2, AddmmOptions{.beta = beta, .alpha = alpha}); }, "input"_a, "batch1"_a, "batch2"_a, nb::kw_only(), "beta"_a = 1, "alpha"_a = 1);
+  module.both("addmv", "As `addmm`, for `mv(mat, vec)`.", +[](In input, In mat, In vec, Scalar beta, Scalar alpha) { return plait::addmv(input, mat, vec, AddmmOptions{.beta = beta, .alpha = alpha}); }, "input"_a, "mat"_a, "vec"_a, nb::kw_only(), "beta"_a = 1, "alpha"_a = 1);
+  module.both("addmv_", "`addmv`, in place.", +[](In input, In mat, In vec, Scalar beta, Scalar alpha) -> In { return input.addmv_(mat, vec, AddmmOptions{.beta = beta, .alpha = alpha}); }, "input"_a, "mat"_a, "vec"_a, nb::kw_only(), "beta"_a = 1, "alpha"_a = 1);
+  module.both("addr", "`beta * input + alpha * outer(vec1, vec2)`, which are promoted. A `beta` of 0 drops `input`, NaN and all.", +[](In input, In vec1, In vec2, Scalar beta, Scalar alpha) { return plait::addr(input, vec1, vec2, AddmmOptions{.beta = beta, .alpha = alpha}); }, "input"_a, "vec1"_a, "vec2"_a, nb::kw_only(), "beta"_a = 1, "alpha"_a = 1);
+  module.both("addr_", "`addr`, in place.", +[](In input, In vec1, In vec2, Scalar beta, Scalar alpha) -> In { return input.addr_(vec1, vec2, AddmmOptions{.beta = beta, .alpha = alpha}); }, "input"_a, "vec1"_a, "vec2"_a, nb::kw_only(), "beta"_a = 1, "alpha"_a = 1);
+  module.both("inner", "Sums products over the last dimension of both. A 0-d operand just multiplies the other.", +[](In input, In other) { return plait::inner(input, other); }, "input"_a, "other"_a);
+  module.both("vdot", "`dot` of two vectors.", +[](In input, In other) { return plait::vdot(input, other); }, "input"_a, "other"_a);
+  module.both("ger", "Another name for `outer`.", +[](In input, In vec2) { return plait::ger(input, vec2); }, "input"_a, "vec2"_a);
+  module.both("kron", "The Kronecker product: a copy of `other` for each element of `input`, times that element. They are promoted.", +[](In input, In other) { return plait::kron(input, other); }, "input"_a, "other"_a);
+  module.both("matrix_power", "The `n`th power of each square matrix. Raises ValueError if `n` is negative.", +[](In input, Dim n) { return plait::matrix_power(input, n); }, "input"_a, "n"_a);
+}
+static void ops_metadata(Operations& module) {
+  module.method("dim_order", "The dimensions in the order of their memory, outermost first.", +[](In input) { return plait::dim_order(input); }, "input"_a);
+  module.both("is_same_size", "Whether the two have one shape.", +[](In input, In other) { return plait::is_same_size(input, other); }, "input"_a, "other"_a);
+  module.method("is_set_to", "Whether the two have the same storage, offset, shape and strides.", +[](In input, In tensor) { return plait::is_set_to(input, tensor); }, "input"_a, "tensor"_a);
+  module.both("is_signed", "Whether the dtype holds negative numbers.", +[](In input) { return plait::is_signed(input); }, "input"_a);
+  module.both("is_nonzero", "Whether the only element is not 0. Raises ShapeError if there is not exactly one.", +[](In input) { return plait::is_nonzero(input); }, "input"_a);
+  module.function("result_type", "The dtype in which an elementwise operation combines the two.", +[](const Operand& tensor, const Operand& other) { return plait::result_type(tensor, other); }, "tensor"_a, "other"_a);
+  module.method("unsqueeze_", "Turns `input` into the view that it is named after, with that view's history. Raises AutogradError for a leaf that requires a gradient while recording is on, and for a recorded result while it is off.", +[](In input, Dim dim) -> In { return plait::unsqueeze_(input, dim); }, "input"_a, "dim"_a);
+  module.method("transpose_", "Turns `input` into the view that it is named after, with that view's history. Raises AutogradError for a leaf that requires a gradient while recording is on, and for a recorded result while it is off.", +[](In input, Dim dim0, Dim dim1) -> In { return plait::transpose_(input, dim0, dim1); }, "input"_a, "dim0"_a, "dim1"_a);
+  module.method("swapdims_", "Turns `input` into the view that it is named after, with that view's history. Raises AutogradError for a leaf that requires a gradient while recording is on, and for a recorded result while it is off.", +[](In input, Dim dim0, Dim dim1) -> In { return plait::swapdims_(input, dim0, dim1); }, "input"_a, "dim0"_a, "dim1"_a);
+  module.method("swapaxes_", "Turns `input` into the view that it is named after, with that view's history. Raises AutogradError for a leaf that requires a gradient while recording is on, and for a recorded result while it is off.", +[](In input, Dim axis0, Dim axis1) -> In { return plait::swapaxes_(input, axis0, axis1); }, "input"_a, "axis0"_a, "axis1"_a);
+  module.method("t_", "Turns `input` into the view that it is named after, with that view's history. Raises AutogradError for a leaf that requires a gradient while recording is on, and for a recorded result while it is off.", +[](In input) -> In { return plait::t_(input); }, "input"_a);
+  module.both("as_strided_", "As `unsqueeze_`, for `as_strided`.", +[](In input, const Shape& size, const Shape& stride, Maybe<Dim> storage_offset) -> In { return plait::as_strided_(input, size, stride, storage_offset); }, "input"_a, "size"_a, "stride"_a, "storage_offset"_a = nb::none());
+  module.both("detach_", "Makes `input` a leaf that requires no gradient and has no tangent.", +[](In input) -> In { return plait::detach_(input); }, "input"_a);
+  module.method("set_", "Points `input` at the elements of `source`, which has its dtype and device, or at none. Raises AutogradError if that would have to be recorded.", +[](In input, In source) -> In { return plait::set_(input, source); }, "input"_a, "source"_a);
+  module.method("set_", "Points `input` at the elements of `source`, which has its dtype and device, or at none. Raises AutogradError if that would have to be recorded.", +[](In input) -> In { return plait::set_(input); }, "input"_a);
+}
+static void ops_order(Operations& module) {
+  module.both("diff", "Each place along `dim` less the one before it, `n` times over; for bools, whether they differ. Unless `n` is 0, `prepend` and `append` are first joined to `input`; a number fills one place.", +[](In input, Dim n, Dim dim, Maybe<Operand> prepend, Maybe<Operand> append) { return plait::diff(input, n, dim, prepend, append); }, "input"_a, "n"_a = 1, "dim"_a = -1, "prepend"_a = nb::none(), "append"_a = nb::none());
+  module.both("msort", "The values of `sort` along the first dimension.", +[](In input) { return plait::msort(input); }, "input"_a);
+  module.both("cummax", "The largest so far along `dim`, and its place. NaN wins, and so does the last of ties.", +[](In input, Dim dim) { return plait::cummax(input, dim); }, "input"_a, "dim"_a);
+  module.both("cummin", "The least so far along `dim`, chosen as by `cummax`.", +[](In input, Dim dim) { return plait::cummin(input, dim); }, "input"_a, "dim"_a);
+  module.both("logcumsumexp", "`log(cumsum(exp(input), dim))` without overflow or underflow.", +[](In input, Dim dim) { return plait::logcumsumexp(input, dim); }, "input"_a, "dim"_a);
+  module.both("cumsum_", "`cumsum` in place, in the dtype of `input`.", +[](In input, Dim dim, Maybe<DType> dtype) -> In { return plait::cumsum_(input, dim, DTypeOption{.dtype = dtype}); }, "input"_a, "dim"_a, nb::kw_only(), "dtype"_a = nb::none());
+  module.both("cumprod_", "`cumprod` in place, in the dtype of `input`.", +[](In input, Dim dim, Maybe<DType> dtype) -> In { return plait::cumprod_(input, dim, DTypeOption{.dtype = dtype}); }, "input"_a, "dim"_a, nb::kw_only(), "dtype"_a = nb::none());
+  for (const auto& [name, doc] : {Name{"trapezoid", "The integral along `dim` of the samples `y`, by the trapezoid rule.\n\n- `dx`: The distance between samples."}, Name{"trapz", "Another name for `trapezoid`."}}) module.function(name, doc, +[](In y, Number dx, Dim dim) { return plait::trapezoid(y, TrapezoidOptions{.dx = dx, .dim = dim}); }, "y"_a, nb::kw_only(), "dx"_a = 1.0, "dim"_a = -1);
+  for (const auto& [name, doc] : {Name{"trapezoid", "For samples at the coordinates `x`: a vector, or a tensor that broadcasts with `y`."}, Name{"trapz", "Another name for `trapezoid`."}}) module.function(name, doc, +[](In y, In x, Dim dim) { return plait::trapezoid(y, x, dim); }, "y"_a, "x"_a, "dim"_a = -1);
+  module.function("cumulative_trapezoid", "`trapezoid` up to each sample after the first.\n\n- `dx`: The distance between samples.", +[](In y, Number dx, Dim dim) { return plait::cumulative_trapezoid(y, TrapezoidOptions{.dx = dx, .dim = dim}); }, "y"_a, nb::kw_only(), "dx"_a = 1.0, "dim"_a = -1);
+  module.function("cumulative_trapezoid", "`trapezoid` up to each sample after the first.", +[](In y, In x, Dim dim) { return plait::cumulative_trapezoid(y, x, dim); }, "y"_a, "x"_a, "dim"_a = -1);
 }
 static void ops_random(Operations& module) {
   module.function("rand", "Uniform in [0, 1), with the same bits on every device.", +[](const Several& size, Maybe<DType> dtype, Maybe<Device> device, bool requires_grad, Maybe<Generator> generator) { return plait::rand(size, RandomOptions{.dtype = dtype, .device = device, .requires_grad = requires_grad, .generator = generator}); }, "size"_a, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(), "requires_grad"_a = false, "generator"_a = nb::none());
@@ -199,7 +274,25 @@ static void ops_reduction(Operations& module) {
   module.both("median", "The median along `dim`, and its place.", +[](In input, Dim dim, bool keepdim) { return plait::median(input, dim, keepdim); }, "input"_a, "dim"_a, "keepdim"_a = false);
   module.both("quantile", "The value that a share `q` of the elements lie below. `q` is a number in [0, 1], or a vector of them that becomes the first dimension. NaN if there is one.\n\n- `interpolation`: `\"linear\"`, `\"lower\"`, `\"higher\"`, `\"midpoint\"` or `\"nearest\"`.", +[](In input, const Operand& q, Maybe<Dim> dim, bool keepdim, std::string_view interpolation) { return plait::quantile(input, q, dim, keepdim, QuantileOptions{.interpolation = interpolation}); }, "input"_a, "q"_a, "dim"_a = nb::none(), "keepdim"_a = false, nb::kw_only(), "interpolation"_a = "linear");
 }
+static void ops_scatter(Operations& module) {
+  module.both("take", "The elements at the row-major places `index`, in its shape. A negative place counts from the end.", +[](In input, In index) { return plait::take(input, index); }, "input"_a, "index"_a);
+  module.both("put", "A copy of `input` with the elements of `source` written, or added, where `take` would read.", +[](In input, In index, In source, bool accumulate) { return plait::put(input, index, source, accumulate); }, "input"_a, "index"_a, "source"_a, "accumulate"_a = false);
+  module.method("put_", "`put`, in place.", +[](In input, In index, In source, bool accumulate) -> In { return plait::put_(input, index, source, accumulate); }, "input"_a, "index"_a, "source"_a, "accumulate"_a = false);
+  module.both("index_copy", "A copy of `input` with place `i` of `source` along `dim` at place `index[i]`.", +[](In input, Dim dim, In index, In source) { return plait::index_copy(input, dim, index, source); }, "input"_a, "dim"_a, "index"_a, "source"_a);
+  module.method("index_copy_", "`index_copy`, in place.", +[](In input, Dim dim, In index, In source) -> In { return plait::index_copy_(input, dim, index, source); }, "input"_a, "dim"_a, "index"_a, "source"_a);
+  module.both("index_fill", "A copy of `input` with `value`, a number or a 0-d tensor, at the places `index` along `dim`. A negative one counts from the end.", +[](In input, Dim dim, In index, const Operand& value) { return plait::index_fill(input, dim, index, value); }, "input"_a, "dim"_a, "index"_a, "value"_a);
+  module.method("index_fill_", "`index_fill`, in place.", +[](In input, Dim dim, In index, const Operand& value) -> In { return plait::index_fill_(input, dim, index, value); }, "input"_a, "dim"_a, "index"_a, "value"_a);
+  module.both("scatter_reduce", "As `scatter`, with the values that go to one place combined by `reduce`: `\"sum\"`, `\"prod\"`, `\"mean\"`, `\"amax\"` or `\"amin\"`. A mean of integers rounds down. Tied extremes share the gradient.\n\n- `include_self`: Whether an element of `input` takes part where values arrive. It stays wherever none does.", +[](In input, Dim dim, In index, In src, std::string_view reduce, bool include_self) { return plait::scatter_reduce(input, dim, index, src, reduce, IncludeSelfOption{.include_self = include_self}); }, "input"_a, "dim"_a, "index"_a, "src"_a, "reduce"_a, nb::kw_only(), "include_self"_a = true);
+  module.method("scatter_reduce_", "`scatter_reduce`, in place.\n\n- `include_self`: Whether an element of `input` takes part where values arrive. It stays wherever none does.", +[](In input, Dim dim, In index, In src, std::string_view reduce, bool include_self) -> In { return plait::scatter_reduce_(input, dim, index, src, reduce, IncludeSelfOption{.include_self = include_self}); }, "input"_a, "dim"_a, "index"_a, "src"_a, "reduce"_a, nb::kw_only(), "include_self"_a = true);
+  module.both("index_reduce", "As `index_add`, combining as `scatter_reduce` does.\n\n- `include_self`: Whether an element of `input` takes part where values arrive. It stays wherever none does.", +[](In input, Dim dim, In index, In source, std::string_view reduce, bool include_self) { return plait::index_reduce(input, dim, index, source, reduce, IncludeSelfOption{.include_self = include_self}); }, "input"_a, "dim"_a, "index"_a, "source"_a, "reduce"_a, nb::kw_only(), "include_self"_a = true);
+  module.method("index_reduce_", "`index_reduce`, in place.\n\n- `include_self`: Whether an element of `input` takes part where values arrive. It stays wherever none does.", +[](In input, Dim dim, In index, In source, std::string_view reduce, bool include_self) -> In { return plait::index_reduce_(input, dim, index, source, reduce, IncludeSelfOption{.include_self = include_self}); }, "input"_a, "dim"_a, "index"_a, "source"_a, "reduce"_a, nb::kw_only(), "include_self"_a = true);
+  module.both("masked_scatter", "A copy of `input` with the first elements of `source`, in row-major order, where the bool `mask` holds. `input` and `mask` broadcast. Raises ShapeError if `source` has too few.", +[](In input, In mask, In source) { return plait::masked_scatter(input, mask, source); }, "input"_a, "mask"_a, "source"_a);
+  module.both("masked_scatter_", "`masked_scatter`, in place.", +[](In input, In mask, In source) -> In { return input.masked_scatter_(mask, source); }, "input"_a, "mask"_a, "source"_a);
+  module.function("fill", "A tensor like `input` that holds `value`, a number or a 0-d tensor, throughout.", +[](In input, const Operand& value) { return plait::fill(input, value); }, "input"_a, "value"_a);
+  module.method("fill_diagonal_", "Writes `fill_value` where all the indices are equal; above two dimensions, so must the sizes be. With `wrap`, a tall matrix starts a new diagonal one row after each ends.", +[](In input, Scalar fill_value, bool wrap) -> In { return plait::fill_diagonal_(input, fill_value, wrap); }, "input"_a, "fill_value"_a, "wrap"_a = false);
+}
 static void ops_search(Operations& module) {
+  module.function("isin", "Whether each of `elements` equals one of `test_elements`.\n\n- `assume_unique`: Changes nothing.\n- `invert`: Gives whether it is not.", +[](const Operand& elements, const Operand& test_elements, bool assume_unique, bool invert) { return plait::isin(elements, test_elements, IsinOptions{.assume_unique = assume_unique, .invert = invert}); }, "elements"_a, "test_elements"_a, nb::kw_only(), "assume_unique"_a = false, "invert"_a = false);
   module.both("histc", "The counts in `bins` equal bins from `min` to `max`, or if those are equal over the range of `input`. The last bin includes `max`. NaN and elements outside the range are not counted.", +[](In input, Dim bins, Number min, Number max) { return plait::histc(input, bins, min, max); }, "input"_a, "bins"_a = 100, "min"_a = 0, "max"_a = 0);
   module.function("bucketize", "`searchsorted(boundaries, input)`, for a vector of boundaries.\n\n- `right`: Gives the place after equal elements, instead of before them.", +[](const Operand& input, In boundaries, bool out_int32, bool right) { return plait::bucketize(input, boundaries, SearchOptions{.out_int32 = out_int32, .right = right}); }, "input"_a, "boundaries"_a, nb::kw_only(), "out_int32"_a = false, "right"_a = false);
 }
@@ -211,25 +304,81 @@ static void ops_shape(Operations& module) {
   module.both("broadcast_to", "Another name for `expand`.", +[](In input, const Several& size) { return plait::broadcast_to(input, size); }, "input"_a, "size"_a);
   module.method("unfold", "A view of the windows of `size` along `dimension`, `step` apart; the last dimension runs within a window.", +[](In input, Dim dimension, Dim size, Dim step) { return plait::unfold(input, dimension, size, step); }, "input"_a, "dimension"_a, "size"_a, "step"_a);
   module.function("hstack", "Joins vectors end to end, and anything larger along dimension 1.", +[](const std::vector<Tensor>& tensors) { return plait::hstack(tensors); }, "tensors"_a);
-  module.function("vstack", "Joins along dimension 0, with a vector as one row.", +[](const std::vector<Tensor>& tensors) { return plait::vstack(tensors); }, "tensors"_a);
+  for (const auto& [name, doc] : {Name{"vstack", "Joins along dimension 0, with a vector as one row."}, Name{"row_stack", "Another name for `vstack`."}}) module.function(name, doc, +[](const std::vector<Tensor>& tensors) { return plait::vstack(tensors); }, "tensors"_a);
   module.method("repeat", "`repeats[d]` copies of `input` along each dimension; extra counts add leading dimensions.", +[](In input, const Several& repeats) { return plait::repeat(input, repeats); }, "input"_a, "repeats"_a);
   module.both("tile", "As `repeat`, with missing leading counts taken as 1.", +[](In input, const Several& dims) { return plait::tile(input, dims); }, "input"_a, "dims"_a);
   module.both("roll", "Rotates by each of `shifts` along its dimension; with no `dims`, through all elements in order.", +[](In input, const Dims& shifts, const Dims& dims) { return plait::roll(input, shifts, dims); }, "input"_a, "shifts"_a, "dims"_a = nb::none());
 }
+static void ops_statistics(Operations& module) {
+  module.both("nansum", "`sum`, with NaN as 0.", +[](In input, const Dims& dim, bool keepdim, Maybe<DType> dtype) { return plait::nansum(input, dim, keepdim, DTypeOption{.dtype = dtype}); }, "input"_a, "dim"_a = nb::none(), "keepdim"_a = false, nb::kw_only(), "dtype"_a = nb::none());
+  module.both("nanmean", "The `mean` of the elements that are not NaN.", +[](In input, const Dims& dim, bool keepdim, Maybe<DType> dtype) { return plait::nanmean(input, dim, keepdim, DTypeOption{.dtype = dtype}); }, "input"_a, "dim"_a = nb::none(), "keepdim"_a = false, nb::kw_only(), "dtype"_a = nb::none());
+  module.both("nanmedian", "The `median` of the elements that are not NaN; NaN if there are none.", +[](In input) { return plait::nanmedian(input); }, "input"_a);
+  module.both("nanmedian", "That median along `dim`, and its place.", +[](In input, Dim dim, bool keepdim) { return plait::nanmedian(input, dim, keepdim); }, "input"_a, "dim"_a, "keepdim"_a = false);
+  module.both("nanquantile", "The `quantile` of the elements that are not NaN; NaN if there are none.\n\n- `interpolation`: `\"linear\"`, `\"lower\"`, `\"higher\"`, `\"midpoint\"` or `\"nearest\"`.", +[](In input, const Operand& q, Maybe<Dim> dim, bool keepdim, std::string_view interpolation) { return plait::nanquantile(input, q, dim, keepdim, QuantileOptions{.interpolation = interpolation}); }, "input"_a, "q"_a, "dim"_a = nb::none(), "keepdim"_a = false, nb::kw_only(), "interpolation"_a = "linear");
+  module.both("kthvalue", "The `k`th least along `dim`, counted from 1, and its place. NaN counts as the largest.", +[](In input, Dim k, Dim dim, bool keepdim) { return plait::kthvalue(input, k, dim, keepdim); }, "input"_a, "k"_a, "dim"_a = -1, "keepdim"_a = false);
+  module.both("mode", "The least of the commonest values along `dim`, and its last place. Each NaN is distinct.", +[](In input, Dim dim, bool keepdim) { return plait::mode(input, dim, keepdim); }, "input"_a, "dim"_a = -1, "keepdim"_a = false);
+  module.both("dist", "The `p`-norm of `input - other`.", +[](In input, In other, Number p) { return plait::dist(input, other, p); }, "input"_a, "other"_a, "p"_a = 2.0);
+  module.both("renorm", "Scales down to `maxnorm` each place along `dim` whose `p`-norm exceeds it.", +[](In input, Number p, Dim dim, Number maxnorm) { return plait::renorm(input, p, dim, maxnorm); }, "input"_a, "p"_a, "dim"_a, "maxnorm"_a);
+  module.both("renorm_", "`renorm`, in place.", +[](In input, Number p, Dim dim, Number maxnorm) -> In { return input.renorm_(p, dim, maxnorm); }, "input"_a, "p"_a, "dim"_a, "maxnorm"_a);
+  module.both("cov", "The covariance matrix of the rows, whose columns are the observations. One row, or a vector, gives a 0-d tensor.\n\n- `correction`: Taken from the count of observations before dividing by it.\n- `fweights`: An integer vector of how often each observation was made.\n- `aweights`: A floating vector of their relative importance.", +[](In input, Dim correction, Maybe<Operand> fweights, Maybe<Operand> aweights) { return plait::cov(input, CovarianceOptions{.correction = correction, .fweights = fweights, .aweights = aweights}); }, "input"_a, nb::kw_only(), "correction"_a = 1, "fweights"_a = nb::none(), "aweights"_a = nb::none());
+  module.both("corrcoef", "`cov`, scaled to Pearson's correlations.", +[](In input) { return plait::corrcoef(input); }, "input"_a);
+}
+static void ops_structured(Operations& module) {
+  module.both("diag_embed", "Matrices in dimensions `dim1` and `dim2`, with the last dimension of `input` on a diagonal and zeros elsewhere.", +[](In input, Dim offset, Dim dim1, Dim dim2) { return plait::diag_embed(input, offset, dim1, dim2); }, "input"_a, "offset"_a = 0, "dim1"_a = -2, "dim2"_a = -1);
+  module.both("diagflat", "A matrix with all the elements of `input` on a diagonal.", +[](In input, Dim offset) { return plait::diagflat(input, offset); }, "input"_a, "offset"_a = 0);
+  module.function("combinations", "A row for each way to take `r` elements of a vector in their order.", +[](In input, Dim r, bool with_replacement) { return plait::combinations(input, r, with_replacement); }, "input"_a, "r"_a = 2, "with_replacement"_a = false);
+  module.function("tril_indices", "The rows and the columns, as `[2, n]`, of what `tril` or `triu` keeps of a matrix; int64 unless told.", +[](Dim row, Dim col, Dim offset, Maybe<DType> dtype, Maybe<Device> device) { return plait::tril_indices(row, col, offset, TensorOptions{.dtype = dtype, .device = device}); }, "row"_a, "col"_a, "offset"_a = 0, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none());
+  module.function("triu_indices", "The rows and the columns, as `[2, n]`, of what `tril` or `triu` keeps of a matrix; int64 unless told.", +[](Dim row, Dim col, Dim offset, Maybe<DType> dtype, Maybe<Device> device) { return plait::triu_indices(row, col, offset, TensorOptions{.dtype = dtype, .device = device}); }, "row"_a, "col"_a, "offset"_a = 0, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none());
+  module.both("argwhere", "Another name for `nonzero`.", +[](In input) { return plait::argwhere(input); }, "input"_a);
+  module.both("nonzero_static", "The first `size` rows of `nonzero`, and rows of `fill_value` if there are fewer. It works under `vmap`, and does not wait for a GPU.", +[](In input, Dim size, Dim fill_value) { return plait::nonzero_static(input, size, fill_value); }, "input"_a, "size"_a, "fill_value"_a = -1);
+}
+static void ops_view_copies(Operations& module) {
+  module.both("narrow_copy", "A row-major copy of `narrow`.", +[](In input, Dim dim, Dim start, Dim length) { return plait::narrow_copy(input, dim, start, length); }, "input"_a, "dim"_a, "start"_a, "length"_a);
+  module.function("alias_copy", "A row-major copy of the view that it is named after.", +[](In input) { return plait::alias_copy(input); }, "input"_a);
+  module.function("detach_copy", "A row-major copy of the view that it is named after.", +[](In input) { return plait::detach_copy(input); }, "input"_a);
+  module.function("view_copy", "A row-major copy of the view that it is named after.", +[](In input, const Shape& size) { return plait::view_copy(input, size); }, "input"_a, "size"_a);
+  module.function("view_copy", "A row-major copy of the view that it is named after.", +[](In input, DType dtype) { return plait::view_copy(input, dtype); }, "input"_a, "dtype"_a);
+  module.function("squeeze_copy", "A row-major copy of the view that it is named after.", +[](In input) { return plait::squeeze_copy(input); }, "input"_a);
+  module.function("squeeze_copy", "A row-major copy of the view that it is named after.", +[](In input, const Dims& dim) { return plait::squeeze_copy(input, dim); }, "input"_a, "dim"_a);
+  module.function("unsqueeze_copy", "A row-major copy of the view that it is named after.", +[](In input, Dim dim) { return plait::unsqueeze_copy(input, dim); }, "input"_a, "dim"_a);
+  module.function("t_copy", "A row-major copy of the view that it is named after.", +[](In input) { return plait::t_copy(input); }, "input"_a);
+  module.function("transpose_copy", "A row-major copy of the view that it is named after.", +[](In input, Dim dim0, Dim dim1) { return plait::transpose_copy(input, dim0, dim1); }, "input"_a, "dim0"_a, "dim1"_a);
+  module.function("permute_copy", "A row-major copy of the view that it is named after.", +[](In input, const Dims& dims) { return plait::permute_copy(input, dims); }, "input"_a, "dims"_a);
+  module.function("expand_copy", "A row-major copy of the view that it is named after.", +[](In input, const Shape& size) { return plait::expand_copy(input, size); }, "input"_a, "size"_a);
+  module.function("select_copy", "A row-major copy of the part that it is named after.", +[](In input, Dim dim, Dim index) { return plait::select_copy(input, dim, index); }, "input"_a, "dim"_a, "index"_a);
+  module.function("slice_copy", "A row-major copy of the part that it is named after.", +[](In input, Dim dim, Maybe<Dim> start, Maybe<Dim> end, Dim step) { return plait::slice_copy(input, dim, start, end, step); }, "input"_a, "dim"_a = 0, "start"_a = nb::none(), "end"_a = nb::none(), "step"_a = 1);
+  module.function("diagonal_copy", "A row-major copy of the part that it is named after.", +[](In input, Dim offset, Dim dim1, Dim dim2) { return plait::diagonal_copy(input, offset, dim1, dim2); }, "input"_a, "offset"_a = 0, "dim1"_a = 0, "dim2"_a = 1);
+  module.function("unfold_copy", "A row-major copy of the part that it is named after.", +[](In input, Dim dimension, Dim size, Dim step) { return plait::unfold_copy(input, dimension, size, step); }, "input"_a, "dimension"_a, "size"_a, "step"_a);
+  module.function("as_strided_copy", "A row-major copy of the part that it is named after.", +[](In input, const Shape& size, const Shape& stride, Maybe<Dim> storage_offset) { return plait::as_strided_copy(input, size, stride, storage_offset); }, "input"_a, "size"_a, "stride"_a, "storage_offset"_a = nb::none());
+  module.function("split_copy", "Row-major copies of the pieces that it is named after.", +[](In input, Dim split_size, Dim dim) { return plait::split_copy(input, split_size, dim); }, "input"_a, "split_size"_a, "dim"_a = 0);
+  module.function("split_with_sizes_copy", "Row-major copies of the pieces that it is named after.", +[](In input, const Shape& split_sizes, Dim dim) { return plait::split_with_sizes_copy(input, split_sizes, dim); }, "input"_a, "split_sizes"_a, "dim"_a = 0);
+  module.function("unbind_copy", "Row-major copies of the pieces that it is named after.", +[](In input, Dim dim) { return plait::unbind_copy(input, dim); }, "input"_a, "dim"_a = 0);
+  module.both("select_scatter", "A copy of `input` with `src` in place of the view that it is named after, whose shape `src` must have.", +[](In input, In src, Dim dim, Dim index) { return plait::select_scatter(input, src, dim, index); }, "input"_a, "src"_a, "dim"_a, "index"_a);
+  module.both("slice_scatter", "A copy of `input` with `src` in place of the view that it is named after, whose shape `src` must have.", +[](In input, In src, Dim dim, Maybe<Dim> start, Maybe<Dim> end, Dim step) { return plait::slice_scatter(input, src, dim, start, end, step); }, "input"_a, "src"_a, "dim"_a = 0, "start"_a = nb::none(), "end"_a = nb::none(), "step"_a = 1);
+  module.both("diagonal_scatter", "A copy of `input` with `src` in place of the view that it is named after, whose shape `src` must have.", +[](In input, In src, Dim offset, Dim dim1, Dim dim2) { return plait::diagonal_scatter(input, src, offset, dim1, dim2); }, "input"_a, "src"_a, "offset"_a = 0, "dim1"_a = 0, "dim2"_a = 1);
+  module.both("as_strided_scatter", "A copy of `input` with `src` in place of the view that it is named after, whose shape `src` must have.", +[](In input, In src, const Shape& size, const Shape& stride, Maybe<Dim> storage_offset) { return plait::as_strided_scatter(input, src, size, stride, storage_offset); }, "input"_a, "src"_a, "size"_a, "stride"_a, "storage_offset"_a = nb::none());
+}
 }  // namespace generated
 void bind_declared_families(Operations& operations) {
   generated::ops_activation(operations);
+  generated::ops_arrangement(operations);
   generated::ops_creation(operations);
   generated::ops_elementwise(operations);
   generated::ops_floating(operations);
   generated::ops_gamma(operations);
   generated::ops_math(operations);
-  generated::ops_order(operations);
   generated::ops_product(operations);
+  generated::ops_matrices(operations);
+  generated::ops_metadata(operations);
+  generated::ops_order(operations);
   generated::ops_random(operations);
   generated::ops_reduction(operations);
+  generated::ops_scatter(operations);
   generated::ops_search(operations);
   generated::ops_selection(operations);
   generated::ops_shape(operations);
+  generated::ops_statistics(operations);
+  generated::ops_structured(operations);
+  generated::ops_view_copies(operations);
 }
 }  // namespace plait::python
