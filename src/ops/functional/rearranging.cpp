@@ -89,9 +89,9 @@ Tensor channel_shuffle(In x, int64_t groups) {
   if (x.size(1) % groups != 0)
     fail<ShapeError>("channel_shuffle: the channels of input {} do not split into {} groups", x.shape(), groups);
   const Shape sizes(x.shape().begin() + 1, x.shape().end());
-  Shape split = sizes;
-  split[0] /= groups;
-  split.insert_at(0, groups);
+  Shape split = x.shape();
+  split[0] = groups;
+  split[1] = x.size(1) / groups;
   Dims order = dim_range(0, std::ssize(split));
   std::swap(order[0], order[1]);
   return rearranged(x, split, order, 2, sizes);
