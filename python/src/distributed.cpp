@@ -13,7 +13,7 @@ namespace plait::python {
 namespace {
 
 using namespace distributed;
-using TensorList = const std::vector<Tensor>&;
+using Pieces = const std::vector<Tensor>&;
 
 void bind_collectives(Operations& operations) {
   operations.function(
@@ -23,7 +23,7 @@ void bind_collectives(Operations& operations) {
   operations.function("all_gather_into_tensor", "", &all_gather_into_tensor, "output_tensor"_a, "input_tensor"_a);
   operations.function(
       "reduce_scatter", "",
-      +[](In output, TensorList inputs, std::uint8_t op) { reduce_scatter(output, inputs, ReduceOp{op}); }, "output"_a,
+      +[](In output, Pieces inputs, std::uint8_t op) { reduce_scatter(output, inputs, ReduceOp{op}); }, "output"_a,
       "input_list"_a, "op"_a);
   operations.function(
       "reduce_scatter_tensor", "",
@@ -48,7 +48,7 @@ void bind_replica(nb::module_& module) {
           "broadcast_buffers"_a, "bucket_cap_mb"_a)
       .def(
           "start",
-          [](const Replica& self, const std::vector<std::string>& names, TensorList parameters, TensorList buffers) {
+          [](const Replica& self, const std::vector<std::string>& names, Pieces parameters, Pieces buffers) {
             TensorDict named;
             for (std::size_t i = 0; i < names.size(); ++i) named.set(names[i], parameters.at(i));
             without_python([&] { self.start(named, buffers); });

@@ -6,15 +6,17 @@
 
 #include <plait/plait.hpp>
 
-namespace plait::test {
-namespace {
-
 TEST(Pointwise, LeavesTheStandardFunctionsToNumbers) {
-  using namespace std;  // NOLINT(google-build-using-namespace): as a user might
+  // As a user might.
+  using namespace std;    // NOLINT(google-build-using-namespace)
+  using namespace plait;  // NOLINT(google-build-using-namespace)
   EXPECT_EQ(hypot(3, 4), 5);
   EXPECT_EQ(exp2(3), 8);
   EXPECT_EQ(hypot(tensor({3.0}), 4).item<double>(), 5);
 }
+
+namespace plait::test {
+namespace {
 
 TEST(Pointwise, SplitsAndJoinsFloatingNumbers) {
   const Tensor x = tensor({12.0, -0.125});

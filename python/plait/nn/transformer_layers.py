@@ -8,12 +8,12 @@ import plait._core.sequences as native
 from .. import _core
 from .._core import Tensor
 from . import functional as F
+from ._dropout_layers import Dropout
 from ._layer import Device, DType
 from .linear import Linear
 from .module import Module
 from .multihead_attention import MultiheadAttention
 from .normalization import LayerNorm
-from .stateless import Dropout
 
 _Activation = str | Callable[[Tensor], Tensor]
 _Mask = Tensor | None
