@@ -126,4 +126,5 @@ void give_memory(Buffer& buffer, Buffer* spared) {
 
 }  // namespace plait::fusion
 
-void plait::detail::Buffer::take_memory() { fusion::give_memory(*this); }
+// Out of line, or the flattened `allocate` would take in a copy of every pass.
+[[gnu::noinline]] void plait::detail::Buffer::take_memory() { fusion::give_memory(*this); }
