@@ -55,8 +55,8 @@ def load(
     encoding: str = "utf-8",
     path: File | None = None,
 ) -> Any:
-    """What a .pt, .safetensors, .npz or .npy file holds, from a path or a file object; or the tensors of the shards that
-    an index or a folder holds. It runs no code, whatever `weights_only` and `pickle_module` are.
+    """What a .pt, .safetensors, .npz or .npy file holds, from a path or a file object; or the tensors of the shards
+    that an index or a folder holds. It runs no code, whatever `weights_only` and `pickle_module` are.
 
     `map_location` is a device, a dictionary from saved devices to others, or a function of a storage and its saved
     device. `names` chooses entries of the outermost dictionary. With `mmap`, elements stay in the file until they are

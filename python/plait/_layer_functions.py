@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 
+from . import _core
 from ._core import Tensor
 from .nn import functional as F
 
 __all__ = [
     "adaptive_avg_pool1d",
     "adaptive_max_pool1d",
+    "affine_grid_generator",
     "alpha_dropout",
     "alpha_dropout_",
     "avg_pool1d",
     "batch_norm",
+    "channel_shuffle",
     "constant_pad_nd",
     "conv1d",
     "conv2d",
@@ -27,6 +30,9 @@ __all__ = [
     "feature_alpha_dropout_",
     "feature_dropout",
     "feature_dropout_",
+    "grid_sampler",
+    "grid_sampler_2d",
+    "grid_sampler_3d",
     "group_norm",
     "instance_norm",
     "layer_norm",
@@ -34,6 +40,9 @@ __all__ = [
     "max_pool1d_with_indices",
     "max_pool2d",
     "max_pool3d",
+    "native_channel_shuffle",
+    "pixel_shuffle",
+    "pixel_unshuffle",
     "rms_norm",
 ]
 
@@ -43,6 +52,8 @@ max_pool1d, max_pool2d, max_pool3d = F.max_pool1d, F.max_pool2d, F.max_pool3d
 max_pool1d_with_indices, adaptive_max_pool1d = F.max_pool1d_with_indices, F.adaptive_max_pool1d_with_indices
 avg_pool1d, adaptive_avg_pool1d = F.avg_pool1d, F.adaptive_avg_pool1d
 rms_norm = F.rms_norm
+pixel_shuffle, pixel_unshuffle = F.pixel_shuffle, F.pixel_unshuffle
+channel_shuffle = native_channel_shuffle = F.channel_shuffle
 
 
 def convolution(
@@ -161,3 +172,23 @@ def feature_alpha_dropout(input: Tensor, p: float, train: bool) -> Tensor:
 def feature_alpha_dropout_(input: Tensor, p: float, train: bool) -> Tensor:
     """`feature_alpha_dropout`, in place."""
     return F.feature_alpha_dropout(input, p, train, True)
+
+
+def grid_sampler(
+    input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool
+) -> Tensor:
+    """`grid_sample`, with its modes given by number."""
+    if not (0 <= interpolation_mode < 3 and 0 <= padding_mode < 3):
+        raise _core.ValueError(
+            f"grid_sampler: the modes must be 0, 1 or 2, not {interpolation_mode} and {padding_mode}"
+        )
+    mode = ("bilinear", "nearest", "bicubic")[interpolation_mode]
+    return F.grid_sample(input, grid, mode, ("zeros", "border", "reflection")[padding_mode], align_corners)
+
+
+grid_sampler_2d = grid_sampler_3d = grid_sampler
+
+
+def affine_grid_generator(theta: Tensor, size: Sequence[int], align_corners: bool) -> Tensor:
+    """`affine_grid`."""
+    return F.affine_grid(theta, size, align_corners)

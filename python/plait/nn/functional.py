@@ -5,3 +5,5 @@ from ._in_place import *
 from ._upsampling import upsample as upsample
 from ._upsampling import upsample_bilinear as upsample_bilinear
 from ._upsampling import upsample_nearest as upsample_nearest
+
+native_channel_shuffle = channel_shuffle

@@ -33,7 +33,8 @@ std::vector<GridTap> taps_along(In coordinate, int64_t size, const Sampling& how
   };
   Tensor place = (coordinate + 1) * how.scale(size) + how.start();
   if (how.mode != Sampling::Mode::cubic) place = brought_inside(place, size, how);
-  if (how.mode == Sampling::Mode::nearest) return {tap(round(place.detach()), ones_like(place))};
+  // The weight is 1, but still gives the grid its gradient of 0.
+  if (how.mode == Sampling::Mode::nearest) return {tap(round(place.detach()), 0 * sign(place) + 1)};
   const Tensor before = floor(place.detach()), share = place - before;
   if (how.mode == Sampling::Mode::linear) return {tap(before, 1 - share), tap(before + 1, share)};
   constexpr double kA = Sampling::kCubicSlope;
