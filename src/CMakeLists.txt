@@ -31,7 +31,7 @@ endfunction()
 
 plait_add_front(plait_arrays
   runtime/blocks.cpp runtime/in_turn.cpp runtime/long_work.cpp runtime/plugins.cpp runtime/spin_lock.cpp
-  backends/registry.cpp backends/settings.cpp array/batch.cpp array/buffer.cpp array/result_order.cpp
+  backends/meta.cpp backends/registry.cpp backends/settings.cpp array/batch.cpp array/buffer.cpp array/result_order.cpp
   fusion/direct.cpp fusion/emit.cpp fusion/graph.cpp fusion/map.cpp fusion/pass.cpp fusion/pinned.cpp
   fusion/reduce.cpp fusion/transfer.cpp fusion/write.cpp)
 add_subdirectory(autograd)

@@ -59,8 +59,9 @@ class InferenceMode : public NoGrad {
 };
 
 namespace detail {
+struct ListFunction;
 struct ScriptedFunction;
-}
+}  // namespace detail
 
 namespace autograd {
 
@@ -88,11 +89,13 @@ class HookHandle {
   /// Takes the hook away, if it is still there.
   void remove() const {
     if (const auto hook = hook_.lock()) *hook = nullptr;
+    if (const auto hook = accumulation_hook_.lock()) *hook = nullptr;
   }
 
  private:
   friend class plait::Tensor;
   std::weak_ptr<std::function<Tensor(const Tensor&)>> hook_;
+  std::weak_ptr<std::function<void(const Tensor&)>> accumulation_hook_;
 };
 
 struct GradOptions {
@@ -183,6 +186,7 @@ class PLAIT_API Context {
  private:
   template <class>
   friend struct Function;
+  friend struct detail::ListFunction;
   friend struct detail::ScriptedFunction;
   using Rule = std::vector<Tensor> (*)(Context&, const std::vector<Tensor>&);
   static std::vector<Tensor> call(const char* name, const std::vector<Tensor>& arguments,

@@ -11,8 +11,9 @@
 
 namespace plait {
 
-/// The kinds of device.
-enum class DeviceType : std::uint8_t { cpu, cuda, opencl };
+/// The kinds of device. A tensor on `meta` has a shape and a dtype but no elements: operations on it compute nothing,
+/// and reading it throws DeviceError.
+enum class DeviceType : std::uint8_t { cpu, cuda, opencl, meta };
 
 /// Where a tensor's elements lie, and where operations on it run.
 class PLAIT_API Device {
@@ -21,8 +22,8 @@ class PLAIT_API Device {
   constexpr Device() noexcept = default;
   /// Device number `index` of a kind. Whether it is present shows when it is first used.
   constexpr explicit Device(DeviceType type, int index = 0) noexcept : type_(type), index_(index) {}
-  /// From a name: `"cpu[:0]"`, `"cuda[:N]"`, `"opencl[:N]"`, or `"gpu"` for the best one present. Throws DeviceError
-  /// for any other.
+  /// From a name: `"cpu[:0]"`, `"cuda[:N]"`, `"opencl[:N]"`, `"meta"`, or `"gpu"` for the best one present. Throws
+  /// DeviceError for any other.
   Device(std::string_view name);
   Device(const char* name) : Device(std::string_view(name)) {}
   Device(const std::string& name) : Device(std::string_view(name)) {}
@@ -34,6 +35,8 @@ class PLAIT_API Device {
   [[nodiscard]] constexpr int index() const noexcept { return index_; }
   /// Whether the kind is `DeviceType::cpu`.
   [[nodiscard]] constexpr bool is_cpu() const noexcept { return type_ == DeviceType::cpu; }
+  /// Whether the kind is `DeviceType::meta`.
+  [[nodiscard]] constexpr bool is_meta() const noexcept { return type_ == DeviceType::meta; }
 
   friend constexpr bool operator==(Device, Device) noexcept = default;
 
@@ -42,7 +45,7 @@ class PLAIT_API Device {
   int index_ = 0;
 };
 
-/// Every device that can be used, the CPU first.
+/// Every device that can compute, the CPU first.
 [[nodiscard]] PLAIT_API std::vector<Device> devices();
 
 /// The hardware behind `device`, as in `NVIDIA H100 80GB HBM3`, or the SIMD target of the CPU, as in `AVX2`.

@@ -96,6 +96,8 @@ class PLAIT_API Tensor {
   [[nodiscard]] DType dtype() const;
   /// Where the elements lie.
   [[nodiscard]] Device device() const;
+  /// Whether the device is `meta`, so that there are no elements.
+  [[nodiscard]] bool is_meta() const { return device().is_meta(); }
   /// The number of dimensions.
   [[nodiscard]] std::int64_t ndim() const { return static_cast<std::int64_t>(shape().size()); }
   [[nodiscard]] std::int64_t dim() const { return ndim(); }
@@ -222,6 +224,8 @@ class PLAIT_API Tensor {
   [[nodiscard]] bool retains_grad() const;
   /// Calls `hook` with each gradient of this tensor; what it returns, unless undefined, replaces that gradient.
   autograd::HookHandle register_hook(std::function<Tensor(const Tensor&)> hook) const;
+  /// Calls `hook` with this leaf each time that a backward pass has added to its `grad()`.
+  autograd::HookHandle register_post_accumulate_grad_hook(std::function<void(const Tensor&)> hook) const;
 
   /// Adds this tensor's derivative to the `grad()` of every leaf behind it, starting from `gradient` or from ones.
   void backward(const BackwardOptions& options = {}) const { backward(Tensor(), options); }

@@ -136,6 +136,13 @@ void bind_record(TensorClass& type, Operations& operations) {
       },
       "input"_a, "hook"_a);
   operations.method(
+      "register_post_accumulate_grad_hook",
+      "Calls `hook` with this leaf each time that a pass has added to its `grad`.",
+      +[](In x, const nb::typed<nb::callable, nb::object(Tensor)>& hook) {
+        return x.register_post_accumulate_grad_hook(PythonHook{share_with_library(nb::object(hook))});
+      },
+      "input"_a, "hook"_a);
+  operations.method(
       "backward", "Adds this tensor's derivative to the `grad` of the leaves behind it, from `gradient` or from ones.",
       +[](In x, Maybe<Tensor> gradient, Maybe<bool> retain_graph, bool create_graph, Maybe<Tensors> inputs) {
         if (!inputs) return x.backward(gradient.value_or(Tensor()), {retain_graph, create_graph});

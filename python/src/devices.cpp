@@ -1,3 +1,5 @@
+#include <forward_list>
+
 #include <nanobind/stl/vector.h>
 
 #include <plait/runtime.hpp>
@@ -8,10 +10,19 @@
 namespace plait::python {
 namespace {
 
+/// The `with` blocks of this thread, innermost first.
+std::forward_list<DefaultDevice>& open_blocks() {
+  thread_local std::forward_list<DefaultDevice> blocks;
+  return blocks;
+}
+
 void bind_device_class(nb::module_& module) {
   using Self = const DeviceObject&;
   nb::class_<DeviceObject>(
-      module, "device", R"(Where a tensor lies: "cpu", "cuda[:N]", "opencl[:N]", or "gpu" for the best one present.)",
+      module, "device",
+      R"(Where a tensor lies: "cpu", "cuda[:N]", "opencl[:N]", "meta", or "gpu" for the best one present.
+
+In a `with` block, it is the thread's default device.)",
       nb::is_final())
       .def(
           "__init__", [](DeviceObject* self, Device device) { *self = {device}; }, "device"_a)
@@ -23,10 +34,22 @@ void bind_device_class(nb::module_& module) {
           "type"_a, "index"_a = nb::none())
       .def_prop_ro(
           "type", [](Self self) { return to_string(self.device).substr(0, to_string(self.device).find(':')); },
-          R"("cpu", "cuda" or "opencl".)")
+          R"("cpu", "cuda", "opencl" or "meta".)")
       .def_prop_ro(
-          "index", [](Self self) { return self.device.is_cpu() ? std::nullopt : std::optional(self.device.index()); },
-          "Its number among those of its type; None for the CPU.")
+          "index",
+          [](Self self) {
+            return self.device.is_cpu() || self.device.is_meta() ? std::nullopt : std::optional(self.device.index());
+          },
+          "Its number among those of its type; None for the CPU and for meta.")
+      .def("__enter__",
+           [](nb::handle_t<DeviceObject> self) {
+             open_blocks().emplace_front(nb::cast<Self>(self).device);
+             return self;
+           })
+      .def("__exit__",
+           [](Self, const nb::args&) {
+             if (!open_blocks().empty()) open_blocks().pop_front();
+           })
       .def(
           "__eq__", [](Self self, Self other) { return self.device == other.device; }, nb::is_operator())
       .def(
@@ -60,7 +83,7 @@ std::vector<std::string> package_folders() {
 void bind_devices(Operations& operations) {
   set_package_folders(package_folders());
   bind_device_class(operations.module());
-  operations.function("devices", "Every device that can be used, the CPU first.", &devices);
+  operations.function("devices", "Every device that can compute, the CPU first.", &devices);
   operations.function("device_name", "The hardware behind a device.", &device_name, "device"_a);
   operations.function("synchronize",
                       "Waits for a device's work, and raises IndexError for an unreported bad index of this thread's.",

@@ -40,7 +40,8 @@ nb::object to_numpy(In x, bool force) {
   if (!force && x.requires_grad() && is_grad_enabled())
     fail<AutogradError>("numpy: the tensor requires a gradient; call detach() first");
   if (!force) check_no_tangent("numpy", x);
-  if (!force && !x.device().is_cpu()) fail<DeviceError>("numpy: the tensor is on {}; call cpu() first", x.device());
+  if (!force && !x.device().is_cpu() && !x.is_meta())
+    fail<DeviceError>("numpy: the tensor is on {}; call cpu() first", x.device());
   if (traits(x.dtype()).numpy.empty()) fail<TypeError>("numpy: NumPy has no {}; call float() first", x.dtype());
   const nb::module_ numpy = nb::module_::import_("numpy");
   nb::object array = numpy.attr("asarray")(lend(without_python([&] { return x.detach().cpu(); })));

@@ -17,13 +17,20 @@ constexpr int kFormat = 1;
 /// Strides follow these entries unless the elements are in row-major order.
 constexpr std::size_t kStateSize = 7;
 
+/// In the order of their memory. A tensor on the meta device has none.
+nb::bytes elements_of(In dense) {
+  if (dense.is_meta()) return nb::bytes("");
+  const Tensor host = without_python([&] { return dense.cpu(); });
+  const void* elements = without_python(
+      [&] { return visit_dtype(host.dtype(), [&]<class T>(T) -> const void* { return host.data<const T>(); }); });
+  return nb::bytes(elements, host.numel() * host.element_size());
+}
+
 nb::object reduce(nb::handle self) {
   const auto x = nb::cast<Tensor>(self);
-  const Tensor dense = without_python([&] { return (x.is_contiguous() ? x.detach() : x.detach().clone()).cpu(); });
-  const void* elements = without_python(
-      [&] { return visit_dtype(x.dtype(), [&]<class T>(T) -> const void* { return dense.data<const T>(); }); });
-  nb::list state(nb::make_tuple(kFormat, nb::bytes(elements, x.numel() * x.element_size()), x.dtype(), x.shape(),
-                                x.device(), x.requires_grad(), self.attr("__dict__")));
+  const Tensor dense = without_python([&] { return x.is_contiguous() ? x.detach() : x.detach().clone(); });
+  nb::list state(nb::make_tuple(kFormat, elements_of(dense), x.dtype(), x.shape(), x.device(), x.requires_grad(),
+                                self.attr("__dict__")));
   if (!dense.is_contiguous()) state.append(dense.strides());
   return reduced(self, nb::tuple(state));
 }
@@ -36,8 +43,10 @@ void restore(nb::pointer_and_handle<Wrapper> self, const nb::tuple& given) {
   const auto dtype = nb::cast<DType>(given[2]);
   const auto shape = nb::cast<Shape>(given[3]);
   if (bytes.size() % element_size(dtype) != 0) fail<ValueError>("this pickled tensor is damaged");
-  Tensor x = detail::copy_from_host(bytes.data(), bytes.size() / element_size(dtype), dtype, shape,
-                                    {dtype, nb::cast<Device>(given[4])});
+  const auto device = nb::cast<Device>(given[4]);
+  Tensor x = device.is_meta() ? empty(shape, {dtype, device})
+                              : detail::copy_from_host(bytes.data(), bytes.size() / element_size(dtype), dtype, shape,
+                                                       {dtype, device});
   if (has_strides) x = Tensor(x.storage(), shape, nb::cast<Shape>(given[kStateSize]));
   x.requires_grad_(nb::cast<bool>(given[5]));
   self.h.attr("__dict__").attr("update")(given[6]);

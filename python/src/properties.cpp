@@ -45,6 +45,8 @@ void bind_layout(TensorClass& type, Operations& operations) {
   type.def_prop_ro(
       "is_cuda", [](In x) { return x.device().type() == DeviceType::cuda; }, "Whether the device is a CUDA one.");
   type.def_prop_ro(
+      "is_meta", [](In x) { return x.is_meta(); }, "Whether the device is `meta`, so that there are no elements.");
+  type.def_prop_ro(
       "itemsize", [](In x) { return x.element_size(); }, "Bytes per element.");
   type.def_prop_ro(
       "nbytes", [](In x) { return x.numel() * x.element_size(); }, "`numel() * element_size()`.");

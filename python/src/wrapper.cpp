@@ -39,6 +39,11 @@ std::span<const std::shared_ptr<autograd::Hook>> own_hooks(const detail::TensorI
   return listeners->hooks;
 }
 
+auto accumulation_hooks(const detail::TensorImpl& impl) {
+  using Hooks = std::span<const std::shared_ptr<std::function<void(const Tensor&)>>>;
+  return impl.extras_if_any ? Hooks(impl.extras_if_any->accumulation_hooks) : Hooks();
+}
+
 PyObject* own_shell_of_grad(const detail::TensorImpl& impl) {
   const Tensor* gradient = impl.extras_if_any ? impl.extras_if_any->grad.get() : nullptr;
   if (gradient == nullptr || !gradient->defined() || record_of(*gradient).references != 1) return nullptr;
@@ -55,6 +60,8 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
   if (x == nullptr) return 0;
   for (const auto& hook : own_hooks(record_of(*x)))
     if (const auto* own = hook->target<PythonHook>()) Py_VISIT(own->function->ptr());
+  for (const auto& hook : accumulation_hooks(record_of(*x)))
+    if (const auto* own = hook->target<PythonHook>()) Py_VISIT(own->function->ptr());
   if (PyObject* shell = own_shell_of_grad(record_of(*x))) Py_VISIT(attributes_of(shell));
   return 0;
 }
@@ -66,6 +73,8 @@ int clear(PyObject* self) {
   if (x == nullptr) return 0;
   const auto hooks = own_hooks(record_of(*x));
   for (const auto& hook : std::vector(hooks.begin(), hooks.end())) *hook = nullptr;
+  const auto later_hooks = accumulation_hooks(record_of(*x));
+  for (const auto& hook : std::vector(later_hooks.begin(), later_hooks.end())) *hook = nullptr;
   return 0;
 }
 

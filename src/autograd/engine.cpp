@@ -10,6 +10,7 @@
 
 #include "autograd/accumulate.hpp"
 #include "autograd/batching.hpp"
+#include "autograd/function.hpp"
 #include "autograd/views.hpp"
 #include "autograd/watch.hpp"
 #include "core/fail.hpp"
@@ -64,13 +65,35 @@ void call_hooks(const Listeners& listeners, Tensor& gradient) {
   }
 }
 
+/// Takes the lock that `leaf` was added to under, and lets go of it.
+void call_accumulation_hooks(const Tensor& leaf, std::unique_lock<SpinLock> lock) {
+  const auto& registered = impl_of(leaf).extras().accumulation_hooks;
+  if (registered.empty()) return;
+  // Copies, because a hook may add or remove hooks.
+  const std::vector hooks = registered;
+  lock.unlock();
+  for (const auto& each : hooks)
+    if (const auto hook = *each) hook(leaf);
+}
+
+/// Such a hook may step its leaf and drop the gradient, which saves memory only if it is called early.
+bool has_accumulation_hooks(const Tensor& leaf) {
+  const std::lock_guard lock(impl_of(leaf).mutex);
+  const auto& extras = impl_of(leaf).extras_if_any;
+  return extras && !extras->accumulation_hooks.empty();
+}
+
+/// Whether the innermost pass of this thread has targets.
+PLAIT_QUICK_THREAD_LOCAL thread_local bool has_targets = false;
+
 /// Counts the passes that this thread is within, since a hook or a Function may start another.
 PLAIT_QUICK_THREAD_LOCAL thread_local int nested_passes = 0;
 
 class BackwardPass {
  public:
   /// With `targets`, only their gradients are computed, and no `grad()` changes.
-  BackwardPass(bool retain_graph, const std::vector<Tensor>* targets) : retain_graph_(retain_graph) {
+  BackwardPass(bool retain_graph, const std::vector<Tensor>* targets)
+      : targeting_(has_targets, targets != nullptr), retain_graph_(retain_graph) {
     if (nested_passes > kDeepestNesting)
       fail<AutogradError>("backward: passes are nested more than {} deep, or one starts itself", kDeepestNesting);
     if (targets == nullptr) return;
@@ -122,7 +145,7 @@ class BackwardPass {
         if (!targets_ && !has_ordered_leaves_ && waiting_bytes_ > kLargeGradient) order_leaves();
         if (watch_ && !targets_) visit_finished_leaves();
       } else {
-        visit_leaf(impl_of(arrival.edge.leaf), arrival.gradients);
+        visit_leaf(arrival.edge.leaf, arrival.gradients);
       }
     }
     return std::move(found_);
@@ -153,7 +176,9 @@ class BackwardPass {
     const int64_t bytes = bytes_of(example_of(gradient));
     if (!total.defined()) {
       total = std::move(gradient);
-      if (!edge.node && bytes >= kLargeGradient / 256 && edge.leaf.grad().defined()) waiting_bytes_ += bytes;
+      if (!edge.node && bytes >= kLargeGradient / 256 &&
+          (edge.leaf.grad().defined() || has_accumulation_hooks(edge.leaf)))
+        waiting_bytes_ += bytes;
       return;
     }
     // A pending sum fuses with the rule that takes it, but until then keeps all of its terms.
@@ -186,7 +211,7 @@ class BackwardPass {
       return false;
     total = unshared(std::move(total));
     node.add_gradient(gradient, total);
-    if (!retain_graph_) node.free_saved();
+    retain_graph_ ? node.forget_unpacked() : node.free_saved();
     return true;
   }
 
@@ -227,7 +252,8 @@ class BackwardPass {
       found_[target->second.place] = gradients[target->second.output];
   }
 
-  void visit_leaf(detail::TensorImpl& leaf, Gradients& gradients) {
+  void visit_leaf(const Tensor& handle, Gradients& gradients) {
+    detail::TensorImpl& leaf = impl_of(handle);
     std::unique_lock lock(leaf.mutex);
     if (const Listeners& listeners = leaf.extras().listeners; !listeners.hooks.empty()) {
       lock.unlock();
@@ -239,6 +265,7 @@ class BackwardPass {
     } else if (leaf.requires_grad && !leaf.grad_fn) {
       set_apart_from(*leaf.extras().grad);
       add_to_grad(leaf, std::move(gradients[0]));
+      call_accumulation_hooks(handle, std::move(lock));
     }
   }
 
@@ -247,7 +274,7 @@ class BackwardPass {
     const std::uint64_t next = arrivals_.empty() ? 0 : arrivals_.begin()->first.order;
     while (const detail::TensorImpl* leaf = watch_->take_leaf_after(next)) {
       if (const auto entry = arrivals_.extract(Stop(leaf)))
-        visit_leaf(impl_of(entry.mapped().edge.leaf), entry.mapped().gradients);
+        visit_leaf(entry.mapped().edge.leaf, entry.mapped().gradients);
       watch_->finish(leaf);
     }
   }
@@ -286,13 +313,14 @@ class BackwardPass {
     node.backward(gradients, wanted, results);
     // Letting go of these first lets pending gradients be computed without storing what they were made from.
     gradients.clear();
-    if (!retain_graph_) node.free_saved();
+    retain_graph_ ? node.forget_unpacked() : node.free_saved();
     for (std::size_t i = 0; i < inputs.size(); ++i)
       if (wanted[i] && results[i].defined())
         send(inputs[i].edge, conform(summed_.conform(std::move(results[i]), inputs[i].batch), inputs[i], node));
   }
 
   Scoped<int> nesting_{nested_passes, nested_passes + 1};
+  Scoped<bool> targeting_;
   /// A gradient is computed in the dtypes that its forward operation ran in.
   NoAutocast no_autocast_;
   bool retain_graph_;
@@ -307,12 +335,14 @@ class BackwardPass {
   std::optional<Watch> watch_;
   /// The storages of the gradients that the pass started from.
   InlineVector<Ref<Buffer>, 2> given_;
-  /// Of the gradients that wait for a leaf which has one already.
+  /// Of the gradients that wait for a leaf which has one already, or a hook that may free it.
   int64_t waiting_bytes_ = 0;
   bool has_ordered_leaves_ = false;
 };
 
 }  // namespace
+
+bool is_in_pass_with_targets() noexcept { return has_targets; }
 
 std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
                          const GradOptions& options) {
@@ -354,8 +384,9 @@ void backward(const std::vector<Tensor>& outputs, const PassOptions& options) {
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     detail::TensorImpl& input = impl_of(inputs[i]);
     if (!gradients[i].defined() || !done.insert(&input).second) continue;
-    const std::lock_guard lock(input.mutex);
+    std::unique_lock lock(input.mutex);
     add_to_grad(input, std::move(gradients[i]));
+    call_accumulation_hooks(inputs[i], std::move(lock));
   }
   pass.end_watch();
 }

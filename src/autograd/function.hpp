@@ -1,5 +1,7 @@
 #pragma once
 
+#include <plait/autograd.hpp>
+
 #include "autograd/tensor_impl.hpp"
 
 namespace plait::autograd {
@@ -18,4 +20,12 @@ struct FunctionCall {
   std::vector<std::pair<Tensor, Tensor>> by_rule;
 };
 
+/// Whether the backward pass that this thread is in was asked for the gradients of only some tensors.
+bool is_in_pass_with_targets() noexcept;
+
 }  // namespace plait::autograd
+
+/// `Function::apply` for any number of tensors.
+struct plait::detail::ListFunction {
+  static constexpr auto call = &autograd::Context::call;
+};

@@ -10,6 +10,8 @@ class GradScope {
   /// `inputs` are what the function is given. They were recorded one after the other.
   explicit GradScope(std::span<const Tensor> inputs) : inputs_(inputs) {}
 
+  static bool is_any_open() { return innermost_ != nullptr; }
+
   /// `hook`, for the passes of just the innermost transform whose inputs lead to `x`. For any pass if there is none.
   static Hook confined(Hook hook, const Tensor& x);
 

@@ -5,7 +5,8 @@
 
 #include <plait/autograd.hpp>
 
-#include "autograd/tensor_impl.hpp"
+#include "autograd/packing.hpp"
+#include "autograd/record.hpp"
 #include "autograd/watch.hpp"
 #include "core/fail.hpp"
 #include "runtime/in_turn.hpp"
@@ -52,6 +53,9 @@ void Node::save(const Operand& value, std::span<const Tensor> outputs) {
     saved.edge = edge_of(*x);
     saved.tangents = impl_of(*x).tangents;
   }
+  if (Packer::current == nullptr || !detail::modes.grad || saved.array.batch || saved.array.numel() == 0) return;
+  saved.packed = Packer::current->pack(*x, name_);
+  if (saved.packed) saved.array.buffer = {};
 }
 
 Watcher*& current_tag() noexcept {
@@ -73,8 +77,15 @@ void Node::set_outputs(std::span<const Tensor> outputs, const TangentRule& rule)
     push_tangents(outputs, rule);
 }
 
+void fail_overwritten(const char* operation, const Tensor& value) {
+  fail<AutogradError>(
+      "backward: a {} tensor of shape {} that {} saved for its gradient has been overwritten; write to a clone() "
+      "instead",
+      value.dtype(), value.shape(), operation);
+}
+
 Tensor Node::saved(std::size_t i, const Tensor& gradient) {
-  const std::lock_guard lock(saved_mutex_);
+  std::unique_lock lock(saved_mutex_);
   const Saved& saved = saved_[i];
   switch (saved.kind) {
     case Saved::Kind::undefined: return {};
@@ -85,14 +96,31 @@ Tensor Node::saved(std::size_t i, const Tensor& gradient) {
           name_);
     default: break;
   }
+  if (saved.packed) [[unlikely]] {
+    const Saved copy = saved;
+    lock.unlock();  // unpacking runs a user's code
+    return unpacked(copy);
+  }
   const Array& now = saved.edge.leaf.defined() ? example_of(saved.edge.leaf) : saved.array;
   if (!now.lies_on(saved.array) || now.buffer->version.load(std::memory_order_relaxed) != saved.version)
-    fail<AutogradError>(
-        "backward: a {} tensor of shape {} that {} saved for its gradient has been overwritten; write to a clone() "
-        "instead",
-        saved.array.dtype(), saved.array.shape(), name_);
+    fail_overwritten(name_, wrap_batched(BatchedArray(saved.array)));
   if (saved.edge.leaf.defined()) return saved.edge.leaf;
-  Tensor value = wrap_batched(BatchedArray(saved.array));
+  return with_history(wrap_batched(BatchedArray(saved.array)), saved);
+}
+
+Tensor Node::unpacked(const Saved& saved) {
+  Tensor value = saved.packed->unpack().detach();
+  const Tensor& leaf = saved.edge.leaf;
+  if (!leaf.defined()) return with_history(std::move(value), saved);
+  if (const Array& now = example_of(leaf); now.lies_on(example_of(value))) {
+    if (now.buffer->version.load(std::memory_order_relaxed) != saved.version) fail_overwritten(name_, leaf);
+    return leaf;
+  }
+  record_elementwise("unpack", value, wrt(leaf, pass_through));
+  return value;
+}
+
+inline Tensor Node::with_history(Tensor value, const Saved& saved) {
   impl_of(value).tangents = saved.tangents;
   if (is_grad_enabled() && has_history_) {
     Ref<Node> node = saved.kind == Saved::Kind::output ? Ref(this) : saved.edge.node;
@@ -114,7 +142,14 @@ void Node::free_saved() {
     saved.array.buffer = {};
     saved.tangents = {};
     saved.edge = {};
+    saved.packed = {};
   }
+}
+
+void Node::forget_unpacked() {
+  const std::lock_guard lock(saved_mutex_);
+  for (const Saved& saved : saved_)
+    if (saved.packed) saved.packed->forget();
 }
 
 bool Node::replace_saved_output(const Buffer& old, const BatchedArray& copy, std::uint64_t version) {

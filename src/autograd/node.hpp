@@ -59,6 +59,7 @@ struct TangentRule {
   }
 };
 
+class Packed;
 class Watcher;
 
 /// Marks the operations that this thread records, so that the Watcher can know them again, and lives as long as they
@@ -112,6 +113,8 @@ class Node : public InBlock {
   std::size_t saved_count() const { return saved_.size(); }
   bool saves_batch() const;
   void free_saved();
+  /// For a pass that keeps the graph: lets go of the values that were unpacked for it.
+  void forget_unpacked();
   /// Where an output on `old` is saved, keeps `copy` instead, as it will be at that `version` of its storage. Returns
   /// whether there was any. No other thread may have this node yet.
   bool replace_saved_output(const Buffer& old, const BatchedArray& copy, std::uint64_t version);
@@ -146,8 +149,12 @@ class Node : public InBlock {
     Ref<Tangent> tangents;
     std::uint64_t version = 0;
     Edge edge;
+    /// Takes the place of `array`.
+    std::shared_ptr<Packed> packed;
   };
 
+  Tensor with_history(Tensor value, const Saved& saved);
+  Tensor unpacked(const Saved& saved);
   void push_tangents(std::span<const Tensor> outputs, const TangentRule& rule);
 
   std::atomic<std::uint32_t> references_ = 1;

@@ -116,7 +116,19 @@ Tensor tangent_at(const Ref<Tangent>& tangents, Level level) {
   return {};
 }
 
-ForwardLevel::ForwardLevel() : registry_(std::make_shared<Tangent::Registry>()), before_(detail::modes) {
+namespace {
+
+const std::shared_ptr<const int>& mark_of_thread() {
+  thread_local const auto mark = std::make_shared<const int>();
+  return mark;
+}
+
+}  // namespace
+
+bool ForwardLevel::is_any_open() { return mark_of_thread().use_count() > 1; }
+
+ForwardLevel::ForwardLevel()
+    : registry_(std::make_shared<Tangent::Registry>()), before_(detail::modes), thread_mark_(mark_of_thread()) {
   // Inside the `forward` of a Function, the outer levels stay hidden and this one is seen.
   if (before_.tangents_below == UINT64_MAX) return;
   if (before_.tangents_below != 0) fail<AutogradError>("jvp: cannot be called from the jvp rule of a Function");

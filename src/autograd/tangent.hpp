@@ -56,6 +56,9 @@ class ForwardLevel {
   ForwardLevel& operator=(const ForwardLevel&) = delete;
   ~ForwardLevel();
 
+  /// Whether this thread has begun one that has not ended.
+  static bool is_any_open();
+
   /// Gives `tangent` to `x`, which is no view and has none of this level or a higher one.
   void attach(const Tensor& x, Tensor tangent) const;
   /// Undefined if `x` does not depend on this level.
@@ -68,6 +71,8 @@ class ForwardLevel {
  private:
   std::shared_ptr<Tangent::Registry> registry_;
   Modes before_;
+  /// Counts those of its thread, and another thread may end it.
+  std::shared_ptr<const int> thread_mark_;
 };
 
 /// `detach`, for reverse mode alone: the tangents stay, also without their history.

@@ -203,6 +203,18 @@ autograd::HookHandle Tensor::register_hook(autograd::Hook hook) const {
   return handle;
 }
 
+autograd::HookHandle Tensor::register_post_accumulate_grad_hook(std::function<void(const Tensor&)> hook) const {
+  detail::TensorImpl& impl = requiring_grad("register_post_accumulate_grad_hook", *this);
+  if (impl.grad_fn)
+    fail<AutogradError>("register_post_accumulate_grad_hook: only a leaf can have one, and {} made this",
+                        impl.grad_fn->name());
+  auto& hooks = impl.extras().accumulation_hooks;
+  std::erase_if(hooks, [](const auto& registered) { return !*registered; });
+  autograd::HookHandle handle;
+  handle.accumulation_hook_ = hooks.emplace_back(std::make_shared<decltype(hook)>(std::move(hook)));
+  return handle;
+}
+
 autograd::GradFn::GradFn(Node* node) {
   if (node != nullptr) node_ = {Ref(node).leak(), [](Node* held) { held->release(); }};
 }

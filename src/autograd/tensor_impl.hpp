@@ -33,6 +33,8 @@ struct TensorImpl {
     bool retains_grad = false;
     /// Of a leaf; any other tensor's are on its node.
     autograd::Listeners listeners;
+    /// Called with a leaf once a pass has added to its gradient.
+    std::vector<std::shared_ptr<std::function<void(const Tensor&)>>> accumulation_hooks;
     /// The Buffer that this tensor lives in, once `set_data` has given it another.
     Ref<Buffer> host;
     /// What Python keeps of this tensor while no object stands for it.

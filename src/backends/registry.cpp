@@ -11,6 +11,7 @@
 #include <plait/runtime.hpp>
 
 #include "backends/cpu/cpu.hpp"
+#include "backends/meta.hpp"
 #include "backends/plugin.hpp"
 #include "core/excerpt.hpp"
 #include "core/fail.hpp"
@@ -146,6 +147,7 @@ Device best_gpu() {
 
 Device parse_device(std::string_view name) {
   if (name == "cpu" || name == "cpu:0") return {};
+  if (name == "meta" || name == "meta:0") return Device(DeviceType::meta);
   if (name == "gpu") return best_gpu();
   const std::string_view kind = name.substr(0, name.find(':'));
   if (kind == "metal" || kind == "mps") fail<DeviceError>(R"(there is no Metal backend yet; use "opencl")");
@@ -157,13 +159,16 @@ Device parse_device(std::string_view name) {
     valid = valid && index >= 0 && digits == std::to_string(index);
   }
   if (!valid)
-    fail<DeviceError>(R"("{}" is not a device; expected "cpu", "gpu", "cuda[:N]" or "opencl[:N]")", excerpt(name));
+    fail<DeviceError>(R"("{}" is not a device; expected "cpu", "gpu", "meta", "cuda[:N]" or "opencl[:N]")",
+                      excerpt(name));
   return Device(kind == "cuda" ? DeviceType::cuda : DeviceType::opencl, index);
 }
 
 constinit std::atomic<Backend*> cpu_substitute = nullptr;
 
-bool is_inherited(Device device) { return !device.is_cpu() && loader_of(device.type()) == Loader::parent; }
+bool is_inherited(Device device) {
+  return !device.is_cpu() && !device.is_meta() && loader_of(device.type()) == Loader::parent;
+}
 
 }  // namespace
 
@@ -173,11 +178,14 @@ Backend& backend_of(Device device) {
     return substitute != nullptr ? *substitute : cpu::backend();
   }
   if (device.is_cpu()) fail<DeviceError>("there is no CPU device number {}", device.index());
-  if (device.type() > DeviceType::opencl) fail<DeviceError>("{} is not a device", device);
+  if (device == Device(DeviceType::meta)) return meta_backend();
+  if (device.is_meta()) fail<DeviceError>("there is no meta device number {}", device.index());
+  if (device.type() > DeviceType::meta) fail<DeviceError>("{} is not a device", device);
   return family(device.type()).open(device);
 }
 
 Backend& replace_backend(Device device, Backend& backend) {
+  if (device.is_meta()) fail<DeviceError>("the backend of the meta device cannot be replaced");
   Backend& before = backend_of(device);
   (device.is_cpu() ? cpu_substitute : family(device.type()).slot_of(device.index())) = &backend;
   return before;
@@ -196,6 +204,7 @@ void end_sharing_on(Device device, void* memory, bool waits) noexcept {
 void set_package_folders(std::vector<std::string> folders) { package_folders() = std::move(folders); }
 
 Backend& backend_for(Device device, double elements) {
+  if (device.is_meta()) return backend_of(device);
   // Any call to a GPU may have to compile a kernel or wait for earlier ones.
   if (elements >= kSmallElements || !device.is_cpu()) detail::announce_long_work();
   return backend_of(device);

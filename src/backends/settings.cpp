@@ -4,6 +4,7 @@
 
 #include "backends/registry.hpp"
 #include "core/fail.hpp"
+#include "runtime/thread_local.hpp"
 #include "runtime/threads.hpp"
 
 namespace plait {
@@ -16,6 +17,7 @@ struct alignas(sizeof(Device)) AlignedDevice {
   Device device;
 };
 std::atomic<AlignedDevice> default_device;
+PLAIT_QUICK_THREAD_LOCAL constinit thread_local std::optional<Device> device_of_thread;
 
 }  // namespace
 
@@ -31,7 +33,16 @@ void set_default_device(Device device) {
   default_device = {device};
 }
 
-Device get_default_device() noexcept { return default_device.load(std::memory_order_relaxed).device; }
+Device get_default_device() noexcept {
+  return device_of_thread.value_or(default_device.load(std::memory_order_relaxed).device);
+}
+
+DefaultDevice::DefaultDevice(Device device) : before_(device_of_thread) {
+  backend_of(device);  // throws if it is missing
+  device_of_thread = device;
+}
+
+DefaultDevice::~DefaultDevice() { device_of_thread = before_; }
 
 void set_num_threads(int count) {
   constexpr int kMostThreads = 4096;

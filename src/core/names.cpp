@@ -18,7 +18,8 @@ std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join
 
 std::string to_string(Device device) {
   if (device.is_cpu()) return "cpu";
-  if (device.type() > DeviceType::opencl)
+  if (device.is_meta()) return "meta";
+  if (device.type() > DeviceType::meta)
     return fmt::format("DeviceType({}):{}", static_cast<int>(device.type()), device.index());
   return fmt::format("{}:{}", device.type() == DeviceType::cuda ? "cuda" : "opencl", device.index());
 }

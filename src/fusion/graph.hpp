@@ -91,7 +91,7 @@ struct Graph {
   /// a fork waits for them, and none starts meanwhile.
   int overwriting_passes = 0;
   int waiting_forks = 0;
-  std::array<Backlog, 3> backlogs;
+  std::array<Backlog, 4> backlogs;
 };
 
 /// Needs no lock.

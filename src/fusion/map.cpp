@@ -34,7 +34,7 @@ std::atomic<bool> enabled = [] {
 
 // On a GPU a launch costs more than deferring, whatever the size.
 bool should_defer(int64_t count, Device device) {
-  return count >= (device.is_cpu() ? kSmallElements : 1) && count < kVastElements && is_enabled();
+  return count >= (device.is_cpu() ? kSmallElements : 1) && count < kVastElements && !device.is_meta() && is_enabled();
 }
 
 bool is_host_scalar(const Array& x) { return x.rank() == 0 && x.device().is_cpu(); }

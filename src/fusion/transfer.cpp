@@ -24,6 +24,9 @@ void to_host(const Array& x, void* elements) {
 }
 
 Array to_device(const Array& x, Device device) {
+  if (device.is_meta()) return empty_array(x.shape(), x.dtype(), device);
+  // This throws, before the host is asked for memory that it may not have.
+  if (x.device().is_meta()) to_host(x, nullptr);
   if (x.device().is_cpu()) {
     const Array dense = filled_contiguous(x);
     return from_host(dense.address(), x.shape(), x.dtype(), device);

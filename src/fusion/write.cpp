@@ -14,7 +14,7 @@ namespace {
 /// Whether the two may touch the same bytes. Where there are addresses it is judged by them, since two storages can
 /// wrap the same foreign memory.
 bool may_meet(Device device, const Access& a, const Shape& a_shape, const Access& b, const Shape& b_shape) {
-  if (a.memory == nullptr || b.memory == nullptr) return false;
+  if (a.memory == nullptr || b.memory == nullptr || device.is_meta()) return false;
   if (device.type() == DeviceType::opencl && a.memory != b.memory) return false;
   const auto bytes = [](const Access& access, const Shape& shape) {
     const auto [first, last] = Layout{shape, access.strides, access.offset}.reach();

@@ -29,8 +29,10 @@ class RandomSource {
   /// 64 random bits for each element, as int64.
   Tensor bits() const { return bits_at(examples_.places(shape_, device_), reserve()); }
 
-  /// Takes a place in the stream for each element.
-  Generator::State reserve() const { return generator_.advance(examples_.count() * numel(shape_)); }
+  /// Takes a place in the stream for each element, unless they have no values.
+  Generator::State reserve() const {
+    return generator_.advance(device_.is_meta() ? 0 : examples_.count() * numel(shape_));
+  }
 
   /// The bits of the elements at the row-major `places`.
   Tensor bits_at(In places, const Generator::State& state) const { return random_bits(name_, places, state); }

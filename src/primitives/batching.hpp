@@ -22,8 +22,8 @@ Tensor batched_like(Tensor x, const Others&... others) {
 /// `x` with every hidden dimension in front, and no history. It may be read, to check arguments or to choose between
 /// two ways to the same result.
 Tensor all_examples(const Tensor& x);
-/// Whether every element of every example is true.
-inline bool holds_everywhere(const Tensor& mask) { return all_examples(mask).all().item<bool>(); }
+/// Whether every element of every example is true. On the meta device, none is false.
+inline bool holds_everywhere(const Tensor& mask) { return mask.is_meta() || all_examples(mask).all().item<bool>(); }
 
 /// What a random operation does inside `vmap`.
 enum class Randomness : std::uint8_t { error, same, different };

@@ -120,6 +120,7 @@ Managed* lend(In x, const DLPackOptions& options) {
   const Device device = x.device();
   check_no_tangent("to_dlpack", x);
   if (x.requires_grad()) fail<AutogradError>("to_dlpack: the tensor requires a gradient; detach() it first");
+  if (device.is_meta()) fail<DeviceError>("to_dlpack: a tensor on the meta device has no memory to share");
   if (device.type() == DeviceType::opencl)
     fail<DeviceError>("to_dlpack: memory on {} cannot be shared; call cpu() first", device);
   if (device.is_cpu() && options.stream != nullptr) fail<ValueError>("to_dlpack: the CPU has no streams");
@@ -142,6 +143,7 @@ bool lends_read_only(In x, const DLPackOptions& options) { return array_of(x).bu
 }  // namespace
 
 DLDevice dlpack::describe(Device device) {
+  if (device.is_meta()) fail<DeviceError>("DLPack cannot describe the meta device, which has no memory");
   return {device.is_cpu() ? kDLCPU : device.type() == DeviceType::cuda ? kDLCUDA : kDLOpenCL, device.index()};
 }
 

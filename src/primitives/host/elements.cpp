@@ -140,7 +140,7 @@ void* Tensor::address(DType dtype, bool writable) const {
 
 void* Tensor::data_ptr() const {
   const Array& array = array_of(*this);
-  if (array.numel() == 0) return nullptr;
+  if (array.numel() == 0 || is_meta()) return nullptr;
   fusion::begin_export(*array.buffer);
   return array.address();
 }

@@ -125,6 +125,8 @@ std::string to_string(In x) {
   const Array all = example_of(x).whole();
   if (all.numel() == 0) {
     out += "[]";
+  } else if (x.is_meta()) {
+    out += "...";
   } else {
     Printer(all).print(out, 0);
   }
