@@ -11,6 +11,8 @@
 
 #include <plait/named/arithmetic.hpp>
 #include <plait/named/callables.hpp>
+#include <plait/named/functional.hpp>
+#include <plait/named/layers.hpp>
 #include <plait/named/reduction.hpp>
 #include <plait/named/selection.hpp>
 #include <plait/named/shape.hpp>

@@ -1,7 +1,6 @@
-// Elementwise operations and writes. They run on the slots as they lie, padding and undefined elements included, unless
-// a gradient is being recorded: a zero gradient times whatever those slots hold may be NaN.
+// Arithmetic and writes.
 
-#include "named/layout.hpp"
+#include "named/elementwise.hpp"
 
 namespace plait::detail::named {
 namespace {
@@ -26,89 +25,39 @@ const Tensor& operate_in_place(Binary op, const Tensor& target, const Operand& b
   }
 }
 
-Tensor operate(Unary op, const Tensor& x) {
-  using Function = Tensor (*)(const Tensor&);
-  constexpr std::array<Function, 7> kFunctions{plait::neg, plait::abs,  plait::relu, plait::exp,
-                                               plait::log, plait::sqrt, plait::tanh};
-  // The dtype is part of a named tensor's type, so autocast must not change it.
-  return kFunctions[static_cast<std::size_t>(op)](x).to(x.dtype());
-}
-
-bool has_idle_slots(Source x) { return x.layout.is_padded || x.data.mask.defined(); }
-
-/// `x` with a harmless value wherever the result is undefined, if a gradient will pass there.
-Tensor guarded(Tensor x, const Tensor& mask, bool recorded) {
-  return recorded && mask.defined() ? defined_or(mask, x, 1) : std::move(x);
-}
-
-template <class F>
-Data elementwise(Source x, const F& f) {
-  if (!has_idle_slots(x)) return {f(x.data.values).contiguous(), {}, x.data.extents};
-  const bool recorded = is_recorded(x.data);
-  const auto run = [&](const Data& data) {
-    return Data{f(guarded(data.values, data.mask, recorded)).contiguous(),
-                data.mask.defined() ? data.mask.clone() : Tensor(), data.extents};
-  };
-  if (!recorded || !x.layout.is_padded) return run(x.data);
-  return arranged({plain(x.layout.axes), run(logical(x))}, x.layout, x.data.extents);
-}
-
-Tensor aligned_values(Source x, const Layout& to) {
-  return ends_with(to, x.layout) ? x.data.values : aligned(x.data.values, x.layout, x.data.extents, to);
-}
-Tensor aligned_mask(Source x, const Layout& to) { return aligned(x.data.mask, x.layout, x.data.extents, to); }
-
-Tensor joint_mask(Source a, Source b, const Layout& to, const Shape& extents) {
-  if (a.data.mask.defined() && b.data.mask.defined())
-    return logical_and(aligned_mask(a, to), aligned_mask(b, to)).contiguous();
-  if (!a.data.mask.defined() && !b.data.mask.defined()) return {};
-  return aligned_mask(a.data.mask.defined() ? a : b, to).expand(physical_shape(to, extents)).contiguous().clone();
-}
-
-Data combined(Binary op, Source a, Source b, const Layout& to, Shape extents, bool recorded) {
-  Tensor mask = joint_mask(a, b, to, extents);
-  Tensor values =
-      operate(op, guarded(aligned_values(a, to), mask, recorded), guarded(aligned_values(b, to), mask, recorded));
-  return {values.contiguous(), std::move(mask), std::move(extents)};
+Data combined(Binary op, const Argument& a, const Argument& b, const Layout& to) {
+  return elementwise(
+      name_of(op), [op](Operands x) { return operate(op, x.operand(0), x.operand(1)); }, {a, b}, to);
 }
 
 }  // namespace
 
-Data unary(Unary op, Source x) {
-  return elementwise(x, [&](const Tensor& values) { return operate(op, values); });
-}
-
 Data converted(Source x, DType dtype) {
-  return elementwise(x,
-                     [&](const Tensor& values) { return values.dtype() == dtype ? values.clone() : values.to(dtype); });
+  const auto formula = [&](Operands operands) {
+    const Tensor& values = operands.tensor(0);
+    return values.dtype() == dtype ? values.clone() : values.to(dtype);
+  };
+  return elementwise("cast", formula, {Argument(x)}, x.layout);
 }
 
-Data normalized(Source x, const AxisInfo* axis) {
+Data normalized(Tensor (*function)(const Tensor&, Dim, DTypeOption), Source x, const AxisInfo* axis) {
   const Data input = logical(x);
   const std::size_t dim = place_of(x.layout.axes, axis);
   const Tensor mask = input.mask.defined() ? input.mask.all(dim, true).expand(input.extents).clone() : Tensor();
-  Data result{softmax(guarded(input.values, mask, is_recorded(input)), dim, {input.values.dtype()}), mask,
+  Data result{function(guarded(input.values, mask, is_recorded(input)), dim, {input.values.dtype()}), mask,
               input.extents};
   return x.layout.is_plain() ? result : arranged({plain(x.layout.axes), result}, x.layout, input.extents);
 }
 
 Data binary(Binary op, Source a, Source b, const Layout& to) {
+  if (&a.layout != &to || !ends_with(to, b.layout) || has_idle_slots(a) || has_idle_slots(b))
+    return combined(op, Argument(a), Argument(b), to);
   Shape extents = resolve(name_of(op), to, {a, b});
-  if (&a.layout == &to && ends_with(to, b.layout) && !has_idle_slots(a) && !has_idle_slots(b))
-    return {operate(op, a.data.values, b.data.values).contiguous(), {}, std::move(extents)};
-  const bool recorded = is_recorded(a.data) || is_recorded(b.data);
-  if (!recorded || !to.is_padded) return combined(op, a, b, to, std::move(extents), recorded);
-  const Layout whole = plain(to.axes);
-  return arranged({whole, combined(op, a, b, whole, extents, recorded)}, to, extents);
+  return {operate(op, a.data.values, b.data.values).contiguous(), {}, std::move(extents)};
 }
 
-Data binary(Binary op, Source a, Scalar b) {
-  return elementwise(a, [&](const Tensor& values) { return operate(op, values, b); });
-}
-
-Data binary(Binary op, Scalar a, Source b) {
-  return elementwise(b, [&](const Tensor& values) { return operate(op, a, values); });
-}
+Data binary(Binary op, Source a, Scalar b) { return combined(op, Argument(a), Argument(b), a.layout); }
+Data binary(Binary op, Scalar a, Source b) { return combined(op, Argument(a), Argument(b), b.layout); }
 
 void update(Binary op, Source target, Source b) {
   resolve(name_of(op), target.layout, {target, b});

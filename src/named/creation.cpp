@@ -70,6 +70,11 @@ Data from_terms(const Layout& layout, const Shape& extents, DType dtype, const T
   return {physical.contiguous(), {}, extents};
 }
 
+Data counted(Source x, const AxisInfo* axis) {
+  const Int extent = extent_of(x, axis);
+  return {arange(extent, {.device = x.data.values.device()}), {}, {extent}};
+}
+
 Tensor to_tensor(Source x) {
   return x.data.values.defined() ? logical(x.data.values, x.layout, x.data.extents) : Tensor();
 }

@@ -50,6 +50,14 @@ Data transmuted(Source x, const Layout& to, Labels given) {
   return each(x.data, extents, [&](const Tensor& part) { return with_shape(part, shape); });
 }
 
+Data renamed(Source x, const Layout& to) {
+  for (std::size_t place = 0; place < to.axes.size(); ++place)
+    if (const AxisInfo& axis = *to.axes[place]; axis.extent && *axis.extent != x.data.extents[place])
+      fail<ShapeError>("rename: axis {} has extent {}, but {} has {}", x.layout.axes[place]->name,
+                       x.data.extents[place], axis.name, *axis.extent);
+  return x.data;
+}
+
 Data tiled(Source x, const AxisInfo* axis, Int start, const Layout& to, Labels given) {
   const Shape extents = resolve("tile", to, {x}, given);
   const std::size_t place = place_of(x.layout.axes, axis);

@@ -1,5 +1,6 @@
 plait_add_test(named_test
-  SOURCES errors_test.cpp examples_test.cpp gradients_test.cpp members_test.cpp properties_test.cpp
+  SOURCES errors_test.cpp examples_test.cpp functions_test.cpp gradients_test.cpp layers_test.cpp members_test.cpp
+          properties_test.cpp
   LIBRARIES plait_test_support)
 # Optimising the templates would be most of the cost.
 target_compile_options(named_test PRIVATE -O0)

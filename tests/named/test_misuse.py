@@ -12,6 +12,7 @@ PRELUDE = """
 #include "named/axes.hpp"
 using namespace plait;
 using namespace plait::test;
+namespace F = nn::functional;
 """
 PARAMETERS = "Matrix x, Named<float, Row> row, Named<Maybe, Row> sparse, Named<int, Side> places, Generator random"
 
@@ -30,7 +31,23 @@ MISUSES = {
         "tile<Side, Lane>(x, 0)",
         "tile<Col, Lane>(transpose<Col / 2, Row, Col % 2>(x), 0)",
         "gather<Lane>(x, places)",
+        "masked_fill(row, x > 0, 0)",
+        "equal(x, row)",
+        "nn::NamedLinear<Col, Side>()(row)",
+        "nn::NamedLinear<Col / 2, Side>()",
+        "nn::NamedLayerNorm<Row * Side>()(x)",
+        "nn::NamedGroupNorm<Batch, Col>(2)(x)",
+        "F::rms_norm<Col>(x, row)",
+        "F::scaled_dot_product_attention<Row, Side, Col>(x, x, x)",
     ],
+    "the tensor has this axis already": [
+        "nn::NamedLinear<Col, Row>()(x)",
+        "nn::NamedEmbedding<Col, Side>()(places)",
+        "rename<Row, Col>(x)",
+    ],
+    "a Tensor has no axes": ["x + x.tensor()", "x.tensor() < x", "where(x > 0, x.tensor(), 0)"],
+    "name the axes to normalise over": ["F::layer_norm(x)"],
+    "a mask needs different axes": ["F::scaled_dot_product_attention<Row, Row, Col>(x, x, x, row > 0)"],
     "this would drop an axis": [
         "transpose<Row>(x)",
         "broadcast_to<Row, Side>(x)",
@@ -39,6 +56,7 @@ MISUSES = {
         "scatter<Col>(x, row, places)",
         "scatter<Row>(row, row * cast<float>(places), places)",
         "x.backward()",
+        "row %= x",
     ],
     "the terms of an axis must cover it exactly once": [
         "Named<float, Row, Row>::zeros()",
@@ -59,6 +77,8 @@ MISUSES = {
         "x.at(0, 1)",
         "x.set(1, Row(0), Col(0), Row(0))",
         "x.item()",
+        "nn::NamedLinear<Batch, Row>()",
+        "nn::NamedLinear<Col, Row>(4, 2)",
     ],
     "wrong element type": [
         "x + cast<double>(x)",
@@ -67,6 +87,12 @@ MISUSES = {
         "places / places",
         "mean<Side>(places)",
         "exp(places)",
+        "x & x",
+        "x == cast<double>(x)",
+        "maximum(places, 0.5)",
+        "where(row, x, 0)",
+        "nn::NamedLinear<Row, Col>()(sparse)",
+        "nn::NamedEmbedding<Col, Side>()(row)",
         "Matrix::uninit()",
         "gather<Col>(x, row)",
         "row.copy_from(sparse)",

@@ -52,6 +52,8 @@ def test_an_operation_gets_each_form_and_leaves_the_basic_methods_alone(tree):
     expected = {
         "include/plait/detail/methods.inc": ["Tensor mix(const Tensor& other, MixOptions options = {})", "& blend_("],
         "include/plait/ops/all.hpp": ["Tensor blend(const Tensor& input,"],
+        "include/plait/named/functions.hpp": ["auto blend(const Input& input, const Other& other, MixOptions options"],
+        "tests/named/functions.inc": ["plait::mix(a, b)"],
         "src/ops/forms.cpp": ["Tensor::mix_(", "Tensor blend("],
         "python/src/declared/families.cpp": ['"blend_"', "- `share`: Of `other`.", 'nb::kw_only(), "share"_a = 0.5'],
     }

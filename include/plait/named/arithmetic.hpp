@@ -1,9 +1,8 @@
 #pragma once
 
-// Elementwise arithmetic. Operands are aligned and broadcast by name, and hold the same type of value. A result is
-// undefined wherever an element that feeds it is.
+// Operators, which follow the rules of `<plait/named/elementwise.hpp>`, and what else keeps the terms.
 
-#include <plait/named/tensor.hpp>
+#include <plait/named/functions.hpp>
 
 namespace plait {
 namespace detail::named {
@@ -16,8 +15,7 @@ constexpr auto require_operation() {
 
 template <class T, class Number>
 auto as_value(Number number) {
-  static_assert(is_floating_point(dtype_of<ValueOf<T>>) || !is_floating_point(dtype_of<Number>),
-                "plait: wrong element type: a floating number does not mix with integer elements; cast the tensor");
+  require_number_of<ValueOf<T>, Number>();
   return Scalar(static_cast<ValueOf<T>>(number));
 }
 
@@ -54,32 +52,29 @@ auto combine_into(const Target& target, const B& b) {
   }
 }
 
-template <Unary op, class X>
-auto transform(const X& x) {
-  if constexpr (op == Unary::neg || op == Unary::abs || op == Unary::relu) {
-    require_not_bool<ElementOf<X>>();
-  } else {
-    require_floating<ElementOf<X>>();
-  }
-  return make<ElementOf<X>>(TermsOf<X>{}, unary(op, Access::source(x)));
+template <auto A, class X>
+auto normalize_line(Tensor (*function)(const Tensor&, Dim, DTypeOption), const X& x) {
+  require_whole_axes<TermsOf<X>, A>();
+  require_floating<ElementOf<X>>();
+  return make<ElementOf<X>>(TermsOf<X>{}, normalized(function, Access::source(x), &TagOf<A>::info));
 }
-
-template <class X>
-concept NamedOrNumber = AnyNamed<X> || Element<X>;
 
 }  // namespace detail::named
 
-#define PLAIT_NAMED_OPERATOR(symbol, compound, op)                                                                    \
-  template <detail::named::NamedOrNumber A, detail::named::NamedOrNumber B>                                           \
-  requires(detail::named::AnyNamed<A> || detail::named::AnyNamed<B>) [[nodiscard]] auto operator symbol(const A& a,   \
-                                                                                                        const B& b) { \
-    return detail::named::combine<detail::named::Binary::op>(a, b);                                                   \
-  }                                                                                                                   \
-  template <detail::named::AnyNamed Target, detail::named::NamedOrNumber B>                                           \
-  Target operator compound(Target&& target, const B& b) {                                                             \
-    detail::named::require_target<Target>();                                                                          \
-    detail::named::combine_into<detail::named::Binary::op>(target, b);                                                \
-    return std::forward<Target>(target);                                                                              \
+#define PLAIT_NAMED_OPERATOR(symbol, compound, op)                       \
+  template <class A, class B>                                            \
+  requires detail::named::OperandPair<A, B>                              \
+  [[nodiscard]] auto operator symbol(const A& a, const B& b) {           \
+    detail::named::require_named<A>();                                   \
+    detail::named::require_named<B>();                                   \
+    return detail::named::combine<detail::named::Binary::op>(a, b);      \
+  }                                                                      \
+  template <detail::named::AnyNamed Target, detail::named::AnyOperand B> \
+  Target operator compound(Target&& target, const B& b) {                \
+    detail::named::require_named<B>();                                   \
+    detail::named::require_target<Target>();                             \
+    detail::named::combine_into<detail::named::Binary::op>(target, b);   \
+    return std::forward<Target>(target);                                 \
   }
 /// The result has the terms of `a`, then those of `b` for the axes that `a` lacks. Either may be a number. In place,
 /// `b` adds no axis.
@@ -89,28 +84,53 @@ PLAIT_NAMED_OPERATOR(*, *=, mul)
 PLAIT_NAMED_OPERATOR(/, /=, div)
 #undef PLAIT_NAMED_OPERATOR
 
-#define PLAIT_NAMED_FUNCTION(name, op)                            \
-  template <detail::named::AnyNamed X>                            \
-  [[nodiscard]] auto name(const X& x) {                           \
-    return detail::named::transform<detail::named::Unary::op>(x); \
+#define PLAIT_NAMED_OPERATOR(symbol, function) \
+  template <class A, class B>                  \
+  requires detail::named::OperandPair<A, B>    \
+  [[nodiscard]] auto operator symbol(const A& a, const B& b) { return plait::function(a, b); }
+#define PLAIT_NAMED_COMPOUND(symbol, compound, function)                 \
+  PLAIT_NAMED_OPERATOR(symbol, function)                                 \
+  template <detail::named::AnyNamed Target, detail::named::AnyOperand B> \
+  Target operator compound(Target&& target, const B& b) {                \
+    detail::named::require_target<Target>();                             \
+    target.copy_from(plait::function(target, b));                        \
+    return std::forward<Target>(target);                                 \
   }
-/// Functions of each element, which keep the terms. The last four need floating elements.
-PLAIT_NAMED_FUNCTION(operator-, neg)
-PLAIT_NAMED_FUNCTION(abs, abs)
-PLAIT_NAMED_FUNCTION(relu, relu)
-PLAIT_NAMED_FUNCTION(exp, exp)
-PLAIT_NAMED_FUNCTION(log, log)
-PLAIT_NAMED_FUNCTION(sqrt, sqrt)
-PLAIT_NAMED_FUNCTION(tanh, tanh)
-#undef PLAIT_NAMED_FUNCTION
+/// As on `Tensor`: `%` rounds down, and a comparison gives bools.
+PLAIT_NAMED_COMPOUND(%, %=, remainder)
+PLAIT_NAMED_COMPOUND(&, &=, bitwise_and)
+PLAIT_NAMED_COMPOUND(|, |=, bitwise_or)
+PLAIT_NAMED_COMPOUND(^, ^=, bitwise_xor)
+PLAIT_NAMED_COMPOUND(<<, <<=, bitwise_left_shift)
+PLAIT_NAMED_COMPOUND(>>, >>=, bitwise_right_shift)
+PLAIT_NAMED_OPERATOR(==, eq)
+PLAIT_NAMED_OPERATOR(!=, ne)
+PLAIT_NAMED_OPERATOR(<, lt)
+PLAIT_NAMED_OPERATOR(<=, le)
+PLAIT_NAMED_OPERATOR(>, gt)
+PLAIT_NAMED_OPERATOR(>=, ge)
+#undef PLAIT_NAMED_COMPOUND
+#undef PLAIT_NAMED_OPERATOR
 
-/// `exp(x)`, scaled to add up to 1 along `A`. One undefined element makes its whole line along `A` undefined.
+/// `neg(x)` and `bitwise_not(x)`.
+template <detail::named::AnyNamed X>
+[[nodiscard]] auto operator-(const X& x) {
+  return plait::neg(x);
+}
+template <detail::named::AnyNamed X>
+[[nodiscard]] auto operator~(const X& x) {
+  return plait::bitwise_not(x);
+}
+
+/// `exp(x)`, scaled to add up to 1 along `A`, and the logarithm of that. One undefined element makes its whole line
+/// along `A` undefined.
 template <auto A, detail::named::AnyNamed X>
 [[nodiscard]] auto softmax(const X& x) {
-  using namespace detail::named;
-  require_whole_axes<TermsOf<X>, A>();
-  require_floating<ElementOf<X>>();
-  return make<ElementOf<X>>(TermsOf<X>{}, normalized(Access::source(x), &TagOf<A>::info));
+  return detail::named::normalize_line<A>(&plait::softmax, x);
+}
+template <auto A, detail::named::AnyNamed X>
+[[nodiscard]] auto log_softmax(const X& x) {
+  return detail::named::normalize_line<A>(&plait::log_softmax, x);
 }
 
 /// Converts the values as `Tensor::to` does. Optional elements stay optional.

@@ -90,6 +90,20 @@ constexpr Term<Tag> pad(Axis<Tag>, Int multiple) {
   return {multiple > 0 ? Cut{multiple, 1, 0} : Cut{1, 0, 0}};
 }
 
+/// Axes that a layer treats as one.
+template <class... Tags>
+struct Product {};
+
+template <class First, class Second>
+constexpr Product<First, Second> operator*(Axis<First>, Axis<Second>) {
+  return {};
+}
+
+template <class... Tags, class Last>
+constexpr Product<Tags..., Last> operator*(Product<Tags...>, Axis<Last>) {
+  return {};
+}
+
 }  // namespace plait::detail::named
 
 namespace plait {

@@ -34,6 +34,11 @@ constexpr auto require_kept() {
   static_assert(L::template is_within<To>, "plait: this would drop an axis");
 }
 
+template <class Kept, class New>
+constexpr auto require_new() {
+  static_assert(std::is_same_v<Shared<New, Kept>, List<>>, "plait: the tensor has this axis already");
+}
+
 template <class Tag, class... Numbers>
 inline constexpr int times_given = (0 + ... + int{std::is_same_v<Labelled<Tag>, Numbers>});
 
@@ -94,6 +99,17 @@ constexpr auto require_floating() {
 template <class T>
 constexpr auto require_not_bool() {
   static_assert(!std::is_same_v<ValueOf<T>, bool>, "plait: wrong element type: this needs numbers; cast the bools");
+}
+
+template <class T>
+constexpr auto require_mask() {
+  static_assert(std::is_same_v<ValueOf<T>, bool>, "plait: wrong element type: a mask or a condition holds bools");
+}
+
+template <class T>
+constexpr auto require_index() {
+  static_assert(std::is_integral_v<T> && std::is_signed_v<T> && sizeof(T) >= 4,
+                "plait: wrong element type: an index holds std::int32_t or std::int64_t");
 }
 
 template <class T>

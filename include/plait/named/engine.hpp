@@ -15,6 +15,17 @@ enum class IndexUnit : std::uint8_t {
   byte_offset
 };
 
+/// Those of `nn::functional::AttentionOptions` that a named call needs.
+struct NamedAttentionOptions {
+  double dropout_p = 0.0;
+  bool is_causal = false;
+  std::optional<double> scale = {};
+};
+
+namespace nn {
+class Layer;
+}
+
 // The compiled half of named tensors. The templates check types and then call these, which check extents and devices
 // and call operations on `Tensor`. `operation` is the name that an error message opens with.
 namespace detail::named {
@@ -63,6 +74,7 @@ PLAIT_API Data filled(const Layout& layout, const Shape& extents, DType dtype, S
 PLAIT_API Data drawn(const Layout& layout, const Shape& extents, DType dtype, bool masked, const Generator& generator);
 PLAIT_API Data from_tensor(const Layout& layout, DType dtype, const Tensor& logical);
 PLAIT_API Data from_terms(const Layout& layout, const Shape& extents, DType dtype, const Tensor& physical);
+PLAIT_API Data counted(Source x, const AxisInfo* axis);
 PLAIT_API Tensor to_tensor(Source x);
 PLAIT_API Data cloned(const Data& x);
 PLAIT_API Data moved(const Data& x, Device device);
@@ -89,15 +101,74 @@ PLAIT_API Data from_host_elements(const Data& elements, const Layout& to);
 /// `results` has the axes that `from` and `to` share, in the order of `from`.
 PLAIT_API Data from_results(const Data& results, const Layout& from, const Layout& to, const Shape& extents);
 
+// Functions of each element.
+
+/// A named tensor, a number or nothing.
+struct Argument {
+  Argument() = default;
+  explicit Argument(Source x) : layout(&x.layout), data(&x.data) {}
+  explicit Argument(Scalar x) : number(x) {}
+
+  [[nodiscard]] bool is_named() const { return data != nullptr; }
+  [[nodiscard]] bool is_optional() const { return is_named() && data->mask.defined(); }
+  [[nodiscard]] Source source() const { return {*layout, *data}; }
+
+  const Layout* layout = nullptr;
+  const Data* data = nullptr;
+  Bound number;
+};
+inline constexpr std::size_t kMostOperands = 3;
+using Arguments = std::array<Argument, kMostOperands>;
+
+/// The arguments once they are aligned, as an operation on `Tensor` takes them.
+class Operands {
+ public:
+  explicit Operands(const std::array<Bound, kMostOperands>& operands) : operands_(operands.data()) {}
+
+  [[nodiscard]] const Bound& bound(int place) const { return operands_[place]; }
+  [[nodiscard]] const Operand& operand(int place) const {
+    return *bound(place);  // NOLINT(bugprone-unchecked-optional-access): a formula knows its operands
+  }
+  [[nodiscard]] const Tensor& tensor(int place) const { return *operand(place).tensor(); }
+  /// Those of the first.
+  [[nodiscard]] Shape last_sizes(std::size_t count) const {
+    return {tensor(0).shape().end() - count, tensor(0).shape().end()};
+  }
+
+ private:
+  const Bound* operands_;
+};
+
+/// Refers to a callable from `Operands` to a `Tensor`, so that the code around it is compiled once.
+class Formula {
+ public:
+  template <class F>
+  Formula(const F& f)
+      : callable_(&f), call_([](const void* own, Operands x) { return (*static_cast<const F*>(own))(x); }) {}
+  Tensor operator()(Operands x) const { return call_(callable_, x); }
+
+ private:
+  const void* callable_;
+  Tensor (*call_)(const void*, Operands);
+};
+
+/// In which order a function meets the elements. What is drawn at random must not depend on splits or padding.
+enum class Order : std::uint8_t { any, logical };
+
+PLAIT_API Data mapped(const char* operation, Formula formula, const Arguments& arguments, const Layout& to, DType dtype,
+                      Order order);
+/// The last argument is the condition.
+PLAIT_API Data chosen(const char* operation, const Arguments& arguments, const Layout& to, DType dtype);
+/// `b`, which has the axes of `a`, with a dimension for each in the order of `a`.
+PLAIT_API Tensor in_order_of(const char* operation, Source a, Source b);
+
 // Arithmetic.
 
-enum class Unary : std::uint8_t { neg, abs, relu, exp, log, sqrt, tanh };
 enum class Binary : std::uint8_t { add, sub, mul, div };
 enum class Reduction : std::uint8_t { sum, mean, max, min };
 
-PLAIT_API Data unary(Unary op, Source x);
 PLAIT_API Data converted(Source x, DType dtype);
-PLAIT_API Data normalized(Source x, const AxisInfo* axis);
+PLAIT_API Data normalized(Tensor (*function)(const Tensor&, Dim, DTypeOption), Source x, const AxisInfo* axis);
 PLAIT_API Data binary(Binary op, Source a, Source b, const Layout& to);
 PLAIT_API Data binary(Binary op, Source a, Scalar b);
 PLAIT_API Data binary(Binary op, Scalar a, Source b);
@@ -133,9 +204,39 @@ PLAIT_API Data contracted(Source a, Source b, const Layout& to, const Contractio
 PLAIT_API Data rearranged(const char* operation, Source x, const Layout& to, Labels given = {});
 PLAIT_API Data reshaped(Source x, const Layout& to, Labels given);
 PLAIT_API Data transmuted(Source x, const Layout& to, Labels given);
+PLAIT_API Data renamed(Source x, const Layout& to);
 PLAIT_API Data tiled(Source x, const AxisInfo* axis, Int start, const Layout& to, Labels given);
 PLAIT_API Data gathered(Source table, const AxisInfo* axis, Source index, IndexUnit unit, const Layout& to);
 PLAIT_API void scatter_into(Source table, const AxisInfo* axis, Source source, Source index, IndexUnit unit);
+
+// Layers.
+
+/// A layer's own axes.
+struct Features {
+  const Layout& layout;
+  const Shape& extents;
+};
+PLAIT_API Shape sizes_along(Features features, Axes axes);
+inline Dims as_dims(const Shape& sizes) { return {sizes.begin(), sizes.end()}; }
+
+/// `formula` of the first argument with `axes` as its last dimensions, and of the others, which have just those.
+PLAIT_API Data along(const char* operation, Formula formula, const Arguments& arguments, Axes axes);
+/// Through a layer that takes `[more..., features...]`.
+PLAIT_API Data by_feature(const char* name, const nn::Layer& layer, Features features, Source x);
+/// Through one that takes `[samples, features, rest]`. Without `samples`, any of the other axes may serve as those.
+PLAIT_API Data by_channel(const char* name, const nn::Layer& layer, Features features, Source x, const Layout* samples);
+PLAIT_API Data projected(const nn::Layer& layer, Features features, Source x, Axes in, Axes out, const Layout& to);
+/// `row` has the extents of the last axes of `to`.
+PLAIT_API Data embedded(const nn::Layer& layer, const Shape& row, Source indices, const Layout& to, DType dtype);
+
+struct AttentionAxes {
+  const AxisInfo* queries;
+  const AxisInfo* keys;
+  const AxisInfo* width;
+};
+/// The arguments are the query, the key and the value.
+PLAIT_API Data attended(const Arguments& arguments, const Argument& mask, AttentionAxes axes,
+                        const NamedAttentionOptions& options);
 
 }  // namespace detail::named
 }  // namespace plait

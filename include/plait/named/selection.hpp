@@ -11,13 +11,19 @@ namespace detail::named {
 template <auto A, class Table, class Places>
 auto picked_terms() {
   require_whole_axes<TermsOf<Table>, A>();
-  using T = ElementOf<Places>;
-  static_assert(std::is_integral_v<T> && std::is_signed_v<T> && sizeof(T) >= 4,
-                "plait: wrong element type: an index holds std::int32_t or std::int64_t");
+  require_index<ElementOf<Places>>();
   return Replaced<TermsOf<Table>, A, Without<TermsOf<Places>, Without<TermsOf<Table>, List<A>>>>{};
 }
 
 }  // namespace detail::named
+
+/// 0, 1, 2... along the axis `A` of `x`, on its device.
+template <auto A, detail::named::AnyNamed X>
+[[nodiscard]] auto positions(const X& x) {
+  using namespace detail::named;
+  require_whole_axes<TermsOf<X>, A>();
+  return make<std::int64_t>(List<A>{}, counted(Access::source(x), &TagOf<A>::info));
+}
 
 /// `x` at `A = index`. The terms that only `index` has take the place of `A`.
 template <auto A, detail::named::AnyNamed X, detail::named::AnyNamed Places>

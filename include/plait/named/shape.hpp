@@ -5,6 +5,20 @@
 #include <plait/named/tensor.hpp>
 
 namespace plait {
+namespace detail::named {
+
+template <auto Old, auto New, auto T>
+constexpr auto renamed_term() {
+  if constexpr (!std::is_same_v<TagOf<T>, TagOf<Old>>) {
+    return T;
+  } else if constexpr (T.cut == Cut{}) {
+    return New;
+  } else {
+    return Term<TagOf<New>>{T.cut};
+  }
+}
+
+}  // namespace detail::named
 
 /// The same elements and axes in the layout `Us...`.
 template <auto... Us, detail::named::AnyNamed X>
@@ -47,6 +61,18 @@ template <auto... Us, class T, auto... Ts, class... Extents>
   require_extents<List<Ts...>, Extents...>(To{});
   require_same_size<List<Ts...>, To, true>();
   return make<T>(To{}, transmuted(Access::source(x), Described<To>::layout, {label(extents)...}));
+}
+
+/// The same memory, with the axis `Old` called `New`.
+template <auto Old, auto New, class T, auto... Ts>
+[[nodiscard]] auto rename(const Named<T, Ts...>& x) {
+  using namespace detail::named;
+  require_whole_axes<List<Ts...>, Old>();
+  require_whole_axes<List<New>, New>();
+  require_new<Without<List<Ts...>, List<Old>>, List<New>>();
+  require_same_size<List<Old>, List<New>, false>();
+  using To = List<renamed_term<Old, New, Ts>()...>;
+  return make<T>(To{}, renamed(Access::source(x), Described<To>::layout));
 }
 
 /// A view of the places along `A` from `start`, as the axis `Part`. It is writable if `x` is a writable view.
