@@ -44,11 +44,13 @@ from ._grad_mode import inference_mode as inference_mode
 from ._grad_mode import no_grad as no_grad
 from ._grad_mode import set_grad_enabled as set_grad_enabled
 from ._layer_functions import *
+from ._mapped import from_file as from_file
 from ._spellings import *
 from .amp import GradScaler as GradScaler
 from .amp import autocast as autocast
 from .func import vmap as vmap
 from .nn.functional import bilinear as bilinear
+from .utils.dlpack import to_dlpack as to_dlpack
 
 newaxis = None
 

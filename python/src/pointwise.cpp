@@ -49,6 +49,14 @@ void bind_elementwise(TensorClass& type, Operations& operations) {
   operations.function(
       "real", "`input` itself, since every dtype is real.", +[](In x) { return real(x); }, "input"_a);
 
+  operations.function(
+      "xlogy_", "`xlogy`, in place.",
+      +[](In x, const Operand& other) {
+        check_floating("xlogy_", x.dtype());
+        return run_layer(x, true, [&](In x) { return xlogy(x, other); });
+      },
+      "input"_a, "other"_a);
+
   const char* doc = "The `n`th derivative of `digamma`, for `n` from 0 to 170.";
   operations.function(
       "polygamma", doc, +[](Dim n, In x) { return polygamma(n, x); }, "n"_a, "input"_a);

@@ -59,6 +59,7 @@ plait_add_front(plait_statistics
   moments.cpp
   order_statistics.cpp
   running.cpp)
+plait_add_front(plait_segments functional/grouped_product.cpp hash.cpp segments.cpp windows.cpp)
 plait_add_front(plait_sequence_functional functional/ctc.cpp functional/embedding_bag.cpp)
 
 plait_add_front(plait_functional

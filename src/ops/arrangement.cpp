@@ -44,6 +44,7 @@ Tensor reshape_as(In x, In other) { return x.reshape(other.shape()); }
 Tensor sum_to_size(In x, const Shape& shape) {
   if (!broadcasts_to(shape, x.shape()))
     fail<ShapeError>("sum_to_size: shape {} does not broadcast to {}", shape, x.shape());
+  if (shape.empty()) return x.sum();
   const int64_t lead = x.ndim() - std::ssize(shape);
   Dims dims = dim_range(0, lead);
   for (int64_t d = lead; d < x.ndim(); ++d)

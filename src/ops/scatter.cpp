@@ -42,7 +42,7 @@ ScatterReduction reduction_named(const char* name, std::string_view reduce, Incl
 }
 
 /// The result `y` for `atleast_1d(x)`, in the shape of `x`.
-Tensor shaped_as(In x, Tensor y) { return x.ndim() == 0 ? standalone(y.view({})) : std::move(y); }
+Tensor shaped_as(In x, Tensor y) { return x.ndim() == 0 ? standalone(y.view(Shape())) : std::move(y); }
 
 /// A view of the elements whose indices are all equal.
 Tensor main_diagonal(Tensor x) {

@@ -45,8 +45,9 @@ TEST_P(Reinterpreting, ReadsTheBytesOfAFilledStorage) {
 
 TEST_P(Reinterpreting, LeavesTheStorageAsItWasMade) {
   const Tensor bytes = as(uint8, wholes(size));
-  EXPECT_EQ(bytes.storage().dtype(), float32);
-  EXPECT_EQ(bytes.storage().size(), size);
+  EXPECT_EQ(array_of(bytes).buffer->dtype, float32);
+  EXPECT_EQ(bytes.storage().dtype(), uint8);
+  EXPECT_EQ(bytes.storage().size(), 4 * size);
   EXPECT_TRUE(array_of(bytes).is_whole());
   EXPECT_FALSE(array_of(bytes.narrow(0, 0, size)).is_whole());
 }

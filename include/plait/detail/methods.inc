@@ -294,6 +294,7 @@ template <Integer... Numbers> requires(sizeof...(Numbers) > 0) [[nodiscard]] Ten
 [[nodiscard]] Tensor dist(const Tensor& other, double p = 2.0) const { return plait::dist(*this, other, p); }
 [[nodiscard]] Tensor renorm(double p, Dim dim, double maxnorm) const { return plait::renorm(*this, p, dim, maxnorm); }
 const Tensor& renorm_(double p, Dim dim, double maxnorm) const;
+[[nodiscard]] Tensor hash_tensor(const Dims& dim = {}, HashOptions options = {}) const { return plait::hash_tensor(*this, dim, options); }
 [[nodiscard]] Tensor cov(const CovarianceOptions& options = {}) const { return plait::cov(*this, options); }
 [[nodiscard]] Tensor corrcoef() const { return plait::corrcoef(*this); }
 [[nodiscard]] std::pair<Tensor, Tensor> histogram(std::int64_t bins = 100, const HistogramOptions& options = {}) const { return plait::histogram(*this, bins, options); }

@@ -17,6 +17,16 @@ namespace plait::nn::functional {
 [[nodiscard]] PLAIT_API Tensor bilinear(const Tensor& input1, const Tensor& input2, const Tensor& weight,
                                         const Tensor& bias = {});
 
+struct GroupedMmOptions {
+  /// An integer vector of where each group ends, in any operand of 2 dimensions.
+  Tensor offs = {};
+};
+/// A matrix product for each group, as in a mixture of experts. An operand of 3 dimensions has a matrix for each. Beside
+/// one, `mat_a` is cut into rows or `mat_b` into columns, and those past the last group give zeros. Two matrices are
+/// cut along their shared dimension, and their products are stacked.
+[[nodiscard]] PLAIT_API Tensor grouped_mm(const Tensor& mat_a, const Tensor& mat_b,
+                                          const GroupedMmOptions& options = {});
+
 struct EmbeddingOptions {
   /// A row that gets no gradient; a negative one counts from the end.
   std::optional<std::int64_t> padding_idx = {};

@@ -25,11 +25,13 @@
 #include <plait/ops/reduction.hpp>
 #include <plait/ops/scatter.hpp>
 #include <plait/ops/search.hpp>
+#include <plait/ops/segments.hpp>
 #include <plait/ops/selection.hpp>
 #include <plait/ops/shape.hpp>
 #include <plait/ops/statistics.hpp>
 #include <plait/ops/structured.hpp>
 #include <plait/ops/view_copies.hpp>
+#include <plait/ops/windows.hpp>
 
 namespace plait {
 /// Another name for `neg`.

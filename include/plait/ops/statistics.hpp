@@ -44,6 +44,14 @@ namespace plait {
 /// Scales down to `maxnorm` each place along `dim` whose `p`-norm exceeds it. @in_place
 [[nodiscard]] PLAIT_API Tensor renorm(const Tensor& input, double p, Dim dim, double maxnorm);
 
+struct HashOptions {
+  bool keepdim = false;
+  /// 0, the only one.
+  std::int64_t mode = 0;
+};
+/// The exclusive or of the elements' bits, as uint64, after widening them to float64 or int64.
+[[nodiscard]] PLAIT_API Tensor hash_tensor(const Tensor& input, const Dims& dim = {}, HashOptions options = {});
+
 struct CovarianceOptions {
   /// Taken from the count of observations before dividing by it.
   std::int64_t correction = 1;

@@ -16,11 +16,13 @@
 #include <plait/ops/reduction.hpp>
 #include <plait/ops/scatter.hpp>
 #include <plait/ops/search.hpp>
+#include <plait/ops/segments.hpp>
 #include <plait/ops/selection.hpp>
 #include <plait/ops/shape.hpp>
 #include <plait/ops/statistics.hpp>
 #include <plait/ops/structured.hpp>
 #include <plait/ops/view_copies.hpp>
+#include <plait/ops/windows.hpp>
 
 #include "../define.hpp"
 
@@ -296,6 +298,9 @@ static void ops_search(Operations& module) {
   module.both("histc", "The counts in `bins` equal bins from `min` to `max`, or if those are equal over the range of `input`. The last bin includes `max`. NaN and elements outside the range are not counted.", +[](In input, Dim bins, Number min, Number max) { return plait::histc(input, bins, min, max); }, "input"_a, "bins"_a = 100, "min"_a = 0, "max"_a = 0);
   module.function("bucketize", "`searchsorted(boundaries, input)`, for a vector of boundaries.\n\n- `right`: Gives the place after equal elements, instead of before them.", +[](const Operand& input, In boundaries, bool out_int32, bool right) { return plait::bucketize(input, boundaries, SearchOptions{.out_int32 = out_int32, .right = right}); }, "input"_a, "boundaries"_a, nb::kw_only(), "out_int32"_a = false, "right"_a = false);
 }
+static void ops_segments(Operations& module) {
+  module.function("segment_reduce", "The `\"sum\"`, `\"prod\"`, `\"mean\"`, `\"max\"` or `\"min\"` of each segment of the floating `data`. An empty one gives `initial`, or else the identity, and NaN for a mean. Tied extremes share the gradient.\n\n- `lengths`: An integer tensor of each segment's length. Its other dimensions are those of `data` before `axis`.\n- `offsets`: Instead, where each segment starts, and where the last ends.\n- `axis`: The dimension that is cut.\n- `unsafe`: Lets the lengths add up to less than the size of `axis`.\n- `initial`: What each reduction starts from. It does not count in the divisor of a mean.", +[](In data, std::string_view reduce, Maybe<Operand> lengths, Maybe<Operand> offsets, Dim axis, bool unsafe, Maybe<Number> initial) { return plait::segment_reduce(data, reduce, SegmentOptions{.lengths = lengths, .offsets = offsets, .axis = axis, .unsafe = unsafe, .initial = initial}); }, "data"_a, "reduce"_a, nb::kw_only(), "lengths"_a = nb::none(), "offsets"_a = nb::none(), "axis"_a = 0, "unsafe"_a = false, "initial"_a = nb::none());
+}
 static void ops_selection(Operations& module) {
   module.both("take_along_dim", "As `gather`, with `input` and `indices` broadcast in the other dimensions; with no `dim`, both are flattened.", +[](In input, In indices, Maybe<Dim> dim) { return plait::take_along_dim(input, indices, dim); }, "input"_a, "indices"_a, "dim"_a = nb::none());
   module.both("diag", "A matrix with the vector `input` on a diagonal, or a copy of a diagonal of the matrix `input`.", +[](In input, Dim diagonal) { return plait::diag(input, diagonal); }, "input"_a, "diagonal"_a = 0);
@@ -320,6 +325,7 @@ static void ops_statistics(Operations& module) {
   module.both("dist", "The `p`-norm of `input - other`.", +[](In input, In other, Number p) { return plait::dist(input, other, p); }, "input"_a, "other"_a, "p"_a = 2.0);
   module.both("renorm", "Scales down to `maxnorm` each place along `dim` whose `p`-norm exceeds it.", +[](In input, Number p, Dim dim, Number maxnorm) { return plait::renorm(input, p, dim, maxnorm); }, "input"_a, "p"_a, "dim"_a, "maxnorm"_a);
   module.both("renorm_", "`renorm`, in place.", +[](In input, Number p, Dim dim, Number maxnorm) -> In { return input.renorm_(p, dim, maxnorm); }, "input"_a, "p"_a, "dim"_a, "maxnorm"_a);
+  module.both("hash_tensor", "The exclusive or of the elements' bits, as uint64, after widening them to float64 or int64.\n\n- `mode`: 0, the only one.", +[](In input, const Dims& dim, bool keepdim, Dim mode) { return plait::hash_tensor(input, dim, HashOptions{.keepdim = keepdim, .mode = mode}); }, "input"_a, "dim"_a = nb::none(), nb::kw_only(), "keepdim"_a = false, "mode"_a = 0);
   module.both("cov", "The covariance matrix of the rows, whose columns are the observations. One row, or a vector, gives a 0-d tensor.\n\n- `correction`: Taken from the count of observations before dividing by it.\n- `fweights`: An integer vector of how often each observation was made.\n- `aweights`: A floating vector of their relative importance.", +[](In input, Dim correction, Maybe<Operand> fweights, Maybe<Operand> aweights) { return plait::cov(input, CovarianceOptions{.correction = correction, .fweights = fweights, .aweights = aweights}); }, "input"_a, nb::kw_only(), "correction"_a = 1, "fweights"_a = nb::none(), "aweights"_a = nb::none());
   module.both("corrcoef", "`cov`, scaled to Pearson's correlations.", +[](In input) { return plait::corrcoef(input); }, "input"_a);
 }
@@ -358,6 +364,13 @@ static void ops_view_copies(Operations& module) {
   module.both("diagonal_scatter", "A copy of `input` with `src` in place of the view that it is named after, whose shape `src` must have.", +[](In input, In src, Dim offset, Dim dim1, Dim dim2) { return plait::diagonal_scatter(input, src, offset, dim1, dim2); }, "input"_a, "src"_a, "offset"_a = 0, "dim1"_a = 0, "dim2"_a = 1);
   module.both("as_strided_scatter", "A copy of `input` with `src` in place of the view that it is named after, whose shape `src` must have.", +[](In input, In src, const Shape& size, const Shape& stride, Maybe<Dim> storage_offset) { return plait::as_strided_scatter(input, src, size, stride, storage_offset); }, "input"_a, "src"_a, "size"_a, "stride"_a, "storage_offset"_a = nb::none());
 }
+static void ops_windows(Operations& module) {
+  module.function("bartlett_window", "The triangular window.", +[](Dim window_length, bool periodic, Maybe<DType> dtype, Maybe<Device> device, bool requires_grad) { return plait::bartlett_window(window_length, periodic, TensorOptions{.dtype = dtype, .device = device, .requires_grad = requires_grad}); }, "window_length"_a, "periodic"_a = true, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(), "requires_grad"_a = false);
+  module.function("hann_window", "`0.5 - 0.5 cos(t)`, over one turn of `t`.", +[](Dim window_length, bool periodic, Maybe<DType> dtype, Maybe<Device> device, bool requires_grad) { return plait::hann_window(window_length, periodic, TensorOptions{.dtype = dtype, .device = device, .requires_grad = requires_grad}); }, "window_length"_a, "periodic"_a = true, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(), "requires_grad"_a = false);
+  module.function("hamming_window", "`alpha - beta cos(t)`, over one turn of `t`.", +[](Dim window_length, bool periodic, Number alpha, Number beta, Maybe<DType> dtype, Maybe<Device> device, bool requires_grad) { return plait::hamming_window(window_length, periodic, alpha, beta, TensorOptions{.dtype = dtype, .device = device, .requires_grad = requires_grad}); }, "window_length"_a, "periodic"_a = true, "alpha"_a = 0.54, "beta"_a = 0.46, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(), "requires_grad"_a = false);
+  module.function("blackman_window", "`0.42 - 0.5 cos(t) + 0.08 cos(2t)`, over one turn of `t`.", +[](Dim window_length, bool periodic, Maybe<DType> dtype, Maybe<Device> device, bool requires_grad) { return plait::blackman_window(window_length, periodic, TensorOptions{.dtype = dtype, .device = device, .requires_grad = requires_grad}); }, "window_length"_a, "periodic"_a = true, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(), "requires_grad"_a = false);
+  module.function("kaiser_window", "`i0(beta sqrt(1 - t²)) / i0(beta)`, for `t` from -1 to 1.", +[](Dim window_length, bool periodic, Number beta, Maybe<DType> dtype, Maybe<Device> device, bool requires_grad) { return plait::kaiser_window(window_length, periodic, beta, TensorOptions{.dtype = dtype, .device = device, .requires_grad = requires_grad}); }, "window_length"_a, "periodic"_a = true, "beta"_a = 12.0, nb::kw_only(), "dtype"_a = nb::none(), "device"_a = nb::none(), "requires_grad"_a = false);
+}
 }  // namespace generated
 void bind_declared_families(Operations& operations) {
   generated::ops_activation(operations);
@@ -375,10 +388,12 @@ void bind_declared_families(Operations& operations) {
   generated::ops_reduction(operations);
   generated::ops_scatter(operations);
   generated::ops_search(operations);
+  generated::ops_segments(operations);
   generated::ops_selection(operations);
   generated::ops_shape(operations);
   generated::ops_statistics(operations);
   generated::ops_structured(operations);
   generated::ops_view_copies(operations);
+  generated::ops_windows(operations);
 }
 }  // namespace plait::python

@@ -73,8 +73,8 @@ void check_settable(In x, In source) {
 Shape dim_order(In x) {
   const Dims natural = dim_range(0, x.ndim());
   Shape order(natural.begin(), natural.end());
-  if (x.is_contiguous()) return order;
-  if (x.is_contiguous(MemoryFormat::channels_last)) return {0, 2, 3, 1};
+  if (x.is_contiguous() != x.is_contiguous(MemoryFormat::channels_last))
+    return x.is_contiguous() ? order : Shape{0, 2, 3, 1};
   // An insertion sort from the innermost, in which a stride of 0 decides nothing.
   const auto key = [&](int64_t d) { return std::pair(std::abs(x.strides()[d]), x.shape()[d]); };
   for (int64_t placed = x.ndim() - 2; placed >= 0; --placed) {
