@@ -217,7 +217,7 @@ struct Features {
   const Shape& extents;
 };
 PLAIT_API Shape sizes_along(Features features, Axes axes);
-inline Dims as_dims(const Shape& sizes) { return {sizes.begin(), sizes.end()}; }
+inline Dims as_dims(const Shape& sizes) { return std::vector(sizes.begin(), sizes.end()); }
 
 /// `formula` of the first argument with `axes` as its last dimensions, and of the others, which have just those.
 PLAIT_API Data along(const char* operation, Formula formula, const Arguments& arguments, Axes axes);
