@@ -190,6 +190,58 @@ TRANSFORMS = [
     ]
 ]
 
+
+def sized(shape: Shape) -> str:
+    return "×".join(map(str, shape))
+
+
+# A recurrent layer's sizes are its width, depth and directions, an encoder layer's its heads and feed-forward width,
+# and a convolution's its channels, kernel, stride and padding.
+LAYERS = [
+    *(
+        Row(f"{name}, {sized(shape)}{detail}", f"layer_{work}", [shape, sizes])
+        for name, work, shape, sizes, detail in [
+            *(
+                (work.upper(), work, *row)
+                for work in ("lstm", "gru")
+                for row in [
+                    ((20, 4, 32), (64, 1, 1), ", width 64"),
+                    ((50, 64, 256), (256, 2, 2), ", width 256, two layers both ways"),
+                ]
+            ),
+            ("encoder layer", "encoder", (4, 16, 64), (4, 256), ""),
+            ("encoder layer", "encoder", (8, 128, 512), (8, 2048), ""),
+            ("3-D convolution", "conv3d", (2, 4, 8, 16, 16), (8, 3, 1, 1), " to 8 channels"),
+            ("3-D convolution", "conv3d", (2, 32, 32, 32, 32), (64, 3, 1, 1), " to 64 channels"),
+            ("transposed convolution", "conv_transpose2d", (4, 16, 8, 8), (8, 4, 2, 1), " to 8 channels"),
+            ("transposed convolution", "conv_transpose2d", (32, 128, 16, 16), (64, 4, 2, 1), " to 64 channels"),
+            ("transposed convolution", "conv_transpose3d", (1, 16, 4, 8, 8), (8, 2, 2, 0), " to 8 channels"),
+            ("transposed convolution", "conv_transpose3d", (2, 64, 16, 16, 16), (32, 2, 2, 0), " to 32 channels"),
+            ("instance norm", "instance_norm", (2, 8, 16, 16), (1,), ""),
+            ("instance norm", "instance_norm", (8, 64, 64, 64), (1,), ""),
+        ]
+    ),
+    *(
+        Row(f"{name}, {sized(shape)}", work, [shape, *grids])
+        for shape in [(2, 3, 16, 16), (8, 16, 128, 128)]
+        for name, work, grids in [
+            ("grid_sample", "grid_sample", [(shape[0], *shape[2:], 2)]),
+            ("bilinear resizing by 2", "enlarge", []),
+            ("antialiased bicubic resizing by 3/8", "shrink", []),
+            ("unfold by 3×3", "unfold", []),
+        ]
+    ),
+    *(Row(f"median of each row, {sized(shape)}", "median", [shape], tolerance=0) for shape in [(16, 32), SQUARE]),
+    *(
+        row
+        for groups, count in [(8, 32), (4096, 32768)]
+        for row in [
+            Row(f"scatter_reduce, maxima of {count} rows", "scatter_amax", [(groups, 32), (count, 1), (count, 32)]),
+            Row(f"scatter_reduce, means of {count * 32} numbers", "scatter_mean", [(groups,), *[(count * 32,)] * 2]),
+        ]
+    ),
+]
+
 # The shapes are the tokens' (batch, length, embedding) and a projection's (embedding, heads, width).
 NAMED = [
     Row(f"attention, {size}{passes}", work, shapes)
@@ -231,6 +283,7 @@ GROUPS = {
     ),
     "sweeps": Group("sweeps", ["PyTorch", "NumPy"], None, 0.7, SWEEPS, pace=Pace(3, 0.025, 0.002)),
     "programs": Group("programs", ["PyTorch", "NumPy"], None, 0.7, PROGRAMS),
+    "layers": Group("layers", ["PyTorch"], 2, 1, LAYERS, tolerance={"float32": 1e-4}),
     "transforms": Group("transforms", ["PyTorch"], 2, 1, TRANSFORMS, tolerance={"float32": 1e-4}),
     # Named axes may take 1.05 times as long as the same work on plain tensors, and must give the same bits.
     "named": Group("named axes", ["plain tensors"], 0.953, 0.953, NAMED, in_cpp=True, tolerance={"float32": 0}),

@@ -80,6 +80,8 @@ def measure(libraries: list[Side], limits: list[Side], group: Group, row: Row) -
                 side.prepare(row)
     probes = prepare_probes(limits, row, libraries)
     seconds = time_in_turns([*probes, *libraries], group.pace)
+    if group.second_pace and min(libraries, key=seconds.get) is not libraries[0]:
+        seconds = time_in_turns([*probes, *libraries], group.second_pace)
     bounds = [probe.limit(side.name, seconds[side]) for side, probe in probes.items()]
     limit = max(bounds, key=lambda bound: bound.seconds, default=None)
     return Figure(group.title, row.label, row.family, {side.name: seconds[side] for side in libraries}, limit)

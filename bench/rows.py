@@ -54,6 +54,8 @@ class Group:
     # Those of the machine's limits that may bound its rows.
     limits: tuple[str, ...] = ()
     pace: Pace = field(default_factory=Pace)
+    # A row that comes out below 1× is timed again at this pace.
+    second_pace: Pace | None = None
     # Of rows that have families, only those below this ratio are printed.
     shows_below: float = 1
     is_checked: bool = True

@@ -48,7 +48,7 @@ def parse_options() -> argparse.Namespace:
     add("--jax-python", default=sys.executable, help="the Python that has JAX")
     add("--device", default="cuda", help="where the GPU groups run; cpu checks them without a GPU")
     add("--threads", type=positive, default=len(os.sched_getaffinity(0)), help="for every side")
-    add("--rounds", type=positive, help="turns that each side takes on a row, in place of 5, or 3 in the sweeps")
+    add("--rounds", type=positive, help="turns that each side takes on a row, in place of the group's")
     add("--stock-peers", action="store_true", help="run the peers untuned: glibc's usual malloc, no inference mode")
     add("--only", default="", metavar="TEXT", help="run only the rows whose label has this")
     add(
@@ -56,12 +56,16 @@ def parse_options() -> argparse.Namespace:
         action="store_true",
         help="print every row of the sweeps, operations and memory, and not only the poor ones",
     )
+    add("--size", choices=["small", "large", "both"], default="both", help="in operations, the inputs to time")
+    add("--below", type=float, metavar="RATIO", help="in operations, only the rows that --save's FILE has below this")
     add("--operand-mib", type=positive, default=USUAL_OPERAND_MEBIBYTES, help="in memory; less scales the slack too")
     add("--peer-peaks", type=file_to_write, metavar="FILE", help="in memory, keep PyTorch's figures for the next run")
     add("--save", type=file_to_write, metavar="FILE", help="append each row's figures to this, as JSON lines")
     add("--chart", type=file_to_write, metavar="PATH", help="draw this run, or with --save all of FILE, as SVG or PNG")
     options = parser.parse_intermixed_args()
     options.bin = options.bin.resolve()
+    if options.below and not (options.save and options.save.is_file()):
+        parser.error("--below needs --save with the file of an earlier run")
     if options.chart and options.chart.suffix not in (".svg", ".png"):
         parser.error("--chart takes a path that ends in .svg or .png")
     return options

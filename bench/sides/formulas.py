@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from layers import layer_operations
 from programs import Array, numpy_programs, tensor_programs
 from transforms import transforms
 
@@ -59,6 +60,7 @@ def tensor_formulas(xp: ModuleType) -> Formulas:
         **shared_formulas(xp),
         **tensor_programs(xp),
         **transforms(xp),
+        **layer_operations(xp),
         "view": lambda x: x.view(4, 4),
         "backward": backward,
         "transposed_copy": lambda x: x.T.contiguous(),

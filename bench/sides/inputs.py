@@ -23,6 +23,10 @@ def scaled_by_fan_in(weight: np.ndarray) -> np.ndarray:
     return weight / math.sqrt(weight[0].size if weight.ndim == 4 else weight.shape[-1])
 
 
+def scatter_inputs(x: np.ndarray, places: np.ndarray, source: np.ndarray) -> tuple[np.ndarray, ...]:
+    return x, (abs(places) * (len(x) - 1)).astype(np.int64), source
+
+
 # From noise in [-1, 1), for the work that needs something else.
 INPUTS = {
     "div": lambda x, y: (x, y + 2),
@@ -33,6 +37,8 @@ INPUTS = {
     "where": lambda condition, x, y: (condition > 0, x, y),
     "mask": lambda x, mask: (x, mask > 0),
     "rows": lambda table, places: (table, (abs(places) * (len(table) - 1)).astype(np.int64)),
+    "scatter_amax": scatter_inputs,
+    "scatter_mean": scatter_inputs,
     "k_means_broadcast": clusters,
     "k_means_product": clusters,
     "lstm": lstm_inputs,

@@ -17,6 +17,8 @@ import numpy as np
 
 from formulas import Array, Formulas, numpy_formulas, shared_formulas, tensor_formulas
 from inputs import DIFFERENTIATED, OPERATION, draw_inputs, draw_named_inputs, goes_backward
+from layers import PREFIX as LAYERS
+from layers import prepare_layer
 from noise import Shape
 from transforms import PREFIX as TRANSFORMS
 
@@ -62,6 +64,8 @@ class Library:
             import table_rows
 
             return self.step(*table_rows.prepare_work(self.module, work.removeprefix(OPERATION)))
+        if work.startswith(LAYERS):
+            return self.step(*prepare_layer(self.module, self.array, work, shapes))
         if work in self.formulas:
             formula, drawn = self.formulas[work], draw_inputs(work, dtype, shapes)
         else:
@@ -162,7 +166,9 @@ class PyTorch(Library):
             self.module.cuda.synchronize(self.device)
 
     def prepare(self, work: str, dtype: str, shapes: list[Shape]) -> Step:
-        needs_gradient = work in DIFFERENTIATED or work in MODELS or work.startswith(TRANSFORMS) or goes_backward(work)
+        needs_gradient = (
+            work in {*DIFFERENTIATED, *MODELS} or work.startswith((TRANSFORMS, LAYERS)) or goes_backward(work)
+        )
         self.mode = partial(self.module.inference_mode, not needs_gradient and "BENCH_INFERENCE_MODE" in os.environ)
         if work in MODELS:
             return model_step(self.module, work, shapes, self.device)

@@ -1,6 +1,9 @@
-"""Chooses the rows of the `operations` group and their sizes, by trial in both libraries: plan_operations.py TEXT.
+"""Chooses the rows of the `operations` group and their sizes, by trial in both libraries.
 
-It prints JSON: the rows whose code has TEXT, and what it could not time or found to differ.
+    plan_operations.py small|large|both [TEXT...]
+
+It prints JSON: the rows whose code has one of the texts, what it could not time or found to differ, and, given no text,
+the operations that are left without a row.
 """
 
 import ast
@@ -22,6 +25,9 @@ from table_rows import ROWS, draw, prepare, table, tensors_in
 
 # An input is large once it or a result has this many elements, or PyTorch takes this long.
 LARGE_ELEMENTS, LONG_SECONDS = 300_000, 0.01
+# They work on sizes or dtypes, take memory as it is, or are no operation.
+NOT_COMPUTING = {"broadcast_shapes", "can_cast", "from_numpy", "frombuffer", "pin_memory", "seed", "vmap"}
+FLAGS = ("True", "False")
 # Whether to enlarge a dimension, given the place of its input, its own place and its size.
 Choice = Callable[[int, int, int], bool]
 
@@ -32,13 +38,14 @@ class Size(NamedTuple):
 
 
 def calls_in(row: table.Row) -> set[tuple[str, ...]]:
-    """Each name, with what selects among its kernels: its modes, and whether it has a number such as a dimension."""
+    """Each name, with what selects among its kernels: its modes and flags, and whether it has a number."""
     found = set()
     for node in ast.walk(ast.parse(row.code)):
         match node:
             case ast.Call(ast.Attribute(owner, name), args, keywords):
                 values = [ast.unparse(x) for x in [*args, *(keyword.value for keyword in keywords)]]
                 traits = [x if x.startswith("'") else "number" for x in values if x[0] in "'-0123456789"]
+                traits += [ast.unparse(x) for x in keywords if x.arg != "keepdim" and ast.unparse(x.value) in FLAGS]
                 found.add((f"F.{name}" if ast.unparse(owner) == "F" else name, *sorted(set(traits))))
             case ast.Attribute(_, name) if f"{name}(" not in row.code:
                 found.add((name,))
@@ -109,6 +116,7 @@ def listed(names: set[str]) -> str:
 class Plan:
     def __init__(self) -> None:
         self.rows: list[dict[str, str]] = []
+        self.untimed: list[str] = []
         self.problems: dict[str, list[str]] = defaultdict(list)
 
     def add(self, place: int, name: str, size: Size) -> bool:
@@ -133,7 +141,7 @@ class Plan:
             self.rows.append({"label": label, "work": work, "family": f"{name}, {passes}"})
         return len(self.rows) > count
 
-    def cover(self, places: list[int]) -> set[str]:
+    def cover(self, places: list[int], *, enlarges: bool) -> set[str]:
         """Adds a small and a large row for each kind of call, and returns the names that have one."""
         small, large = set(), set()
         # A row that makes one call times it alone, and one of the usual inputs has no odd shape.
@@ -143,9 +151,10 @@ class Plan:
             row, calls = ROWS[place], calls_in(ROWS[place])
             if not calls <= small and self.add(place, "small", Size([x.shape for x in row.inputs.values()])):
                 small |= calls
-            if calls <= small and not calls <= large and (size := large_size(row)) and self.add(place, "large", size):
+            is_wanted = enlarges and calls <= small and not calls <= large
+            if is_wanted and (size := large_size(row)) and self.add(place, "large", size):
                 large |= calls
-        if unscaled := {call[0] for call in small} - {call[0] for call in large}:
+        if enlarges and (unscaled := {call[0] for call in small} - {call[0] for call in large}):
             self.problems["Timed only on a small input"] = [listed(unscaled)]
         return {call[0] for call in small}
 
@@ -159,15 +168,17 @@ def shared_operations() -> set[str]:
         for name, value in inspect.getmembers(ours, callable)
         if name[0] != "_" and not inspect.isclass(value) and hasattr(theirs, name)
     }
-    return shared - table.exempt_names(unless="takes no tensor") - {"vmap", "from_numpy"}
+    return shared - table.exempt_names(unless="takes no tensor") - NOT_COMPUTING
 
 
-def main(only: str) -> None:
+def main(size: str, *texts: str) -> None:
     torch.set_num_threads(1)
     plan = Plan()
-    timed = plan.cover([place for place, row in enumerate(ROWS) if only in row.code])
-    if not only and (untimed := shared_operations() - timed):
-        plan.problems["Not timed, for want of a row that both libraries run"] = [listed(untimed)]
+    places = [place for place, row in enumerate(ROWS) if any(text in row.code for text in texts or [""])]
+    timed = plan.cover(places, enlarges=size != "small")
+    plan.rows = [row for row in plan.rows if size == "both" or row["family"].startswith(size)]
+    if not texts:
+        plan.untimed = sorted(shared_operations() - timed)
     print(json.dumps(vars(plan)))
 
 

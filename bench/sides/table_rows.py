@@ -23,13 +23,28 @@ FACTORIES = [
     *table.each("empty ones zeros", "plait.{}(x.shape)"),
     *table.each("rand randn", "plait.{}(x.shape)", is_random=True),
     *table.rows("plait.randint(9, x.shape)", "plait.randperm(x.numel())", is_random=True),
-    *table.each("arange bartlett_window blackman_window hamming_window hann_window", "plait.{}(x.numel())"),
+    *table.rows("plait.arange(x.numel())", "plait.range(1, x.numel())", "plait.scalar_tensor(2.0)"),
+    *table.each("bartlett_window blackman_window hamming_window hann_window kaiser_window", "plait.{}(x.numel())"),
     *table.each("linspace logspace", "plait.{}(0, 1, x.numel())"),
     *table.each("eye tril_indices triu_indices", "plait.{}(*x.shape)"),
-    *table.rows("plait.full(x.shape, 2.0)", "plait.kaiser_window(x.numel())"),
+    table.row("plait.full(x.shape, 2.0)"),
     *table.rows("plait.empty_strided(x.shape, x.stride())", "plait.empty_permuted(x.shape, (1, 0))"),
 ]
-ROWS = FACTORIES + table.all_rows()
+# The table's rows for these have sizes in their code, and so cannot be enlarged.
+SCALABLE = [
+    *table.rows("v.broadcast_to(x.shape)", "plait.expand_copy(v, x.shape)", "plait.view_copy(x, (-1,))"),
+    *table.rows("plait.atleast_1d(x)", "x.new_full(x.shape, 3)", "x.new_empty_strided(x.shape, x.stride())"),
+    table.row("F.affine_grid(theta, (len(theta), 1, 16, 16), False)", theta=table.normal(2, 2, 3)),
+    table.row("F.max_unpool2d(*F.max_pool2d(images, 2, return_indices=True), 2)"),
+    table.row("F.max_unpool3d(*F.max_pool3d(images, 2, return_indices=True), 2)"),
+    table.row(
+        "F.ctc_loss(scores.log_softmax(2), classes % (scores.size(2) - 1) + 1, "
+        "[len(scores)] * len(classes), [classes.size(1)] * len(classes))",
+        scores=table.normal(8, 2, 3),
+        classes=table.places(2, 2, 2),
+    ),
+]
+ROWS = FACTORIES + SCALABLE + table.all_rows()
 
 
 def tensors_in(xp: ModuleType, result: object) -> list[Array]:
