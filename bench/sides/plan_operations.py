@@ -26,7 +26,10 @@ from table_rows import ROWS, draw, prepare, table, tensors_in
 # An input is large once it or a result has this many elements, or PyTorch takes this long.
 LARGE_ELEMENTS, LONG_SECONDS = 300_000, 0.01
 # They work on sizes or dtypes, take memory as it is, or are no operation.
-NOT_COMPUTING = {"broadcast_shapes", "can_cast", "from_numpy", "frombuffer", "pin_memory", "seed", "vmap"}
+NOT_COMPUTING = {
+    *("broadcast_shapes", "can_cast", "from_file", "from_numpy", "frombuffer", "pin_memory", "to_dlpack"),
+    *("register_post_accumulate_grad_hook", "seed", "vmap"),
+}
 FLAGS = ("True", "False")
 # Whether to enlarge a dimension, given the place of its input, its own place and its size.
 Choice = Callable[[int, int, int], bool]
@@ -130,6 +133,8 @@ class Plan:
                 theirs = results_of(torch, row, arrays, backward=bool(backward))
             except Exception:
                 break
+            if backward and not theirs:
+                break
             try:
                 ours = results_of(plait, row, arrays, backward=bool(backward))
             except Exception as error:
@@ -178,7 +183,8 @@ def main(size: str, *texts: str) -> None:
     timed = plan.cover(places, enlarges=size != "small")
     plan.rows = [row for row in plan.rows if size == "both" or row["family"].startswith(size)]
     if not texts:
-        plan.untimed = sorted(shared_operations() - timed)
+        # Some of nn.functional's are also at the top level.
+        plan.untimed = sorted(name for name in shared_operations() - timed if f"F.{name}" not in timed)
     print(json.dumps(vars(plan)))
 
 

@@ -36,7 +36,7 @@ SCALABLE = [
     *table.rows("plait.atleast_1d(x)", "x.new_full(x.shape, 3)", "x.new_empty_strided(x.shape, x.stride())"),
     table.row("F.affine_grid(theta, (len(theta), 1, 16, 16), False)", theta=table.normal(2, 2, 3)),
     table.row("F.max_unpool2d(*F.max_pool2d(images, 2, return_indices=True), 2)"),
-    table.row("F.max_unpool3d(*F.max_pool3d(images, 2, return_indices=True), 2)"),
+    table.row("F.max_unpool3d(*F.max_pool3d(images[None], 2, return_indices=True), 2)"),
     table.row(
         "F.ctc_loss(scores.log_softmax(2), classes % (scores.size(2) - 1) + 1, "
         "[len(scores)] * len(classes), [classes.size(1)] * len(classes))",
@@ -44,7 +44,23 @@ SCALABLE = [
         classes=table.places(2, 2, 2),
     ),
 ]
-ROWS = FACTORIES + SCALABLE + table.all_rows()
+# The table tests these under another spelling.
+SPELLINGS = [
+    *table.each("acosh_ arccosh_", "(p + 1).{}()"),
+    *table.rows("(p + 1).mvlgamma_(3)", "p.double().float_power_(q)", "x.round().heaviside_(y)"),
+    *table.rows("p.polygamma_(2)", writes="p"),
+    *table.rows("x.addr_(y[:, 0], v)", writes="x"),
+    *table.rows("w.addmv_(x, v)", w=table.normal(3), writes="w"),
+    table.row("a.addbmm_(cube, b)", a=table.normal(3, 2), b=table.normal(2, 4, 2), writes="a"),
+    table.row("a.baddbmm_(cube, b)", a=table.normal(2, 3, 2), b=table.normal(2, 4, 2), writes="a"),
+    *table.each("grid_sampler grid_sampler_2d", "plait.{}(images, grid, 0, 0, False)", grid=table.normal(2, 3, 2, 2)),
+    table.row("plait.grid_sampler_3d(images[None], grid, 0, 0, False)", grid=table.normal(1, 2, 1, 3, 3)),
+    table.row("plait.affine_grid_generator(theta, (len(theta), 1, 16, 16), False)", theta=table.normal(2, 2, 3)),
+    table.row("plait.segment_reduce(x, 'sum', lengths=plait.full((len(x) // 3,), 3))"),
+    table.row("F.grouped_mm(a, b)", a=table.normal(2, 4, 8), b=table.normal(2, 8, 4)),
+    table.row("m.hash_tensor()"),
+]
+ROWS = FACTORIES + SCALABLE + SPELLINGS + table.all_rows()
 
 
 def tensors_in(xp: ModuleType, result: object) -> list[Array]:
@@ -92,8 +108,12 @@ def prepare(
     ]
 
     def gradients(*inputs: Array) -> list[Array]:
+        """Into `.grad`, which has its leaf's layout in both. PyTorch's `grad` may hand back `weights` uncopied."""
         outputs = [y for y in tensors_in(xp, call(*inputs)) if y.requires_grad]
-        return [g for g in xp.autograd.grad(outputs, leaves, weights, allow_unused=True) if g is not None]
+        for leaf in leaves:
+            leaf.grad = None
+        xp.autograd.backward(outputs, weights)
+        return [g for leaf in leaves if (g := leaf.grad) is not None]
 
     return gradients, inputs
 
