@@ -11,20 +11,20 @@ ACTIVATIONS = """
 """
 SIGNS = Input((3, 4), lambda rng, shape: rng.choice([-1.0, 1.0], shape))
 ROW_SIGNS = Input((3,), SIGNS.draw)
+ABOVE_ONE = Input((3, 4), lambda rng, shape: rng.uniform(1.2, 1.8, shape), True)
 LISTS = Input((3, 4), lambda rng, shape: rng.integers(-1, 4, shape))
 
 ROWS = [
     *each(UNARY, "x.{}()"),
     *each("arccos arcsin arctanh atanh digamma logit", "p.{}()"),
-    *each("acosh arccosh", "(p + 1).{}()"),
+    *each("acosh arccosh", "a.{}()", a=ABOVE_ONE),
+    row("a.mvlgamma(3)", a=ABOVE_ONE),
     *each("arctan2 clamp_max clamp_min copysign fmax fmin hypot logaddexp2 multiply nextafter subtract", "x.{}(y)"),
     *each("divide float_power ldexp true_divide xlogy", "p.{}(q)"),
     *each("gcd greater greater_equal lcm less less_equal not_equal", "m.{}(n)"),
     *each("igamma igammac", "a.{}(3 * p)", a=fixed(3, 4)),
     *rows("x.ldexp(m)", "tuple(x.frexp())", "x.round().heaviside(y)", "x.real, plait.real(x)", "p.logit(0.3)"),
-    *rows(
-        "plait.rsub(x, y, alpha=2)", "(p + 1).mvlgamma(3)", "(-p).digamma()", "plait.polygamma(2, p), (-p).polygamma(1)"
-    ),
+    *rows("plait.rsub(x, y, alpha=2)", "(-p).digamma()", "p.polygamma(2)", "plait.polygamma(1, -p)", "m.heaviside(n)"),
     *each(ACTIVATIONS, "F.{}(3 * x)"),
     *each("celu_ elu_ hardtanh_ leaky_relu_ relu_ rrelu_ selu_", "F.{}(x)", writes="x"),
     *each("celu_ rrelu_ selu_", "plait.{}(x)", writes="x"),
@@ -43,4 +43,10 @@ ROWS = [
     row("F.linear_cross_entropy(x, w, classes, linear_bias=b)", w=normal(5, 4), b=normal(5), classes=places(5, 3)),
 ]
 
-EXEMPT = {"describes a tensor": "is_complex is_conj is_neg"}
+EXEMPT = {
+    "describes a tensor": "is_complex is_conj is_neg",
+    "is a function of nn.functional under another name": """
+        binary_cross_entropy_with_logits celu cosine_embedding_loss cosine_similarity hinge_embedding_loss kl_div
+        margin_ranking_loss pairwise_distance pdist poisson_nll_loss selu threshold triplet_margin_loss
+    """,
+}

@@ -17,3 +17,9 @@ ROWS = [
     *each("F plait", "{0}.pixel_shuffle(images, 2), {0}.pixel_unshuffle(images[:, :, :4], 2)"),
     *each("F plait", "{0}.channel_shuffle(images, 2), {0}.native_channel_shuffle(images, 2)"),
 ]
+
+EXEMPT = {
+    "is a function of nn.functional under another name": """
+        affine_grid_generator grid_sampler grid_sampler_2d grid_sampler_3d
+    """
+}

@@ -362,7 +362,8 @@ EXEMPT = {
         ndim numel offset rank shape size storage_offset stride strides
     """,
     "belongs to autograd's own interface": """
-        backward grad grad_fn register_hook requires_grad requires_grad_ retain_grad zero_grad
+        backward grad grad_fn register_hook register_post_accumulate_grad_hook requires_grad requires_grad_ retain_grad
+        zero_grad
     """,
     "is a setting, or computes nothing": """
         device_name devices empty_cache eval get_autocast_dtype get_default_device get_default_dtype get_num_threads
