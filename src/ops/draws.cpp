@@ -58,7 +58,8 @@ Tensor bernoulli(In probabilities, const GeneratorOption& options) {
 }
 
 Tensor bernoulli(In x, Number p, const GeneratorOption& options) {
-  Tensor y = coin_flips(x, p, options).to(x.dtype());
+  // Each example has a derivative of its own, even where they all draw the same.
+  Tensor y = row_major_copy(batched_like(coin_flips(x, p, options).to(x.dtype()), x));
   record_elementwise("bernoulli", y, wrt(x, zero_gradient));
   return y;
 }

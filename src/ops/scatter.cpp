@@ -69,7 +69,7 @@ In put_(In x, In index, In source, Flag accumulate) {
 }
 
 Tensor put(In x, In index, In source, Flag accumulate) {
-  return put_(room_for(x, index, source), index, source, accumulate);
+  return ordered_as({x}, put_(room_for(x, index, source), index, source, accumulate));
 }
 
 In index_copy_(In x, Dim dim, In index, In source) {
@@ -138,7 +138,8 @@ Tensor masked_scatter(In x, In mask, In source) {
 
 Tensor fill(In x, const Operand& value) {
   if (value.tensor() != nullptr) check_rank("fill", "the value", *value.tensor(), 0);
-  return x.masked_fill(constant({}, true, bool_, x.device()), source_for("fill", x, value).to(x.dtype()));
+  const Tensor everywhere = constant({}, true, bool_, x.device());
+  return ordered_as({x}, x.masked_fill(everywhere, source_for("fill", x, value).to(x.dtype())));
 }
 
 In fill_diagonal_(In x, Scalar value, Flag starts_again) {

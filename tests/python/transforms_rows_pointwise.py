@@ -30,7 +30,7 @@ ROWS = [
     *each("celu_ rrelu_ selu_", "plait.{}(x)", writes="x"),
     *rows("F.threshold_(x, 0.1, 2)", "plait.threshold_(x, 0.1, 2)", writes="x"),
     *rows("F.threshold(x, 0.1, 2)", "F.prelu(x, v)", "x.prelu(s)", "plait.rrelu(x)"),
-    *rows("F.rrelu(x, training=True)", "F.gumbel_softmax(x)", is_random=True),
+    *rows("F.rrelu(x, training=True)", "F.gumbel_softmax(x) * y", is_random=True),
     *rows("F.pairwise_distance(x, v)", "F.pdist(x)", "F.pdist(x, 3)", "F.huber_loss(x, y, weight=p)"),
     *rows("F.binary_cross_entropy(p, q, v)", "F.poisson_nll_loss(x, 3 * p, full=True)", "F.gaussian_nll_loss(x, y, p)"),
     *rows("F.multilabel_soft_margin_loss(x, p, v)", "F.triplet_margin_loss(x, y, z, swap=True)"),

@@ -49,7 +49,7 @@ SCATTERING = [
 CHANGING = [
     *rows("(x * 2).t_()", "(x * 2).unsqueeze_(1).squeeze_()", "(x * 2).flatten().as_strided_((2, 2), (1, 2))"),
     *each("transpose_ swapaxes_ swapdims_", "(cube * 2).{}(0, 2)"),
-    row("w = x * 2; part = w[0]; w.t_(); part.mul_(u); w"),
+    row("w = x * u; part = w[0]; w.t_(); part.mul_(u); w"),
     row("(x * 2).detach_()", is_constant=True),
 ]
 

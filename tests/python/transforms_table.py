@@ -335,12 +335,16 @@ ATTENTION = [
 ]
 
 
+# In place these change a layout or a history, which a transform refuses for its arguments. They have rows of their own.
+REFUSED_IN_PLACE = {"detach", "squeeze", "swapaxes", "swapdims", "t", "transpose", "unsqueeze"}
+
+
 def in_place_form(of):
     """For a row `x.name(...)`, the row `x.name_(...)`, if there is such a method. Else None."""
     call = ast.parse(of.code).body[-1].value
     match call:
         case ast.Call(ast.Attribute(ast.Name(target), name)) if target in of.inputs:
-            if hasattr(plait.Tensor, name + "_") and not of.writes:
+            if hasattr(plait.Tensor, name + "_") and not of.writes and name not in REFUSED_IN_PLACE:
                 return replace(of, code=of.code.replace(f".{name}(", f".{name}_(", 1), writes=(target,))
     return None
 

@@ -59,9 +59,9 @@ Tensor hinge_embedding_loss(In input, In target, const HingeEmbeddingOptions& op
   if (is_autocasting()) return autocast(kSingle, hinge_embedding_loss, input, target, options);
   const LossReduction reduce("hinge_embedding_loss", options.reduction);
   broadcast_shapes("hinge_embedding_loss", input.shape(), target.shape());
-  const DType dtype = real_type(input.dtype());
-  const Tensor x = input.to(working_type(dtype));
-  return reduce(where(target != 1, hinge(options.margin - x), 0) + where(target != -1, x, 0), dtype);
+  check_floating("hinge_embedding_loss", input.dtype());
+  const Tensor x = widened(input);
+  return reduce(where(target != 1, hinge(options.margin - x), 0) + where(target != -1, x, 0), input.dtype());
 }
 
 Tensor margin_ranking_loss(In a, In b, In target, const MarginOptions& options) {
@@ -78,7 +78,7 @@ Tensor margin_ranking_loss(In a, In b, In target, const MarginOptions& options) 
 Tensor cosine_embedding_loss(In a, In b, In target, const MarginOptions& options) {
   if (is_autocasting()) return autocast(kSingle, cosine_embedding_loss, a, b, target, options);
   constexpr const char* kOperation = "cosine_embedding_loss";
-  constexpr double kLeastSquare = 1e-12;
+  constexpr double kLeastSquare = 1e-12F;  // PyTorch's, which is a float
   const LossReduction reduce(kOperation, options.reduction);
   if (target.ndim() > 1 || a.ndim() != target.ndim() + 1 || b.ndim() != a.ndim())
     fail<DimensionError>("{}: needs two matrices and a vector, or two vectors and a 0-d target, not {}, {} and {}",

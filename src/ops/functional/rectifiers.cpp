@@ -104,9 +104,9 @@ Tensor rrelu(In x, const RReluOptions& options) {
   const double lower = options.lower, upper = options.upper;
   if (!(lower <= upper && std::isfinite(upper - lower)))
     fail<ValueError>("rrelu: lower and upper must be finite and in order, not {} and {}", lower, upper);
-  if (!options.training) return leaky_relu(x, (lower + upper) / 2);
+  if (!options.training) return leaky_relu(x, (lower + upper) / 2).contiguous();
   const Tensor draws = rand_like(x, {.dtype = working_type(x.dtype()), .generator = options.generator});
-  return with_leaks("rrelu", x, (draws * (upper - lower) + lower).to(x.dtype()));
+  return with_leaks("rrelu", x, (draws * (upper - lower) + lower).to(x.dtype())).contiguous();
 }
 
 }  // namespace nn::functional

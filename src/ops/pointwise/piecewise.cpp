@@ -60,7 +60,7 @@ Tensor fmax(In a, In b) { return unless_nan("fmax", a, b, ge); }
 Tensor heaviside(In x, In values) {
   check_same_dtype("heaviside", x, values);
   broadcast_shapes("heaviside", x.shape(), values.shape());
-  return where(x == 0, values, (x > 0).to(x.dtype()));
+  return ordered_as({x, values}, where(x == 0, values, (x > 0).to(x.dtype())));
 }
 
 Tensor gcd(In a, In b) { return common_divisor("gcd", a, b, whole_type("gcd", a, b)); }

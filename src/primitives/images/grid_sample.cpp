@@ -125,6 +125,9 @@ struct Sample {
 }  // namespace
 
 Tensor sample_grid(In x, In grid, const Sampling& sampling) {
+  // A tangent by the transposed gradient rule would have a history that leads to the stray leaves of that rule's twin.
+  if (autograd::has_tangent(autograd::current(x)) || autograd::has_tangent(autograd::current(grid)))
+    return composed_sample(widened(x), widened(grid), sampling).to(x.dtype());
   return plait::apply(Sample{sampling}, widened(x), widened(grid)).to(x.dtype());
 }
 
