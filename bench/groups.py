@@ -199,7 +199,7 @@ def sized(shape: Shape) -> str:
 # and a convolution's its channels, kernel, stride and padding.
 LAYERS = [
     *(
-        Row(f"{name}, {sized(shape)}{detail}", f"layer_{work}", [shape, sizes])
+        Row(f"{name}, {sized(shape)}{detail}", f"module_{work}", [shape, sizes])
         for name, work, shape, sizes, detail in [
             *(
                 (work.upper(), work, *row)

@@ -16,7 +16,7 @@ from noise import Noise, Shape
 
 Array = Layer = Any
 # What the name of a layer's work begins with.
-PREFIX = "layer_"
+PREFIX = "module_"
 
 
 def make_layer(nn: ModuleType, name: str, shape: Shape, sizes: Shape) -> Layer:
