@@ -1,1 +1,1 @@
-target_sources(plait_cpu PRIVATE norm.cpp offers.cpp softmax.cpp)
+target_sources(plait_cpu PRIVATE norm.cpp softmax.cpp)

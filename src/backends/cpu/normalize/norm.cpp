@@ -239,27 +239,51 @@ SetLayout layout_of(const Norm& p) {
                        : SetLayout{p.statistics(), sample / p.groups};
 }
 
+bool suits_norm(const ir::NormSets& sets, const ir::Operand& x) {
+  const int64_t count = x.numel();
+  // The kernel would walk down each column, where the composition adds whole rows.
+  if (sets.groups == 0 && sets.places == 1 && count > kAlwaysQuicker) return false;
+  return suits_rows(x.dtype, count, count / sets.statistics(), sets.centres ? 12 : 32);
+}
+
 }  // namespace
 
 HWY_EXPORT(normalize_sets);
 HWY_EXPORT(differentiate_rows);
 HWY_EXPORT(differentiate_runs);
 
-void normalize(const Norm& p, DType dtype, const void* x, const float* weight, const float* bias, void* out,
-               const NormStatistics* statistics) {
-  for_each_piece({dtype, x, nullptr, out}, layout_of(p), 1, [&](const SetPiece& piece) {
-    HWY_DYNAMIC_DISPATCH(normalize_sets)(p, piece, weight, bias, statistics);
+ir::Kernel offer_norm(const ir::Norm& asked) {
+  if (!suits_norm(asked.sets, asked.x)) return {};
+  return make_kernel(asked, {kRowMajor, kFloats, kFloats}, [](const ir::Norm& p, ir::Launch& launch) {
+    const Norm norm{p.sets};
+    NormStatistics kept{};
+    if (p.keeps_statistics) kept = {launch.make<float>(1), launch.make<float>(2), launch.make<float>(3)};
+    const auto normalize = HWY_DYNAMIC_DISPATCH(normalize_sets);
+    for_each_piece({p.x.dtype, p.x.data(), nullptr, launch.make()}, layout_of(norm), 1, [&](const SetPiece& piece) {
+      normalize(norm, piece, p.weight.data<float>(), p.bias.data<float>(), p.keeps_statistics ? &kept : nullptr);
+    });
   });
 }
 
-void normalize_backward(const Norm& p, DType dtype, const void* x, const float* weight, const float* mean,
-                        const float* factor, const void* gradient, const NormGradients& results) {
-  const bool by_element = Sets(p, 0).by_element;
-  const int64_t unit = by_element ? p.samples_in_part() * p.groups : 1;
-  for_each_piece({dtype, x, gradient, results.x}, layout_of(p), unit, [&](const SetPiece& piece) {
+ir::Kernel offer_norm_gradient(const ir::NormGradient& asked) {
+  if (!asked.mean || !suits_norm(asked.sets, asked.x)) return {};
+  const ir::Needs needs{kRowMajor, kFloats, kFloats, kFloats, row_major_as(asked.x.dtype)};
+  return make_kernel(asked, needs, [](const ir::NormGradient& p, ir::Launch& launch) {
+    const Norm norm{p.sets};
+    const auto partial_sums = [&](std::size_t i) -> float* {
+      if (!p.wanted[i]) return nullptr;
+      if (norm.parts() > 1) launch.results[i].shape.insert_at(0, norm.parts());
+      return launch.make<float>(i);
+    };
+    const SetOperands operands{p.x.dtype, p.x.data(), p.gradient.data(), p.wanted[0] ? launch.make() : nullptr};
+    const NormGradients results{partial_sums(1), partial_sums(2)};
+    const bool by_element = Sets(norm, 0).by_element;
     const auto differentiate =
         by_element ? HWY_DYNAMIC_DISPATCH(differentiate_rows) : HWY_DYNAMIC_DISPATCH(differentiate_runs);
-    differentiate(p, piece, weight, mean, factor, results);
+    const int64_t unit = by_element ? norm.samples_in_part() * norm.groups : 1;
+    for_each_piece(operands, layout_of(norm), unit, [&](const SetPiece& piece) {
+      differentiate(norm, piece, p.weight.data<float>(), p.mean.data<float>(), p.factor.data<float>(), results);
+    });
   });
 }
 

@@ -2,11 +2,26 @@
 
 // How the float32 kernels reach half precision: a few sets of elements at a time, so that the copies stay in cache.
 
-#include "backends/cpu/normalize/normalize.hpp"
+#include "backends/cpu/offers.hpp"
+#include "backends/cpu/partition.hpp"
 #include "backends/cpu/simd/kernels.hpp"
 #include "runtime/memory.hpp"
 
 namespace plait::cpu {
+
+/// The elements that make it worth another thread's while to fetch them from this one's cache.
+inline constexpr int64_t kLeastToShare = 2 * kSmallElements;
+
+/// Up to this many elements, the composition's many calls cost more than any shape costs a kernel.
+inline constexpr int64_t kAlwaysQuicker = 512;
+
+/// The kernels work along rows and share out whole ones. The composition is quicker on many that are shorter than
+/// `least_length`, and on a single long one. Each thread widens whole rows of half precision, so long ones take memory.
+inline bool suits_rows(DType dtype, int64_t count, int64_t length, int64_t least_length) {
+  constexpr int64_t kMostUnshared = 1 << 16, kLongestWidened = 1 << 19;
+  if (compute_type(dtype) != float32 || (is_half(dtype) && length > kLongestWidened)) return false;
+  return count <= kAlwaysQuicker || (length >= least_length && (count > length || count <= kMostUnshared));
+}
 
 /// Dense operands of one dtype. `second` and `out` may be null.
 struct SetOperands {

@@ -36,9 +36,9 @@ HWY_INLINE float total_of(const float* x, int64_t count) {
 
 }  // namespace
 
-void softmax_rows(const Softmax& p, int64_t all_rows, const float* all_x, float* all_out) {
+void softmax_rows(const ir::Softmax& p, int64_t all_rows, const float* all_x, float* all_out) {
   const DenseLoop exp = dense_loop(Op::exp, float32, Splat::none), log = dense_loop(Op::log, float32, Splat::none);
-  const int64_t length = p.length, step = rows_at_once(length);
+  const int64_t length = p.x.size(-1), step = rows_at_once(length);
   HWY_ALIGN float weights[kStretch];
   float peaks[kMostRows], totals[kMostRows];
   for (int64_t first = 0; first < all_rows; first += step) {
@@ -80,9 +80,10 @@ void softmax_rows(const Softmax& p, int64_t all_rows, const float* all_x, float*
   }
 }
 
-void softmax_gradient_rows(const Softmax& p, int64_t all_rows, const float* all_y, const float* all_g, float* all_out) {
+void softmax_gradient_rows(const ir::SoftmaxGradient& p, int64_t all_rows, const float* all_y, const float* all_g,
+                           float* all_out) {
   const DenseLoop exp = dense_loop(Op::exp, float32, Splat::none);
-  const int64_t length = p.length, step = rows_at_once(length);
+  const int64_t length = p.y.size(-1), step = rows_at_once(length);
   HWY_ALIGN float weights[kStretch];
   float totals[kMostRows];
   for (int64_t first = 0; first < all_rows; first += step) {
@@ -117,15 +118,26 @@ namespace plait::cpu {
 HWY_EXPORT(softmax_rows);
 HWY_EXPORT(softmax_gradient_rows);
 
-void softmax(const Softmax& p, DType dtype, const void* x, void* out) {
-  for_each_piece({dtype, x, nullptr, out}, {p.rows, p.length}, 1, [&](const SetPiece& piece) {
-    HWY_DYNAMIC_DISPATCH(softmax_rows)(p, piece.end - piece.begin, piece.first, piece.out);
+static SetLayout rows_of(const ir::Operand& x) { return {x.numel() / x.size(-1), x.size(-1)}; }
+static bool suits_softmax(const ir::Operand& x) { return suits_rows(x.dtype, x.numel(), x.size(-1), 8); }
+
+ir::Kernel offer_softmax(const ir::Softmax& asked) {
+  if (!suits_softmax(asked.x)) return {};
+  return make_kernel(asked, {kRowMajor}, [](const ir::Softmax& p, ir::Launch& launch) {
+    for_each_piece({p.x.dtype, p.x.data(), nullptr, launch.make()}, rows_of(p.x), 1, [&](const SetPiece& piece) {
+      HWY_DYNAMIC_DISPATCH(softmax_rows)(p, piece.end - piece.begin, piece.first, piece.out);
+    });
   });
 }
 
-void softmax_backward(const Softmax& p, DType dtype, const void* y, const void* gradient, void* out) {
-  for_each_piece({dtype, y, gradient, out}, {p.rows, p.length}, 1, [&](const SetPiece& piece) {
-    HWY_DYNAMIC_DISPATCH(softmax_gradient_rows)(p, piece.end - piece.begin, piece.first, piece.second, piece.out);
+ir::Kernel offer_softmax_gradient(const ir::SoftmaxGradient& asked) {
+  if (!suits_softmax(asked.y)) return {};
+  const ir::Needs needs{kRowMajor, row_major_as(asked.y.dtype)};
+  return make_kernel(asked, needs, [](const ir::SoftmaxGradient& p, ir::Launch& launch) {
+    const SetOperands operands{p.y.dtype, p.y.data(), p.gradient.data(), launch.make()};
+    for_each_piece(operands, rows_of(p.y), 1, [&](const SetPiece& piece) {
+      HWY_DYNAMIC_DISPATCH(softmax_gradient_rows)(p, piece.end - piece.begin, piece.first, piece.second, piece.out);
+    });
   });
 }
 
