@@ -45,7 +45,7 @@ TEST_P(Reinterpreting, ReadsTheBytesOfAFilledStorage) {
 
 TEST_P(Reinterpreting, LeavesTheStorageAsItWasMade) {
   const Tensor bytes = as(uint8, wholes(size));
-  EXPECT_EQ(array_of(bytes).buffer->dtype, float32);
+  EXPECT_EQ(array_of(bytes).buffer->dtype(), float32);
   EXPECT_EQ(bytes.storage().dtype(), uint8);
   EXPECT_EQ(bytes.storage().size(), 4 * size);
   EXPECT_TRUE(array_of(bytes).is_whole());
