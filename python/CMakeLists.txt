@@ -7,7 +7,8 @@ find_package(nanobind CONFIG REQUIRED)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/plait)
 
 set(declared src/declared/basic.cpp src/declared/families.cpp src/declared/nn.cpp)
-nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE ${declared}
+set(diagnostics src/call_sites.cpp src/diagnostics.cpp src/observing.cpp)
+nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE ${declared} ${diagnostics}
   src/amp.cpp
   src/attributes.cpp
   src/autograd.cpp
@@ -54,6 +55,7 @@ nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE ${declared}
   src/writes.cpp
   src/data.cpp)
 set_source_files_properties(${declared} src/pointwise.cpp src/sequences.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(${diagnostics} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 set_target_properties(plait_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
                                               UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)
 # nanobind's own sources are not linted.

@@ -135,7 +135,9 @@ def main() -> None:
         if name.startswith("plait._core"):
             path = folder / f"{name.removeprefix('plait._core').lstrip('.') or '__init__'}.pyi"
             path.parent.mkdir(exist_ok=True)
-            path.write_text("\n".join(module_lines(module)) + "\n")
+            text = "\n".join(module_lines(module)) + "\n"
+            # A submodule's stub knows its own classes by their short names.
+            path.write_text(text if name == "plait._core" else text.replace(f"{name}.", ""))
 
 
 if __name__ == "__main__":

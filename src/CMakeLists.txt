@@ -34,6 +34,10 @@ plait_add_front(plait_arrays
   backends/meta.cpp backends/registry.cpp backends/settings.cpp array/batch.cpp array/buffer.cpp array/result_order.cpp
   fusion/direct.cpp fusion/emit.cpp fusion/graph.cpp fusion/map.cpp fusion/pass.cpp fusion/pinned.cpp
   fusion/reduce.cpp fusion/transfer.cpp fusion/write.cpp)
+# What the profiler and anomaly mode run within those layers.
+plait_add_part(plait_observers UNITY 0 OPTIONS $<$<CONFIG:Release>:-Os> LIBRARIES ${CMAKE_DL_LIBS} SOURCES
+  runtime/call_site.cpp runtime/timeline.cpp fusion/nans.cpp fusion/observation.cpp fusion/timed_pass.cpp
+  autograd/anomaly.cpp)
 add_subdirectory(autograd)
 add_subdirectory(primitives)
 add_subdirectory(ops)
@@ -45,6 +49,7 @@ add_subdirectory(io)
 add_subdirectory(optim)
 add_subdirectory(distributed)
 add_subdirectory(data)
+add_subdirectory(diagnostics)
 
 add_library(plait)
 add_library(plait::plait ALIAS plait)

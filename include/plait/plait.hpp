@@ -3,6 +3,7 @@
 // The whole library.
 
 #include <plait/amp.hpp>
+#include <plait/anomaly.hpp>
 #include <plait/autograd.hpp>
 #include <plait/checkpoint.hpp>
 #include <plait/data.hpp>
@@ -14,8 +15,11 @@
 #include <plait/forward_ad.hpp>
 #include <plait/func.hpp>
 #include <plait/indexing.hpp>
+#include <plait/memory.hpp>
 #include <plait/nn.hpp>
 #include <plait/operators.hpp>
 #include <plait/optim.hpp>
+#include <plait/printing.hpp>
+#include <plait/profiler.hpp>
 #include <plait/runtime.hpp>
 #include <plait/tensor.hpp>

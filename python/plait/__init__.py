@@ -32,7 +32,9 @@ from . import distributed as distributed
 from . import func as func
 from . import nn as nn
 from . import optim as optim
+from . import profiler as profiler
 from . import random as random
+from . import testing as testing
 from . import utils as utils
 from ._checkpoint import load_checkpoint as load_checkpoint
 from ._checkpoint import save_checkpoint as save_checkpoint

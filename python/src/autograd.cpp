@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "define.hpp"
+#include "observing.hpp"
 
 namespace plait {
 
@@ -48,7 +49,10 @@ struct detail::ScriptedFunction {
         return tensors_in("the tangents",
                           python::call_python(jvp, nanobind::make_tuple(tangents, context.saved_tensors())));
       };
-    return Context::call(names->insert(name).first->c_str(), arguments, run, backward, push);
+    const auto apply = [&] {
+      return Context::call(names->insert(name).first->c_str(), arguments, run, backward, push);
+    };
+    return is_observed() ? python::observe(name, arguments, apply) : apply();
   }
 };
 

@@ -6,6 +6,7 @@
 
 #include "core/dtypes.hpp"
 #include "formats.hpp"
+#include "observing.hpp"
 
 namespace plait::python {
 namespace {
@@ -135,7 +136,7 @@ PyObject* call_with_habits(const Habits& habits, PyObject* const* given, std::si
   return Py_NewRef(out.ptr());
 }
 
-PyObject* call(PyObject* self, PyObject* const* arguments, std::size_t count_and_flag, PyObject* names) {
+PyObject* call_unobserved(PyObject* self, PyObject* const* arguments, std::size_t count_and_flag, PyObject* names) {
   const Habits& habits = habits_of(self);
   if (names == nullptr && habits.several_from < 0)
     return PyObject_Vectorcall(habits.overloads.ptr(), arguments, count_and_flag, nullptr);
@@ -144,6 +145,12 @@ PyObject* call(PyObject* self, PyObject* const* arguments, std::size_t count_and
   } catch (...) {
     return raise_current_exception();
   }
+}
+
+PyObject* call(PyObject* self, PyObject* const* arguments, std::size_t count_and_flag, PyObject* names) {
+  if (is_observed()) [[unlikely]]
+    return observe_call(habits_of(self).name, call_unobserved, self, arguments, count_and_flag, names);
+  return call_unobserved(self, arguments, count_and_flag, names);
 }
 
 PyObject* bind_to_instance(PyObject* self, PyObject* instance, PyObject*) {

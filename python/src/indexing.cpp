@@ -5,6 +5,7 @@
 #include "conversions.hpp"
 #include "define.hpp"
 #include "numpy.hpp"
+#include "observing.hpp"
 
 namespace plait::python {
 namespace {
@@ -87,7 +88,8 @@ Key read_key(In x, nb::handle key) {
 
 Tensor get_item(In x, nb::handle key) {
   const Key entries = read_key(x, key);
-  return without_python([&]() -> Tensor { return Indexed(x, entries); });
+  return without_python(
+      [&] { return as_operation("index", x, nullptr, [&]() -> Tensor { return Indexed(x, entries); }); });
 }
 
 void set_item(In x, nb::handle key, nb::handle value) {
@@ -95,7 +97,11 @@ void set_item(In x, nb::handle key, nb::handle value) {
   Tensor converted;
   std::optional<Operand> source = read<Operand>(value, {});
   if (!source) source = converted = tensor_from(value, {x.dtype(), x.device()});
-  without_python([&] { assign(x, entries, *source); });
+  const MayReleaseGil guard;
+  as_operation("index_put_", x, source->tensor(), [&] {
+    assign(x, entries, *source);
+    return Tensor();
+  });
 }
 
 // Python's own slots would look the methods up and have nanobind match their arguments, at half the cost of a view.

@@ -39,6 +39,7 @@ void bind_sequences(Operations& operations, Operations& functional);
 void bind_functional(Operations& operations);
 void bind_pooling(Operations& operations);
 void bind_differentiation(nb::module_& module);
+void bind_diagnostics(Operations& operations);
 void bind_amp(Operations& operations);
 void bind_optim(Operations operations);
 void bind_data(Operations operations);
@@ -101,6 +102,7 @@ NB_MODULE(_core, module) {
   bind_search(operations);
   bind_functional(functional);
   bind_pooling(functional);
+  bind_diagnostics(operations);
   bind_differentiation(operations.submodule("differentiation", "plait.autograd").module());
   bind_optim(operations.submodule("optim", "plait._core.optim"));
   bind_data(operations.submodule("data", "plait._core.data"));

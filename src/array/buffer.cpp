@@ -10,6 +10,9 @@
 #include "runtime/blocks.hpp"
 #include "runtime/in_turn.hpp"
 #include "runtime/memory.hpp"
+#include "runtime/memory_meter.hpp"
+#include "runtime/observers.hpp"
+#include "runtime/timeline.hpp"
 
 namespace plait {
 namespace {
@@ -37,12 +40,21 @@ inline Ref<Buffer> Buffer::make(DType dtype, std::int64_t size, Device device, O
 }
 
 [[gnu::flatten]] Ref<Buffer> Buffer::allocate(DType dtype, std::int64_t size, Device device) {
-  if (device == Device() && size < kSmallElements) {
+  const auto in_own_block = [&](Owner owner) {
     const std::size_t bytes = size * element_size(dtype);
     std::size_t room = bytes + kAlignment - alignof(Buffer);
-    Ref<Buffer> buffer = make(dtype, size, device, Owner::block, room);
+    Ref<Buffer> buffer = make(dtype, size, device, owner, room);
     void* after = buffer.get() + 1;
     buffer->memory_ = std::align(kAlignment, bytes, after, room);
+    return buffer;
+  };
+  if (device == Device() && size < least_counted_elements.load(std::memory_order_relaxed)) [[likely]]
+    return in_own_block(Owner::block);
+  if (device == Device() && size < kSmallElements) {
+    // As a backend's, it is freed by the longer way, which counts.
+    Ref<Buffer> buffer = in_own_block(Owner::backend);
+    host_meter.add(buffer->bytes());
+    if (is_observed()) timeline::note_memory(device, buffer->bytes());
     return buffer;
   }
   Ref<Buffer> buffer = unfilled(dtype, size, device);
@@ -88,7 +100,11 @@ void Buffer::free() noexcept {
       buffer->free_own_block();
     });
   }
-  if (owner_ == Owner::backend && memory_ != nullptr) release_on(device_, memory_, bytes());
+  if (owner_ == Owner::backend && memory_ != nullptr) {
+    const bool lies_in_own_block = block_bytes_ > sizeof(Buffer);
+    lies_in_own_block ? host_meter.remove(bytes()) : release_on(device_, memory_, bytes());
+    if (is_observed()) timeline::note_memory(device_, -static_cast<std::int64_t>(bytes()));
+  }
   free_own_block();
 }
 

@@ -9,6 +9,7 @@
 #include <plait/func/flat.hpp>
 
 #include "autograd/accumulate.hpp"
+#include "autograd/anomaly.hpp"
 #include "autograd/batching.hpp"
 #include "autograd/function.hpp"
 #include "autograd/views.hpp"
@@ -136,12 +137,15 @@ class BackwardPass {
 
   std::vector<Tensor> run() {
     if (targets_) find_useful_nodes();
+    if (is_observed()) [[unlikely]]
+      observer_ = std::make_unique<GradientObserver>();
     for (int64_t visits = 1; !arrivals_.empty(); ++visits) {
       if (visits == kManyNodes) detail::announce_long_work();
       const auto next = arrivals_.extract(arrivals_.begin());
       Arrival& arrival = next.mapped();
       if (arrival.edge.node) {
-        visit_node(*arrival.edge.node, arrival.gradients);
+        observer_ ? visit_observed(*arrival.edge.node, arrival.gradients)
+                  : visit_node(*arrival.edge.node, arrival.gradients);
         if (!targets_ && !has_ordered_leaves_ && waiting_bytes_ > kLargeGradient) order_leaves();
         if (watch_ && !targets_) visit_finished_leaves();
       } else {
@@ -201,6 +205,7 @@ class BackwardPass {
   /// Adds the gradient of a slice or a lookup to what its input has so far, without first spreading it over zeros.
   bool add_to_part(Node& node, const Tensor& gradient) {
     if (!node.adds_to_part() || is_grad_enabled() || is_recorded(gradient) || example_of(gradient).batch) return false;
+    if (observer_ && observer_->objects_to(gradient)) return false;
     const Node::Input& input = node.inputs()[0];
     const auto place = arrivals_.find(Stop(input.edge));
     if (place == arrivals_.end()) return false;
@@ -252,7 +257,13 @@ class BackwardPass {
       found_[target->second.place] = gradients[target->second.output];
   }
 
-  void visit_leaf(const Tensor& handle, Gradients& gradients) {
+  void visit_leaf(const Tensor& leaf, Gradients& gradients) {
+    if (!observer_ || targets_) [[likely]]
+      return finish_leaf(leaf, gradients);
+    fusion::observed("accumulate_grad", {&example_of(leaf)}, [&] { finish_leaf(leaf, gradients); });
+  }
+
+  void finish_leaf(const Tensor& handle, Gradients& gradients) {
     detail::TensorImpl& leaf = impl_of(handle);
     std::unique_lock lock(leaf.mutex);
     if (const Listeners& listeners = leaf.extras().listeners; !listeners.hooks.empty()) {
@@ -287,6 +298,11 @@ class BackwardPass {
            std::none_of(first, last, [&](const auto& target) { return target.second.output == output; });
   }
 
+  [[gnu::cold, gnu::noinline]] void visit_observed(Node& node, Gradients& gradients) {
+    if (targets_ && !useful_.contains(&node)) return visit_node(node, gradients);
+    observer_->visit(node, gradients, [&] { visit_node(node, gradients); });
+  }
+
   void visit_node(Node& node, Gradients& gradients) {
     // What is recorded as the gradient of a marked operation has its mark.
     std::optional<Scoped<Watcher*>> tag;
@@ -314,9 +330,13 @@ class BackwardPass {
     // Letting go of these first lets pending gradients be computed without storing what they were made from.
     gradients.clear();
     retain_graph_ ? node.forget_unpacked() : node.free_saved();
-    for (std::size_t i = 0; i < inputs.size(); ++i)
-      if (wanted[i] && results[i].defined())
-        send(inputs[i].edge, conform(summed_.conform(std::move(results[i]), inputs[i].batch), inputs[i], node));
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (!wanted[i] || !results[i].defined()) continue;
+      Tensor gradient = conform(summed_.conform(std::move(results[i]), inputs[i].batch), inputs[i], node);
+      if (observer_) [[unlikely]]
+        observer_->check(node, i, gradient, targets_ && targets_->contains(Stop(inputs[i].edge).identity));
+      send(inputs[i].edge, std::move(gradient));
+    }
   }
 
   Scoped<int> nesting_{nested_passes, nested_passes + 1};
@@ -333,6 +353,8 @@ class BackwardPass {
   SummedLevels summed_;
   std::vector<Tensor> found_;
   std::optional<Watch> watch_;
+  /// Null unless a profile or anomaly mode was on when the pass began.
+  std::unique_ptr<GradientObserver> observer_;
   /// The storages of the gradients that the pass started from.
   InlineVector<Ref<Buffer>, 2> given_;
   /// Of the gradients that wait for a leaf which has one already, or a hook that may free it.

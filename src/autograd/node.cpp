@@ -5,6 +5,7 @@
 
 #include <plait/autograd.hpp>
 
+#include "autograd/anomaly.hpp"
 #include "autograd/packing.hpp"
 #include "autograd/record.hpp"
 #include "autograd/watch.hpp"
@@ -70,6 +71,8 @@ void Node::set_outputs(std::span<const Tensor> outputs, const TangentRule& rule)
   if (Watcher* tag = current_tag()) [[unlikely]]
     tag_ = tag->shared_from_this();
   output_count_ = outputs.size();
+  if (is_observed()) [[unlikely]]
+    call_ = recording_call(*this, outputs);
   for (std::uint32_t i = 0; i < output_count_; ++i)
     if (has_history_ && outputs[i].defined() && is_floating_point(example_of(outputs[i]).dtype()))
       impl_of(outputs[i]).set_history(Ref(this), i);

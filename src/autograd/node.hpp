@@ -14,6 +14,10 @@
 #include "runtime/blocks.hpp"
 #include "runtime/spin_lock.hpp"
 
+namespace plait::fusion {
+struct Call;
+}
+
 namespace plait::autograd {
 
 /// Where a tensor's gradient goes: to an output of a recorded operation, to a leaf, or nowhere.
@@ -127,6 +131,8 @@ class Node : public InBlock {
 
   /// Its thread's `current_tag()` when it was recorded.
   Watcher* tag() const { return tag_.get(); }
+  /// The call that recorded it. Null outside anomaly mode.
+  const std::shared_ptr<const fusion::Call>& call() const { return call_; }
 
   Listeners& listeners(std::uint32_t output);
   /// Null if there are none.
@@ -169,6 +175,7 @@ class Node : public InBlock {
   InlineVector<Saved, 2> saved_;
   std::unique_ptr<Listeners[]> listeners_;
   std::shared_ptr<Watcher> tag_;
+  std::shared_ptr<const fusion::Call> call_;
 };
 
 }  // namespace plait::autograd

@@ -8,8 +8,10 @@
 
 namespace plait {
 
+struct MemoryMeter;
+
 /// Raise this with any change to this file or to src/ir.
-inline constexpr int kPluginVersion = 4;
+inline constexpr int kPluginVersion = 5;
 
 struct FoundDevice {
   /// As opposed to a processor behind the same interface.
@@ -26,6 +28,8 @@ struct Plugin {
   std::vector<FoundDevice> (*find_devices)(std::span<const std::string> package_folders);
   /// Called once for each device that is used. The backend is never destroyed.
   Backend* (*open)(int index);
+  /// Of a backend that `open` gave.
+  MemoryMeter& (*meter_of)(Backend& backend);
 };
 
 }  // namespace plait

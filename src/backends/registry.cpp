@@ -12,6 +12,7 @@
 
 #include "backends/cpu/cpu.hpp"
 #include "backends/meta.hpp"
+#include "backends/meters.hpp"
 #include "backends/plugin.hpp"
 #include "core/excerpt.hpp"
 #include "core/fail.hpp"
@@ -56,6 +57,8 @@ class Family {
 
   Backend& open(Device device);
   std::atomic<Backend*>& slot_of(int index) { return backends_[index]; }
+  /// Of a device that is open.
+  MemoryMeter& meter(int index) const { return *meters_[index]; }
 
   void empty_caches() const {
     for (Backend* backend : backends_)
@@ -84,6 +87,7 @@ class Family {
   std::string why_none_;
   std::mutex opening_;
   std::array<std::atomic<Backend*>, kMostDevices> backends_{};
+  std::array<MemoryMeter*, kMostDevices> meters_{};
 };
 
 /// Which process loaded a GPU backend, or began to. A fork copies a driver's locks but not its threads, so a child that
@@ -130,7 +134,11 @@ Backend& Family::open(Device device) {
   if (slot.load(std::memory_order_acquire) == nullptr) {
     const std::lock_guard lock(opening_);
     const KeepSignals program_signals;
-    if (slot == nullptr) slot = plugin_->open(index);
+    if (slot == nullptr) {
+      Backend* backend = plugin_->open(index);
+      meters_[index] = &plugin_->meter_of(*backend);
+      slot = backend;
+    }
   }
   return *slot;
 }
@@ -189,6 +197,13 @@ Backend& replace_backend(Device device, Backend& backend) {
   Backend& before = backend_of(device);
   (device.is_cpu() ? cpu_substitute : family(device.type()).slot_of(device.index())) = &backend;
   return before;
+}
+
+MemoryMeter& meter_of(Device device) {
+  backend_of(device);
+  static constinit MemoryMeter of_no_memory;
+  if (device.is_meta()) return of_no_memory;
+  return device.is_cpu() ? host_meter : family(device.type()).meter(device.index());
 }
 
 void release_on(Device device, void* memory, std::size_t bytes) noexcept {

@@ -63,6 +63,8 @@ struct Pending : InBlock {
   Pending* newer = nullptr;
   /// Scratch for a survey: its share of the bytes that only pending work keeps alive.
   int64_t pinned = 0;
+  /// The operation that a profile charges for it.
+  std::uint64_t event = 0;
 
   Layout layout() const { return strides.empty() ? Layout::dense(shape) : Layout(shape, strides, 0); }
 };

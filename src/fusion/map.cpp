@@ -11,7 +11,9 @@
 #include "fusion/emit.hpp"
 #include "fusion/graph.hpp"
 #include "fusion/long_chain.hpp"
+#include "fusion/observation.hpp"
 #include "fusion/pinned.hpp"
+#include "runtime/timeline.hpp"
 
 namespace plait::fusion {
 namespace {
@@ -97,6 +99,7 @@ std::unique_ptr<Pending> new_work(const Formula& formula, const Shape& shape) {
   std::unique_ptr<Pending> work(new Pending);
   work->formula = formula;
   work->shape = shape;
+  if (is_observed()) work->event = timeline::current();
   return work;
 }
 
@@ -179,12 +182,20 @@ Array map_into(const Formula& formula, std::span<const Argument> arguments, cons
                                             : run_now(formula, arguments, shape, device, strides);
 }
 
+[[gnu::cold, gnu::noinline]] Array observed_map(const char* operation, const Formula& formula,
+                                                std::span<const Argument> arguments) {
+  const auto array = [&](std::size_t i) { return i < arguments.size() ? arguments[i].array : nullptr; };
+  return observed(operation, {array(0), array(1), array(2)}, [&] { return map(operation, formula, arguments); });
+}
+
 }  // namespace
 
 bool is_enabled() { return enabled.load(std::memory_order_relaxed); }
 void set_enabled(bool on) { enabled = on; }
 
 Array map(const char* operation, const Formula& formula, std::span<const Argument> arguments) {
+  if (awaits_observation()) [[unlikely]]
+    return observed_map(operation, formula, arguments);
   Shape broadcast;
   const Shape* shape = &broadcast;
   const Array* placed = nullptr;
@@ -208,11 +219,15 @@ Array map(const char* operation, const Formula& formula, std::span<const Argumen
 }
 
 Array cast(const Array& x, DType dtype) {
+  if (awaits_observation()) [[unlikely]]
+    return observed(dtype == x.dtype() ? "clone" : "to", {&x}, [&x, dtype] { return cast(x, dtype); });
   const Argument argument{&x, {}};
   return map_into({Op::cast, x.dtype(), dtype}, {&argument, 1}, x.shape(), x.device(), {});
 }
 
 Array copy(const Array& x, const Shape& strides) {
+  if (awaits_observation()) [[unlikely]]
+    return observed("clone", {&x}, [&] { return copy(x, strides); });
   const Argument argument{&x, {}};
   return map_into({Op::cast, x.dtype(), x.dtype()}, {&argument, 1}, x.shape(), x.device(), strides);
 }
@@ -220,6 +235,8 @@ Array copy(const Array& x, const Shape& strides) {
 Array contiguous(const Array& x) { return x.layout.is_contiguous() ? x : cast(x, x.dtype()); }
 
 Array full(const Shape& shape, Scalar value, DType dtype, Device device) {
+  if (awaits_observation()) [[unlikely]]
+    return observed("full", {}, [=] { return full(shape, value, dtype, device); });
   const Formula formula{Op::constant, dtype, dtype};
   const Argument argument{.number = round_to(dtype, value)};
   if (should_defer(numel(shape), device)) {
@@ -231,6 +248,8 @@ Array full(const Shape& shape, Scalar value, DType dtype, Device device) {
 }
 
 Array positions(const Layout& layout, Device device) {
+  if (awaits_observation()) [[unlikely]]
+    return observed("arange", {}, [&] { return positions(layout, device); });
   if (should_defer(layout.numel(), device)) {
     std::unique_ptr<Pending> work = new_work({Op::position, int64, int64}, layout.shape);
     work->inputs.emplace_back(Array({}, int64, layout));

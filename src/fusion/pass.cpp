@@ -5,6 +5,7 @@
 #include "fusion/direct.hpp"
 #include "fusion/emit.hpp"
 #include "fusion/pinned.hpp"
+#include "fusion/timed_pass.hpp"
 #include "runtime/long_work.hpp"
 
 namespace plait::fusion {
@@ -77,13 +78,16 @@ bool evaluate_directly(Buffer& node, std::unique_lock<std::mutex>& lock) {
     work.busy_in = 0;
     graph().pass_ended.notify_all();
   };
+  bool is_done = false;
   try {
+    Buffer* const nodes[] = {&node};
+    const TimedPass timed(nodes, nodes);
     if (node.memory() == nullptr) give_memory(node);
+    is_done = run_directly(work.formula, arguments, result);
   } catch (...) {
     end_pass();
     throw;
   }
-  const bool is_done = run_directly(work.formula, arguments, result);
   end_pass();
   if (!is_done) return false;
   ++statistics().programs;
@@ -217,6 +221,8 @@ void Pass::run() {
   graph().overwriting_passes += overwrites_ ? 1 : 0;
   lock_.unlock();
   try {
+    const TimedPass timed(nodes_, stored_, program.steps.size() - value - 1 + 2 * program.reductions.size(),
+                          program.outputs.size() - stored_.size());
     for (std::size_t i = 0; i < stored_.size(); ++i) {
       // Memory from a failed attempt is kept for the next.
       if (stored_[i]->memory() == nullptr) give_memory(*stored_[i]);

@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "fusion/pass.hpp"
+#include "runtime/observers.hpp"
 #include "runtime/spare_memory.hpp"
 #include "runtime/thread_local.hpp"
+#include "runtime/timeline.hpp"
 
 namespace plait::fusion {
 namespace {
@@ -119,9 +121,25 @@ bool free_all_pinned(DeviceType type) noexcept {
   return rounds > 0;
 }
 
+void compute_held(DeviceType type) {
+  std::vector<Ref<Buffer>> results;
+  {
+    const std::lock_guard lock(graph().mutex);
+    const Backlog& backlog = backlog_of(type);
+    results.reserve(backlog.count);
+    for (const Pending* work = backlog.oldest; work != nullptr; work = work->newer) {
+      Buffer& node = *work->node;
+      if (node.references() > count_readers(node) && node.try_retain()) results.push_back(Ref<Buffer>::adopt(&node));
+    }
+  }
+  for (const Ref<Buffer>& result : results) try_to_compute(*result);
+}
+
 void give_memory(Buffer& buffer, Buffer* spared) {
   prepare_to_grow(buffer.device(), buffer.bytes(), spared);
   buffer.fill(making_room(buffer.device(), [&] { return backend_of(buffer.device()).allocate(buffer.bytes()); }));
+  if (is_observed())
+    timeline::note_memory(buffer.device(), buffer.bytes(), buffer.is_pending() ? work_of(buffer).event : 0);
 }
 
 }  // namespace plait::fusion

@@ -18,6 +18,9 @@ void prepare_to_grow(Device device, std::size_t bytes, Buffer* spared = nullptr)
 /// Computes every pending result that pins more than its own size. Returns whether there was any.
 bool free_all_pinned(DeviceType type) noexcept;
 
+/// Computes every pending result that someone holds, as far as there is memory.
+void compute_held(DeviceType type);
+
 /// Gives `buffer`, which is `unfilled`, its memory.
 void give_memory(Buffer& buffer, Buffer* spared = nullptr);
 

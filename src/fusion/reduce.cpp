@@ -6,6 +6,7 @@
 #include "array/result_order.hpp"
 #include "backends/cpu/small.hpp"
 #include "fusion/emit.hpp"
+#include "fusion/observation.hpp"
 #include "fusion/pass.hpp"
 #include "fusion/pinned.hpp"
 #include "ir/permute.hpp"
@@ -35,6 +36,11 @@ Array empty_result(const Array& x, const Shape& shape, DType dtype) {
 }  // namespace
 
 Array reduce(Reduce kind, const Array& x, DimSet dims, const Shape& shape, DType accumulator, DType dtype) {
+  if (awaits_observation()) [[unlikely]] {
+    static constexpr const char* kNames[] = {"sum", "prod", "amin", "amax", "argmin", "argmax"};
+    return observed(kNames[static_cast<int>(kind)], {&x},
+                    [=, &x, &shape] { return reduce(kind, x, dims, shape, accumulator, dtype); });
+  }
   Array result = empty_result(x, shape, dtype);
   const int64_t count = x.numel();
   if (x.device().is_cpu() && count < kSmallElements && x.layout.is_contiguous() && !x.buffer->is_pending()) {

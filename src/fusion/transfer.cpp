@@ -1,6 +1,7 @@
 // Copies between the host and a device.
 
 #include "fusion/fusion.hpp"
+#include "fusion/observation.hpp"
 #include "fusion/pinned.hpp"
 
 namespace plait::fusion {
@@ -24,6 +25,8 @@ void to_host(const Array& x, void* elements) {
 }
 
 Array to_device(const Array& x, Device device) {
+  if (awaits_observation()) [[unlikely]]
+    return observed("to", {&x}, [&] { return to_device(x, device); });
   if (device.is_meta()) return empty_array(x.shape(), x.dtype(), device);
   // This throws, before the host is asked for memory that it may not have.
   if (x.device().is_meta()) to_host(x, nullptr);

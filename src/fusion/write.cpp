@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "fusion/direct.hpp"
 #include "fusion/emit.hpp"
+#include "fusion/observation.hpp"
 #include "fusion/pass.hpp"
 #include "fusion/update.hpp"
 
@@ -94,6 +95,13 @@ bool try_update(Pass::Targets targets, std::span<const Access> outputs, const Ar
   return true;
 }
 
+[[gnu::cold, gnu::noinline]] bool observed_direct_write(const Array& target, const Formula& formula,
+                                                        std::span<const Argument> arguments) {
+  const std::string name = formula.op == Op::constant ? "fill_" : info(formula.op).name + std::string("_");
+  return observed(name, {&target, arguments.size() > 1 ? arguments[1].array : nullptr},
+                  [&] { return try_write_directly(target, formula, arguments); });
+}
+
 }  // namespace
 
 bool may_overlap(const Array& a, const Array& b) {
@@ -107,6 +115,8 @@ void check_writable(const Buffer& buffer) {
 }
 
 void write(const Array& target, Array source) {
+  if (awaits_observation()) [[unlikely]]
+    return observed("copy_", {&target, &source}, [&] { write(target, std::move(source)); });
   check_writable(*target.buffer);
   if (target.numel() == 0) return;
   evaluate(*target.buffer);
@@ -120,6 +130,8 @@ void write(const Array& target, Array source) {
 
 bool try_write_directly(const Array& target, const Formula& formula, std::span<const Argument> arguments) {
   if (!suits_direct_write(target)) return false;
+  if (awaits_observation()) [[unlikely]]
+    return observed_direct_write(target, formula, arguments);
   for (const auto& [x, number] : arguments) {
     if (x == nullptr || x == &target) continue;
     if (!is_filled_on_cpu(*x) || !broadcasts_to(x->shape(), target.shape()) ||
@@ -133,6 +145,8 @@ bool try_write_directly(const Array& target, const Formula& formula, std::span<c
 
 void update(const char* operation, std::span<const Array* const> targets, const Array& source, DType working,
             const Rule& rule) {
+  if (awaits_observation()) [[unlikely]]
+    return observed(operation, {targets[0], &source}, [&] { update(operation, targets, source, working, rule); });
   const Shape& shape = targets[0]->shape();
   for (const Array* target : targets) check_writable(*target->buffer);
   if (numel(shape) == 0) return;

@@ -18,6 +18,7 @@
 #include "core/fail.hpp"
 #include "core/rounding.hpp"
 #include "runtime/control_groups.hpp"
+#include "runtime/memory_meter.hpp"
 #include "runtime/sanitizer.hpp"
 #include "runtime/spare_memory.hpp"
 
@@ -31,6 +32,8 @@ constexpr std::size_t kHugePage = std::size_t{2} << 20;
 constexpr std::size_t kLargestRequest = SIZE_MAX / 4;
 
 bool is_cached(std::size_t bytes) { return kKeepsFreedMemory && bytes >= kSmallestCached; }
+/// Less is the scratch space of a small call, never a storage.
+bool is_metered(std::size_t bytes) { return bytes >= kSmallElements; }
 
 /// Eight classes per doubling, so that at most an eighth is wasted.
 std::size_t size_class(std::size_t bytes) { return round_up(bytes, std::bit_floor(bytes) / 8); }
@@ -77,9 +80,14 @@ void* map_huge_pages(std::size_t bytes) {
   return start;
 }
 
-void* system_allocate(std::size_t bytes) { return bytes < kHugePage ? heap_allocate(bytes) : map_huge_pages(bytes); }
+void* system_allocate(std::size_t bytes) {
+  void* memory = bytes < kHugePage ? heap_allocate(bytes) : map_huge_pages(bytes);
+  if (memory != nullptr) host_meter.reserved.add(bytes);
+  return memory;
+}
 
 void system_free(void* memory, std::size_t bytes) {
+  host_meter.reserved.remove(bytes);
   if (bytes < kHugePage) {
     heap_free(memory);
   } else {
@@ -210,12 +218,20 @@ constexpr Cache& cache = immortal.cache;
 
 void* try_allocate(std::size_t bytes) {
   if (bytes > kLargestRequest) return nullptr;
-  if (!is_cached(bytes)) return heap_allocate(bytes);
+  if (!is_cached(bytes)) {
+    void* memory = heap_allocate(bytes);
+    if (memory != nullptr && is_metered(bytes)) host_meter.add(bytes);
+    return memory;
+  }
   const std::size_t rounded = size_class(bytes);
-  if (void* kept = cache.take(rounded)) return kept;
-  void* fresh = system_allocate(rounded);
-  if (fresh != nullptr) cache.count_new(rounded);
-  return fresh;
+  void* memory = cache.take(rounded);
+  if (memory == nullptr) {
+    memory = system_allocate(rounded);
+    if (memory == nullptr) return nullptr;
+    cache.count_new(rounded);
+  }
+  host_meter.allocated.add(bytes);
+  return memory;
 }
 
 }  // namespace
@@ -232,7 +248,11 @@ void* allocate_host(std::size_t bytes) {
 }
 
 void release_host(void* memory, std::size_t bytes) noexcept {
-  if (!is_cached(bytes)) return heap_free(memory);
+  if (!is_cached(bytes)) {
+    if (is_metered(bytes)) host_meter.remove(bytes);
+    return heap_free(memory);
+  }
+  host_meter.allocated.remove(bytes);
   cache.put(memory, size_class(bytes));
 }
 

@@ -6,6 +6,8 @@ from .. import _core
 from .._core import empty_cache as empty_cache
 from .._core import initial_seed as initial_seed
 from . import amp as amp
+from . import memory as memory
+from .memory import *
 
 
 def is_available() -> bool:

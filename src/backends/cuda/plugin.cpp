@@ -171,4 +171,4 @@ Backend* open(int index) { return gpu::make_backend(std::make_unique<CudaDriver>
 }  // namespace plait::cuda
 
 extern "C" PLAIT_API const plait::Plugin plait_plugin = {plait::kPluginVersion, plait::cuda::find_devices,
-                                                         plait::cuda::open};
+                                                         plait::cuda::open, plait::gpu::meter_of};

@@ -108,6 +108,8 @@ class GpuBackend final : public Backend {
     return launcher_.kernels_built();
   }
 
+  MemoryMeter& meter() { return launcher_.pool().meter(); }
+
  private:
   struct Shared {
     Sharing first;
@@ -143,5 +145,7 @@ class GpuBackend final : public Backend {
 std::unique_ptr<Backend> make_backend(std::unique_ptr<Driver> driver) {
   return std::make_unique<GpuBackend>(std::move(driver));
 }
+
+MemoryMeter& meter_of(Backend& backend) { return static_cast<GpuBackend&>(backend).meter(); }
 
 }  // namespace plait::gpu

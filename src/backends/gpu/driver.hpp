@@ -8,6 +8,7 @@
 
 #include "backends/gpu/dialect.hpp"
 #include "ir/backend.hpp"
+#include "runtime/memory_meter.hpp"
 
 namespace plait::gpu {
 
@@ -79,5 +80,7 @@ class Driver {
 };
 
 std::unique_ptr<Backend> make_backend(std::unique_ptr<Driver> driver);
+/// Of a backend that `make_backend` gave.
+MemoryMeter& meter_of(Backend& backend);
 
 }  // namespace plait::gpu

@@ -32,7 +32,7 @@ void* MemoryPool::allocate(std::size_t bytes) {
       void* memory = blocks.idle.back();
       blocks.idle.pop_back();
       idle_bytes_ -= size;
-      used_bytes_ += size;
+      meter_.allocated.add(size);
       return memory;
     }
     // Sizes that keep changing would otherwise fill the device with idle blocks and starve its other users.
@@ -45,18 +45,18 @@ void* MemoryPool::allocate(std::size_t bytes) {
     }
     if (memory != nullptr) {
       ++blocks.blocks;
-      used_bytes_ += size;
+      meter_.add(size);
       return memory;
     }
   }
   fail<StorageError>("allocate: {} has no room for {} bytes; plait is using {} of its {}", device_name_, bytes,
-                     used_bytes_, device_bytes_);
+                     meter_.allocated.read().current, device_bytes_);
 }
 
 void MemoryPool::release(void* memory, std::size_t bytes) noexcept {
   const std::size_t size = block_size(bytes);
   classes_.find(size)->second.idle.push_back(memory);
-  used_bytes_ -= size;
+  meter_.allocated.remove(size);
   idle_bytes_ += size;
 }
 
@@ -69,6 +69,7 @@ void MemoryPool::empty() {
       blocks.idle.pop_back();
       --blocks.blocks;
       idle_bytes_ -= size;
+      meter_.reserved.remove(size);
       driver_.free(memory, size);
     }
   }

@@ -19,6 +19,8 @@ class MemoryPool {
   void release(void* memory, std::size_t bytes) noexcept;
   /// Returns every idle block to the driver.
   void empty();
+  /// Any thread may use it at any time.
+  MemoryMeter& meter() { return meter_; }
 
  private:
   struct SizeClass {
@@ -33,7 +35,7 @@ class MemoryPool {
   std::size_t device_bytes_;
   std::size_t largest_buffer_;
   std::size_t idle_bytes_ = 0;
-  std::size_t used_bytes_ = 0;
+  MemoryMeter meter_;
   std::unordered_map<std::size_t, SizeClass> classes_;
 };
 

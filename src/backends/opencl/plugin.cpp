@@ -115,6 +115,8 @@ class OpenClDriver final : public gpu::Driver {
     drained();
   }
 
+  void wait_for_all_streams() noexcept override { clFinish(queue_.get()); }
+
   Kernel compile(const char* name, const std::string& source, std::string& binary) override {
     const char* text = source.c_str();
     cl_int status = CL_SUCCESS;
@@ -224,4 +226,4 @@ Backend* open(int index) { return gpu::make_backend(std::make_unique<OpenClDrive
 }  // namespace plait::opencl
 
 extern "C" PLAIT_API const plait::Plugin plait_plugin = {plait::kPluginVersion, plait::opencl::find_devices,
-                                                         plait::opencl::open};
+                                                         plait::opencl::open, plait::gpu::meter_of};

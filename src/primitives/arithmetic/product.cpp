@@ -1,6 +1,7 @@
 #include "primitives/arithmetic/product.hpp"
 
 #include "autograd/views.hpp"
+#include "fusion/observation.hpp"
 #include "fusion/pass.hpp"
 #include "fusion/pinned.hpp"
 #include "ir/descriptors/product.hpp"
@@ -66,6 +67,8 @@ Access matrices(const Array& x, const Shape& batch) {
 
 /// Of two arrays of at least two dimensions, whose leading ones broadcast to `batch`. Every backend can.
 Array multiply_arrays(const Array& a, const Array& b, const Shape& batch) {
+  if (fusion::awaits_observation()) [[unlikely]]
+    return fusion::observed("matmul", {&a, &b}, [&] { return multiply_arrays(a, b, batch); });
   const int64_t m = a.shape()[a.rank() - 2];
   const int64_t k = a.shape().back();
   const int64_t n = b.shape().back();

@@ -3,6 +3,7 @@
 #include "primitives/arithmetic/scan.hpp"
 
 #include "autograd/views.hpp"
+#include "fusion/observation.hpp"
 #include "fusion/pass.hpp"
 #include "fusion/pinned.hpp"
 #include "ir/descriptors/scan.hpp"
@@ -91,6 +92,10 @@ struct RunningTotals {
 
   /// Both are filled and contiguous, and `result` starts its storage.
   void submit(const Array& x, const Array& result) const {
+    if (fusion::awaits_observation()) [[unlikely]] {
+      const auto filled = [&] { return submit(x, result), result; };
+      return void(fusion::observed(kind == Reduce::sum ? "cumsum" : "cumprod", {&x}, filled));
+    }
     const int64_t length = x.rank() == 0 ? 1 : x.shape()[dim];
     const int64_t inner = x.rank() == 0 ? 1 : dense_strides(x.shape())[dim];
     fusion::submit(x.device(), x.numel(), &Backend::scan,

@@ -4,6 +4,7 @@
 
 #include "core/limits.hpp"
 #include "fusion/fusion.hpp"
+#include "fusion/observation.hpp"
 #include "fusion/pinned.hpp"
 
 namespace plait::kernels {
@@ -42,7 +43,14 @@ ir::Operand Offer::prepare(std::size_t i, const Array& x, Array& copy) {
   return {&input.layout, dtype, input.buffer->memory()};
 }
 
-bool Offer::launch(const void* descriptor, std::span<ir::Result> planned, Array* made, Work work) const {
+bool Offer::launch(const char* name, std::span<const Array* const> inputs, const void* descriptor,
+                   std::span<ir::Result> planned, Array* made, Work work) const {
+  if (fusion::awaits_observation()) [[unlikely]] {
+    fusion::Observation observation(work.operation != nullptr ? work.operation : name, inputs);
+    const bool has_run = launch(name, inputs, descriptor, planned, made, work);
+    has_run ? observation.finish({made, planned.size()}) : observation.mark_idle();
+    return has_run;
+  }
   backend_for(device_, std::max(work.elements, static_cast<double>(largest_input_)));
   ArrayLaunch launch(device_, made, work.operation);
   launch.context = kernel_.context;

@@ -29,7 +29,9 @@ class Offer {
  protected:
   /// Fills `x`, or a `copy` of it if the kernel needs input `i` in another form.
   ir::Operand prepare(std::size_t i, const Array& x, Array& copy);
-  bool launch(const void* descriptor, std::span<ir::Result> planned, Array* made, Work work) const;
+  /// `name` and `inputs` are for the profiler and anomaly mode.
+  bool launch(const char* name, std::span<const Array* const> inputs, const void* descriptor,
+              std::span<ir::Result> planned, Array* made, Work work) const;
 
   ir::Kernel kernel_;
   Device device_;
@@ -63,7 +65,7 @@ class KernelCall : public Offer {
     std::array<Array, kCount> copies;
     for (std::size_t i = 0; i < kCount; ++i)
       if (inputs_[i] != nullptr) descriptor.*Descriptor::kInputs[i] = prepare(i, *inputs_[i], copies[i]);
-    return launch(&descriptor, planned, made, work);
+    return launch(Descriptor::kName, inputs_, &descriptor, planned, made, work);
   }
 
   std::optional<Array> result(ir::Result planned, Work work = {}) {

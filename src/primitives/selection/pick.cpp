@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "autograd/views.hpp"
+#include "fusion/observation.hpp"
 #include "fusion/pass.hpp"
 #include "fusion/pinned.hpp"
 #include "ir/descriptors/scatter.hpp"
@@ -72,6 +73,8 @@ void write_picked(const Array& table, const Picks& picks, const Array& values, c
 }
 
 Array gather_picked(const Array& table, const Picks& picks) {
+  if (fusion::awaits_observation()) [[unlikely]]
+    return fusion::observed(picks.operation, {&table}, [&] { return gather_picked(table, picks); });
   check_shape(picks.operation, picks.shape);
   Array result = empty_array(picks.shape, table.dtype(), table.device());
   if (result.numel() == 0) {
@@ -84,6 +87,8 @@ Array gather_picked(const Array& table, const Picks& picks) {
 }
 
 void scatter_picked(const Array& table, const Picks& picks, const Array& values, Combine combine) {
+  if (fusion::awaits_observation()) [[unlikely]]
+    return fusion::observed(picks.operation, {&table, &values}, [&] { scatter_picked(table, picks, values, combine); });
   write_picked(table, picks, values, [&](Selection& selection) {
     fusion::submit(table.device(), numel(picks.shape), &Backend::scatter, selection, combine);
   });
@@ -97,6 +102,9 @@ bool takes_scatter(ScatterKind kind, const Array& table) {
 
 /// For a kind that the backend takes. `take_out` fills `values`, which is new and has the picks' shape.
 void scatter_picked(ScatterKind kind, const Array& table, const Picks& picks, const Array& values, double factor = 1) {
+  if (fusion::awaits_observation()) [[unlikely]]
+    return fusion::observed(picks.operation, {&table, &values},
+                            [&] { scatter_picked(kind, table, picks, values, factor); });
   auto call = kernels::ask(ir::Scatter{kind, factor}, {&table});
   if (!call) kernels::fail_declined(picks.operation);
   write_picked(table, picks, values, [&call](const Selection& selection) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "array/result_order.hpp"
+#include "fusion/observation.hpp"
 #include "fusion/pinned.hpp"
 #include "ir/descriptors/search.hpp"
 #include "primitives/kernels/call.hpp"
@@ -15,6 +16,11 @@ namespace {
 /// Along the last dimension. Every backend can.
 ValuesAndIndices sort_rows(In rows, bool descending) {
   const Array& x = array_of(rows);
+  if (fusion::awaits_observation()) [[unlikely]] {
+    ValuesAndIndices sorted;
+    fusion::observed("sort", {&x}, [&] { return array_of((sorted = sort_rows(rows, descending)).values); });
+    return sorted;
+  }
   Array values = empty_array(x.shape(), x.dtype(), x.device());
   Array indices = empty_array(x.shape(), int64, x.device());
   if (x.numel() > 0) {

@@ -1,5 +1,6 @@
 #include "primitives/storage/concatenate.hpp"
 
+#include "fusion/observation.hpp"
 #include "primitives/storage/view.hpp"
 
 namespace plait {
@@ -13,6 +14,14 @@ struct Concatenate {
   const Blueprint& whole;
 
   Tensor run(const Parts& parts) const {
+    if (fusion::awaits_observation()) [[unlikely]] {
+      std::vector<const Array*> inputs;
+      for (const Tensor& part : parts) inputs.push_back(&array_of(part));
+      fusion::Observation observation(name, inputs);
+      Tensor joined = run(parts);
+      observation.finish({&array_of(joined), 1});
+      return joined;
+    }
     Tensor joined = whole.make();
     for (int64_t start = 0; const Tensor& part : parts) {
       Array place = array_of(joined);

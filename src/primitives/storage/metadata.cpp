@@ -3,6 +3,7 @@
 #include <plait/ops/metadata.hpp>
 
 #include "autograd/stand_ins.hpp"
+#include "fusion/observation.hpp"
 #include "fusion/pass.hpp"
 #include "primitives/common.hpp"
 #include "primitives/storage/memory_format.hpp"
@@ -49,6 +50,7 @@ Storage grown_storage(In x, int64_t size) {
   Buffer& buffer = *impl.array.buffer;
   fusion::evaluate(buffer);
   fusion::settle_readers(buffer);
+  if (is_observed()) fusion::Observation::let_go_of(impl.array);
   const bool holds_base =
       impl.base.defined() && impl_of(impl.base).references == 1 && example_of(impl.base).buffer.get() == &buffer;
   if (buffer.bytes() > 0 && (buffer.references() > (holds_base ? 2 : 1) || buffer.exports > 0))
