@@ -2,6 +2,8 @@
 
 # For code whose loops run over a handful of dimensions, which vectorising only slows.
 set(plait_scalar_code $<$<CONFIG:Release>:-O2> -fno-tree-vectorize)
+# For code whose own time is small beside that of the work it sets off.
+set(plait_small_code $<$<CONFIG:Release>:-Os>)
 
 # plait_add_part(name SOURCES ... [UNITY count] [OPTIONS ...] [LIBRARIES ...]) adds objects to the library. UNITY
 # compiles that many files as one, or with 0 all of them, for files that are small beside the headers that they share.

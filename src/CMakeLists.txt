@@ -35,7 +35,7 @@ plait_add_front(plait_arrays
   fusion/direct.cpp fusion/emit.cpp fusion/graph.cpp fusion/map.cpp fusion/pass.cpp fusion/pinned.cpp
   fusion/reduce.cpp fusion/transfer.cpp fusion/write.cpp)
 # What the profiler and anomaly mode run within those layers.
-plait_add_part(plait_observers UNITY 0 OPTIONS $<$<CONFIG:Release>:-Os> LIBRARIES ${CMAKE_DL_LIBS} SOURCES
+plait_add_part(plait_observers UNITY 0 OPTIONS ${plait_small_code} LIBRARIES ${CMAKE_DL_LIBS} SOURCES
   runtime/call_site.cpp runtime/timeline.cpp fusion/nans.cpp fusion/observation.cpp fusion/timed_pass.cpp
   autograd/anomaly.cpp)
 add_subdirectory(autograd)

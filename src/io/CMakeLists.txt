@@ -1,7 +1,8 @@
 # GCC vectorises the loops over elements at -O2 only when asked.
-plait_add_part(plait_io UNITY 0 OPTIONS $<$<CONFIG:Release>:-O2> -ftree-vectorize
+plait_add_part(plait_io_elements OPTIONS $<$<CONFIG:Release>:-O2> -ftree-vectorize SOURCES elements.cpp)
+plait_add_part(plait_io UNITY 0 OPTIONS ${plait_small_code}
                LIBRARIES libzip::zip ZLIB::ZLIB nlohmann_json::nlohmann_json SOURCES
-  archive_source.cpp big_integers.cpp checkpoint.cpp checkpoint_parts.cpp checksum.cpp elements.cpp files.cpp
+  archive_source.cpp big_integers.cpp checkpoint.cpp checkpoint_parts.cpp checksum.cpp files.cpp
   flat_states.cpp input.cpp loading.cpp npy.cpp npy_header.cpp npz_reader.cpp npz_writer.cpp objects.cpp
   outline_reader.cpp outline_writer.cpp pickle_globals.cpp pickle_reader.cpp pickle_writer.cpp pt_checkpoint.cpp
   pt_reader.cpp pt_writer.cpp replacement.cpp safetensors.cpp safetensors_header.cpp saving.cpp shards.cpp streams.cpp

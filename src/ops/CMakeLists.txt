@@ -45,7 +45,7 @@ plait_add_front(plait_pointwise
   pointwise/piecewise.cpp
   pointwise/transcendental.cpp)
 
-plait_add_front(plait_criteria
+plait_add_part(plait_criteria UNITY 0 OPTIONS ${plait_small_code} SOURCES
   functional/likelihood_loss.cpp
   functional/margin_loss.cpp
   functional/pair_distance.cpp
@@ -59,7 +59,7 @@ plait_add_front(plait_statistics
   moments.cpp
   order_statistics.cpp
   running.cpp)
-plait_add_front(plait_segments functional/grouped_product.cpp hash.cpp segments.cpp windows.cpp)
+plait_add_part(plait_segments UNITY 0 OPTIONS ${plait_small_code} SOURCES functional/grouped_product.cpp hash.cpp segments.cpp windows.cpp)
 plait_add_front(plait_sequence_functional functional/ctc.cpp functional/embedding_bag.cpp)
 
 plait_add_front(plait_functional
@@ -80,7 +80,7 @@ plait_add_front(plait_image_functional
   functional/pooling.cpp
   functional/uneven_pooling.cpp)
 
-plait_add_front(plait_resampling
+plait_add_part(plait_resampling UNITY 0 OPTIONS ${plait_small_code} SOURCES
   functional/filter_weights.cpp
   functional/interpolation.cpp
   functional/rearranging.cpp

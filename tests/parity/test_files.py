@@ -35,7 +35,8 @@ def state_in(xp):
 def described(value):
     """In words that are the same for both libraries."""
     if isinstance(value, torch.Tensor | plait.Tensor):
-        layout = value.stride() if value.numel() else (), value.storage_offset()
+        # An empty tensor lies nowhere.
+        layout = (value.stride(), value.storage_offset()) if value.numel() else ()
         elements = str(value.dtype).removeprefix("torch."), tuple(value.shape), value.detach().double().tolist()
         return type(value).__name__, layout, elements, value.requires_grad, vars(value)
     if isinstance(value, dict):
