@@ -1,20 +1,35 @@
-// Python's stack as the place of a call.
+#include "call_sites.hpp"
 
 #include <unordered_set>
 
+#include "casters.hpp"
 #include "gil.hpp"
-#include "observing.hpp"
 #include "runtime/call_site.hpp"
+#include "runtime/observers.hpp"
+#include "runtime/timeline.hpp"
 
 namespace plait::python {
 namespace {
+
+class PausedCollector {
+ public:
+  PausedCollector() = default;
+  PausedCollector(const PausedCollector&) = delete;
+  PausedCollector& operator=(const PausedCollector&) = delete;
+  ~PausedCollector() {
+    if (was_enabled_) PyGC_Enable();
+  }
+
+ private:
+  bool was_enabled_ = PyGC_Disable() != 0;
+};
 
 /// The library may free a site on any thread and under its locks, so that holds no Python object.
 class PythonSite final : public CallSite {
  public:
   PythonSite() {
     // Frame objects are made on demand, which must not set off a collection and its finalisers here.
-    const bool was_collecting = PyGC_Disable() != 0;
+    const PausedCollector paused;
     const nb::error_scope earlier_error;
     nb::object frame = nb::steal(reinterpret_cast<PyObject*>(PyThreadState_GetFrame(PyThreadState_Get())));
     while (frame.is_valid() && callers_.size() < kMostCallers) {
@@ -24,7 +39,6 @@ class PythonSite final : public CallSite {
       callers_.push_back({kept_text(fields->co_filename), kept_text(fields->co_name), PyFrame_GetLineNumber(raw)});
       frame = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetBack(raw)));
     }
-    if (was_collecting) PyGC_Enable();
   }
 
   std::vector<std::string> frames() const override {
@@ -70,13 +84,32 @@ class PythonSite final : public CallSite {
   std::vector<Caller> callers_;
 };
 
+struct KeptSite {
+  const void* guard;
+  std::shared_ptr<const CallSite> site;
+  KeptSite* outer;
+};
+
+constinit thread_local KeptSite* kept_site = nullptr;
+
 }  // namespace
 
 void use_python_call_sites() {
   // Waiting for the GIL could deadlock, since the caller may hold a lock.
   set_call_site_source([]() -> std::shared_ptr<const CallSite> {
-    return nb::is_alive() && PyGILState_Check() != 0 ? std::make_shared<PythonSite>() : nullptr;
+    if (nb::is_alive() && PyGILState_Check() != 0) return std::make_shared<PythonSite>();
+    return kept_site != nullptr ? kept_site->site : nullptr;
   });
+}
+
+void keep_call_site(const void* guard) noexcept try {
+  if (is_observed_by(Observer::anomalies) || timeline::settings().stacks)
+    kept_site = new KeptSite{guard, std::make_shared<PythonSite>(), kept_site};
+} catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the place is then unknown
+}
+
+void drop_call_site(const void* guard) noexcept {
+  if (kept_site != nullptr && kept_site->guard == guard) delete std::exchange(kept_site, kept_site->outer);
 }
 
 }  // namespace plait::python

@@ -8,10 +8,10 @@
 #include <plait/printing.hpp>
 #include <plait/profiler.hpp>
 
+#include "call_sites.hpp"
 #include "define.hpp"
 #include "diagnostics/mismatch.hpp"
 #include "formats.hpp"
-#include "observing.hpp"
 
 namespace plait::python {
 namespace {

@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "call_sites.hpp"
 #include "runtime/long_work.hpp"
 
 namespace plait::python {
@@ -39,6 +40,7 @@ MayReleaseGil::~MayReleaseGil() {
   *innermost_ = outer_;
   if (released_ == nullptr) return;
   or_wait_for_exit([&] { PyEval_RestoreThread(released_); });
+  drop_call_site(this);
   --calls_without_gil;
   --own_calls_without_gil;
 }
@@ -46,6 +48,7 @@ MayReleaseGil::~MayReleaseGil() {
 void MayReleaseGil::listen() {
   detail::set_long_work_listener([]() noexcept {
     if (innermost == nullptr || innermost->released_ != nullptr) return;
+    keep_call_site(innermost);
     ++calls_without_gil;
     ++own_calls_without_gil;
     innermost->released_ = PyEval_SaveThread();

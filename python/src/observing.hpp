@@ -28,7 +28,4 @@ Tensor as_operation(const char* name, const Tensor& x, const Tensor* other, cons
   return compute();
 }
 
-/// Has the library take Python's stack for the place of a call.
-void use_python_call_sites();
-
 }  // namespace plait::python

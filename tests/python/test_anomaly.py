@@ -82,6 +82,15 @@ def test_says_that_an_argument_had_the_nan():
     assert f"there already was a NaN in tensor 0 of the arguments of linear, called at {place}" in error
 
 
+@pytest.mark.parametrize("length", [2, 200])
+def test_finds_the_caller_of_a_layer_that_runs_without_the_gil(length):
+    x = plait.full((length, 2, 64), 1e30)
+    (y, _), place = nn.MultiheadAttention(64, 2)(x, x, x), here()
+    error = error_of(y.sum())
+    assert "the first NaN was made by" in error
+    assert error.count("called at ") == error.count(f"called at {place}") == 2
+
+
 def test_forgets_a_nan_that_was_overwritten():
     x = plait.full((2,), -1.0).log()
     x.fill_(-4).sqrt_()
