@@ -31,6 +31,7 @@ nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE ${declared} ${di
   src/layers.cpp
   src/lists.cpp
   src/module.cpp
+  src/module_tools.cpp
   src/numpy.cpp
   src/operators.cpp
   src/optim.cpp
@@ -55,6 +56,8 @@ nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE ${declared} ${di
   src/writes.cpp
   src/data.cpp)
 set_source_files_properties(${declared} src/pointwise.cpp src/sequences.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(src/module_tools.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                            COMPILE_OPTIONS ${plait_small_code})
 set_source_files_properties(${diagnostics} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS ${plait_small_code})
 set_target_properties(plait_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
                                               UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 8)

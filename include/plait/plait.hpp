@@ -22,4 +22,5 @@
 #include <plait/printing.hpp>
 #include <plait/profiler.hpp>
 #include <plait/runtime.hpp>
+#include <plait/saved_tensors.hpp>
 #include <plait/tensor.hpp>

@@ -35,6 +35,7 @@ void bind_order(Operations& operations);
 void bind_product(Operations& operations);
 void bind_search(Operations& operations);
 void bind_modules(Operations& operations);
+void bind_module_tools(nb::module_& module);
 void bind_sequences(Operations& operations, Operations& functional);
 void bind_functional(Operations& operations);
 void bind_pooling(Operations& operations);
@@ -97,6 +98,7 @@ NB_MODULE(_core, module) {
   bind_order(operations);
   bind_product(operations);
   bind_modules(operations);
+  bind_module_tools(operations.submodule("module_tools", "plait._core.module_tools").module());
   bind_pointwise(type, operations, functional);
   bind_sequences(operations, functional);
   bind_search(operations);

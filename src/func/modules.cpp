@@ -40,8 +40,8 @@ class Handles {
     const auto add_closure = [&](Closure& closure) {
       add(Captures::bytes_of(closure), [&] { return closure.copy(); });
     };
-    for (const ModuleState::Hooks* hooks : {&state.pre_hooks, &state.hooks})
-      for (const auto& [key, hook] : *hooks) add_closure(*hook);
+    for (const ModuleState::Hooks& hooks : state.hooks)
+      for (const auto& [key, hook] : hooks) add_closure(*hook);
     if (state.function) add_closure(*state.function);
   }
 
@@ -77,7 +77,8 @@ using NamedSlots = std::vector<std::pair<std::string, Slot*>>;
 
 /// Undefined ones too, since a tensor may be given for a bias that a layer lacks.
 void list_slots(ModuleState& state, const std::string& prefix, NamedSlots& slots) {
-  for (Slot& slot : state.slots) slots.emplace_back(prefix + slot.name, &slot);
+  for (Slot& slot : state.slots)
+    if (slot.role != Slot::Role::computed) slots.emplace_back(prefix + slot.name, &slot);
   for (const ModuleState::Named& child : state.children) list_slots(child.state(), prefix + child.name + '.', slots);
 }
 

@@ -127,6 +127,7 @@ void Cloning::Work::add_tree(ModuleState& top) {
     ModuleState& clone = *pair->clone;
     clone.items = source.items;
     clone.names = source.names;
+    clone.has_computed = source.has_computed;
     clone.training = source.training;
     clone.depth = std::max(0, source.depth - top.depth);
     clone.hooks_registered = source.hooks_registered;
@@ -192,8 +193,9 @@ void Cloning::Work::copy_closures() {
   };
   clones_strangers = false;
   for (const Pair& pair : pairs) {
-    for (const auto& [key, hook] : pair.source->pre_hooks) pair.clone->pre_hooks[key] = copy(hook);
-    for (const auto& [key, hook] : pair.source->hooks) pair.clone->hooks[key] = copy(hook);
+    pair.clone->hooks = pair.source->hooks;
+    for (ModuleState::Hooks& hooks : pair.clone->hooks)
+      for (auto& [key, hook] : hooks) hook = copy(hook);
     if (pair.source->function) pair.clone->function = copy(pair.source->function);
   }
 }
@@ -249,7 +251,7 @@ void Cloning::Work::check_reached(const Pair& pair) const {
         twins.at(identity_of(slot.tensor)).handles.empty())
       refuse(slot.name);
   for (const ModuleState::Named& each : pair.source->children)
-    if (pair.source->names.at(each.name) < 0 &&
+    if (pair.source->names.at(each.name) < 0 && !(pair.source->has_computed && each.name == kParametrizations) &&
         !reached.contains(address_of(each.child->kept) - each.child->extent().offset))
       refuse(each.name);
 }

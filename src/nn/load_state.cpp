@@ -24,6 +24,12 @@ IncompatibleKeys Module::load_state_dict(const TensorDict& state, LoadStateOptio
     if (source.shape() != target.shape())
       faults.push_back(fmt::format("{} has shape {} in the state and {} in the module", name,
                                    plait::to_string(source.shape()), plait::to_string(target.shape())));
+    if (!options.assign && target.is_meta() != source.is_meta())
+      faults.push_back(fmt::format("{} is on the meta device in the {}, so it must be assigned", name,
+                                   target.is_meta() ? "module" : "state"));
+    if (options.assign && target.requires_grad() && !source.is_floating_point())
+      faults.push_back(
+          fmt::format("{} requires a gradient, and is {} in the state", name, plait::to_string(source.dtype())));
   }
   // Published weights often lack both a tied tensor's second name and this counter, and PyTorch excuses the latter.
   for (const auto& [name, target] : targets)
@@ -37,8 +43,16 @@ IncompatibleKeys Module::load_state_dict(const TensorDict& state, LoadStateOptio
                      fmt::format("{}", fmt::join(faults, "\n  ")));
 
   const NoGrad guard;
-  for (const auto& [name, source] : state)
-    if (targets.contains(name)) targets[name].copy_(source);
+  for (const auto& [name, source] : state) {
+    if (!targets.contains(name)) continue;
+    const Tensor target = targets[name];
+    if (options.assign) {
+      target.set_data(source);
+      target.zero_grad();
+    } else {
+      target.copy_(source);
+    }
+  }
   return keys;
 }
 

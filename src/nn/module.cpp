@@ -6,6 +6,7 @@
 
 #include <plait/nn/module.hpp>
 
+#include "differentiation/backward_hooks.hpp"
 #include "nn/captures.hpp"
 #include "nn/module_state.hpp"
 #include "primitives/common.hpp"
@@ -15,6 +16,7 @@ namespace plait::nn {
 namespace {
 
 using detail::class_name;
+using detail::HookKind;
 using detail::lock_modules;
 using detail::ModuleState;
 using detail::Slot;
@@ -46,6 +48,22 @@ void convert_tensors(const ModuleState& state, const std::function<Tensor(In)>& 
     slot.tensor.set_data(converted);
     slot.tensor.set_grad(gradient);
   });
+}
+
+/// `value`, as each hook in turn replaces it. They are copied, because one may remove itself.
+Tensor through_hooks(const ModuleState::Hooks& hooks, Tensor value, In other = {}) {
+  for (const auto& [key, hook] : ModuleState::Hooks(hooks))
+    if (Tensor replacement = (*hook)(value, other); replacement.defined()) value = std::move(replacement);
+  return value;
+}
+
+std::optional<autograd::BackwardHooks> backward_hooks_of(ModuleState& state) {
+  using List = autograd::BackwardHooks::List;
+  const auto &before = state.hooks_of(HookKind::backward_pre), &after = state.hooks_of(HookKind::backward);
+  if (before.empty() && after.empty()) return {};
+  return autograd::BackwardHooks(
+      [before](const List& output) { return List{through_hooks(before, output[0])}; },
+      [after](const List& input, const List& output) { return List{through_hooks(after, input[0], output[0])}; });
 }
 
 void print(std::string& out, const Module& module, std::size_t indent) {
@@ -174,6 +192,10 @@ void Module::to(MemoryFormat format) const {
   convert_tensors(*state_, [&](In x) { return x.ndim() == 4 || x.ndim() == 5 ? x.to(format) : x; });
 }
 
+void Module::to_empty(Device device) const {
+  convert_tensors(*state_, [&](In x) { return empty_like(x, {.device = device}); });
+}
+
 void Module::apply(const std::function<void(const Module&)>& f) const {
   for (const auto& [name, child] : named_children()) child->apply(f);
   f(*this);
@@ -192,29 +214,30 @@ void Module::zero_grad() const {
 }
 
 Tensor Layer::operator()(In x) const {
-  const ModuleState& state = ModuleState::of(*this);
-  const auto replace = [](Tensor& value, Tensor by) {
-    if (by.defined()) value = std::move(by);
-  };
-  // The hooks are copied, because one may remove itself.
-  Tensor input = x;
-  for (const auto& [key, hook] : ModuleState::Hooks(state.pre_hooks)) replace(input, (*hook)(input, {}));
+  ModuleState& state = ModuleState::of(*this);
+  Tensor input = through_hooks(state.hooks_of(HookKind::forward_pre), x);
+  const std::optional<autograd::BackwardHooks> backward = backward_hooks_of(state);
+  if (backward) input = backward->watch_inputs({input})[0];
   state.check_parameters();
+  std::optional<Scoped<bool>> computed;
+  if (state.has_computed) computed.emplace(state.are_computed_for_call, true);
   Tensor output = forward(input);
-  for (const auto& [key, hook] : ModuleState::Hooks(state.hooks)) replace(output, (*hook)(input, output));
-  return output;
+  computed.reset();
+  // The hooks are copied, because one may remove itself.
+  for (const auto& [key, hook] : ModuleState::Hooks(state.hooks_of(HookKind::forward)))
+    if (Tensor replacement = (*hook)(input, output); replacement.defined()) output = std::move(replacement);
+  return backward ? backward->watch_outputs({output})[0] : output;
 }
 
-HookHandle Layer::add_hook(std::shared_ptr<detail::Closure> hook, bool is_before) const {
-  if (!hook) fail<ValueError>("register_forward_hook: the function is empty");
+HookHandle Layer::add_hook(std::shared_ptr<detail::Closure> hook, HookKind kind) const {
+  if (!hook) fail<ValueError>("registering a hook: the function is empty");
   const std::shared_ptr<ModuleState>& state = ModuleState::shared(*this);
-  const auto member = is_before ? &ModuleState::pre_hooks : &ModuleState::hooks;
   const int64_t key = state->hooks_registered++;
   HookHandle handle;
-  handle.remove_ = [weak = std::weak_ptr(state), member, key] {
-    if (const auto owner = weak.lock()) (*owner.*member).erase(key);
+  handle.remove_ = [weak = std::weak_ptr(state), kind, key] {
+    if (const auto owner = weak.lock()) owner->hooks_of(kind).erase(key);
   };
-  (*state.*member)[key] = std::move(hook);
+  state->hooks_of(kind)[key] = std::move(hook);
   return handle;
 }
 

@@ -1,5 +1,6 @@
 #include "nn/module_state.hpp"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "core/limits.hpp"
@@ -46,7 +47,8 @@ void Slot::check(const std::string& path) const {
         path);
 }
 
-void ModuleState::check_parameters() const {
+void ModuleState::check_parameters() {
+  if (has_computed && !are_computed_for_call) compute_tensors();
   if (!is_grad_enabled()) return;
   for (const Slot& slot : slots) slot.check(slot.name);
 }
@@ -79,6 +81,17 @@ void ModuleState::add_child(const std::string& name, std::unique_ptr<Child> chil
   }
 }
 
+void ModuleState::remove_child(const std::string& name) {
+  const std::size_t place = std::ranges::find(children, name, &Named::name) - children.begin();
+  const int64_t item = names.at(name);
+  const Named removed = std::move(children[place]);
+  children.erase(children.begin() + place);
+  names.erase(removed.name);
+  std::erase(items, place);
+  for (std::size_t& each : items) each -= each > place ? 1 : 0;
+  for (auto& [other, each] : names) each -= item >= 0 && each > item ? 1 : 0;
+}
+
 void ModuleState::sink_to(int levels) {
   if (levels <= depth) return;
   if (levels > kDeepestNesting)
@@ -100,7 +113,8 @@ void ModuleState::for_each_tensor(const std::function<void(const std::string&, c
                                   const std::string& prefix) const {
   for (const bool parameters : {true, false})
     for (const Slot& slot : slots)
-      if (slot.is_parameter() == parameters && slot.tensor.defined()) f(prefix + slot.name, slot);
+      if (slot.is_parameter() == parameters && slot.tensor.defined() && slot.role != Slot::Role::computed)
+        f(prefix + slot.name, slot);
   for (const Named& child : children) child.state().for_each_tensor(f, prefix + child.name + '.');
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <functional>
 #include <list>
@@ -14,7 +15,8 @@ namespace plait::detail {
 /// A registered tensor. Users assign to `tensor` through a reference, so a replacement is noticed only when it is used.
 class Slot {
  public:
-  enum class Role : std::uint8_t { parameter, buffer, transient_buffer };
+  /// One that is `computed` from the module's parametrisations is neither listed nor saved.
+  enum class Role : std::uint8_t { parameter, buffer, transient_buffer, computed };
 
   Slot(std::string name, Role role) : name(std::move(name)), role(role) {}
   Slot(const Slot&) = delete;
@@ -31,7 +33,7 @@ class Slot {
 
   alignas(kAnchorAlignment) Tensor tensor;
   const std::string name;
-  const Role role;
+  Role role;
   /// The calls of `functional_call` that have replaced `tensor` for now.
   int substitutions = 0;
 
@@ -42,6 +44,9 @@ class Slot {
   /// Its address, which can be read without the lock.
   mutable std::atomic<const void*> accepted_identity_ = nullptr;
 };
+
+/// The child that holds them.
+inline constexpr const char* kParametrizations = "parametrizations";
 
 /// What the copies of a module share.
 struct __attribute__((visibility("hidden"))) ModuleState {
@@ -59,9 +64,12 @@ struct __attribute__((visibility("hidden"))) ModuleState {
   void check_new(const char* operation, const std::string& name) const;
   Tensor& add_tensor(const std::string& name, Slot::Role role, const Tensor& tensor);
   void add_child(const std::string& name, std::unique_ptr<Child> child, bool is_item);
+  /// There must be one of that name.
+  void remove_child(const std::string& name);
   /// Bounds the depth of every walk that recurses, `forward` and destruction included.
   void sink_to(int levels);
-  void check_parameters() const;
+  void check_parameters();
+  void compute_tensors();
 
   /// This and all that are under it, each once.
   [[nodiscard]] std::vector<ModuleState*> tree();
@@ -82,8 +90,12 @@ struct __attribute__((visibility("hidden"))) ModuleState {
   /// The most modules that have been above this. Atomic, since threads may put one module into models of their own.
   std::atomic<int> depth = 0;
 
-  Hooks pre_hooks;
-  Hooks hooks;
+  bool has_computed = false;
+  /// Set while `operator()` runs `forward`, which then need not compute them again.
+  bool are_computed_for_call = false;
+
+  [[nodiscard]] Hooks& hooks_of(HookKind kind) { return hooks[static_cast<std::size_t>(kind)]; }
+  std::array<Hooks, 4> hooks;
   std::int64_t hooks_registered = 0;
   /// Of a Lambda.
   std::shared_ptr<Closure> function;

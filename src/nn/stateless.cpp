@@ -76,6 +76,9 @@ Tensor softmax_of_channels(In x) {
   return x.softmax(-3);
 }
 
+Unflatten::Unflatten(Dim dim, const Shape& sizes)
+    : Lambda(builtin([=](In x) { return x.unflatten(dim, sizes); }, {text("{}, {}", int64_t{dim}, sizes)})) {}
+
 Softmax2d::Softmax2d() : Lambda(builtin(softmax_of_channels)) {}
 
 ZeroPad1d::ZeroPad1d(const Dims& padding) : Lambda(padder(1, padding, "constant")) {}

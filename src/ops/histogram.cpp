@@ -100,7 +100,7 @@ Tensor histc(In x, int64_t bins, double min, double max) {
   if (bins < 1 || bins >= kMostElements) fail<ValueError>("histc: cannot make {} bins", bins);
   const DType dtype = working_type(x.dtype());
   const double most_width = finfo(dtype).max / 2 / static_cast<double>(bins);
-  if (is_batched(x) && min == max && x.numel() > 0) {
+  if ((is_batched(x) || x.is_meta()) && min == max && x.numel() > 0) {
     const auto [low, high] = range_of_each_example(widened(x.detach()));
     const Tensor unit = where(high - low < most_width, ones_like(low), kSmallUnit);
     return histogram(x, bins, low, high, unit, high * unit - low * unit);

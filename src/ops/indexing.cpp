@@ -28,6 +28,8 @@ bool is_place(const Index& index) {
   return index.kind() == Kind::tensor && index.tensor().ndim() == 0 && is_integer(index.tensor().dtype());
 }
 
+bool is_unreadable(In x) { return is_batched(x) || x.is_meta(); }
+
 void refuse_bytes(const char* name, Key key) {
   for (const Index& index : key)
     if (index.kind() == Kind::tensor && index.tensor().dtype() == uint8)
@@ -42,7 +44,7 @@ std::vector<Index> with_places(Key key) {
   refuse_bytes("index", key);
   std::vector<Index> plain(key.begin(), key.end());
   for (Index& index : plain) {
-    if (!is_place(index) || is_batched(index.tensor())) continue;
+    if (!is_place(index) || is_unreadable(index.tensor())) continue;
     const Tensor& place = index.tensor();
     index = place.dtype() == uint64 ? Index(place.item<std::uint64_t>()) : Index(place.item<int64_t>());
   }
@@ -231,7 +233,7 @@ void write_selected(const char* name, In x, Key key, const Operand& values, Comb
     if (is_one_mask(x, key)) return fill_masked(name, x, 0, key[0].tensor(), values);
     // The places of a batched mask cannot be listed, as each example has another number of them.
     const auto mask = std::ranges::find(key, Kind::tensor, &Index::kind);
-    if (is_mask(*mask) && is_batched(mask->tensor()) && !has_tensors({mask + 1, key.end()})) {
+    if (is_mask(*mask) && is_unreadable(mask->tensor()) && !has_tensors({mask + 1, key.end()})) {
       std::size_t start = 0;
       const Tensor view = basic_view(x, key, [&](std::size_t entry, std::size_t dim) {
         if (&key[entry] == &*mask) start = dim;

@@ -21,6 +21,7 @@ plait_add_test(volumes_test SOURCES volumes_test.cpp LIBRARIES plait_test_suppor
 
 plait_add_test(module_test SOURCES module_copies_test.cpp module_test.cpp LIBRARIES plait_test_support)
 
+plait_add_test(module_tools_test SOURCES module_tools_test.cpp LIBRARIES plait_test_support)
 plait_add_test(pointwise_test SOURCES pointwise_test.cpp LIBRARIES plait_test_support)
 plait_add_test(sequences_test SOURCES sequences_test.cpp LIBRARIES plait_test_support)
 

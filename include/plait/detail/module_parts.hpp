@@ -80,6 +80,8 @@ struct ChildOf final : Child {
   alignas(kAnchorAlignment) M module;
 };
 
+enum class HookKind : std::uint8_t { forward_pre, forward, backward_pre, backward };
+
 /// The function of a hook or a Lambda. Its pointers into a module, such as a captured `this`, follow that module.
 class PLAIT_API Closure {
  public:

@@ -28,6 +28,8 @@ struct BufferOptions {
 struct LoadStateOptions {
   /// Whether a missing or unexpected name is an error.
   bool strict = true;
+  /// The module's tensors take over the storages of the state's, with their dtypes and devices, and copy nothing.
+  bool assign = false;
 };
 
 /// The names that `load_state_dict` looked for and did not find, and those that it had no place for.
@@ -125,7 +127,7 @@ class PLAIT_API Module {
   [[nodiscard]] TensorDict state_dict() const;
   /// Copies values in, converting their dtype and device. It first checks them all, and if any is misshapen, or when
   /// strict is missing or unexpected, lists those in a ValueError and changes nothing. A tied tensor needs only one of
-  /// its names, and a batch norm's count of batches may be left out.
+  /// its names, and a batch norm's count of batches may be left out. A tensor on the meta device needs `assign`.
   IncompatibleKeys load_state_dict(const TensorDict& state, LoadStateOptions options = {}) const;
 
   /// Whether the module is in training mode, as it is at the start.
@@ -141,6 +143,8 @@ class PLAIT_API Module {
   void to(DType dtype) const;
   /// Lays out the parameters, gradients and buffers that have 4 or 5 dimensions, as `Tensor::to` does.
   void to(MemoryFormat memory_format) const;
+  /// Gives each tensor memory on `device`, and copies nothing into it.
+  void to_empty(Device device) const;
 
   /// Calls `f` with each module under this one, children first, and then with this one.
   void apply(const std::function<void(const Module&)>& f) const;
@@ -158,6 +162,7 @@ class PLAIT_API Module {
 
  protected:
   /// Throws AutogradError if gradients are being recorded, and a parameter was replaced by a tensor that will get none.
+  /// Computes the tensors that are parametrised.
   void check_parameters() const;
 
  private:
@@ -207,16 +212,28 @@ class PLAIT_API Layer : public Module {  // NOLINT(bugprone-exception-escape): a
   /// Calls `hook(input)` before `forward`; what it returns, unless undefined, replaces the input.
   template <std::invocable<const Tensor&> Hook>
   HookHandle register_forward_pre_hook(Hook hook) const {
-    return add_hook(detail::closure_of<1>(std::move(hook)), true);
+    return add_hook(detail::closure_of<1>(std::move(hook)), detail::HookKind::forward_pre);
   }
   /// Calls `hook(input, output)` after `forward`; what it returns, unless undefined, replaces the output.
   template <std::invocable<const Tensor&, const Tensor&> Hook>
   HookHandle register_forward_hook(Hook hook) const {
-    return add_hook(detail::closure_of<2>(std::move(hook)), false);
+    return add_hook(detail::closure_of<2>(std::move(hook)), detail::HookKind::forward);
+  }
+  /// Calls `hook(grad_output)` when a backward pass comes to a call's result; what it returns, unless undefined,
+  /// replaces that gradient.
+  template <std::invocable<const Tensor&> Hook>
+  HookHandle register_full_backward_pre_hook(Hook hook) const {
+    return add_hook(detail::closure_of<1>(std::move(hook)), detail::HookKind::backward_pre);
+  }
+  /// Calls `hook(grad_input, grad_output)` when the pass has gone through the call; what it returns, unless undefined,
+  /// replaces `grad_input`. That is undefined if the input requires no gradient.
+  template <std::invocable<const Tensor&, const Tensor&> Hook>
+  HookHandle register_full_backward_hook(Hook hook) const {
+    return add_hook(detail::closure_of<2>(std::move(hook)), detail::HookKind::backward);
   }
 
  private:
-  HookHandle add_hook(std::shared_ptr<detail::Closure> hook, bool is_before) const;
+  HookHandle add_hook(std::shared_ptr<detail::Closure> hook, detail::HookKind kind) const;
 };
 
 /// The tree of modules, one to a line.

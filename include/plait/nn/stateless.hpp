@@ -78,6 +78,8 @@ class PLAIT_API TripleCriterion : public Module {
 PLAIT_MODULE(Lambda, Identity);
 /// Unless told, it keeps the batch dimension. @calls(flatten) @shows()
 PLAIT_MODULE(Lambda, Flatten, Dim start_dim = 1, Dim end_dim = -1);
+/// Splits dimension `dim` into these sizes, one of which may be -1.
+PLAIT_MODULE(Lambda, Unflatten, Dim dim, const Shape& unflattened_size);
 
 /// @calls(relu)
 PLAIT_MODULE(Lambda, ReLU);

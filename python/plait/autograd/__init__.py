@@ -6,6 +6,7 @@ from .._grad_mode import no_grad as no_grad
 from .._grad_mode import set_grad_enabled as set_grad_enabled
 from . import forward_ad as forward_ad
 from . import functional as functional
+from . import graph as graph
 from . import profiler as profiler
 from .anomaly_mode import detect_anomaly as detect_anomaly
 from .anomaly_mode import set_detect_anomaly as set_detect_anomaly

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._core import Tensor, empty
+from .._core.module_tools import shares_storage
 
 Tensors = Sequence[Tensor | None]
 
@@ -25,7 +26,9 @@ class _Original:
         self._class, self._attributes = type(x), x.__dict__
 
     def restore(self, saved: Tensor) -> Tensor:
-        if self._object is not None and (original := self._object()) is not None:
+        original = None if self._object is None else self._object()
+        # A value that was packed or computed again lies elsewhere, and the original may have been overwritten since.
+        if original is not None and shares_storage(original, saved):
             return original
         dress_like(saved, self._class, self._attributes)
         return saved

@@ -2,9 +2,11 @@
 
 import typing as _typing
 
+from . import attention as attention
 from . import functional as functional
 from . import grad as grad
 from . import init as init
+from . import modules as modules
 from . import parallel as parallel
 from . import utils as utils
 from ._irregular_layers import UpsamplingBilinear2d as UpsamplingBilinear2d
@@ -28,6 +30,7 @@ from .convolution import ConvTranspose2d as ConvTranspose2d
 from .convolution import ConvTranspose3d as ConvTranspose3d
 from .ctc import CTCLoss as CTCLoss
 from .embedding_bag import EmbeddingBag as EmbeddingBag
+from .lazy import *
 from .linear import Bilinear as Bilinear
 from .linear import Embedding as Embedding
 from .linear import Linear as Linear
@@ -44,7 +47,11 @@ from .normalization import InstanceNorm3d as InstanceNorm3d
 from .normalization import LayerNorm as LayerNorm
 from .normalization import RMSNorm as RMSNorm
 from .normalization import SyncBatchNorm as SyncBatchNorm
+from .parameter import Buffer as Buffer
 from .parameter import Parameter as Parameter
+from .parameter import UninitializedBuffer as UninitializedBuffer
+from .parameter import UninitializedParameter as UninitializedParameter
+from .parameter_dict import ParameterDict as ParameterDict
 from .recurrent import GRU as GRU
 from .recurrent import LSTM as LSTM
 from .recurrent import RNN as RNN
@@ -62,3 +69,4 @@ from .transformer_layers import TransformerEncoderLayer as TransformerEncoderLay
 
 if not _typing.TYPE_CHECKING:
     __all__ = [*(name for name in dir() if name[0].isupper()), "functional", "grad", "init", "parallel", "utils"]
+    __all__ += ["attention", "modules"]

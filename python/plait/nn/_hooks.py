@@ -1,7 +1,6 @@
-"""A module's hooks: where they are kept, and a call that runs the forward ones."""
+"""Where a module's hooks are kept."""
 
 import itertools
-import warnings
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any, Self
@@ -51,28 +50,39 @@ def listed(module: Any, kind: str) -> list[tuple[Hook, set[str]]]:
     return [(hook, module._hook_options.get(key, set())) for key, hook in hooks.items()] if hooks else []
 
 
-def call_with_hooks(module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    def run(hook: Hook, options: set[str]) -> Any:
-        replaced = hook(module, args, *([kwargs] if "with_kwargs" in options else []), output)
-        return output if replaced is None else replaced
+class _Everywhere:
+    """Keeps the hooks that are for all modules."""
 
-    output, waiting = None, None
-    try:
-        for hook, options in listed(module, "_forward_pre_hooks"):
-            if "with_kwargs" in options:
-                args, kwargs = hook(module, args, kwargs) or (args, kwargs)
-            elif (replaced := hook(module, args)) is not None:
-                args = replaced if isinstance(replaced, tuple) else (replaced,)
-        output = module.forward(*args, **kwargs)
-        waiting = iter(listed(module, "_forward_hooks"))
-        for hook, options in waiting:
-            output = run(hook, options)
-        return output
-    except Exception:
-        for hook, options in waiting or listed(module, "_forward_hooks"):
-            if "always_call" in options:
-                try:
-                    output = run(hook, options)
-                except Exception as error:
-                    warnings.warn(f"a forward hook failed too, after an earlier error: {error!r}", stacklevel=3)
-        raise
+    _forward_pre_hooks = HooksOfKind()
+    _forward_hooks = HooksOfKind()
+    _backward_pre_hooks = HooksOfKind()
+    _backward_hooks = HooksOfKind()
+    _on_parameters = HooksOfKind()
+    _on_buffers = HooksOfKind()
+    _on_modules = HooksOfKind()
+
+    def __init__(self) -> None:
+        self._hook_options: dict[int, set[str]] = {}
+
+
+everywhere = _Everywhere()
+# Not empty while there is a hook for all modules, nor once any has had a backward hook. One test of it is all that
+# those add to a call.
+rare_hooks = everywhere._hook_options
+
+
+def note_backward_hooks() -> None:
+    rare_hooks[-1] = set()
+
+
+def has_no_rare_hooks(module: Any) -> bool:
+    own = vars(module)
+    return len(rare_hooks) == (-1 in rare_hooks) and not (own.get("_backward_hooks") or own.get("_backward_pre_hooks"))
+
+
+def registered(kind: str, module: Any, name: str, value: Any) -> Any:
+    """`value`, as the hooks on registering that kind of member replace it."""
+    for hook, _ in listed(everywhere, f"_on{kind}") if rare_hooks else ():
+        if (replaced := hook(module, name, value)) is not None:
+            value = replaced
+    return value

@@ -20,6 +20,19 @@ class Identity(Module):
         return input
 
 
+class Unflatten(_Configured):
+    """Splits dimension `dim` into these sizes, one of which may be -1."""
+
+    def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:
+        super().__init__()
+        if not isinstance(unflattened_size, tuple | list):
+            raise TypeError(f"Unflatten: unflattened_size must be a tuple or a list, not {unflattened_size!r}")
+        self.dim, self.unflattened_size = dim, unflattened_size
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input.unflatten(self.dim, self.unflattened_size)
+
+
 class Softmax2d(Module):
     """`softmax` over the channels of `[channels, height, width]`, or of a batch of those."""
 

@@ -26,7 +26,8 @@ class _Configured(Module):
 
     def extra_repr(self) -> str:
         plain = (name for name in vars(self) if name[0] != "_" and name != "training" and not self._kind_of(name))
-        return ", ".join(f"{name}={vars(self)[name]!r}" for name in plain)
+        # A plain tensor is a weight that a hook computes.
+        return ", ".join(f"{name}={x!r}" for name in plain if not isinstance(x := vars(self)[name], Tensor))
 
 
 class _Weighted(_Configured):

@@ -1,6 +1,7 @@
 """Saving and loading a module's state, by the protocol that subclasses of PyTorch's modules extend."""
 
 import functools
+import warnings
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ from .._grad_mode import no_grad
 from .._pairs import as_argument
 from ._hooks import Hook, HooksOfKind, RemovableHandle, listed
 from ._members import MembersOfKind
-from .parameter import Parameter
+from .parameter import Parameter, is_lazy
 
 _EXTRA_STATE = "_extra_state"
 _BATCH_COUNT = "num_batches_tracked"
@@ -65,7 +66,7 @@ class _Stateful:
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         for name, x in self._own_stored_tensors().items():
-            destination[prefix + name] = x if keep_vars else x.detach()
+            destination[prefix + name] = x if keep_vars or is_lazy(x) else x.detach()
         if _overrides(self, "get_extra_state"):
             destination[prefix + _EXTRA_STATE] = self.get_extra_state()
 
@@ -126,6 +127,14 @@ class _Stateful:
                     keys.missing_keys.append(key)
                 continue
             source = _as_tensor(key, as_argument(state[key]))
+            if is_lazy(source):
+                if not is_lazy(target):
+                    errors.append(f"{key} has no shape yet in the state")
+                continue
+            if is_lazy(target):
+                steps.append(functools.partial(target.materialize, source.shape))  # type: ignore[attr-defined]
+                steps.append(functools.partial(load, self, name, target, source))
+                continue
             source = source[0] if target.ndim == 0 and source.shape == (1,) else source
             if source.shape == target.shape:
                 steps.append(functools.partial(load, self, name, target, source))
@@ -271,6 +280,10 @@ def _run(steps: list[Callable[[], object]]) -> None:
 
 
 def _copy(module: _Stateful, name: str, target: Tensor, source: Tensor) -> None:
+    if target.is_meta and not source.is_meta:
+        warnings.warn(
+            f"load_state_dict: '{name}' is on the meta device and takes no values; pass assign=True", stacklevel=4
+        )
     target.copy_(source)
 
 

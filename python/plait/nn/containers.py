@@ -1,5 +1,6 @@
 """Modules that only hold others, or parameters."""
 
+import itertools
 import operator
 from collections import OrderedDict
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
@@ -112,7 +113,13 @@ class ParameterList(_Listed):
     def _item_names(self) -> list[str]:
         names = self._parameters.names()
         # If the last is named by its place, so is each before it.
-        return names if names[-1:] == [str(len(names) - 1)] else [name for name in names if name.isdigit()]
+        if names[-1:] == [str(len(names) - 1)] and not self._has_item(str(len(names))):
+            return names
+        return list(itertools.takewhile(self._has_item, map(str, itertools.count())))
+
+    def _has_item(self, name: str) -> bool:
+        """One that is pruned or parametrised is an attribute or a property."""
+        return name in self._parameters or name in vars(self) or hasattr(type(self), name)
 
     def _register_item(self, name: str, value: Any) -> None:
         is_plain = isinstance(value, Tensor | Extremes) and not isinstance(value, Parameter)
@@ -159,6 +166,19 @@ class Sequential(_Listed):
         for value in list(values):
             self._add_item(value)
         return self
+
+    def _more_copies(self, count: int) -> list[Any]:
+        if operator.index(count) < 1:
+            raise ValueError(f"Sequential: cannot be repeated {count} times")
+        return list(self) * (count - 1)
+
+    def __mul__(self, count: int) -> "Sequential":
+        return self + self._more_copies(count)
+
+    __rmul__ = __mul__
+
+    def __imul__(self, count: int) -> Self:
+        return self.__iadd__(self._more_copies(count))
 
     def forward(self, input: Any) -> Any:
         for module in self:

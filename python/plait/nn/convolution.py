@@ -11,8 +11,13 @@ from . import functional as F
 from ._layer import Device, DType, Sizes, _Projection, _spread
 
 
-class _Convolution(_Projection):
+class _ConvNd(_Projection):
     _places: int
+    transposed: bool
+
+
+class _Convolution(_ConvNd):
+    transposed = False
 
     def __init__(
         self,
@@ -91,8 +96,8 @@ class Conv3d(_Convolution):
     _places = 3
 
 
-class _TransposedConvolution(_Projection):
-    _places: int
+class _TransposedConvolution(_ConvNd):
+    transposed = True
 
     def __init__(
         self,

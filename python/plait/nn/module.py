@@ -8,10 +8,11 @@ from .. import _core
 from .._core import Tensor
 from .._grad_mode import no_grad
 from .._pairs import as_argument
-from ._hooks import Hook, Hooks, RemovableHandle, call_with_hooks
+from ._calls import call_with_hooks
+from ._hooks import Hook, Hooks, HooksOfKind, RemovableHandle, note_backward_hooks, rare_hooks, registered
 from ._members import KINDS
 from ._state import _Stateful
-from .parameter import Parameter
+from .parameter import Buffer, Parameter, is_lazy
 
 
 def _join(prefix: str, name: str) -> str:
@@ -26,6 +27,9 @@ class Module(_Stateful):
     _members_are_attributes = True
     _forward_pre_hooks: Hooks
     _forward_hooks: Hooks
+    _backward_pre_hooks = HooksOfKind()
+    _backward_hooks = HooksOfKind()
+    call_super_init = False
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -38,7 +42,7 @@ class Module(_Stateful):
             Module.__getattr__ = Module._member  # type: ignore[method-assign]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        calls_next = getattr(type(self), "call_super_init", False)
+        calls_next = type(self).call_super_init
         if (args or kwargs) and not calls_next:
             raise TypeError(f"{type(self).__name__}: Module.__init__ takes no arguments")
         # Filling an empty dictionary at once gives it keys of its own, which CPython reads faster than shared ones.
@@ -54,7 +58,7 @@ class Module(_Stateful):
             super().__init__(*args, **kwargs)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self._forward_pre_hooks or self._forward_hooks:
+        if self._forward_pre_hooks or self._forward_hooks or rare_hooks:
             return call_with_hooks(self, args, kwargs)
         return self.forward(*args, **kwargs)
 
@@ -77,17 +81,38 @@ class Module(_Stateful):
             self, self._forward_hooks, hook, prepend, with_kwargs=with_kwargs, always_call=always_call
         )
 
+    def register_full_backward_pre_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Calls `hook(module, grad_output)` when a backward pass comes to the results of a call.
+
+        That is a tuple, with None where there is no gradient. What the hook returns, unless None, replaces it.
+        """
+        note_backward_hooks()
+        return RemovableHandle(self, self._backward_pre_hooks, hook, prepend)
+
+    def register_full_backward_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
+        """Calls `hook(module, grad_input, grad_output)` when a backward pass has gone through a call.
+
+        `grad_input` has an item for each positional argument. What the hook returns, unless None, replaces it.
+        """
+        note_backward_hooks()
+        return RemovableHandle(self, self._backward_hooks, hook, prepend)
+
+    def register_backward_hook(self, hook: Hook) -> RemovableHandle:
+        """PyTorch's older kind of backward hook, for a result of one tensor. It may only read `grad_output`."""
+        note_backward_hooks()
+        return RemovableHandle(self, self._backward_hooks, hook, is_old=True)
+
     # Registering
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         """Adds a parameter under `name`, as assigning one does. None holds the place."""
         self._check_member("_parameters", name, param)
-        self._parameters[name] = param
+        self._parameters[name] = param if param is None else registered("_parameters", self, name, param)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Adds a tensor that moves with the module and is not trained. `state_dict` has it if it is persistent."""
         self._check_member("_buffers", name, tensor)
-        self._buffers[name] = as_argument(tensor)
+        self._buffers[name] = registered("_buffers", self, name, as_argument(tensor))
         if persistent:
             self._non_persistent_buffers_set.discard(name)
         else:
@@ -96,7 +121,7 @@ class Module(_Stateful):
     def add_module(self, name: str, module: "Module | None") -> None:
         """Adds a child under `name`, as assigning one does. None holds the place."""
         self._check_member("_modules", name, module)
-        self._modules[name] = module
+        self._modules[name] = registered("_modules", self, name, module)
 
     def register_module(self, name: str, module: "Module | None") -> None:
         """Calls `add_module`."""
@@ -128,6 +153,8 @@ class Module(_Stateful):
     def __setattr__(self, name: str, value: Any) -> None:
         held = self._kind_of(name)
         kind = "_parameters" if isinstance(value, Parameter) else "_modules" if isinstance(value, Module) else held
+        if kind is None and isinstance(value, Buffer):
+            kind = "_buffers"
         if kind is None:
             super().__setattr__(name, value)
             return
@@ -137,8 +164,8 @@ class Module(_Stateful):
         if kind == "_parameters":
             self.register_parameter(name, value)
         elif kind == "_modules":
-            self._modules[name] = value
-        elif name in self._non_persistent_buffers_set:
+            self._modules[name] = registered("_modules", self, name, value)
+        elif not value.persistent if isinstance(value, Buffer) else name in self._non_persistent_buffers_set:
             self.register_buffer(name, value, False)
         else:
             self.register_buffer(name, value)
@@ -168,6 +195,8 @@ class Module(_Stateful):
         vars(self).update(state)
         if "_member_roles" in state:
             _upgrade(self)
+        if state.get("_backward_hooks") or state.get("_backward_pre_hooks"):
+            note_backward_hooks()
         # A shallow copy takes dictionaries of its own now, before the original's can change.
         vars(self)["_non_persistent_buffers_set"] = copy.copy(self._non_persistent_buffers_set)
         for kind in KINDS:
@@ -246,6 +275,18 @@ class Module(_Stateful):
                 raise AttributeError(f"'{name}' in '{target}' is not a module")
         return found
 
+    def set_submodule(self, target: str, module: "Module", strict: bool = False) -> None:
+        """Puts `module` at a path whose parent is there. With `strict`, it must replace another."""
+        if not target or not isinstance(module, Module):
+            raise _core.ValueError(
+                f"set_submodule: needs a path and a module, not {target!r} and {type(module).__name__}"
+            )
+        path, _, name = target.rpartition(".")
+        parent = self.get_submodule(path)
+        if strict or hasattr(parent, name):
+            parent.get_submodule(name)
+        setattr(parent, name, module)
+
     def get_parameter(self, target: str) -> Parameter:
         """The parameter at a path such as `blocks.0.weight`. Raises AttributeError if there is none."""
         path, _, name = target.rpartition(".")
@@ -320,7 +361,9 @@ class Module(_Stateful):
                     parameter.data = converted
                 parameter.grad = gradient
         for name, buffer in list(self._buffers.items()):
-            if buffer is not None:
+            if is_lazy(buffer):
+                buffer.data = applied(buffer.data)
+            elif buffer is not None:
                 self._buffers[name] = applied(buffer)
         return self
 
@@ -347,6 +390,17 @@ class Module(_Stateful):
             return y
 
         return self._apply(convert)
+
+    def to_empty(self, *, device: _core.device | str | None, recurse: bool = True) -> Self:
+        """Gives each tensor memory on `device`, and copies nothing into it. Parameters stay the same objects."""
+        return self._apply(lambda x: _core.empty_like(x, device=device), recurse=recurse)
+
+    def type(self, dst_type: _core.dtype | str) -> Self:
+        """`Tensor.type` of every parameter and buffer, floating or not."""
+        return self._apply(lambda x: x.type(dst_type))
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Does nothing: plait fuses eager code as it runs."""
 
     def cpu(self) -> Self:
         """`to("cpu")`."""

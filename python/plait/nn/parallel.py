@@ -9,6 +9,7 @@ from .._core import Tensor
 from .._core.distributed import Replica
 from ..distributed import _collective
 from .module import Module
+from .parameter import is_lazy
 
 __all__ = ["DistributedDataParallel"]
 
@@ -66,6 +67,8 @@ class DistributedDataParallel(Module):
             raise TypeError(f"DistributedDataParallel: needs a Module, not {type(module).__name__}")
         if process_group is not None:
             raise ValueError("DistributedDataParallel: there are no subgroups, so process_group must be None")
+        if any(map(is_lazy, (*module.parameters(), *module.buffers()))):
+            raise ValueError("DistributedDataParallel: the module is lazy; call it once first")
         self.module = module
         self._options = broadcast_buffers, 25 if bucket_cap_mb is None else bucket_cap_mb
         self._replica = Replica(*self._options)

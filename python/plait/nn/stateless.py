@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from .. import _core
 from .._core import Tensor
 from . import functional as F
-from ._irregular_layers import Identity, Softmax2d, Upsample
+from ._irregular_layers import Identity, Softmax2d, Unflatten, Upsample
 from ._layer import _Configured
 from ._padding_layers import (
     CircularPad1d,
@@ -104,6 +104,7 @@ __all__ = [
     "Tanh",
     "Tanhshrink",
     "Threshold",
+    "Unflatten",
     "Unfold",
     "Upsample",
     "ZeroPad1d",

@@ -1,4 +1,5 @@
 """Helpers for training."""
 
+from . import checkpoint as checkpoint
 from . import data as data
-from . import dlpack as dlpack
+from . import hooks as hooks

@@ -34,7 +34,7 @@ RNNBase::RNNBase(std::string mode, int64_t input_size, int64_t hidden_size, cons
 
 Tensor& RNNBase::parameter(const std::string& name) const {
   for (detail::Slot& slot : detail::ModuleState::of(*this).slots)
-    if (slot.name == name && slot.is_parameter()) return slot.tensor;
+    if (slot.name == name && (slot.is_parameter() || slot.role == detail::Slot::Role::computed)) return slot.tensor;
   fail<ValueError>(R"(parameter: there is none named "{}")", name);
 }
 

@@ -126,7 +126,7 @@ Tensor multilabel_margin_loss(In input, In target, const ReductionOption& option
   check_each(kOperation, lists, (lists >= -1) & (lists < classes), "a target must be a class or -1");
   const Tensor is_in_list = (lists < 0).cumsum(1) == 0;
   // Lists are usually short, and the work is their length times the classes.
-  const int64_t longest = is_batched(target) ? classes : is_in_list.any(0).sum().item<int64_t>();
+  const int64_t longest = is_batched(target) || target.is_meta() ? classes : is_in_list.any(0).sum().item<int64_t>();
   const Tensor counts = is_in_list.narrow(1, 0, longest);
   const Tensor listed = where(counts, lists.narrow(1, 0, longest), 0);
   const Tensor is_other = zeros_like(lists).scatter_add(1, listed, counts.to(int64)) == 0;

@@ -55,7 +55,7 @@ Tensor spread_rows(In x, Tensor mask, In source, int64_t first, int64_t length) 
 }  // namespace
 
 Tensor spread_by_mask(In x, In mask, In source) {
-  if (is_batched(mask)) return MaskSpread{}.twin(x, mask, source);
+  if (is_batched(mask) || mask.is_meta()) return MaskSpread{}.twin(x, mask, source);
   constexpr int64_t kLongRow = 8;
   int64_t first = x.ndim(), length = 1;
   while (first > 0 && (mask.stride(first - 1) == 0 || mask.size(first - 1) == 1)) length *= mask.size(--first);

@@ -52,7 +52,7 @@ void fold_by_sorting(In table, const Picks& picks, In values, ScatterFold fold) 
   for (int64_t span = 1; span < length; span *= 2) {
     const int64_t rest = length - span;
     const Tensor is_same_run = places.narrow(dim, span, rest) == places.narrow(dim, 0, rest);
-    if (!all_examples(is_same_run).any()) break;
+    if (holds_everywhere(~is_same_run)) break;
     const Tensor earlier = where(is_same_run, totals.narrow(dim, 0, rest), identity_for(fold, totals.dtype()));
     totals =
         cat({totals.narrow(dim, 0, span), fold_pair(fold, totals.narrow(dim, span, rest), earlier.to(totals))}, dim);

@@ -1,29 +1,39 @@
-"""Clipping gradients in place, and `rnn`. A parameter without a gradient is skipped, and `foreach` changes nothing."""
+"""Tools for a model's parameters and gradients."""
 
-from collections.abc import Iterable
+from . import fusion, parametrizations, parametrize, rnn, stateless
+from ._conversions import (
+    convert_conv2d_weight_memory_format,
+    convert_conv3d_weight_memory_format,
+    parameters_to_vector,
+    skip_init,
+    vector_to_parameters,
+)
+from .clip_grad import clip_grad_norm_, clip_grad_value_, clip_grads_with_norm_, get_total_norm
+from .fusion import fuse_conv_bn_eval, fuse_conv_bn_weights, fuse_linear_bn_eval, fuse_linear_bn_weights
+from .spectral_norm import remove_spectral_norm, spectral_norm
+from .weight_norm import remove_weight_norm, weight_norm
 
-from ..._core import Tensor
-from ..._core.optim import clip_grad_norm, clip_grad_value
-from . import rnn
-
-__all__ = ["clip_grad_norm_", "clip_grad_value_", "rnn"]
-
-
-def _listed(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
-    return [parameters] if isinstance(parameters, Tensor) else list(parameters)
-
-
-def clip_grad_norm_(
-    parameters: Tensor | Iterable[Tensor],
-    max_norm: float,
-    norm_type: float | str = 2.0,
-    error_if_nonfinite: bool = False,
-    foreach: bool | None = None,
-) -> Tensor:
-    """Scales the gradients down so that their norm, as one vector, is at most `max_norm`. Returns the norm they had."""
-    return clip_grad_norm(_listed(parameters), max_norm, float(norm_type), bool(error_if_nonfinite))
-
-
-def clip_grad_value_(parameters: Tensor | Iterable[Tensor], clip_value: float, foreach: bool | None = None) -> None:
-    """Clamps each element of the gradients to within `clip_value` of 0."""
-    clip_grad_value(_listed(parameters), clip_value)
+__all__ = [
+    "clip_grad_norm_",
+    "clip_grad_value_",
+    "clip_grads_with_norm_",
+    "convert_conv2d_weight_memory_format",
+    "convert_conv3d_weight_memory_format",
+    "fuse_conv_bn_eval",
+    "fuse_conv_bn_weights",
+    "fuse_linear_bn_eval",
+    "fuse_linear_bn_weights",
+    "fusion",
+    "get_total_norm",
+    "parameters_to_vector",
+    "parametrizations",
+    "parametrize",
+    "remove_spectral_norm",
+    "remove_weight_norm",
+    "rnn",
+    "skip_init",
+    "spectral_norm",
+    "stateless",
+    "vector_to_parameters",
+    "weight_norm",
+]
