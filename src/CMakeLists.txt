@@ -50,6 +50,7 @@ add_subdirectory(optim)
 add_subdirectory(distributed)
 add_subdirectory(data)
 add_subdirectory(diagnostics)
+add_subdirectory(distributions)
 
 add_library(plait)
 add_library(plait::plait ALIAS plait)

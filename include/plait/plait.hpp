@@ -9,6 +9,7 @@
 #include <plait/data.hpp>
 #include <plait/differentiation.hpp>
 #include <plait/distributed.hpp>
+#include <plait/distributions.hpp>
 #include <plait/dlpack.hpp>
 #include <plait/factories.hpp>
 #include <plait/files.hpp>

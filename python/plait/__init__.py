@@ -11,6 +11,7 @@ Operations share these rules, which their signatures do not show:
 - `numel`, `rank`, `offset`, `size` and `strides` of a tensor are values that can also be called.
 """
 
+import importlib as _importlib
 import typing as _typing
 from math import e as e
 from math import inf as inf
@@ -55,6 +56,17 @@ from .nn.functional import bilinear as bilinear
 from .utils.dlpack import to_dlpack as to_dlpack
 
 newaxis = None
+
+if _typing.TYPE_CHECKING:
+    from . import distributions as distributions
+else:
+
+    def __getattr__(name: str) -> object:
+        """Loads a large package when it is first used."""
+        if name != "distributions":
+            raise AttributeError(f"module 'plait' has no attribute {name!r}")
+        return _importlib.import_module(f".{name}", __name__)
+
 
 # A star import must not hide the built-in errors, or handlers for them would stop working, nor `random` or `range`.
 if not _typing.TYPE_CHECKING:

@@ -45,6 +45,7 @@ void bind_amp(Operations& operations);
 void bind_optim(Operations operations);
 void bind_data(Operations operations);
 void bind_distributed(Operations operations);
+void bind_distributions(nb::module_& module, nb::handle error);
 
 }  // namespace plait::python
 
@@ -111,6 +112,7 @@ NB_MODULE(_core, module) {
   bind_files(operations.submodule("files", "plait._core.files").module());
   bind_checkpoint(operations.submodule("checkpoint", "plait._core.checkpoint").module());
   bind_distributed(operations.submodule("distributed", "plait._core.distributed"));
+  bind_distributions(operations.submodule("distributions", "plait._core.distributions").module(), module.attr("Error"));
 
   module.attr("__name__") = own_name;
 }

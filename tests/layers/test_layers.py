@@ -19,7 +19,7 @@ LAYERS = [
     ["autograd"],
     ["primitives"],
     ["ops"],
-    ["func", "differentiation", "named", "nn", "optim", "io", "distributed", "data", "diagnostics"],
+    ["func", "differentiation", "named", "nn", "optim", "io", "distributed", "data", "diagnostics", "distributions"],
 ]
 ROWS = {Path(path): row for row, paths in enumerate(LAYERS) for path in paths}
 FIRST_ROW_WITH_TENSORS = ROWS[Path("autograd")]

@@ -77,7 +77,8 @@ def class_entry(path: str, kind: type) -> Entry:
         return entry
     for name, member in members_of(kind).items():
         if isinstance(member, property):
-            entry.members += property_entries(f"{path}.{name}", member)
+            if member.__doc__ or not any(hasattr(base, name) for base in bases_of(kind)):
+                entry.members += property_entries(f"{path}.{name}", member)
         elif callable(function := getattr(kind, name)) and is_ours(function):
             for part in function_entries(f"{path}.{name}", function):
                 if not part.text and name in ("__init__", "forward"):  # the class's text covers these

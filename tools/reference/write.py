@@ -20,6 +20,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
 
 import plait
+import plait.distributions  # `import plait` leaves it out
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]

@@ -1,5 +1,7 @@
 // The modified Bessel functions of the first kind.
 
+#include "ops/pointwise/bessel.hpp"
+
 #include <numbers>
 #include <vector>
 
@@ -27,14 +29,19 @@ Tensor bessel_near(int order, In x, int count) {
   return sum;
 }
 
-Tensor bessel_far(int order, In x, int count) {
+/// Without the factor `exp(x)`, for a positive `x`.
+Tensor scaled_bessel_far(int order, In x, int count) {
   std::vector<double> terms{std::numbers::inv_sqrtpi / std::numbers::sqrt2};
   for (int k = 1; k < count; ++k)
     terms.push_back(terms.back() * ((2 * k - 1) * (2 * k - 1) - 4 * order * order) / (8 * k));
+  return polynomial_at(1 / x, terms) / sqrt(x);
+}
+
+Tensor bessel_far(int order, In x, int count) {
   // The result overflows later than the exponential does, and long before this cap.
   const Tensor size = minimum(abs(x), 1000);
   const Tensor half = exp(size * 0.5);
-  const Tensor y = half * (polynomial_at(1 / size, terms) / sqrt(size)) * half;
+  const Tensor y = half * scaled_bessel_far(order, size, count) * half;
   return order % 2 == 0 ? y : where(x < 0, -y, y);
 }
 
@@ -56,6 +63,18 @@ Tensor bessel_i(int order, In x) {
 }
 
 }  // namespace
+
+Tensor scaled_bessel_i(int order, In x) {
+  const auto value = [order](In x) {
+    const BesselSeries series = x.dtype() == float64 ? kDoubleBessel : kSingleBessel;
+    return where(x < series.border, bessel_near(order, x, series.near_terms) * exp(-x),
+                 scaled_bessel_far(order, x, series.far_terms));
+  };
+  const auto slope = [order](In x) {
+    return (scaled_bessel_i(std::abs(order - 1), x) + scaled_bessel_i(order + 1, x)) * 0.5 - scaled_bessel_i(order, x);
+  };
+  return with_slope("scaled_bessel_i", x, value, slope);
+}
 
 Tensor i0(In x) { return bessel_i(0, x); }
 

@@ -1,0 +1,1 @@
+plait_add_test(distributions_test SOURCES distributions_test.cpp LIBRARIES plait_test_support)
