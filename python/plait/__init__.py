@@ -46,8 +46,11 @@ from ._grad_mode import enable_grad as enable_grad
 from ._grad_mode import inference_mode as inference_mode
 from ._grad_mode import no_grad as no_grad
 from ._grad_mode import set_grad_enabled as set_grad_enabled
+from ._guarantees import *
 from ._layer_functions import *
 from ._mapped import from_file as from_file
+from ._norm_steps import *
+from ._recurrent_functions import *
 from ._spellings import *
 from .amp import GradScaler as GradScaler
 from .amp import autocast as autocast
@@ -56,6 +59,7 @@ from .nn.functional import bilinear as bilinear
 from .utils.dlpack import to_dlpack as to_dlpack
 
 newaxis = None
+UntypedStorage = Storage
 
 if _typing.TYPE_CHECKING:
     from . import distributions as distributions

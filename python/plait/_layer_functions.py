@@ -26,6 +26,8 @@ __all__ = [
     "convolution",
     "dropout",
     "dropout_",
+    "embedding",
+    "embedding_renorm_",
     "feature_alpha_dropout",
     "feature_alpha_dropout_",
     "feature_dropout",
@@ -78,6 +80,20 @@ def convolution(
 def constant_pad_nd(input: Tensor, pad: Sequence[int], value: float = 0) -> Tensor:
     """`nn.functional.pad` with a constant."""
     return F.pad(input, pad, "constant", value)
+
+
+def embedding(
+    weight: Tensor, indices: Tensor, padding_idx: int = -1, scale_grad_by_freq: bool = False, sparse: bool = False
+) -> Tensor:
+    """`nn.functional.embedding`, with the weight first. A `padding_idx` that is no row stands for none."""
+    padding = padding_idx if 0 <= padding_idx < len(weight) else None
+    return F.embedding(indices, weight, padding, scale_grad_by_freq=scale_grad_by_freq, sparse=sparse)
+
+
+def embedding_renorm_(input: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> Tensor:
+    """Scales down to `max_norm` each row of `input` that is among `indices` and exceeds it. Records nothing."""
+    F.embedding(indices, input.detach(), max_norm=max_norm, norm_type=norm_type)
+    return input
 
 
 def layer_norm(

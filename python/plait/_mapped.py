@@ -15,6 +15,7 @@ def from_file(
     dtype: _core.dtype | None = None,
     layout: _core.layout | None = None,
     device: _core.device | str | None = None,
+    requires_grad: bool = False,
     pin_memory: bool | None = False,
 ) -> Tensor:
     """A vector of `size` elements on the start of a file, which is mapped into memory.
@@ -25,7 +26,7 @@ def from_file(
     if not nothing.is_cpu:
         raise _core.DeviceError(f"from_file: a file can be mapped on the CPU only, not on {nothing.device}")
     if not size:
-        return nothing
+        return nothing.requires_grad_(requires_grad)
     if size < 0:
         raise _core.ValueError(f"from_file: the size must not be negative, but is {size}")
     length = size * nothing.itemsize
@@ -40,4 +41,4 @@ def from_file(
     except (OSError, OverflowError) as error:
         kind = _core.MissingFileError if isinstance(error, FileNotFoundError) else _core.FileError
         raise kind(f"from_file: cannot map {os.fspath(filename)!r}: {error}") from error
-    return _core.frombuffer(memory, dtype=nothing.dtype)
+    return _core.frombuffer(memory, dtype=nothing.dtype, requires_grad=requires_grad)

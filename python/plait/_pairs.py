@@ -9,7 +9,7 @@ import plait
 ValuesAndIndices = collections.namedtuple("ValuesAndIndices", "values indices", module="plait")
 ValuesAndIndices.__doc__ = "Chosen elements and their int64 places, as `sort` and `topk` return them."
 
-MantissaAndExponent = collections.namedtuple("MantissaAndExponent", "mantissa exponent")
+MantissaAndExponent = collections.namedtuple("MantissaAndExponent", "mantissa exponent", module="plait")
 MantissaAndExponent.__doc__ = "The parts of floating numbers, as `frexp` returns them."
 MinAndMax = collections.namedtuple("MinAndMax", "min max", module="plait")
 MinAndMax.__doc__ = "What `aminmax` returns."

@@ -1,5 +1,7 @@
 """The activations, distances and losses of `nn.functional` that PyTorch also has at its top level."""
 
+from collections.abc import Sequence
+
 from . import _core
 from ._core import Tensor
 from .nn import functional as F
@@ -22,6 +24,7 @@ __all__ = [
     "celu_",
     "cosine_embedding_loss",
     "cosine_similarity",
+    "ctc_loss",
     "hinge_embedding_loss",
     "kl_div",
     "margin_ranking_loss",
@@ -55,6 +58,19 @@ def cosine_embedding_loss(
 ) -> Tensor:
     """That of `nn.functional`, with a `reduction` of 0 for none, 1 for the mean or 2 for the sum."""
     return F.cosine_embedding_loss(input1, input2, target, margin, reduction=_named(reduction))
+
+
+def ctc_loss(
+    log_probs: Tensor,
+    targets: Tensor,
+    input_lengths: Tensor | Sequence[int],
+    target_lengths: Tensor | Sequence[int],
+    blank: int = 0,
+    reduction: int = 1,
+    zero_infinity: bool = False,
+) -> Tensor:
+    """That of `nn.functional`, with a `reduction` of 0 for none, 1 for the mean or 2 for the sum."""
+    return F.ctc_loss(log_probs, targets, input_lengths, target_lengths, blank, _named(reduction), zero_infinity)
 
 
 def hinge_embedding_loss(input: Tensor, target: Tensor, margin: float = 1.0, reduction: int = 1) -> Tensor:

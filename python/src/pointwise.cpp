@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <plait/nn/activation.hpp>
+#include <plait/nn/loss.hpp>
 #include <plait/nn/margin_loss.hpp>
 #include <plait/ops/floating.hpp>
 #include <plait/ops/gamma.hpp>
@@ -33,17 +34,7 @@ nn::AdaptiveSoftmax adaptive_softmax(Ends ends, nb::handle head, nb::handle tail
           [tail](std::int64_t cluster, In x) { return tensor_from_call("tail", nb::object(tail[cluster]), x); }};
 }
 
-nb::typed<nb::tuple, Tensor, Tensor> named_parts(In x) {
-  const auto [mantissa, exponent] = frexp(x);
-  return nb::borrow<nb::tuple>(nb::module_::import_("plait._pairs").attr("MantissaAndExponent")(mantissa, exponent));
-}
-
 void bind_elementwise(TensorClass& type, Operations& operations) {
-  operations.both("frexp",
-                  "The `mantissa`, of a magnitude in [1/2, 1), and the int32 `exponent` from which `ldexp` gives "
-                  "`input`. Zeros, infinities and NaN are their own mantissas, with an exponent of 0.",
-                  named_parts, "input"_a);
-
   type.def_prop_ro(
       "real", [](In x) { return real(x); }, "The tensor itself, since every dtype is real.");
   operations.function(
@@ -81,6 +72,15 @@ void bind_elementwise(TensorClass& type, Operations& operations) {
 void bind_layer_parts(nb::module_ module) {
   module.def("chosen_reduction", &chosen_reduction);
   module.def("softmax_of_channels", &nn::softmax_of_channels, nb::call_guard<MayReleaseGil>());
+  module.def(
+      "linear_cross_entropy",
+      [](In input, In table, In target, Maybe<Tensor> bias, Maybe<Tensor> weight, std::string_view reduction,
+         Maybe<Dim> ignored, Number smoothing, Maybe<Dim> rows) {
+        return nn::functional::linear_cross_entropy(
+            input, table, target,
+            {bias.value_or(Tensor()), weight.value_or(Tensor()), reduction, ignored, smoothing, rows});
+      },
+      nb::call_guard<MayReleaseGil>());
   module.def("adaptive_ends", &nn::AdaptiveSoftmax::ends_of);
   module.def("adaptive_width", &nn::AdaptiveSoftmax::width_of);
   module.def("adaptive_loss", [](Ends ends, nb::handle head, nb::handle tail, In input, In target) {

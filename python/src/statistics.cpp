@@ -1,8 +1,9 @@
-// Statistics that have several results.
+// Statistics, and other operations, whose several results have names.
 
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
+#include <plait/ops/floating.hpp>
 #include <plait/ops/order.hpp>
 #include <plait/ops/statistics.hpp>
 
@@ -13,12 +14,14 @@ namespace plait::python {
 
 // The named tuples of plait._pairs. Being a ValuesAndIndices lets a pair go to an `out`.
 struct MinAndMax : ValuesAndIndices {};
+struct MantissaAndExponent : ValuesAndIndices {};
 struct Histogram : ValuesAndIndices {};
 struct JointHistogram : std::pair<Tensor, std::vector<Tensor>> {};
 
-static nb::handle min_and_max_class, histogram_class;
+static nb::handle min_and_max_class, parts_class, histogram_class;
 
 static nb::object to_python(const MinAndMax& pair) { return named_pair(min_and_max_class, pair); }
+static nb::object to_python(const MantissaAndExponent& pair) { return named_pair(parts_class, pair); }
 static nb::object to_python(const Histogram& pair) { return named_pair(histogram_class, pair); }
 static nb::object to_python(const JointHistogram& pair) { return histogram_class(pair.first, pair.second); }
 
@@ -29,6 +32,10 @@ namespace nanobind::detail {
 template <>
 struct type_caster<plait::python::MinAndMax> : plait::python::Caster<plait::python::MinAndMax> {
   static constexpr auto Name = const_name("plait.MinAndMax");
+};
+template <>
+struct type_caster<plait::python::MantissaAndExponent> : plait::python::Caster<plait::python::MantissaAndExponent> {
+  static constexpr auto Name = const_name("plait.MantissaAndExponent");
 };
 template <>
 struct type_caster<plait::python::Histogram> : plait::python::Caster<plait::python::Histogram> {
@@ -135,12 +142,18 @@ void bind_gradient(Operations& operations) {
 void bind_statistics(Operations& operations) {
   const nb::module_ pairs = nb::module_::import_("plait._pairs");
   operations.module().attr("MinAndMax") = min_and_max_class = nb::getattr(pairs, "MinAndMax").release();
+  operations.module().attr("MantissaAndExponent") = parts_class = nb::getattr(pairs, "MantissaAndExponent").release();
   operations.module().attr("Histogram") = histogram_class = nb::getattr(pairs, "Histogram").release();
 
   operations.both(
       "aminmax", "`amin` and `amax`.",
       +[](In x, const Dims& dims, bool keepdim) { return named_as<MinAndMax>(aminmax(x, dims, keepdim)); }, "input"_a,
       nb::kw_only(), "dim"_a = nb::none(), "keepdim"_a = false);
+  operations.both(
+      "frexp",
+      "The `mantissa`, of a magnitude in [1/2, 1), and the int32 `exponent` from which `ldexp` gives `input`. Zeros, "
+      "infinities and NaN are their own mantissas, with an exponent of 0.",
+      +[](In x) { return named_as<MantissaAndExponent>(frexp(x)); }, "input"_a);
   bind_with_mean<var_mean>(operations, "var_mean", "`var` and `mean`.");
   bind_with_mean<std_mean>(operations, "std_mean", "`std` and `mean`.");
   bind_histograms(operations);

@@ -47,6 +47,7 @@ plait_add_front(plait_pointwise
 
 plait_add_part(plait_criteria UNITY 0 OPTIONS ${plait_small_code} SOURCES
   functional/likelihood_loss.cpp
+  functional/linear_loss.cpp
   functional/margin_loss.cpp
   functional/pair_distance.cpp
   functional/rectifiers.cpp

@@ -53,6 +53,8 @@ TEST(Pointwise, LinearCrossEntropyIsItsTwoParts) {
   const nn::LinearCrossEntropyLoss layer(8, 5, {.bias = true});
   const Tensor x = randn({3, 8}), target = tensor({0, 4, 2});
   EXPECT_TRUE(allclose(layer(x, target), cross_entropy(layer.linear(x), target)));
+  const nn::LinearCrossEntropyLoss chunked(8, 5, {.batch_chunk_size = 2});
+  EXPECT_TRUE(allclose(chunked(x, target), cross_entropy(chunked.linear(x), target)));
 }
 
 }  // namespace

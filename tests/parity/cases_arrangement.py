@@ -4,6 +4,7 @@ import numpy as np
 
 from cases_shapes import either_way, parts, picks, places, regrouped, sections
 from comparison import Match
+from differences import exception, is_gradient, pytorch_said
 from harness import case
 from inputs import (
     args,
@@ -122,6 +123,7 @@ case("unravel_index", EXACT, lambda: args(integers(shape(), 0, 24), one_of((24,)
 
 case("narrow_copy", EXACT, lambda: args(x := data(), dim(x), between(0, 2), between(0, 2)))
 case("view_copy", EXACT, lambda: args(x := data(), regrouped(x.shape)))
+case("view view_copy", EXACT, lambda: args(constant(data(name="int32")), dtype=dtype("int16", "uint32", "int64")))
 case("select_scatter", EXACT, selected)
 case("slice_scatter", EXACT, lambda: args(*sliced()))
 case("slice_copy", EXACT, lambda: args((call := sliced())[0], *call[2:]))
@@ -143,3 +145,15 @@ case("index_reduce", SUMMED, lambda: reduced(added_slices(), "prod", "mean", "am
 case("masked_scatter", EXACT, masked)
 case("fill", EXACT, lambda: args(data(), number()))
 case("Tensor.fill_diagonal_", EXACT, lambda: args(data(one_of(shape(2), (3, 3, 3))), number(), False))
+
+
+@exception("as_strided_scatter")
+def the_gradient_of_what_is_not_overwritten(d):
+    """PyTorch gives it to what is. The transforms' table holds plait's to finite differences."""
+    return is_gradient(d) and d.label == "gradient[0]"
+
+
+@exception("view view_copy")
+def another_dtype_for_no_elements(d):
+    """PyTorch checks strides and offsets that are never used."""
+    return pytorch_said(d, "different element sizes") and d.got.values.size == 0

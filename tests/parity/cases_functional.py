@@ -38,6 +38,11 @@ def reduction():
     return one_of("mean", "sum", "none")
 
 
+def either_reduction():
+    """By name, or by the two older flags."""
+    return {"reduction": reduction()} if chance(0.7) else {"size_average": maybe(flag()), "reduce": maybe(flag())}
+
+
 def positive(sizes):
     return constant(uniform(sizes, 0.25, 2, trial.dtype))
 
@@ -109,7 +114,7 @@ def classified(**keywords):
     classes = x.shape[x.ndim > 1]
     target = integers(x.shape[:1] + x.shape[2:] if x.ndim > 1 else (), 0, classes + chance(0.05))
     weight = maybe(positive((classes,)))
-    return args(x, target, weight, ignore_index=one_of(-100, 0, 1), reduction=reduction(), **keywords)
+    return args(x, target, weight, ignore_index=one_of(-100, 0, 1), **either_reduction(), **keywords)
 
 
 def with_probabilities():
@@ -155,7 +160,7 @@ case("scaled_dot_product_attention", DRAWN, dropped_attention)
 case("cross_entropy nll_loss", SUMMED, classified)
 case("cross_entropy", SUMMED, lambda: classified(label_smoothing=one_of(0.1, 1.0)))
 case("cross_entropy", SUMMED, with_probabilities)
-case("mse_loss l1_loss smooth_l1_loss", SUMMED, lambda: args(x := real(), data(within(x.shape)), reduction=reduction()))
+case("mse_loss l1_loss smooth_l1_loss", SUMMED, lambda: args(x := real(), data(within(x.shape)), **either_reduction()))
 case(
     "mse_loss l1_loss",
     SUMMED,
@@ -163,8 +168,8 @@ case(
 )
 case("smooth_l1_loss", SUMMED, lambda: args(x := real(), data(x.shape), beta=one_of(0.0, 0.5, 2.0, -1.0)))
 case("kl_div", SUMMED, lambda: args(x := real(), probabilities(x.shape), reduction=one_of(reduction(), "batchmean")))
-case("kl_div", SUMMED, lambda: args(x := real(), data(x.shape), reduction=reduction(), log_target=True))
-case("binary_cross_entropy_with_logits", SUMMED, lambda: args(x := real(), probabilities(x.shape)))
+case("kl_div", SUMMED, lambda: args(x := real(), data(x.shape), log_target=True, **either_reduction()))
+case("binary_cross_entropy_with_logits", SUMMED, lambda: args(x := real(), probabilities(x.shape), **either_reduction()))
 case(
     "binary_cross_entropy_with_logits",
     SUMMED,

@@ -5,7 +5,7 @@ import numpy as np
 from comparison import Match
 from differences import exception, first, is_gradient, pytorch_said
 from harness import case
-from inputs import FLOATS, args, data, dim, dtype, flag, maybe, mixed, one_of, real, shape
+from inputs import FLOATS, args, data, dim, dtype, flag, given, maybe, mixed, one_of, real, shape
 
 EXACT, SUMMED = Match.EXACT, Match.SUMMED
 
@@ -20,6 +20,7 @@ case("cummax cummin", SUMMED, lambda: args(x := data(), dim(x)))
 case("logcumsumexp", SUMMED, lambda: args(x := real(), dim(x)))
 case("unique_consecutive", EXACT, lambda: args(x := data(), flag(), flag(), one_of(dim(x), None)))
 case("isin", EXACT, lambda: args(data(), data(shape(), mixed()), invert=flag()))
+case("isin", EXACT, lambda: args(given(np.arange(6)), given(np.array([7, 2, 4])), assume_unique=True))
 case("kron", SUMMED, lambda: args(data(), data((2, 3), mixed())))
 
 
@@ -53,3 +54,9 @@ def gradients_beside_infinities(d):
     if not is_gradient(d):
         return False
     return not (first(d).values < np.inf).all() or (np.isnan(d.want.values) & (first(d).values == -np.inf))
+
+
+@exception("nansum nanmean")
+def half_precision_sums_of_expanded_tensors(d):
+    """PyTorch rounds at each term, which it does not for a contiguous copy."""
+    return d.kind == "values" and first(d).layout == "expanded" and getattr(d.want, "dtype", "").endswith("float16")

@@ -1,5 +1,6 @@
 """Makes, in either library, the functions and arguments of a sample that was written for PyTorch."""
 
+import dataclasses
 import functools
 import types
 from collections import defaultdict
@@ -24,6 +25,8 @@ def paths_by_identity():
 
 def function_in(xp, function, name=""):
     """Raises AttributeError if the library lacks it. Of several names for one function, `name` is preferred."""
+    if isinstance(function, functools.partial):
+        return functools.partial(function_in(xp, function.func, name), *function.args, **function.keywords)
     if getattr(function, "__module__", None) and function.__module__.startswith("torch.testing"):
         # A wrapper among the samples runs as it is written, with the library in the place of `torch`.
         scope = {"torch": xp, "F": xp.nn.functional, "wrapper_set_seed": lambda f, *args, **kwargs: f(*args, **kwargs)}
@@ -104,6 +107,8 @@ class Copier:
             case torch.nn.Module():
                 args, kwargs = self(value.made_with)
                 return function_in(self.xp, type(value))(*args, **kwargs)
+            case torch.nn.LinearCrossEntropyOptions():
+                return self.xp.nn.LinearCrossEntropyOptions(**self(dataclasses.asdict(value)))
             case torch.nn.utils.rnn.PackedSequence():
                 return function_in(self.xp, type(value))(*map(self, value))
             case tuple() | list():

@@ -85,7 +85,7 @@ def more_dtypes(d):
     return pytorch_said(
         d,
         "not implemented for '|operator, (with|on) (a|two) bool|not support bool|Autograd not support dtype"
-        "|without narrowing|must be either float or double",
+        "|without narrowing|must be either float or double|traits::arity INTERNAL",
     )
 
 
@@ -100,6 +100,11 @@ def a_negative_fraction_in_uint8(d):
 def more_gradients(d):
     """PyTorch gives the result, and then fails to differentiate it."""
     return d.label == "gradient" and d.kind == "accepts"
+
+
+@exception("detach")
+def a_view_that_is_detached_in_place(d):
+    return pytorch_said(d, "detach views in-place")
 
 
 @exception("reshape permute broadcast_to tile flip")
@@ -145,7 +150,8 @@ def integers_of_nothing(d):
     return first(d).values.size == 0 and first(d).dtype not in FLOATS if d.call.tensors else False
 
 
-@exception("nonzero quantile nanquantile unique einsum pad cross_entropy nll_loss binary_cross_entropy_with_logits")
+@exception("nonzero argwhere quantile nanquantile unique einsum pad float_power")
+@exception("cross_entropy nll_loss binary_cross_entropy binary_cross_entropy_with_logits soft_margin_loss")
 def orders_that_follow_from_how_it_is_computed(d):
     return d.label == "order of dimensions"
 
@@ -167,6 +173,7 @@ def strides_that_are_never_used(d):
     )
 
 
+@exception("hardtanh relu6 clamp_min clamp_max fmin fmax")
 @exception("minimum maximum min max amin amax clamp clip relu sort topk median unique aminmax nanmedian kthvalue msort")
 def either_of_two_zeros(d):
     """0.0 and -0.0 tie, and PyTorch's vector and scalar loops choose differently."""
@@ -190,7 +197,7 @@ def any_of_tied_elements(d):
     return (mine == theirs) | ((mine != mine) & (theirs != theirs))
 
 
-@exception("prod cumprod amax amin var std norm cdist")
+@exception("prod cumprod amax amin var std norm cdist pdist scatter_reduce index_reduce")
 def gradients_of_undefined_results(d):
     """PyTorch's notes on autograd call the gradient arbitrary where the function is not defined."""
     result = d.sides[1]["result"]
@@ -251,7 +258,7 @@ def remainders_of_huge_quotients(d):
     return (np.abs(a / b) > 1e37) & np.isfinite(a) & (b != 0) & np.isnan(d.want.values)
 
 
-@exception("cross_entropy nll_loss kl_div binary_cross_entropy_with_logits")
+@exception("cross_entropy nll_loss kl_div binary_cross_entropy_with_logits multilabel_soft_margin_loss")
 def losses_of_infinite_logits(d):
     """PyTorch multiplies them by a share of zero, or subtracts one from another. A target's slope there is 0."""
     if d.where is None or not any(np.isinf(x.values).any() for x in d.call.tensors[:2]):

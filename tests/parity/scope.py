@@ -39,7 +39,7 @@ REASONS = SUBJECTS | {
     "There are no quantised tensors, and no integers or floats of under a byte.": """
         ao quantization quantize* dequantize fake_quantize_* q_* qint* quint* qscheme Q*Storage per_channel_*
         per_tensor_* int_repr is_quantized empty_quantized choose_qparams_optimized fused_moving_avg_obs_fake_quant
-        fbgemm_* bit bits* int[1-7] uint[1-7] float4_* nn.intrinsic nn.qat nn.quantizable nn.quantized
+        fbgemm_* bit bits* int[1-7] uint[1-7] float4_* float8_e8m0fnu nn.intrinsic nn.qat nn.quantizable nn.quantized
         nn.functional.scaled_*mm nn.functional.ScalingType nn.functional.SwizzleType
     """,
     "These belong to devices and vendors' libraries that plait does not use.": """
@@ -50,16 +50,24 @@ REASONS = SUBJECTS | {
     "A device has one queue, which plait orders itself.": "Event Stream record_stream",
     "PyTorch keeps these for old programs.": """
         [!SU]*Storage ShortStorage [A-Z]*[a-z]Tensor BFloat16Tensor storage_type set_default_tensor_type
-        *_autocast_cpu_* *_autocast_gpu_* frobenius_norm range reinforce resize resize_as volatile
+        *_autocast_cpu_* *_autocast_gpu_* frobenius_norm reinforce resize resize_as volatile
         nn.Container nn.NLLLoss2d nn.init.constant nn.init.dirac nn.init.eye nn.init.kaiming_*[!_] nn.init.normal
         nn.init.orthogonal nn.init.sparse nn.init.uniform nn.init.xavier_*[!_]
     """,
     "These are steps inside PyTorch's own operations. Call the operation, in `nn.functional` if it is a layer's.": """
-        native_* nn.functional.native_* batch_norm_* affine_grid_generator grid_sampler* embedding_renorm_
-        feature_dropout* gru gru_cell lstm lstm_cell rnn_* norm_except_dim slice_inverse nn.grad nn.functional.grad
+        batch_norm_* embedding_bag slice_inverse nn.functional.grad
     """,
+    "plait has nothing for these to set or to tell: it caches no casts, has one pool of threads and no tensors for "
+    "inference alone, and follows the thread's floating-point mode.": """
+        *_autocast_cache* *_num_interop_threads *_warn_always* is_inference* set_flush_denormal thread_safe_generator
+    """,
+    "Tensors go between processes by value, with Python's own `multiprocessing`.": """
+        multiprocessing is_shared share_memory_
+    """,
+    "A gradient has its tensor's dtype.": "grad_dtype",
+    "Sobol's sequence needs a large table, which `scipy.stats.qmc` has.": "quasirandom",
     "These extend PyTorch's dispatcher, which plait does not have. See [extending plait](extending.md).": """
-        library ops classes overrides cpp DisableTorchFunction* nn.functional.*_torch_function*
+        library ops classes overrides cpp DisableTorchFunction* module_load nn.functional.*_torch_function*
     """,
     "DataPipes are a library of their own, which PyTorch no longer develops.": """
         utils.data.*DataPipe utils.data.*datapipe* utils.data.DataChunk utils.data.*_validation* utils.data.graph*
@@ -68,10 +76,10 @@ REASONS = SUBJECTS | {
     "These are helpers of PyTorch's source that its modules happen to export.": """
         *TYPE_CHECKING AVG SUM PRIVATE_OPS USE_* FatalError StorageBase functional serialization storage types
         return_types classproperty compiled_with_cxx11_abi contrib get_file_path init_num_threads
-        prepare_multiprocessing_environment profiler_allow_* torch_version typename autocast_*crement_nesting output_nr
+        prepare_multiprocessing_environment profiler_allow_* torch_version version index name typename autocast_*crement_nesting output_nr
         nn.backends nn.common_types nn.cpp nn.factory_kwargs nn.*.Tensor nn.functional.Broadcasting*
         nn.functional.GRID_* nn.functional.assert_int_or_pair nn.functional.boolean_dispatch nn.functional.*_notes
-        optim.lr_scheduler.EPOCH_* optim.lr_scheduler.inf
+        optim.lr_scheduler.EPOCH_* optim.lr_scheduler.inf optim.lr_scheduler.Tensor optim.swap_in_*
     """,
     "Train on several devices with [a process for each](distributed.md).": "nn.DataParallel",
     "These reach the network or run services, which a tensor library need not.": "hub monitor",

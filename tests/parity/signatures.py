@@ -13,7 +13,7 @@ import plait
 
 MANUAL = Path(__file__).parents[2] / "docs" / "pytorch.md"
 
-NOT_KEYWORDS = {"self", "_stacklevel"}
+NOT_KEYWORDS = {"self", "_stacklevel", "_disable_byteorder_record"}
 # One piece of code handles these for all operations, and test_layouts.py compares it.
 FORMAT_KEYWORDS = {"layout", "pin_memory", "memory_format"}
 # Parameters that PyTorch's signatures misname: the keyword that it takes for each, or None if it takes none.
@@ -26,7 +26,9 @@ MISNAMED = {
     "set_num_threads": {"num": None, "nthreads": None},
     "enable_grad": {"orig_func": None},
     "full": {"names": None},
-    **{f"Tensor.{name}": {"out": None} for name in ("add", "sub", "mul", "floor_divide")},
+    "result_type": dict.fromkeys(("scalar", "scalar1", "scalar2")),
+    "Tensor.new": dict.fromkeys(("cls", "other", "size", "storage")),
+    **{f"Tensor.{name}": {"out": None} for name in ("add", "sub", "mul", "floor_divide", "true_divide")},
 }
 # The signatures that it gives only in a docstring.
 UNSTUBBED = """
@@ -72,9 +74,11 @@ def find(xp, path):
 
 def exists(path):
     try:
-        return path.startswith("operator.") or find(plait, path) is not None
+        if not path.startswith("operator."):
+            find(plait, path)
     except AttributeError:
         return False
+    return True
 
 
 def declared_overloads(path):
@@ -87,7 +91,7 @@ def declared_overloads(path):
     try:
         parameters = inspect.signature(target).parameters.values()
     except ValueError:
-        return stubs(path.startswith("Tensor."))[name]
+        return stubs(path.startswith("Tensor.")).get(name, [])
     positional = tuple(p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD))
     keywords = frozenset(p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY))
     return [Overload(positional, keywords)]
@@ -117,8 +121,6 @@ def manual_rows(heading):
 
 @functools.cache
 def left_out(name):
-    """The keywords of an operation that plait lacks. A row that names no operation holds for all."""
+    """The keywords of an operation that plait lacks."""
     short = name.rpartition(".")[2]
-    return {
-        word for words, names, _ in manual_rows("Keywords left out") if not names or short in names for word in words
-    }
+    return {word for words, names, _ in manual_rows("Keywords left out") if short in names for word in words}

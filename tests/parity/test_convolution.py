@@ -1,5 +1,6 @@
 """Convolution, pooling and resampling beside PyTorch's: results, gradients, and which calls are refused."""
 
+import functools
 import itertools
 import random
 
@@ -76,36 +77,55 @@ def convolution(draw, count):
     return arrays, keywords | {"padding": padding, "stride": draw.choice([1, draw.sizes(1, 3, count)])}
 
 
-def transposed(draw):
-    arrays, keywords = draw.filters(2, is_transposed=True)
+def transposed(draw, count):
+    arrays, keywords = draw.filters(count, is_transposed=True)
     # With more places than padding, since PyTorch's backends disagree on a result that has none.
-    arrays[0] = draw.values(*arrays[0].shape[:-2], draw.randint(5, 9), draw.randint(5, 9))
+    arrays[0] = draw.values(*arrays[0].shape[:-count], *(draw.randint(5, 9) for _ in range(count)))
     # For an empty batch PyTorch does not check the output's padding.
-    extra = draw.choice([0, draw.sizes(0, 2)]) if arrays[0].size else 0
-    return arrays, keywords | {"stride": draw.sizes(1, 3), "padding": draw.sizes(0, 2), "output_padding": extra}
+    extra = draw.choice([0, draw.sizes(0, 2, count)]) if arrays[0].size else 0
+    return arrays, keywords | {"stride": draw.sizes(1, 3, count), "padding": draw.sizes(0, 2, count), "output_padding": extra}
 
 
-def pooling(draw):
-    keywords = {"kernel_size": draw.sizes(1, 5), "stride": draw.choice([None, draw.sizes(1, 3)])}
-    return [draw.images(draw.randint(1, 3))], keywords | {"padding": draw.sizes(0, 1), "ceil_mode": draw.flag()}
+def pooling(draw, count):
+    keywords = {"kernel_size": draw.sizes(1, 5, count), "stride": draw.choice([None, draw.sizes(1, 3, count)])}
+    keywords |= {"padding": draw.sizes(0, 1, count), "ceil_mode": draw.flag()}
+    return [draw.images(draw.randint(1, 3), count)], keywords
 
 
-def max_pooling(draw):
-    (x,), keywords = pooling(draw)
-    if draw.flag():
-        x = np.select([x > 1.5, x < -0.5], [np.nan, -np.inf], x.round())
+def with_ties(draw, x):
+    return np.select([x > 1.5, x < -0.5], [np.nan, -np.inf], x.round()) if draw.flag() else x
+
+
+def max_pooling(draw, count):
+    (x,), keywords = pooling(draw, count)
     # PyTorch's index is out of bounds for a window that holds only padding, as a dilated one can on a single place.
-    dilation = draw.sizes(1, 2) if min(x.shape[-2:]) > 1 else 1
-    return [x], keywords | {"dilation": dilation, "return_indices": draw.flag()}
+    dilation = draw.sizes(1, 2, count) if min(x.shape[-count:]) > 1 else 1
+    return [with_ties(draw, x)], keywords | {"dilation": dilation, "return_indices": draw.flag()}
 
 
-def average_pooling(draw):
-    arrays, keywords = pooling(draw)
-    return arrays, keywords | {"count_include_pad": draw.flag(), "divisor_override": draw.choice([None, None, 3, 0])}
+def average_pooling(draw, count):
+    arrays, keywords = pooling(draw, count)
+    if count == 3:  # where PyTorch refuses a kernel beyond the input, whatever the padding and ceil_mode
+        keywords["kernel_size"] = tuple(np.minimum(keywords["kernel_size"], arrays[0].shape[-3:]).tolist())
+    keywords |= {"divisor_override": draw.choice([None, None, 3, 0])} if count > 1 else {}
+    return arrays, keywords | {"count_include_pad": draw.flag()}
 
 
-def adaptive_pooling(draw):
-    return [draw.images(2)], {"output_size": draw.choice([1, draw.sizes(1, 9), (None, 3), (2, None)])}
+def power_pooling(draw, count):
+    (x,), keywords = average_pooling(draw, count)
+    keywords = {name: keywords[name] for name in ("kernel_size", "stride", "ceil_mode")}
+    keywords |= {"kernel_size": draw.randint(1, 5)} if count == 1 else {}
+    return [np.abs(x) + 0.5], keywords | {"norm_type": draw.choice([1, 2, 2.5])}
+
+
+def adaptive_pooling(draw, count):
+    partly = [(None, 3, 2)[:count], (2, None, 4)[:count]] if count > 1 else []
+    return [draw.images(2, count)], {"output_size": draw.choice([1, draw.sizes(1, 9, count), *partly])}
+
+
+def adaptive_max_pooling(draw, count):
+    (x,), keywords = adaptive_pooling(draw, count)
+    return [with_ties(draw, x)], keywords | {"return_indices": draw.flag()}
 
 
 def interpolation(draw):
@@ -115,9 +135,11 @@ def interpolation(draw):
     x = draw.values(draw.randint(0, 2), 2, *(draw.randint(1, 9) for _ in range(count)))
     keywords = {"mode": mode, "align_corners": draw.choice([None, None, None, False, True])}
     keywords["antialias"] = mode == "lanczos" or (ranks.get(mode) == 2 and draw.flag())
+    # PyTorch's antialiasing is wrong for a result of one column, which has a test of its own.
     if draw.flag():
-        return [x], keywords | {"size": draw.sizes(1, 17, count)}
-    factors = tuple(draw.choice([0.5, 0.75, 1, 2, 2.5, 3]) for _ in range(count))
+        return [x], keywords | {"size": draw.sizes(1 + keywords["antialias"], 17, count)}
+    choices = [f for f in (0.5, 0.75, 1, 2, 2.5, 3) if not keywords["antialias"] or int(f * x.shape[-1]) != 1]
+    factors = tuple(draw.choice(choices) for _ in range(count))
     recompute = draw.choice([None, False, True])
     return [x], keywords | {"scale_factor": draw.choice([factors, factors[0]]), "recompute_scale_factor": recompute}
 
@@ -138,13 +160,32 @@ def unfolding(draw):
     return [draw.images(2)], keywords | {"padding": draw.sizes(0, 2)}
 
 
+def folding(draw):
+    _, keywords = unfolding(draw)
+    size = (draw.randint(5, 9), draw.randint(5, 9))
+    columns = torch.nn.functional.unfold(torch.empty(1, 2, *size), **keywords)
+    return [draw.values(*draw.choice([(), (2,)]), *columns.shape[1:])], keywords | {"output_size": size}
+
+
+def affine_maps(draw):
+    count = draw.randint(2, 3)
+    size = (2, 1, *(draw.randint(1, 6) for _ in range(count)))
+    return [draw.values(2, count, count + 1)], {"size": size, "align_corners": draw.flag()}
+
+
+BY_RANK = {
+    "conv": convolution,
+    "conv_transpose": transposed,
+    "max_pool": max_pooling,
+    "avg_pool": average_pooling,
+    "lp_pool": power_pooling,
+    "adaptive_avg_pool": adaptive_pooling,
+    "adaptive_max_pool": adaptive_max_pooling,
+}
 CASES = {
-    "conv1d": lambda draw: convolution(draw, 1),
-    "conv2d": lambda draw: convolution(draw, 2),
-    "conv_transpose2d": transposed,
-    "max_pool2d": max_pooling,
-    "avg_pool2d": average_pooling,
-    "adaptive_avg_pool2d": adaptive_pooling,
+    **{f"{name}{count}d": functools.partial(make, count=count) for name, make in BY_RANK.items() for count in (1, 2, 3)},
+    "fold": folding,
+    "affine_grid": affine_maps,
     "interpolate": interpolation,
     "grid_sample": grid_sampling,
     "unfold": unfolding,
@@ -186,10 +227,18 @@ def test_bytes_are_resized_to_the_same_bytes(mode):
     draw, rng = Draw(mode), np.random.default_rng(0)
     for _ in range(100):
         x = rng.integers(0, 256, (2, draw.randint(1, 5), draw.randint(1, 60), draw.randint(1, 60)), np.uint8)
-        keywords = {"size": draw.sizes(1, 70), "mode": mode, "antialias": mode == "lanczos" or draw.flag()}
+        keywords = {"size": (draw.randint(1, 70), draw.randint(2, 70)), "mode": mode, "antialias": mode == "lanczos" or draw.flag()}
         keywords["align_corners"] = mode != "lanczos" and draw.flag()
         ours, theirs = (xp.nn.functional.interpolate(xp.tensor(x), **keywords).numpy() for xp in (plait, torch))
         np.testing.assert_array_equal(ours, theirs, str(keywords), strict=True)
+
+
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic", "lanczos"])
+def test_a_column_is_antialiased_as_pytorch_does_a_row(mode):
+    x = Draw(0).values(2, 2, 7, 3)
+    ours = plait.nn.functional.interpolate(plait.tensor(x), (5, 1), mode=mode, antialias=True)
+    theirs = torch.nn.functional.interpolate(torch.tensor(x).mT, (1, 5), mode=mode, antialias=True)
+    np.testing.assert_allclose(ours.numpy(), theirs.mT.numpy(), atol=1e-14)
 
 
 @pytest.mark.parametrize("mode", ["reflect", "replicate", "circular"])

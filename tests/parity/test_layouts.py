@@ -59,7 +59,7 @@ def images(xp):
 @pytest.mark.parametrize(
     "code",
     [
-        "x.is_contiguous(memory_format=f), x.dim_order()",
+        "x.is_contiguous(memory_format=f), [d for d in x.dim_order() if x.shape[d] > 1]",
         "y = x.contiguous(memory_format=f); y, y is x",
         "y = x.to(memory_format=f); y, y is x",
         "y = x.to(xp.float32, memory_format=f); y, y is x",
@@ -101,7 +101,7 @@ CODES = """
     m.requires_grad_().t_()
     y = m.requires_grad_() * 2; y.t_().unsqueeze_(0); (y * xp.arange(2)).sum().backward(); m.grad, y
     y = m.requires_grad_() * 2; v = y[0]; y.t_(); v.mul_(3); (y * xp.arange(1, 3)).sum().backward(); m.grad
-    y = m.requires_grad_() * 2; y.detach_(), y.is_leaf, m.detach_()
+    m = m.clone(); y = m.requires_grad_() * 2; y.detach_(), y.is_leaf, m.detach_()
     x.type(), x.long().type(), x.bfloat16().type(), x.type(xp.int32), x.type(x.bool().type()), x.type(x.dtype) is x
     x.new(2, 3).shape, x.long().new([1, 2.0]), x.new(), x.new(m.shape).shape, x.new(m)
     x.nelement(), x.ndimension(), x.get_device(), x.is_signed(), x.byte().is_signed(), x.is_same_size(x + 1)

@@ -60,6 +60,16 @@ CASES = [
         for kind in ("Zero", "Constant", "Reflection", "Replication", "Circular")
         for places, x, widths in [(1, LINE, (1, 2)), (2, IMAGE, 2)]
     ),
+    case("UpsamplingNearest2d", IMAGE, scale_factor=2),
+    case("UpsamplingBilinear2d", IMAGE, (5, 11)),
+    *(case(name, real(2, 4, 2, 6), 2) for name in ("ChannelShuffle", "PixelShuffle", "PixelUnshuffle")),
+    case("Unfold", IMAGE, (2, 3), 2, 1, (1, 2)),
+    case("Fold", LINE, (4, 4), 2),
+    case("EmbeddingBag", (CLASSES, np.array([0, 2, 2])), 4, 3, padding_idx=3),
+    case("EmbeddingBag", (CLASSES, np.array([0, 2, 5])), 4, 3, mode="max", include_last_offset=True),
+    case("PairwiseDistance", (ROWS, real(5, 4)), 3, 0.1, True),
+    case("TripletMarginLoss", (ROWS, real(5, 4), real(5, 4)), 2.0, 1, swap=True),
+    case("TripletMarginWithDistanceLoss", (ROWS, real(5, 4), real(5, 4)), margin=2.0, swap=True),
     case("LayerNorm", IMAGE, (7, 8)),
     case("LayerNorm", IMAGE, 8, 0.1, bias=False),
     case("LayerNorm", IMAGE, 8, elementwise_affine=False),

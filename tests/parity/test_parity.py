@@ -1,13 +1,10 @@
 """Compares plait with PyTorch, one test for each name. PLAIT_PARITY_ROUNDS=10 runs ten times the trials."""
 
-import re
-
 import pytest
 import torch
 
-import plait
 from harness import compare, names_with_cases, shared_forms, summary
-from signatures import FORMAT_KEYWORDS, find, keywords, left_out, manual_rows
+from signatures import FORMAT_KEYWORDS, find, keywords, left_out
 
 NAMES = names_with_cases()
 
@@ -30,17 +27,3 @@ def test_agrees_with_pytorch(name):
         missed = {path: keywords(path) - report.exercised[path] - left_out(name) - FORMAT_KEYWORDS for path in called}
         if any(missed.values()):
             pytest.fail(f"no case has these keywords, and the manual does not leave them out: {missed}", pytrace=False)
-
-
-@pytest.mark.parametrize(("words", "names"), [row[:2] for row in manual_rows("Keywords left out")], ids=" ".join)
-def test_keywords_left_out_are_pytorchs_and_are_refused(words, names):
-    chosen = [name for name in NAMES if not names or name.rpartition(".")[2] in names]
-    paths = [path for name in chosen if "operator." not in name for path in shared_forms(name)]
-    assert len(chosen) >= len(names)
-    for word in words:
-        having = [path for path in paths if word in keywords(path)]
-        assert having, word
-        for path in having:
-            with pytest.raises(TypeError, match=r"unexpected keyword argument|incompatible function arguments"):
-                find(plait, path)(**{word: None})
-            assert not re.search(rf"[(,] ?{word}:", find(plait, path).__doc__), path

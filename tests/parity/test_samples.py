@@ -3,6 +3,7 @@
 All the float32 samples of an operator run, and a few for each other dtype and form. `-v` lists every refusal.
 """
 
+import contextlib
 import functools
 import random
 
@@ -16,6 +17,7 @@ from counterparts import function_in
 from harness import ROUNDS, names_with_cases, summary
 from samples import LEFT_OUT, MODULE_TALLIES, OPERATOR_TALLIES, Sample, Tally, share
 from scope import subject_left_out
+from signatures import find
 
 DTYPES = (torch.float32, torch.float64, torch.int64, torch.bool, torch.bfloat16)
 DIFFERENTIATED = (torch.float32, torch.float64)
@@ -46,6 +48,9 @@ def forms_of(op):
             forms.setdefault(name, source.op)
             forms[f"Tensor.{short}"] = source.method_variant
             forms[f"Tensor.{short}_"] = source.inplace_variant
+            for space in {"", name.removesuffix(short)}:
+                with contextlib.suppress(AttributeError):
+                    forms[f"{space}{short}_"] = find(torch, f"{space}{short}_")
     return {path: function for path, function in forms.items() if callable(function)}
 
 

@@ -76,3 +76,35 @@ def test_attention_as_a_function(is_static):
         return xp.nn.functional.multi_head_attention_forward(x, memory, memory, *settings, **options)
 
     assert_alike(compute)
+
+
+@pytest.mark.parametrize("bias", [False, True])
+@pytest.mark.parametrize("name", ["rnn_tanh", "rnn_relu", "gru", "lstm"])
+def test_recurrent_layers_as_functions(name, bias):
+    options = {"proj_size": 2} if name == "lstm" else {}
+    layer = getattr(torch.nn, name.partition("_")[0].upper())(3, 4, 2, bias=bias, bidirectional=True, **options)
+    arrays = [RNG.standard_normal(shape) for shape in [(2, 5, 3), (4, 2, 4), *(p.shape for p in layer.parameters())]]
+
+    def compute(xp):
+        x, h, *weights = map(xp.tensor, arrays)
+        function, state = getattr(xp, name), (h[..., :2], h) if name == "lstm" else h
+        settings = (state, weights, bias, 2, 0.5, False, True)
+        return function(x, *settings, True), function(x[0], xp.tensor([2, 2, 1]), *settings)
+
+    assert_alike(compute)
+
+
+@pytest.mark.parametrize("norm_first", [False, True])
+def test_a_decoder_with_every_mask(norm_first):
+    arrays = [RNG.standard_normal(shape) for shape in [(2, 3, 4), (2, 5, 4), (3, 5)]]
+
+    def compute(xp):
+        layer = xp.nn.TransformerDecoderLayer(4, 2, 6, 0.0, "gelu", batch_first=True, norm_first=norm_first)
+        decoder, rng = xp.nn.TransformerDecoder(layer, 2, xp.nn.LayerNorm(4)).double(), np.random.default_rng(1)
+        decoder.load_state_dict({name: xp.tensor(rng.normal(size=p.shape)) for name, p in decoder.named_parameters()})
+        x, memory, mask = map(xp.tensor, arrays)
+        causal = xp.nn.Transformer.generate_square_subsequent_mask(3, dtype=xp.float64)
+        y = decoder(x, memory, causal, mask, x[..., 0], memory[..., 0])
+        return y, xp.autograd.grad(y.sin().sum(), list(decoder.parameters()))
+
+    assert_alike(compute)

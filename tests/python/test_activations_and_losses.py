@@ -170,7 +170,31 @@ def test_linear_cross_entropy():
     assert_allclose(loss.detach(), -log_softmax(logits)[range(5), CLASSES].mean())
 
 
+@pytest.mark.parametrize("options", [{}, {"batch_chunk_size": 2}, {"chunking_method": "aspect_ratio"}])
+def test_linear_cross_entropy_in_chunks(options):
+    table, weight = np.random.default_rng(3).normal(size=(6, 4)), np.arange(1.0, 7)
+    x, w = plait.tensor(X, requires_grad=True), plait.tensor(table, requires_grad=True)
+    settings = {"weight": plait.tensor(weight), "ignore_index": int(CLASSES[0])}
+    loss = F.linear_cross_entropy(x, w, plait.tensor(CLASSES), **settings, options=nn.LinearCrossEntropyOptions(**options))
+    loss.backward()
+    shares = np.where(CLASSES[0] == CLASSES, 0, weight[CLASSES])
+    shares, logs = shares / shares.sum(), log_softmax(X @ table.T)
+    slopes = (np.exp(logs) - np.eye(6)[CLASSES]) * shares[:, None]
+    assert_allclose(loss.detach(), -logs[range(5), CLASSES] @ shares)
+    assert_allclose(x.grad, slopes @ table)
+    assert_allclose(w.grad, slopes.T @ X)
+
+
+def in_chunks(x, target, weight=None, **options):
+    return F.linear_cross_entropy(x, x, target, weight=weight, options=nn.LinearCrossEntropyOptions(**options))
+
+
 REFUSED = {
+    "batch_chunk_size must": lambda x: in_chunks(x, plait.tensor([0, 1]), batch_chunk_size=0),
+    "chunking_method": lambda x: in_chunks(x, plait.tensor([0, 1]), chunking_method="aspect_ratio:0"),
+    "differ in batch": lambda x: in_chunks(x, plait.tensor([0, 1, 1]), batch_chunk_size=1),
+    "cross_entropy: .* out of range": lambda x: in_chunks(x, plait.tensor([0, 9]), x[:, 0], batch_chunk_size=1),
+    "hinge_embedding_loss: needs a floating": lambda x: F.hinge_embedding_loss(x.long(), x),
     "binary_cross_entropy: the input must be within": lambda x: F.binary_cross_entropy(x * 2, x),
     "celu: alpha": lambda x: F.celu(x, 0),
     "gaussian_nll_loss: var must not": lambda x: F.gaussian_nll_loss(x, x, -1.0),

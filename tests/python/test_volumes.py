@@ -328,3 +328,7 @@ VOLUME = np.ones((1, 2, 3, 3, 3), np.float32)
 def test_bad_input(call, message):
     with pytest.raises(plait.Error, match=message):
         call()
+
+
+def test_the_powers_of_a_half_precision_pool_do_not_overflow():
+    assert F.lp_pool1d(plait.tensor([[300, 400]], dtype=plait.float16), 2, 2).item() == 500

@@ -12,6 +12,7 @@ ACTIVATIONS = """
 SIGNS = Input((3, 4), lambda rng, shape: rng.choice([-1.0, 1.0], shape))
 ROW_SIGNS = Input((3,), SIGNS.draw)
 ABOVE_ONE = Input((3, 4), lambda rng, shape: rng.uniform(1.2, 1.8, shape), True)
+IN_PAIRS = "plait.nn.LinearCrossEntropyOptions(batch_chunk_size=2)"
 LISTS = Input((3, 4), lambda rng, shape: rng.integers(-1, 4, shape))
 
 ROWS = [
@@ -41,12 +42,16 @@ ROWS = [
     row("F.multi_margin_loss(x, classes, 2, weight=w)", classes=places(4, 3), w=unit(4)),
     row("F.multilabel_margin_loss(x, lists)", lists=LISTS),
     row("F.linear_cross_entropy(x, w, classes, linear_bias=b)", w=normal(5, 4), b=normal(5), classes=places(5, 3)),
+    *(
+        row(f"F.linear_cross_entropy(x, w, target, options={IN_PAIRS})", w=normal(5, 4), target=target)
+        for target in (places(5, 3), unit(3, 5))
+    ),
 ]
 
 EXEMPT = {
     "describes a tensor": "is_complex is_conj is_neg",
     "is a function of nn.functional under another name": """
-        binary_cross_entropy_with_logits celu cosine_embedding_loss cosine_similarity hinge_embedding_loss kl_div
-        margin_ranking_loss pairwise_distance pdist poisson_nll_loss selu threshold triplet_margin_loss
+        binary_cross_entropy_with_logits celu cosine_embedding_loss cosine_similarity ctc_loss hinge_embedding_loss
+        kl_div margin_ranking_loss pairwise_distance pdist poisson_nll_loss selu threshold triplet_margin_loss
     """,
 }

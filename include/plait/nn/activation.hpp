@@ -16,8 +16,10 @@ namespace plait::detail {
 
 namespace plait::nn::functional {
 
-/// The functions of namespace `plait`, where PyTorch also has them.
+/// In Python it is the very function of the package, which takes `out`. @unbound
 using plait::hardshrink;
+
+/// The functions of namespace `plait`, where PyTorch also has them.
 using plait::prelu;
 using plait::sigmoid;
 using plait::tanh;

@@ -62,6 +62,8 @@ struct LinearCrossEntropyLossOptions {
   Tensor weight = {};
   std::optional<std::int64_t> ignore_index = {};
   double label_smoothing = 0.0;
+  /// The most rows whose logits are made at a time.
+  std::optional<std::int64_t> batch_chunk_size = {};
   std::optional<DType> dtype = {};
   std::optional<Device> device = {};
 };
@@ -84,6 +86,7 @@ class PLAIT_API LinearCrossEntropyLoss : public Module {
   std::string reduction_;
   std::optional<std::int64_t> ignore_index_;
   double label_smoothing_;
+  std::optional<std::int64_t> batch_chunk_size_;
 };
 
 }  // namespace plait::nn

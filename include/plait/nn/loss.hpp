@@ -47,10 +47,12 @@ struct LinearCrossEntropyOptions {
   /// -100 unless told. It cannot go with a target of probabilities.
   std::optional<std::int64_t> ignore_index = {};
   double label_smoothing = 0.0;
+  /// Makes the logits of no more rows than this at a time, and again for the gradient, in float32 or wider.
+  std::optional<std::int64_t> batch_chunk_size = {};
 };
 
 /// `cross_entropy` of `linear`. The input is `[features]` or `[batch, features]`, and `linear_weight` is
-/// `[classes, more..., features]`.
+/// `[classes, more..., features]`. @unbound
 [[nodiscard]] PLAIT_API Tensor linear_cross_entropy(const Tensor& input, const Tensor& linear_weight,
                                                     const Tensor& target,
                                                     const LinearCrossEntropyOptions& options = {});

@@ -11,6 +11,7 @@ from . import parallel as parallel
 from . import utils as utils
 from ._irregular_layers import UpsamplingBilinear2d as UpsamplingBilinear2d
 from ._irregular_layers import UpsamplingNearest2d as UpsamplingNearest2d
+from ._linear_loss import LinearCrossEntropyOptions as LinearCrossEntropyOptions
 from ._pooling_layers import MaxUnpool1d as MaxUnpool1d
 from ._pooling_layers import MaxUnpool2d as MaxUnpool2d
 from ._pooling_layers import MaxUnpool3d as MaxUnpool3d

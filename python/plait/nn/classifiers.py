@@ -10,6 +10,7 @@ import plait._core.layers as native
 from .._core import Tensor
 from . import functional as F
 from ._layer import Device, DType, _Configured
+from ._linear_loss import LinearCrossEntropyOptions
 from .containers import ModuleList, Sequential
 from .linear import Linear
 from .module import Module
@@ -86,9 +87,10 @@ class LinearCrossEntropyLoss(_Configured):
         weight: Tensor | None = None,
         ignore_index: int | None = None,
         label_smoothing: float = 0.0,
+        options: LinearCrossEntropyOptions | None = None,
     ) -> None:
         super().__init__()
-        self.num_classes, self.out_features = num_classes, out_features
+        self.num_classes, self.out_features, self.options = num_classes, out_features, options
         self.reduction, self.ignore_index, self.label_smoothing = reduction, ignore_index, label_smoothing
         self.register_buffer("weight", weight)
         self.linear = Linear(in_features, num_classes * math.prod(out_features), bias, device, dtype)
@@ -104,4 +106,5 @@ class LinearCrossEntropyLoss(_Configured):
             reduction=self.reduction,
             ignore_index=self.ignore_index,
             label_smoothing=self.label_smoothing,
+            options=self.options,
         )

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <numbers>
 
-#include <plait/nn/linear.hpp>
 #include <plait/nn/loss.hpp>
 
 #include "ops/functional/loss_reduction.hpp"
@@ -71,29 +70,6 @@ Tensor multilabel_soft_margin_loss(In input, In target, const WeightedLossOption
     losses = share_of(losses, weight.to(losses.dtype()));
   }
   return reduce(losses.sum(input.ndim() - 1) / input.size(-1), dtype);
-}
-
-Tensor linear_cross_entropy(In input, In linear_weight, In target, const LinearCrossEntropyOptions& options) {
-  constexpr const char* kOperation = "linear_cross_entropy";
-  const Shape& table = linear_weight.shape();
-  if (input.ndim() < 1 || input.ndim() > 2 || table.size() < 2 || (input.ndim() == 1 && table.size() > 2))
-    fail<DimensionError>(
-        "{}: needs an input [batch, features] and a linear_weight [classes, more..., features], or "
-        "neither batch nor more, not {} and {}",
-        kOperation, input.shape(), table);
-  if (input.size(-1) != table.back())
-    fail<ShapeError>("{}: the input {} and linear_weight {} differ in features", kOperation, input.shape(), table);
-  Shape shape(table.begin(), table.end() - 1);
-  const Tensor& bias = options.linear_bias;
-  if (bias.defined() && bias.shape() != shape)
-    fail<ShapeError>("{}: linear_bias must have shape {}, not {}", kOperation, shape, bias.shape());
-  if (options.ignore_index && target.is_floating_point())
-    fail<ValueError>("{}: ignore_index cannot go with a target of probabilities", kOperation);
-  if (input.ndim() == 2) shape.insert_at(0, input.size(0));
-  const Tensor logits = linear(input, linear_weight.flatten(0, -2), bias.defined() ? bias.flatten() : bias);
-  const int64_t ignored = options.ignore_index.value_or(CrossEntropyOptions().ignore_index);
-  return cross_entropy(logits.reshape(shape), target,
-                       {options.weight, ignored, options.reduction, options.label_smoothing});
 }
 
 }  // namespace plait::nn::functional

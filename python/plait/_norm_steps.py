@@ -1,0 +1,67 @@
+"""PyTorch's forms of the norms and of dropout that also return what they found on the way."""
+
+from collections.abc import Sequence
+
+from . import _core
+from ._core import Tensor
+from .nn import functional as F
+
+__all__ = ["native_batch_norm", "native_dropout", "native_group_norm", "native_layer_norm", "norm_except_dim"]
+
+
+def _moments(
+    input: Tensor, dims: Sequence[int], keepdim: bool, eps: float, *parameters: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """The mean and the reciprocal of the deviation, in the dtype of the parameters if there are any."""
+    dtype = next((x for x in parameters if x is not None), input).dtype
+    wide = input.to(_core.promote_types(input.dtype, _core.float32))
+    variance, mean = _core.var_mean(wide, dims, correction=0, keepdim=keepdim)
+    return mean.to(dtype), (variance + eps).rsqrt().to(dtype)
+
+
+def native_layer_norm(
+    input: Tensor, normalized_shape: Sequence[int], weight: Tensor | None, bias: Tensor | None, eps: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`layer_norm`, with each set's mean and the reciprocal of its deviation, which have no history."""
+    output = F.layer_norm(input, normalized_shape, weight, bias, eps)
+    return output, *_moments(input.detach(), [*range(-len(normalized_shape), 0)], True, eps, weight, bias)
+
+
+def native_group_norm(
+    input: Tensor, weight: Tensor | None, bias: Tensor | None, N: int, C: int, HxW: int, group: int, eps: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`group_norm` of `N` samples of `C` channels, with each group's mean and the reciprocal of its deviation."""
+    output = F.group_norm(input.reshape(N, C, HxW), group, weight, bias, eps).reshape(input.shape)
+    return output, *_moments(input.reshape(N, group, C // group * HxW), [2], False, eps, weight, bias)
+
+
+def native_batch_norm(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """`batch_norm`, with each channel's mean and the reciprocal of its deviation. Out of training those are empty."""
+    output = F.batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
+    channels = input.detach() if training else input.detach()[:, :0]
+    dims = [0, *range(2, input.ndim)]
+    return output, *_moments(channels, dims, False, eps, weight, bias, running_mean)
+
+
+def native_dropout(input: Tensor, p: float, train: bool | None) -> tuple[Tensor, Tensor]:
+    """`dropout`, with the mask of what it kept. It trains unless told not to."""
+    factors = F.dropout(_core.ones_like(input), p, train is not False)
+    return input * factors, factors != 0
+
+
+def norm_except_dim(v: Tensor, pow: int = 2, dim: int = 0) -> Tensor:
+    """The `pow`-norm of each place along `dim`, with the other dimensions kept. For -1, that of the whole."""
+    if dim == -1:
+        return v.norm(pow)
+    shape = [1] * v.ndim
+    shape[dim] = v.size(dim)
+    return v.movedim(dim, 0).unsqueeze(-1).flatten(1).norm(pow, 1).view(shape)
