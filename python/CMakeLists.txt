@@ -57,7 +57,7 @@ nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE ${declared} ${di
   src/data.cpp)
 target_sources(plait_python PRIVATE src/distributions.cpp)
 set_source_files_properties(src/distributions.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
-                                                             COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+                                                             COMPILE_OPTIONS ${plait_small_code})
 set_source_files_properties(${declared} src/pointwise.cpp src/sequences.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(src/module_tools.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
                             COMPILE_OPTIONS ${plait_small_code})

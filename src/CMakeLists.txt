@@ -33,7 +33,7 @@ plait_add_front(plait_arrays
   runtime/blocks.cpp runtime/in_turn.cpp runtime/long_work.cpp runtime/plugins.cpp runtime/spin_lock.cpp
   backends/meta.cpp backends/registry.cpp backends/settings.cpp array/batch.cpp array/buffer.cpp array/result_order.cpp
   fusion/direct.cpp fusion/emit.cpp fusion/graph.cpp fusion/map.cpp fusion/pass.cpp fusion/pinned.cpp
-  fusion/reduce.cpp fusion/transfer.cpp fusion/write.cpp)
+  fusion/reduce.cpp fusion/replay.cpp fusion/transfer.cpp fusion/write.cpp)
 # What the profiler and anomaly mode run within those layers.
 plait_add_part(plait_observers UNITY 0 OPTIONS ${plait_small_code} LIBRARIES ${CMAKE_DL_LIBS} SOURCES
   runtime/call_site.cpp runtime/timeline.cpp fusion/nans.cpp fusion/observation.cpp fusion/timed_pass.cpp

@@ -196,4 +196,18 @@ bool combine_directly(const Formula& formula, const Array* x, const Array* y, Co
   return combine_directly(formula, x, y, number, result);
 }
 
+std::shared_ptr<const cpu::Routine> make_routine(Program program, std::uint8_t result,
+                                                 std::span<const std::size_t> numbers) {
+  return cpu::make_routine(std::move(program), result, numbers);
+}
+
+bool run_directly(const cpu::Routine& routine, std::span<const Array* const> inputs, const Array& result) {
+  std::array<const void*, cpu::kRoutineInputs> addresses{};
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    evaluate(*inputs[i]->buffer);
+    addresses[i] = inputs[i]->address();
+  }
+  return cpu::run_routine(routine, addresses, result.address(), result.numel());
+}
+
 }  // namespace plait::fusion

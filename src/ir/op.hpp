@@ -13,6 +13,7 @@ namespace plait {
 //   constant        args[0] is a constant of the Program
 //   cast            from any compute type, as `convert` in core/dtypes.hpp
 //   round           ties go to even
+//   normal_cdf      the chance that a standard normal number is below the operand
 //   div, fmod       on integers, C's / and %; a divisor of 0 gives 0, and the least integer over -1 gives itself and 0
 //   pow             on integers, a negative exponent gives 0 unless the base is 1 or -1
 //   minimum, maximum  NaN if either operand is; of two zeros, either
@@ -35,6 +36,7 @@ namespace plait {
   X(round, 1, floating)         \
   X(trunc, 1, floating)         \
   X(exp, 1, floating)           \
+  X(exp2, 1, floating)          \
   X(expm1, 1, floating)         \
   X(log, 1, floating)           \
   X(log2, 1, floating)          \
@@ -52,6 +54,7 @@ namespace plait {
   X(sigmoid, 1, floating)       \
   X(erf, 1, floating)           \
   X(erfc, 1, floating)          \
+  X(normal_cdf, 1, floating)    \
   X(lgamma, 1, floating)        \
   X(add, 2, any)                \
   X(sub, 2, any)                \

@@ -2,6 +2,7 @@
 
 #include <plait/ops/elementwise.hpp>
 
+#include "primitives/arithmetic/replayed.hpp"
 #include "primitives/common.hpp"
 
 namespace plait {
@@ -80,7 +81,19 @@ struct Division {
   std::optional<double> number;
 };
 
+Tensor floor_of_real_quotient(const Division& division) {
+  const Tensor rest = division.rest();
+  // floor(a / b) would be wrong wherever the quotient rounds up to a whole number.
+  const Tensor whole = round((division.a - rest) / division.b - division.is_below(rest).to(rest.dtype()));
+  const Tensor plain = division.quotient();
+  return ordered_as({plain}, where(division.b == 0, plain, where(whole == 0, plain * 0, whole)));
+}
+
 Tensor floor_of_quotient(const Division& division) {
+  if (is_floating_point(division.dtype)) {
+    if (division.number || division.a.device() != division.b.device()) return floor_of_real_quotient(division);
+    return replayed([](In a, In b) { return floor_of_real_quotient({"floor_divide", a, b}); }, division.a, division.b);
+  }
   if (division.is_unsigned()) return division.quotient();
   if (division.is_by_positive_integer()) {
     // For a negative `a` it is ~(~a / b), and ~a is not negative.
@@ -88,12 +101,7 @@ Tensor floor_of_quotient(const Division& division) {
     return division.step(Op::div, division.a ^ flip, division.b) ^ flip;
   }
   const Tensor rest = division.rest();
-  const Tensor below = division.is_below(rest);
-  if (is_integer(division.dtype)) return division.quotient() - below.to(rest.dtype());
-  // floor(a / b) would be wrong wherever the quotient rounds up to a whole number.
-  const Tensor whole = round((division.a - rest) / division.b - below.to(rest.dtype()));
-  const Tensor plain = division.quotient();
-  return ordered_as({plain}, where(division.b == 0, plain, where(whole == 0, plain * 0, whole)));
+  return division.quotient() - division.is_below(rest).to(rest.dtype());
 }
 
 Tensor rest_of_floor(const Division& division) {

@@ -44,10 +44,10 @@ Tensor share_of(In x, In share) {
 }
 
 Tensor triangle(const char* name, In x, int64_t diagonal, bool upper) {
-  const std::size_t rank = x.ndim();
-  if (rank < 2) fail<DimensionError>("{}: needs at least 2 dimensions, not shape {}", name, x.shape());
-  const Tensor above = coordinates(x.shape(), rank - 1, x.device()) - coordinates(x.shape(), rank - 2, x.device());
-  return choose(name, upper ? above >= diagonal : above <= diagonal, x, 0, x.dtype());
+  if (x.ndim() < 2) fail<DimensionError>("{}: needs at least 2 dimensions, not shape {}", name, x.shape());
+  const Tensor is_kept =
+      diagonal_band(x.shape(), upper ? diagonal : INT64_MIN, upper ? INT64_MAX : diagonal, x.device());
+  return choose(name, is_kept, x, 0, x.dtype()).contiguous();
 }
 
 }  // namespace
@@ -97,7 +97,11 @@ Tensor lerp(In start, In end, const Operand& weight) {
     // Stepping from the nearer end makes both ends exact.
     const auto from_start = [&] { return from + w * gap; };
     const auto from_end = [&] { return to - gap * (1 - w); };
-    const Tensor stepped = weight.tensor() != nullptr ? where(abs(w) < 0.5, from_start(), from_end())
+    const auto from_nearer = [&] {
+      const Tensor is_early = abs(w) < 0.5;
+      return where(is_early, from, to) - gap * where(is_early, -w, 1 - w);
+    };
+    const Tensor stepped = weight.tensor() != nullptr                     ? from_nearer()
                            : std::abs(weight.number().to<double>()) < 0.5 ? from_start()
                                                                           : from_end();
     if (is_known_to_be_finite(gap)) return stepped.to(start.dtype());

@@ -192,8 +192,8 @@ Tensor eye(int64_t size, const TensorOptions& options) { return eye(size, size, 
 Tensor eye(int64_t rows, int64_t columns, const TensorOptions& options) {
   const Shape shape{rows, columns};
   check_shape("eye", shape);
-  const Tensor diagonal = coordinates(shape, 0, device_of(options)) == coordinates(shape, 1, device_of(options));
-  return as_leaf(diagonal.to(options.dtype.value_or(get_default_dtype())), options.requires_grad);
+  const Tensor diagonal = diagonal_band(shape, 0, 0, device_of(options));
+  return as_leaf(diagonal.to(options.dtype.value_or(get_default_dtype())).contiguous(), options.requires_grad);
 }
 
 std::vector<Tensor> meshgrid(const std::vector<Tensor>& vectors, MeshgridOptions options) {

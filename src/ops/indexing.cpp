@@ -231,9 +231,11 @@ void write_selected(const char* name, In x, Key key, const Operand& values, Comb
   const bool is_one_value = values.tensor() == nullptr || values.tensor()->numel() == 1;
   if (combine == Combine::replace && is_one_value) {
     if (is_one_mask(x, key)) return fill_masked(name, x, 0, key[0].tensor(), values);
-    // The places of a batched mask cannot be listed, as each example has another number of them.
+    // The places of a batched mask cannot be listed, as each example has another number of them. Those of a
+    // mask of several dimensions take longer to list and follow than a pass does.
     const auto mask = std::ranges::find(key, Kind::tensor, &Index::kind);
-    if (is_mask(*mask) && is_unreadable(mask->tensor()) && !has_tensors({mask + 1, key.end()})) {
+    if (is_mask(*mask) && (is_unreadable(mask->tensor()) || mask->tensor().ndim() > 1) &&
+        !has_tensors({mask + 1, key.end()})) {
       std::size_t start = 0;
       const Tensor view = basic_view(x, key, [&](std::size_t entry, std::size_t dim) {
         if (&key[entry] == &*mask) start = dim;

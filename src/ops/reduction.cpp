@@ -5,7 +5,7 @@
 #include <plait/ops/reduction.hpp>
 
 #include "primitives/arithmetic/scan.hpp"
-#include "primitives/support/devices.hpp"
+#include "primitives/selection/lookup.hpp"
 
 namespace plait {
 namespace {
@@ -37,13 +37,8 @@ Tensor take_from_place(const Fold& fold, In x, In index) {
 
 /// The gradient of that.
 Tensor give_to_place(const Fold& fold, In g, In index) {
-  // Zeroing long rows and writing to one place in each is quicker than comparing every place with the index.
-  constexpr int64_t kLeastToScatter = 32;
-  const Tensor wanted = fold.spread(index);
-  const std::size_t dim = wanted.ndim() == 0 ? 0 : fold.dims()[0];
-  if (fold.count() >= kLeastToScatter && has_quick_picks(g.device()))
-    return g.new_zeros(wanted.shape()).scatter(static_cast<int64_t>(dim), fold.kept(index), fold.kept(g));
-  return where(coordinates(wanted.shape(), dim, g.device()) == wanted, fold.kept(g), 0);
+  const Shape shape = fold.spread(index).shape();
+  return placed_among_zeros(shape, shape.empty() ? 0 : fold.dims()[0], fold.kept(index), fold.kept(g));
 }
 
 Tensor first_extreme(const char* name, Reduce kind, In x, const Dims& dims, bool keepdim) {

@@ -7,6 +7,7 @@
 #include <plait/ops/gamma.hpp>
 
 #include "ops/special.hpp"
+#include "primitives/arithmetic/replayed.hpp"
 #include "primitives/common.hpp"
 
 namespace plait {
@@ -121,7 +122,7 @@ Tensor rsqrt(In x) {
 Tensor erfinv(In x) {
   if (is_autocasting()) return autocast(kSingleOnGpu, erfinv, x);
   const auto compute = [](In x) {
-    return x.dtype() == float64 ? in_one_pass([&] { return inverse_erf(x); }) : inverse_erf(x);
+    return x.dtype() == float64 ? in_one_pass([&] { return replayed(inverse_erf, x); }) : replayed(inverse_erf, x);
   };
   return composed("erfinv", x, compute, Keep::output, [](In g, In y) { return g * (1 / kErfSlope) * exp(y * y); });
 }

@@ -66,6 +66,14 @@ Tensor slice_keys(In x, std::size_t dim) {
   if (x.numel() == count) return x.flatten();
   if (count > INT32_MAX) fail<ShapeError>("unique: cannot compare as many as {} slices", count);
   const Tensor columns = x.movedim(dim, -1);
+  // The first few coordinates often tell all the slices apart.
+  constexpr int64_t kFew = 8;
+  if (x.numel() / count > 4 * kFew) {
+    Tensor first = columns;
+    while (first.ndim() > 2) first = first.select(0, 0);
+    Tensor ranks = EqualRuns(merged_keys(first.narrow(0, 0, std::min(kFew, first.size(0))))).ranks();
+    if (ranks.max().item<int64_t>() == count - 1) return ranks;
+  }
   // A rank takes many times the memory of a coordinate.
   const Slabs slabs(columns.shape(), dim_bit(x.ndim() - 1), slab_elements(x.device()) / 4);
   Tensor keys;
@@ -84,9 +92,11 @@ Tensor slice_keys(In x, std::size_t dim) {
 
 /// The gaps between the ascending `starts`, and from the last to `end`.
 Tensor run_lengths(In starts, int64_t end) {
-  Tensor lengths = end - starts;
-  if (const int64_t rest = starts.numel() - 1; rest > 0)
-    lengths.narrow(0, 0, rest).copy_(starts.narrow(0, 1, rest)).sub_(starts.narrow(0, 0, rest));
+  Tensor lengths = empty_like(starts);
+  if (const int64_t rest = starts.numel() - 1; rest >= 0) {
+    lengths.narrow(0, 0, rest).copy_(starts.narrow(0, 1, rest) - starts.narrow(0, 0, rest));
+    lengths.narrow(0, rest, 1).copy_(end - starts.narrow(0, rest, 1));
+  }
   return lengths;
 }
 
@@ -141,7 +151,8 @@ UniqueParts find_runs(In x, std::optional<Dim> dim, bool wants_all) {
   if (!wants_all && items.ndim() == 1) return {masked_select(items, is_start), {}, {}, {}};
   const Tensor starts = nonzero_places(is_start), values = items.index_select(d, starts);
   if (!wants_all) return {values, {}, {}, {}};
-  const Tensor inverse = is_start.cumsum(0).sub_(1);
+  if (count > 0) is_start.select(0, 0).fill_(false);
+  const Tensor inverse = is_start.cumsum(0);
   return {values, starts, dim ? inverse : standalone(inverse.view(x.shape())), run_lengths(starts, count)};
 }
 

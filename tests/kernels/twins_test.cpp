@@ -76,6 +76,46 @@ const Row kRows[] = {
     {{"convolution", "transposed_convolution", "correlation"},
      {{2, 4, 9, 8}, {6, 2, 3, 3}},
      [](Inputs x) { return F::conv2d(x[0], x[1], {.stride = 2, .groups = 2}); }},
+    {{"convolution", "transposed_convolution", "correlation"},
+     {{2, 4, 7, 5, 6}, {6, 2, 3, 2, 3}, {6}},
+     [](Inputs x) { return F::conv3d(x[0], x[1], {.bias = x[2], .stride = 2, .padding = 1, .groups = 2}); }},
+    {{"convolution", "transposed_convolution", "correlation"},
+     {{2, 90, 4, 3, 5}, {90, 5, 4, 1, 1}},
+     [](Inputs x) {
+       return F::conv_transpose3d(x[0], x[1], {.stride = {3, 1, 1}, .dilation = 2});
+     }},
+    {{"convolution", "transposed_convolution", "correlation"},
+     {{1, 3, 6, 4, 4}, {100, 3, 3, 1, 1}},
+     [](Inputs x) { return F::conv3d(x[0], x[1]); }},
+    {{"extension"},
+     {{2, 3, 9, 8}},
+     [](Inputs x) {
+       return F::pad(x[0], {2, 3, -1, 4}, {.mode = "reflect"});
+     }},
+    {{"extension"},
+     {{2, 3, 9, 8}},
+     [](Inputs x) {
+       return F::pad(x[0], {0, 3, 1, 2, 2, 1}, {.mode = "circular"});
+     }},
+    {{"class_terms"},
+     {{4, 5}, {5}},
+     [](Inputs x) {
+       return F::nll_loss(x[0].detach(), repeated_places(), {.weight = abs(x[1].detach()), .ignore_index = 0});
+     }},
+    {{"class_terms"},
+     {{2, 5, 2}},
+     [](Inputs x) {
+       return F::cross_entropy(x[0].detach(), repeated_places().view({2, 2}), {.reduction = "none"});
+     }},
+    {{"gamma_share"},
+     {{400}, {400}},
+     [](Inputs x) {
+       const Tensor a = exp(3 * x[0].detach());
+       return stack({igamma(a, a * exp(x[1].detach() / 4)), igammac(a, exp(x[1].detach()))});
+     }},
+    {{"common_divisor"},
+     {{400}, {400}},
+     [](Inputs x) { return gcd((x[0].detach() * 40).to(int16), (x[1].detach() * 9).to(int16)); }},
     {{"window_maxima", "window_maxima_gradient"},
      {{2, 3, 9, 8}},
      [](Inputs x) {

@@ -5,10 +5,13 @@
 
 #include "ir/descriptors/alignment.hpp"
 #include "ir/descriptors/attention.hpp"
+#include "ir/descriptors/class_terms.hpp"
 #include "ir/descriptors/convolution.hpp"
 #include "ir/descriptors/distance.hpp"
 #include "ir/descriptors/draws.hpp"
 #include "ir/descriptors/norm.hpp"
+#include "ir/descriptors/pad.hpp"
+#include "ir/descriptors/pair_functions.hpp"
 #include "ir/descriptors/pool.hpp"
 #include "ir/descriptors/product.hpp"
 #include "ir/descriptors/recurrence.hpp"
@@ -50,6 +53,7 @@ ir::Kernel offer_window_maxima_gradient(const ir::WindowMaximaGradient& asked);
 ir::Kernel offer_window_sums(const ir::WindowSums& asked);
 ir::Kernel offer_box_sums(const ir::BoxSums& asked);
 ir::Kernel offer_box_argmax(const ir::BoxArgmax& asked);
+ir::Kernel offer_extension(const ir::Extension& asked);
 ir::Kernel offer_resize(const ir::Resize& asked);
 ir::Kernel offer_filter(const ir::Filter& asked);
 ir::Kernel offer_grid_sample(const ir::GridSample& asked);
@@ -65,6 +69,7 @@ ir::Kernel offer_mask_places(const ir::MaskPlaces& asked);
 ir::Kernel offer_mask_elements(const ir::MaskElements& asked);
 ir::Kernel offer_mask_spread(const ir::MaskSpread& asked);
 ir::Kernel offer_scatter(const ir::Scatter& asked);
+ir::Kernel offer_class_terms(const ir::ClassTerms& asked);
 
 ir::Kernel offer_sort_first(const ir::SortFirst& asked);
 ir::Kernel offer_select_rank(const ir::SelectRank& asked);
@@ -72,6 +77,9 @@ ir::Kernel offer_select_rank(const ir::SelectRank& asked);
 ir::Kernel offer_product_gradient(const ir::ProductGradient& asked);
 ir::Kernel offer_running_extremes(const ir::RunningExtremes& asked);
 ir::Kernel offer_running_log_sums(const ir::RunningLogSums& asked);
+
+ir::Kernel offer_gamma_share(const ir::GammaShare& asked);
+ir::Kernel offer_common_divisor(const ir::CommonDivisor& asked);
 
 ir::Kernel offer_draws(const ir::Draws& asked);
 ir::Kernel offer_log_gamma_slope(const ir::LogGammaSlope& asked);

@@ -19,18 +19,18 @@ inline int workers_for(double work, double least_each) {
   return static_cast<int>(std::min<double>(work / least_each, thread_count()));
 }
 
+using RangeCall = void (*)(const void* context, int worker, int64_t begin, int64_t end);
+void parallel_ranges(int workers, int64_t count, RangeCall call, const void* context);
+
 /// Covers [0, count) with calls of `f(worker, begin, end)`. Calls that have the same `worker`, which is below
 /// `workers`, never overlap in time, so it can select working memory. `f` must not throw.
 template <class F>
 void parallel_ranges(int workers, int64_t count, const F& f) {
   if (workers == 1 || count == 1) return f(0, 0, count);
-  // Several ranges each, so that the others make up for a thread that is held back.
-  const int64_t step = std::max<int64_t>(count / (workers * 8), 1);
-  std::atomic<int64_t> next{workers * step};
-  parallel_for(workers, [&](std::size_t worker) {
-    for (int64_t begin = worker * step; begin < count; begin = next.fetch_add(step, std::memory_order_relaxed))
-      f(static_cast<int>(worker), begin, std::min(begin + step, count));
-  });
+  const auto call = [](const void* context, int worker, int64_t begin, int64_t end) {
+    (*static_cast<const F*>(context))(worker, begin, end);
+  };
+  parallel_ranges(workers, count, call, &f);
 }
 
 /// Calls `f(part, begin, end)` on threads for `parts` even ranges that cover [0, count), always the same ones.

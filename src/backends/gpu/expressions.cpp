@@ -15,6 +15,7 @@ const char* pattern(Op op, DType type) {
     case Op::abs: return real ? "fabs($a)" : type == uint64 ? "$a" : "($a < 0 ? ($T)(0 - ($U)$a) : $a)";
     case Op::round: return "rint($a)";
     case Op::sigmoid: return "sigmoid_$T($a)";
+    case Op::normal_cdf: return "normal_cdf_$T($a)";
     case Op::add: return real ? "($a + $b)" : "($T)(($U)$a + ($U)$b)";
     case Op::sub: return real ? "($a - $b)" : "($T)(($U)$a - ($U)$b)";
     case Op::mul: return real ? "($a * $b)" : "($T)(($U)$a * ($U)$b)";

@@ -74,6 +74,14 @@ FUNCTION $T sigmoid_$T($T x) {
 }
 )";
 
+// In the lower tail erfc magnifies the rounding of its argument, which its slope takes back.
+constexpr const char* kNormalCdf = R"(
+FUNCTION $T normal_cdf_$T($T x) {
+  const $T high = $high, low = $low, t = x * high, half_erfc = erfc(t) / 2;
+  return t > 0 && t < 30 ? half_erfc - half_erfc * (2 * t * (fma(x, high, -t) + x * low)) : half_erfc;
+}
+)";
+
 constexpr const char* kSaturate = R"(
 FUNCTION $I saturate_$T_$I($T x) { return x != x ? 0 : x <= ($T)$least ? $least : x >= ($T)$most ? $most : ($I)x; }
 )";
@@ -173,6 +181,11 @@ std::vector<Entry> entries(int lanes) {
     if (is_float8(row.dtype)) all.push_back(float8_entry(row));
   for (const DType real : {float32, float64})
     all.push_back({"sigmoid_" + value_type(real), fill(kSigmoid, {{"T", value_type(real)}})});
+  // The two parts of -sqrt(1/2).
+  all.push_back(
+      {"normal_cdf_f32", fill(kNormalCdf, {{"T", "f32"}, {"high", "-0.70710677f"}, {"low", "-1.21016175e-8f"}})});
+  all.push_back({"normal_cdf_f64",
+                 fill(kNormalCdf, {{"T", "f64"}, {"high", "-0.7071067811865476"}, {"low", "4.833646656726457e-17"}})});
   for (const DType whole : {int32, int64, uint64}) {
     const std::string type = value_type(whole);
     for (const Entry& entry : {Entry{"quotient_", kQuotient}, {"remainder_", kRemainder}, {"power_", kPower}})

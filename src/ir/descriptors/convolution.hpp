@@ -2,6 +2,7 @@
 
 // The three bilinear maps between an input `x[batch, groups * in, rows, columns]`, a `weight[groups * out, in, rows,
 // columns]` and an output `y[batch, groups * out, rows, columns]`. Each gives one from the other two, plus any bias.
+// Volumes, and their weight, have a `depth` before the rows. That of images has one place.
 
 #include "ir/kernel.hpp"
 #include "ir/window.hpp"
@@ -12,6 +13,7 @@ namespace plait::ir {
 struct Convolution {
   Window window;
   int64_t groups;
+  Slide depth = {};
   Operand x = {}, weight = {}, bias = {};
 
   static constexpr const char* kName = "convolution";
@@ -22,6 +24,7 @@ struct Convolution {
 struct TransposedConvolution {
   Window window;
   int64_t groups;
+  Slide depth = {};
   Operand y = {}, weight = {}, bias = {};
 
   static constexpr const char* kName = "transposed_convolution";
@@ -33,6 +36,7 @@ struct TransposedConvolution {
 struct Correlation {
   Window window;
   int64_t groups;
+  Slide depth = {};
   Operand x = {}, y = {};
 
   static constexpr const char* kName = "correlation";

@@ -1,5 +1,4 @@
 #include <numbers>
-#include <span>
 
 #include <plait/nn/activation.hpp>
 #include <plait/ops/elementwise.hpp>
@@ -18,9 +17,8 @@ plait::Dim plait::detail::implied_softmax_dim(const char* operation, const Tenso
 namespace plait::nn::functional {
 namespace {
 
-constexpr double kInverseRootTwo = std::numbers::sqrt2 / 2;
 /// The standard normal density at zero.
-constexpr double kNormalPeak = std::numbers::inv_sqrtpi * kInverseRootTwo;
+constexpr double kNormalPeak = std::numbers::inv_sqrtpi * std::numbers::sqrt2 / 2;
 
 Tensor activation(const char* name, In x, const Curve& value, const Curve& slope) {
   check_floating(name, x.dtype());
@@ -37,40 +35,20 @@ Tensor exponential_linear(const char* name, In x, double alpha, double scale, do
       [=](In x) { return where(x > 0, scale, exp(narrowed(where(x >= 0, 0, x))) * (depth / width)); });
 }
 
-/// The standard normal density, over its peak.
-Tensor bell_curve(In x) { return exp(x * x * -0.5); }
+Tensor normal_density(In x) { return exp(x * x * -0.5) * kNormalPeak; }
 
-/// The chance that a standard normal number exceeds the float32 `size`. Unlike `erfc`, it shares its exponential,
-/// `bell`, with gelu's slope. Over `bell` it is a polynomial in 3 / (3 + size): a minimax fit of the relative error,
-/// good to 3 ULP as evaluated here.
-Tensor normal_tail(In size, In bell) {
-  constexpr double kCoefficients[] = {-0.022381093, 0.12778412,  -0.2676546, 0.21495947, -0.050726153,
-                                      0.118842945,  0.112677604, 0.13354099, 0.13295674};
-  const Tensor t = 3 / (size + 3);
-  Tensor sum = t * kCoefficients[0];
-  for (const double coefficient : std::span(kCoefficients).subspan(1)) sum = (sum + coefficient) * t;
-  return sum * bell;
-}
-
-/// The chance that a standard normal number is below `x`. `1 + erf` would cancel in the lower tail.
-Tensor normal_below(In x, In bell) {
-  if (x.dtype() == float64) return erfc(x * -kInverseRootTwo) * 0.5;
-  Tensor y = unrecorded([&] {
-    const Tensor tail = normal_tail(abs(x), bell);
-    return where(x < 0, tail, 1 - tail);
-  });
-  const auto rule = [](In g, In bell) { return g * kNormalPeak * bell; };
-  record_elementwise("gelu", y, wrt(x, rule, bell));
+/// The chance that a standard normal number is below `x`.
+Tensor normal_below(In x) {
+  Tensor y = elementwise("gelu", {Op::normal_cdf, x.dtype(), x.dtype()}, {x});
+  const auto rule = [](In g, In x) { return g * normal_density(x); };
+  record_elementwise("gelu", y, wrt(x, rule, x));
   return y;
 }
 
 Tensor exact_gelu(In x) {
-  const auto slope = [](In x) {
-    const Tensor bell = bell_curve(x);
-    return normal_below(x, bell) + x * kNormalPeak * bell;
-  };
+  const auto slope = [](In x) { return normal_below(x) + x * normal_density(x); };
   return activation(
-      "gelu", x, [](In x) { return x * normal_below(x, bell_curve(x)); }, slope);
+      "gelu", x, [](In x) { return x * normal_below(x); }, slope);
 }
 
 Tensor tanh_gelu(In x) {
@@ -162,8 +140,12 @@ Tensor silu(In x) {
 Tensor softplus(In x, SoftplusOptions options) {
   if (is_autocasting()) return autocast(kSingleOnGpu, softplus, x, options);
   const auto value = [options](In x) {
-    const Tensor scaled = x * options.beta;
-    return where(scaled > options.threshold, x, logsigmoid(-scaled) / -options.beta);
+    const auto formula = [](In x, Settings settings) {
+      const auto [beta, threshold] = settings;
+      const Tensor scaled = x * beta;
+      return where(scaled > threshold, x, logsigmoid(-scaled) / -beta);
+    };
+    return replayed(formula, x, {options.beta, options.threshold});
   };
   const auto slope = [options](In x) {
     const Tensor scaled = x * options.beta;

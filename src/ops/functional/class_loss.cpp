@@ -86,6 +86,11 @@ class ClassLoss {
       fail<ShapeError>("{}: an input of shape {} needs a target of shape {}, not {}", name_, input.shape(), expected,
                        target.shape());
     const RowLosses rows{name_, dim_, smoothing, ignore_index};
+    if (smoothing == 0 && slabs_of(input, holds_logits).is_single()) {
+      if (holds_logits) return of_classes(rows.log_probabilities_of(input), false, target, ignore_index, 0);
+      if (const auto terms = try_class_terms(input, target, weight_, ignore_index))
+        return reduction_((*terms)[0], dtype_, (*terms)[1]);
+    }
     const std::array inputs{input, target.unsqueeze(dim_), weight_};
     const Tensor losses = by_rows(inputs, holds_logits, dtype_, [rows, holds_logits](std::span<const Tensor> x) {
       return rows.of_classes(holds_logits ? rows.log_probabilities_of(x[0]) : x[0], x[1], x[2]);

@@ -31,7 +31,8 @@ Tensor one_hot(In classes, int64_t num_classes) {
              fmt::format("a class must be within [0, {})", num_classes).c_str());
   const Shape shape = followed_by(places.shape(), {num_classes});
   check_shape("one_hot", shape);
-  return (coordinates(shape, places.ndim(), places.device()) == places.unsqueeze(-1)).to(int64);
+  const Tensor column = places.unsqueeze(-1);
+  return placed_among_zeros(shape, places.ndim(), column, ones_like(column)).contiguous();
 }
 
 }  // namespace plait::nn::functional

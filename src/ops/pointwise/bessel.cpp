@@ -47,7 +47,8 @@ Tensor bessel_far(int order, In x, int count) {
 
 /// Derivatives lead to the higher orders, of which this suits the first few.
 Tensor bessel_i(int order, In x) {
-  const auto value = [order](In x) {
+  const auto formula = [](In x, Settings settings) {
+    const auto order = static_cast<int>(settings[0]);
     const BesselSeries series = x.dtype() == float64 ? kDoubleBessel : kSingleBessel;
     return in_one_pass([&] {
       const Tensor wide = in_widest(x);
@@ -56,6 +57,7 @@ Tensor bessel_i(int order, In x) {
           .to(x.dtype());
     });
   };
+  const auto value = [=](In x) { return replayed(formula, x, {static_cast<double>(order)}); };
   const auto slope = [order](In x) {
     return order == 0 ? bessel_i(1, x) : (bessel_i(order - 1, x) + bessel_i(order + 1, x)) * 0.5;
   };

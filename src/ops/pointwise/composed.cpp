@@ -23,10 +23,4 @@ Tensor of_pair(const char* name, const Operand& a, const Operand& b, DType dtype
   });
 }
 
-Tensor polynomial_at(In x, std::span<const double> coefficients) {
-  Tensor sum = x * coefficients.back();
-  for (std::size_t k = coefficients.size() - 2; k > 0; --k) sum = (sum + coefficients[k]) * x;
-  return sum + coefficients.front();
-}
-
 }  // namespace plait

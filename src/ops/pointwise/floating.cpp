@@ -8,12 +8,14 @@
 #include <plait/ops/math.hpp>
 
 #include "ops/pointwise/composed.hpp"
+#include "primitives/support/devices.hpp"
 
 namespace plait {
 namespace {
 
-/// 2 to each int64 `exponent` whose power is a normal number of `dtype`. A device's `pow` need not be exact.
+/// 2 to each int64 `exponent` whose power is a normal number of `dtype`.
 Tensor whole_power_of_two(In exponent, DType dtype) {
+  if (has_exact_powers_of_two(exponent.device())) return exp2(exponent.to(dtype));
   constexpr int kLowBits = 5;
   const Tensor size = abs(exponent);
   Tensor high = bitwise_left_shift(1, bitwise_right_shift(size, kLowBits)).to(dtype);
@@ -34,6 +36,27 @@ Tensor times_power_of_two(In x, In exponent) {
   const Tensor middle = clamp(whole - last, -most, most);
   const Tensor first = clamp(whole - last - middle, -most, most);
   return wide * whole_power_of_two(first, dtype) * whole_power_of_two(middle, dtype) * whole_power_of_two(last, dtype);
+}
+
+/// The number of `dtype` next to `x`, towards `goal`. Both are in its working type.
+Tensor neighbour_towards(In x, In goal, DType dtype) {
+  const FloatInfo limits = finfo(dtype);
+  // Times or over the number just below 1, a normal number rounds to its neighbour. Subnormal ones are evenly spaced.
+  const double below_one = 1 - limits.eps / 2, least = limits.tiny * limits.eps;
+  const Tensor size = abs(x);
+  const Tensor grows = (x == 0) | ((x < goal) ^ (x < 0));
+  const Tensor moved = where(size <= limits.tiny, where(grows, size + least, size - least),
+                             where(grows, size / below_one, minimum(size * below_one, limits.max)));
+  const Tensor next = where(where(x == 0, goal, x) < 0, -moved, moved);
+  return where((x < goal) | (x > goal), next, where(x == goal, goal, kNaN));
+}
+
+Tensor binary_exponent(In x) {
+  const Tensor size = abs(widened(x));
+  const Tensor is_ordinary = (size > 0) & (size < kInfinity);
+  // The nearest power of two is the one just above or the one just below, whatever the logarithm's rounding.
+  const Tensor nearest = round(log2(where(is_ordinary, size, 1))).to(int32);
+  return nearest + (is_ordinary & (times_power_of_two(size, -nearest) >= 1)).to(int32);
 }
 
 }  // namespace
@@ -61,16 +84,9 @@ Tensor copysign(In a, const Operand& b) {
 Tensor nextafter(In a, In b) {
   const DType dtype = result_type({a, b});
   check_floating("nextafter", dtype);
-  const FloatInfo limits = finfo(dtype);
-  const auto step = [&](In x, In goal) {
-    // Times or over the number just below 1, a normal number rounds to its neighbour. Subnormal ones are evenly spaced.
-    const double below_one = 1 - limits.eps / 2, least = limits.tiny * limits.eps;
-    const Tensor size = abs(x);
-    const Tensor grows = (x == 0) | ((x < goal) == (x > 0));
-    const Tensor moved = where(size <= limits.tiny, where(grows, size + least, size - least),
-                               where(grows, size / below_one, minimum(size * below_one, limits.max)));
-    const Tensor next = where(where(x == 0, goal, x) < 0, -moved, moved);
-    return where((x < goal) | (x > goal), next, where(x == goal, goal, kNaN));
+  const auto step = [dtype](In x, In goal) {
+    if (x.dtype() != dtype) return neighbour_towards(x, goal, dtype);
+    return replayed([](In x, In goal) { return neighbour_towards(x, goal, x.dtype()); }, x, goal);
   };
   Tensor y = of_pair("nextafter", a.to(dtype), b.to(dtype), dtype, step);
   const auto by_a = [](In g, In a, In b) { return where(a != b, g, 0); };
@@ -85,7 +101,8 @@ Tensor ldexp(In x, In exponent) {
     return (x.to(working_type(dtype)) * exp2(exponent.to(working_type(dtype)))).to(dtype);
   }
   const DType dtype = real_type(x.dtype());
-  Tensor y = unrecorded([&] { return times_power_of_two(x.to(dtype), exponent).to(dtype); });
+  const auto value = [](In x, In exponent) { return times_power_of_two(x, exponent).to(x.dtype()); };
+  Tensor y = unrecorded([&] { return replayed(value, x.to(dtype), exponent); });
   const auto rule = [](In g, In exponent) { return ldexp(g, exponent); };
   record_elementwise("ldexp", y, wrt(x, rule, exponent));
   return y;
@@ -93,13 +110,7 @@ Tensor ldexp(In x, In exponent) {
 
 std::pair<Tensor, Tensor> frexp(In x) {
   check_floating("frexp", x.dtype());
-  const Tensor exponent = unrecorded([&] {
-    const Tensor size = abs(widened(x));
-    const Tensor is_ordinary = (size > 0) & (size < kInfinity);
-    // The nearest power of two is the one just above or the one just below, whatever the logarithm's rounding.
-    const Tensor nearest = round(log2(where(is_ordinary, size, 1))).to(int32);
-    return nearest + (is_ordinary & (times_power_of_two(size, -nearest) >= 1)).to(int32);
-  });
+  const Tensor exponent = unrecorded([&] { return replayed(binary_exponent, x); });
   return {ldexp(x, -exponent), exponent};
 }
 

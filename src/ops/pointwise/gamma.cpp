@@ -9,7 +9,7 @@
 #include <plait/ops/elementwise.hpp>
 #include <plait/ops/gamma.hpp>
 
-#include "ops/pointwise/bernoulli.hpp"
+#include "core/bernoulli.hpp"
 #include "ops/pointwise/composed.hpp"
 
 namespace plait {
@@ -108,9 +108,11 @@ Tensor polygamma_values(int n, In given) {
 
 Tensor derivative_of_digamma(const char* name, int64_t n, In x) {
   if (n < 0 || n > kHighestOrder) fail<ValueError>("{}: n must be from 0 to {}, not {}", name, kHighestOrder, n);
-  const auto value = [n](In x) {
-    return in_one_pass([&] { return n == 0 ? digamma_values(x) : polygamma_values(static_cast<int>(n), x); });
+  const auto formula = [](In x, Settings settings) {
+    const auto n = static_cast<int>(settings[0]);
+    return in_one_pass([&] { return n == 0 ? digamma_values(x) : polygamma_values(n, x); });
   };
+  const auto value = [=](In x) { return replayed(formula, x, {static_cast<double>(n)}); };
   return with_slope(name, x, value, [n](In x) { return polygamma(n + 1, x); });
 }
 

@@ -4,6 +4,7 @@
 
 #include <plait/ops/math.hpp>
 
+#include "primitives/arithmetic/pair_functions.hpp"
 #include "primitives/common.hpp"
 
 namespace plait {
@@ -20,21 +21,6 @@ DType whole_type(const char* name, In a, In b) {
   if (!is_integer(dtype)) fail<TypeError>("{}: needs integers, not {}", name, dtype);
   broadcast_shapes(name, a.shape(), b.shape());
   return dtype;
-}
-
-/// Euclid's algorithm, on all the pairs at once. Its steps give 0 for a divisor of 0.
-Tensor common_divisor(const char* name, In a, In b, DType dtype) {
-  constexpr int kStepsPerCheck = 4;
-  const Shape shape = broadcast_shapes(name, a.shape(), b.shape());
-  Tensor kept = a.to(dtype).expand(shape), rest = b.to(dtype).expand(shape);
-  do {
-    for (int step = 0; step < kStepsPerCheck; ++step) {
-      Tensor next = elementwise(name, {Op::fmod, dtype, dtype}, {kept, rest});
-      kept = where(rest == 0, kept, rest);
-      rest = std::move(next);
-    }
-  } while (!holds_everywhere(rest == 0));
-  return abs(kept);
 }
 
 }  // namespace
@@ -63,11 +49,14 @@ Tensor heaviside(In x, In values) {
   return ordered_as({x, values}, where(x == 0, values, (x > 0).to(x.dtype())));
 }
 
-Tensor gcd(In a, In b) { return common_divisor("gcd", a, b, whole_type("gcd", a, b)); }
+Tensor gcd(In a, In b) {
+  const DType dtype = whole_type("gcd", a, b);
+  return common_divisor("gcd", a.to(dtype), b.to(dtype));
+}
 
 Tensor lcm(In a, In b) {
   const DType dtype = whole_type("lcm", a, b);
-  const Tensor divisor = common_divisor("lcm", a, b, dtype);
+  const Tensor divisor = common_divisor("lcm", a.to(dtype), b.to(dtype));
   return abs(elementwise("lcm", {Op::div, dtype, dtype}, {a.to(dtype), divisor}) * b.to(dtype));
 }
 

@@ -26,18 +26,19 @@ Tensor log1p_or_doubled(In near, In size) {
 /// The odd function that is `y` at the magnitude of `x`. A zero keeps its sign.
 Tensor odd_in(In x, In y) { return where(x > 0, y, where(x < 0, -y, x)); }
 
-Tensor power_of_two_at(In x) {
-  // The exponential is much quicker than a power, and float64 has the digits that its argument needs.
-  const Tensor wide = in_widest(x);
-  return wide.dtype() == x.dtype() ? pow(2, x) : exp(wide * ln2).to(x.dtype());
-}
-
 Tensor log_odds(In p) {
   // The odds, or their reciprocal, less 1. Near 1/2 the numerator is exact.
   const Tensor size = log1p(abs(2 * p - 1) / minimum(p, 1 - p));
   // The reciprocal of a subnormal chance would overflow.
   const Tensor is_tiny = p < 1 / kHuge;
   return where(is_tiny, log(p), where(p < 0.5, -size, size));
+}
+
+double complement_in(DType dtype, double p) { return 1 - round_to(dtype, p).to<double>(); }
+
+Tensor bounded_log_odds(In p, Settings settings) {
+  const double low = settings[0];
+  return log_odds(where(p < low, low, minimum(p, complement_in(p.dtype(), low))));
 }
 
 /// 1 for an even whole number, and -1 for an odd one.
@@ -85,7 +86,7 @@ Tensor asinh(In x) {
     const Tensor size = abs(x), squared = x * x;
     return odd_in(x, log1p_or_doubled(size + squared / (1 + sqrt(1 + squared)), size));
   };
-  return with_slope("asinh", x, value, [](In x) { return 1 / hypot(x, 1); });
+  return with_slope("asinh", x, replaying(value), [](In x) { return 1 / hypot(x, 1); });
 }
 
 Tensor acosh(In x) {
@@ -97,7 +98,7 @@ Tensor acosh(In x) {
     const Tensor size = abs(x);
     return rsqrt(size - 1) * rsqrt(size + 1);
   };
-  return with_slope("acosh", x, value, slope);
+  return with_slope("acosh", x, replaying(value), slope);
 }
 
 Tensor atanh(In x) {
@@ -105,12 +106,12 @@ Tensor atanh(In x) {
     const Tensor size = abs(x);
     return odd_in(x, 0.5 * log1p(2 * (size / (1 - size))));
   };
-  return with_slope("atanh", x, value, [](In x) { return 1 / ((1 - x) * (1 + x)); });
+  return with_slope("atanh", x, replaying(value), [](In x) { return 1 / ((1 - x) * (1 + x)); });
 }
 
 Tensor exp2(In x) {
   const DType dtype = real_type(x.dtype());
-  Tensor y = unrecorded([&] { return ordered_as({x}, power_of_two_at(x.to(working_type(dtype))).to(dtype)); });
+  Tensor y = elementwise("exp2", {Op::exp2, dtype, dtype}, {x});
   const auto rule = [](In g, In y) { return widened(g) * (widened(y) * ln2); };
   record_elementwise("exp2", y, wrt(x, rule, y));
   return y;
@@ -120,10 +121,9 @@ Tensor logit(In x, std::optional<double> eps) {
   // As in PyTorch, a negative eps is none, and one above 1/2 still bounds from below first.
   const bool is_bounded = eps && *eps >= 0;
   const double low = is_bounded ? *eps : 0;
-  const auto high_for = [low](In x) { return 1 - round_to(x.dtype(), low).to<double>(); };
-  const auto value = [=](In x) { return log_odds(is_bounded ? where(x < low, low, minimum(x, high_for(x))) : x); };
+  const auto value = [=](In x) { return is_bounded ? replayed(bounded_log_odds, x, {low}) : replayed(log_odds, x); };
   const auto slope = [=](In x) {
-    const Tensor is_outside = (x < low) | (x > high_for(x));
+    const Tensor is_outside = (x < low) | (x > complement_in(x.dtype(), low));
     const Tensor p = where(is_outside, 0.5, x);
     return where(is_outside, is_bounded ? 0 : kNaN, 1 / (p * (1 - p)));
   };
@@ -132,7 +132,7 @@ Tensor logit(In x, std::optional<double> eps) {
 
 Tensor sinc(In x) {
   const auto value = [](In x) { return where(abs(x) < 1 / kHuge, 1, sine_of_half_turns(x) / pi / x); };
-  return with_slope("sinc", x, value, sinc_slope);
+  return with_slope("sinc", x, replaying(value), sinc_slope);
 }
 
 Tensor deg2rad(In x) { return in_units("deg2rad", x, pi / 180); }
@@ -140,7 +140,7 @@ Tensor rad2deg(In x) { return in_units("rad2deg", x, 180 / pi); }
 
 Tensor xlogy(const Operand& a, const Operand& b) {
   Tensor y = of_pair("xlogy", a, b, real_type(result_type({a, b})),
-                     [](In a, In b) { return where((a == 0) & (b == b), 0, a * log(b)); });
+                     replaying([](In a, In b) { return where((a == 0) & (b == b), 0, a * log(b)); }));
   const auto by_a = [](In g, In a, In b) {
     return xlogy(widened(g), where((a == 0) & (b <= 0), 1, b.to(working_type(g.dtype()))));
   };
@@ -150,10 +150,9 @@ Tensor xlogy(const Operand& a, const Operand& b) {
 }
 
 Tensor logaddexp2(const Operand& a, const Operand& b) {
-  Tensor y = of_pair("logaddexp2", a, b, real_type(result_type({a, b})), [](In a, In b) {
-    // Equal infinities have no difference.
-    return maximum(a, b) + log1p(exp2(where(a == b, 0, -abs(a - b)))) / ln2;
-  });
+  // Equal infinities have no difference.
+  const auto value = [](In a, In b) { return maximum(a, b) + log1p(exp2(where(a == b, 0, -abs(a - b)))) / ln2; };
+  Tensor y = of_pair("logaddexp2", a, b, real_type(result_type({a, b})), replaying(value));
   const auto weight = [](In g, In own, In other) {
     const DType working = working_type(g.dtype());
     return widened(g) * sigmoid((own.to(working) - other.to(working)) * ln2);
@@ -163,7 +162,7 @@ Tensor logaddexp2(const Operand& a, const Operand& b) {
 }
 
 Tensor hypot(const Operand& a, const Operand& b) {
-  Tensor y = of_pair("hypot", a, b, real_type(result_type({a, b})), hypotenuse);
+  Tensor y = of_pair("hypot", a, b, real_type(result_type({a, b})), replaying(hypotenuse));
   const auto rule = [](In g, In side, In y) { return widened(g) * (side / widened(y)); };
   record_elementwise("hypot", y, wrt(a, rule, a, y), wrt(b, rule, b, y));
   return y;

@@ -2,12 +2,17 @@
 
 #include "primitives/arithmetic/scan.hpp"
 
+#include <plait/ops/elementwise.hpp>
+#include <plait/ops/reduction.hpp>
+
 #include "autograd/views.hpp"
+#include "core/limits.hpp"
 #include "fusion/observation.hpp"
 #include "fusion/pass.hpp"
 #include "fusion/pinned.hpp"
 #include "ir/descriptors/scan.hpp"
 #include "primitives/kernels/call.hpp"
+#include "primitives/support/devices.hpp"
 #include "primitives/support/slabs.hpp"
 
 namespace plait {
@@ -86,6 +91,25 @@ Tensor cumprod_gradient(In g, In x, std::size_t dim) {
   return by_slabs(slabs_of(x, dim_bit(dim), kProductSlabs), for_lines, g, x);
 }
 
+/// The gradient of the whole product of each row, as that product over each factor. It takes passes that any number of
+/// threads share, but holds only where float64 has room for the product and no factor is 0.
+std::optional<Tensor> divided_out_of_products(In g, In rows) {
+  if (rows.numel() < kSmallElements || rows.dtype() != float32 || !is_free_to_read(rows.device()) ||
+      is_recorded(g, rows))
+    return {};
+  const Tensor products = rows.to(float64).prod(-1, true);
+  // Nothing that float32 holds can bring a product back from this far down.
+  constexpr double kVanishingExponent = -500;
+  const Tensor is_normal = abs(products) >= finfo(float64).tiny;
+  if (!holds_everywhere(is_normal) &&
+      !holds_everywhere(is_normal | (log2(abs(rows)).sum(-1, true) < kVanishingExponent)))
+    return {};
+  Tensor gradient = (products * g / rows).to(float32);
+  eval(gradient);
+  if (!holds_everywhere(isfinite(gradient))) return {};
+  return gradient;
+}
+
 struct RunningTotals {
   Reduce kind;
   std::size_t dim;
@@ -147,6 +171,7 @@ In scan_in_place(Reduce kind, In x, Dim dim) {
 }
 
 Tensor row_product_gradient(In g, In rows) {
+  if (auto divided = divided_out_of_products(g, rows)) return std::move(*divided);
   return plait::apply(ProductGradient{false, rows.shape().size() - 1}, g, rows);
 }
 

@@ -1,5 +1,7 @@
 #include "primitives/images/pad.hpp"
 
+#include "ir/descriptors/pad.hpp"
+#include "primitives/kernels/call.hpp"
 #include "primitives/linear_map.hpp"
 #include "primitives/storage/view.hpp"
 #include "primitives/support/slabs.hpp"
@@ -47,6 +49,8 @@ struct ConstantPad {
 
 /// Padding whose places are taken from the input itself. Along each dimension the result is a few runs of those.
 class Extension {
+  using Run = ir::PlaceRun;
+
  public:
   static constexpr const char* kName = "pad";
 
@@ -78,6 +82,7 @@ class Extension {
   }
 
   Tensor run(In x) const {
+    if (auto y = kernel(x)) return std::move(*y);
     return unrecorded([&] { return mapped(x); });
   }
   Tensor batched(const Batcher& batch, In x) const { return batch.leading(mapped(x)); }
@@ -85,6 +90,21 @@ class Extension {
   bool is_adjoint = false;
 
  private:
+  std::optional<Tensor> kernel(In x) const {
+    if (is_adjoint || x.ndim() < 2 || numel(to_) == 0 || has_channels_last(x)) return {};
+    std::array<Run, 3> whole{};
+    ir::Extension work{};
+    for (int64_t back = 1; back <= 3; ++back) {
+      whole[3 - back] = {0, back <= x.ndim() ? x.size(-back) : 1, 0, 1};
+      work.runs[3 - back] = {&whole[3 - back], 1};
+    }
+    for (const Side& side : sides_) {
+      if (side.back > 3) return {};
+      work.runs[3 - side.back] = {side.runs.data(), side.runs.size()};
+    }
+    return wrap_found(kernels::ask(work, {&array_of(x)}).result({to_, x.dtype()}));
+  }
+
   /// Of all the examples of `x` at once, so that each result lies as it would alone.
   Tensor mapped(In x) const { return is_adjoint ? adjoint(x) : forward(x); }
 
@@ -110,10 +130,6 @@ class Extension {
     return x;
   }
 
-  /// `length` places of the result from `to` on, which are those of the input from `from` on, `step` apart.
-  struct Run {
-    int64_t to, length, from, step;
-  };
   struct Side {
     /// Its dimension, counted from 1 for the last.
     int64_t back;

@@ -1,11 +1,13 @@
-// A convolution of volumes is one of images. Each slice of the result is an image, whose channels are those of all the
-// slices that its taps read. Those are stacked a slab at a time, so the copy stays in cache, and a result is written
-// once.
+// Where no kernel takes volumes whole, a convolution of them is one of images. Each slice of the result is an image,
+// whose channels are those of all the slices that its taps read. Those are stacked a slab at a time, so the copy stays
+// in cache, and a result is written once.
 
 #include <numeric>
 
 #include "core/rounding.hpp"
+#include "ir/descriptors/convolution.hpp"
 #include "primitives/images/convolution_values.hpp"
+#include "primitives/kernels/call.hpp"
 #include "primitives/storage/view.hpp"
 #include "primitives/support/slabs.hpp"
 
@@ -113,18 +115,33 @@ void fill_slices(In result, const Sweep& sweep, In given, In weight, In bias, co
   });
 }
 
+/// The result of `shape`, if a kernel takes the volumes whole. `a` and `b` are its first two inputs.
+template <class Descriptor, class... Bias>
+std::optional<Tensor> of_whole_volumes(const Filtering& how, const Shape& shape, In a, In b, const Bias&... bias) {
+  if (numel(shape) == 0 || is_costly_to_copy(a) || is_costly_to_copy(b)) return {};
+  // No element of the result has more terms than the smaller operand has elements.
+  const double terms = static_cast<double>(numel(shape)) * static_cast<double>(std::min(a.numel(), b.numel()));
+  return wrap_found(
+      kernels::ask(Descriptor{how.window, how.groups, *how.depth}, {&array_of(a), &array_of(b), array_or_null(bias)...})
+          .result({shape, a.dtype()}, {terms / kernels::kMultiplicationsPerElement}));
+}
+
 }  // namespace
 
 Tensor find_output_volume(In x, In weight, In bias, const Filtering& how) {
   const Unrecorded guard;
-  Tensor y = uninitialized(how.shape({x.size(0), weight.size(0)}, &Slide::output), x.dtype(), x.device());
+  const Shape shape = how.shape({x.size(0), weight.size(0)}, &Slide::output);
+  if (auto whole = of_whole_volumes<ir::Convolution>(how, shape, x, weight, bias)) return std::move(*whole);
+  Tensor y = uninitialized(shape, x.dtype(), x.device());
   if (y.numel() > 0) fill_slices(y, sweep_of_outputs(*how.depth), x, weight, bias, how, false);
   return y;
 }
 
 Tensor find_input_volume(In y, In weight, In bias, const Filtering& how) {
   const Unrecorded guard;
-  Tensor x = uninitialized(how.shape({y.size(0), weight.size(1) * how.groups}, &Slide::input), y.dtype(), y.device());
+  const Shape shape = how.shape({y.size(0), weight.size(1) * how.groups}, &Slide::input);
+  if (auto whole = of_whole_volumes<ir::TransposedConvolution>(how, shape, y, weight, bias)) return std::move(*whole);
+  Tensor x = uninitialized(shape, y.dtype(), y.device());
   if (x.numel() == 0) return x;
   for (int64_t phase = 0; phase < std::min(how.depth->stride, how.depth->input); ++phase) {
     const Sweep sweep = sweep_of_inputs(*how.depth, phase);
@@ -139,7 +156,9 @@ Tensor find_input_volume(In y, In weight, In bias, const Filtering& how) {
 
 Tensor find_weight_of_volumes(In x, In y, const Filtering& how) {
   const Unrecorded guard;
-  Tensor weight = uninitialized(weight_shape(x, y, how), x.dtype(), x.device());
+  const Shape shape = weight_shape(x, y, how);
+  if (auto whole = of_whole_volumes<ir::Correlation>(how, shape, x, y)) return std::move(*whole);
+  Tensor weight = uninitialized(shape, x.dtype(), x.device());
   if (x.numel() == 0 || y.numel() == 0) return weight.zero_();
   const std::vector<Sweep> parts = parts_of(sweep_of_outputs(*how.depth), weight, how.groups);
   std::vector<Tensor> totals(parts.size());

@@ -2,6 +2,7 @@
 
 #include "ir/descriptors/softmax.hpp"
 #include "primitives/kernels/call.hpp"
+#include "primitives/support/devices.hpp"
 #include "primitives/support/slabs.hpp"
 
 namespace plait {
@@ -45,7 +46,14 @@ struct Softmax {
   SoftmaxKind kind;
 
   std::optional<Tensor> kernel(In x) const {
-    if (dim != -1) return {};
+    if (dim != -1) {
+      // Two transposed copies of so few elements cost less than the steps of the twin.
+      constexpr int64_t kMostTransposed = 256;
+      if (x.numel() > kMostTransposed || !has_cheap_steps(x.device())) return {};
+      return unrecorded([&] {
+        return compute(Softmax{-1, kind}, x.transpose(dim, -1)).transpose(dim, -1).contiguous();
+      });
+    }
     const Array& scores = array_of(x);
     auto call = kernels::ask(ir::Softmax{kind.is_log, kind.allows_empty_rows}, {&scores});
     return wrap_found(call.result({scores.shape(), scores.dtype()}));

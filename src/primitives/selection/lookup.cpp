@@ -2,7 +2,10 @@
 
 #include <plait/ops/reduction.hpp>
 
+#include "ir/descriptors/class_terms.hpp"
+#include "primitives/kernels/call.hpp"
 #include "primitives/selection/pick.hpp"
+#include "primitives/support/devices.hpp"
 
 namespace plait {
 namespace {
@@ -59,15 +62,30 @@ Tensor look_up_rows(In table, In indices, const nn::functional::EmbeddingOptions
 
 Tensor look_up_classes(const char* operation, In values, int64_t dim, In classes) {
   Tensor picked = unrecorded([&] { return take(values, along(operation, classes.shape(), dim, classes)); });
-  // A formula instead of a scatter, so that it fuses with what follows.
   const auto gradient = [dim, shape = values.shape()](In g, In classes) {
-    return where(coordinates(shape, dim, g.device()) == classes, g, 0);
+    return placed_among_zeros(shape, dim, classes, g);
   };
   // A GPU reports a bad class through what is computed from the lookup, and that must include the gradient.
   const Tensor checked = values.device().is_cpu() ? classes : where(picked != 0, classes, classes);
   record(operation, picked, tangents([&](In t) { return look_up_classes(operation, t, dim, checked); }),
          wrt(values, gradient, checked));
   return picked;
+}
+
+Tensor placed_among_zeros(const Shape& shape, int64_t dim, In places, In values) {
+  // Zeroing long lines and writing to one place in each is quicker than comparing every place, though that fuses.
+  constexpr int64_t kLeastToScatter = 32;
+  if (!shape.empty() && shape[dim] >= kLeastToScatter && has_quick_picks(values.device()))
+    return values.new_zeros(shape).scatter(dim, places, values);
+  return where(coordinates(shape, dim, values.device()) == places, values, 0);
+}
+
+std::optional<std::array<Tensor, 2>> try_class_terms(In log_probabilities, In classes, In weight, int64_t ignored) {
+  if (is_recorded(log_probabilities, weight) || is_batched(log_probabilities, classes, weight)) return {};
+  const ir::Result terms{classes.shape(), log_probabilities.dtype()};
+  return wrap_found(
+      kernels::ask(ir::ClassTerms{ignored}, {&array_of(log_probabilities), &array_of(classes), array_or_null(weight)})
+          .results<2>({terms, terms}));
 }
 
 }  // namespace plait

@@ -40,6 +40,23 @@ Tensor coordinates(const Shape& shape, std::size_t dim, Device device) {
   return positions(layout, device);
 }
 
+Tensor diagonal_band(const Shape& shape, int64_t lowest, int64_t highest, Device device) {
+  const std::size_t rank = shape.size();
+  const int64_t rows = shape[rank - 2], columns = shape[rank - 1];
+  const auto is_within = [&](In diagonals) {
+    if (lowest == highest) return diagonals == lowest;
+    return lowest <= -rows      ? diagonals <= highest
+           : highest >= columns ? diagonals >= lowest
+                                : (diagonals >= lowest) & (diagonals <= highest);
+  };
+  constexpr int64_t kLeastSide = 16;
+  // Reading a byte is several times quicker for the CPU than comparing two int64, once a matrix has many of them.
+  if (!device.is_cpu() || std::min(rows, columns) < kLeastSide || numel(shape) == 0)
+    return is_within(coordinates(shape, rank - 1, device) - coordinates(shape, rank - 2, device));
+  const Tensor line = is_within(positions({{rows + columns - 1}, {1}, 1 - rows}, device));
+  return wrap(array_of(line).with_layout({{rows, columns}, {-1, 1}, rows - 1}));
+}
+
 Tensor to_tensor(const Operand& x, DType dtype, Device device) {
   return x.tensor() != nullptr ? *x.tensor() : constant({}, x.number(), dtype, device);
 }

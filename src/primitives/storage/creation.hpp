@@ -16,6 +16,10 @@ Tensor positions(const Layout& layout, Device device);
 /// Each element's place along `dim`, in the same way.
 Tensor coordinates(const Shape& shape, std::size_t dim, Device device);
 
+/// A mask for matrices of `shape`: true where the column less the row is within [lowest, highest]. It broadcasts to
+/// that shape, and may be a view of a vector.
+Tensor diagonal_band(const Shape& shape, int64_t lowest, int64_t highest, Device device);
+
 /// A number as a 0-d tensor of `dtype` on `device`; a tensor as it is.
 Tensor to_tensor(const Operand& x, DType dtype, Device device);
 

@@ -126,6 +126,19 @@ TEST(Landmarks, ExpOfOneIsE) {
   });
 }
 
+template <class T>
+void expect_exact_powers_of_two() {
+  for (int n = Limits<T>::min_exponent - Limits<T>::digits; n <= Limits<T>::max_exponent; ++n)
+    EXPECT_EQ(result_of(Op::exp2, static_cast<T>(n)), std::ldexp(T{1}, n)) << n;
+}
+
+TEST(Landmarks, WholePowersOfTwoAreExact) {
+  on_every_target([] {
+    expect_exact_powers_of_two<float>();
+    expect_exact_powers_of_two<double>();
+  });
+}
+
 class Math : public testing::TestWithParam<Op> {};
 
 TEST_P(Math, Float32) { sweep<float>(GetParam()); }

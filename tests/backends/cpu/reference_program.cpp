@@ -168,6 +168,7 @@ long double exact_result(Op op, long double a, long double b) {
     case Op::round: return std::nearbyint(a);
     case Op::trunc: return std::trunc(a);
     case Op::exp: return std::exp(a);
+    case Op::exp2: return std::exp2(a);
     case Op::expm1: return std::expm1(a);
     case Op::log: return std::log(a);
     case Op::log2: return std::log2(a);
@@ -185,6 +186,7 @@ long double exact_result(Op op, long double a, long double b) {
     case Op::sigmoid: return 1 / (1 + std::exp(-a));
     case Op::erf: return std::erf(a);
     case Op::erfc: return std::erfc(a);
+    case Op::normal_cdf: return std::erfc(-a / std::sqrt(2.L)) / 2;
     case Op::lgamma: return std::lgamma(a);
     case Op::add: return a + b;
     case Op::sub: return a - b;

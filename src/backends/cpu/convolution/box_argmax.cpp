@@ -38,6 +38,15 @@ int64_t argmax_of_box(const T* x, int64_t height, int64_t width, Boxes::Range de
   };
   int64_t found = (depths.first * height + rows.first) * width + columns.first;
   T best = x[found];
+  // In a large box the best so far seldom changes, so a branch is predicted.
+  constexpr int64_t kLargeBox = 256;
+  if ((depths.end - depths.first) * (rows.end - rows.first) * (columns.end - columns.first) >= kLargeBox) {
+    for_each_place([&](int64_t place) {
+      if (__builtin_expect_with_probability(x[place] <= best, 1, 0.999)) return;
+      if (x[place] > best || std::isnan(x[place])) best = x[found = place];
+    });
+    return found;
+  }
   bool has_nan = false;
   // The mask keeps the choice from becoming a branch, which random data would defeat.
   for_each_place([&](int64_t place) {

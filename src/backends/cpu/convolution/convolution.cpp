@@ -2,6 +2,8 @@
 // and a column for each output place. Only the block of that matrix that a task is working on ever exists.
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 
 #include "backends/cpu/convolution/kernels.hpp"
 #include "backends/cpu/convolution/special_cases.hpp"
@@ -17,7 +19,10 @@ constexpr int64_t kRows = 288;
 
 /// `c`, with each image as one long row if its window is a single place.
 Convolution flattened(Convolution c) {
-  if (c.window.is_pointwise()) c.window = {{}, {c.window.inputs(), c.window.inputs()}};
+  if (!c.window.is_pointwise()) return c;
+  int64_t places = c.window.inputs();
+  if (Window{c.depth, {}}.is_pointwise()) places *= std::exchange(c.depth, {}).input;
+  c.window = {{}, {places, places}};
   return c;
 }
 
@@ -36,9 +41,9 @@ void multiply_patches(const Convolution& c, const float* x, const float* weight,
   const Kernels& simd = kernels();
   const gemm::Kernels<float>& gemm = products();
   const int64_t panel = gemm.geometry.panel;
-  const int64_t places = c.window.outputs();
+  const int64_t places = c.outputs();
   const int64_t depth = c.filter_size();
-  const Phases phases(c.window);
+  const Phases phases(c.window, false, c.depth);
   const Staged staged(phases, x, c.batch * c.groups * c.in);
 
   // Only the split of the depth decides how sums are rounded.
@@ -91,44 +96,100 @@ void transpose(const float* from, int64_t count, int64_t rows, int64_t columns, 
   });
 }
 
-/// A task makes a few whole planes of one image, so no two add to the same place.
+/// The taps of a depth that read one slice of the input are `step` apart. Ordered by their remainders, they adjoin.
+class DepthTaps {
+ public:
+  /// `count` taps from number `first` in that order. They belong to slices of the output, from `output` on.
+  struct Readers {
+    int64_t first = 0, count = 0, output = 0;
+  };
+
+  explicit DepthTaps(const Slide& depth)
+      : depth_(depth), step_(depth.stride / std::gcd(depth.stride, depth.dilation)) {}
+
+  int64_t order_of(int64_t tap) const {
+    const int64_t remainder = tap % step_;
+    return remainder * (depth_.kernel / step_) + std::min(remainder, depth_.kernel % step_) + tap / step_;
+  }
+  /// From the output slice of one reader to that of the next.
+  int64_t output_step() const { return -step_ * depth_.dilation / depth_.stride; }
+
+  Readers readers_of(int64_t slice) const {
+    Readers found;
+    for (int64_t tap = 0; tap < depth_.kernel; ++tap) {
+      const int64_t distance = slice - depth_.place(0, tap);
+      if (distance < 0 || distance % depth_.stride != 0 || distance / depth_.stride >= depth_.output) continue;
+      if (found.count++ == 0) found = {order_of(tap), 1, distance / depth_.stride};
+    }
+    return found;
+  }
+
+ private:
+  const Slide& depth_;
+  int64_t step_;
+};
+
+/// Writes the weight as `[groups, in, taps of a plane, taps of the depth in their order, out]`.
+void transpose_filters(const Convolution& c, const float* weight, float* filters) {
+  const int64_t taps = c.window.taps(), layers = c.depth.kernel;
+  if (layers == 1) return transpose(weight, c.groups, c.out, c.filter_size(), filters);
+  const Scratch<float> turned(c.groups * c.filter_size() * c.out);
+  transpose(weight, c.groups, c.out, c.filter_size(), turned.data());
+  const DepthTaps depth_taps(c.depth);
+  const int workers = workers_for(static_cast<double>(c.groups * c.filter_size() * c.out), kElementsPerWorker);
+  parallel_tasks(workers, c.groups * c.in, [&](int, int64_t channel) {
+    for (int64_t layer = 0; layer < layers; ++layer) {
+      const float* const from = turned.data() + (channel * layers + layer) * taps * c.out;
+      float* const to = filters + (channel * taps * layers + depth_taps.order_of(layer)) * c.out;
+      for (int64_t tap = 0; tap < taps; ++tap) std::copy_n(from + tap * c.out, c.out, to + tap * layers * c.out);
+    }
+  });
+}
+
+/// A task makes a few whole planes of one image or of one slice of a volume, so no two add to the same place.
 void spread_patches(const Convolution& c, const float* y, const float* weight, const float* bias, float* x) {
   const Kernels& simd = kernels();
   const gemm::Kernels<float>& gemm = products();
   const int64_t panel = gemm.geometry.panel;
-  const int64_t places = c.window.outputs();
-  const int64_t taps = c.window.taps();
+  const int64_t places = c.window.outputs(), taps = c.window.taps();
+  const int64_t slices = c.depth.input, filter_row = c.depth.kernel * c.out;
   const Phases phases(c.window, true);
+  const DepthTaps depth_taps(c.depth);
   const Scratch<float> filters(c.groups * c.filter_size() * c.out);
-  transpose(weight, c.groups, c.out, c.filter_size(), filters.data());
+  transpose_filters(c, weight, filters.data());
 
   const int workers = workers_for(c.multiplications(), kMultiplicationsPerWorker);
-  const Split depths(c.out, divide_up(c.out, kDepth), 1);
+  const int64_t planes = c.batch * c.groups * slices;
   const Split columns(places, divide_up(places, kColumns), panel);
-  const Split channels(c.in, std::max(divide_up(c.filter_size(), kRows), workers / (c.batch * c.groups)), 1);
-  const int64_t panel_size = depths.most * panel;
+  const Split channels(c.in, std::max(divide_up(c.in * taps, kRows), workers / planes), 1);
+  const int64_t panel_size = std::min(filter_row, kDepth) * panel;
   const PerWorker<float> packed(workers, columns.most / panel * panel_size);
   const PerWorker<float> patches(workers, channels.most * taps * columns.most);
   const PerWorker<float> staged(workers, staged_size(channels.most, phases.size));
   const PerWorker<Piece> pieces(workers, columns.most);
 
-  parallel_tasks(workers, c.batch * c.groups * channels.count, [&](int worker, int64_t task) {
+  parallel_tasks(workers, planes * channels.count, [&](int worker, int64_t task) {
     // The image and the group, as one number.
-    const int64_t set = task / channels.count;
+    const int64_t set = task / channels.count / slices, slice = task / channels.count % slices;
     const Part own = channels[task % channels.count];
     const int64_t channel = set % c.groups * c.in + own.first;
+    const DepthTaps::Readers readers = depth_taps.readers_of(slice);
     std::fill_n(staged[worker], own.size * phases.size, 0.F);
-    for (int64_t j = 0; j < columns.count; ++j) {
+    for (int64_t j = 0; j < columns.count && readers.count > 0; ++j) {
       const Part across = columns[j];
+      const Split depths(readers.count * c.out, divide_up(readers.count * c.out, kDepth), 1);
       for (int64_t i = 0; i < depths.count; ++i) {
-        const auto [first, size] = depths[i];
-        gemm.pack({y + (set * c.out + first) * places + across.first, places, 1}, size, across.size,
-                  {packed[worker], panel, panel_size});
-        const gemm::Matrix<float> rows{filters.data() + channel * taps * c.out + first, c.out, 1};
+        const Part along = depths[i];
+        for_each_image(c.out, along.first, along.size, [&](int64_t reader, int64_t out, int64_t done, int64_t length) {
+          const int64_t output = readers.output + reader * depth_taps.output_step();
+          gemm.pack({y + (set * c.out + out) * c.outputs() + output * places + across.first, c.outputs(), 1}, length,
+                    across.size, {packed[worker] + done * panel, panel, panel_size});
+        });
+        const float* const rows = filters.data() + channel * taps * filter_row + readers.first * c.out + along.first;
         gemm.tiles({own.size * taps,
                     across.size,
-                    size,
-                    rows,
+                    along.size,
+                    {rows, filter_row, 1},
                     {packed[worker], panel, panel_size},
                     patches[worker],
                     columns.most,
@@ -139,7 +200,7 @@ void spread_patches(const Convolution& c, const float* y, const float* weight, c
     }
     for (int64_t i = 0; i < own.size; ++i)
       simd.unstage(phases, staged[worker] + i * phases.size, bias_of(bias, channel + i),
-                   x + (set * c.in + own.first + i) * c.window.inputs());
+                   x + ((set * c.in + own.first + i) * slices + slice) * c.window.inputs());
   });
 }
 
@@ -153,8 +214,8 @@ void correlate_patches(const Convolution& c, const float* x, const float* y, flo
   const Kernels& simd = kernels();
   const gemm::Kernels<float>& gemm = products();
   const int64_t panel = gemm.geometry.panel;
-  const int64_t places = c.window.outputs();
-  const Phases phases(c.window);
+  const int64_t places = c.outputs();
+  const Phases phases(c.window, false, c.depth);
   const Staged staged(phases, x, c.batch * c.groups * c.in);
 
   const int workers = workers_for(c.multiplications(), kMultiplicationsPerWorker);

@@ -19,12 +19,14 @@ struct Convolution {
   int64_t groups;
   int64_t in;
   int64_t out;
+  /// Of volumes, which have it before their rows. Only the product of patches takes those.
+  Slide depth = {};
 
+  bool has_depth() const { return depth.input > 1 || depth.output > 1 || depth.kernel > 1 || depth.padding != 0; }
+  int64_t outputs() const { return depth.output * window.outputs(); }
   /// The weights of one output channel.
-  int64_t filter_size() const { return in * window.taps(); }
-  double multiplications() const {
-    return static_cast<double>(batch * groups * out * window.outputs()) * filter_size();
-  }
+  int64_t filter_size() const { return in * depth.kernel * window.taps(); }
+  double multiplications() const { return static_cast<double>(batch * groups * out * outputs()) * filter_size(); }
 };
 
 // `bias` may be null. The gradient for the input takes no negative padding.

@@ -1,6 +1,7 @@
 #include "backends/cpu/offers.hpp"
 #include "backends/cpu/convolution/convolution.hpp"
 #include "backends/cpu/convolution/resize.hpp"
+#include "backends/cpu/convolution/special_cases.hpp"
 
 namespace plait::cpu {
 namespace {
@@ -10,7 +11,13 @@ constexpr int64_t kMostTerms = 256;
 
 template <class Descriptor>
 conv::Convolution convolution_of(const Descriptor& p, const Shape& x, const Shape& y) {
-  return {p.window, x[0], p.groups, x[1] / p.groups, y[1] / p.groups};
+  return {p.window, x[0], p.groups, x[1] / p.groups, y[1] / p.groups, p.depth};
+}
+
+/// Whether volumes are quicker as images whose channels are stacked slices, which have the special cases. `in` are the
+/// channels of a group that are read, and `out` those that are made.
+bool is_better_stacked(const Window& window, const Slide& depth, int64_t in, int64_t out) {
+  return conv::is_depthwise({window, 1, 1, in, out}) || conv::suits_winograd({window, 1, 1, in * depth.kernel, out});
 }
 
 int64_t planes_of(const ir::Operand& x) { return x.numel() / (x.size(-2) * x.size(-1)); }
@@ -64,6 +71,9 @@ ir::Kernel box_kernel(const Descriptor& asked) {
 
 ir::Kernel offer_convolution(const ir::Convolution& asked) {
   if (asked.x.dtype != float32) return {};
+  if (asked.x.rank() == 5 &&
+      is_better_stacked(asked.window, asked.depth, asked.weight.size(1), asked.weight.size(0) / asked.groups))
+    return {};
   return make_kernel(asked, {kFloats, kFloats, kFloats}, [](const ir::Convolution& p, ir::Launch& launch) {
     conv::convolve(convolution_of(p, p.x.shape(), launch.results[0].shape), p.x.data<float>(), p.weight.data<float>(),
                    p.bias.data<float>(), launch.make<float>());
@@ -73,6 +83,9 @@ ir::Kernel offer_convolution(const ir::Convolution& asked) {
 ir::Kernel offer_transposed_convolution(const ir::TransposedConvolution& asked) {
   // The kernel takes an image at a time. Images of one place are better as the rows of one product.
   if (asked.y.dtype != float32 || (asked.window.outputs() == 1 && asked.groups == 1)) return {};
+  if (asked.y.rank() == 5 &&
+      is_better_stacked(asked.window, asked.depth, asked.weight.size(0) / asked.groups, asked.weight.size(1)))
+    return {};
   return make_kernel(asked, {kFloats, kFloats, kFloats}, [](const ir::TransposedConvolution& p, ir::Launch& launch) {
     conv::convolve_transposed(convolution_of(p, launch.results[0].shape, p.y.shape()), p.y.data<float>(),
                               p.weight.data<float>(), p.bias.data<float>(), launch.make<float>());
@@ -81,6 +94,9 @@ ir::Kernel offer_transposed_convolution(const ir::TransposedConvolution& asked) 
 
 ir::Kernel offer_correlation(const ir::Correlation& asked) {
   if (asked.x.dtype != float32) return {};
+  if (asked.x.rank() == 5 &&
+      is_better_stacked(asked.window, asked.depth, asked.x.size(1) / asked.groups, asked.y.size(1) / asked.groups))
+    return {};
   return make_kernel(asked, {kFloats, kFloats}, [](const ir::Correlation& p, ir::Launch& launch) {
     conv::correlate(convolution_of(p, p.x.shape(), p.y.shape()), p.x.data<float>(), p.y.data<float>(),
                     launch.make<float>());
@@ -145,7 +161,13 @@ ir::Kernel offer_resize(const ir::Resize& asked) {
     };
     const bool is_row_major =
         !p.has_channels_last || Layout(launch.results[0].shape, launch.results[0].strides, 0).is_contiguous();
-    const Resize problem{p.x.size(0), p.x.size(1), along(3), along(2), along(1), !is_row_major};
+    Resize problem{p.x.size(0), p.x.size(1), along(3), along(2), along(1), !is_row_major};
+    if (p.places.size() == 1 && is_row_major) {
+      // Rows cost less each than planes do.
+      problem.rows = {Resampling::Kind::same, problem.channels, problem.channels};
+      problem.channels = 1;
+      source.strides[3] = source.strides[1];
+    }
     (p.is_adjoint ? resize_transposed : resize)(problem, source, launch.make());
   });
 }

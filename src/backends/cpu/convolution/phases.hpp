@@ -23,10 +23,11 @@ struct PhasedSlide : Slide {
   int64_t length;
 };
 
-/// A staged plane is `[row phases, column phases, rows.length, pitch]`, and then slack.
+/// A staged plane is `[row phases, column phases, rows.length, pitch]`, and then slack. A staged volume is such a plane
+/// for each place of its padded depth.
 struct Phases {
   /// Places that no window meets are left out, unless `is_whole`.
-  explicit Phases(const Window& window, bool is_whole = false);
+  explicit Phases(const Window& window, bool is_whole = false, const Slide& depth = {});
 
   int64_t start(int64_t row_phase, int64_t column_phase) const {
     return (row_phase * std::ssize(columns.remainders) + column_phase) * rows.length * pitch;
@@ -34,8 +35,10 @@ struct Phases {
 
   PhasedSlide rows;
   PhasedSlide columns;
+  Slide depth;
   int64_t pitch;
-  int64_t size;
+  /// Of a plane, and of all the planes of a channel.
+  int64_t plane_size, size;
   /// Whether the input is laid out so already, in rows of whole vectors. There is then no slack.
   bool is_input;
   /// Output (i, j) has tap `t` at `taps[t] + i * pitch + j`.
@@ -54,10 +57,10 @@ struct Piece {
 std::span<const Piece> cut_into_pieces(const Phases& phases, int64_t image_size, Part outputs, int64_t panel_size,
                                        Piece* pieces);
 
-/// All the planes of `x`, staged with zeros for padding.
+/// All the channels of `x`, staged with zeros for padding.
 class Staged {
  public:
-  Staged(const Phases& phases, const float* x, int64_t planes);
+  Staged(const Phases& phases, const float* x, int64_t channels);
 
   const float* data() const { return data_; }
 

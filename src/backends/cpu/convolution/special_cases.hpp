@@ -7,7 +7,7 @@
 namespace plait::cpu::conv {
 
 /// Whether each output channel has a single input channel, and they are too few to fill the tile of a product.
-inline bool is_depthwise(const Convolution& c) { return c.in == 1 && c.out <= 4; }
+inline bool is_depthwise(const Convolution& c) { return c.in == 1 && c.out <= 4 && !c.has_depth(); }
 void convolve_depthwise(const Convolution& c, const float* x, const float* weight, const float* bias, float* y);
 void convolve_depthwise_transposed(const Convolution& c, const float* y, const float* weight, const float* bias,
                                    float* x);

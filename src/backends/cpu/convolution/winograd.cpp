@@ -243,7 +243,7 @@ class WinogradCorrelation : Winograd {
 
 bool suits_winograd(const Convolution& c) {
   const auto fits = [](const Slide& s) { return s.kernel == 3 && s.stride == 1 && s.dilation == 1 && s.output >= 4; };
-  return fits(c.window.rows) && fits(c.window.columns) && c.in >= 16 && c.out >= 16;
+  return fits(c.window.rows) && fits(c.window.columns) && c.in >= 16 && c.out >= 16 && !c.has_depth();
 }
 
 bool convolve_by_winograd(const Convolution& c, const float* x, const float* weight, const float* bias, float* y) {

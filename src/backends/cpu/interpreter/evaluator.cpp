@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "backends/cpu/interpreter/cursor.hpp"
 
@@ -11,9 +12,29 @@ namespace {
 using Kind = Instruction::Kind;
 using Role = Port::Role;
 
-void write_positions(int64_t* out, int64_t first, Pitch pitch, int64_t rows, int64_t columns) {
-  for (int64_t r = 0; r < rows; ++r)
-    for (int64_t c = 0; c < columns; ++c) *out++ = first + r * pitch.row + c * pitch.column;
+constexpr auto kNaturals = [] {
+  std::array<int64_t, Plan::kShortestTile> numbers{};
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}();
+
+void write_positions(const Kernels& loops, int64_t* out, int64_t first, Pitch pitch, int64_t rows, int64_t columns) {
+  // Shorter rows do not repay a call of the widest loops.
+  constexpr int64_t kLongRow = 32;
+  for (int64_t r = 0; r < rows; ++r, out += columns) {
+    const int64_t start = first + r * pitch.row;
+    if (columns >= kLongRow && pitch.column == 0) {
+      loops.copy[int64](out, {0, 1}, &start, {0, 0}, 1, columns);
+    } else if (columns >= kLongRow && pitch.column == 1) {
+      for (int64_t done = 0; done < columns; done += std::ssize(kNaturals)) {
+        const int64_t next = start + done;
+        loops.map[Op::add][int64][Splat::second](out + done, kNaturals.data(), &next,
+                                                 std::min(std::ssize(kNaturals), columns - done));
+      }
+    } else {
+      for (int64_t c = 0; c < columns; ++c) out[c] = start + c * pitch.column;
+    }
+  }
 }
 
 }  // namespace
@@ -64,6 +85,11 @@ void Evaluator::run(int64_t start, int64_t count) {
   if (gathers) transfer(start, count, false);
   execute(start, count);
   if (scatters) transfer(start, count, true);
+}
+
+void Evaluator::run_on(std::byte* const* ports, int64_t count) {
+  for (const Port& port : plan_.ports) addresses_[port.value] = *ports++;
+  execute(0, count);
 }
 
 std::pair<bool, bool> Evaluator::locate(int64_t start, int64_t count) {
@@ -124,7 +150,7 @@ void Evaluator::transfer(int64_t start, int64_t count, bool stores) {
       const Pitch pitch = cursor.pitch(access.strides);
       std::byte* tile = state.buffer + done * port.element_size;
       if (port.role == Role::position) {
-        write_positions(reinterpret_cast<int64_t*>(tile), access.offset + offset, pitch, rows, columns);
+        write_positions(plan_.loops, reinterpret_cast<int64_t*>(tile), access.offset + offset, pitch, rows, columns);
       } else if (stores) {
         plan_.loops.copy[access.dtype](port.first + offset * port.element_size, pitch, tile, {columns, 1}, rows,
                                        columns);

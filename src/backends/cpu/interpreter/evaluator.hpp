@@ -29,6 +29,9 @@ class Evaluator {
   /// Runs every step on `count` elements, at most the Plan's `tile`, and stores the outputs.
   void run(int64_t start, int64_t count);
 
+  /// The same for a Plan whose ports are all dense, with these addresses in place of theirs.
+  void run_on(std::byte* const* ports, int64_t count);
+
   /// The elements of the last tile that reduction number `i` folds.
   const void* folded(std::size_t i) const { return addresses_[plan_.folded[i]]; }
 

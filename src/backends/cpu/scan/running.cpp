@@ -53,7 +53,10 @@ void running_leaders(const ir::RunningExtremes& p, ir::Launch& launch, Key least
   walk_lines(p.x, p.dim, 1, Leader{least, 0, 0}, [=](Leader& leader, int64_t position, int64_t place) {
     const T value = in[position];
     const Key key = key_of(value);
-    if (key >= leader.key || std::isnan(key)) leader = {key, value, place};
+    // A lead seldom changes, or else in long runs, so a branch is predicted and spares each element a wait for the
+    // last.
+    if (__builtin_expect_with_probability(!(key < leader.key), 0, 0.999) && (key >= leader.key || std::isnan(key)))
+      leader = {key, value, place};
     values[position] = leader.value;
     places[position] = leader.place;
   });

@@ -52,6 +52,10 @@ struct Scanner {
     Total<T> totals[kMostColumns];
     std::fill_n(totals, columns, kIdentity);
     for (int64_t i = 0; i < length; ++i, in += stride, out += stride) {
+      // `out` may be `in`, which would fail the compiler's own test for overlap.
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
       for (int64_t j = 0; j < columns; ++j) {
         totals[j] = fold(totals[j], in[j]);
         out[j] = convert<T>(totals[j]);

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/offers.hpp"
 #include "backends/cpu/partition.hpp"
+#include "backends/cpu/simd/kernels.hpp"
 #include "core/dtypes.hpp"
 #include "runtime/memory.hpp"
 
@@ -60,18 +61,24 @@ int64_t total_count(const int64_t* counts, int64_t size) {
   return signs >> 63 == 0 ? static_cast<int64_t>(total) : -1;
 }
 
-void repeat_places(const int64_t* counts, int64_t size, int64_t total, int64_t* out) {
+/// Writes `size` elements, from number `first` on, of the places that are each repeated by their count.
+void repeat_places(const int64_t* counts, int64_t places, int64_t first, int64_t size, int64_t* out) {
   // Writing this many whatever the count spares a short run its mispredicted branch.
-  constexpr int64_t kAlways = 4;
-  for (int64_t k = 0; k < size; ++k) {
-    const int64_t count = std::min<std::uint64_t>(counts[k], total);
-    if (count <= kAlways && total >= kAlways) {
+  constexpr int64_t kAlways = 4, kLongRun = 32;
+  const CopyLoop fill = kernels().copy[int64];
+  int64_t k = 0;
+  for (; k < places && first > 0 && counts[k] <= first; ++k) first -= counts[k];
+  for (; k < places && size > 0; ++k, first = 0) {
+    const int64_t count = std::min<std::uint64_t>(counts[k] - first, size);
+    if (count <= kAlways && size >= kAlways) {
       std::fill_n(out, kAlways, k);
+    } else if (const int64_t place = k; count >= kLongRun) {
+      fill(out, {0, 1}, &place, {0, 0}, 1, count);
     } else {
       std::fill_n(out, count, k);
     }
     out += count;
-    total -= count;
+    size -= count;
   }
 }
 
@@ -88,7 +95,12 @@ ir::Kernel offer_repeat_places(const ir::RepeatPlaces& asked) {
     const int64_t total = total_count(p.counts.data<int64_t>(), p.counts.numel());
     if (total < 0) return false;
     launch.results[0].shape = {total};
-    repeat_places(p.counts.data<int64_t>(), p.counts.numel(), total, launch.make<int64_t>());
+    int64_t* const out = launch.make<int64_t>();
+    // Each thread first skips the counts before its part.
+    const int parts = workers_for(static_cast<double>(total), std::max(4 * kSmallElements, p.counts.numel()));
+    parallel_parts(parts, total, [&](int, int64_t begin, int64_t end) {
+      repeat_places(p.counts.data<int64_t>(), p.counts.numel(), begin, end - begin, out + begin);
+    });
     return true;
   });
 }

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "backends/cpu/bits.hpp"
+#include "backends/cpu/simd/kernels.hpp"
 
 namespace plait::cpu {
 namespace {
@@ -84,8 +85,18 @@ RunLoop choose_dense_copy(std::uint64_t bytes) {
   return bytes > 4 ? copy_short_runs<kGathers, 4> : copy_short_runs<kGathers, 2>;
 }
 
+/// For long dense runs of the table, each of which is given one value.
+void fill_runs(const RunRow& row) {
+  const int64_t size = row.table.within;
+  const CopyLoop copy = kernels().copy[size == 1 ? uint8 : size == 2 ? int16 : size == 4 ? int32 : int64];
+  for_each_run<false>(row, [&](char* to, const char* from) { copy(to, {0, 1}, from, {0, 0}, 1, row.length); });
+}
+
 template <bool kGathers>
 RunLoop choose_copy(int64_t size, RunRow& row) {
+  constexpr int64_t kLeastFilled = 16;
+  if (!kGathers && row.table.within == size && row.values.within == 0 && row.length >= kLeastFilled && size <= 8)
+    return fill_runs;
   if (row.table.within == size && row.values.within == size) {
     // A short run moves as one element, sparing the call to memcpy.
     const std::uint64_t bytes = row.length * size;

@@ -1,4 +1,4 @@
-#include <cmath>
+#include <bit>
 
 #include "backends/cpu/offers.hpp"
 #include "backends/cpu/partition.hpp"
@@ -43,9 +43,14 @@ bool sum_routes(const ir::RoutedSums& p, ir::Launch& launch) {
       [&](int64_t begin, int64_t end, int64_t place) { add_rows(rows, begin, end, sums + place); });
 }
 
+/// The number of a row, as wide as an element, so that a loop can choose both in vectors.
+template <class T>
+using Holder = std::conditional_t<sizeof(T) == 4, std::int32_t, int64_t>;
+
 /// Lets `row`, which has the number `source`, compete with the `best` elements so far.
 template <class T>
-void compete(const T* row, int64_t source, int64_t width, T* best, int64_t* holders) {
+void compete(const T* __restrict row, Holder<T> source, int64_t width, T* __restrict best,
+             Holder<T>* __restrict holders) {
   if (holders[0] < 0) {
     std::copy_n(row, width, best);
     std::fill_n(holders, width, source);
@@ -53,26 +58,31 @@ void compete(const T* row, int64_t source, int64_t width, T* best, int64_t* hold
   }
   // Masks, since branches here would be mispredicted.
   for (int64_t j = 0; j < width; ++j) {
-    const T choices[] = {best[j], row[j]};
-    const int64_t wins = int64_t{!(choices[1] <= choices[0])} & int64_t{!std::isnan(choices[0])};
-    best[j] = choices[wins];
-    holders[j] ^= (holders[j] ^ source) & -wins;
+    const T old = best[j], given = row[j];
+    const Holder<T> wins = (given <= old ? 0 : -1) & (old == old ? -1 : 0);  // NOLINT(misc-redundant-expression)
+    const auto old_bits = std::bit_cast<Holder<T>>(old);
+    best[j] = std::bit_cast<T>(old_bits ^ ((old_bits ^ std::bit_cast<Holder<T>>(given)) & wins));
+    holders[j] ^= (holders[j] ^ source) & wins;
   }
 }
 
 template <class T>
 bool find_winners(const ir::RoutedWinners& p, ir::Launch& launch) {
-  auto* const winners = launch.make<int64_t>();
-  const Scratch<T> largest(numel(launch.results[0].shape));
-  const int64_t width = p.table.size(1);
+  const int64_t count = numel(launch.results[0].shape), width = p.table.size(1);
+  const Scratch<T> largest(count);
+  const Scratch<Holder<T>> holders(count);
   const T* const table = p.table.data<T>();
   const int64_t* const from = p.from.data<int64_t>();
-  return follow_routes(
-      p, launch.results[0].shape[0], [=](int64_t begin, int64_t end) { std::fill(winners + begin, winners + end, -1); },
+  const bool is_in_range = follow_routes(
+      p, launch.results[0].shape[0],
+      [&](int64_t begin, int64_t end) { std::fill(holders.data() + begin, holders.data() + end, -1); },
       [&](int64_t begin, int64_t end, int64_t place) {
         for (int64_t i = begin; i < end; ++i)
-          compete(table + from[i] * width, from[i], width, largest.data() + place, winners + place);
+          compete(table + from[i] * width, static_cast<Holder<T>>(from[i]), width, largest.data() + place,
+                  holders.data() + place);
       });
+  if (is_in_range) std::copy_n(holders.data(), count, launch.make<int64_t>());
+  return is_in_range;
 }
 
 bool suits_routing(const ir::Operand& table) { return table.dtype == float32 || table.dtype == float64; }
@@ -88,7 +98,7 @@ ir::Kernel offer_routed_sums(const ir::RoutedSums& asked) {
 }
 
 ir::Kernel offer_routed_winners(const ir::RoutedWinners& asked) {
-  if (!suits_routing(asked.table)) return {};
+  if (!suits_routing(asked.table) || asked.table.size(0) > INT32_MAX) return {};
   return make_kernel(asked, {kRowMajor, kRowMajor, kRowMajor}, [](const ir::RoutedWinners& p, ir::Launch& launch) {
     return (p.table.dtype == float32 ? find_winners<float> : find_winners<double>)(p, launch);
   });

@@ -58,6 +58,16 @@ HWY_INLINE Split<B> exact_sum(B a, B b) {
   return {sum, (a - sum) + b};
 }
 
+/// What the rounded `product` of `a` and `b` lacks.
+template <class B>
+HWY_INLINE B product_rest(B a, B b, B product) {
+  if constexpr (HWY_NATIVE_FMA) return mul_add(a, b, product ^ -0.0);
+  constexpr auto kHighHalf = ~hwy::MakeUnsigned<typename B::T>{0} << (Limits<B>::digits + 1) / 2;
+  const B a_high = B::from_bits(a.bits() & kHighHalf), b_high = B::from_bits(b.bits() & kHighHalf);
+  const B a_low = a - a_high, b_low = b - b_high;
+  return a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low;
+}
+
 /// e^x as 2^n * (1 + fraction).
 template <class B>
 struct Exponential {
@@ -70,6 +80,11 @@ struct Exponential {
   HWY_INLINE explicit Exponential(B x) : rounded(round(x)), fraction(series(rest(x))) {}
   /// Of `x - excess`, where `excess` is below the last place of `x`.
   HWY_INLINE Exponential(B x, B excess) : rounded(round(x)), fraction(series(rest(x) - excess)) {}
+
+  struct OfTwo {};
+  /// 2^x.
+  HWY_INLINE Exponential(OfTwo /*base*/, B x)
+      : rounded(x + kRounder), fraction(series((x - (rounded - kRounder)) * std::numbers::ln2)) {}
 
   static HWY_INLINE B round(B x) { return mul_add(x, std::numbers::log2e, kRounder); }
   HWY_INLINE B rest(B x) const {
@@ -134,6 +149,15 @@ HWY_INLINE B exp(B x) {
   const auto vanishes = x < (kSingle<B> ? -104 : -746);
   const B bounded = zero_where(vanishes, at_most(x, kSingle<B> ? 89 : 710));
   return zero_where(vanishes, Exponential(bounded).scaled(unscaled_exp(bounded)));
+}
+
+/// Exact at whole numbers.
+template <class B>
+HWY_INLINE B exp2(B x) {
+  constexpr typename Exponential<B>::OfTwo kBase;
+  if (HWY_LIKELY(all_below(size_of(x), kTame<B>))) return Exponential<B>(kBase, x).value();
+  const auto vanishes = x < -(kBias<B> + kFractionBits<B> + 1);
+  return zero_where(vanishes, Exponential<B>(kBase, zero_where(vanishes, at_most(x, kBias<B> + 2))).times(1));
 }
 
 template <class B>
@@ -220,6 +244,31 @@ HWY_INLINE B erf(B x) {
     const B near = mul_add(size, higher, size);
     return (all_below(size, 1) ? near : choose(size < 1, near, 1 - erfc_of_size(size))) | sign_of(x);
   }
+}
+
+/// The chance that a standard normal number is below the float32 `x`. `1 + erf` would cancel in the lower tail.
+template <class B>
+HWY_INLINE B single_normal_cdf(B x) {
+  const B size = at_most(size_of(x), 15);
+  // The tail over its exponential is t times a polynomial in t.
+  const B t = 3 / (size + 3);
+  const B ratio = t * polynomial(t, 0.13295674F, 0.13354099F, 0.112677604F, 0.118842945F, -0.050726153F, 0.21495947F,
+                                 -0.2676546F, 0.12778412F, -0.022381093F);
+  const B half = size * -0.5, power = size * half;
+  const Exponential bell(power, product_rest(size, half, power) ^ -0.0);
+  const B tail =
+      HWY_LIKELY(all_below(size, 11)) ? mul_add(bell.fraction, ratio, ratio) * bell.scale() : bell.times(ratio);
+  return choose(x < 0, tail, 1 - tail);
+}
+
+/// The same in float64, from `Erfc::apply`. That magnifies the rounding of its argument, which its slope takes back.
+template <class Erfc, class B>
+HWY_INLINE B double_normal_cdf(B given) {
+  constexpr double kHigh = -std::numbers::sqrt2 / 2, kLow = 4.833646656726457e-17;
+  const B x = at_least(at_most(given, 40), -40), t = x * kHigh;
+  const B rest = mul_add(x, kLow, product_rest<B>(x, kHigh, t));
+  const B whole = Erfc::apply(t, t);
+  return less_product(whole, whole, zero_where(t < 0, (t + t) * rest)) * 0.5;
 }
 
 /// A positive normal number as 2^n * (1 + f), with 1 + f between the square roots of 1/2 and 2.

@@ -31,6 +31,7 @@ struct Own {
   template <class B>
   static HWY_INLINE B apply(B a, [[maybe_unused]] B b) {
     if constexpr (kOp == Op::exp) return elementary::exp(a);
+    if constexpr (kOp == Op::exp2) return elementary::exp2(a);
     if constexpr (kOp == Op::expm1) return elementary::expm1(a);
     if constexpr (kOp == Op::log || kOp == Op::log2 || kOp == Op::log10) return elementary::log<kOp>(a);
     if constexpr (kOp == Op::log1p) return elementary::log1p(a);
@@ -38,6 +39,9 @@ struct Own {
     if constexpr (kOp == Op::sigmoid) return elementary::sigmoid(a);
     if constexpr (kOp == Op::erf) return elementary::erf(a);
     if constexpr (kOp == Op::erfc) return elementary::erfc(a);
+    if constexpr (kOp == Op::normal_cdf && elementary::kSingle<B>) return elementary::single_normal_cdf(a);
+    if constexpr (kOp == Op::normal_cdf && !elementary::kSingle<B>)
+      return elementary::double_normal_cdf<std::conditional_t<HWY_NATIVE_FMA, Own<Op::erfc>, Library<Op::erfc>>>(a);
     if constexpr (kOp == Op::fmod) {
       const B quotient = size_of(a / b);
       // An infinite `b` makes this NaN.
@@ -51,7 +55,7 @@ struct Own {
 template <class T>
 void install_type(Kernels& table) {
   using enum Op;
-  install<Own, T, exp, expm1, log, log2, log10, log1p, tanh, sigmoid>(table);
+  install<Own, T, exp, exp2, expm1, log, log2, log10, log1p, tanh, sigmoid, normal_cdf>(table);
   install<Library, T, sin, cos, tan, asin, acos, atan, sinh, cosh, lgamma, pow, atan2>(table);
 #if HWY_NATIVE_FMA
   install<Own, T, erf, erfc, fmod>(table);

@@ -1,1 +1,1 @@
-target_sources(plait_cpu PRIVATE radix.cpp select.cpp sort.cpp sort_first.cpp)
+target_sources(plait_cpu PRIVATE compare.cpp radix.cpp select.cpp sort.cpp sort_first.cpp)

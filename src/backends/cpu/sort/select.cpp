@@ -12,6 +12,7 @@
 #include "backends/cpu/bits.hpp"
 #include "backends/cpu/offers.hpp"
 #include "backends/cpu/partition.hpp"
+#include "backends/cpu/sort/compare.hpp"
 #include "backends/cpu/sort/keys.hpp"
 
 namespace plait::cpu {
@@ -60,29 +61,6 @@ struct Candidates {
     return keys.first(kept);
   }
 };
-
-/// For short rows, each element counts those that go before it, in all the rows of a batch at once.
-template <class Bits>
-void select_by_comparing(const Bits* in, int64_t rows, int64_t length, Keys<Bits> key, int64_t rank, int64_t* places) {
-  constexpr int64_t kLanes = 16;
-  for (int64_t first = 0; first < rows; first += kLanes, in += kLanes * length) {
-    const int64_t count = std::min(kLanes, rows - first);
-    Bits flat[kMostCompared * kLanes], keys[kMostCompared][kLanes], found[kLanes] = {};
-    std::transform(in, in + count * length, flat, key);
-    for (int64_t i = 0; i < length; ++i)
-      for (int64_t lane = 0; lane < kLanes; ++lane) keys[i][lane] = flat[std::min(lane, count - 1) * length + i];
-    for (int64_t i = 1; i < length; ++i) {
-      Bits before[kLanes] = {};
-      for (int64_t j = 0; j < i; ++j)
-        for (int64_t lane = 0; lane < kLanes; ++lane) before[lane] += keys[j][lane] <= keys[i][lane] ? 1 : 0;
-      for (int64_t j = i + 1; j < length; ++j)
-        for (int64_t lane = 0; lane < kLanes; ++lane) before[lane] += keys[j][lane] < keys[i][lane] ? 1 : 0;
-      for (int64_t lane = 0; lane < kLanes; ++lane)
-        found[lane] = before[lane] == static_cast<Bits>(rank) ? static_cast<Bits>(i) : found[lane];
-    }
-    std::copy_n(found, count, places + first);
-  }
-}
 
 template <class Bits>
 class Selector {
@@ -187,8 +165,9 @@ ir::Kernel offer_select_rank(const ir::SelectRank& asked) {
       const Keys<Bits> key(p.x.dtype, p.descending);
       const Bits* in = p.x.data<Bits>();
       parallel_ranges(workers, rows, [&](int, int64_t begin, int64_t end) {
-        if (length <= kMostCompared)
-          return select_by_comparing(in + begin * length, end - begin, length, key, rank, places + begin);
+        if (suits_comparing(p.x.dtype, end - begin, length))
+          return select_by_comparing(in + begin * length, p.x.dtype, end - begin, length, p.descending, rank,
+                                     places + begin);
         for (int64_t row = begin; row < end; ++row)
           places[row] = Selector(in + row * length, length, key, parts).place_of(rank);
       });

@@ -1,0 +1,1 @@
+target_sources(plait_cpu PRIVATE pair_functions.cpp)
