@@ -98,7 +98,6 @@ nb::object tuple_of(const Range& values) {
   return tuple;
 }
 
-/// Calling the class would run a constructor that is written in Python.
 }  // namespace
 
 template <>
@@ -198,6 +197,8 @@ nb::object to_python(Scalar number) {
 
 nb::object to_python(const Shape& shape) { return tuple_of(shape); }
 nb::object to_python(const std::vector<Tensor>& tensors) { return tuple_of(tensors); }
+
+// Calling the class would run a constructor that is written in Python.
 nb::object named_pair(nb::handle type, const ValuesAndIndices& pair) {
   const nb::tuple arguments = nb::make_tuple(nb::make_tuple(pair.values, pair.indices));
   return checked_result(PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(type.ptr()), arguments.ptr(), nullptr));

@@ -2,49 +2,24 @@
 
 namespace plait::python {
 
-void bind_errors(nb::module_& module);
-void bind_dtypes(nb::module_& module);
-void bind_size(nb::module_& module);
-void bind_files(nb::module_& module);
-void bind_checkpoint(nb::module_& module);
-void bind_devices(Operations& operations);
-void bind_properties(TensorClass& type, Operations& operations);
-void bind_attributes(TensorClass& type, Operations& operations);
-void bind_storage(TensorClass& type, Operations& operations);
-void bind_formats(TensorClass& type, Operations& operations);
-void bind_protocols(TensorClass& type, Operations& operations);
-void bind_operators(TensorClass& type);
-void bind_indexing(TensorClass& type, Operations& operations);
-void bind_pickling(TensorClass& type);
-void bind_numpy(TensorClass& type, Operations& operations);
-void bind_dlpack(TensorClass& type, Operations& operations);
-void bind_autograd(TensorClass& type, Operations& operations);
-void bind_lists(TensorClass& type, Operations& operations);
-void bind_declared_basic(Operations& operations);
-void bind_declared_families(Operations& operations);
+// Each is defined in the file of its subject.
+using BindModule = void(nb::module_& module);
+using BindClass = void(TensorClass& type);
+using BindMethods = void(TensorClass& type, Operations& operations);
+using BindOperations = void(Operations& operations);
+using BindSubmodule = void(Operations operations);
+
+BindModule bind_errors, bind_dtypes, bind_size, bind_files, bind_checkpoint, bind_module_tools, bind_differentiation;
+BindClass bind_operators, bind_pickling;
+BindMethods bind_properties, bind_attributes, bind_storage, bind_formats, bind_protocols, bind_indexing, bind_numpy,
+    bind_dlpack, bind_autograd, bind_lists;
+BindOperations bind_devices, bind_declared_basic, bind_declared_families, bind_creation, bind_random, bind_writes,
+    bind_shape, bind_selection, bind_reduction, bind_statistics, bind_order, bind_product, bind_search, bind_modules,
+    bind_functional, bind_pooling, bind_diagnostics, bind_amp;
+BindSubmodule bind_optim, bind_data, bind_distributed;
 void bind_declared_nn(Operations& functional, Operations& init);
-void bind_creation(Operations& operations);
 void bind_pointwise(TensorClass& type, Operations& operations, Operations& functional);
-void bind_random(Operations& operations);
-void bind_writes(Operations& operations);
-void bind_shape(Operations& operations);
-void bind_selection(Operations& operations);
-void bind_reduction(Operations& operations);
-void bind_statistics(Operations& operations);
-void bind_order(Operations& operations);
-void bind_product(Operations& operations);
-void bind_search(Operations& operations);
-void bind_modules(Operations& operations);
-void bind_module_tools(nb::module_& module);
 void bind_sequences(Operations& operations, Operations& functional);
-void bind_functional(Operations& operations);
-void bind_pooling(Operations& operations);
-void bind_differentiation(nb::module_& module);
-void bind_diagnostics(Operations& operations);
-void bind_amp(Operations& operations);
-void bind_optim(Operations operations);
-void bind_data(Operations operations);
-void bind_distributed(Operations operations);
 void bind_distributions(nb::module_& module, nb::handle error);
 
 }  // namespace plait::python

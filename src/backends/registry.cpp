@@ -38,8 +38,7 @@ class Family {
   Family(const char* name, const char* needs) {
     const KeepSignals program_signals;
     const std::string file = fmt::format("libplait_{}.so", name);
-    void* library = open_plugin(file, RTLD_NOW | RTLD_LOCAL);
-    if (library != nullptr) plugin_ = static_cast<const Plugin*>(dlsym(library, "plait_plugin"));
+    plugin_ = static_cast<const Plugin*>(open_plugin(file, RTLD_NOW | RTLD_LOCAL, "plait_plugin"));
     if (plugin_ == nullptr) {
       why_none_ = fmt::format("{}; it needs {}, and plait built where that is installed", dlerror(), needs);
     } else if (plugin_->version != kPluginVersion) {
@@ -95,8 +94,7 @@ class Family {
 enum class Loader : std::uint8_t { none, this_process, parent };
 
 std::atomic<Loader>& loader_of(DeviceType type) {
-  static std::atomic<Loader> of_cuda = Loader::none;
-  static std::atomic<Loader> of_opencl = Loader::none;
+  static std::atomic<Loader> of_cuda = Loader::none, of_opencl = Loader::none;
   return type == DeviceType::cuda ? of_cuda : of_opencl;
 }
 

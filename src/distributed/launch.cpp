@@ -16,9 +16,8 @@ namespace {
 
 const TransportPlugin& load_mpi() {
   // Open MPI's own plugins look for its symbols among the global ones.
-  void* library = open_plugin("libplait_mpi.so", RTLD_NOW | RTLD_GLOBAL);
   const auto* plugin =
-      library != nullptr ? static_cast<const TransportPlugin*>(dlsym(library, "plait_transport")) : nullptr;
+      static_cast<const TransportPlugin*>(open_plugin("libplait_mpi.so", RTLD_NOW | RTLD_GLOBAL, "plait_transport"));
   if (plugin == nullptr)
     fail<DistributedError>(
         "a launcher has started this process, so it needs MPI, and plait built where that is installed: {}", dlerror());

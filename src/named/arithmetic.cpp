@@ -5,29 +5,24 @@
 namespace plait::detail::named {
 namespace {
 
-const char* name_of(Binary op) { return std::array{"add", "sub", "mul", "div"}[static_cast<std::size_t>(op)]; }
+struct Arithmetic {
+  const char* name;
+  Tensor (*result)(const Operand& a, const Operand& b);
+  void (*in_place)(const Tensor& target, const Operand& b);
+};
 
-Tensor operate(Binary op, const Operand& a, const Operand& b) {
-  switch (op) {
-    case Binary::add: return add(a, b);
-    case Binary::sub: return sub(a, b);
-    case Binary::mul: return mul(a, b);
-    default: return div(a, b);
-  }
-}
-
-const Tensor& operate_in_place(Binary op, const Tensor& target, const Operand& b) {
-  switch (op) {
-    case Binary::add: return target.add_(b);
-    case Binary::sub: return target.sub_(b);
-    case Binary::mul: return target.mul_(b);
-    default: return target.div_(b);
-  }
+const Arithmetic& arithmetic(Binary op) {
+  static constexpr Arithmetic kAll[] = {
+      {"add", [](auto& a, auto& b) { return add(a, b); }, [](auto& a, auto& b) { a.add_(b); }},
+      {"sub", [](auto& a, auto& b) { return sub(a, b); }, [](auto& a, auto& b) { a.sub_(b); }},
+      {"mul", [](auto& a, auto& b) { return mul(a, b); }, [](auto& a, auto& b) { a.mul_(b); }},
+      {"div", [](auto& a, auto& b) { return div(a, b); }, [](auto& a, auto& b) { a.div_(b); }}};
+  return kAll[static_cast<std::size_t>(op)];
 }
 
 Data combined(Binary op, const Argument& a, const Argument& b, const Layout& to) {
   return elementwise(
-      name_of(op), [op](Operands x) { return operate(op, x.operand(0), x.operand(1)); }, {a, b}, to);
+      arithmetic(op).name, [op](Operands x) { return arithmetic(op).result(x.operand(0), x.operand(1)); }, {a, b}, to);
 }
 
 }  // namespace
@@ -52,27 +47,27 @@ Data normalized(Tensor (*function)(const Tensor&, Dim, DTypeOption), Source x, c
 Data binary(Binary op, Source a, Source b, const Layout& to) {
   if (&a.layout != &to || !ends_with(to, b.layout) || has_idle_slots(a) || has_idle_slots(b))
     return combined(op, Argument(a), Argument(b), to);
-  Shape extents = resolve(name_of(op), to, {a, b});
-  return {operate(op, a.data.values, b.data.values).contiguous(), {}, std::move(extents)};
+  Shape extents = resolve(arithmetic(op).name, to, {a, b});
+  return {arithmetic(op).result(a.data.values, b.data.values).contiguous(), {}, std::move(extents)};
 }
 
 Data binary(Binary op, Source a, Scalar b) { return combined(op, Argument(a), Argument(b), a.layout); }
 Data binary(Binary op, Scalar a, Source b) { return combined(op, Argument(a), Argument(b), b.layout); }
 
 void update(Binary op, Source target, Source b) {
-  resolve(name_of(op), target.layout, {target, b});
+  resolve(arithmetic(op).name, target.layout, {target, b});
   if (has_idle_slots(target) && (is_recorded(target.data) || is_recorded(b.data))) {
     // The gradient may need the operands as they were before the write.
     const Data result = binary(op, {target.layout, cloned(target.data)}, {b.layout, cloned(b.data)}, target.layout);
     return assign(target, {target.layout, result});
   }
-  operate_in_place(op, target.data.values, aligned_values(b, target.layout));
+  arithmetic(op).in_place(target.data.values, aligned_values(b, target.layout));
   if (b.data.mask.defined()) target.data.mask.logical_and_(aligned_mask(b, target.layout));
 }
 
 void update(Binary op, Source target, Scalar b) {
   if (has_idle_slots(target) && is_recorded(target.data)) return assign(target, {target.layout, binary(op, target, b)});
-  operate_in_place(op, target.data.values, b);
+  arithmetic(op).in_place(target.data.values, b);
 }
 
 void assign(Source target, Source source) {

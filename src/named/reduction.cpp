@@ -6,12 +6,8 @@ namespace {
 const char* name_of(Reduction op) { return std::array{"sum", "mean", "max", "min"}[static_cast<std::size_t>(op)]; }
 
 Tensor compute(Reduction op, const Tensor& x, const Dims& dims) {
-  switch (op) {
-    case Reduction::sum: return x.sum(dims).to(x.dtype());
-    case Reduction::mean: return x.mean(dims);
-    case Reduction::max: return x.max(dims);
-    default: return x.min(dims);
-  }
+  if (op == Reduction::sum) return x.sum(dims).to(x.dtype());
+  return op == Reduction::mean ? x.mean(dims) : op == Reduction::max ? x.max(dims) : x.min(dims);
 }
 
 /// `x` has no padding.

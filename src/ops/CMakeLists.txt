@@ -12,6 +12,7 @@ plait_add_front(plait_ops
   generator.cpp
   histogram.cpp
   indexing.cpp
+  inverse_erf.cpp
   join.cpp
   logic.cpp
   product.cpp
@@ -20,7 +21,6 @@ plait_add_front(plait_ops
   search.cpp
   selection.cpp
   softmax.cpp
-  special.cpp
   statistics.cpp
   unary.cpp
   unique.cpp)
@@ -30,7 +30,7 @@ set_target_properties(plait_ops PROPERTIES UNITY_BUILD_MODE GROUP)
 get_target_property(sources plait_ops SOURCES)
 list(REMOVE_ITEM sources forms.cpp)
 set_source_files_properties(${sources} PROPERTIES UNITY_GROUP others)
-set_source_files_properties(arithmetic.cpp blend.cpp logic.cpp special.cpp statistics.cpp unary.cpp
+set_source_files_properties(arithmetic.cpp blend.cpp logic.cpp inverse_erf.cpp statistics.cpp unary.cpp
                             PROPERTIES UNITY_GROUP elementwise)
 set_source_files_properties(draws.cpp random.cpp PROPERTIES UNITY_GROUP random)
 set_source_files_properties(contraction.cpp distance.cpp einsum.cpp product.cpp

@@ -254,19 +254,6 @@ Tensor atan2(Of a, Of b) {
   return y;
 }
 
-Tensor logaddexp(Of a, Of b) {
-  const DType dtype = real_type(result_type({a, b}));
-  Tensor y = unrecorded([&] {
-    const Tensor p = to_tensor(a, working_type(dtype), Device()).to(working_type(dtype));
-    const Tensor q = to_tensor(b, working_type(dtype), Device()).to(working_type(dtype));
-    // Equal infinities have no difference.
-    return (maximum(p, q) + log1p(exp(where(p == q, 0, -abs(p - q))))).to(dtype);
-  });
-  const auto weight = [](In g, In own, In other) { return g * sigmoid(own - other); };
-  record_elementwise("logaddexp", y, wrt(a, weight, a, b), wrt(b, weight, b, a));
-  return y;
-}
-
 Tensor minimum(Of a, Of b) {
   Tensor y = one_of("minimum", Op::minimum, a, b);
   const auto rule = [](In g, In own, In other) { return share(g, own, other, own > other); };

@@ -6,8 +6,6 @@
 #include <plait/ops/elementwise.hpp>
 #include <plait/ops/gamma.hpp>
 
-#include "ops/special.hpp"
-#include "primitives/arithmetic/replayed.hpp"
 #include "primitives/common.hpp"
 
 namespace plait {
@@ -34,12 +32,6 @@ Tensor real(Op op, In x, Keep keep, Rule rule) {
 Tensor wide(Op op, In x, Keep keep, Rule rule) {
   if (is_autocasting()) return autocast(kSingleOnGpu, real, op, x, keep, rule);
   return real(op, x, keep, rule);
-}
-
-/// A function of real numbers that is composed, but has a simpler gradient than its parts.
-Tensor composed(const char* name, In x, Tensor (*compute)(In), Keep keep, Rule rule) {
-  const DType dtype = real_type(x.dtype());
-  return with_rule(name, x, unrecorded([&] { return compute(x.to(working_type(dtype))).to(dtype); }), keep, rule);
 }
 
 Tensor lgamma_gradient(In g, In x) {
@@ -115,16 +107,9 @@ Tensor reciprocal(In x) {
 
 Tensor rsqrt(In x) {
   if (is_autocasting()) return autocast(kSingleOnGpu, rsqrt, x);
-  return composed(
-      "rsqrt", x, [](In x) { return 1 / sqrt(x); }, Keep::output, [](In g, In y) { return g * -0.5 * (y * y * y); });
-}
-
-Tensor erfinv(In x) {
-  if (is_autocasting()) return autocast(kSingleOnGpu, erfinv, x);
-  const auto compute = [](In x) {
-    return x.dtype() == float64 ? in_one_pass([&] { return replayed(inverse_erf, x); }) : replayed(inverse_erf, x);
-  };
-  return composed("erfinv", x, compute, Keep::output, [](In g, In y) { return g * (1 / kErfSlope) * exp(y * y); });
+  const DType dtype = real_type(x.dtype());
+  Tensor y = unrecorded([&] { return (1 / sqrt(x.to(working_type(dtype)))).to(dtype); });
+  return with_rule("rsqrt", x, std::move(y), Keep::output, [](In g, In y) { return g * -0.5 * (y * y * y); });
 }
 
 Tensor neg(In x) { return negated("neg", x); }

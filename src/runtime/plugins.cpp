@@ -28,12 +28,13 @@ std::filesystem::path file_that_holds_plait() {
 
 }  // namespace
 
-void* open_plugin(const std::string& file, int flags) {
+const void* open_plugin(const std::string& file, int flags, const char* symbol) {
   // $ORIGIN in the search path would not do: a program that links the archive has none, and a sanitizer's dlopen
   // ignores its caller's.
   const std::filesystem::path beside = file_that_holds_plait().replace_filename(file);
   std::error_code unknown;
-  return dlopen(std::filesystem::exists(beside, unknown) ? beside.c_str() : file.c_str(), flags);
+  void* library = dlopen(std::filesystem::exists(beside, unknown) ? beside.c_str() : file.c_str(), flags);
+  return library != nullptr ? dlsym(library, symbol) : nullptr;
 }
 
 }  // namespace plait

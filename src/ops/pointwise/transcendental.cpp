@@ -26,6 +26,9 @@ Tensor log1p_or_doubled(In near, In size) {
 /// The odd function that is `y` at the magnitude of `x`. A zero keeps its sign.
 Tensor odd_in(In x, In y) { return where(x > 0, y, where(x < 0, -y, x)); }
 
+/// The lesser minus the greater. Equal infinities have no difference.
+Tensor gap_between(In a, In b) { return where(a == b, 0, -abs(a - b)); }
+
 Tensor log_odds(In p) {
   // The odds, or their reciprocal, less 1. Near 1/2 the numerator is exact.
   const Tensor size = log1p(abs(2 * p - 1) / minimum(p, 1 - p));
@@ -149,9 +152,16 @@ Tensor xlogy(const Operand& a, const Operand& b) {
   return y;
 }
 
+Tensor logaddexp(const Operand& a, const Operand& b) {
+  const auto value = [](In a, In b) { return maximum(a, b) + log1p(exp(gap_between(a, b))); };
+  Tensor y = of_pair("logaddexp", a, b, real_type(result_type({a, b})), replaying(value));
+  const auto weight = [](In g, In own, In other) { return g * sigmoid(own - other); };
+  record_elementwise("logaddexp", y, wrt(a, weight, a, b), wrt(b, weight, b, a));
+  return y;
+}
+
 Tensor logaddexp2(const Operand& a, const Operand& b) {
-  // Equal infinities have no difference.
-  const auto value = [](In a, In b) { return maximum(a, b) + log1p(exp2(where(a == b, 0, -abs(a - b)))) / ln2; };
+  const auto value = [](In a, In b) { return maximum(a, b) + log1p(exp2(gap_between(a, b))) / ln2; };
   Tensor y = of_pair("logaddexp2", a, b, real_type(result_type({a, b})), replaying(value));
   const auto weight = [](In g, In own, In other) {
     const DType working = working_type(g.dtype());

@@ -1,22 +1,34 @@
-#include "backends/cpu/search/distance.hpp"
-
 #include <cmath>
 
 #include <gtest/gtest.h>
 
+#include "backends/cpu/offers.hpp"
 #include "backends/cpu/samples.hpp"
 #include "backends/cpu/simd_targets.hpp"
 
 namespace plait::cpu::test {
 namespace {
 
+/// Runs the kernel that `offer` gives for `work`, whose one result goes to `out`.
+template <class Descriptor>
+void run_offered(ir::Kernel (*offer)(const Descriptor&), const Descriptor& work, void* out) {
+  struct Into final : ir::Launch {
+    void* allocate(std::size_t) override { return memory; }
+    void* memory = nullptr;
+  } launch;
+  launch.memory = out;
+  const ir::Kernel kernel = offer(work);
+  ASSERT_TRUE(kernel && kernel.run(&work, launch));
+}
+
 void check_distances(DType dtype, int64_t n, int64_t m, int64_t width) {
   std::mt19937_64 engine(3);
-  const Elements a = Elements::random(dtype, n * width, engine), b = Elements::random(dtype, m * width, engine);
-  const PointSets points{1, n, m, width, dtype, a.at(), b.at()};
+  Elements a = Elements::random(dtype, n * width, engine), b = Elements::random(dtype, m * width, engine);
   Elements lengths(dtype, n * m), sums(dtype, n * width);
-  distances(points, Metric::euclidean, lengths.at());
-  weighted_gaps(points, {lengths.at(), false}, sums.at());
+  const Layout of_a({n, width}, {width, 1}, 0), of_b({m, width}, {width, 1}, 0), of_pairs({n, m}, {m, 1}, 0);
+  const ir::Operand first{&of_a, dtype, a.at()}, second{&of_b, dtype, b.at()};
+  run_offered(offer_distances, {2, first, second}, lengths.at());
+  run_offered(offer_weighted_gaps, {false, first, second, {&of_pairs, dtype, lengths.at()}}, sums.at());
 
   int wrong = 0;
   for (int64_t i = 0; i < n; ++i) {

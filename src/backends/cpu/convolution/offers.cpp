@@ -1,6 +1,5 @@
 #include "backends/cpu/offers.hpp"
 #include "backends/cpu/convolution/convolution.hpp"
-#include "backends/cpu/convolution/resize.hpp"
 #include "backends/cpu/convolution/special_cases.hpp"
 
 namespace plait::cpu {
@@ -141,35 +140,6 @@ ir::Kernel offer_box_sums(const ir::BoxSums& asked) {
       (!asked.is_adjoint && longest(asked.boxes->rows) + longest(asked.boxes->columns) > kMostTerms))
     return {};
   return box_kernel(asked);
-}
-
-ir::Kernel offer_resize(const ir::Resize& asked) {
-  if (!is_floating_point(asked.x.dtype)) return {};
-  // Repetitions are quicker as they are composed, but have a step between the input and the result.
-  constexpr double kMostBytesRepeated = 24 << 20;
-  double bytes = static_cast<double>(asked.x.numel()) * static_cast<double>(element_size(compute_type(asked.x.dtype)));
-  for (const Resampling& along : asked.places)
-    if (!asked.is_adjoint) bytes *= static_cast<double>(along.to) / static_cast<double>(along.from);
-  if (!asked.has_channels_last && bytes <= kMostBytesRepeated &&
-      std::ranges::all_of(asked.places, &Resampling::is_repetition))
-    return {};
-  return make_kernel(asked, {}, [](const ir::Resize& p, ir::Launch& launch) {
-    Access source = p.x.access(p.x.shape());
-    while (source.strides.size() < 5) source.strides.insert_at(2, 0);
-    const auto along = [&](std::size_t back) {
-      return back <= p.places.size() ? p.places[p.places.size() - back] : Resampling();
-    };
-    const bool is_row_major =
-        !p.has_channels_last || Layout(launch.results[0].shape, launch.results[0].strides, 0).is_contiguous();
-    Resize problem{p.x.size(0), p.x.size(1), along(3), along(2), along(1), !is_row_major};
-    if (p.places.size() == 1 && is_row_major) {
-      // Rows cost less each than planes do.
-      problem.rows = {Resampling::Kind::same, problem.channels, problem.channels};
-      problem.channels = 1;
-      source.strides[3] = source.strides[1];
-    }
-    (p.is_adjoint ? resize_transposed : resize)(problem, source, launch.make());
-  });
 }
 
 }  // namespace plait::cpu

@@ -1,15 +1,24 @@
-#include "backends/cpu/convolution/resize.hpp"
+// Resizing of floating images, a line of the result at a time. It reads only the places that it needs.
 
 #include <algorithm>
 #include <vector>
 
 #include "backends/cpu/convolution/tasks.hpp"
+#include "backends/cpu/offers.hpp"
 #include "backends/cpu/simd/kernels.hpp"
 
 namespace plait::cpu {
 namespace {
 
 using conv::PerWorker;
+
+/// Images are `[batch, channels, layers, rows, columns]`, with no size 0. Layers are only copied.
+struct Resize {
+  int64_t batch, channels;
+  Resampling layers, rows, columns;
+  /// Of the result, which is otherwise row-major.
+  bool has_channels_last;
+};
 
 /// A line is a row of a plane, or if the channels lie last a row of all of an image's planes. `E` holds an element,
 /// and `T` is its compute type.
@@ -136,7 +145,7 @@ class ColumnTables {
 };
 
 template <class E, class T>
-void resize_as(const Resize& p, const Access& x, E* out) {
+void resize(const Resize& p, const Access& x, E* out) {
   const Lines<E, T> lines(p, x);
   const Resampling &rows = p.rows, &columns = p.columns;
   const int64_t inner = lines.inner, count = lines.planes * p.layers.to * rows.to;
@@ -220,7 +229,7 @@ void spread(const T* from, const int64_t* places, int64_t count, int64_t inner, 
 }
 
 template <class E, class T>
-void resize_transposed_as(const Resize& p, const Access& y, E* out) {
+void resize_transposed(const Resize& p, const Access& y, E* out) {
   const Lines<E, T> lines(p, y);
   const Resampling &rows = p.rows, &columns = p.columns;
   const int64_t inner = lines.inner, count = lines.planes * p.layers.from * rows.from;
@@ -280,18 +289,38 @@ void resize_transposed_as(const Resize& p, const Access& y, E* out) {
 
 }  // namespace
 
-void resize(const Resize& p, const Access& x, void* out) {
-  check_has_own_kernels("interpolate", x.dtype);
-  if (x.dtype == float64) return resize_as<double, double>(p, x, static_cast<double*>(out));
-  if (x.dtype == float32) return resize_as<float, float>(p, x, static_cast<float*>(out));
-  resize_as<std::uint16_t, float>(p, x, static_cast<std::uint16_t*>(out));
-}
-
-void resize_transposed(const Resize& p, const Access& y, void* out) {
-  check_has_own_kernels("interpolate", y.dtype);
-  if (y.dtype == float64) return resize_transposed_as<double, double>(p, y, static_cast<double*>(out));
-  if (y.dtype == float32) return resize_transposed_as<float, float>(p, y, static_cast<float*>(out));
-  resize_transposed_as<std::uint16_t, float>(p, y, static_cast<std::uint16_t*>(out));
+ir::Kernel offer_resize(const ir::Resize& asked) {
+  if (!is_floating_point(asked.x.dtype)) return {};
+  // Repetitions are quicker as they are composed, but have a step between the input and the result.
+  constexpr double kMostBytesRepeated = 24 << 20;
+  double bytes = static_cast<double>(asked.x.numel()) * static_cast<double>(element_size(compute_type(asked.x.dtype)));
+  for (const Resampling& along : asked.places)
+    if (!asked.is_adjoint) bytes *= static_cast<double>(along.to) / static_cast<double>(along.from);
+  if (!asked.has_channels_last && bytes <= kMostBytesRepeated &&
+      std::ranges::all_of(asked.places, &Resampling::is_repetition))
+    return {};
+  return make_kernel(asked, {}, [](const ir::Resize& p, ir::Launch& launch) {
+    Access source = p.x.access(p.x.shape());
+    while (source.strides.size() < 5) source.strides.insert_at(2, 0);
+    const auto along = [&](std::size_t back) {
+      return back <= p.places.size() ? p.places[p.places.size() - back] : Resampling();
+    };
+    const bool is_row_major =
+        !p.has_channels_last || Layout(launch.results[0].shape, launch.results[0].strides, 0).is_contiguous();
+    Resize problem{p.x.size(0), p.x.size(1), along(3), along(2), along(1), !is_row_major};
+    if (p.places.size() == 1 && is_row_major) {
+      // Rows cost less each than planes do.
+      problem.rows = {Resampling::Kind::same, problem.channels, problem.channels};
+      problem.channels = 1;
+      source.strides[3] = source.strides[1];
+    }
+    const auto run = [&]<class E, class T>(E* out, T) {
+      (p.is_adjoint ? resize_transposed<E, T> : resize<E, T>)(problem, source, out);
+    };
+    check_has_own_kernels("interpolate", p.x.dtype);
+    if (p.x.dtype == float64) return run(launch.make<double>(), 0.0);
+    p.x.dtype == float32 ? run(launch.make<float>(), 0.F) : run(launch.make<std::uint16_t>(), 0.F);
+  });
 }
 
 }  // namespace plait::cpu

@@ -1,1 +1,1 @@
-target_sources(plait_cpu PRIVATE count.cpp distance.cpp offers.cpp search.cpp)
+target_sources(plait_cpu PRIVATE count.cpp distance.cpp search.cpp)

@@ -1,7 +1,8 @@
-#include "backends/cpu/search/distance.hpp"
+// Distances that are summed from the differences, so that near points lose no digits, and their gradient.
 
 #include <algorithm>
 
+#include "backends/cpu/offers.hpp"
 #include "backends/cpu/partition.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -29,17 +30,15 @@ class Measurer {
   static constexpr int64_t kRoom = 16384 / sizeof(T);
   static constexpr int64_t kMostRows = 512;
 
-  static void run(const PointSets& p, Metric metric, T* out, int64_t begin, int64_t end) {
-    Measurer measurer(p, metric);
-    const int64_t columns = kRoom / std::min(p.width, kStretch) / kPanel * kPanel;
+  explicit Measurer(const ir::Distances& p) : p_(p), width_(p.a.size(-1)), m_(p.b.size(-2)) {}
+
+  void run(T* out, int64_t begin, int64_t end) {
+    const int64_t n = p_.a.size(-2), columns = kRoom / std::min(width_, kStretch) / kPanel * kPanel;
     for (int64_t row = begin, rows = 0; row < end; row += rows) {
-      const int64_t set = row / p.n;
-      rows = std::min({end - row, (set + 1) * p.n - row, kMostRows});
-      for (int64_t column = 0; column < p.m; column += columns) {
-        measurer.block(static_cast<const T*>(p.a) + row * p.width, rows,
-                       static_cast<const T*>(p.b) + (set * p.m + column) * p.width, std::min(columns, p.m - column),
-                       out + row * p.m + column);
-      }
+      rows = std::min({end - row, n - row % n, kMostRows});
+      for (int64_t column = 0; column < m_; column += columns)
+        block(p_.a.data<T>() + row * width_, rows, p_.b.data<T>() + (row / n * m_ + column) * width_,
+              std::min(columns, m_ - column), out + row * m_ + column);
     }
   }
 
@@ -47,20 +46,13 @@ class Measurer {
   using D = hn::ScalableTag<T>;
   using V = hn::Vec<D>;
 
-  Measurer(const PointSets& p, Metric metric) : width_(p.width), m_(p.m), metric_(metric) {}
-
   void block(const T* a, int64_t rows, const T* b, int64_t columns, T* out) {
     for (start_ = 0; start_ < width_; start_ += kStretch) {
       depth_ = std::min(kStretch, width_ - start_);
       pack(b + start_, columns);
-      for (int64_t row = 0; row < rows; row += kRows) {
-        const int64_t height = std::min(kRows, rows - row);
-        if (metric_ == Metric::euclidean) {
-          strip<Metric::euclidean>(a + row * width_ + start_, height, columns, out + row * m_);
-        } else {
-          strip<Metric::manhattan>(a + row * width_ + start_, height, columns, out + row * m_);
-        }
-      }
+      const auto measure = p_.p == 2 ? &Measurer::strip<true> : &Measurer::strip<false>;
+      for (int64_t row = 0; row < rows; row += kRows)
+        (this->*measure)(a + row * width_ + start_, std::min(kRows, rows - row), columns, out + row * m_);
     }
   }
 
@@ -73,16 +65,16 @@ class Measurer {
     }
   }
 
-  template <Metric kMetric>
+  template <bool kIsEuclidean>
   static HWY_INLINE V add_gap(V sum, V gap) {
-    return kMetric == Metric::euclidean ? hn::MulAdd(gap, gap, sum) : hn::Add(sum, hn::Abs(gap));
+    return kIsEuclidean ? hn::MulAdd(gap, gap, sum) : hn::Add(sum, hn::Abs(gap));
   }
 
-  template <Metric kMetric>
+  template <bool kIsEuclidean>
   HWY_NOINLINE void strip(const T* a, int64_t height, int64_t columns, T* out) const {
     const D d;
     const int64_t depth = depth_, m = m_;
-    const bool is_first = start_ == 0, takes_root = kMetric == Metric::euclidean && start_ + depth == width_;
+    const bool is_first = start_ == 0, takes_root = kIsEuclidean && start_ + depth == width_;
     const T* points[kRows];
     for (int64_t r = 0; r < kRows; ++r) points[r] = a + std::min(r, height - 1) * width_;
     const T* panel = panels_;
@@ -93,8 +85,8 @@ class Measurer {
         const V left = hn::Load(d, panel), right = hn::Load(d, panel + kLanes<T>);
         for (int64_t r = 0; r < kRows; ++r) {
           const V coordinate = hn::Set(d, points[r][k]);
-          sums[r][0] = add_gap<kMetric>(sums[r][0], hn::Sub(coordinate, left));
-          sums[r][1] = add_gap<kMetric>(sums[r][1], hn::Sub(coordinate, right));
+          sums[r][0] = add_gap<kIsEuclidean>(sums[r][0], hn::Sub(coordinate, left));
+          sums[r][1] = add_gap<kIsEuclidean>(sums[r][1], hn::Sub(coordinate, right));
         }
       }
       const auto finish = [&](T* to, int64_t stride) HWY_ATTR {
@@ -120,34 +112,35 @@ class Measurer {
 
   HWY_ALIGN T panels_[kRoom];
   HWY_ALIGN mutable T edge_[kRows * kPanel] = {};  // stands in for a tile that the result has only part of
+  const ir::Distances& p_;
   int64_t width_, m_;
   int64_t start_ = 0, depth_ = 0;  // the stretch of coordinates that is packed
-  Metric metric_;
 };
 
-/// `weighted_gaps` for a few points, a vector `D` of their coordinates at a time.
+/// The weighted gaps of a few points, a vector `D` of their coordinates at a time.
 template <class D, class T = hn::TFromD<D>>
-HWY_NOINLINE void add_weighted_gaps(D d, const PointSets& p, PairWeights weights, int64_t row, int64_t height, T* out) {
+HWY_NOINLINE void add_weighted_gaps(const ir::WeightedGaps& p, int64_t row, int64_t height, T* out) {
   // 6 sums and their 6 points fit in AVX2's registers.
   constexpr int64_t kRows = 6, kStep = hn::MaxLanes(D());
-  const int64_t set = row / p.n, width = p.width, step = weights.is_transposed ? p.n : 1;
-  const T* const b = static_cast<const T*>(p.b) + set * p.m * width;
-  const T* const matrix = static_cast<const T*>(weights.elements) + set * p.n * p.m;
-  for (int64_t first = 0; first < p.m; first += kStretch) {
-    const int64_t last = std::min(first + kStretch, p.m);
+  const D d;
+  const int64_t n = p.a.size(-2), m = p.b.size(-2), width = p.a.size(-1), set = row / n, step = p.is_transposed ? n : 1;
+  const T *const a = p.a.data<T>(), *const b = p.b.data<T>() + set * m * width;
+  const T* const matrix = p.weights.data<T>() + set * n * m;
+  for (int64_t first = 0; first < m; first += kStretch) {
+    const int64_t last = std::min(first + kStretch, m);
     for (int64_t top = row; top < row + height; top += kRows) {
       int64_t rows[kRows];
       const T* factors[kRows];
       for (int64_t r = 0; r < kRows; ++r) {
         rows[r] = std::min(top + r, row + height - 1);
-        factors[r] = matrix + (rows[r] - set * p.n) * (weights.is_transposed ? 1 : p.m);
+        factors[r] = matrix + (rows[r] - set * n) * (p.is_transposed ? 1 : m);
       }
       for (int64_t done = 0; done < width; done += kStep) {
         // The last vector overlaps the one before it, and adds nothing there.
         const int64_t k = std::min(done, width - kStep);
         hn::Vec<D> points[kRows], sums[kRows];
         for (int64_t r = 0; r < kRows; ++r) {
-          points[r] = hn::LoadU(d, static_cast<const T*>(p.a) + rows[r] * width + k);
+          points[r] = hn::LoadU(d, a + rows[r] * width + k);
           sums[r] = hn::Zero(d);
         }
         for (int64_t j = first; j < last; ++j) {
@@ -167,19 +160,16 @@ HWY_NOINLINE void add_weighted_gaps(D d, const PointSets& p, PairWeights weights
 }
 
 template <class T>
-void add_in_widest_vectors(const PointSets& p, PairWeights weights, int64_t row, int64_t height, T* out) {
-  if (p.width >= kLanes<T>) return add_weighted_gaps(hn::ScalableTag<T>(), p, weights, row, height, out);
-  if (p.width >= 2) return add_weighted_gaps(hn::CappedTag<T, 2>(), p, weights, row, height, out);
-  add_weighted_gaps(hn::CappedTag<T, 1>(), p, weights, row, height, out);
-}
-
-template <class T>
-void weighted_gaps_of(const PointSets& p, PairWeights weights, T* out, int64_t begin, int64_t end) {
+void weighted_gaps_of(const ir::WeightedGaps& p, T* out, int64_t begin, int64_t end) {
   constexpr int64_t kMostRows = 96;
+  const int64_t n = p.a.size(-2), width = p.a.size(-1);
+  const auto add = width >= kLanes<T> ? add_weighted_gaps<hn::ScalableTag<T>>
+                   : width >= 2       ? add_weighted_gaps<hn::CappedTag<T, 2>>
+                                      : add_weighted_gaps<hn::CappedTag<T, 1>>;
   for (int64_t row = begin, rows = 0; row < end; row += rows) {
-    rows = std::min({end - row, p.n - row % p.n, kMostRows});
-    std::fill_n(out + row * p.width, rows * p.width, T{0});
-    add_in_widest_vectors(p, weights, row, rows, out);
+    rows = std::min({end - row, n - row % n, kMostRows});
+    std::fill_n(out + row * width, rows * width, T{0});
+    add(p, row, rows, out);
   }
 }
 
@@ -187,16 +177,14 @@ void weighted_gaps_of(const PointSets& p, PairWeights weights, T* out, int64_t b
 
 // Both take the points of `a` from `begin` to `end`, counted through the batch.
 
-void distance_rows(const PointSets& p, Metric metric, void* out, int64_t begin, int64_t end) {
-  check_has_own_kernels("cdist", p.dtype);
-  if (p.dtype == float32) return Measurer<float>::run(p, metric, static_cast<float*>(out), begin, end);
-  Measurer<double>::run(p, metric, static_cast<double*>(out), begin, end);
+void distance_rows(const ir::Distances& p, void* out, int64_t begin, int64_t end) {
+  if (p.a.dtype == float32) return Measurer<float>(p).run(static_cast<float*>(out), begin, end);
+  Measurer<double>(p).run(static_cast<double*>(out), begin, end);
 }
 
-void weighted_gap_rows(const PointSets& p, PairWeights weights, void* out, int64_t begin, int64_t end) {
-  check_has_own_kernels("cdist", p.dtype);
-  if (p.dtype == float32) return weighted_gaps_of(p, weights, static_cast<float*>(out), begin, end);
-  weighted_gaps_of(p, weights, static_cast<double*>(out), begin, end);
+void weighted_gap_rows(const ir::WeightedGaps& p, void* out, int64_t begin, int64_t end) {
+  if (p.a.dtype == float32) return weighted_gaps_of(p, static_cast<float*>(out), begin, end);
+  weighted_gaps_of(p, static_cast<double*>(out), begin, end);
 }
 
 }  // namespace plait::cpu::HWY_NAMESPACE
@@ -206,31 +194,42 @@ HWY_AFTER_NAMESPACE();
 namespace plait::cpu {
 namespace {
 
+HWY_EXPORT(distance_rows);
+HWY_EXPORT(weighted_gap_rows);
+
+/// The kernels first rearrange the points of `b`, which pays only if there are several on each side.
+bool suits_points(const ir::Operand& a, const ir::Operand& b) {
+  constexpr int64_t kLeastPoints = 4, kAlwaysQuicker = 1024;
+  check_has_own_kernels("cdist", compute_type(a.dtype));
+  return std::min(a.size(-2), b.size(-2)) >= kLeastPoints || a.numel() + b.numel() <= kAlwaysQuicker;
+}
+
 /// Shares out the points of `a` in groups of `step`, or of fewer if some thread would have none.
-template <class F>
-void share_points(const PointSets& p, int64_t step, const F& f) {
-  const int64_t rows = p.batch * p.n;
-  const int workers = workers_for(static_cast<double>(rows) * p.m * (p.width + 8), 32 * kSmallElements);
+template <class Descriptor, class F>
+void share_points(const Descriptor& p, void* out, int64_t step, const F& f) {
+  const int64_t rows = p.a.numel() / p.a.size(-1);
+  const int workers = workers_for(static_cast<double>(rows) * p.b.size(-2) * (p.a.size(-1) + 8), 32 * kSmallElements);
   step = round_up(divide_up(rows, round_up(divide_up(rows, step), workers)), 4);
   parallel_ranges(workers, divide_up(rows, step),
-                  [&](int, int64_t begin, int64_t end) { f(begin * step, std::min(end * step, rows)); });
+                  [&](int, int64_t begin, int64_t end) { f(p, out, begin * step, std::min(end * step, rows)); });
 }
 
 }  // namespace
 
-HWY_EXPORT(distance_rows);
-HWY_EXPORT(weighted_gap_rows);
-
-void distances(const PointSets& points, Metric metric, void* out) {
-  // Each group packs all of `b` again.
-  share_points(points, 512, [&](int64_t begin, int64_t end) {
-    HWY_DYNAMIC_DISPATCH(distance_rows)(points, metric, out, begin, end);
+ir::Kernel offer_distances(const ir::Distances& asked) {
+  if ((asked.p != 1 && asked.p != 2) || !suits_points(asked.a, asked.b)) return {};
+  const ir::Need need = row_major_as(compute_type(asked.a.dtype));
+  return make_kernel(asked, {need, need}, [](const ir::Distances& p, ir::Launch& launch) {
+    // Each group packs all of `b` again.
+    share_points(p, launch.make(), 512, HWY_DYNAMIC_DISPATCH(distance_rows));
   });
 }
 
-void weighted_gaps(const PointSets& points, PairWeights weights, void* out) {
-  share_points(points, 96, [&](int64_t begin, int64_t end) {
-    HWY_DYNAMIC_DISPATCH(weighted_gap_rows)(points, weights, out, begin, end);
+ir::Kernel offer_weighted_gaps(const ir::WeightedGaps& asked) {
+  if (!suits_points(asked.a, asked.b)) return {};
+  const ir::Need need = row_major_as(compute_type(asked.a.dtype));
+  return make_kernel(asked, {need, need, need}, [](const ir::WeightedGaps& p, ir::Launch& launch) {
+    share_points(p, launch.make(), 96, HWY_DYNAMIC_DISPATCH(weighted_gap_rows));
   });
 }
 

@@ -1,5 +1,10 @@
-#include "ops/special.hpp"
+// No kernel language has `erfinv`, so it is composed.
 
+#include <numbers>
+
+#include <plait/ops/elementwise.hpp>
+
+#include "primitives/arithmetic/replayed.hpp"
 #include "primitives/common.hpp"
 
 namespace plait {
@@ -45,8 +50,7 @@ constexpr Rational<11> kTailCorrection{
     {50492.60525808526, 49720.9109452094, 56750.63789274798, 34891.47491908234, 22383.351564636163, 9953.449893519695,
      4338.505054410693, 1437.910949676552, 437.96423083165865, 98.42634018137224, 19.74970541827354}};
 
-}  // namespace
-
+/// Of float32 or float64.
 Tensor inverse_erf(In y) {
   // The result over y is `root` plus a small correction, so the correction's own errors count for little.
   const Tensor size = abs(y);
@@ -56,6 +60,18 @@ Tensor inverse_erf(In y) {
     return where(root < kTailCorrection.origin, kMiddleCorrection.at(root), kTailCorrection.at(root));
   };
   return y * where(size == 1, kInfinity, root + correction());
+}
+
+}  // namespace
+
+Tensor erfinv(In x) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, erfinv, x);
+  const DType dtype = real_type(x.dtype());
+  const auto value = [&] { return replayed(inverse_erf, x.to(working_type(dtype))).to(dtype); };
+  Tensor y = unrecorded([&] { return dtype == float64 ? in_one_pass(value) : value(); });
+  const auto rule = [](In g, In y) { return g * (0.5 / std::numbers::inv_sqrtpi) * exp(y * y); };
+  record_elementwise("erfinv", y, wrt(x, rule, y));
+  return y;
 }
 
 }  // namespace plait
