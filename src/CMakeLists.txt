@@ -12,7 +12,7 @@ plait_add_part(plait_base SOURCES core/dtypes.cpp core/layout.cpp core/names.cpp
                runtime/signals.cpp LIBRARIES ${CMAKE_DL_LIBS})
 
 plait_add_part(plait_host SOURCES runtime/control_groups.cpp runtime/memory.cpp runtime/own_thread.cpp
-                                  runtime/processors.cpp runtime/threads.cpp)
+                                  runtime/processors.cpp runtime/ranges.cpp runtime/threads.cpp)
 
 add_subdirectory(backends/cpu)
 add_subdirectory(backends/gpu)

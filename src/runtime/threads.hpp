@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace plait {
 
@@ -18,5 +19,9 @@ void parallel_for(std::size_t tasks, const F& f) {
   parallel_for(
       tasks, [](const void* context, std::size_t task) { (*static_cast<const F*>(context))(task); }, &f);
 }
+
+/// Covers [0, count) with calls on `workers` threads. Those that have the same `worker` never overlap in time.
+using RangeCall = void (*)(const void* context, int worker, std::int64_t begin, std::int64_t end);
+void share_ranges(int workers, std::int64_t count, RangeCall call, const void* context);
 
 }  // namespace plait

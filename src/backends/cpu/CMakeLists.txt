@@ -1,4 +1,4 @@
-plait_add_part(plait_cpu LIBRARIES Sleef::sleef SOURCES backend.cpp partition.cpp)
+plait_add_part(plait_cpu LIBRARIES Sleef::sleef SOURCES backend.cpp)
 target_link_libraries(plait_cpu PUBLIC hwy::hwy)
 # Every SIMD target costs a compilation of every kernel. Naming those to keep also holds for Highway versions that
 # know more of them. The kernels need vectors of a known size, so where flags make SVE the baseline, NEON serves.

@@ -19,9 +19,6 @@ inline int workers_for(double work, double least_each) {
   return static_cast<int>(std::min<double>(work / least_each, thread_count()));
 }
 
-using RangeCall = void (*)(const void* context, int worker, int64_t begin, int64_t end);
-void parallel_ranges(int workers, int64_t count, RangeCall call, const void* context);
-
 /// Covers [0, count) with calls of `f(worker, begin, end)`. Calls that have the same `worker`, which is below
 /// `workers`, never overlap in time, so it can select working memory. `f` must not throw.
 template <class F>
@@ -30,7 +27,7 @@ void parallel_ranges(int workers, int64_t count, const F& f) {
   const auto call = [](const void* context, int worker, int64_t begin, int64_t end) {
     (*static_cast<const F*>(context))(worker, begin, end);
   };
-  parallel_ranges(workers, count, call, &f);
+  share_ranges(workers, count, call, &f);
 }
 
 /// Calls `f(part, begin, end)` on threads for `parts` even ranges that cover [0, count), always the same ones.

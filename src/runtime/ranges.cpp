@@ -1,11 +1,13 @@
-#include "backends/cpu/partition.hpp"
-
+#include <algorithm>
 #include <array>
 
-namespace plait::cpu {
+#include "core/rounding.hpp"
+#include "runtime/threads.hpp"
+
+namespace plait {
 
 // A worker starts on the same share of each job, which is then still in its cache, and goes on to the others' shares.
-void parallel_ranges(int workers, int64_t count, RangeCall call, const void* context) {
+void share_ranges(int workers, int64_t count, RangeCall call, const void* context) {
   // Several ranges each, so that the others make up for a thread that is held back.
   constexpr int64_t kRangesEach = 8;
   constexpr int kMostShares = 64;
@@ -29,4 +31,4 @@ void parallel_ranges(int workers, int64_t count, RangeCall call, const void* con
   });
 }
 
-}  // namespace plait::cpu
+}  // namespace plait
