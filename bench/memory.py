@@ -11,13 +11,14 @@ from pathlib import Path
 
 import memory_nn
 import memory_ops
+import memory_rarer
 import memory_rows
 from commands import Command, python_with_plait
 from memory_rows import DTYPES, MemoryRow
 from side import Side
 from tables import print_header, print_row, verdict
 
-ROWS = memory_ops.ROWS + memory_nn.ROWS
+ROWS = memory_ops.ROWS + memory_nn.ROWS + memory_rarer.ROWS
 MEBIBYTE = 1 << 20
 # One needless copy of an operand of this size misses the target.
 USUAL_OPERAND_MEBIBYTES = 40

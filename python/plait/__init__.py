@@ -59,7 +59,7 @@ from .nn.functional import bilinear as bilinear
 from .utils.dlpack import to_dlpack as to_dlpack
 
 newaxis = None
-UntypedStorage = Storage
+UntypedStorage = Storage  # noqa: F405
 
 if _typing.TYPE_CHECKING:
     from . import distributions as distributions

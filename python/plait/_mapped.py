@@ -2,6 +2,7 @@
 
 import mmap
 import os
+from pathlib import Path
 
 from . import _core
 from ._core import Tensor
@@ -31,7 +32,7 @@ def from_file(
         raise _core.ValueError(f"from_file: the size must not be negative, but is {size}")
     length = size * nothing.itemsize
     try:
-        with open(filename, "a+b" if shared else "rb") as file:
+        with Path(filename).open("a+b" if shared else "rb") as file:
             found = os.fstat(file.fileno()).st_size
             if found < length:
                 if not shared:

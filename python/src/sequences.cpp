@@ -40,6 +40,7 @@ auto fields_of(const rnn::PackedSequence& packed) {
 
 void bind_recurrent_layers(nb::module_& module) {
   const nb::call_guard<MayReleaseGil> guard;
+  module.def("check_layer_count", [](const char* name, Dim count) { nn::check_layer_count(name, count); });
   module.def("rnn_mode", &nn::rnn_mode);
   module.def(
       "draw_weights", [](std::string_view mode, Dim input_size, Dim hidden_size, Dim layers, bool bias, double dropout,

@@ -23,6 +23,7 @@ PLAIT_QUICK_THREAD_LOCAL constinit thread_local std::optional<Device> device_of_
 
 void set_default_dtype(DType dtype) {
   if (!is_floating_point(dtype)) fail<TypeError>("set_default_dtype: {} is not a floating dtype", dtype);
+  if (is_float8(dtype)) fail<TypeError>("set_default_dtype: {} is only for storage", dtype);
   default_dtype = dtype;
 }
 

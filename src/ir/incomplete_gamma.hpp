@@ -14,7 +14,7 @@
 
 namespace plait::ir::lanes {
 
-using std::erfc, std::expm1;
+using std::erfc, std::expm1, std::pow;
 
 inline double lgamma(double x) {
   int sign = 0;  // std::lgamma would write it to a global, from many threads
@@ -75,8 +75,13 @@ Real poisson_term(const Real& a, const Real& x) {
   const auto is_small = a < 10;
   const auto direct = [&] { return exp(a * log(x) - x - lgamma(a + 1)); };
   const auto by_stirling = [&] {
-    const Real exponent = a * deviance(a, x) + polynomial_at(1 / (a * a), kStirling) / a;
-    return exp(-exponent) / sqrt(2 * std::numbers::pi * a);
+    const auto by_power = [&] {
+      const Real root = pow(x / a, a / 2) * exp((a - x) / 2);
+      return root * root;
+    };
+    // Far below `a` the exponential would magnify the rounding of a large logarithm.
+    const Real leading = choose(logical_and(a < 170, x < a / 2), by_power, [&] { return exp(-a * deviance(a, x)); });
+    return leading * exp(-polynomial_at(1 / (a * a), kStirling) / a) / sqrt(2 * std::numbers::pi * a);
   };
   return choose(is_small, direct, by_stirling);
 }

@@ -134,8 +134,9 @@ LinearCrossEntropyLoss::LinearCrossEntropyLoss(int64_t in_features, int64_t num_
 Tensor LinearCrossEntropyLoss::forward(In input, In target) const {
   detail::ModuleState::of(linear).check_parameters();
   const Tensor bias = linear.bias.defined() ? linear.bias.reshape(logits_) : Tensor();
-  return functional::linear_cross_entropy(input, linear.weight.reshape(followed_by(logits_, {linear.weight.size(1)})),
-                                          target, {bias, weight, reduction_, ignore_index_, label_smoothing_, batch_chunk_size_});
+  return functional::linear_cross_entropy(
+      input, linear.weight.reshape(followed_by(logits_, {linear.weight.size(1)})), target,
+      {bias, weight, reduction_, ignore_index_, label_smoothing_, batch_chunk_size_});
 }
 
 }  // namespace plait::nn

@@ -82,7 +82,6 @@ plait_add_front(plait_image_functional
   functional/uneven_pooling.cpp)
 
 plait_add_part(plait_resampling UNITY 0 OPTIONS ${plait_small_code} SOURCES
-  functional/filter_weights.cpp
   functional/interpolation.cpp
   functional/rearranging.cpp
   functional/sampling.cpp)

@@ -151,6 +151,7 @@ class Points {
 Points points_along_last(In x, const HistogramOptions& options) {
   if (x.ndim() < 2 || x.size(-1) == 0)
     fail<DimensionError>("histogramdd: shape {} is not [points..., coordinates]", x.shape());
+  if (x.size(-1) > 64) fail<DimensionError>("histogramdd: {} coordinates need more than 64 dimensions", x.size(-1));
   return {"histogramdd", x, Shape(x.shape().begin(), x.shape().end() - 1), x.size(-1), options};
 }
 

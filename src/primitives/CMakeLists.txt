@@ -50,6 +50,7 @@ plait_add_part(plait_image_primitives UNITY 0 OPTIONS ${plait_scalar_code} SOURC
 
 plait_add_part(plait_resampling_primitives UNITY 0 OPTIONS ${plait_scalar_code} SOURCES
   images/filter.cpp
+  images/filter_weights.cpp
   images/grid_sample.cpp
   images/patches.cpp
   images/resize.cpp)

@@ -13,7 +13,7 @@ constexpr int kDeepest = 256;
 
 TEST(Bounds, ANumberThatIsNoDTypeIsRefused) {
   float element = 0;
-  for (const int number : {13, 77, 255}) {
+  for (const int number : {static_cast<int>(float8_e5m2fnuz) + 1, 77, 255}) {
     const auto dtype = static_cast<DType>(number);
     EXPECT_EQ(to_string(dtype), "DType(" + std::to_string(number) + ")");
     EXPECT_THROW((void)promote_types(dtype, dtype), TypeError);
@@ -46,6 +46,8 @@ TEST(Bounds, ANumberThatIsNoDTypeIsRefused) {
     }
   }
 }
+
+TEST(Bounds, AStorageDTypeCannotBeTheDefault) { EXPECT_THROW(set_default_dtype(float8_e5m2), TypeError); }
 
 TEST(Bounds, ANumberThatIsNoDeviceTypeIsRefused) {
   const Device device(static_cast<DeviceType>(9));

@@ -19,4 +19,4 @@ foreach(compiler GCC CLANG)
   endif()
 endforeach()
 
-plait_test_on_opencl(named_test 1)
+plait_test_on_opencl(named_test 20)

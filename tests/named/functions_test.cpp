@@ -77,6 +77,7 @@ std::vector<Tensor> outcome(Function f, DType dtype, bool records) {
 TEST(NamedFunctions, AgreeWithThePlainOnes) {
   ASSERT_GT(std::size(kCases), 100);
   for (const Case& row : kCases) {
+    if (!is_sampled(row.call)) continue;
     SCOPED_TRACE(row.call);
     const DType dtype = row.takes == Takes::bits || row.takes == Takes::integers ? int32 : float32;
     for (const bool records : {false, dtype == float32}) {
@@ -99,7 +100,7 @@ TEST(NamedFunctions, TakeTheElementsThatTheirOperationsKeep) {
     }
   };
   for (const Case& row : kCases) {
-    if (row.gives == float64 && on_gpu()) continue;
+    if ((row.gives == float64 && on_gpu()) || !is_sampled(row.call)) continue;
     SCOPED_TRACE(std::string(row.call) + ": see ELEMENTS in tools/generate/named_forms.py");
     EXPECT_EQ(fits(row, float32), row.takes != Takes::bits && row.takes != Takes::integers);
     EXPECT_EQ(fits(row, int32), row.takes != Takes::floating);

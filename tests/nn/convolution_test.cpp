@@ -297,7 +297,9 @@ TEST(Interpolate, MatchesTheReference) {
         });
       };
       const auto run = [&](In x) {
-        return interpolate(x[0], {.size = dims(size), .mode = "bilinear", .align_corners = aligns});
+        // Bytes are the one integer dtype that is taken. Their fixed-point arithmetic is tested from Python.
+        const Tensor images = x[0].dtype() == uint8 ? x[0].to(int8) : x[0];
+        return interpolate(images, {.size = dims(size), .mode = "bilinear", .align_corners = aligns});
       };
       check({"interpolate bilinear", {{input}}, run, reference, {}, Takes::floats});
     }

@@ -169,7 +169,9 @@ case(
 case("smooth_l1_loss", SUMMED, lambda: args(x := real(), data(x.shape), beta=one_of(0.0, 0.5, 2.0, -1.0)))
 case("kl_div", SUMMED, lambda: args(x := real(), probabilities(x.shape), reduction=one_of(reduction(), "batchmean")))
 case("kl_div", SUMMED, lambda: args(x := real(), data(x.shape), log_target=True, **either_reduction()))
-case("binary_cross_entropy_with_logits", SUMMED, lambda: args(x := real(), probabilities(x.shape), **either_reduction()))
+case(
+    "binary_cross_entropy_with_logits", SUMMED, lambda: args(x := real(), probabilities(x.shape), **either_reduction())
+)
 case(
     "binary_cross_entropy_with_logits",
     SUMMED,

@@ -127,7 +127,9 @@ layer_case(
         **either_reduction(),
     ),
 )
-layer_case("multilabel_margin_loss", SUMMED, lambda: args(x := matrix(), classes_of(x, x.shape, -1), **either_reduction()))
+layer_case(
+    "multilabel_margin_loss", SUMMED, lambda: args(x := matrix(), classes_of(x, x.shape, -1), **either_reduction())
+)
 layer_case(
     "multilabel_soft_margin_loss",
     SUMMED,

@@ -76,7 +76,8 @@ REASONS = SUBJECTS | {
     "These are helpers of PyTorch's source that its modules happen to export.": """
         *TYPE_CHECKING AVG SUM PRIVATE_OPS USE_* FatalError StorageBase functional serialization storage types
         return_types classproperty compiled_with_cxx11_abi contrib get_file_path init_num_threads
-        prepare_multiprocessing_environment profiler_allow_* torch_version version index name typename autocast_*crement_nesting output_nr
+        prepare_multiprocessing_environment profiler_allow_* torch_version version index name typename
+        autocast_*crement_nesting output_nr
         nn.backends nn.common_types nn.cpp nn.factory_kwargs nn.*.Tensor nn.functional.Broadcasting*
         nn.functional.GRID_* nn.functional.assert_int_or_pair nn.functional.boolean_dispatch nn.functional.*_notes
         optim.lr_scheduler.EPOCH_* optim.lr_scheduler.inf optim.lr_scheduler.Tensor optim.swap_in_*

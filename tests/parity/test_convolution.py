@@ -83,7 +83,11 @@ def transposed(draw, count):
     arrays[0] = draw.values(*arrays[0].shape[:-count], *(draw.randint(5, 9) for _ in range(count)))
     # For an empty batch PyTorch does not check the output's padding.
     extra = draw.choice([0, draw.sizes(0, 2, count)]) if arrays[0].size else 0
-    return arrays, keywords | {"stride": draw.sizes(1, 3, count), "padding": draw.sizes(0, 2, count), "output_padding": extra}
+    return arrays, keywords | {
+        "stride": draw.sizes(1, 3, count),
+        "padding": draw.sizes(0, 2, count),
+        "output_padding": extra,
+    }
 
 
 def pooling(draw, count):
@@ -183,7 +187,9 @@ BY_RANK = {
     "adaptive_max_pool": adaptive_max_pooling,
 }
 CASES = {
-    **{f"{name}{count}d": functools.partial(make, count=count) for name, make in BY_RANK.items() for count in (1, 2, 3)},
+    **{
+        f"{name}{count}d": functools.partial(make, count=count) for name, make in BY_RANK.items() for count in (1, 2, 3)
+    },
     "fold": folding,
     "affine_grid": affine_maps,
     "interpolate": interpolation,
@@ -227,7 +233,11 @@ def test_bytes_are_resized_to_the_same_bytes(mode):
     draw, rng = Draw(mode), np.random.default_rng(0)
     for _ in range(100):
         x = rng.integers(0, 256, (2, draw.randint(1, 5), draw.randint(1, 60), draw.randint(1, 60)), np.uint8)
-        keywords = {"size": (draw.randint(1, 70), draw.randint(2, 70)), "mode": mode, "antialias": mode == "lanczos" or draw.flag()}
+        keywords = {
+            "size": (draw.randint(1, 70), draw.randint(2, 70)),
+            "mode": mode,
+            "antialias": mode == "lanczos" or draw.flag(),
+        }
         keywords["align_corners"] = mode != "lanczos" and draw.flag()
         ours, theirs = (xp.nn.functional.interpolate(xp.tensor(x), **keywords).numpy() for xp in (plait, torch))
         np.testing.assert_array_equal(ours, theirs, str(keywords), strict=True)

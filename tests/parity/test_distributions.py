@@ -11,7 +11,8 @@ import plait
 
 # `a` and `b` are positive, `p` is a probability, and all three are [2, 3] and take gradients.
 DISTRIBUTIONS = """
-    Bernoulli(p) Bernoulli(logits=a-1) Beta(a,b) Binomial(7,p) Binomial(7,logits=a-1) Categorical(a) Categorical(logits=a)
+    Bernoulli(p) Bernoulli(logits=a-1) Beta(a,b) Binomial(7,p) Binomial(7,logits=a-1) Categorical(a)
+    Categorical(logits=a)
     Cauchy(a,b) Chi2(a) ContinuousBernoulli(p) ContinuousBernoulli(logits=a+1) Dirichlet(a) Exponential(a)
     FisherSnedecor(3*a,3*b) Gamma(a,b) GeneralizedPareto(a,b,p-.3) Geometric(p) Geometric(logits=a) Gumbel(a,b)
     HalfCauchy(a) HalfNormal(a) Independent(Normal(a,b),1) InverseGamma(2*a,b) Kumaraswamy(a,b) LKJCholesky(3,a)
@@ -46,16 +47,19 @@ TRANSFORMS = """
     CumulativeDistributionTransform(Normal(a,b)) IndependentTransform(ExpTransform(),2) PowerTransform(b)
     ReshapeTransform([2,3],[6]) SigmoidTransform() SoftmaxTransform() SoftplusTransform() StickBreakingTransform()
     StackTransform([ExpTransform(),TanhTransform()]) TanhTransform(cache_size=1) StickBreakingTransform().inv.inv
-    ComposeTransform([AffineTransform(1,-2),SoftplusTransform()]).inv LowerCholeskyTransform() PositiveDefiniteTransform()
+    ComposeTransform([AffineTransform(1,-2),SoftplusTransform()]).inv LowerCholeskyTransform()
+    PositiveDefiniteTransform()
 """.split()  # noqa: SIM905
 OF_TRANSFORMS = """
     f(x) f.inv(f(x)*1) f.log_abs_det_jacobian(x,f(x)) f.bijective f.sign f.event_dim repr(f.domain) repr(f.codomain)
     f.domain.event_dim f.codomain.event_dim tuple(f.forward_shape(x.shape)) tuple(f.inverse_shape(f(x).shape)) repr(f)
 """.split()  # noqa: SIM905
 CONSTRAINTS = """
-    boolean corr_cholesky greater_than(a) greater_than_eq(1) half_open_interval(0,1) independent(positive,1) interval(p,3)
+    boolean corr_cholesky greater_than(a) greater_than_eq(1) half_open_interval(0,1) independent(positive,1)
+    interval(p,3)
     integer_interval(0,1) less_than(1) lower_cholesky lower_triangular multinomial(2) nonnegative nonnegative_integer
-    one_hot positive positive_integer real real_vector simplex square symmetric unit_interval cat([real,positive],1,[1,2])
+    one_hot positive positive_integer real real_vector simplex square symmetric unit_interval
+    cat([real,positive],1,[1,2])
     stack([real,positive],-2) MixtureSameFamilyConstraint(positive)
 """.split()  # noqa: SIM905
 

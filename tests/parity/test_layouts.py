@@ -84,8 +84,8 @@ CODES = """
     x[..., 1:3].view(xp.float64)
     x.requires_grad_().view(xp.int32).view(xp.float32)
     x.view(xp.int32)[0].zero_(); x
-    xp.empty((2, 3, 4, 5), memory_format=xp.channels_last).stride(), x.layout == xp.strided, isinstance(x.layout, xp.layout)
-    isinstance(xp.channels_last, xp.memory_format)
+    xp.empty((2, 3, 4, 5), memory_format=xp.channels_last).stride(), x.layout == xp.strided
+    isinstance(x.layout, xp.layout), isinstance(xp.channels_last, xp.memory_format)
     xp.empty_strided((2, 3), (1, 4)).zero_(), x.new_empty_strided((2, 3), (6, 2)).untyped_storage().nbytes()
     xp.empty_permuted((2, 3, 4), (2, 0, 1)).zero_(), xp.scalar_tensor(3), xp.scalar_tensor(True, dtype=xp.bool)
     xp.range(1, 4), xp.range(1, 4, 0.5), xp.range(5, 0, -2, dtype=xp.int64), xp.range(0, 1, 0.3).shape

@@ -8,6 +8,16 @@ import plait
 import plait.nn.functional as F
 from plait import nn
 
+# The names in nn.functional whose values are checked here, and not in test_functional.py.
+FUNCTIONS = """
+    binary_cross_entropy celu celu_ cosine_embedding_loss elu_ gaussian_nll_loss glu gumbel_softmax hardshrink
+    hardsigmoid hardswish hardtanh hardtanh_ hinge_embedding_loss huber_loss leaky_relu_ linear_cross_entropy
+    margin_ranking_loss mish multi_margin_loss multilabel_margin_loss multilabel_soft_margin_loss
+    pairwise_distance pdist poisson_nll_loss prelu relu6 relu_ rrelu rrelu_ selu selu_ soft_margin_loss softmin
+    softshrink softsign tanhshrink threshold threshold_ triplet_margin_loss triplet_margin_with_distance_loss
+    bilinear
+"""
+
 rng = np.random.default_rng(0)
 X, Y, Z = 3 * rng.standard_normal((3, 5, 4))
 P, Q = rng.uniform(0.1, 0.9, (2, 5, 4))
@@ -66,6 +76,25 @@ def test_activations_in_place():
     y.sum().backward()
     assert_array_equal(y.detach(), np.where(X > 0, np.minimum(X, 1), -5))
     assert_array_equal(x.grad, (X > 0) & (X < 1))
+
+
+@pytest.mark.parametrize(
+    ("function", "settings", "expected"),
+    [
+        (F.celu_, (2,), np.where(X > 0, X, 2 * np.expm1(X / 2))),
+        (F.elu_, (2,), np.where(X > 0, X, 2 * np.expm1(X))),
+        (F.hardtanh_, (-2, 0.5), X.clip(-2, 0.5)),
+        (F.leaky_relu_, (0.5,), np.where(X > 0, X, X / 2)),
+        (F.relu_, (), hinge(X)),
+        (F.rrelu_, (0.1, 0.3), np.where(X > 0, X, X * 0.2)),
+        (F.selu_, (), ACTIVATIONS[1][1]),
+        (F.threshold_, (1, 7), np.where(X > 1, X, 7)),
+    ],
+)
+def test_a_name_with_an_underscore_writes_to_its_input(function, settings, expected):
+    x = plait.tensor(X)
+    assert function(x, *settings) is x
+    assert_allclose(x, expected, 1e-12)
 
 
 def test_mish_far_from_zero():
@@ -127,6 +156,16 @@ def test_loss(kind, settings, inputs, terms):
         assert_allclose(kind(**settings, reduction=reduction)(*map(plait.tensor, inputs)), expected, 1e-10)
 
 
+def test_bilinear():
+    weight, bias = np.arange(32.0).reshape(2, 4, 4), np.array([1.0, -1])
+    result = F.bilinear(*map(plait.tensor, (X, Y, weight, bias)))
+    assert_allclose(result, np.einsum("ni,oij,nj->no", X, weight, Y) + bias, 1e-10)
+
+
+def test_pairwise_distance():
+    assert_allclose(F.pairwise_distance(plait.tensor(X), plait.tensor(Y), 3), distance(X, Y, 3), 1e-12)
+
+
 def test_pdist():
     rows, columns = np.triu_indices(5, 1)
     assert_allclose(F.pdist(plait.tensor(X), 3), np.linalg.norm(X[rows] - X[columns], 3, axis=1), 1e-12)
@@ -175,7 +214,9 @@ def test_linear_cross_entropy_in_chunks(options):
     table, weight = np.random.default_rng(3).normal(size=(6, 4)), np.arange(1.0, 7)
     x, w = plait.tensor(X, requires_grad=True), plait.tensor(table, requires_grad=True)
     settings = {"weight": plait.tensor(weight), "ignore_index": int(CLASSES[0])}
-    loss = F.linear_cross_entropy(x, w, plait.tensor(CLASSES), **settings, options=nn.LinearCrossEntropyOptions(**options))
+    loss = F.linear_cross_entropy(
+        x, w, plait.tensor(CLASSES), **settings, options=nn.LinearCrossEntropyOptions(**options)
+    )
     loss.backward()
     shares = np.where(CLASSES[0] == CLASSES, 0, weight[CLASSES])
     shares, logs = shares / shares.sum(), log_softmax(X @ table.T)

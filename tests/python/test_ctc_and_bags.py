@@ -9,6 +9,9 @@ import plait
 import plait.nn.functional as F
 from plait import nn
 
+# The names in nn.functional whose values are checked here, and not in test_functional.py.
+FUNCTIONS = ["ctc_loss", "embedding_bag"]
+
 TARGETS, STEPS = [[1, 2], [1, 1], [], [2, 2, 2], [2], []], [5, 4, 3, 4, 0, 0]
 JOINED, SIZES = plait.tensor([c for target in TARGETS for c in target]), [len(target) for target in TARGETS]
 

@@ -7,6 +7,7 @@ import pickle
 
 import numpy as np
 import pytest
+from plait._core.distributions import kl_pairs
 
 import plait
 from plait import distributions as D
@@ -110,7 +111,10 @@ def test_statistics_are_those_of_the_density(code):
             close(got, want, 1e-6)
     mode = known(lambda: d.mode)
     if mode is not None and not isinstance(d, D.Uniform):
-        assert read(d.log_prob(t(x[np.argmax(log_density)]))) <= read(d.log_prob(t(max(mode, 1e-30) if mode == 0 and not d.support.is_discrete else mode))) + 1e-9
+        assert (
+            read(d.log_prob(t(x[np.argmax(log_density)])))
+            <= read(d.log_prob(t(max(mode, 1e-30) if mode == 0 and not d.support.is_discrete else mode))) + 1e-9
+        )
 
 
 @pytest.mark.parametrize("code", CONTINUOUS + COUNTS)
@@ -148,14 +152,17 @@ def test_every_divergence_is_its_integral():
             is_covered = q.support.check(t(x)).all() and (p.support.is_discrete or q_low <= p_low <= p_high <= q_high)
             want = mass @ (log_p - read(q.log_prob(t(x)))) if is_covered else math.inf
             assert got == pytest.approx(want, rel=1e-6, abs=1e-6), (p, q)
-    untested = set(plait._core.distributions.kl_pairs()) - compared
+    untested = set(kl_pairs()) - compared
     assert {p for p, _ in untested} == {"Dirichlet", "MultivariateNormal", "OneHotCategorical"}
 
 
 LOWER = "t([[1,0,0],[.5,2,0],[-1,.3,.7]])"
 VECTORS = [
     ("Dirichlet(t([2,3,4]))", "Dirichlet(t([3,3,2]))"),
-    (f"MultivariateNormal(t([1,0,-1]),scale_tril={LOWER})", f"MultivariateNormal(t([0,1,0]),scale_tril={LOWER}+.1*{LOWER}**2)"),
+    (
+        f"MultivariateNormal(t([1,0,-1]),scale_tril={LOWER})",
+        f"MultivariateNormal(t([0,1,0]),scale_tril={LOWER}+.1*{LOWER}**2)",
+    ),
     ("OneHotCategorical(t([1,2,3]))", "OneHotCategoricalStraightThrough(t([2,2,1]))"),
     ("Multinomial(7,t([1,2,3,1,2]))", "Multinomial(7,t([2,2,3,1,2]))"),
     ("Independent(Normal(t([1,2]),1),1)", "Independent(Normal(t([1,2.5]),1.2),1)"),
@@ -211,7 +218,8 @@ def test_batches_expand_copy_and_map(code):
     "code",
     """
     Normal(a,a) Cauchy(a,a) Laplace(a,a) Gumbel(a,a) Uniform(-a,a) GeneralizedPareto(a,a,a-1.5) Exponential(a)
-    LogNormal(a,a) HalfNormal(a) HalfCauchy(a) Pareto(a,a) Weibull(a,a) Kumaraswamy(a,a) ContinuousBernoulli(logits=a-1.5)
+    LogNormal(a,a) HalfNormal(a) HalfCauchy(a) Pareto(a,a) Weibull(a,a) Kumaraswamy(a,a)
+    ContinuousBernoulli(logits=a-1.5)
     RelaxedBernoulli(a,logits=a) RelaxedOneHotCategorical(a[0],a) LogisticNormal(a,a)
     MultivariateNormal(a,scale_tril=a.outer(a).tril())
     """.split(),  # noqa: SIM905
@@ -272,7 +280,8 @@ def test_tiny_concentrations_land_in_the_corners():
     ExpTransform() SigmoidTransform() SoftplusTransform() TanhTransform() PowerTransform(t(-1.5)) ExpTransform().inv
     AffineTransform(1,-2) AffineTransform(1,t(3),event_dim=1) StickBreakingTransform() CorrCholeskyTransform()
     ReshapeTransform([6],[2,3]) CumulativeDistributionTransform(Normal(t(0),2)) IndependentTransform(ExpTransform(),1)
-    ComposeTransform([ExpTransform(),StickBreakingTransform()]) ComposeTransform([ExpTransform(),TanhTransform().inv.inv])
+    ComposeTransform([ExpTransform(),StickBreakingTransform()])
+    ComposeTransform([ExpTransform(),TanhTransform().inv.inv])
     CatTransform([ExpTransform(),TanhTransform()],-1,[2,4]) StackTransform([ExpTransform(),TanhTransform()]*3)
     """.split(),  # noqa: SIM905
 )
@@ -355,7 +364,9 @@ def test_an_exponential_family_needs_only_its_normaliser():
     rate = t([0.5, 2], requires_grad=True)
     close(Waiting(rate).entropy(), 1 - np.log([0.5, 2]))
     close(plait.autograd.grad(Waiting(rate).entropy().sum(), rate)[0], [-2, -0.5])
-    close(D.kl_divergence(Waiting(rate), Waiting(t(1))), read(D.kl_divergence(D.Exponential(rate), D.Exponential(t(1)))))
+    close(
+        D.kl_divergence(Waiting(rate), Waiting(t(1))), read(D.kl_divergence(D.Exponential(rate), D.Exponential(t(1))))
+    )
     with pytest.raises(ValueError, match="Waiting: rate must satisfy"):
         Waiting(-rate)
 

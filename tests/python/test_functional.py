@@ -154,7 +154,8 @@ def test_matches_the_formula(name, arguments, keywords, expected):
 def test_every_function_has_a_case():
     """Here, or in a subject's own file, which then lists it in `FUNCTIONS`."""
     subjects = [path.stem for path in Path(__file__).parent.glob("test_*.py") if "\nFUNCTIONS =" in path.read_text()]
-    elsewhere = {name for subject in subjects for name in importlib.import_module(subject).FUNCTIONS}
+    listed = [importlib.import_module(subject).FUNCTIONS for subject in subjects]
+    elsewhere = {name for names in listed for name in (names.split() if isinstance(names, str) else names)}
     assert {name for name in dir(F) if not name.startswith("_")} == {entry.values[0] for entry in CASES} | elsewhere
 
 

@@ -177,7 +177,11 @@ def test_a_fused_layer_does_the_work_of_both(bias):
     for layer, x, fuse in [
         (nn.Linear(2, 3, bias), plait.randn(4, 2), nn.utils.fuse_linear_bn_eval),
         (nn.Conv1d(2, 3, 2, bias=bias), plait.randn(4, 2, 5), nn.utils.fuse_conv_bn_eval),
-        (nn.ConvTranspose1d(2, 3, 2, bias=bias), plait.randn(4, 2, 5), partial(nn.utils.fuse_conv_bn_eval, transpose=True)),
+        (
+            nn.ConvTranspose1d(2, 3, 2, bias=bias),
+            plait.randn(4, 2, 5),
+            partial(nn.utils.fuse_conv_bn_eval, transpose=True),
+        ),
     ]:
         with pytest.raises(ValueError, match="evaluation"):
             fuse(layer, norm)

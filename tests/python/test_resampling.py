@@ -8,6 +8,12 @@ import pytest
 import plait
 import plait.nn.functional as F
 
+# The names in nn.functional whose values are checked here, and not in test_functional.py.
+FUNCTIONS = """
+    affine_grid channel_shuffle fold grid_sample native_channel_shuffle pixel_shuffle pixel_unshuffle unfold
+    upsample upsample_bilinear upsample_nearest
+"""
+
 
 def noise(*shape, dtype=np.float64):
     return np.random.default_rng(shape).standard_normal(shape).astype(dtype)
@@ -176,7 +182,16 @@ def test_shuffles(channels_last):
         np.testing.assert_array_equal(y[:, :, i::2, j::2].numpy(), a[:, 2 * i + j :: 4])
     np.testing.assert_array_equal(plait.nn.PixelUnshuffle(2)(y).numpy(), a)
     np.testing.assert_array_equal(z.numpy(), a[:, [0, 4, 8, 1, 5, 9, 2, 6, 10, 3, 7, 11]])
+    np.testing.assert_array_equal(F.native_channel_shuffle(x, 3).numpy(), z.numpy())
     assert (y.stride(1) == 1) == (z.stride(1) == 1) == channels_last
+
+
+@pytest.mark.filterwarnings("ignore:.*deprecated")
+def test_the_older_names_of_interpolate():
+    x = plait.tensor([[[[0.0, 3]]]])
+    assert F.upsample_nearest(x, (1, 4)).flatten().tolist() == [0, 0, 3, 3]
+    assert F.upsample_bilinear(x, (1, 4)).flatten().tolist() == pytest.approx([0, 1, 2, 3])
+    assert F.upsample(x, (1, 4), mode="bilinear").flatten().tolist() == pytest.approx([0, 0.75, 2.25, 3])
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,9 @@ import plait
 import plait.nn.functional as F
 from plait import nn
 
+# The names in nn.functional whose values are checked here, and not in test_functional.py.
+FUNCTIONS = ["multi_head_attention_forward"]
+
 
 def weights_of(module):
     return {name: p.detach().numpy() for name, p in module.named_parameters()}

@@ -10,6 +10,9 @@ import plait
 import plait.nn.functional as F
 from plait import tensor
 
+# The names in nn.functional whose values are checked here, and not in test_functional.py.
+FUNCTIONS = ["grouped_mm"]
+
 close = functools.partial(np.testing.assert_allclose, rtol=1e-12, atol=1e-14)
 same = np.testing.assert_array_equal
 

@@ -375,6 +375,11 @@ EXEMPT = {
         set_autocast_dtype set_autocast_enabled set_default_device set_default_dtype set_num_threads set_rng_state
         synchronize
     """,
+    "reports on the library, or sets how it reports": """
+        is_anomaly_check_nan_enabled is_anomaly_enabled max_memory_allocated max_memory_reserved memory_allocated
+        memory_reserved memory_stats memory_summary reset_accumulated_memory_stats reset_peak_memory_stats
+        set_anomaly_enabled set_printoptions
+    """,
     "is `to` with a device that may be absent": "cuda",
 }
 

@@ -10,7 +10,8 @@ import pytest
 import plait
 
 ROOT = Path(__file__).resolve().parents[2]
-GENERATED = [line.split()[0][1:] for line in (ROOT / ".gitattributes").read_text().splitlines() if line[0] == "/"]
+PATTERNS = [line.split()[0][1:] for line in (ROOT / ".gitattributes").read_text().splitlines() if line[0] == "/"]
+GENERATED = [str(path.relative_to(ROOT)) for pattern in PATTERNS for path in sorted(ROOT.glob(pattern))]
 MIX = """
 struct MixOptions {
   /// Of `other`.

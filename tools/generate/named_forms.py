@@ -115,7 +115,8 @@ def header(operations: list[Operation]) -> Iterator[str]:
 
 
 def rows(operations: list[Operation]) -> Iterator[str]:
-    """A call of each function, with 2 for any other parameter that has no default."""
+    """A call of each function, in training, and with 2 for any other parameter that has no default."""
     for operation in chosen(operations):
         needed = {parameter.name: "2" for parameter in operation.parameters if not parameter.default}
+        needed |= {"p": "0.5", "training": "true"} if "dropout" in operation.name else {}
         yield f"ROW({', '.join(elements_of(operation))}, {call(operation, ['a', 'b', 'c'], needed)})"

@@ -206,10 +206,11 @@ def parse(include: Path, headers: list[Path], empty: Iterable[Path] = ()) -> cin
 
 def excuse_methods(entries: list[Entry]) -> None:
     """A method of Tensor that is named after a function is described there."""
-    functions = {name.removeprefix("plait::") for entry in entries for name in entry.names}
+    functions = {name.rpartition("::")[2] for entry in entries for name in entry.names}
     for entry in entries:
         for member in entry.members if entry.names == ["plait::Tensor"] else []:
-            member.needs_text &= not functions.issuperset(name.split("::")[-1].rstrip("_") for name in member.names)
+            names = (name.rpartition("::")[2] for name in member.names)
+            member.needs_text &= not all(functions & {name, name.rstrip("_")} for name in names)
 
 
 def sections(include: Path) -> list[Entry]:

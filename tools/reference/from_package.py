@@ -16,6 +16,7 @@ def is_ours(value: object) -> bool:
 
 def shortened(signature: str) -> str:
     signature = re.sub(r"<([\w.]+): \d+>", r"\1", signature)  # a member of an enum
+    signature = re.sub(r"<function (\w+) at \w+>", r"\1", signature)
     return re.sub(r"\b(collections\.abc|typing|plait(\.\w+)*)\.(?=\w)", "", signature)
 
 
@@ -79,6 +80,8 @@ def class_entry(path: str, kind: type) -> Entry:
         if isinstance(member, property):
             if member.__doc__ or not any(hasattr(base, name) for base in bases_of(kind)):
                 entry.members += property_entries(f"{path}.{name}", member)
+        elif isinstance(member, bool):
+            entry.members.append(Entry("", [f"{name} = {member}"], [f"{path}.{name}"]))
         elif callable(function := getattr(kind, name)) and is_ours(function):
             for part in function_entries(f"{path}.{name}", function):
                 if not part.text and name in ("__init__", "forward"):  # the class's text covers these

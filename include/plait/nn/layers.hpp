@@ -37,6 +37,7 @@ class PLAIT_API Bilinear : public Module {
   PLAIT_HANDLE(Bilinear);
   Bilinear(std::int64_t in1_features, std::int64_t in2_features, std::int64_t out_features,
            const LinearOptions& options = {});
+  /// The inputs have the same leading dimensions.
   [[nodiscard]] Tensor forward(const Tensor& input1, const Tensor& input2) const;
   Tensor operator()(const Tensor& input1, const Tensor& input2) const { return forward(input1, input2); }
   [[nodiscard]] std::string extra_repr() const override;

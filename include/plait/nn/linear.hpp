@@ -21,9 +21,9 @@ struct GroupedMmOptions {
   /// An integer vector of where each group ends, in any operand of 2 dimensions.
   Tensor offs = {};
 };
-/// A matrix product for each group, as in a mixture of experts. An operand of 3 dimensions has a matrix for each. Beside
-/// one, `mat_a` is cut into rows or `mat_b` into columns, and those past the last group give zeros. Two matrices are
-/// cut along their shared dimension, and their products are stacked.
+/// A matrix product for each group, as in a mixture of experts. An operand of 3 dimensions has a matrix for each.
+/// Beside one, `mat_a` is cut into rows or `mat_b` into columns, and those past the last group give zeros. Two matrices
+/// are cut along their shared dimension, and their products are stacked.
 [[nodiscard]] PLAIT_API Tensor grouped_mm(const Tensor& mat_a, const Tensor& mat_b,
                                           const GroupedMmOptions& options = {});
 

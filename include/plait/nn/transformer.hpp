@@ -40,6 +40,7 @@ class PLAIT_API TransformerEncoderLayer : public Layer {
   PLAIT_HANDLE(TransformerEncoderLayer);
   TransformerEncoderLayer(std::int64_t d_model, std::int64_t nhead, const TransformerOptions& options = {});
   [[nodiscard]] Tensor forward(const Tensor& src) const override { return forward(src, {}); }
+  /// With masks for the self-attention.
   [[nodiscard]] Tensor forward(const Tensor& src, const AttentionMasks& masks) const;
   using Layer::operator();
   /// With masks, it skips this layer's own hooks.
@@ -87,6 +88,7 @@ class PLAIT_API TransformerEncoder : public Layer {
   TransformerEncoder(const TransformerEncoderLayer& encoder_layer, std::int64_t num_layers,
                      const std::optional<LayerNorm>& norm = {});
   [[nodiscard]] Tensor forward(const Tensor& src) const override { return forward(src, {}); }
+  /// With masks for the self-attention.
   [[nodiscard]] Tensor forward(const Tensor& src, const AttentionMasks& masks) const;
   using Layer::operator();
   /// With masks, it skips its own hooks and those of its `layers` themselves.

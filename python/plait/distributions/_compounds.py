@@ -55,7 +55,7 @@ class TransformedDistribution(_BuiltIn):
         transforms: Transform | Sequence[Transform],
         validate_args: bool | None = None,
     ) -> None:
-        self.transforms = ComposeTransform(transforms if isinstance(transforms, list | tuple) else [transforms]).parts
+        self.transforms = ComposeTransform(transforms if isinstance(transforms, Sequence) else [transforms]).parts
         base = base_distribution
         base_batch_shape, reinterpreted, batch_shape, event_shape = _native.transformed_shapes(
             self.transforms, base.batch_shape, base.event_shape

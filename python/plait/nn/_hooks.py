@@ -34,6 +34,7 @@ class RemovableHandle:
         self._options[self.id] = {name for name, is_set in options.items() if is_set}
 
     def remove(self) -> None:
+        """Takes the hook away, unless it is gone already."""
         self._hooks.pop(self.id, None)
         self._options.pop(self.id, None)
 

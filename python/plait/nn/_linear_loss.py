@@ -13,8 +13,8 @@ class LinearCrossEntropyOptions(NamedTuple):
     """Asks `linear_cross_entropy` to make the logits of a few rows at a time, and again for the gradient.
 
     They are `batch_chunk_size` rows. Or else, by a `chunking_method` of `"aspect_ratio:N"`, their logits are about an
-    `N`th as many as the input's elements; `"auto"` takes 2, and None the whole batch. The other settings change nothing,
-    since a chunk is always computed in float32 or wider, and has every derivative.
+    `N`th as many as the input's elements; `"auto"` takes 2, and None the whole batch. The other settings change
+    nothing, since a chunk is always computed in float32 or wider, and has every derivative.
     """
 
     allow_retain_graph: bool = False

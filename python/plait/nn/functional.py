@@ -8,4 +8,4 @@ from ._upsampling import upsample as upsample
 from ._upsampling import upsample_bilinear as upsample_bilinear
 from ._upsampling import upsample_nearest as upsample_nearest
 
-native_channel_shuffle = channel_shuffle
+native_channel_shuffle = channel_shuffle  # noqa: F405

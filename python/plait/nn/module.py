@@ -20,7 +20,10 @@ def _join(prefix: str, name: str) -> str:
 
 
 class Module(_Stateful):
-    """The base of a layer or a model. Attributes that are parameters or modules are registered under their names."""
+    """The base of a layer or a model. Attributes that are parameters or modules are registered under their names.
+
+    A subclass that sets `call_super_init` has the constructor pass its arguments on to the next base class.
+    """
 
     forward: Callable[..., Any]
     training: bool

@@ -19,6 +19,7 @@ from .transformer_layers import TransformerDecoderLayer, TransformerEncoderLayer
 class _Stack(Module):
     def __init__(self, layer: Module, num_layers: int, norm: Module | None) -> None:
         super().__init__()
+        native.check_layer_count(type(self).__name__, num_layers)
         self.layers = ModuleList([copy.deepcopy(layer) for _ in range(num_layers)])
         self.num_layers = num_layers
         self.norm = norm

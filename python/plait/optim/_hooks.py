@@ -20,7 +20,7 @@ def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
         for hook, _ in listed(_of_all, "_optimizer_step_pre_hooks") + listed(self, "_optimizer_step_pre_hooks"):
             if (replaced := hook(self, args, kwargs)) is not None:
                 if not isinstance(replaced, tuple) or len(replaced) != 2:
-                    raise _core.Error(f"step: a pre-hook must return None or (args, kwargs), not {replaced!r}")
+                    raise _core.TypeError(f"step: a pre-hook must return None or (args, kwargs), not {replaced!r}")
                 args, kwargs = replaced
         loss = step(*args, **kwargs)
         for hook, _ in listed(self, "_optimizer_step_post_hooks") + listed(_of_all, "_optimizer_step_post_hooks"):
@@ -30,7 +30,7 @@ def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
     return hooked
 
 
-class Hooked:
+class _Hooked:
     """The part of Optimizer that keeps hooks. Each `register_` method returns a handle, which can `remove()` it."""
 
     _hook_options = HooksOfKind()
@@ -44,12 +44,12 @@ class Hooked:
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         giver = next((base for base in cls.__mro__ if "step" in vars(base)), None)
-        if giver is not None and (giver is cls or not issubclass(giver, Hooked)):
+        if giver is not None and (giver is cls or not issubclass(giver, _Hooked)):
             cls.step = _with_hooks(vars(giver)["step"])  # type: ignore[attr-defined]
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has no hooks."""
-        return {name: kept for name, kept in vars(self).items() if not isinstance(vars(Hooked).get(name), HooksOfKind)}
+        return {name: kept for name, kept in vars(self).items() if not isinstance(vars(_Hooked).get(name), HooksOfKind)}
 
     def register_step_pre_hook(self, hook: Hook) -> RemovableHandle:
         """Calls `hook(optimizer, args, kwargs)` before each step. It may return other `(args, kwargs)`."""
@@ -82,7 +82,7 @@ class Hooked:
         return state
 
 
-_of_all = Hooked()
+_of_all = _Hooked()
 
 
 def register_optimizer_step_pre_hook(hook: Hook) -> RemovableHandle:

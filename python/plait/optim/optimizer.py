@@ -11,7 +11,7 @@ from .._core.optim import adopt_state, check_new_parameters, clear_gradients
 from .._nesting import check_nesting
 from .._pairs import as_argument
 from ..nn._hooks import listed
-from ._hooks import Hooked, register_optimizer_step_post_hook, register_optimizer_step_pre_hook
+from ._hooks import _Hooked, register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
 __all__ = ["Optimizer", "register_optimizer_step_post_hook", "register_optimizer_step_pre_hook"]
 
@@ -43,7 +43,7 @@ def _check_kind(name: str, defaults: dict[str, Any], own: dict[str, Any], saved:
         raise _core.ValueError(f"{name}: a saved group has no {missing} but has {foreign}; is it another optimiser's?")
 
 
-class Optimizer(Hooked):
+class Optimizer(_Hooked):
     """The base of optimisers. A subclass passes its default options to `__init__` and defines `step`.
 
     `param_groups` has a dict for each group, with its "params" and its options, which may be changed between steps.

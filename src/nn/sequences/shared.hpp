@@ -9,6 +9,9 @@
 
 namespace plait::nn {
 
+/// Throws ValueError unless a stack may have `count` layers.
+void check_layer_count(const char* operation, std::int64_t count);
+
 /// The first row of each step of `packed`, and then the count of its rows. Throws unless its parts fit together.
 std::vector<std::int64_t> starts_of_steps(const char* operation, const utils::rnn::PackedSequence& packed);
 

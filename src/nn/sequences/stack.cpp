@@ -99,6 +99,12 @@ Tensor joined_states(const std::vector<Tensor>& parts, In order, bool has_batch)
 
 }  // namespace
 
+void check_layer_count(const char* operation, int64_t count) {
+  constexpr int64_t kMostLayers = 1 << 16;
+  if (count < 0 || count > kMostLayers)
+    fail<ValueError>("{}: the number of layers must be within [0, {}], not {}", operation, kMostLayers, count);
+}
+
 std::string rnn_mode(std::string_view nonlinearity) {
   if (nonlinearity != "tanh" && nonlinearity != "relu")
     fail<ValueError>(R"(RNN: the nonlinearity must be "tanh" or "relu", not "{}")", nonlinearity);
@@ -113,6 +119,7 @@ std::vector<std::pair<std::string, Tensor>> draw_recurrent_weights(std::string_v
   if (input_size < 1 || hidden_size < 1 || options.num_layers < 1)
     fail<ValueError>("{}: input_size, hidden_size and num_layers must be positive, not {}, {} and {}", name, input_size,
                      hidden_size, options.num_layers);
+  check_layer_count(name, options.num_layers);
   check_shape(name, {gate_count(cell), hidden_size});
   check_probability(name, "dropout", options.dropout);
   if (options.proj_size != 0 && cell != Cell::lstm) fail<ValueError>("{}: only an LSTM has a proj_size", name);
@@ -147,6 +154,9 @@ Recurred<Tensor, LSTMState> run_stack(const RecurrentStack& stack, const utils::
                          input.data.shape());
   check_input(name, input.data, stack.weights[0]);
   const Tensor by_step = is_padded && stack.batch_first ? input.data.transpose(0, 1) : input.data;
+  constexpr int64_t kMostSteps = 1 << 26;
+  if (!is_packed && by_step.size(0) > kMostSteps)
+    fail<ValueError>("{}: {} steps are more than the limit of {}", name, by_step.size(0), kMostSteps);
   std::vector<int64_t> starts = is_packed ? starts_of_steps(name, input) : std::vector<int64_t>(by_step.size(0) + 1);
   if (starts.size() == 1) fail<ShapeError>("{}: an input of shape {} has no steps", name, input.data.shape());
   for (int64_t t = 0, batch = is_padded ? by_step.size(1) : 1; !is_packed && t < std::ssize(starts); ++t)

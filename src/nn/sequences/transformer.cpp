@@ -42,7 +42,7 @@ Tensor with_residual(In x, const LayerNorm& norm, const Dropout& dropout, bool n
 
 template <class AnyLayer>
 ModuleList<AnyLayer> clones_of(const AnyLayer& layer, int64_t count) {
-  if (count < 0) fail<ValueError>("transformer: the number of layers cannot be {}", count);
+  check_layer_count("transformer", count);
   ModuleList<AnyLayer> layers;
   for (int64_t i = 0; i < count; ++i) layers.append(layer.clone());
   return layers;

@@ -16,7 +16,8 @@ Shape group_sizes(In ends, int64_t length) {
   int64_t start = 0;
   for (const int64_t end : ends.to_vector<int64_t>()) {
     if (end < start || end > length)
-      fail<ValueError>("{}: offs must ascend from 0 to at most {}, but has {} after {}", kGroupedMm, length, end, start);
+      fail<ValueError>("{}: offs must ascend from 0 to at most {}, but has {} after {}", kGroupedMm, length, end,
+                       start);
     sizes.push_back(end - std::exchange(start, end));
   }
   sizes.push_back(length - start);

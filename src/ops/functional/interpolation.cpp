@@ -3,9 +3,9 @@
 
 #include <plait/nn/resampling.hpp>
 
-#include "ops/functional/filter_weights.hpp"
 #include "ops/functional/places.hpp"
 #include "primitives/images/filter.hpp"
+#include "primitives/images/filter_weights.hpp"
 #include "primitives/images/resize.hpp"
 
 namespace plait::nn::functional {
@@ -109,8 +109,8 @@ Tensor interpolate(In x, const InterpolateOptions& options) try {
     return resize_places(x, for_each_dim([&](Resizing one) { return nearest_places(one, mode.name != "nearest"); }));
 
   const bool is_bytes = x.dtype() == uint8;
-  const Filtering filtering{*mode.filter, options.align_corners.value_or(false), options.antialias,
-                            is_bytes || x.dtype() == float64};
+  const ResizeFilter filtering{*mode.filter, options.align_corners.value_or(false), options.antialias,
+                               is_bytes || x.dtype() == float64};
   // Two neighbours in at most two dimensions are blended in one pass.
   if (filtering.kind == FilterKind::linear && mode.rank < 3 && !options.antialias && !is_bytes) {
     const auto places = filtering.is_double ? linear_places<double> : linear_places<float>;

@@ -93,7 +93,8 @@ Tensor linear_cross_entropy(In input, In linear_weight, In target, const LinearC
                                      options.reduction, options.label_smoothing};
   if (input.ndim() == 2 && input.size(0) > most_rows) {
     if (target.ndim() == 0 || target.size(0) != input.size(0))
-      fail<ShapeError>("{}: the input {} and the target {} differ in batch", kLinearLoss, input.shape(), target.shape());
+      fail<ShapeError>("{}: the input {} and the target {} differ in batch", kLinearLoss, input.shape(),
+                       target.shape());
     return loss_in_chunks(input, linear_weight, bias, target, settings, most_rows);
   }
   const Tensor logits = linear(input, linear_weight.flatten(0, -2), flat_if_given(bias));

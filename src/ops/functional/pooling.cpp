@@ -75,8 +75,8 @@ Tensor lp_pool(const char* name, In x, double p, const Dims& kernel_size, const 
   }
   if (p == 0) fail<ValueError>("{}: norm_type must not be 0", name);
   if (is_autocasting()) return autocast(kSingleOnGpu, lp_pool, name, x, p, kernel_size, options, count);
-  const Tensor means =
-      avg_pool(name, pow(widened(x), p), kernel_size, {.stride = options.stride, .ceil_mode = options.ceil_mode}, count);
+  const Tensor means = avg_pool(name, pow(widened(x), p), kernel_size,
+                                {.stride = options.stride, .ceil_mode = options.ceil_mode}, count);
   // The choice stops the root's infinite slope at 0.
   const Tensor sums = where(means == 0, 0, means) * numel(sizes_of(name, "kernel_size", kernel_size, count, 1));
   return pow(sums, 1 / p).to(real_type(x.dtype()));

@@ -4,28 +4,10 @@
 #include "primitives/images/grid_sample.hpp"
 
 namespace plait::nn::functional {
-namespace {
-
-ir::Sampling sampling_of(const GridSampleOptions& options) {
-  using Mode = ir::Sampling::Mode;
-  using Outside = ir::Sampling::Padding;
-  const auto& [mode, padding, aligns_corners] = options;
-  if (mode != "bilinear" && mode != "nearest" && mode != "bicubic")
-    fail<ValueError>(R"(grid_sample: mode must be "bilinear", "nearest" or "bicubic", not "{}")", mode);
-  if (padding != "zeros" && padding != "border" && padding != "reflection")
-    fail<ValueError>(R"(grid_sample: padding_mode must be "zeros", "border" or "reflection", not "{}")", padding);
-  const Mode between = mode == "bilinear" ? Mode::linear : mode == "nearest" ? Mode::nearest : Mode::cubic;
-  const Outside outside = padding == "zeros"    ? Outside::zeros
-                          : padding == "border" ? Outside::border
-                                                : Outside::reflection;
-  return {between, outside, aligns_corners};
-}
-
-}  // namespace
 
 Tensor grid_sample(In x, In grid, const GridSampleOptions& options) {
   if (is_autocasting()) return autocast({Precision::single, Precision::common}, grid_sample, x, grid, options);
-  const ir::Sampling sampling = sampling_of(options);
+  const auto sampling = sampling_of(options);
   if (x.ndim() != 4 && x.ndim() != 5)
     fail<DimensionError>("grid_sample: input {} is not a batch of images or of volumes", x.shape());
   if (grid.ndim() != x.ndim() || grid.size(0) != x.size(0) || grid.size(-1) != x.ndim() - 2)

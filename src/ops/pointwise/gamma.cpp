@@ -67,19 +67,23 @@ Tensor raised_by_squaring(In x, int exponent) {
   return y;
 }
 
-/// The sum of `(z + k) ** -s` over every natural `k`, by Euler and Maclaurin's formula.
-Tensor hurwitz_zeta(int s, In z, bool is_double) {
+/// `factor` times the sum of `(z + k) ** -s` over every natural `k`, by Euler and Maclaurin's formula.
+Tensor hurwitz_zeta(int s, In z, double factor, bool is_double) {
+  // A power of two takes the factor into the terms, which could otherwise underflow.
+  const double root = std::exp2(std::ceil(std::log2(factor) / (s - 1)));
+  const Tensor is_scaled = z > 2, scale = where(is_scaled, root, ones_like(z));
   const int shift = (is_double ? 10 : 4) + s / 4, count = is_double ? 10 : 5;
   std::vector<double> coefficients{1.0 / (s - 1)};
-  double factor = s / 2.0;
+  double rising = s / 2.0;
   for (int k = 1; k <= count; ++k) {
-    coefficients.push_back(kBernoulliNumbers[k - 1] * factor);
-    factor *= (s + 2.0 * k - 1) * (s + 2.0 * k) / ((2 * k + 1) * (2 * k + 2));
+    coefficients.push_back(kBernoulliNumbers[k - 1] * rising);
+    rising *= (s + 2.0 * k - 1) * (s + 2.0 * k) / ((2 * k + 1) * (2 * k + 2));
   }
   const Tensor inverse = 1 / (z + shift);
-  Tensor sum = (polynomial_at(inverse * inverse, coefficients) + 0.5 * inverse) * raised_by_squaring(inverse, s - 1);
-  for (int k = shift - 1; k >= 0; --k) sum = sum + raised_by_squaring(1 / (z + k), s);
-  return sum;
+  Tensor sum = (polynomial_at(inverse * inverse, coefficients) + 0.5 * inverse) *
+               raised_by_squaring(inverse * scale, s - 1) * scale;
+  for (int k = shift - 1; k >= 0; --k) sum = sum + raised_by_squaring(scale / (z + k), s);
+  return sum * where(is_scaled, std::ldexp(factor, -s * std::ilogb(root)), full_like(z, factor));
 }
 
 /// The sum of `(x + k) ** -s` over every whole `k`: a derivative of the cotangent, and so a polynomial in it.
@@ -100,10 +104,11 @@ Tensor polygamma_values(int n, In given) {
   const int s = n + 1;
   const Tensor x = in_widest(given);
   const Tensor is_reflected = x < 0;
-  const Tensor zeta = hurwitz_zeta(s, where(is_reflected, 1 - x, x), given.dtype() == float64);
-  const Tensor sum = where(is_reflected, two_sided_zeta(s, x) - (s % 2 == 0 ? zeta : -zeta), zeta);
+  const double factorial = std::tgamma(s);
+  const Tensor zeta = hurwitz_zeta(s, where(is_reflected, 1 - x, x), factorial, given.dtype() == float64);
+  const Tensor sum = where(is_reflected, two_sided_zeta(s, x) * factorial - (s % 2 == 0 ? zeta : -zeta), zeta);
   const Tensor is_pole = (x <= 0) & (x == round(x));
-  return (where(is_pole, kInfinity, sum) * (std::tgamma(s) * (s % 2 == 0 ? 1 : -1))).to(given.dtype());
+  return (where(is_pole, kInfinity, sum) * (s % 2 == 0 ? 1 : -1)).to(given.dtype());
 }
 
 Tensor derivative_of_digamma(const char* name, int64_t n, In x) {
@@ -123,7 +128,8 @@ Tensor polygamma(int64_t n, In x) { return derivative_of_digamma("polygamma", n,
 
 Tensor mvlgamma(In x, int64_t p) {
   check_not_bool("mvlgamma", x.dtype());
-  if (p < 1) fail<ValueError>("mvlgamma: p must be at least 1, not {}", p);
+  constexpr int64_t kMostTerms = 1 << 20;
+  if (p < 1 || p > kMostTerms) fail<ValueError>("mvlgamma: p must be from 1 to {}, not {}", kMostTerms, p);
   const DType dtype = real_type(x.dtype());
   const Tensor offsets = arange(p, {.dtype = working_type(dtype), .device = x.device()}) * 0.5;
   const auto size = static_cast<double>(p);

@@ -71,10 +71,15 @@ Tensor sinc_slope(In x) {
 
 Tensor hypotenuse(In a, In b) {
   const Tensor p = abs(a), q = abs(b);
-  const Tensor longer = maximum(p, q);
-  const Tensor ratio = where(longer == 0, 0, minimum(p, q) / longer);
+  const auto length = [&] {
+    if (widest_float(a.device()) != a.dtype() && a.device() == b.device())
+      return sqrt(square(in_widest(a)) + square(in_widest(b))).to(a.dtype());
+    const Tensor longer = maximum(p, q);
+    const Tensor ratio = where(longer == 0, 0, minimum(p, q) / longer);
+    return longer * sqrt(1 + ratio * ratio);
+  };
   // An infinite side wins even over NaN.
-  return where((p == kInfinity) | (q == kInfinity), kInfinity, longer * sqrt(1 + ratio * ratio));
+  return where((p == kInfinity) | (q == kInfinity), kInfinity, length());
 }
 
 Tensor in_units(const char* name, In x, double factor) {
@@ -161,7 +166,13 @@ Tensor logaddexp(const Operand& a, const Operand& b) {
 }
 
 Tensor logaddexp2(const Operand& a, const Operand& b) {
-  const auto value = [](In a, In b) { return maximum(a, b) + log1p(exp2(gap_between(a, b))) / ln2; };
+  const auto value = [](In a, In b) {
+    const Tensor greater = maximum(a, b), gap = gap_between(a, b);
+    // Where the greater is near 0, the power magnifies what rounding has taken from the gap.
+    const Tensor lost = where((abs(greater) < 1) & (gap > -1024), (minimum(a, b) - gap) - greater, 0);
+    const Tensor power = exp2(gap);
+    return greater + log1p(power + power * (lost * ln2)) / ln2;
+  };
   Tensor y = of_pair("logaddexp2", a, b, real_type(result_type({a, b})), replaying(value));
   const auto weight = [](In g, In own, In other) {
     const DType working = working_type(g.dtype());

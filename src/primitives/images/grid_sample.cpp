@@ -124,6 +124,21 @@ struct Sample {
 
 }  // namespace
 
+ir::Sampling sampling_of(const nn::functional::GridSampleOptions& options) {
+  using Mode = ir::Sampling::Mode;
+  using Outside = ir::Sampling::Padding;
+  const auto& [mode, padding, aligns_corners] = options;
+  if (mode != "bilinear" && mode != "nearest" && mode != "bicubic")
+    fail<ValueError>(R"(grid_sample: mode must be "bilinear", "nearest" or "bicubic", not "{}")", mode);
+  if (padding != "zeros" && padding != "border" && padding != "reflection")
+    fail<ValueError>(R"(grid_sample: padding_mode must be "zeros", "border" or "reflection", not "{}")", padding);
+  const Mode between = mode == "bilinear" ? Mode::linear : mode == "nearest" ? Mode::nearest : Mode::cubic;
+  const Outside outside = padding == "zeros"    ? Outside::zeros
+                          : padding == "border" ? Outside::border
+                                                : Outside::reflection;
+  return {between, outside, aligns_corners};
+}
+
 Tensor sample_grid(In x, In grid, const Sampling& sampling) {
   // A tangent by the transposed gradient rule would have a history that leads to the stray leaves of that rule's twin.
   if (autograd::has_tangent(autograd::current(x)) || autograd::has_tangent(autograd::current(grid)))

@@ -56,7 +56,8 @@ class _Pickler(pickle.Pickler):
         dims = list(range(x.ndim))
         order = dims if x.is_contiguous() else sorted(dims, key=lambda dim: -x.stride(dim))
         stored = x.permute(order)
-        return _tensor_on, (pickle.PickleBuffer(buffer_of_elements(stored)), tuple(stored.shape), x.dtype, order)
+        elements: Any = buffer_of_elements(stored)
+        return _tensor_on, (pickle.PickleBuffer(elements), tuple(stored.shape), x.dtype, order)
 
 
 def pack(message: object) -> list[memoryview]:
@@ -90,7 +91,8 @@ def _stored(parts: list[memoryview]) -> Iterator[tuple[int, Spans]]:
 
 
 def _mapped(descriptor: int, spans: Spans) -> list[memoryview]:
-    memory = memoryview(map_privately(descriptor, spans[-1][1]))
+    mapping: Any = map_privately(descriptor, spans[-1][1])
+    memory = memoryview(mapping)
     return [memory[start:end] for start, end in spans]
 
 

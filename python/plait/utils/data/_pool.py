@@ -14,10 +14,9 @@ from collections.abc import Callable, Iterator
 from multiprocessing.connection import wait
 from typing import Any
 
-from ... import _core
 from ._channel import Channel, Parcel, pack, unpack
 from ._fetch import Fetcher, Stream
-from ._worker import GRACE, Failure, work
+from ._worker import GRACE, Failure, WorkerError, work
 
 # A worker's death closes its channel at once, unless something that it started holds that open.
 _SECONDS_BETWEEN_CHECKS = 1.0
@@ -42,7 +41,7 @@ class _Worker:
             how = f"was killed by signal {-code} ({signal.strsignal(-code)})"
         else:
             how = f"exited unexpectedly with code {code}"
-        return _core.Error(f"DataLoader worker (pid {self.process.pid}) {how}; num_workers=0 may show why")
+        return WorkerError(f"DataLoader worker (pid {self.process.pid}) {how}; num_workers=0 may show why")
 
 
 def _stop(workers: list[_Worker], owner: int) -> None:
@@ -110,7 +109,7 @@ class Pool:
         deadline = time.monotonic() + (timeout or math.inf)
         while (left := deadline - time.monotonic()) > 0:
             with self._whole():
-                ready: list[Any] = wait(among, min(left, _SECONDS_BETWEEN_CHECKS))  # type: ignore[type-var]
+                ready: list[Any] = wait(among, min(left, _SECONDS_BETWEEN_CHECKS))  # type: ignore[arg-type]
                 if not ready:
                     self._check_alive()
                     continue
@@ -123,7 +122,7 @@ class Pool:
                 if not worker.unwanted:
                     return worker, parts
                 worker.unwanted -= 1
-        raise _core.Error(f"DataLoader timed out after {timeout} seconds")
+        raise WorkerError(f"DataLoader timed out after {timeout} seconds")
 
     def _check_alive(self) -> None:
         for worker in self.workers:
@@ -186,9 +185,9 @@ class Prefetcher:
 
     def _check_pool(self) -> None:
         if not self._pool.is_usable():
-            raise _core.Error("DataLoader: this iterator's workers have stopped, or are another process's")
+            raise WorkerError("DataLoader: this iterator's workers have stopped, or are another process's")
         if self._epoch != self._pool.epoch:
-            raise _core.Error("DataLoader: a later iterator has taken over the persistent workers")
+            raise WorkerError("DataLoader: a later iterator has taken over the persistent workers")
 
     def _ask(self, worker: _Worker) -> None:
         if self._is_over or worker in self._ended:

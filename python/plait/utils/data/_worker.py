@@ -20,6 +20,10 @@ from ._channel import Channel, Parcel, pack, unpack
 GRACE = 2.0
 
 
+class WorkerError(_core.Error, RuntimeError):
+    """A worker that died, stopped or timed out, or that raised what cannot be raised again."""
+
+
 class Failure:
     """An exception on its way from a worker."""
 
@@ -43,7 +47,7 @@ class Failure:
                     if error is form:
                         error.add_note(self.text)
                     return error
-        return _core.Error(self.text)
+        return WorkerError(self.text)
 
 
 def _listen(channel: Channel, tasks: queue.SimpleQueue[Any], closed: threading.Event) -> None:
@@ -72,8 +76,8 @@ def _seed(seed: int) -> None:
 
 def _prepare(parcel: Parcel, number: int, count: int, seed: int) -> _fetch.Fetcher:
     _core.set_num_threads(1)
-    fetcher: _fetch.Fetcher
-    fetcher, worker_init_fn = parcel.open()
+    given: tuple[_fetch.Fetcher, Any] = parcel.open()
+    fetcher, worker_init_fn = given
     _seed(seed)
     _fetch.this_worker = _fetch.WorkerInfo(number, count, seed, fetcher.dataset)
     if worker_init_fn is not None:

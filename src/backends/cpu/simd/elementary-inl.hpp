@@ -84,7 +84,12 @@ struct Exponential {
   struct OfTwo {};
   /// 2^x.
   HWY_INLINE Exponential(OfTwo /*base*/, B x)
-      : rounded(x + kRounder), fraction(series((x - (rounded - kRounder)) * std::numbers::ln2)) {}
+      : rounded(x + kRounder), fraction(series(in_nats(x - (rounded - kRounder)))) {}
+
+  static HWY_INLINE B in_nats(B bits) {
+    constexpr auto kRest = static_cast<double>(std::numbers::ln2_v<long double> - std::numbers::ln2_v<typename B::T>);
+    return mul_add(bits, std::numbers::ln2, bits * kRest);
+  }
 
   static HWY_INLINE B round(B x) { return mul_add(x, std::numbers::log2e, kRounder); }
   HWY_INLINE B rest(B x) const {
@@ -246,7 +251,8 @@ HWY_INLINE B erf(B x) {
   }
 }
 
-/// The chance that a standard normal number is below the float32 `x`. `1 + erf` would cancel in the lower tail.
+/// The chance that a standard normal number is below the float32 `x`, given FMA. `1 + erf` would cancel in the lower
+/// tail.
 template <class B>
 HWY_INLINE B single_normal_cdf(B x) {
   const B size = at_most(size_of(x), 15);
@@ -254,17 +260,21 @@ HWY_INLINE B single_normal_cdf(B x) {
   const B t = 3 / (size + 3);
   const B ratio = t * polynomial(t, 0.13295674F, 0.13354099F, 0.112677604F, 0.118842945F, -0.050726153F, 0.21495947F,
                                  -0.2676546F, 0.12778412F, -0.022381093F);
+  // About the share by which the roundings of t have raised that.
+  const B drift = mul_add(size, t, mul_add(t, 3, -3)) * 0.55;
   const B half = size * -0.5, power = size * half;
-  const Exponential bell(power, product_rest(size, half, power) ^ -0.0);
+  Exponential bell(power, product_rest(size, half, power) ^ -0.0);
+  bell.fraction = bell.fraction - drift;
   const B tail =
       HWY_LIKELY(all_below(size, 11)) ? mul_add(bell.fraction, ratio, ratio) * bell.scale() : bell.times(ratio);
   return choose(x < 0, tail, 1 - tail);
 }
 
-/// The same in float64, from `Erfc::apply`. That magnifies the rounding of its argument, which its slope takes back.
+/// The same from `Erfc::apply`. That magnifies the rounding of its argument, which its slope takes back.
 template <class Erfc, class B>
-HWY_INLINE B double_normal_cdf(B given) {
-  constexpr double kHigh = -std::numbers::sqrt2 / 2, kLow = 4.833646656726457e-17;
+HWY_INLINE B normal_cdf_by(B given) {
+  constexpr double kHigh = -std::numbers::sqrt2_v<typename B::T> / 2;
+  constexpr double kLow = 4.833646656726457e-17 - (std::numbers::sqrt2 / 2 + kHigh);
   const B x = at_least(at_most(given, 40), -40), t = x * kHigh;
   const B rest = mul_add(x, kLow, product_rest<B>(x, kHigh, t));
   const B whole = Erfc::apply(t, t);

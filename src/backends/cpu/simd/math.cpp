@@ -39,9 +39,11 @@ struct Own {
     if constexpr (kOp == Op::sigmoid) return elementary::sigmoid(a);
     if constexpr (kOp == Op::erf) return elementary::erf(a);
     if constexpr (kOp == Op::erfc) return elementary::erfc(a);
-    if constexpr (kOp == Op::normal_cdf && elementary::kSingle<B>) return elementary::single_normal_cdf(a);
-    if constexpr (kOp == Op::normal_cdf && !elementary::kSingle<B>)
-      return elementary::double_normal_cdf<std::conditional_t<HWY_NATIVE_FMA, Own<Op::erfc>, Library<Op::erfc>>>(a);
+    if constexpr (kOp == Op::normal_cdf && elementary::kSingle<B> && HWY_NATIVE_FMA) {
+      return elementary::single_normal_cdf(a);
+    } else if constexpr (kOp == Op::normal_cdf) {
+      return elementary::normal_cdf_by<std::conditional_t<HWY_NATIVE_FMA, Own<Op::erfc>, Library<Op::erfc>>>(a);
+    }
     if constexpr (kOp == Op::fmod) {
       const B quotient = size_of(a / b);
       // An infinite `b` makes this NaN.

@@ -1,4 +1,4 @@
-#include "ops/functional/filter_weights.hpp"
+#include "primitives/images/filter_weights.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,13 +6,13 @@
 
 #include "core/rounding.hpp"
 
-namespace plait::nn::functional {
+namespace plait {
 namespace {
 
 /// How far from its centre a filter is not zero.
 int reach_of(FilterKind kind) { return kind == FilterKind::linear ? 1 : kind == FilterKind::cubic ? 2 : 3; }
 
-double weight_at(double gap, const Filtering& filtering) {
+double weight_at(double gap, const ResizeFilter& filtering) {
   gap = std::abs(gap);
   const int reach = reach_of(filtering.kind);
   if (gap >= reach) return 0;
@@ -34,7 +34,7 @@ ir::Band blank_band(const Resizing& resizing, int64_t width) {
 
 /// Taps beyond an end fall on the place at that end.
 template <class T>
-ir::Band interpolating_band(const Resizing& resizing, const Filtering& filtering) {
+ir::Band interpolating_band(const Resizing& resizing, const ResizeFilter& filtering) {
   const int reach = reach_of(filtering.kind);
   const T step = resizing.step<T>(filtering.aligns_corners);
   ir::Band band = blank_band(resizing, 2 * reach);
@@ -55,7 +55,7 @@ ir::Band interpolating_band(const Resizing& resizing, const Filtering& filtering
 
 /// The filter is as wide as a step, and its weights within the input are scaled to add up to 1.
 template <class T>
-ir::Band antialiasing_band(const Resizing& resizing, const Filtering& filtering) {
+ir::Band antialiasing_band(const Resizing& resizing, const ResizeFilter& filtering) {
   const T step = resizing.step<T>(filtering.aligns_corners), stretch = std::max<T>(step, 1);
   const T reach = static_cast<T>(reach_of(filtering.kind)) * stretch;
   ir::Band band = blank_band(resizing, 2 * static_cast<int64_t>(std::ceil(reach)) + 1);
@@ -75,7 +75,7 @@ ir::Band antialiasing_band(const Resizing& resizing, const Filtering& filtering)
 
 }  // namespace
 
-ir::Band filter_weights(const Resizing& resizing, const Filtering& filtering) {
+ir::Band filter_weights(const Resizing& resizing, const ResizeFilter& filtering) {
   // At the same size, only PyTorch's plain cubic still goes by a factor such as 1.01.
   const bool follows_factor = filtering.kind == FilterKind::cubic && !filtering.antialiases;
   if (resizing.from == resizing.to && (!follows_factor || resizing.step<double>(filtering.aligns_corners) == 1))
@@ -97,4 +97,4 @@ ir::Band area_weights(const Resizing& resizing) {
   return band;
 }
 
-}  // namespace plait::nn::functional
+}  // namespace plait

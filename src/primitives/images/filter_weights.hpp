@@ -6,7 +6,7 @@
 
 #include "ir/descriptors/sampling.hpp"
 
-namespace plait::nn::functional {
+namespace plait {
 
 struct Resizing {
   int64_t from;
@@ -24,7 +24,7 @@ struct Resizing {
 
 enum class FilterKind : std::uint8_t { linear, cubic, lanczos };
 
-struct Filtering {
+struct ResizeFilter {
   FilterKind kind;
   bool aligns_corners, antialiases;
   /// Places are worked out in float32 unless this holds, as PyTorch does.
@@ -32,8 +32,8 @@ struct Filtering {
 };
 
 /// It has no rows if it would change nothing.
-ir::Band filter_weights(const Resizing& resizing, const Filtering& filtering);
+ir::Band filter_weights(const Resizing& resizing, const ResizeFilter& filtering);
 /// The means of adaptive pooling.
 ir::Band area_weights(const Resizing& resizing);
 
-}  // namespace plait::nn::functional
+}  // namespace plait
