@@ -203,8 +203,8 @@ ROWS = ELEMENTWISE + FACTORIES + REDUCING + ORDERING + SELECTING + REARRANGING +
 VIEWS = """
     as_tensor broadcast_to cpu detach expand_as from_dlpack from_numpy meshgrid movedim narrow numpy permute select
     split squeeze transpose unflatten unsqueeze view_as
-    as_strided_ as_subclass asarray broadcast_tensors dsplit from_file frombuffer hsplit tensor_split set_ split_with_sizes swapaxes_
-    swapdims_ to_dlpack transpose_ unsqueeze_ vsplit
+    as_strided_ as_subclass asarray broadcast_tensors dsplit from_file frombuffer hsplit tensor_split set_
+    split_with_sizes swapaxes_ swapdims_ to_dlpack transpose_ unsqueeze_ vsplit
 """
 # Each is another spelling, or a line over an operation that has a row.
 ALIASES = """
@@ -226,11 +226,11 @@ NOT_OPERATIONS = """
     requires_grad_ retain_grad save save_checkpoint set set_default_device set_default_dtype set_num_threads
     set_rng_state storage storage_offset stride summary synchronize tolist zero_grad
     get_autocast_dtype is_autocast_enabled set_autocast_dtype set_autocast_enabled vmap
-    apply_ map_ map2_ broadcast_shapes can_cast is_nonzero is_storage register_post_accumulate_grad_hook seed set_printoptions
+    apply_ map_ map2_ broadcast_shapes can_cast is_nonzero is_storage register_post_accumulate_grad_hook seed
     are_deterministic_algorithms_enabled get_deterministic_debug_mode get_float32_matmul_precision
     is_deterministic_algorithms_warn_only_enabled set_deterministic_debug_mode set_float32_matmul_precision
     use_deterministic_algorithms is_anomaly_check_nan_enabled is_anomaly_enabled set_anomaly_enabled
     max_memory_allocated max_memory_reserved memory_allocated memory_reserved memory_stats memory_summary
-    reset_accumulated_memory_stats reset_peak_memory_stats
+    reset_accumulated_memory_stats reset_peak_memory_stats set_printoptions
 """
 NEED_NO_ROW = {*VIEWS.split(), *ALIASES.split(), *NOT_OPERATIONS.split()}

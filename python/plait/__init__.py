@@ -59,6 +59,7 @@ from .nn.functional import bilinear as bilinear
 from .utils.dlpack import to_dlpack as to_dlpack
 
 newaxis = None
+OutOfMemoryError = StorageError  # noqa: F405
 UntypedStorage = Storage  # noqa: F405
 
 if _typing.TYPE_CHECKING:

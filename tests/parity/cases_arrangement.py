@@ -154,6 +154,6 @@ def the_gradient_of_what_is_not_overwritten(d):
 
 
 @exception("view view_copy")
-def another_dtype_for_no_elements(d):
+def another_dtype_with_unused_strides(d):
     """PyTorch checks strides and offsets that are never used."""
-    return pytorch_said(d, "different element sizes") and d.got.values.size == 0
+    return pytorch_said(d, "different element sizes") and (d.got.values.size == 0 or first(d).shape[-1:] == (1,))

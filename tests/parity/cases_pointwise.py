@@ -202,6 +202,18 @@ def slopes_that_are_powers_of_two(d):
     return (np.abs(np.frexp(first(d).values)[1]) > 126).any()
 
 
+@exception("digamma")
+def a_short_series_for_the_slope(d):
+    """PyTorch's trigamma has about ten digits in float64."""
+    return is_gradient(d) and np.isclose(d.got.values, d.want.values, 1e-9, 0)
+
+
+@exception("cosine_embedding_loss")
+def a_target_of_255(d):
+    """PyTorch wraps -1 to that in uint8."""
+    return d.call.tensors[2].dtype == "uint8" and (d.call.tensors[2].values == 255).any()
+
+
 @exception("atanh digamma sinc")
 def beside_a_pole(d):
     """PyTorch rounds a square or an angle, and then cancels it. tests/python holds plait's values to exact ones."""

@@ -19,6 +19,7 @@ SUBJECTS = {
     "There are no factorisations yet.": """
         linalg linalg.* cholesky* det eig geqrf inverse lobpcg logdet lstsq lu lu_* matrix_exp matrix_rank
         nuclear_norm norm.nuc orgqr ormqr *_lowrank pinverse qr slogdet solve svd symeig triangular_solve
+        distributions.LowRankMultivariateNormal distributions.Wishart
     """,
     "There is no FFT yet.": "fft fft.* stft istft signal signal.*",
     "There is no module of special functions yet.": "special special.*",
@@ -52,7 +53,7 @@ REASONS = SUBJECTS | {
         [!SU]*Storage ShortStorage [A-Z]*[a-z]Tensor BFloat16Tensor storage_type set_default_tensor_type
         *_autocast_cpu_* *_autocast_gpu_* frobenius_norm reinforce resize resize_as volatile
         nn.Container nn.NLLLoss2d nn.init.constant nn.init.dirac nn.init.eye nn.init.kaiming_*[!_] nn.init.normal
-        nn.init.orthogonal nn.init.sparse nn.init.uniform nn.init.xavier_*[!_]
+        nn.init.orthogonal nn.init.sparse nn.init.uniform nn.init.xavier_*[!_] nn.utils.clip_grad_norm
     """,
     "These are steps inside PyTorch's own operations. Call the operation, in `nn.functional` if it is a layer's.": """
         batch_norm_* embedding_bag slice_inverse nn.functional.grad

@@ -2,6 +2,7 @@
 
 import collections
 
+import numpy as np
 import pytest
 import torch
 
@@ -78,7 +79,7 @@ def outcome(library, code):
             return iter(range(worker.id, self.size, worker.num_workers) if worker else range(self.size))
 
     rows = data.TensorDataset(library.arange(14.0).reshape(7, 2), library.arange(7))
-    made = eval(code, globals() | vars(data) | {"library": library, "rows": rows, "Stream": Stream})
+    made = eval(code, globals() | vars(data) | {"np": np, "library": library, "rows": rows, "Stream": Stream})
     return len(made), plain(list(made)), plain(list(made))
 
 

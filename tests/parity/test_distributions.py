@@ -60,7 +60,7 @@ CONSTRAINTS = """
     integer_interval(0,1) less_than(1) lower_cholesky lower_triangular multinomial(2) nonnegative nonnegative_integer
     one_hot positive positive_integer real real_vector simplex square symmetric unit_interval
     cat([real,positive],1,[1,2])
-    stack([real,positive],-2) MixtureSameFamilyConstraint(positive)
+    stack([real,positive,real],-1) MixtureSameFamilyConstraint(positive)
 """.split()  # noqa: SIM905
 
 

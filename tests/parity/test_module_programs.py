@@ -168,6 +168,20 @@ def tools(xp):
     )
 
 
+def hooks_after_accumulation(xp):
+    x, seen = values(xp, 3).requires_grad_(), []
+    handle = x.register_post_accumulate_grad_hook(lambda leaf: seen.append(leaf.grad.clone()))
+    for _ in range(2):
+        (x * x + x).sum().backward()
+    handle.remove()
+    x.sum().backward()
+    return seen
+
+
+def running_out_of_memory(xp):
+    return issubclass(xp.OutOfMemoryError, RuntimeError)
+
+
 def assert_same(found, expected, path):
     if isinstance(expected, torch.Tensor):
         assert (tuple(found.shape), str(found.dtype).split(".")[-1]) == (expected.shape, str(expected.dtype)[6:]), path
@@ -196,6 +210,8 @@ def assert_same(found, expected, path):
         members,
         starting_values,
         tools,
+        hooks_after_accumulation,
+        running_out_of_memory,
     ],
 )
 def test_agrees_with_pytorch(program):

@@ -158,7 +158,8 @@ def test_every_module_has_pytorchs_parameters():
             [key for key in inspect.signature(getattr(xp.nn, name).__init__).parameters if key not in left_out]
             for xp in (plait, torch)
         )
-        assert ours == theirs, name
+        # PyTorch's recurrent layers take only *args and **kwargs.
+        assert ours == theirs or (theirs == ["self"] and issubclass(getattr(torch.nn, name), torch.nn.RNNBase)), name
 
 
 class TestPyTorch(

@@ -225,6 +225,9 @@ def test_a_scheduler_is_told_the_epoch(name, options):
 @pytest.mark.parametrize("use_buffers", [False, True])
 @pytest.mark.parametrize("function", [None, "swa_avg_fn", "ema_avg_fn", "swa_multi_avg_fn", "ema_multi_avg_fn"])
 def test_averaged_model(function, use_buffers):
+    if use_buffers and function == "swa_multi_avg_fn":
+        pytest.skip("PyTorch cannot average the count of batches in this way")
+
     def run(library):
         swa, random = library.optim.swa_utils, np.random.default_rng(0)
         model = library.nn.BatchNorm1d(3).double()
