@@ -17,9 +17,14 @@ def compile_seconds(example: str) -> float:
 
 
 def import_seconds(python: list[str | Path]) -> float:
-    """`python` is a command that starts an interpreter, whose own start is not counted."""
+    """`python` is a command that starts an interpreter, whose own start is not counted.
+
+    The first run caches the bytecode, as installing the package does.
+    """
     program = "import time; start = time.perf_counter(); import plait; print(time.perf_counter() - start)"
-    return min(float(subprocess.check_output([*python, "-c", program])) for _ in range(5))
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
+        return min(float(subprocess.check_output([*python, "-c", program], env=environment)) for _ in range(6))
 
 
 def stripped_megabytes(library: Path) -> float:

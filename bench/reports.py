@@ -83,7 +83,7 @@ def report_footprint(options: Namespace) -> None:
     for label, value, target, unit in [
         ("compile a one-file program, `-O2`", compile_seconds("fit_line.cpp"), 2, "s"),
         ("compile attention with named axes, `-O2`", compile_seconds("attention.cpp"), 5, "s"),
-        ("the stripped core library", stripped_megabytes(options.bin / "libplait.so"), 10, "MB"),
+        ("the stripped core library", stripped_megabytes(options.bin / "libplait.so"), 8, "MB"),
         ("`import plait`", 1000 * import_seconds(python_with_plait(options)), 100, "ms"),
     ]:
         print_row(label, f"{value:.3g} {unit}", f"{target} {unit}: {verdict(value <= target)}")

@@ -2,6 +2,8 @@ add_library(plait_internal INTERFACE)
 target_include_directories(plait_internal INTERFACE ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 # Contraction would give fused and unfused chains different bits.
 target_compile_options(plait_internal INTERFACE -ffp-contract=off -fno-math-errno -fno-semantic-interposition)
+# The linker can then drop what nothing calls, such as the internals that only the Python module needs.
+target_compile_options(plait_internal INTERFACE -ffunction-sections -fdata-sections)
 target_link_libraries(plait_internal INTERFACE fmt::fmt Threads::Threads)
 
 # Every part of the library. The Python module links these too, since it calls internals.
@@ -66,7 +68,7 @@ if(BUILD_SHARED_LIBS)
   # What is in namespace plait: functions, with any qualifiers, and the vtables and type information of classes.
   plait_export_only(plait _ZN5plait* _ZN[KRO]5plait* _ZNK[RO]5plait* _ZT[VIS]N5plait*)
   # Calls between plait's own functions skip the dynamic linker's table.
-  target_link_options(plait PRIVATE ${never_unload} $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic-functions>)
+  target_link_options(plait PRIVATE ${never_unload} $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic-functions,--gc-sections>)
 else()
   target_link_options(plait INTERFACE ${never_unload})
   # A program's initialisers, which may make tensors, would run before the archive's. This gives the archive's a priority,

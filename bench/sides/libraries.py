@@ -128,7 +128,8 @@ class Plait(Library):
         finish(*inputs)
         sample = compute()
         # A small result may yet be pending on large inputs. No row goes from small inputs through large values.
-        if all(x.numel() < self.LEAST_DEFERRED for x in [*inputs, *results_in(sample)]):
+        is_small = all(x.numel() < self.LEAST_DEFERRED for x in [*inputs, *results_in(sample)])
+        if is_small or any(sample is x for x in inputs):
             return compute
 
         def finish_one() -> Array:

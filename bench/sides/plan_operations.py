@@ -93,6 +93,8 @@ def grown(row: table.Row, is_chosen: Choice, *, spreads: bool) -> Size | None:
 
 
 def large_size(row: table.Row) -> Size | None:
+    if "segment_reduce" in row.code and "offsets=" in row.code:  # PyTorch crashes on offsets that do not fit
+        return None
     tries = (grown(row, choice, spreads=spreads) for choice in enlargements(row) for spreads in (True, False))
     return next(filter(None, tries), None) if row.inputs else None
 

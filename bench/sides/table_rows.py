@@ -108,13 +108,18 @@ def prepare(
     ]
 
     def gradients(*inputs: Array) -> list[Array]:
-        """Into `.grad`, which has its leaf's layout in both. PyTorch's `grad` may hand back `weights` uncopied."""
+        """Into `.grad`, which has its leaf's layout in both."""
         outputs = [y for y in tensors_in(xp, call(*inputs)) if y.requires_grad]
         for leaf in leaves:
             leaf.grad = None
         xp.autograd.backward(outputs, weights)
         return [g for leaf in leaves if (g := leaf.grad) is not None]
 
+    if xp.__name__ == "torch" and weights:
+        # PyTorch may leave a view of the caller's gradient in .grad, where plait gives each leaf its own.
+        given = {w.untyped_storage().data_ptr() for w in weights}
+        if any(are_views := [g.untyped_storage().data_ptr() in given for g in gradients(*inputs)]):
+            return lambda *x: [g.clone() if v else g for g, v in zip(gradients(*x), are_views, strict=True)], inputs
     return gradients, inputs
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import plait._core.layers as native
+
 from . import _core
 from ._core import Tensor
 from .nn import functional as F
@@ -9,13 +11,9 @@ from .nn import functional as F
 __all__ = ["native_batch_norm", "native_dropout", "native_group_norm", "native_layer_norm", "norm_except_dim"]
 
 
-def _moments(
-    input: Tensor, dims: Sequence[int], keepdim: bool, eps: float, *parameters: Tensor | None
-) -> tuple[Tensor, Tensor]:
-    """The mean and the reciprocal of the deviation, in the dtype of the parameters if there are any."""
-    dtype = next((x for x in parameters if x is not None), input).dtype
-    wide = input.to(_core.promote_types(input.dtype, _core.float32))
-    variance, mean = _core.var_mean(wide, dims, correction=0, keepdim=keepdim)
+def _reported(mean: Tensor, variance: Tensor, eps: float, *tensors: Tensor | None) -> tuple[Tensor, Tensor]:
+    """The mean and the reciprocal of the deviation, in the dtype of the first of `tensors` that is given."""
+    dtype = next(x for x in tensors if x is not None).dtype
     return mean.to(dtype), (variance + eps).rsqrt().to(dtype)
 
 
@@ -23,16 +21,21 @@ def native_layer_norm(
     input: Tensor, normalized_shape: Sequence[int], weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`layer_norm`, with each set's mean and the reciprocal of its deviation, which have no history."""
-    output = F.layer_norm(input, normalized_shape, weight, bias, eps)
-    return output, *_moments(input.detach(), [*range(-len(normalized_shape), 0)], True, eps, weight, bias)
+    output, mean, variance = native.layer_norm_and_moments(input, normalized_shape, weight, bias, eps)
+    return output, *_reported(mean, variance, eps, weight, bias, input)
 
 
 def native_group_norm(
     input: Tensor, weight: Tensor | None, bias: Tensor | None, N: int, C: int, HxW: int, group: int, eps: float
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`group_norm` of `N` samples of `C` channels, with each group's mean and the reciprocal of its deviation."""
-    output = F.group_norm(input.reshape(N, C, HxW), group, weight, bias, eps).reshape(input.shape)
-    return output, *_moments(input.reshape(N, group, C // group * HxW), [2], False, eps, weight, bias)
+    output, mean, variance = native.group_norm_and_moments(input.reshape(N, C, HxW), group, weight, bias, eps)
+    if input.requires_grad:  # PyTorch differentiates these two as well
+        wide = input.to(mean.dtype).reshape(N, group, C // group * HxW)
+        variance, mean = _core.var_mean(wide, 2, correction=0)
+    return output.reshape(input.shape), *_reported(
+        mean.view(N, group), variance.view(N, group), eps, weight, bias, input
+    )
 
 
 def native_batch_norm(
@@ -46,10 +49,14 @@ def native_batch_norm(
     eps: float,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`batch_norm`, with each channel's mean and the reciprocal of its deviation. Out of training those are empty."""
-    output = F.batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
-    channels = input.detach() if training else input.detach()[:, :0]
-    dims = [0, *range(2, input.ndim)]
-    return output, *_moments(channels, dims, False, eps, weight, bias, running_mean)
+    if training:
+        output, mean, variance = native.batch_norm_and_moments(
+            input, running_mean, running_var, weight, bias, momentum, eps
+        )
+    else:
+        output = F.batch_norm(input, running_mean, running_var, weight, bias, False, momentum, eps)
+        mean, variance = input.new_empty(0), input.new_empty(0)
+    return output, *_reported(mean.flatten(), variance.flatten(), eps, weight, bias, running_mean, input)
 
 
 def native_dropout(input: Tensor, p: float, train: bool | None) -> tuple[Tensor, Tensor]:

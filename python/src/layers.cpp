@@ -1,6 +1,7 @@
 // What the Python layers take from the C++ ones: their starting tensors, and what they compute beyond one function.
 
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <plait/nn/layers.hpp>
@@ -8,6 +9,7 @@
 
 #include "define.hpp"
 #include "nn/shared.hpp"
+#include "ops/functional/normalization.hpp"
 
 #define PLAIT_PLACEMENT Maybe<Device> device, Maybe<DType> dtype
 
@@ -70,11 +72,45 @@ void bind_starting_tensors(nb::module_& module) {
   });
 }
 
+/// Each gives the result, the mean and the variance.
+void bind_measuring_norms(nb::module_& module) {
+  using namespace nn::functional;
+  const nb::call_guard<MayReleaseGil> guard;
+  const auto optional = nb::arg().none();
+  static constexpr auto given = [](Maybe<Tensor> x) { return x.value_or(Tensor()); };
+  static constexpr auto with_moments = [](auto norm, const auto&... arguments) {
+    Moments moments;
+    const Tensor y = norm(arguments..., &moments);
+    return std::tuple(y, moments.mean, moments.variance);
+  };
+  module.def(
+      "layer_norm_and_moments",
+      [](In x, const Shape& shape, Maybe<Tensor> weight, Maybe<Tensor> bias, double eps) {
+        return with_moments(measuring_layer_norm, x, shape, NormOptions{given(weight), given(bias), eps});
+      },
+      nb::arg(), nb::arg(), optional, optional, nb::arg(), guard);
+  module.def(
+      "group_norm_and_moments",
+      [](In x, Dim groups, Maybe<Tensor> weight, Maybe<Tensor> bias, double eps) {
+        return with_moments(measuring_group_norm, x, groups, NormOptions{given(weight), given(bias), eps});
+      },
+      nb::arg(), nb::arg(), optional, optional, nb::arg(), guard);
+  module.def(
+      "batch_norm_and_moments",
+      [](In x, Maybe<Tensor> mean, Maybe<Tensor> variance, Maybe<Tensor> weight, Maybe<Tensor> bias, double momentum,
+         double eps) {
+        return with_moments(measuring_batch_norm, x, given(mean), given(variance),
+                            BatchNormOptions{given(weight), given(bias), true, momentum, eps});
+      },
+      nb::arg(), optional, optional, optional, optional, nb::arg(), nb::arg(), guard);
+}
+
 }  // namespace
 
 void bind_modules(Operations& operations) {
   nb::module_ module = operations.submodule("layers", "plait._core.layers").module();
   bind_starting_tensors(module);
+  bind_measuring_norms(module);
   module.def("check_batch_norm_input", &nn::check_batch_norm_input);
   module.def("output_padding_for", [](In x, const Dims& size, const Shape& kernel, const Dims& stride,
                                       const Dims& padding, const Dims& dilation) {

@@ -73,12 +73,15 @@ void bind_of_any_number(Operations& operations) {
       "tensors"_a);
 }
 
-Tensor interleaved(In x, const Operand& repeats, Maybe<Dim> dim, Maybe<Dim> output_size) {
-  Tensor y = repeat_interleave(x, repeats, dim);
+Tensor with_output_size(Tensor y, Maybe<Dim> dim, Maybe<Dim> output_size) {
   if (const std::int64_t size = y.size(dim.value_or(0)); output_size && *output_size != size)
     fail<ShapeError>("repeat_interleave: output_size is {}, but the repeats add up to {}", std::int64_t{*output_size},
                      size);
   return y;
+}
+
+Tensor interleaved(In x, const Operand& repeats, Maybe<Dim> dim, Maybe<Dim> output_size) {
+  return with_output_size(repeat_interleave(x, repeats, dim), dim, output_size);
 }
 
 void bind_repeat_interleave(Operations& operations) {
@@ -89,10 +92,8 @@ void bind_repeat_interleave(Operations& operations) {
   operations.function("repeat_interleave", doc, &interleaved, "input"_a, "repeats"_a, dim, nb::kw_only(), output_size);
   operations.function(
       "repeat_interleave", "Each `i`, `repeats[i]` times.",
-      +[](In repeats, Maybe<Dim> size) {
-        return interleaved(arange(repeats.numel(), {repeats.dtype(), repeats.device()}), repeats, {}, size);
-      },
-      "repeats"_a, nb::kw_only(), output_size);
+      +[](In repeats, Maybe<Dim> size) { return with_output_size(repeat_interleave(repeats), {}, size); }, "repeats"_a,
+      nb::kw_only(), output_size);
 }
 
 }  // namespace

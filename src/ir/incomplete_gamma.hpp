@@ -24,7 +24,9 @@ inline double lgamma(double x) {
 /// Temme's expansion serves from this shape on, where `x` is within this share of it.
 inline constexpr double kLargeShape = 100;
 inline constexpr double kNearShare = 0.3;
-inline constexpr int kTermsPerCheck = 8;
+/// A test of all the elements of a tensor is worth making only now and then.
+template <class Real>
+inline constexpr int kTermsPerCheck = std::is_same_v<Real, double> ? 1 : 8;
 inline constexpr int kMostGammaTerms = 400;
 
 inline constexpr int kTemmeOrders = 7;
@@ -86,7 +88,7 @@ Real poisson_term(const Real& a, const Real& x) {
   return choose(is_small, direct, by_stirling);
 }
 
-/// P, for `x` below `a` or 1.
+/// P, for an `x` that is small or below `a`.
 template <class Real>
 Real lower_by_series(const Real& a, const Real& x, double tolerance) {
   Real term = x * 0 + 1, sum = term;
@@ -94,7 +96,7 @@ Real lower_by_series(const Real& a, const Real& x, double tolerance) {
     // An element stops by itself, so that its neighbours do not change its last bit.
     term = where(term > sum * tolerance, term * (x / (a + n)), 0);
     sum = sum + term;
-    if (n % kTermsPerCheck == 0 && holds_everywhere(term == 0)) break;
+    if (n % kTermsPerCheck<Real> == 0 && holds_everywhere(term == 0)) break;
   }
   return sum * poisson_term(a, x);
 }
@@ -110,7 +112,7 @@ Real upper_by_fraction(const Real& a, const Real& x, double tolerance) {
     ratio = 1 / (excess + (2 * n + 1) + part);
     step = where(abs(step) > sum * tolerance, -part * ratio * step, 0);
     sum = sum + step;
-    if (n % kTermsPerCheck == 0 && holds_everywhere(step == 0)) break;
+    if (n % kTermsPerCheck<Real> == 0 && holds_everywhere(step == 0)) break;
   }
   return a * sum * poisson_term(a, x);
 }
@@ -166,6 +168,12 @@ Real gamma_share(const Real& a, const Real& x, bool is_upper, double tolerance) 
     const Real tail = tail_by_expansion(a, x);
     return where(is_upper ? x >= a : x < a, tail, 1 - tail);
   });
+  // The series is much quicker than the fraction, but Q can come from it only where there are digits to spare.
+  if (!is_upper || (std::is_same_v<Real, double> && tolerance > 1e-10)) {
+    serve((x < 4) & (a > 0.1), [&](const Real& a, const Real& x) {
+      return is_upper ? 1 - lower_by_series(a, x, tolerance * 1e-3) : lower_by_series(a, x, tolerance);
+    });
+  }
   if (is_upper) serve((a <= 1) & (x <= 1), upper_near_zero<Real>);
   serve((x <= 1) | (x < a), [&](const Real& a, const Real& x) {
     const Real lower = lower_by_series(a, x, tolerance);

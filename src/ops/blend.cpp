@@ -39,7 +39,8 @@ bool is_known_to_be_finite(In x) { return is_at_hand(x) && std::isfinite(x.sum()
 
 /// `x * share`, where no share of an infinity is 0.
 Tensor share_of(In x, In share) {
-  if (share.ndim() == 0 && is_at_hand(share) && share.item<double>() != 0) return x * share;
+  if (is_at_hand(share) && (share.ndim() == 0 ? share.item<double>() != 0 : holds_everywhere(share != 0)))
+    return x * share;
   return where((share == 0) & isinf(x), 0, x) * share;
 }
 
@@ -98,8 +99,8 @@ Tensor lerp(In start, In end, const Operand& weight) {
     const auto from_start = [&] { return from + w * gap; };
     const auto from_end = [&] { return to - gap * (1 - w); };
     const auto from_nearer = [&] {
-      const Tensor is_early = abs(w) < 0.5;
-      return where(is_early, from, to) - gap * where(is_early, -w, 1 - w);
+      const Tensor is_late = abs(w) >= 0.5;
+      return where(is_late, to, from) + gap * (w - is_late.to(working));
     };
     const Tensor stepped = weight.tensor() != nullptr                     ? from_nearer()
                            : std::abs(weight.number().to<double>()) < 0.5 ? from_start()

@@ -4,6 +4,7 @@
 
 #include "core/limits.hpp"
 #include "primitives/common.hpp"
+#include "primitives/support/devices.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -192,6 +193,11 @@ Tensor eye(int64_t size, const TensorOptions& options) { return eye(size, size, 
 Tensor eye(int64_t rows, int64_t columns, const TensorOptions& options) {
   const Shape shape{rows, columns};
   check_shape("eye", shape);
+  if (numel(shape) >= kSmallElements && has_quick_picks(device_of(options))) {
+    Tensor identity = zeros(shape, {options.dtype, options.device});
+    identity.diagonal().fill_(1);
+    return as_leaf(std::move(identity), options.requires_grad);
+  }
   const Tensor diagonal = diagonal_band(shape, 0, 0, device_of(options));
   return as_leaf(diagonal.to(options.dtype.value_or(get_default_dtype())).contiguous(), options.requires_grad);
 }

@@ -146,9 +146,17 @@ Tensor repeat_interleave(In x, const Operand& repeats, std::optional<Dim> dim) {
   }
   if (counts.shape() != Shape{x.shape()[d]})
     fail<ShapeError>("{}: needs one count, or {} of them, not shape {}", kName, x.shape()[d], counts.shape());
-  const Tensor places = repeated_places(kName, counts.to(x.device(), int64));
+  return x.index_select(d, repeat_interleave(counts.to(x.device(), int64)));
+}
+
+Tensor repeat_interleave(In repeats) {
+  constexpr const char* kName = "repeat_interleave";
+  if (!is_integer(repeats.dtype())) fail<TypeError>("{}: the counts must be integers, not {}", kName, repeats.dtype());
+  if (repeats.ndim() != 0) check_rank(kName, "repeats", repeats, 1);
+  if (repeats.numel() > 0) check_fits(kName, repeats.numel() - 1, repeats.dtype());
+  const Tensor places = repeated_places(kName, repeats.flatten().to(int64));
   if (!places.defined()) fail<ValueError>("{}: a count is negative, or their sum overflows", kName);
-  return x.index_select(d, places);
+  return places.to(repeats.dtype());
 }
 
 Tensor roll(In x, const Dims& shifts, const Dims& dims) {

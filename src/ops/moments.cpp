@@ -46,7 +46,7 @@ Tensor weighted_covariances(In rows, In weights, In importance, int64_t correcti
 
 Tensor nansum(In x, const Dims& dims, Flag keepdim, DTypeOption options) {
   if (!dims.empty()) wrap_dims("nansum", dims, x.ndim());
-  return sum(x.is_floating_point() ? where(isnan(x), 0, x) : x, dims, keepdim, options);
+  return sum(x.is_floating_point() ? where(x == x, x, 0) : x, dims, keepdim, options);
 }
 
 Tensor nanmean(In x, const Dims& dims, Flag keepdim, DTypeOption options) {

@@ -119,9 +119,14 @@ Tensor quantiles(const char* name, bool skips_nan, In x, const Operand& q, std::
   const bool interpolates = method == "linear" || method == "midpoint";
   const Tensor below = method == "higher" ? ceil(ranks) : method == "nearest" ? round(ranks) : floor(ranks);
   const Tensor wanted = (interpolates ? cat({below, ceil(ranks)}, -1) : below).to(int64);
-  const Tensor places = last.defined() ? places_of_own_ranks(lines.detach().movedim(d, -1), wanted).movedim(-1, d)
-                                       : places_along(lines, d, [&](In rows) { return quantile_places(rows, wanted); });
-  Tensor values = widened(lines.gather(d, places).movedim(d, -1));
+  const auto chosen = [&] {
+    if (last.defined() && wanted.size(-1) > fold.count()) return lines.movedim(d, -1).sort().values.gather(-1, wanted);
+    const Tensor places = last.defined()
+                              ? places_of_own_ranks(lines.detach().movedim(d, -1), wanted).movedim(-1, d)
+                              : places_along(lines, d, [&](In rows) { return quantile_places(rows, wanted); });
+    return lines.gather(d, places).movedim(d, -1);
+  };
+  Tensor values = widened(chosen());
   if (interpolates) {
     const Tensor above = values.narrow(-1, ranks.size(-1), ranks.size(-1));
     values = values.narrow(-1, 0, ranks.size(-1));

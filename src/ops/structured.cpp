@@ -68,8 +68,12 @@ Tensor band_indices(const char* name, int64_t rows, int64_t columns, int64_t low
     const auto elements = places.shared_data<int64_t>();
     int64_t* next = elements.get();
     for (int64_t row = top; row < bottom; next += length(row++)) {
-      std::fill_n(next, length(row), row);
-      std::iota(next + count, next + count + length(row), start(row));
+      const int64_t first = start(row), size = length(row);
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < size; ++i) {
+        next[i] = row;
+        next[count + i] = first + i;
+      }
     }
   }
   return as_leaf(places.to(options.device.value_or(get_default_device()), dtype), options.requires_grad);

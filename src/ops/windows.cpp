@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -5,6 +6,7 @@
 #include <plait/ops/windows.hpp>
 
 #include "ops/pointwise/composed.hpp"
+#include "primitives/support/devices.hpp"
 
 namespace plait {
 namespace {
@@ -19,6 +21,22 @@ Tensor tapered(const char* name, int64_t length, bool is_periodic, const TensorO
   const int64_t span = is_periodic ? length : length - 1;
   const Tensor distances = in_widest(abs(2 * coordinates({length}, 0, device) - span)) / span;
   return as_leaf(shape(distances).to(dtype), options.requires_grad);
+}
+
+/// `i0` of one number, by a series whose terms are all positive.
+double series_for_i0(double x) {
+  double sum = 1 + x * 0, term = 1;
+  for (int k = 1; term > sum * 1e-17; ++k) sum += term *= x * x / (4.0 * k * k);
+  return sum;
+}
+
+/// On a few numbers that is quicker than the many steps of `i0`.
+Tensor window_i0(In x) {
+  constexpr int64_t kFew = 64;
+  if (x.numel() > kFew || !is_free_to_read(x.device())) return i0(x);
+  std::vector<double> values = x.to_vector<double>();
+  std::ranges::transform(values, values.begin(), series_for_i0);
+  return tensor(values, {x.dtype(), x.device()});
 }
 
 Tensor half_wave(In distance) { return cos(distance * std::numbers::pi); }
@@ -47,10 +65,10 @@ Tensor blackman_window(int64_t length, Flag periodic, const TensorOptions& optio
 
 Tensor kaiser_window(int64_t length, Flag periodic, double beta, const TensorOptions& options) {
   return tapered("kaiser_window", length, periodic, options, [beta](In t) {
-    const Tensor peak = i0(t.new_full({}, beta));
+    const Tensor peak = window_i0(t.new_full({1}, beta));
     if (!holds_everywhere(isfinite(peak)))
       fail<ValueError>("kaiser_window: i0 of a beta of {} is beyond {}", beta, t.dtype());
-    return i0(beta * sqrt((1 - t) * (1 + t))) / peak;
+    return window_i0(beta * sqrt((1 - t) * (1 + t))) / peak;
   });
 }
 

@@ -33,7 +33,7 @@ plait_add_front(plait_indexed_writes selection/masked_scatter.cpp selection/scat
 plait_add_front(plait_statistics_primitives
   arithmetic/draws.cpp
   arithmetic/running.cpp)
-plait_add_front(plait_pointwise_primitives arithmetic/pair_functions.cpp arithmetic/replayed.cpp)
+plait_add_front(plait_pointwise_primitives arithmetic/pair_functions.cpp arithmetic/plain.cpp arithmetic/replayed.cpp)
 plait_add_front(plait_sequence_primitives sequences/alignment.cpp sequences/recurrence.cpp sequences/routing.cpp)
 
 plait_add_part(plait_image_primitives UNITY 0 OPTIONS ${plait_scalar_code} SOURCES

@@ -141,6 +141,52 @@ const Row kRows[] = {
      [](Inputs x) {
        return F::avg_pool2d(x[0].movedim(3, 1), {2, 2});
      }},
+    {{"plain_pool"},
+     {{2, 4, 5, 4}},
+     [](Inputs x) {
+       const Tensor steps = round(x[0].detach());
+       const auto [values, places] = F::max_pool3d_with_indices(steps, 3, {2, 1, {1, 2, 1}, true});
+       return stack({values, places.to(float32)});
+     }},
+    {{"plain_pool"},
+     {{2, 4, 5, 4}},
+     [](Inputs x) {
+       const auto means = [&](bool counts_padding) {
+         return F::avg_pool3d(x[0].detach(), 3, {2, 1, true, counts_padding});
+       };
+       return stack({means(true), means(false)});
+     }},
+    {{"plain_pool"}, {{2, 3, 7}}, [](Inputs x) { return F::avg_pool2d(x[0].detach(), 2, {.divisor_override = 3}); }},
+    {{"plain_pool"},
+     {{2, 3, 9, 8}},
+     [](Inputs x) {
+       return F::fractional_max_pool2d_with_indices(x[0].detach(), 2, {{4, 5}}).indices;
+     }},
+    {{"plain_pool"},
+     {{3, 7, 9, 8}},
+     [](Inputs x) {
+       return F::fractional_max_pool3d_with_indices(x[0].detach(), 2, {{3, 4, 5}}).indices;
+     }},
+    {{"margin_losses"},
+     {{4, 5}, {5}},
+     [](Inputs x) {
+       return F::multi_margin_loss(x[0].detach(), repeated_places(), {2, 0.5, x[1].detach(), "none"});
+     }},
+    {{"margin_losses"},
+     {{3, 4}},
+     [](Inputs x) {
+       return F::multilabel_margin_loss(x[0].detach(), tensor({{3, 0, -1, 1}, {-1, 2, 2, 2}, {1, 1, 2, 0}}), {"none"});
+     }},
+    {{"pair_distances"},
+     {{5, 3}},
+     [](Inputs x) {
+       return stack({F::pdist(x[0].detach(), 1), F::pdist(x[0].detach()), F::pdist(x[0].detach(), 0.7)});
+     }},
+    {{"box_argmax"},
+     {{2, 20, 21, 23}},
+     [](Inputs x) {
+       return F::adaptive_max_pool3d_with_indices(round(x[0].detach()), {2, 2, 3}).indices;
+     }},
     {{"box_argmax"},
      {{2, 5, 9, 8}},
      [](Inputs x) {

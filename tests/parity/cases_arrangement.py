@@ -4,7 +4,7 @@ import numpy as np
 
 from cases_shapes import either_way, parts, picks, places, regrouped, sections
 from comparison import Match
-from differences import exception, is_gradient, pytorch_said
+from differences import exception, first, is_gradient, pytorch_said
 from harness import case
 from inputs import (
     args,

@@ -204,8 +204,11 @@ def slopes_that_are_powers_of_two(d):
 
 @exception("digamma")
 def a_short_series_for_the_slope(d):
-    """PyTorch's trigamma has about ten digits in float64."""
-    return is_gradient(d) and np.isclose(d.got.values, d.want.values, 1e-9, 0)
+    """PyTorch's trigamma has about ten digits in float64, and is finite at its poles."""
+    if not is_gradient(d):
+        return False
+    is_pole = np.isinf(d.got.values) & (np.abs(d.want.values) > 1e25)
+    return is_pole | np.isclose(d.got.values, d.want.values, 1e-9, 0)
 
 
 @exception("cosine_embedding_loss")

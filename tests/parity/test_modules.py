@@ -152,14 +152,16 @@ def test_module(name, inputs, args, kwargs, call):
 def test_every_module_has_pytorchs_parameters():
     names = {name for name in plait.nn.__all__ if name[0].isupper() and hasattr(torch.nn, name)}
     containers = {"Module", "ModuleDict", "ModuleList", "Parameter", "ParameterList", "Sequential"}
+    # In PyTorch these take *args and **kwargs, or have their parameters in `__new__`.
+    unlisted = {"RNN", "LSTM", "GRU", "Buffer", "UninitializedBuffer", "UninitializedParameter"}
+    unlisted.add("LinearCrossEntropyOptions")  # a dataclass there, and a named tuple here
     left_out = {"args", "kwargs", "min_value", "max_value", "options"}
-    for name in names - containers:
+    for name in names - containers - unlisted:
         ours, theirs = (
             [key for key in inspect.signature(getattr(xp.nn, name).__init__).parameters if key not in left_out]
             for xp in (plait, torch)
         )
-        # PyTorch's recurrent layers take only *args and **kwargs.
-        assert ours == theirs or (theirs == ["self"] and issubclass(getattr(torch.nn, name), torch.nn.RNNBase)), name
+        assert ours == theirs, name
 
 
 class TestPyTorch(

@@ -43,7 +43,8 @@ class CpuBackend final : public Backend {
         offer_select_rank, offer_product_gradient, offer_running_extremes, offer_running_log_sums, offer_draws,
         offer_log_gamma_slope, offer_box_argmax, offer_recurrence, offer_recurrence_gradient, offer_alignment,
         offer_routed_sums, offer_routed_winners, offer_filter, offer_grid_sample, offer_grid_sample_gradient,
-        offer_gamma_share, offer_common_divisor, offer_class_terms, offer_extension);
+        offer_gamma_share, offer_common_divisor, offer_class_terms, offer_extension, offer_plain_pool,
+        offer_margin_losses, offer_pair_distances);
   }
   void synchronize() override {}
 };

@@ -12,6 +12,7 @@
 #include "ir/descriptors/norm.hpp"
 #include "ir/descriptors/pad.hpp"
 #include "ir/descriptors/pair_functions.hpp"
+#include "ir/descriptors/plain.hpp"
 #include "ir/descriptors/pool.hpp"
 #include "ir/descriptors/product.hpp"
 #include "ir/descriptors/recurrence.hpp"
@@ -80,6 +81,10 @@ ir::Kernel offer_running_log_sums(const ir::RunningLogSums& asked);
 
 ir::Kernel offer_gamma_share(const ir::GammaShare& asked);
 ir::Kernel offer_common_divisor(const ir::CommonDivisor& asked);
+
+ir::Kernel offer_plain_pool(const ir::PlainPool& asked);
+ir::Kernel offer_margin_losses(const ir::MarginLosses& asked);
+ir::Kernel offer_pair_distances(const ir::PairDistances& asked);
 
 ir::Kernel offer_draws(const ir::Draws& asked);
 ir::Kernel offer_log_gamma_slope(const ir::LogGammaSlope& asked);

@@ -7,6 +7,7 @@
 
 #include "ops/functional/loss_reduction.hpp"
 #include "primitives/apply.hpp"
+#include "primitives/arithmetic/plain.hpp"
 #include "primitives/selection/lookup.hpp"
 
 namespace plait::nn::functional {
@@ -29,6 +30,33 @@ Tensor score_rows(const char* name, In input, In target) {
   if (input.ndim() > 2 || (input.ndim() > 0 && input.size(-1) == 0))
     fail<ShapeError>("{}: the input must be [classes] or [batch, classes], with a class, not {}", name, input.shape());
   return widened(input.ndim() == 2 ? input : input.reshape({1, input.numel()}));
+}
+
+/// The loss of each row of `x`, which has one int64 `target`.
+Tensor class_margins(const char* name, In x, In target, const MultiMarginOptions& options) {
+  if (auto found = try_margin_losses({false, options.margin, options.p == 2}, x, target, options.weight))
+    return std::move(*found);
+  const Tensor chosen = target.reshape({x.size(0), 1});
+  const Tensor shortfall = options.margin - look_up_classes(name, x, 1, chosen) + x;
+  const Tensor terms = where((shortfall > 0) & (coordinates(x.shape(), 1, x.device()) != chosen), shortfall, 0);
+  const Tensor losses = (options.p == 1 ? terms : square(terms)).sum(1) / x.size(1);
+  return options.weight.defined() ? losses * options.weight.to(x.dtype()).index_select(0, chosen.flatten()) : losses;
+}
+
+/// The same for a row of `lists` for each.
+Tensor list_margins(const char* name, In x, In lists) {
+  if (auto found = try_margin_losses({true}, x, lists)) return std::move(*found);
+  const int64_t classes = x.size(1);
+  check_each(name, lists, (lists >= -1) & (lists < classes), "a target must be a class or -1");
+  const Tensor is_in_list = (lists < 0).cumsum(1) == 0;
+  // Lists are usually short, and the work is their length times the classes.
+  const int64_t longest = is_batched(lists) || lists.is_meta() ? classes : is_in_list.any(0).sum().item<int64_t>();
+  const Tensor counts = is_in_list.narrow(1, 0, longest);
+  const Tensor listed = where(counts, lists.narrow(1, 0, longest), 0);
+  const Tensor is_other = zeros_like(lists).scatter_add(1, listed, counts.to(int64)) == 0;
+  const Tensor shortfall = (1 - x.gather(1, listed)).unsqueeze(2) + x.unsqueeze(1);
+  const Tensor terms = where((shortfall > 0) & counts.unsqueeze(2) & is_other.unsqueeze(1), shortfall, 0);
+  return terms.sum({1, 2}) / classes;
 }
 
 Tensor triplet_losses(const char* name, In anchor, In positive, In negative, const TripletDistanceOptions& options) {
@@ -100,16 +128,13 @@ Tensor multi_margin_loss(In input, In target, const MultiMarginOptions& options)
   const int64_t rows = x.size(0), classes = x.size(1);
   if (target.ndim() > 1 || target.numel() != rows)
     fail<ShapeError>("{}: needs a class for each of {} rows, not shape {}", kOperation, rows, target.shape());
-  const Tensor chosen = target.to(int64).reshape({rows, 1});
-  const Tensor shortfall = options.margin - look_up_classes(kOperation, x, 1, chosen) + x;
-  const Tensor terms = where((shortfall > 0) & (coordinates(x.shape(), 1, x.device()) != chosen), shortfall, 0);
-  Tensor losses = (options.p == 1 ? terms : square(terms)).sum(1) / classes;
-  if (const Tensor& weight = options.weight; weight.defined()) {
+  const Tensor& weight = options.weight;
+  if (weight.defined()) {
     check_same_device(kOperation, input, weight);
     if (weight.shape() != Shape{classes})
       fail<ShapeError>("{}: needs a weight for each of {} classes, not shape {}", kOperation, classes, weight.shape());
-    losses = losses * weight.to(x.dtype()).index_select(0, chosen.flatten());
   }
+  const Tensor losses = class_margins(kOperation, x, target.to(int64), options);
   return reduce(target.ndim() == 0 ? losses.sum() : losses, input.dtype());
 }
 
@@ -122,17 +147,7 @@ Tensor multilabel_margin_loss(In input, In target, const ReductionOption& option
   if (input.ndim() == 2 ? target.shape() != input.shape() : target.ndim() > 1 || target.numel() != classes)
     fail<ShapeError>("{}: the target must have the input's shape {}, not {}", kOperation, input.shape(),
                      target.shape());
-  const Tensor lists = target.to(int64).reshape(x.shape());
-  check_each(kOperation, lists, (lists >= -1) & (lists < classes), "a target must be a class or -1");
-  const Tensor is_in_list = (lists < 0).cumsum(1) == 0;
-  // Lists are usually short, and the work is their length times the classes.
-  const int64_t longest = is_batched(target) || target.is_meta() ? classes : is_in_list.any(0).sum().item<int64_t>();
-  const Tensor counts = is_in_list.narrow(1, 0, longest);
-  const Tensor listed = where(counts, lists.narrow(1, 0, longest), 0);
-  const Tensor is_other = zeros_like(lists).scatter_add(1, listed, counts.to(int64)) == 0;
-  const Tensor shortfall = (1 - x.gather(1, listed)).unsqueeze(2) + x.unsqueeze(1);
-  const Tensor terms = where((shortfall > 0) & counts.unsqueeze(2) & is_other.unsqueeze(1), shortfall, 0);
-  const Tensor losses = terms.sum({1, 2}) / classes;
+  const Tensor losses = list_margins(kOperation, x, target.to(int64).reshape(x.shape()));
   return reduce(input.ndim() < 2 ? losses.sum() : losses, input.dtype());
 }
 

@@ -1,10 +1,10 @@
+#include "ops/functional/normalization.hpp"
+
 #include <algorithm>
 
 #include <plait/distributed.hpp>
-#include <plait/nn/normalization.hpp>
 
 #include "primitives/images/pooling.hpp"
-#include "primitives/layers/norm.hpp"
 #include "primitives/support/slabs.hpp"
 
 namespace plait::nn::functional {
@@ -125,10 +125,14 @@ void check_response_norm(const char* name, In x, int64_t size) {
 }  // namespace
 
 Tensor layer_norm(In x, const Shape& normalized_shape, const NormOptions& options) {
-  if (is_autocasting()) return autocast(kSingleOnGpu, layer_norm, x, normalized_shape, options);
+  return measuring_layer_norm(x, normalized_shape, options, nullptr);
+}
+
+Tensor measuring_layer_norm(In x, const Shape& normalized_shape, const NormOptions& options, Moments* measured) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, measuring_layer_norm, x, normalized_shape, options, measured);
   const NormSettings settings = over_last("layer_norm", x, normalized_shape, options.eps, true);
   check_affine("layer_norm", x, options.weight, options.bias, normalized_shape);
-  return standardize(settings, x, options.weight, options.bias);
+  return standardize(settings, x, options.weight, options.bias, measured);
 }
 
 Tensor rms_norm(In x, const Shape& normalized_shape, const RmsNormOptions& options) {
@@ -144,7 +148,11 @@ Tensor rms_norm(In x, const Shape& normalized_shape, const RmsNormOptions& optio
 }
 
 Tensor group_norm(In x, int64_t num_groups, const NormOptions& options) {
-  if (is_autocasting()) return autocast(kSingleOnGpu, group_norm, x, num_groups, options);
+  return measuring_group_norm(x, num_groups, options, nullptr);
+}
+
+Tensor measuring_group_norm(In x, int64_t num_groups, const NormOptions& options, Moments* measured) {
+  if (is_autocasting()) return autocast(kSingleOnGpu, measuring_group_norm, x, num_groups, options, measured);
   const int64_t channels = channel_count("group_norm", x);
   check_affine("group_norm", x, options.weight, options.bias, {channels});
   if (num_groups < 1) fail<ValueError>("group_norm: num_groups must be positive, not {}", num_groups);
@@ -159,11 +167,15 @@ Tensor group_norm(In x, int64_t num_groups, const NormOptions& options) {
   const NormSettings settings{
       "group_norm", {-2, -1}, {x.size(0), channels, places, num_groups, true, options.eps}, has_channels_last(x)};
   const Tensor y = standardize(settings, x.reshape({x.size(0), grouped[0], grouped[1], places}),
-                               viewed(options.weight, grouped), viewed(options.bias, grouped));
+                               viewed(options.weight, grouped), viewed(options.bias, grouped), measured);
   return standalone(y.reshape(x.shape()));
 }
 
 Tensor batch_norm(In x, In running_mean, In running_var, const BatchNormOptions& options) {
+  return measuring_batch_norm(x, running_mean, running_var, options, nullptr);
+}
+
+Tensor measuring_batch_norm(In x, In running_mean, In running_var, const BatchNormOptions& options, Moments* measured) {
   check_batch_norm(x, running_mean, running_var, options);
   Shape column{x.size(1)};
   column.resize(x.ndim() - 1, 1);
@@ -185,6 +197,7 @@ Tensor batch_norm(In x, In running_mean, In running_var, const BatchNormOptions&
     blend_into(running_mean, batch.mean, options.momentum);
     blend_into(running_var, batch.variance * (count / (count - 1)), options.momentum);
   }
+  if (measured != nullptr) *measured = std::move(batch);
   return y;
 }
 

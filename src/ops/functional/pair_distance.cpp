@@ -5,7 +5,7 @@
 #include <plait/ops/reduction.hpp>
 #include <plait/ops/search.hpp>
 
-#include "primitives/common.hpp"
+#include "primitives/arithmetic/plain.hpp"
 #include "primitives/selection/pick.hpp"
 
 namespace plait::nn::functional {
@@ -23,6 +23,7 @@ Tensor pdist(In points, Number p) {
   check_floating("pdist", points.dtype());
   check_rank("pdist", "the input", points, 2);
   if (!(p >= 0)) fail<ValueError>("pdist: p must be at least 0, not {}", double{p});
+  if (auto found = try_pair_distances(points, p)) return std::move(*found);
   const Tensor rows = arange(points.size(0), {.device = points.device()});
   return cdist(points, points, p).flatten().index_select(0, nonzero_places(rows.unsqueeze(1) < rows));
 }

@@ -39,6 +39,12 @@ struct Pooling {
   /// Over the images of `by_depth`, whose slices have so many places.
   Window across_slices(int64_t slice) const { return {depth, {slice, slice}}; }
 
+  std::optional<ValuesAndIndices> try_plainly(In x, PlainPool::Kind kind, bool finds_places,
+                                              int64_t divisor = 0) const {
+    const PlainPool pool{{depth, window.rows, window.columns}, kind, finds_places, divisor};
+    return try_plain_pool(pool, x, with_places(x.shape(), places));
+  }
+
   Slide depth;
   Window window;
   /// Of the result.
@@ -140,6 +146,7 @@ ValuesAndIndices max_pool(const char* name, In x, const Dims& kernel_size, const
                           bool finds_places) {
   const Pooling pooling(name, x, kernel_size, options, count);
   check_not_bool(name, x.dtype());
+  if (auto found = pooling.try_plainly(x, PlainPool::Kind::maximum, finds_places)) return std::move(*found);
   if (count == 2) return window_maxima(x, pooling.window, finds_places);
   const auto [values, indices] = count == 1 ? window_maxima(x.unsqueeze(-2), pooling.window, finds_places)
                                             : volume_maxima(x, pooling, finds_places);
@@ -151,6 +158,9 @@ Tensor avg_pool(const char* name, In x, const Dims& kernel_size, const AvgPoolOp
   if (x.dtype() != int64) check_floating(name, x.dtype());
   const Pooling pooling(name, x, kernel_size, {options.stride, options.padding, 1, options.ceil_mode}, count);
   if (options.divisor_override == 0) fail<ValueError>("{}: divisor_override must not be 0", name);
+  const auto kind = options.count_include_pad ? PlainPool::Kind::mean_with_padding : PlainPool::Kind::mean;
+  if (auto found = pooling.try_plainly(x, kind, false, options.divisor_override.value_or(0)))
+    return std::move(found->values);
   if (count == 2) return window_means(x, pooling.window, options);
   const Tensor y =
       count == 1 ? window_means(x.unsqueeze(-2), pooling.window, options) : volume_means(x, pooling, options);

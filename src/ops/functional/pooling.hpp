@@ -3,6 +3,7 @@
 // What the pools share. `count` is the number of dimensions of places.
 
 #include "ops/functional/places.hpp"
+#include "primitives/arithmetic/plain.hpp"
 #include "primitives/images/pooling.hpp"
 
 namespace plait::nn::functional {

@@ -124,6 +124,9 @@ ValuesAndIndices fractional_max_pool(const char* name, In x, const Dims& kernel_
     if (places[d] + kernel[d] - 1 > x.size(d - count))
       fail<ShapeError>("{}: input {} has too few places for {} windows of {}", name, x.shape(), places, kernel);
   const Tensor samples = fractional_samples(name, x, options.random_samples, count);
+  PlainPool pool{{}, PlainPool::Kind::maximum, true};
+  for (int64_t d = 0; d < count; ++d) pool.slides[3 - count + d] = {x.size(d - count), places[d], kernel[d]};
+  if (auto found = try_plain_pool(pool, x, with_places(x.shape(), places), samples)) return std::move(*found);
   std::vector<Ranges> ranges;
   for (int64_t d = 0; d < count; ++d) {
     // PyTorch has the sample for an image's columns first, and that for a volume's last.

@@ -13,11 +13,11 @@
 namespace plait {
 namespace {
 
-/// 2 to each int64 `exponent` whose power is a normal number of `dtype`.
+/// 2 to each integer `exponent` whose power is a normal number of `dtype`.
 Tensor whole_power_of_two(In exponent, DType dtype) {
   if (has_exact_powers_of_two(exponent.device())) return exp2(exponent.to(dtype));
   constexpr int kLowBits = 5;
-  const Tensor size = abs(exponent);
+  const Tensor size = abs(exponent).to(int64);
   Tensor high = bitwise_left_shift(1, bitwise_right_shift(size, kLowBits)).to(dtype);
   for (int bit = 0; bit < kLowBits; ++bit) high = high * high;
   const Tensor power = high * bitwise_left_shift(1, bitwise_and(size, (1 << kLowBits) - 1)).to(dtype);
@@ -51,12 +51,20 @@ Tensor neighbour_towards(In x, In goal, DType dtype) {
   return where((x < goal) | (x > goal), next, where(x == goal, goal, kNaN));
 }
 
+/// `x * 2 ** -exponent`, where that is near 1. The power itself may be beyond the dtype.
+Tensor mantissa_of(In x, In exponent) {
+  const Tensor wide = widened(x), half = exponent >> 1;
+  return wide * whole_power_of_two(-half, wide.dtype()) * whole_power_of_two(half - exponent, wide.dtype());
+}
+
 Tensor binary_exponent(In x) {
   const Tensor size = abs(widened(x));
   const Tensor is_ordinary = (size > 0) & (size < kInfinity);
   // The nearest power of two is the one just above or the one just below, whatever the logarithm's rounding.
-  const Tensor nearest = round(log2(where(is_ordinary, size, 1))).to(int32);
-  return nearest + (is_ordinary & (times_power_of_two(size, -nearest) >= 1)).to(int32);
+  const Tensor nearest = round(log2(where(is_ordinary, size, 1)));
+  const Tensor is_above =
+      has_exact_powers_of_two(x.device()) ? size >= exp2(nearest) : mantissa_of(size, nearest.to(int32)) >= 1;
+  return nearest.to(int32) + (is_ordinary & is_above).to(int32);
 }
 
 }  // namespace
@@ -111,7 +119,10 @@ Tensor ldexp(In x, In exponent) {
 std::pair<Tensor, Tensor> frexp(In x) {
   check_floating("frexp", x.dtype());
   const Tensor exponent = unrecorded([&] { return replayed(binary_exponent, x); });
-  return {ldexp(x, -exponent), exponent};
+  Tensor mantissa = unrecorded([&] { return replayed(mantissa_of, x, exponent).to(x.dtype()); });
+  const auto rule = [](In g, In exponent) { return ldexp(g, -exponent); };
+  record_elementwise("frexp", mantissa, wrt(x, rule, exponent));
+  return {mantissa, exponent};
 }
 
 }  // namespace plait

@@ -69,6 +69,8 @@ namespace plait {
 /// Joins tensors of one shape along a new dimension.
 [[nodiscard]] PLAIT_API Tensor stack(const std::vector<Tensor>& tensors, Dim dim = 0);
 
+/// Each `i`, `repeats[i]` times, in the dtype of `repeats`. @unbound @no_method
+[[nodiscard]] PLAIT_API Tensor repeat_interleave(const Tensor& repeats);
 /// Repeats each place along `dim` (or each element) where it stands; `repeats` is one count, or one for each place.
 /// @unbound
 [[nodiscard]] PLAIT_API Tensor repeat_interleave(const Tensor& input, const Operand& repeats,

@@ -1,6 +1,8 @@
 // Max pooling whose windows lie unevenly, and may differ from plane to plane.
 
+#include <bit>
 #include <cmath>
+#include <cstring>
 
 #include "backends/cpu/convolution/convolution.hpp"
 #include "backends/cpu/convolution/tasks.hpp"
@@ -27,6 +29,24 @@ class PlaneRanges {
   int64_t step_, to_end_;
 };
 
+/// Of the vectors that every processor has.
+template <class T>
+constexpr int64_t kLanes = 16 / sizeof(T);
+
+/// False if there is a NaN. `count` is at least a vector's.
+template <class T>
+bool are_at_most(const T* x, int64_t count, T bound) {
+  const auto test = [bound](const T* at) {
+    T lanes __attribute__((vector_size(16)));
+    std::memcpy(&lanes, at, sizeof lanes);
+    return lanes <= bound;
+  };
+  auto holds = test(x + count - kLanes<T>);
+  for (int64_t i = 0; i < count - kLanes<T>; i += kLanes<T>) holds &= test(x + i);
+  const auto halves = std::bit_cast<std::array<int64_t, 2>>(holds);
+  return (halves[0] & halves[1]) == -1;
+}
+
 template <class T>
 int64_t argmax_of_box(const T* x, int64_t height, int64_t width, Boxes::Range depths, Boxes::Range rows,
                       Boxes::Range columns) {
@@ -38,13 +58,18 @@ int64_t argmax_of_box(const T* x, int64_t height, int64_t width, Boxes::Range de
   };
   int64_t found = (depths.first * height + rows.first) * width + columns.first;
   T best = x[found];
-  // In a large box the best so far seldom changes, so a branch is predicted.
+  // In a large box the best so far seldom changes, so a row is first tested a vector at a time.
   constexpr int64_t kLargeBox = 256;
-  if ((depths.end - depths.first) * (rows.end - rows.first) * (columns.end - columns.first) >= kLargeBox) {
-    for_each_place([&](int64_t place) {
-      if (__builtin_expect_with_probability(x[place] <= best, 1, 0.999)) return;
-      if (x[place] > best || std::isnan(x[place])) best = x[found = place];
-    });
+  const int64_t length = columns.end - columns.first;
+  if (length >= kLanes<T> && (depths.end - depths.first) * (rows.end - rows.first) * length >= kLargeBox) {
+    for (int64_t depth = depths.first; depth < depths.end; ++depth) {
+      for (int64_t row = depth * height + rows.first; row < depth * height + rows.end; ++row) {
+        const int64_t first = row * width + columns.first;
+        if (are_at_most(x + first, length, best)) continue;
+        for (int64_t place = first; place < first + length; ++place)
+          if (x[place] > best || std::isnan(x[place])) best = x[found = place];
+      }
+    }
     return found;
   }
   bool has_nan = false;

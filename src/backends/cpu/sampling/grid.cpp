@@ -77,8 +77,9 @@ HWY_NOINLINE void run(D d, const Piece& p) {
       const int64_t used = std::min(kLanes, p.channels - channel), start = channel * p.all_points + first;
       const T* const image = static_cast<const T*>(p.image) + channel * p.places;
       if (p.out != nullptr) {
-        taps.count == 4 ? read<4>(d, taps, count, image, values) : read<0>(d, taps, count, image, values);
-        copy(static_cast<T*>(p.out) + start, {p.all_points, 1}, values, {1, kLanes}, used, count);
+        T *const out = static_cast<T*>(p.out) + start, *const to = kLanes == 1 ? out : values;
+        taps.count == 4 ? read<4>(d, taps, count, image, to) : read<0>(d, taps, count, image, to);
+        if (kLanes > 1) copy(out, {p.all_points, 1}, values, {1, kLanes}, used, count);
         continue;
       }
       if (used < kLanes) std::fill_n(values, kPoints * kLanes, T{0});

@@ -255,18 +255,18 @@ HWY_INLINE B erf(B x) {
 /// tail.
 template <class B>
 HWY_INLINE B single_normal_cdf(B x) {
-  const B size = at_most(size_of(x), 15);
+  B size = size_of(x);
+  const bool is_tame = all_below(size, 11);
+  if (HWY_UNLIKELY(!is_tame)) size = at_most(size, 15);
   // The tail over its exponential is t times a polynomial in t.
   const B t = 3 / (size + 3);
   const B ratio = t * polynomial(t, 0.13295674F, 0.13354099F, 0.112677604F, 0.118842945F, -0.050726153F, 0.21495947F,
                                  -0.2676546F, 0.12778412F, -0.022381093F);
-  // About the share by which the roundings of t have raised that.
-  const B drift = mul_add(size, t, mul_add(t, 3, -3)) * 0.55;
   const B half = size * -0.5, power = size * half;
-  Exponential bell(power, product_rest(size, half, power) ^ -0.0);
-  bell.fraction = bell.fraction - drift;
-  const B tail =
-      HWY_LIKELY(all_below(size, 11)) ? mul_add(bell.fraction, ratio, ratio) * bell.scale() : bell.times(ratio);
+  Exponential bell(power, less_product(power, size, half));
+  // Takes back about the share by which the roundings of t have raised the ratio.
+  bell.fraction = mul_add(mul_add(size, t, mul_add(t, 3, -3)), -0.55, bell.fraction);
+  const B tail = HWY_LIKELY(is_tame) ? mul_add(bell.fraction, ratio, ratio) * bell.scale() : bell.times(ratio);
   return choose(x < 0, tail, 1 - tail);
 }
 
