@@ -2,6 +2,8 @@
 
 # For code whose loops run over a handful of dimensions, which vectorising only slows.
 set(plait_scalar_code $<$<CONFIG:Release>:-O2> -fno-tree-vectorize)
+# For loops that need vectorising, but not the copies that -O3 makes of them.
+set(plait_vector_code $<$<CONFIG:Release>:-O2> $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 # For code whose own time is small beside that of the work it sets off.
 set(plait_small_code $<$<CONFIG:Release>:-Os>)
 

@@ -31,6 +31,11 @@ function(plait_add_front name)
                  SOURCES ${ARGN})
 endfunction()
 
+# Code that is rarely called, or whose own time is small beside that of the work it sets off, is compiled for size.
+function(plait_add_rare name)
+  plait_add_part(${name} UNITY 0 OPTIONS ${plait_small_code} SOURCES ${ARGN})
+endfunction()
+
 plait_add_front(plait_arrays
   runtime/blocks.cpp runtime/in_turn.cpp runtime/long_work.cpp runtime/plugins.cpp runtime/spin_lock.cpp
   backends/meta.cpp backends/registry.cpp backends/settings.cpp array/batch.cpp array/buffer.cpp array/result_order.cpp

@@ -1,4 +1,4 @@
-plait_add_part(plait_distributed UNITY 0 OPTIONS ${plait_small_code} SOURCES
+plait_add_rare(plait_distributed
   buckets.cpp collectives.cpp environment.cpp group.cpp launch.cpp replica.cpp sampler.cpp)
 
 # MPI is in a library of its own, which is loaded only by a program that a launcher has started.

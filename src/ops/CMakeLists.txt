@@ -15,6 +15,7 @@ plait_add_front(plait_ops
   inverse_erf.cpp
   join.cpp
   logic.cpp
+  picks.cpp
   product.cpp
   random.cpp
   reduction.cpp
@@ -36,7 +37,7 @@ set_source_files_properties(draws.cpp random.cpp PROPERTIES UNITY_GROUP random)
 set_source_files_properties(contraction.cpp distance.cpp einsum.cpp product.cpp
                             PROPERTIES UNITY_GROUP products)
 
-plait_add_front(plait_pointwise
+plait_add_rare(plait_pointwise
   pointwise/bessel.cpp
   pointwise/composed.cpp
   pointwise/floating.cpp
@@ -45,23 +46,23 @@ plait_add_front(plait_pointwise
   pointwise/piecewise.cpp
   pointwise/transcendental.cpp)
 
-plait_add_part(plait_criteria UNITY 0 OPTIONS ${plait_small_code} SOURCES
+plait_add_rare(plait_criteria
   functional/likelihood_loss.cpp
   functional/linear_loss.cpp
   functional/margin_loss.cpp
   functional/pair_distance.cpp
   functional/rectifiers.cpp
   functional/softmax_variants.cpp)
-plait_add_front(plait_rearrangements arrangement.cpp picks.cpp scatter.cpp structured.cpp view_copies.cpp)
-plait_add_front(plait_statistics
+plait_add_rare(plait_rearrangements arrangement.cpp scatter.cpp structured.cpp view_copies.cpp)
+plait_add_rare(plait_statistics
   binning.cpp
   calculus.cpp
   matrices.cpp
   moments.cpp
   order_statistics.cpp
   running.cpp)
-plait_add_part(plait_segments UNITY 0 OPTIONS ${plait_small_code} SOURCES functional/grouped_product.cpp hash.cpp segments.cpp windows.cpp)
-plait_add_front(plait_sequence_functional functional/ctc.cpp functional/embedding_bag.cpp)
+plait_add_rare(plait_segments functional/grouped_product.cpp hash.cpp segments.cpp windows.cpp)
+plait_add_rare(plait_sequence_functional functional/ctc.cpp functional/embedding_bag.cpp)
 
 plait_add_front(plait_functional
   functional/activation.cpp
@@ -74,14 +75,14 @@ plait_add_front(plait_functional
   functional/padding.cpp
   functional/places.cpp)
 
-plait_add_front(plait_image_functional
+plait_add_rare(plait_image_functional
   functional/convolution.cpp
   functional/dropout.cpp
   functional/normalization.cpp
   functional/pooling.cpp
   functional/uneven_pooling.cpp)
 
-plait_add_part(plait_resampling UNITY 0 OPTIONS ${plait_small_code} SOURCES
+plait_add_rare(plait_resampling
   functional/interpolation.cpp
   functional/rearranging.cpp
   functional/sampling.cpp)

@@ -28,13 +28,13 @@ plait_add_front(plait_primitives
   support/arguments.cpp
   support/slabs.cpp)
 
-plait_add_front(plait_indexed_writes selection/masked_scatter.cpp selection/scatter_reduce.cpp storage/metadata.cpp)
+plait_add_rare(plait_indexed_writes selection/masked_scatter.cpp selection/scatter_reduce.cpp storage/metadata.cpp)
 
-plait_add_front(plait_statistics_primitives
+plait_add_rare(plait_statistics_primitives
   arithmetic/draws.cpp
   arithmetic/running.cpp)
 plait_add_front(plait_pointwise_primitives arithmetic/pair_functions.cpp arithmetic/plain.cpp arithmetic/replayed.cpp)
-plait_add_front(plait_sequence_primitives sequences/alignment.cpp sequences/recurrence.cpp sequences/routing.cpp)
+plait_add_rare(plait_sequence_primitives sequences/alignment.cpp sequences/recurrence.cpp sequences/routing.cpp)
 
 plait_add_part(plait_image_primitives UNITY 0 OPTIONS ${plait_scalar_code} SOURCES
   images/adaptive_pool.cpp
@@ -48,7 +48,7 @@ plait_add_part(plait_image_primitives UNITY 0 OPTIONS ${plait_scalar_code} SOURC
   images/volume_convolution.cpp
   images/windows.cpp)
 
-plait_add_part(plait_resampling_primitives UNITY 0 OPTIONS ${plait_scalar_code} SOURCES
+plait_add_rare(plait_resampling_primitives
   images/filter.cpp
   images/filter_weights.cpp
   images/grid_sample.cpp

@@ -151,7 +151,10 @@ void resize(const Resize& p, const Access& x, E* out) {
   const int64_t inner = lines.inner, count = lines.planes * p.layers.to * rows.to;
   const conv::Split stretches(columns.to, divide_up(columns.to * inner, kStretch), 1);
   const int64_t most = stretches.most * inner;
-  const int workers = workers_for(static_cast<double>(count * columns.to * inner), conv::kElementsPerWorker);
+  // A line costs as much as this many of its elements, and each of those several of a plain pass.
+  constexpr double kLineCost = 16, kElementCost = 2;
+  const double work = static_cast<double>(count) * (kLineCost + static_cast<double>(columns.to * inner)) * kElementCost;
+  const int workers = workers_for(work, conv::kElementsPerWorker);
   const PerWorker<T> scratch(workers, 7 * most);
   ColumnTables<T> tables(columns, workers, stretches.most);
   parallel_ranges(workers, stretches.count * count, [&](int worker, int64_t begin, int64_t end) {
@@ -170,6 +173,19 @@ void resize(const Resize& p, const Access& x, E* out) {
       if (holds(own)) return own.values;
       own = {line, part.first, own.values};
       const auto table = tables.of(part, worker);
+      if constexpr (std::is_same_v<E, T>) {
+        // Pixels whose channels adjoin are blended where they lie.
+        if (columns.blends() && (inner == 1 || x.strides[1] == 1)) {
+          const int64_t step = x.strides[4];
+          const auto blend_pixels = [&](auto channels) {
+            for (int64_t j = 0; j < part.size; ++j)
+              blend(line + table.before[j] * step, line + table.after[j] * step, table.shares[j], channels,
+                    own.values + j * channels);
+          };
+          inner == 1 ? blend_pixels(std::integral_constant<int64_t, 1>()) : blend_pixels(inner);
+          return own.values;
+        }
+      }
       const T* const before = lines.read(line, table.before, part.size, own.values);
       if (!columns.blends()) return own.values;
       const T* const after = lines.read(line, table.after, part.size, space + 4 * most);

@@ -62,11 +62,13 @@ void pool_plane(const ir::PlainPool& p, const T* x, const T* samples, T* y, int6
     *y++ = best;
     if (places != nullptr) *places++ = found;
   };
+  detail::InlineVector<Taps, 16> along_row;
+  for (int64_t k = 0; k < columns.output; ++k) along_row.push_back(taps_of(2, k));
   for (int64_t i = 0; i < depth.output; ++i) {
     const Taps deep = taps_of(0, i);
     for (int64_t j = 0; j < rows.output; ++j) {
       const Taps down = taps_of(1, j);
-      for (int64_t k = 0; k < columns.output; ++k) pool(deep, down, taps_of(2, k));
+      for (const Taps& across : along_row) pool(deep, down, across);
     }
   }
 }
