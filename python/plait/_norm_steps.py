@@ -1,5 +1,6 @@
 """PyTorch's forms of the norms and of dropout that also return what they found on the way."""
 
+import math
 from collections.abc import Sequence
 
 import plait._core.layers as native
@@ -12,8 +13,12 @@ __all__ = ["native_batch_norm", "native_dropout", "native_group_norm", "native_l
 
 
 def _reported(mean: Tensor, variance: Tensor, eps: float, *tensors: Tensor | None) -> tuple[Tensor, Tensor]:
-    """The mean and the reciprocal of the deviation, in the dtype of the first of `tensors` that is given."""
-    dtype = next(x for x in tensors if x is not None).dtype
+    """The mean and the reciprocal of the deviation, in the dtype of the first of `tensors` that is given. The last of
+    them is the input."""
+    given = [x for x in tensors if x is not None]
+    dtype = given[0].dtype
+    if given[-1].numel() == 0:
+        variance = variance + math.nan
     return mean.to(dtype), (variance + eps).rsqrt().to(dtype)
 
 
@@ -30,9 +35,6 @@ def native_group_norm(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """`group_norm` of `N` samples of `C` channels, with each group's mean and the reciprocal of its deviation."""
     output, mean, variance = native.group_norm_and_moments(input.reshape(N, C, HxW), group, weight, bias, eps)
-    if input.requires_grad:  # PyTorch differentiates these two as well
-        wide = input.to(mean.dtype).reshape(N, group, C // group * HxW)
-        variance, mean = _core.var_mean(wide, 2, correction=0)
     return output.reshape(input.shape), *_reported(
         mean.view(N, group), variance.view(N, group), eps, weight, bias, input
     )

@@ -6,7 +6,9 @@
 
 #include <plait/nn/layers.hpp>
 #include <plait/nn/multihead_attention.hpp>
+#include <plait/ops/statistics.hpp>
 
+#include "autograd/record.hpp"
 #include "define.hpp"
 #include "nn/shared.hpp"
 #include "ops/functional/normalization.hpp"
@@ -92,7 +94,13 @@ void bind_measuring_norms(nb::module_& module) {
   module.def(
       "group_norm_and_moments",
       [](In x, Dim groups, Maybe<Tensor> weight, Maybe<Tensor> bias, double eps) {
-        return with_moments(measuring_group_norm, x, groups, NormOptions{given(weight), given(bias), eps});
+        auto found = with_moments(measuring_group_norm, x, groups, NormOptions{given(weight), given(bias), eps});
+        if (autograd::is_recorded(x)) {  // PyTorch differentiates this norm's moments as well
+          auto& [y, mean, variance] = found;
+          const Tensor sets = x.to(mean.dtype()).unflatten(1, {groups, x.size(1) / groups}).flatten(2);
+          std::tie(variance, mean) = var_mean(sets, 2, {.correction = 0});
+        }
+        return found;
       },
       nb::arg(), nb::arg(), optional, optional, nb::arg(), guard);
   module.def(

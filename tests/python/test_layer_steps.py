@@ -24,6 +24,19 @@ def test_norms_with_their_statistics():
     assert_allclose(plait.norm_except_dim(x, 1, 1), np.abs(A).sum((0, 2), keepdims=True))
 
 
+def test_the_statistics_of_groups_have_tangents():
+    x = plait.tensor(A)
+    _, (mean, scale) = plait.func.jvp(lambda z: plait.native_group_norm(z, None, None, 2, 4, 3, 2, 0.1)[1:], (x,), (x,))
+    sets = A.reshape(2, 2, 6)
+    assert_allclose(mean, sets.mean(2))
+    assert_allclose(scale, -sets.var(2) * (sets.var(2) + 0.1) ** -1.5)
+
+
+def test_an_empty_set_has_no_deviation():
+    assert plait.native_layer_norm(plait.ones(2, 0), (0,), None, None, 0.1)[2].isnan().tolist() == [[True], [True]]
+    assert plait.native_group_norm(plait.ones(1, 2, 0), None, None, 1, 2, 0, 1, 0.1)[2].isnan().item()
+
+
 def test_dropout_with_its_mask():
     plait.manual_seed(0)
     y, kept = plait.native_dropout(plait.tensor(A), 0.5, True)

@@ -116,6 +116,8 @@ def test_common_divisors_and_multiples(dtype):
     a, b = (rng.integers(limits.min + 1, limits.max, 500, dtype) // 12 * dtype(k) for k in (6, 4))
     a[:20], b[10:30] = 0, 0
     assert_same_bits(call("gcd", a, b), np.gcd(a, b))
+    if limits.bits < 32:
+        assert_same_bits(call("lcm", a, b), np.lcm(a.astype(int), b.astype(int)).astype(dtype))
     a, b = a % 11, b % 12
     assert_same_bits(call("lcm", a, b), np.lcm(a, b))
 

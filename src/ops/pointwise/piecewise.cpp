@@ -57,7 +57,9 @@ Tensor gcd(In a, In b) {
 Tensor lcm(In a, In b) {
   const DType dtype = whole_type("lcm", a, b);
   const Tensor divisor = common_divisor("lcm", a.to(dtype), b.to(dtype));
-  return abs(elementwise("lcm", {Op::div, dtype, dtype}, {a.to(dtype), divisor}) * b.to(dtype));
+  const Tensor factor = elementwise("lcm", {Op::div, dtype, dtype}, {a.to(dtype), divisor});
+  // As in C, a narrow product is exact, and wraps only after its sign is dropped.
+  return element_size(dtype) < sizeof(int) ? abs(factor) * abs(b.to(dtype)) : abs(factor * b.to(dtype));
 }
 
 Tensor isposinf(In x) { return x == kInfinity; }
