@@ -9,6 +9,7 @@ import select
 import signal
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -187,6 +188,7 @@ def test_an_exception_comes_in_its_turn_with_its_traceback():
     ("function", "options", "error", "words"),
     [
         (lambda _: os._exit(3), {}, RuntimeError, "code 3"),
+        (lambda _: (threading.Thread(target=threading.Event().wait).start(), sys.exit(1)), {}, RuntimeError, "worker"),
         (lambda _: os.kill(os.getpid(), signal.SIGKILL), {}, RuntimeError, "signal 9"),
         (lambda _: next(iter(())), {}, RuntimeError, "StopIteration"),
         (lambda _: time.sleep(0.3), {"timeout": 0.02}, RuntimeError, "timed out"),

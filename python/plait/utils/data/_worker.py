@@ -93,12 +93,26 @@ def work(end: socket.socket, parcel: Parcel, number: int, count: int, seed: int)
     signal.set_wakeup_fd(-1)
     channel, tasks, closed = Channel(end), queue.SimpleQueue[Any](), threading.Event()
     threading.Thread(target=_listen, args=(channel, tasks, closed), daemon=True).start()
-
-    prepared: _fetch.Fetcher | Failure
     try:
-        prepared = _prepare(parcel, number, count, seed)
-    except Exception as error:
-        prepared = Failure(error, number)
+        prepared: _fetch.Fetcher | Failure
+        try:
+            prepared = _prepare(parcel, number, count, seed)
+        except Exception as error:
+            prepared = Failure(error, number)
+        _answer(channel, tasks, closed, prepared, number)
+    finally:
+        # After `sys.exit`, a thread of the data set's may keep the process alive, and the loader must not wait for it.
+        with contextlib.suppress(OSError):
+            end.shutdown(socket.SHUT_RDWR)
+
+
+def _answer(
+    channel: Channel,
+    tasks: queue.SimpleQueue[Any],
+    closed: threading.Event,
+    prepared: _fetch.Fetcher | Failure,
+    number: int,
+) -> None:
     current = None
     while (task := tasks.get()) is not None and not closed.is_set():
         try:
