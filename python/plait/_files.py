@@ -1,5 +1,6 @@
 """Saving and loading, with PyTorch's arguments. The formats are the library's."""
 
+import io
 import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import IO, Any, Literal, TypeAlias
@@ -40,7 +41,10 @@ def save(
     `metadata` is for .safetensors and `compress` for .npz. A save that fails leaves the old file as it was. The three
     arguments after `f` change nothing: a .pt file is always a zip archive with a pickle of protocol 2.
     """
-    files.save(obj, _given_file("save", f, path), metadata, compress, format)
+    file = _given_file("save", f, path)
+    if not _use_new_zipfile_serialization and isinstance(file, io.IOBase) and file.seekable() and file.tell() > 0:
+        raise _core.ValueError("save: objects cannot follow each other in a file, as in the old format; save one list")
+    files.save(obj, file, metadata, compress, format)
 
 
 def load(

@@ -74,9 +74,8 @@ class ObjectsToGraph {
     if (nb::isinstance<DeviceObject>(value)) return with_text(Kind::device, nb::str(value));
     if (nb::isinstance<Storage>(value)) return {.kind = Kind::storage, .tensor = flat_tensor(nb::cast<Storage>(value))};
     if (PyDict_Check(object) || is_mapping(value)) return with_items(value);
-    const Tensor tensor = tensor_to_save(value);
-    if (!tensor.defined()) fail_type(value);
-    if (is_numpy_array(value)) return {.kind = Kind::tensor, .tensor = tensor};
+    // An array would come back as a tensor, whose methods give other results.
+    if (is_numpy_array(value) || !tensor_to_save(value).defined()) fail_type(value);
     return {.kind = Kind::number, .number = nb::cast<Scalar>(value.attr("item")())};
   }
 

@@ -12,6 +12,7 @@ InputStream::InputStream(std::streambuf& stream)
     : stream_(stream), start_(stream.pubseekoff(0, std::ios::cur, std::ios::in)) {
   const std::streamoff end = start_ < 0 ? start_ : std::streamoff(stream.pubseekoff(0, std::ios::end, std::ios::in));
   if (end < 0) fail<Fault>("the stream cannot seek; read it into memory first");
+  if (end == 0) fail<Fault>("the stream is empty; a save to its path makes a new file, which must be opened again");
   if (end <= start_) fail<Fault>("the stream is at its end; seek to where the file starts");
   cursor_ = size_ = end - start_;
 }

@@ -67,7 +67,7 @@ def test_file_objects_that_are_slow_fail_or_cannot_seek():
     for error, cause, source, options in [
         (ConnectionError, "gone", Broken(b"PK"), {}),
         (plait.FileError, "cannot seek", Pipe(b"PK"), {}),
-        (plait.FileError, "at its end", io.BytesIO(), {}),
+        (plait.FileError, "is empty", io.BytesIO(), {}),
         (TypeError, "binary", io.StringIO("PK"), {}),
         (ValueError, "mmap", io.BytesIO(b"PK"), {"mmap": True}),
     ]:

@@ -90,10 +90,18 @@ def test_types_attributes_and_identities_are_kept(tmp_path):
     assert again["twice"][0] is again["twice"][1]
 
 
-def test_numpy_values_become_tensors_and_numbers():
-    again = loaded(saved([FLOATS, np.float32(0.5), np.bool_(True), np.int8(-3)]))
-    assert_same(again[0], FLOATS)
-    assert repr(again[1:]) == "[0.5, True, -3]"
+def test_numpy_numbers_become_plain_ones_and_arrays_are_refused():
+    assert repr(loaded(saved([np.float32(0.5), np.bool_(True), np.int8(-3)]))) == "[0.5, True, -3]"
+    with pytest.raises(plait.TypeError, match=r"obj\[0\] is of type .*ndarray"):
+        saved([FLOATS])
+
+
+def test_objects_cannot_follow_each_other_as_in_the_old_format():
+    stream = io.BytesIO()
+    plait.save(1, stream, _use_new_zipfile_serialization=False)
+    with pytest.raises(plait.ValueError, match="one list"):
+        plait.save(2, stream, _use_new_zipfile_serialization=False)
+    assert loaded(stream.getvalue()) == 1
 
 
 @pytest.mark.parametrize("mmap", [False, True])

@@ -15,6 +15,9 @@ class _ConvNd(_Projection):
     _places: int
     transposed: bool
 
+    def extra_repr(self) -> str:
+        return super().extra_repr() + (", bias=False" if self.bias is None else "")
+
 
 class _Convolution(_ConvNd):
     transposed = False
