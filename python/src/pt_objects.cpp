@@ -121,7 +121,7 @@ class ObjectsToGraph {
     return nb::len(attributes) == 0 ? nullptr : add_under(nb::str("__dict__"), attributes);
   }
 
-  const PlainClasses classes_;
+  const PlainClasses classes_{};
   io::Graph graph_;
   std::vector<nb::object> keys_;
   /// The values are held, so that no address is used again.
@@ -196,7 +196,7 @@ class GraphToObjects {
     return dictionary;
   }
 
-  const PlainClasses classes_;
+  const PlainClasses classes_{};
   const char* encoding_;
   std::unordered_map<const Object*, nb::object> known_;
 };

@@ -1,7 +1,5 @@
 #include "distributions/compound_distributions.hpp"
 
-#include <ranges>
-
 #include "distributions/common.hpp"
 
 namespace plait::distributions {
@@ -61,7 +59,8 @@ struct Transformed final : DistributionDefinition {
   Tensor log_prob(In value) const override {
     int64_t event_dim = std::ssize(event_shape);
     Tensor y = value, stretch;
-    for (const Transform& part : std::views::reverse(chain->parts)) {
+    for (std::size_t i = chain->parts.size(); i-- > 0;) {
+      const Transform& part = chain->parts[i];
       const Tensor x = part->inverse(y);
       const int64_t untouched = event_dim - part->codomain().event_dim();
       autograd::add_term(stretch, sum_rightmost(part.log_abs_det_jacobian(x, y), untouched));

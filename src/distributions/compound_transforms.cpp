@@ -1,7 +1,7 @@
 // The transforms that are made of others.
 
+#include <algorithm>
 #include <mutex>
-#include <ranges>
 
 #include "distributions/common.hpp"
 
@@ -18,7 +18,7 @@ struct ChainedMap : TransformDefinition {
 
   Tensor inverse(In y) const override {
     Tensor x = y;
-    for (const Transform& part : std::views::reverse(parts)) x = part->inverse(x);
+    for (auto part = parts.rbegin(); part != parts.rend(); ++part) x = (*part)->inverse(x);
     return x;
   }
 
@@ -39,9 +39,9 @@ struct ChainedMap : TransformDefinition {
   Constraint domain() const override {
     if (parts.empty()) return constraints::real();
     int64_t untouched = 0, event_dim = 0;
-    for (const Transform& part : std::views::reverse(parts)) {
-      untouched = std::max<int64_t>(event_dim - part->codomain().event_dim(), 0);
-      event_dim = untouched + part->domain().event_dim();
+    for (auto part = parts.rbegin(); part != parts.rend(); ++part) {
+      untouched = std::max<int64_t>(event_dim - (*part)->codomain().event_dim(), 0);
+      event_dim = untouched + (*part)->domain().event_dim();
     }
     return with_more_event_dims(parts.front()->domain(), untouched);
   }
@@ -74,7 +74,7 @@ struct ChainedMap : TransformDefinition {
 
   Shape inverse_shape(const Shape& shape) const override {
     Shape result = shape;
-    for (const Transform& part : std::views::reverse(parts)) result = part->inverse_shape(result);
+    for (auto part = parts.rbegin(); part != parts.rend(); ++part) result = (*part)->inverse_shape(result);
     return result;
   }
 };

@@ -5,7 +5,7 @@ namespace {
 
 using Bounds = const std::vector<Value>&;
 
-Tensor is_whole(In x) { return x.is_floating_point() ? x - floor(x) == 0 : x == x; }
+Tensor is_whole(In x) { return x.is_floating_point() ? x - floor(x) == 0 : eq(x, x); }
 Tensor is_zero_or_one(In x) { return (x == 0) | (x == 1); }
 Tensor is_between(In x, Bounds bounds) { return ge(x, bounds[0]) & le(x, bounds[1]); }
 Tensor is_square(In x) { return full(batch_shape(x.shape()), x.size(-1) == x.size(-2), {bool_, x.device()}); }
@@ -37,7 +37,7 @@ struct ConstraintKind {
 };
 
 constexpr ConstraintKind kConstraintKinds[] = {
-    {"real", 0, 0, false, [](In x, Bounds) { return x == x; }},
+    {"real", 0, 0, false, [](In x, Bounds) { return eq(x, x); }},
     {"positive", 0, 0, false, [](In x, Bounds) { return x > 0; }},
     {"nonnegative", 0, 0, false, [](In x, Bounds) { return x >= 0; }},
     {"unit_interval", 0, 0, false, [](In x, Bounds) { return (x >= 0) & (x <= 1); }},
@@ -50,7 +50,7 @@ constexpr ConstraintKind kConstraintKinds[] = {
     {"nonnegative_integer", 0, 0, true, [](In x, Bounds) { return is_whole(x) & (x >= 0); }},
     {"integer_from", 1, 0, true, [](In x, Bounds bounds) { return is_whole(x) & ge(x, bounds[0]); }},
     {"integer_interval", 2, 0, true, [](In x, Bounds bounds) { return is_whole(x) & is_between(x, bounds); }},
-    {"real_vector", 0, 1, false, [](In x, Bounds) { return (x == x).all(-1); }},
+    {"real_vector", 0, 1, false, [](In x, Bounds) { return eq(x, x).all(-1); }},
     {"simplex", 0, 1, false, is_on_simplex},
     {"one_hot", 0, 1, true, [](In x, Bounds) { return is_zero_or_one(x).all(-1) & (sum(x, -1) == 1); }},
     {"multinomial", 1, 1, true, [](In x, Bounds bounds) { return (x >= 0).all(-1) & le(sum(x, -1), bounds[0]); }},

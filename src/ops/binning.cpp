@@ -96,6 +96,7 @@ class Points {
   std::pair<Tensor, std::vector<Tensor>> between(const std::vector<Tensor>& edges) const {
     check_one_each(edges.size());
     std::vector<Bins> axes;
+    axes.reserve(edges.size());
     for (const Tensor& own : edges) axes.push_back(given_bins(name_, rows_, own));
     return in_bins(axes);
   }

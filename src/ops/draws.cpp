@@ -121,7 +121,7 @@ Tensor binomial(In count, In probabilities, const GeneratorOption& options) {
 Tensor standard_gamma(In concentration, const GeneratorOption& options) {
   check_concentrations("standard_gamma", concentration);
   const Tensor a = widened(concentration);
-  const Tensor y = maximum(draw_each("standard_gamma", Law::gamma, options, a), finfo(a.dtype()).tiny);
+  Tensor y = maximum(draw_each("standard_gamma", Law::gamma, options, a), finfo(a.dtype()).tiny);
   const auto rule = [](In g, In a, In y) { return g * (y * log_gamma_slope(a, log(y))); };
   record_elementwise("standard_gamma", y, wrt(a, rule, a, y));
   if (a.dtype() == concentration.dtype()) return y;

@@ -46,13 +46,13 @@ Tensor weighted_covariances(In rows, In weights, In importance, int64_t correcti
 
 Tensor nansum(In x, const Dims& dims, Flag keepdim, DTypeOption options) {
   if (!dims.empty()) wrap_dims("nansum", dims, x.ndim());
-  return sum(x.is_floating_point() ? where(x == x, x, 0) : x, dims, keepdim, options);
+  return sum(x.is_floating_point() ? where(eq(x, x), x, 0) : x, dims, keepdim, options);
 }
 
 Tensor nanmean(In x, const Dims& dims, Flag keepdim, DTypeOption options) {
   const DType dtype = options.dtype.value_or(x.dtype()), working = working_type(dtype);
   check_floating("nanmean", dtype);
-  const Tensor counts = Fold("nanmean", x, dims, keepdim).run(Reduce::sum, x == x, int64, int64);
+  const Tensor counts = Fold("nanmean", x, dims, keepdim).run(Reduce::sum, eq(x, x), int64, int64);
   return (nansum(x, dims, keepdim, {working}) / counts).to(dtype);
 }
 
@@ -109,7 +109,7 @@ Tensor corrcoef(In x) {
   const DType dtype = real_type(x.dtype()), working = working_type(dtype);
   const Tensor c = covariances(as_variables("corrcoef", x).to(working), 1);
   const Tensor deviations = sqrt(c.diagonal());
-  const Tensor y = c.numel() == 1 ? c / c : clamp(c / deviations.unsqueeze(1) / deviations, -1, 1);
+  const Tensor y = c.numel() == 1 ? div(c, c) : clamp(c / deviations.unsqueeze(1) / deviations, -1, 1);
   return standalone((dtype == working ? y : y.to(dtype)).squeeze());
 }
 

@@ -32,7 +32,7 @@ Tensor places_along(In x, std::size_t dim, const F& find) {
 }
 
 /// The place in each sorted row of its last number, or 0 if it is all NaN.
-Tensor last_ranks(In rows) { return maximum((rows == rows).sum(-1, true) - 1, 0); }
+Tensor last_ranks(In rows) { return maximum(eq(rows, rows).sum(-1, true) - 1, 0); }
 
 /// As `places_in_order`, with a row of `ranks` for each of the `rows`.
 Tensor places_of_own_ranks(In rows, In ranks) {

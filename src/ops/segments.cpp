@@ -32,14 +32,14 @@ Tensor segment_bounds(In x, int64_t axis, const SegmentOptions& options) {
     fail<ShapeError>("{}: lengths or offsets of shape {} do not cut dimension {} of shape {}", kSegmentReduce,
                      cuts->shape(), axis, x.shape());
   const int64_t size = x.size(axis);
-  const Tensor numbers = cuts->to(x.device(), int64);
+  Tensor numbers = cuts->to(x.device(), int64);
   check_each(kSegmentReduce, numbers, (numbers >= 0) & (numbers <= size), "a length or offset must be within the data");
   if (options.offsets) {
     const Tensor lengths = diff(numbers);
     check_each(kSegmentReduce, lengths, lengths >= 0, "a step between offsets must not be negative");
     return numbers;
   }
-  const Tensor bounds = cat({numbers.new_zeros(ending_in(numbers.shape(), {1})), numbers.cumsum(-1)}, -1);
+  Tensor bounds = cat({numbers.new_zeros(ending_in(numbers.shape(), {1})), numbers.cumsum(-1)}, -1);
   const Tensor totals = bounds.select(-1, -1);
   check_each(kSegmentReduce, totals, options.unsafe ? totals <= size : totals == size,
              "the sum of the lengths must be the size of the data");

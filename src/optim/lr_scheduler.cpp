@@ -31,10 +31,8 @@ LRScheduler::LRScheduler(Optimizer& optimizer, Schedule schedule)
       }) {}
 
 LRScheduler::LRScheduler(Optimizer& optimizer, std::string_view standard_kind, Arguments arguments, Rule rule)
-    : optimizer_(optimizer),
-      standard_kind_(standard_kind),
-      arguments_(std::move(arguments)),
-      rule_(rule ? std::move(rule) : standard_kinds().at(standard_kind).next_rate) {
+    : optimizer_(optimizer), standard_kind_(standard_kind), arguments_(std::move(arguments)), rule_(std::move(rule)) {
+  if (!rule_) rule_ = standard_kinds().at(standard_kind).next_rate;
   advance(true);
 }
 

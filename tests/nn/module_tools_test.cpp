@@ -133,7 +133,7 @@ TEST(SavedTensorsHooks, KeepAnyObject) {
       [](const std::any& kept) { return full({}, std::any_cast<double>(kept) + 1); });
   (x * x).backward();
   EXPECT_EQ(x.grad().item<int>(), 8);
-  EXPECT_THROW(autograd::SavedTensorsHooks({}, {}), ValueError);
+  EXPECT_THROW(static_cast<void>(autograd::SavedTensorsHooks({}, {})), ValueError);
 }
 
 TEST(Meta, AModelTakesAStateOrMemory) {

@@ -135,8 +135,7 @@ Tensor pad_sequence(const std::vector<Tensor>& sequences, const PadSequenceOptio
     if (x.ndim() == 0) fail<DimensionError>("{}: a sequence has no dimensions", kName);
     grid.steps = std::max(grid.steps, x.size(0));
   }
-  const Tensor padded =
-      padding_for(kName, sequences[0], grid.shape_for(sequences[0]), options.padding_value, sequences);
+  Tensor padded = padding_for(kName, sequences[0], grid.shape_for(sequences[0]), options.padding_value, sequences);
   for (int64_t b = 0; b < grid.batch; ++b) {
     In x = sequences[b];
     const int64_t first = options.padding_side == "left" ? grid.steps - x.size(0) : 0;

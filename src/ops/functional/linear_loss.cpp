@@ -41,7 +41,7 @@ Shape logits_of(In input, In linear_weight) {
 /// What each of the losses counts in their mean; undefined if they count alike.
 Tensor shares_of_mean(In target, const CrossEntropyOptions& options) {
   if (target.is_floating_point()) return {};
-  const Tensor counts = target != options.ignore_index;
+  Tensor counts = target != options.ignore_index;
   if (!options.weight.defined()) return counts;
   return where(counts, widened(options.weight).index_select(0, where(counts, target, 0).flatten()).view_as(target), 0);
 }

@@ -67,7 +67,7 @@ Tensor volume_means(In x, const Pooling& pooling, const AvgPoolOptions& options)
   const Tensor columns = by_depth(by_slices(x), depth.input);
   const Tensor sums =
       window_means(widened(columns), pooling.across_slices(pooling.window.inputs()), {.divisor_override = 1});
-  const Tensor means = window_means(sums.unflatten(2, {x.size(-2), x.size(-1)}), pooling.window, options);
+  Tensor means = window_means(sums.unflatten(2, {x.size(-2), x.size(-1)}), pooling.window, options);
   if (options.divisor_override) return means;
   const Tensor slices = places_within(depth, options.count_include_pad ? depth.padding : 0, x.device());
   return div(means, slices.view({depth.output, 1, 1}), {x.dtype() == int64 ? "trunc" : std::string_view()});

@@ -148,7 +148,7 @@ Tensor rad2deg(In x) { return in_units("rad2deg", x, 180 / pi); }
 
 Tensor xlogy(const Operand& a, const Operand& b) {
   Tensor y = of_pair("xlogy", a, b, real_type(result_type({a, b})),
-                     replaying([](In a, In b) { return where((a == 0) & (b == b), 0, a * log(b)); }));
+                     replaying([](In a, In b) { return where((a == 0) & eq(b, b), 0, a * log(b)); }));
   const auto by_a = [](In g, In a, In b) {
     return xlogy(widened(g), where((a == 0) & (b <= 0), 1, b.to(working_type(g.dtype()))));
   };

@@ -98,12 +98,13 @@ using Wide = hn::CappedTag<float, gemm::kMostLanes>;
 }  // namespace
 
 /// The lanes that suit so many channels of float32.
+// NOLINTNEXTLINE(bugprone-branch-clone): on some targets the two are one
 int64_t lanes_for(int64_t channels) { return channels <= 4 ? hn::MaxLanes(Narrow()) : hn::MaxLanes(Wide()); }
 
 void run_piece(const Piece& p) {
   if (p.dtype == float64) return run(hn::CappedTag<double, 1>(), p);
   if (p.lanes == 1) return run(hn::CappedTag<float, 1>(), p);
-  p.lanes <= 4 ? run(Narrow(), p) : run(Wide(), p);
+  p.lanes <= 4 ? run(Narrow(), p) : run(Wide(), p);  // NOLINT(bugprone-branch-clone)
 }
 
 }  // namespace plait::cpu::grid::HWY_NAMESPACE
