@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "autograd/views.hpp"
+#include "primitives/selection/count.hpp"
 #include "primitives/storage/write.hpp"
 #include "primitives/support/devices.hpp"
 
@@ -30,10 +31,16 @@ Scalar identity_for(ScatterFold fold, DType dtype) {
 }
 
 /// How many values arrive at each place of `part`, with a size of 1 wherever that cannot change.
-Tensor arrival_counts(In part, const Picks& picks) {
+/// With `checks` off, a bad index may go unnoticed.
+Tensor arrival_counts(In part, const Picks& picks, bool checks = true) {
   Shape shape = part.shape();
   const Picks distinct = without_runs(picks, shape);
-  const DType dtype = picks.shape[indexed_dim(picks)] <= INT32_MAX ? int32 : int64;
+  const int64_t length = picks.shape[indexed_dim(picks)], bins = part.size(indexed_dim(picks));
+  In places = distinct.indices[0];
+  const bool is_one_line = numel(shape) == bins && numel(distinct.shape) == length && places.numel() == length;
+  if (!checks && is_one_line && !picks.wraps && !is_batched(picks) && counts_quickly(places, bins))
+    return count_values(picks.operation, places, 0, bins).view(shape);
+  const DType dtype = length <= INT32_MAX ? int32 : int64;
   return put(constant(shape, 0, dtype, part.device(), picks.indices[0]), distinct, 1, Combine::add);
 }
 
@@ -70,7 +77,8 @@ void fold_into(In table, const Picks& picks, In values, ScatterFold fold) {
 void reduce_directly(In table, const Picks& picks, In values, ScatterReduction how) {
   const ScatterFold fold = how.fold;
   const Tensor part = reached_part(table, picks);
-  const Tensor counts = fold == ScatterFold::mean ? arrival_counts(part, picks) : Tensor();
+  // A mean's table is always a copy, so a bad index can wait for the scatter.
+  const Tensor counts = fold == ScatterFold::mean ? arrival_counts(part, picks, false) : Tensor();
   if (!how.includes_table) {
     const Scalar identity = identity_for(fold, table.dtype());
     // Where whole runs share an index, finding the places is cheap, and each is then written once.
