@@ -207,7 +207,8 @@ def a_short_series_for_the_slope(d):
     """PyTorch's trigamma has about ten digits in float64, and is finite at its poles."""
     if not is_gradient(d):
         return False
-    is_pole = np.isinf(d.got.values) & (np.abs(d.want.values) > 1e25)
+    x = first(d).values
+    is_pole = np.isinf(d.got.values) & (x < 0) & (x == np.round(x))
     return is_pole | np.isclose(d.got.values, d.want.values, 1e-9, 0)
 
 
