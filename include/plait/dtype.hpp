@@ -69,10 +69,10 @@ struct PLAIT_API BFloat16 {
 /// An element of a tensor of one of the float8 dtypes as it lies in memory. Conversion rounds to nearest, ties to even.
 /// What is too large becomes infinity in `float8_e5m2`, the largest number in `float8_e4m3fn`, and NaN in the others.
 template <DType kDType>
-struct PLAIT_API Float8 {
+struct Float8 {
   Float8() = default;
-  explicit Float8(float value) noexcept;
-  operator float() const noexcept;
+  PLAIT_API explicit Float8(float value) noexcept;
+  PLAIT_API operator float() const noexcept;
   std::uint8_t bits;
 };
 
