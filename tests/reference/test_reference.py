@@ -33,7 +33,7 @@ def test_every_exported_cpp_name_is_there(pages):
         text = re.sub(r"(?ms)^namespace (\S*detail\S*) \{\n([^\n]*\n\}$|.*?^\}  // namespace \1$)", "", text)
         text = re.sub(r"#define(.*\\\n)*.*", "", text)
         exported.update(re.findall(r"(?:class|struct) PLAIT_API (\w+) [:{]", text))
-        exported.update(re.findall(r"PLAIT_API [^(;{]* (\w+)\(", text))
+        exported.update(re.findall(r"PLAIT_API(?: [^(;{]*?)?? ((?:operator )?\w+)\(", text))
     from_macros = {"erfinv", "erfinv_", "logaddexp", "ReflectionPad2d", "operator%=", "PLAIT_AXIS"}
     assert len(exported) > 250
     assert (exported | from_macros) - {name.rpartition("::")[2] for name in anchors(pages["cpp"])} == set()
