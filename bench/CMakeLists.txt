@@ -1,4 +1,4 @@
-add_executable(bench_plait sides/plait.cpp sides/plait_attention.cpp sides/plait_train.cpp)
+add_executable(bench_plait sides/plait.cpp sides/plait_attention.cpp sides/plait_served.cpp sides/plait_train.cpp)
 target_include_directories(bench_plait PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(bench_plait PRIVATE plait::plait)
 

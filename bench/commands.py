@@ -31,6 +31,8 @@ def side_commands(group: Group, options: Namespace, stock_peers: bool) -> dict[s
         # The rows of "operations" are in a module that imports plait.
         "PyTorch": [*tuning, *python_with_plait(options), PYTHON_SIDE, "torch"],
         "NumPy": [*tuning, options.python, PYTHON_SIDE, "numpy"],
+        "ONNX Runtime": [*tuning, options.python, PYTHON_SIDE, "onnxruntime"],
+        "OpenVINO": [*tuning, options.python, PYTHON_SIDE, "openvino"],
         "jax.jit": [*tuning, options.jax_python, PYTHON_SIDE, "jax"],
         BANDWIDTH: [options.bin / "bench_limits"],
         FMA_PEAK: [options.bin / "bench_limits"],

@@ -103,6 +103,24 @@ MODELS = [
     *(Row(f"ResNet-18, batch {batch}", "resnet18", [(batch, 3, 224, 224)]) for batch in (1, 16)),
 ]
 
+# After the input come a ResNet's expansion and blocks, a transformer's width, depth and width of a head, or the widths.
+INFERENCE = [
+    Row(label, f"served_{work}", shapes)
+    for label, work, shapes in [
+        ("ResNet-18, batch 1", "resnet", [(1, 3, 224, 224), (1, 2, 2, 2, 2)]),
+        *((f"ResNet-50, batch {n}", "resnet", [(n, 3, 224, 224), (4, 3, 4, 6, 3)]) for n in (1, 8)),
+        *((f"MobileNetV2, batch {n}", "mobilenet", [(n, 3, 224, 224)]) for n in (1, 8)),
+        ("EfficientNet-B0, batch 1", "efficientnet", [(1, 3, 224, 224)]),
+        *(
+            (f"MiniLM-L6, {batch}×{length} tokens", "encoder", [(batch, length), (384, 6, 32)])
+            for batch, length in [(1, 14), (1, 100), (16, 64)]
+        ),
+        ("BERT-base, 1×128 tokens", "encoder", [(1, 128), (768, 12, 64)]),
+        ("ViT-S/16, batch 1", "vit", [(1, 3, 224, 224), (384, 12, 64)]),
+        *((f"MLP 784-512-256-10, batch {n}", "perceptron", [(n, 784), (512, 256, 10)]) for n in (1, 64)),
+    ]
+]
+
 PROGRAMS = [
     *(Row(f"stencil, {n}×{n}", "stencil", [(n, n)]) for n in (32, 1000)),
     *(
@@ -281,6 +299,20 @@ GROUPS = {
         limits=(BANDWIDTH, FMA_PEAK),
         tolerance={"float32": 1e-4},
     ),
+    **{
+        f"inference-{name}": Group(
+            f"inference, {language}",
+            ["ONNX Runtime", "OpenVINO", "PyTorch"],
+            1.2,
+            1,
+            INFERENCE,
+            in_cpp=name == "cpp",
+            limits=(FMA_PEAK,),
+            calls_before_check=2,
+            tolerance={"float32": 1e-4},
+        )
+        for name, language in {"cpp": "C++", "python": "Python"}.items()
+    },
     "sweeps": Group("sweeps", ["PyTorch", "NumPy"], None, 0.7, SWEEPS, pace=Pace(3, 0.025, 0.002)),
     "programs": Group("programs", ["PyTorch", "NumPy"], None, 0.7, PROGRAMS),
     "layers": Group("layers", ["PyTorch"], 2, 1, LAYERS, tolerance={"float32": 1e-4}),

@@ -3,6 +3,7 @@
 Each imports its own module when it is made, since no environment has them all.
 """
 
+import importlib
 import inspect
 import os
 import sys
@@ -25,14 +26,28 @@ from transforms import PREFIX as TRANSFORMS
 Step = Callable[[], Array]
 
 MODELS = {"mlp", "convnet", "transformer", "resnet18", "gpt2"}
+SERVED = "served_"
+
+
+def is_model(work: str) -> bool:
+    return work in MODELS or work.startswith(SERVED)
+
+
+def model_module(library: ModuleType, name: str) -> ModuleType:
+    """Imports a module of models, to which `library` is plait."""
+    sys.modules["plait"] = library
+    sys.path.append(str(Path(__file__).resolve().parents[2] / "examples"))
+    return importlib.import_module(name)
 
 
 def model_step(library: ModuleType, work: str, shapes: list[Shape], device: str) -> Step:
-    sys.modules["plait"] = library
-    sys.path.append(str(Path(__file__).resolve().parents[2] / "examples"))
-    import models
-
-    return models.model_step(work, shapes, device)
+    if work in MODELS:
+        return model_module(library, "models").model_step(work, shapes, device)
+    model, x = model_module(library, "served").model_and_input(work.removeprefix(SERVED), shapes)
+    if library.__name__ == "torch" and x.ndim == 4:
+        # Its convolutions are quickest so.
+        model, x = (each.to(memory_format=library.channels_last) for each in (model, x))
+    return library.inference_mode()(partial(model, x))
 
 
 def results_in(result: Array | Sequence[Array]) -> Sequence[Array]:
@@ -107,7 +122,7 @@ class Plait(Library):
         self.module, self.device = plait, device
 
     def prepare(self, work: str, dtype: str, shapes: list[Shape]) -> Step:
-        if work not in MODELS:
+        if not is_model(work):
             return super().prepare(work, dtype, shapes)
         compute = model_step(self.module, work, shapes, self.device)
 
@@ -168,10 +183,10 @@ class PyTorch(Library):
 
     def prepare(self, work: str, dtype: str, shapes: list[Shape]) -> Step:
         needs_gradient = (
-            work in {*DIFFERENTIATED, *MODELS} or work.startswith((TRANSFORMS, LAYERS)) or goes_backward(work)
+            work in DIFFERENTIATED or is_model(work) or work.startswith((TRANSFORMS, LAYERS)) or goes_backward(work)
         )
         self.mode = partial(self.module.inference_mode, not needs_gradient and "BENCH_INFERENCE_MODE" in os.environ)
-        if work in MODELS:
+        if is_model(work):
             return model_step(self.module, work, shapes, self.device)
         with self.mode():
             return super().prepare(work, dtype, shapes)

@@ -2,6 +2,7 @@
 #include <plait/plait.hpp>
 
 #include "plait_attention.hpp"
+#include "plait_served.hpp"
 #include "plait_train.hpp"
 #include "serve.hpp"
 
@@ -61,6 +62,10 @@ class Plait {
     bench::Noise noise;
     if (row.work.starts_with("attention")) {
       step_ = bench::attention_step(row, noise);
+      return;
+    }
+    if (row.work.starts_with("served_")) {
+      step_ = bench::serving_step(row, noise);
       return;
     }
     const auto formula = kFormulas.find(row.work);

@@ -6,6 +6,8 @@
 #include <map>
 #include <plait/plait.hpp>
 
+#include "plait_layers.hpp"
+
 using namespace plait;
 
 namespace bench {
@@ -13,14 +15,6 @@ namespace {
 
 constexpr std::int64_t kClasses = 10;
 constexpr std::int64_t kVocabulary = 512;
-
-struct Residual : nn::Layer {
-  template <class... Layers>
-  explicit Residual(const Layers&... layers) : inner(register_module("layers", nn::Sequential(layers...))) {}
-  Tensor forward(const Tensor& x) const override { return x + inner(x); }
-
-  nn::Sequential inner;
-};
 
 struct Tokens : nn::Layer {
   Tokens(std::int64_t length, std::int64_t width)
@@ -59,10 +53,10 @@ nn::Sequential transformer(std::int64_t length) {
   constexpr std::int64_t kWidth = 256, kLayers = 4;
   nn::Sequential model(Tokens(length, kWidth));
   for (std::int64_t block = 0; block < kLayers; ++block) {
-    model.append(Residual(nn::LayerNorm(kWidth), nn::Linear(kWidth, 3 * kWidth), nn::Lambda(causal_attention),
-                          nn::Linear(kWidth, kWidth)));
+    model.append(Residual(nn::Sequential(nn::LayerNorm(kWidth), nn::Linear(kWidth, 3 * kWidth), nn::Lambda(causal_attention),
+                          nn::Linear(kWidth, kWidth))));
     model.append(
-        Residual(nn::LayerNorm(kWidth), nn::Linear(kWidth, 4 * kWidth), nn::GELU(), nn::Linear(4 * kWidth, kWidth)));
+        Residual(nn::Sequential(nn::LayerNorm(kWidth), nn::Linear(kWidth, 4 * kWidth), nn::GELU(), nn::Linear(4 * kWidth, kWidth))));
   }
   model.append(nn::Sequential(nn::LayerNorm(kWidth), nn::Linear(kWidth, kVocabulary), nn::Flatten(0, 1)));
   return model;

@@ -1,13 +1,14 @@
-"""A side in Python, which answers as side.py describes: serve.py plait|torch|numpy|jax DEVICE THREADS."""
+"""A side in Python, which answers as side.py describes: serve.py LIBRARY DEVICE THREADS."""
 
 import shlex
 import sys
 
 from libraries import LIBRARIES, results_in
+from runtimes import RUNTIMES
 
 
 def main(name: str, device: str, threads: str) -> None:
-    library = LIBRARIES[name](device, int(threads))
+    library = (LIBRARIES | RUNTIMES)[name](device, int(threads))
     print(library.title, library.version, flush=True)
     for line in sys.stdin:
         command, _, argument = line.rstrip("\n").partition(" ")

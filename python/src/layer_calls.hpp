@@ -6,6 +6,7 @@
 
 #include "autograd/record.hpp"
 #include "define.hpp"
+#include "primitives/storage/write.hpp"
 
 namespace plait::python {
 
@@ -17,8 +18,8 @@ template <class Layer>
 Tensor run_layer(In x, bool in_place, const Layer& layer) {
   if (!in_place) return layer(x);
   const Tensor source = kept_for_derivatives(x);
-  const Tensor y = layer(source);
-  return y.is_same(source) ? x : x.copy_(y);
+  Tensor y = layer(source);
+  return y.is_same(source) ? x : write("copy_", x, std::move(y));
 }
 
 /// Broadcasting `[n, 1]` with `[n]` is a common slip, which trains to a wrong answer.

@@ -110,6 +110,7 @@ void Buffer::free() noexcept {
 
 [[gnu::always_inline]] inline void Buffer::free_own_block() noexcept {
   const std::size_t bytes = block_bytes_;
+  packed.drop();
   this->~Buffer();
   free_block(this, bytes);
 }

@@ -9,6 +9,7 @@
 #include <plait/dtype.hpp>
 
 #include "core/ref.hpp"
+#include "runtime/packed_weights.hpp"
 
 namespace plait {
 namespace fusion {
@@ -64,6 +65,12 @@ class Buffer {
     if (drop_reference()) destroy();
   }
 
+  /// To be called after each write.
+  void count_write() noexcept {
+    ++version;
+    packed.drop();
+  }
+
   /// Counts writes, so that autograd can tell that a saved value was overwritten.
   std::atomic<std::uint64_t> version = 0;
   /// How many others may write to the memory behind plait's back.
@@ -71,6 +78,8 @@ class Buffer {
 
   /// Of foreign memory; set before the Buffer is shared.
   bool read_only = false;
+  /// Never used while there are `exports`.
+  PackedForms packed;
 
   // These two change only under the graph's lock.
   std::atomic<fusion::Pending*> pending = nullptr;

@@ -16,6 +16,7 @@
 #include "autograd/watch.hpp"
 #include "core/fail.hpp"
 #include "core/limits.hpp"
+#include "fusion/producer.hpp"
 #include "runtime/long_work.hpp"
 
 namespace plait::autograd {
@@ -178,6 +179,9 @@ class BackwardPass {
     }
     Tensor& total = arrival.gradients[edge.output];
     const int64_t bytes = bytes_of(example_of(gradient));
+    const bool adds_in_place = !edge.node || bytes >= kLargeGradient;
+    // A pending product cannot be added in place. One that waited for a leaf would keep its operands alive, too.
+    if (!edge.node || (adds_in_place && total.defined())) fusion::settle_products(example_of(gradient));
     if (!total.defined()) {
       total = std::move(gradient);
       if (!edge.node && bytes >= kLargeGradient / 256 &&
@@ -186,7 +190,7 @@ class BackwardPass {
       return;
     }
     // A pending sum fuses with the rule that takes it, but until then keeps all of its terms.
-    total = !edge.node || bytes >= kLargeGradient ? add_in_place(total, gradient) : total.add(gradient);
+    total = adds_in_place ? add_in_place(total, gradient) : total.add(gradient);
   }
 
   std::vector<Edge> frontier() const {
@@ -364,6 +368,7 @@ class BackwardPass {
 
 }  // namespace
 
+bool is_in_pass() noexcept { return nested_passes > 0; }
 bool is_in_pass_with_targets() noexcept { return has_targets; }
 
 std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,

@@ -84,7 +84,7 @@ class WriteCheck {
     for (const Tensor& x : dirty) {
       if (!is_among(x, arguments_) || !is_among(x, outputs))
         fail<AutogradError>("{}: what is given to mark_dirty must be an argument of forward, and returned by it", name);
-      ++example_of(x).buffer->version;  // the write may have gone through a pointer
+      example_of(x).buffer->count_write();  // the write may have gone through a pointer
     }
     for (std::size_t i = 0; i < arguments_.size(); ++i) {
       if (version_of(arguments_[i]) != versions_[i] && !shares_storage(arguments_[i], dirty))

@@ -22,6 +22,8 @@ struct FunctionCall {
 
 /// Whether the backward pass that this thread is in was asked for the gradients of only some tensors.
 bool is_in_pass_with_targets() noexcept;
+/// Whether this thread is within any backward pass.
+bool is_in_pass() noexcept;
 
 }  // namespace plait::autograd
 

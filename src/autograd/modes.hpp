@@ -13,6 +13,8 @@ struct Modes {
   bool grad = true;
   /// A bit for each DeviceType on which operations follow their precision policies. None is set inside an operation.
   std::uint8_t autocast = 0;
+  /// Whether operations are the parts of another, which may itself be recorded.
+  bool is_within_operation = false;
   /// Operations see, and pass on, only the tangents of the levels from the first of these up to, but not, the second.
   std::uint64_t tangents_from = 0, tangents_below = UINT64_MAX;
 };
@@ -35,7 +37,7 @@ struct WithModes : Scoped<Modes> {
 
 /// For the body of an operation that gives its own derivatives. Unlike NoGrad, it also stops forward mode and autocast.
 struct Unrecorded : WithModes {
-  [[nodiscard]] Unrecorded() noexcept : WithModes({.grad = false, .tangents_below = 0}) {}
+  [[nodiscard]] Unrecorded() noexcept : WithModes({.grad = false, .is_within_operation = true, .tangents_below = 0}) {}
 };
 
 }  // namespace plait

@@ -11,7 +11,7 @@ namespace plait {
 struct MemoryMeter;
 
 /// Raise this with any change to this file or to src/ir.
-inline constexpr int kPluginVersion = 6;
+inline constexpr int kPluginVersion = 7;
 
 struct FoundDevice {
   /// As opposed to a processor behind the same interface.

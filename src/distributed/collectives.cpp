@@ -58,7 +58,7 @@ std::shared_ptr<const void> expose_to_read(In x) {
 /// `result` has the elements of `target`, and may be its own memory.
 void deliver(In target, In result) {
   if (array_of(result).buffer == array_of(target).buffer) {
-    ++array_of(target).buffer->version;
+    array_of(target).buffer->count_write();
   } else {
     target.detach().copy_(result.view(target.shape()));
   }

@@ -67,6 +67,8 @@ struct Statistics {
   int64_t programs = 0;
   /// Steps of those Programs other than loads and constants.
   int64_t operations = 0;
+  /// Products and convolutions that were pending. Their epilogues are not among the Programs.
+  int64_t products = 0;
   int64_t downloads = 0;
 };
 Statistics& statistics();

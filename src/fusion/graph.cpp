@@ -15,14 +15,6 @@ bool same_but_for_ones(const Shape& a, const Shape& b) {
   return a == b || squeezed(a) == squeezed(b);
 }
 
-/// Without those of dimensions of size 1.
-Shape used_strides(const Shape& shape, const Shape& strides) {
-  Shape used;
-  for (std::size_t d = 0; d < shape.size(); ++d)
-    if (shape[d] != 1) used.push_back(strides[d]);
-  return used;
-}
-
 bool is_filled_array(const Input& input) { return input.array.buffer && !input.array.buffer->is_pending(); }
 
 void lock_for_fork() {
@@ -55,7 +47,7 @@ Graph& graph() {
   return *instance;
 }
 
-void attach(Buffer& node, std::unique_ptr<Pending> work) {
+void attach(Buffer& node, std::unique_ptr<Pending> work, Pending* older) {
   for (Input& input : work->inputs) {
     if (!input.array.buffer) continue;
     input.reader = &node;
@@ -65,10 +57,26 @@ void attach(Buffer& node, std::unique_ptr<Pending> work) {
   }
   Backlog& backlog = backlog_of(node.device().type());
   work->node = &node;
-  work->older = std::exchange(backlog.newest, work.get());
-  (work->older != nullptr ? work->older->newer : backlog.oldest) = work.get();
+  work->older = older != nullptr ? older : backlog.newest;
+  work->newer = std::exchange(work->older != nullptr ? work->older->newer : backlog.oldest, work.get());
+  (work->newer != nullptr ? work->newer->older : backlog.newest) = work.get();
   backlog.count.store(backlog.count + 1, std::memory_order_relaxed);
   node.pending.store(work.release(), std::memory_order_release);
+}
+
+void assign(Buffer& node, Pending& work) {
+  work.node = &node;
+  for (Input& input : work.inputs) input.reader = &node;
+  node.pending.store(&work, std::memory_order_release);
+}
+
+void exchange_work(Buffer& a, Buffer& b) {
+  Pending& work_of_a = work_of(a);
+  assign(a, work_of(b));
+  assign(b, work_of_a);
+  a.readers = b.readers.exchange(a.readers);
+  for (Buffer* node : {&a, &b})
+    for (Input* input = node->readers; input != nullptr; input = input->next) input->array.buffer = Ref(node);
 }
 
 std::unique_ptr<Pending> retire(Buffer& node) {
@@ -113,6 +121,11 @@ Nodes nodes_under(Buffer& root) {
 
 Cost own_cost(const Pending& work) {
   const Formula& formula = work.formula;
+  if (work.producer) {
+    Cost cost{.steps = 1, .inputs = 1};
+    for (const Input& input : work.inputs) cost.bytes += input.array.buffer->bytes();
+    return cost;
+  }
   Cost cost{.steps = formula.operands == formula.result ? 1 : 2, .inputs = formula.op == Op::position ? 1 : 0};
   for (const Input& input : work.inputs) {
     if (!input.array.buffer) ++cost.steps;
@@ -133,6 +146,7 @@ Cost exact_cost(const Nodes& nodes) {
     const Pending& work = work_of(*node);
     const Cost own = own_cost(work);
     cost = {cost.steps + own.steps, cost.inputs + own.inputs, cost.bytes + own.bytes};
+    if (work.producer) continue;
     for (const Input& input : work.inputs) {
       if (!is_filled_array(input)) continue;
       const Array& array = input.array;
@@ -148,6 +162,13 @@ Cost exact_cost(const Nodes& nodes) {
     }
   }
   return cost;
+}
+
+Shape used_strides(const Shape& shape, const Shape& strides) {
+  Shape used;
+  for (std::size_t d = 0; d < shape.size(); ++d)
+    if (shape[d] != 1) used.push_back(strides[d]);
+  return used;
 }
 
 bool can_inline(const Array& x, const Shape& shape) {

@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "fusion/fusion.hpp"
+#include "fusion/producer.hpp"
 #include "runtime/blocks.hpp"
 #include "runtime/float_mode.hpp"
 
@@ -37,13 +38,14 @@ struct Cost {
 };
 
 /// How to compute a Buffer, densely in `shape`. A `constant` has its value, and a `position` its layout, in a single
-/// Input without a buffer.
+/// Input without a buffer. A `load` is the result of a Producer, whose inputs are all filled.
 struct Pending : InBlock {
   Formula formula;
   Shape shape;
   /// Of the stored result; empty if they are row-major.
   Shape strides;
   InlineVector<Input, 3> inputs;
+  std::unique_ptr<Producer> producer;
   /// That of the call that made it, in which it is computed.
   FloatMode float_mode = FloatMode::current();
   /// No less than the true cost when the node was made.
@@ -52,6 +54,10 @@ struct Pending : InBlock {
   bool flat = true;
   /// Whether a pass has computed this without storing it.
   bool computed = false;
+  /// Whether a product was pending under it when it was made.
+  bool has_product = false;
+  /// Whether it is the row-major copy of a storage in the private order, and whether it is best computed in that order.
+  bool is_private_copy = false, prefers_channels_last = false;
   /// Equals the graph's `era` while a pass is using this node.
   std::uint64_t busy_in = 0;
   /// Scratch for `nodes_under`.
@@ -102,8 +108,17 @@ inline Backlog& backlog_of(DeviceType type) { return graph().backlogs[static_cas
 
 inline Pending& work_of(const Buffer& node) { return *node.pending.load(std::memory_order_relaxed); }
 
-/// Makes `node` pending.
-void attach(Buffer& node, std::unique_ptr<Pending> work);
+// These two need the lock to be free.
+std::unique_ptr<Pending> new_work(const Formula& formula, const Shape& shape);
+/// The result of `work`, which is left pending if it is within the bounds.
+Array defer(std::unique_ptr<Pending> work, Device device);
+
+/// Makes `node` pending. In the Backlog it follows `older`, or if that is null all the others.
+void attach(Buffer& node, std::unique_ptr<Pending> work, Pending* older = nullptr);
+/// Hands `work`, which is attached and not busy, to another `node`. The one that had it must be given other work.
+void assign(Buffer& node, Pending& work);
+/// Exchanges the work and the readers of two pending nodes, neither of them busy. The caller holds both.
+void exchange_work(Buffer& a, Buffer& b);
 /// Makes `node` no longer pending. The work holds references, so destroy it after unlocking.
 std::unique_ptr<Pending> retire(Buffer& node);
 
@@ -116,6 +131,12 @@ Nodes nodes_under(Buffer& root);
 Cost own_cost(const Pending& work);
 /// The cost of `nodes` together.
 Cost exact_cost(const Nodes& nodes);
+
+/// Whether a node of this cost may be left pending. Needs no lock.
+bool is_within_bounds(const Cost& cost, int64_t count);
+
+/// `strides` without those of dimensions of size 1. Needs no lock.
+Shape used_strides(const Shape& shape, const Shape& strides);
 
 /// Whether a pass of this thread over `shape` can compute the pending `x` as it goes.
 bool can_inline(const Array& x, const Shape& shape);

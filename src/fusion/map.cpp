@@ -10,22 +10,11 @@
 #include "fusion/direct.hpp"
 #include "fusion/emit.hpp"
 #include "fusion/graph.hpp"
-#include "fusion/long_chain.hpp"
 #include "fusion/observation.hpp"
-#include "fusion/pinned.hpp"
-#include "runtime/timeline.hpp"
 
 namespace plait::fusion {
 namespace {
 
-// A node past one of these bounds is evaluated as soon as it is made. A longer chain would save little, since memory
-// traffic is by then a small part of its time.
-constexpr int64_t kMostSteps = 120;
-constexpr int64_t kMostStepsOfLongChain = 200;
-constexpr int64_t kMostInputs = 16;
-// It may keep alive the larger of these: a few times its own size, or an amount too small to matter.
-constexpr int64_t kKeptBytesPerElement = 48;
-constexpr int64_t kKeptBytes = int64_t{16} << 20;
 // A result of this many elements asks for its memory at the call. A pass would spend hours on what should be refused.
 constexpr int64_t kVastElements = int64_t{1} << 40;
 
@@ -33,11 +22,6 @@ std::atomic<bool> enabled = [] {
   const char* setting = std::getenv("PLAIT_FUSION");
   return setting == nullptr || std::string_view(setting) != "0";
 }();
-
-// On a GPU a launch costs more than deferring, whatever the size.
-bool should_defer(int64_t count, Device device) {
-  return count >= (device.is_cpu() ? kSmallElements : 1) && count < kVastElements && !device.is_meta() && is_enabled();
-}
 
 bool is_host_scalar(const Array& x) { return x.rank() == 0 && x.device().is_cpu(); }
 
@@ -95,48 +79,9 @@ Array run_now(const Formula& formula, std::span<const Argument> arguments, const
   return result;
 }
 
-std::unique_ptr<Pending> new_work(const Formula& formula, const Shape& shape) {
-  std::unique_ptr<Pending> work(new Pending);
-  work->formula = formula;
-  work->shape = shape;
-  if (is_observed()) work->event = timeline::current();
-  return work;
-}
-
-Array defer(std::unique_ptr<Pending> work, Device device) {
-  const int64_t count = numel(work->shape);
-  Array result{Buffer::unfilled(work->formula.result, count, device), work->layout()};
-  const auto is_too_costly = [&](const Cost& cost) {
-    return cost.steps > (LongChain::depth() > 0 ? kMostStepsOfLongChain : kMostSteps) || cost.inputs > kMostInputs ||
-           (cost.bytes > kKeptBytes && cost.bytes / kKeptBytesPerElement > count);
-  };
-
-  std::unique_lock lock(graph().mutex);
-  bool run_at_once = false;
-  Cost cost = own_cost(*work);
-  for (const Input& input : work->inputs) {
-    const Buffer* operand = input.array.buffer.get();
-    if (operand == nullptr) continue;
-    run_at_once |= operand->exports > 0;
-    work->flat &= is_flat(input.array.layout, count);
-    if (!operand->is_pending()) continue;
-    const Pending& below = work_of(*operand);
-    work->flat &= below.flat;
-    cost = {cost.steps + below.cost.steps, cost.inputs + below.cost.inputs, cost.bytes + below.cost.bytes};
-  }
-  attach(*result.buffer, std::move(work));
-  // The quick sum counts shared operands each time they are used.
-  if (is_too_costly(cost)) cost = exact_cost(nodes_under(*result.buffer));
-  work_of(*result.buffer).cost = cost;
-  lock.unlock();
-
-  if (run_at_once || is_too_costly(cost)) evaluate(*result.buffer);
-  prepare_to_grow(device, kNodeBytes, result.buffer.get());
-  return result;
-}
-
 /// `argument` as an operand of pending work over `shape`: a number, a filled array, or one that can be inlined.
-Argument prepare(const Formula& formula, std::size_t i, const Argument& argument, const Shape& shape) {
+/// It may lie in `view`.
+Argument prepare(const Formula& formula, std::size_t i, const Argument& argument, const Shape& shape, Array& view) {
   const auto [x, number] = read_scalar(formula, i, argument);
   if (x == nullptr) return {.number = number};
   if (x->buffer->is_pending()) {
@@ -147,7 +92,7 @@ Argument prepare(const Formula& formula, std::size_t i, const Argument& argument
         return {.number = round_to(argument_dtype(formula, i), work.inputs[0].number)};
       const bool inlined = can_inline(*x, shape);
       lock.unlock();
-      if (!inlined) evaluate(*x->buffer);
+      if (!inlined) return {&(view = filled(in_any_order(*x))), {}};
     }
   }
   return {x, {}};
@@ -159,7 +104,8 @@ Array map_later(const Formula& formula, std::span<const Argument> arguments, con
   work->strides = strides;
   InlineVector<Argument, 3> numbers;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const Argument argument = prepare(formula, i, arguments[i], shape);
+    Array view;
+    const Argument argument = prepare(formula, i, arguments[i], shape, view);
     if (argument.array != nullptr) {
       work->inputs.emplace_back(*argument.array);
     } else {
@@ -178,7 +124,7 @@ Array map_later(const Formula& formula, std::span<const Argument> arguments, con
 Array map_into(const Formula& formula, std::span<const Argument> arguments, const Shape& shape, Device device,
                const Shape& strides) {
   if (!device.is_cpu()) check_supported(device, formula.operands);
-  return should_defer(numel(shape), device) ? map_later(formula, arguments, shape, device, strides)
+  return may_defer(numel(shape), device) ? map_later(formula, arguments, shape, device, strides)
                                             : run_now(formula, arguments, shape, device, strides);
 }
 
@@ -192,6 +138,11 @@ Array map_into(const Formula& formula, std::span<const Argument> arguments, cons
 
 bool is_enabled() { return enabled.load(std::memory_order_relaxed); }
 void set_enabled(bool on) { enabled = on; }
+
+// On a GPU a launch costs more than deferring, whatever the size.
+bool may_defer(int64_t count, Device device) {
+  return count >= (device.is_cpu() ? kSmallElements : 1) && count < kVastElements && !device.is_meta() && is_enabled();
+}
 
 Array map(const char* operation, const Formula& formula, std::span<const Argument> arguments) {
   if (awaits_observation()) [[unlikely]]
@@ -239,7 +190,7 @@ Array full(const Shape& shape, Scalar value, DType dtype, Device device) {
     return observed("full", {}, [=] { return full(shape, value, dtype, device); });
   const Formula formula{Op::constant, dtype, dtype};
   const Argument argument{.number = round_to(dtype, value)};
-  if (should_defer(numel(shape), device)) {
+  if (may_defer(numel(shape), device)) {
     std::unique_ptr<Pending> work = new_work(formula, shape);
     work->inputs.emplace_back(argument.number);
     return defer(std::move(work), device);
@@ -250,7 +201,7 @@ Array full(const Shape& shape, Scalar value, DType dtype, Device device) {
 Array positions(const Layout& layout, Device device) {
   if (awaits_observation()) [[unlikely]]
     return observed("arange", {}, [&] { return positions(layout, device); });
-  if (should_defer(layout.numel(), device)) {
+  if (may_defer(layout.numel(), device)) {
     std::unique_ptr<Pending> work = new_work({Op::position, int64, int64}, layout.shape);
     work->inputs.emplace_back(Array({}, int64, layout));
     work->flat = is_flat(layout, layout.numel());

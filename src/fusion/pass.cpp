@@ -59,11 +59,24 @@ bool only_widens(const Buffer& node) {
   return !source.buffer->is_pending() && element_size(source.dtype()) < element_size(node.dtype());
 }
 
+/// Whether two results of as many elements have one dtype, and lie in the same order.
+bool lie_alike(const Pending& a, DType dtype, const Shape& shape, const Shape& strides) {
+  if (a.formula.result != dtype || a.strides.empty() != strides.empty()) return false;
+  return strides.empty() || used_strides(a.shape, a.strides) == used_strides(shape, strides);
+}
+bool lie_alike(const Pending& a, const Pending& b) { return lie_alike(a, b.formula.result, b.shape, b.strides); }
+bool lie_alike(const Pending& a, const Array& b) { return lie_alike(a, b.dtype(), b.shape(), b.layout.strides); }
+
+/// The strides with which a pass over `shape` reaches the result of `work`.
+Shape result_strides(const Pending& work, const Shape& shape) {
+  return work.strides.empty() ? dense_strides(shape) : strides_in_pass(work.layout(), work.shape, shape);
+}
+
 /// Fills `node` without a Pass, if it is one short loop over filled arrays. Leaves `lock` held only if it does not.
 bool evaluate_directly(Buffer& node, std::unique_lock<std::mutex>& lock) {
   Pending& work = work_of(node);
   if (!node.device().is_cpu() || numel(work.shape) >= kDirectElements || work.busy_in == graph().era ||
-      work.formula.op == Op::position)
+      work.formula.op == Op::position || work.producer)
     return false;
   InlineVector<Argument, 3> arguments;
   for (const Input& input : work.inputs) {
@@ -115,22 +128,26 @@ Pass::Pass(const Array& source, const Shape& shape, Purpose purpose, Targets tar
   while (source.buffer->is_pending() || std::any_of(targets.begin(), targets.end(), is_read)) {
     detail::announce_long_work();  // another thread may be computing what this pass needs
     lock_ = std::unique_lock(graph().mutex);
-    const Ref<Buffer> first = plan(source, purpose, targets);
+    const auto [first, takes_any_order] = plan(source, purpose, targets);
     if (!first && !nodes_.empty()) {
       overwrites_ = device_.is_cpu() && !targets.empty() && !stored_.empty();
       emit_nodes();
       return;
     }
     lock_.unlock();
-    if (!first || purpose == Purpose::try_to_store) break;
-    evaluate(*first);
+    if (!first) break;
+    if (purpose != Purpose::try_to_store) {
+      takes_any_order ? evaluate_in_any_order(*first) : evaluate(*first);
+    } else if (first == source.buffer || !evaluate_unless_busy(*first)) {
+      break;
+    }
   }
   nodes_.clear();
   stored_.clear();
   if (!stores_source(purpose)) value = program.load(source.access(shape));
 }
 
-Ref<Buffer> Pass::plan(const Array& source, Purpose purpose, Targets targets) {
+Pass::Obstacle Pass::plan(const Array& source, Purpose purpose, Targets targets) {
   Buffer& root = *source.buffer;
   const auto is_busy = [](const Buffer* node) { return work_of(*node).busy_in == graph().era; };
   bool is_free = false;
@@ -140,34 +157,62 @@ Ref<Buffer> Pass::plan(const Array& source, Purpose purpose, Targets targets) {
     is_free = std::none_of(nodes_.begin(), nodes_.end(), is_busy);
     return is_free || purpose == Purpose::try_to_store;
   });
-  if (!is_free) return source.buffer;
+  if (!is_free) return {source.buffer};
 
-  if (!nodes_.empty() && !can_inline(source, program.shape)) return source.buffer;
+  if (!nodes_.empty() && !can_inline(source, program.shape)) return {source.buffer};
   for (const Array* target : targets)
-    if (Ref<Buffer> reader = find_reader(*target->buffer, nodes_)) return reader;
+    if (Ref<Buffer> reader = find_reader(*target->buffer, nodes_)) return {reader};
   if (nodes_.empty()) return {};
+  if (Obstacle obstacle = choose_product(purpose); obstacle.node) return obstacle;
 
   choose_stored(purpose, targets);
   // Nodes are bounded when they are made, but each one stored since may have become an input of its own.
   const Cost cost = exact_cost(nodes_);
   if (cost.steps < Program::kMostSteps && cost.inputs <= Program::kMostInputs && stored_.size() < Program::kMostOutputs)
     return {};
-  return Ref(nodes_[(nodes_.size() - 1) / 2]);
+  return {Ref(nodes_[(nodes_.size() - 1) / 2])};
+}
+
+Pass::Obstacle Pass::choose_product(Purpose purpose) {
+  // For each node, the product that is under it. Where two meet, the first is finished with its own epilogue.
+  Nodes products;
+  for (Buffer* node : nodes_) {
+    const Pending& work = work_of(*node);
+    Buffer *product = work.producer ? node : nullptr, *way_to_it = nullptr;
+    for (const Input& input : work.inputs) {
+      Buffer* operand = input.array.buffer.get();
+      Buffer* other = operand != nullptr && operand->is_pending() ? products[work_of(*operand).place] : nullptr;
+      if (other == nullptr || other == product) continue;
+      if (product != nullptr) return {Ref(way_to_it), true};
+      product = other;
+      way_to_it = operand;
+    }
+    products.push_back(product);
+  }
+  product_ = products.back();
+  if (product_ == nullptr || stores_source(purpose)) return {};
+  // An activation that is reduced, as in squeeze-and-excitation, is usually needed again.
+  const bool keeps_source = purpose == Purpose::read && work_of(*nodes_.back()).prefers_channels_last;
+  return {Ref(keeps_source ? nodes_.back() : product_), true};
 }
 
 // A node outlives the pass unless all its references come from nodes that are stored or die. One that does is stored
-// if this is its second computation, or if it reads what is about to be overwritten.
+// if this is its second computation, or if it reads what is about to be overwritten. A product is never computed twice,
+// and is also stored if its sums have nowhere else to go.
 void Pass::choose_stored(Purpose purpose, Targets targets) {
   stored_.clear();
   InlineVector<std::uint32_t, 32> dropped;
   dropped.resize(nodes_.size(), 0);
   dropped.back() = purpose == Purpose::consume ? 1 : 0;
+  const Pending& goal = work_of(*nodes_.back());
   for (std::size_t i = nodes_.size(); i-- > 0;) {
     Buffer* node = nodes_[i];
     const Pending& work = work_of(*node);
     const bool outlives = node->references() > dropped[i];
     const bool is_goal = stores_source(purpose) && node == nodes_.back();
-    if (is_goal || (outlives && ((work.computed && !only_widens(*node)) || reads(work, targets)))) {
+    const bool is_cheap = only_widens(*node) || (work.is_private_copy && lie_alike(goal, work.inputs[0].array));
+    if (is_goal || (node == product_ && (outlives || !lie_alike(goal, work))) ||
+        (outlives && ((work.computed && !is_cheap) || reads(work, targets)))) {
       stored_.push_back(node);
     } else if (outlives) {
       continue;
@@ -184,6 +229,11 @@ void Pass::emit_nodes() {
     const auto access = [&](const Layout& layout, void* memory, DType dtype) {
       return Access{memory, dtype, layout.offset, strides_in_pass(layout, work.shape, program.shape)};
     };
+    if (work.producer) {
+      product_input_ = program.inputs.size();
+      steps.push_back(program.load({nullptr, node->dtype(), 0, result_strides(work, program.shape)}));
+      continue;
+    }
     if (work.formula.op == Op::position) {
       steps.push_back(program.position(access(work.inputs[0].array.layout, nullptr, int64)));
       continue;
@@ -206,10 +256,23 @@ void Pass::emit_nodes() {
   value = steps.back();
   for (const Buffer* node : stored_) {
     const Pending& work = work_of(*node);
-    const Shape strides =
-        work.strides.empty() ? dense_strides(program.shape) : strides_in_pass(work.layout(), work.shape, program.shape);
-    program.outputs.push_back({{nullptr, node->dtype(), 0, strides}, steps[work.place]});
+    program.outputs.push_back({{nullptr, node->dtype(), 0, result_strides(work, program.shape)}, steps[work.place]});
   }
+}
+
+// The sums go to the product's own storage if that is among those stored, and else to the goal's.
+void Pass::run_product() {
+  const Pending& work = work_of(*product_);
+  const bool is_stored = std::ranges::find(stored_, product_) != stored_.end();
+  void* const sums = program.inputs[product_input_].memory = (is_stored ? product_ : stored_[0])->memory();
+  if (is_stored) program.outputs.erase_at(std::ranges::find(stored_, product_) - stored_.begin());
+  InlineVector<const Array*, 3> inputs;
+  for (const Input& input : work.inputs) inputs.push_back(&input.array);
+  ir::Epilogue epilogue{program, product_input_};
+  ++statistics().products;
+  statistics().operations += program.steps.size() - program.inputs.size() - program.constants.size();
+  backend_for(device_, work.producer->elements);
+  work.producer->run(inputs, sums, program.outputs.empty() ? nullptr : &epilogue);
 }
 
 void Pass::run() {
@@ -228,7 +291,7 @@ void Pass::run() {
       if (stored_[i]->memory() == nullptr) give_memory(*stored_[i]);
       program.outputs[i].target.memory = stored_[i]->memory();
     }
-    launch(device_, program);
+    product_ != nullptr ? run_product() : launch(device_, program);
   } catch (...) {
     finish(false);
     throw;
@@ -270,6 +333,7 @@ void settle_readers(Buffer& buffer) {
 void begin_export(Buffer& buffer) {
   evaluate(buffer);
   ++buffer.exports;
+  buffer.packed.drop();
   try {
     settle_readers(buffer);
   } catch (...) {

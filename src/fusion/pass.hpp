@@ -9,6 +9,8 @@ namespace plait::fusion {
 /// One Program that computes an array, with all that is pending under it, for some purpose: to store it, to reduce it
 /// or to write it elsewhere. The owner adds that purpose to `program` and calls `run`.
 ///
+/// A pass that stores may take in one product. The rest of it is then the epilogue of that product's kernel.
+///
 /// It holds the graph's lock from construction until `run`, if the source is pending. Whatever cannot be part of the
 /// pass is evaluated first.
 class Pass {
@@ -38,10 +40,18 @@ class Pass {
   std::uint8_t value = 0;
 
  private:
-  /// Sets `nodes_` and `stored_`, or returns what has to be evaluated first.
-  Ref<Buffer> plan(const Array& source, Purpose purpose, Targets targets);
+  /// What has to be evaluated before the pass can be planned.
+  struct Obstacle {
+    Ref<Buffer> node = {};
+    bool takes_any_order = false;
+  };
+
+  /// Sets `nodes_`, `stored_` and `product_`, unless there is an obstacle.
+  Obstacle plan(const Array& source, Purpose purpose, Targets targets);
+  Obstacle choose_product(Purpose purpose);
   void choose_stored(Purpose purpose, Targets targets);
   void emit_nodes();
+  void run_product();
   void finish(bool succeeded) noexcept;
 
   Device device_;
@@ -49,6 +59,9 @@ class Pass {
   Nodes nodes_;
   /// The first outputs of `program`.
   InlineVector<Buffer*, 8> stored_;
+  /// The node whose kernel runs the pass as its epilogue, if any, and the input of `program` that it gives.
+  Buffer* product_ = nullptr;
+  std::uint8_t product_input_ = 0;
   /// Whether this counts among the graph's `overwriting_passes` while it runs.
   bool overwrites_ = false;
 };
@@ -56,10 +69,13 @@ class Pass {
 /// Returns whether `buffer` is now filled. It never waits for a pass, and so may be called within one.
 bool evaluate_unless_busy(Buffer& buffer);
 
+/// As `evaluate`, but `node` may be left a pending copy of a filled storage in the private order.
+void evaluate_in_any_order(Buffer& node);
+
 /// Evaluates all pending work that reads `buffer`. Takes the graph's lock.
 void settle_readers(Buffer& buffer);
 
-/// Readies `buffer` for a kernel that writes to it outside a Pass. The caller then counts the write in `version`.
+/// Readies `buffer` for a kernel that writes to it outside a Pass. The caller then calls `count_write`.
 inline void begin_write(Buffer& buffer) {
   check_writable(buffer);
   evaluate(buffer);

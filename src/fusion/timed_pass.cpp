@@ -27,6 +27,7 @@ double cost_of(Op op) {
 }
 
 double cost_of(const Pending& work) {
+  if (work.producer) return work.producer->elements / static_cast<double>(numel(work.shape));
   double cost = cost_of(work.formula.op);
   for (const Input& input : work.inputs)
     if (input.array.buffer && !input.array.buffer->is_pending())

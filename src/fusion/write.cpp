@@ -73,6 +73,26 @@ bool try_write(const Array& target, const Array& source) {
   return true;
 }
 
+/// Makes `source`, which only the caller holds, the pending work of `target`, if that is a whole storage and waits for a
+/// product or lies in the private order. So an activation that works in place can still be an epilogue.
+bool try_write_later(const Array& target, const Array& source) {
+  Buffer &before = *target.buffer, &after = *source.buffer;
+  if (!before.is_pending() || !after.is_pending() || after.references() != 1 || &before == &after ||
+      target.dtype() != source.dtype() || target.device() != source.device() || target.shape() != source.shape() ||
+      used_strides(target.shape(), target.layout.strides) != used_strides(source.shape(), source.layout.strides))
+    return false;
+  const std::lock_guard lock(graph().mutex);
+  const auto is_free = [](const Array& x) {
+    return x.buffer->is_pending() && work_of(*x.buffer).busy_in != graph().era && can_inline(x, x.shape());
+  };
+  if (!is_free(target) || !is_free(source) || after.references() != 1) return false;
+  const Pending& work = work_of(before);
+  if (!(work.has_product || work.prefers_channels_last) || !is_within_bounds(work_of(after).cost, source.numel()))
+    return false;
+  exchange_work(before, after);
+  return true;
+}
+
 /// As `try_write`. It also declines if the work under `source` leaves no room for the rule.
 bool try_update(Pass::Targets targets, std::span<const Access> outputs, const Array& source, DType working,
                 const Rule& rule) {
@@ -119,13 +139,14 @@ void write(const Array& target, Array source) {
     return observed("copy_", {&target, &source}, [&] { write(target, std::move(source)); });
   check_writable(*target.buffer);
   if (target.numel() == 0) return;
+  if (try_write_later(target, source)) return target.buffer->count_write();
   evaluate(*target.buffer);
   // Python's `x[i] += y` ends by assigning the view to itself.
   if (!source.lies_on(target) && !try_copy_directly(target, source) && !try_write(target, source)) {
     source = set_apart(source);
     try_write(target, source);
   }
-  ++target.buffer->version;
+  target.buffer->count_write();
 }
 
 bool try_write_directly(const Array& target, const Formula& formula, std::span<const Argument> arguments) {
@@ -139,7 +160,7 @@ bool try_write_directly(const Array& target, const Formula& formula, std::span<c
       return false;
   }
   if (!run_directly(formula, arguments, target)) return false;
-  ++target.buffer->version;
+  target.buffer->count_write();
   return true;
 }
 
@@ -161,7 +182,7 @@ void update(const char* operation, std::span<const Array* const> targets, const 
   }
   if (!try_update(targets, outputs, source, working, rule))
     try_update(targets, outputs, set_apart(source), working, rule);
-  for (const Array* target : targets) ++target->buffer->version;
+  for (const Array* target : targets) target->buffer->count_write();
 }
 
 }  // namespace plait::fusion

@@ -14,6 +14,10 @@
 
 #include "ir/backend.hpp"
 
+namespace plait {
+class PackedForms;
+}
+
 namespace plait::ir {
 
 /// An input of any strides and dtype, or if `layout` is null an optional one that was left out.
@@ -22,6 +26,8 @@ struct Operand {
   DType dtype = float32;
   /// As in an Access. It is null until the kernel runs.
   void* memory = nullptr;
+  /// Where a running kernel may keep these elements packed. Null if they may change unnoticed.
+  PackedForms* packed = nullptr;
 
   explicit operator bool() const { return layout != nullptr; }
   const Shape& shape() const { return layout->shape; }
@@ -51,6 +57,14 @@ struct Result {
   Shape strides = {};
 };
 
+/// Elementwise work on the result of a kernel, which may do it a tile at a time while that is in cache.
+struct Epilogue {
+  /// Its shape has as many elements as the result. An output may lie exactly on that.
+  Program& program;
+  /// The input that is the result.
+  std::uint8_t result;
+};
+
 /// What a running kernel has besides its descriptor.
 class Launch {
  public:
@@ -64,6 +78,8 @@ class Launch {
   std::span<Result> results;
   /// That of the Kernel.
   void* context = nullptr;
+  /// Only for a Kernel that `takes_epilogue`, and even then it may be null.
+  Epilogue* epilogue = nullptr;
 
  protected:
   ~Launch() = default;
@@ -89,6 +105,8 @@ struct Kernel {
   bool (*run)(const void* descriptor, Launch& launch) = nullptr;
   Needs needs = {};
   void* context = nullptr;
+  /// Whether it can be run later, with an Epilogue. It then has one result, which it does not change.
+  bool takes_epilogue = false;
 
   explicit operator bool() const { return run != nullptr; }
 };

@@ -19,6 +19,7 @@
 #include "core/rounding.hpp"
 #include "runtime/control_groups.hpp"
 #include "runtime/memory_meter.hpp"
+#include "runtime/packed_weights.hpp"
 #include "runtime/sanitizer.hpp"
 #include "runtime/spare_memory.hpp"
 
@@ -256,7 +257,10 @@ void release_host(void* memory, std::size_t bytes) noexcept {
   cache.put(memory, size_class(bytes));
 }
 
-void empty_host_cache() noexcept { cache.clear(); }
+void empty_host_cache() noexcept {
+  drop_packed_weights();
+  cache.clear();
+}
 
 std::size_t cached_bytes() noexcept { return cache.kept(); }
 

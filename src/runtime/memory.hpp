@@ -13,6 +13,7 @@ void* allocate_host(std::size_t bytes);
 /// `bytes` is what was asked of `allocate_host`.
 void release_host(void* memory, std::size_t bytes) noexcept;
 
+/// Packed weights go too.
 void empty_host_cache() noexcept;
 /// How much released memory is being kept for reuse.
 std::size_t cached_bytes() noexcept;

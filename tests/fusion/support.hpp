@@ -3,6 +3,7 @@
 #include <plait/plait.hpp>
 
 #include "autograd/tensor_impl.hpp"
+#include "backends/cpu/inference/kernels.hpp"
 #include "fusion/fusion.hpp"
 
 namespace plait::test {
@@ -31,13 +32,15 @@ class Settings {
 
 inline bool is_pending(const Tensor& x) { return array_of(x).buffer->is_pending(); }
 
+inline bool has_pixel_kernels() { return cpu::inference::kernels() != nullptr; }
+
 /// What `work` asks of the backend.
 template <class F>
 fusion::Statistics count(const F& work) {
   const fusion::Statistics before = fusion::statistics();
   work();
   const fusion::Statistics after = fusion::statistics();
-  return {after.programs - before.programs, after.operations - before.operations, after.downloads - before.downloads};
+  return {after.programs - before.programs, after.operations - before.operations, after.products - before.products, after.downloads - before.downloads};
 }
 
 /// `f(0)`, `f(1)`, ... as float32.

@@ -10,6 +10,7 @@
 
 #include <plait/plait.hpp>
 
+#include "backends/cpu/inference/kernels.hpp"
 #include "kernels/wrapped_backend.hpp"
 
 namespace plait::test {
@@ -87,6 +88,9 @@ const Row kRows[] = {
     {{"convolution", "transposed_convolution", "correlation"},
      {{1, 3, 6, 4, 4}, {100, 3, 3, 1, 1}},
      [](Inputs x) { return F::conv3d(x[0], x[1]); }},
+    {{"pixel_convolution"},
+     {{2, 6, 19, 18}, {40, 3, 3, 2}},
+     [](Inputs x) { return F::conv2d(x[0], x[1], {.padding = 1, .groups = 2}); }},
     {{"extension"},
      {{2, 3, 9, 8}},
      [](Inputs x) {
@@ -283,6 +287,7 @@ struct Watched {
 TEST(Twins, EachKernelAgreesWithItsTwin) {
   for (const Row& row : kRows) {
     SCOPED_TRACE("row " + std::to_string(&row - kRows) + ", " + row.kernels[0]);
+    if (row.kernels[0] == std::string_view("pixel_convolution") && cpu::inference::kernels() == nullptr) continue;
     std::list<Watched> offered;
     bool declines = false;
     const WrappedBackend backend(Device(), [&](const ir::Request& request, Backend& inner) {

@@ -10,7 +10,8 @@ if(TEST nn_test_opencl)
                PROPERTY ENVIRONMENT GTEST_FILTER=*.MatchesTheReference:Activation.*)
 endif()
 
-plait_add_test(convolution_test SOURCES convolution_kernels_test.cpp convolution_test.cpp LIBRARIES plait_test_support)
+plait_add_test(convolution_test SOURCES convolution_kernels_test.cpp convolution_test.cpp inference_test.cpp
+               LIBRARIES plait_test_support)
 plait_test_on_opencl(convolution_test 400)
 if(TEST convolution_test_opencl)
   set_property(TEST convolution_test_opencl APPEND

@@ -36,7 +36,7 @@ class CpuBackend final : public Backend {
   ir::Kernel kernel_for(const ir::Request& request) override {
     return request.put_to(
         offer_softmax, offer_softmax_gradient, offer_norm, offer_norm_gradient, offer_biased_product,
-        offer_added_product, offer_attention, offer_attention_gradient, offer_convolution, offer_transposed_convolution,
+        offer_added_product, offer_attention, offer_attention_gradient, offer_convolution, offer_pixel_convolution, offer_transposed_convolution,
         offer_correlation, offer_window_maxima, offer_window_maxima_gradient, offer_window_sums, offer_box_sums,
         offer_resize, offer_count_values, offer_repeat_places, offer_search_sorted, offer_distances,
         offer_weighted_gaps, offer_mask_places, offer_mask_elements, offer_mask_spread, offer_scatter, offer_sort_first,

@@ -47,6 +47,7 @@ ir::Kernel offer_routed_sums(const ir::RoutedSums& asked);
 ir::Kernel offer_routed_winners(const ir::RoutedWinners& asked);
 
 ir::Kernel offer_convolution(const ir::Convolution& asked);
+ir::Kernel offer_pixel_convolution(const ir::PixelConvolution& asked);
 ir::Kernel offer_transposed_convolution(const ir::TransposedConvolution& asked);
 ir::Kernel offer_correlation(const ir::Correlation& asked);
 ir::Kernel offer_window_maxima(const ir::WindowMaxima& asked);

@@ -20,6 +20,19 @@ struct Convolution {
   static constexpr std::array kInputs{&Convolution::x, &Convolution::weight, &Convolution::bias};
 };
 
+/// Gives the `y` of images with its channels last in memory. A backend that declines only when `reuses_weight` is
+/// false must give the same bits as a Convolution, so that training and inference agree.
+struct PixelConvolution {
+  Window window;
+  int64_t groups;
+  /// Whether the weight is likely to be used again unchanged, as in inference.
+  bool reuses_weight = false;
+  Operand x = {}, weight = {}, bias = {};
+
+  static constexpr const char* kName = "pixel_convolution";
+  static constexpr std::array kInputs{&PixelConvolution::x, &PixelConvolution::weight, &PixelConvolution::bias};
+};
+
 /// Gives `x`. The padding is not negative.
 struct TransposedConvolution {
   Window window;

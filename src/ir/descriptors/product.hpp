@@ -7,8 +7,11 @@
 
 namespace plait::ir {
 
-/// `a @ b + bias`, for `a[..., k]` of one dimension or more, `b[k, n]` and `bias[n]`.
+/// `a @ b + bias`, for `a[..., k]` of one dimension or more, `b[k, n]` and `bias[n]`, which may be left out.
 struct BiasedProduct {
+  /// Whether `b` is a layer's weight, and whether it is likely to be used again unchanged, as in inference. The second
+  /// changes no bit of the result.
+  bool is_layer = false, reuses_weight = false;
   Operand a = {}, b = {}, bias = {};
 
   static constexpr const char* kName = "biased_product";

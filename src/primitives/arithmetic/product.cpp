@@ -1,12 +1,14 @@
 #include "primitives/arithmetic/product.hpp"
 
 #include "autograd/views.hpp"
+#include "core/limits.hpp"
 #include "fusion/observation.hpp"
 #include "fusion/pass.hpp"
 #include "fusion/pinned.hpp"
 #include "ir/descriptors/product.hpp"
 #include "primitives/kernels/call.hpp"
 #include "primitives/storage/view.hpp"
+#include "primitives/support/inference.hpp"
 
 namespace plait {
 namespace {
@@ -104,14 +106,42 @@ Array multiply_batches(const char* name, const Array& a, const Array& b) {
                            with_all_dims(a), with_all_dims(b)));
 }
 
+kernels::Work product_work(const char* operation, const Array& a, const Array& b) {
+  const double multiplications = static_cast<double>(a.numel()) * static_cast<double>(b.shape()[1]);
+  return {multiplications / kernels::kMultiplicationsPerElement, operation};
+}
+
+/// Whether the sizes agree, for a matrix `b`, and `bias` is null or a whole row of the product.
+bool is_row_of(const Array* bias, const Array& a, const Array& b) {
+  return a.shape().back() == b.shape()[0] && (bias == nullptr || bias->shape() == Shape{b.shape()[1]});
+}
+
+/// `a @ b + bias`, if a kernel takes it.
+std::optional<Array> biased_product(const char* operation, const Array& a, const Array& b, const Array* bias,
+                                    const ir::BiasedProduct& settings) {
+  if (!is_row_of(bias, a, b)) return {};
+  return kernels::ask(settings, {&a, &b, bias})
+      .pending_result({ending_in(a.shape(), {b.shape()[1]}), a.dtype()}, product_work(operation, a, b));
+}
+
+/// Whether `x` is a model's parameter, or a view of one.
+bool is_parameter(In x) {
+  const detail::TensorImpl& impl = impl_of(impl_of(x).base.defined() ? impl_of(x).base : x);
+  return impl.requires_grad && !impl.grad_fn;
+}
+
 /// Of two tensors of at least two dimensions each.
 struct Multiply {
   const char* name;
 
   Tensor run(In a, In b) const {
     const Array &left = array_of(a), &right = array_of(b);
-    return wrap(left.rank() > 2 || right.rank() > 2 ? multiply_batches(name, left, right)
-                                                    : multiply_arrays(left, right, Shape()));
+    if (left.rank() > 2 || right.rank() > 2) return wrap(multiply_batches(name, left, right));
+    if (left.dtype() == float32 && static_cast<double>(left.shape()[0]) * right.shape()[1] >= kSmallElements) {
+      if (auto found = biased_product(name, left, right, nullptr, {false, is_parameter(b) && is_inference(a, b)}))
+        return wrap(std::move(*found));
+    }
+    return wrap(multiply_arrays(left, right, Shape()));
   }
 
   Tensor batched(const Batcher& batch, In a, In b) const {
@@ -139,25 +169,8 @@ Tensor weighted_term(const char* name, In x, Scalar factor) {
   return is_one(factor) ? x : x * round_to(x.dtype(), factor);
 }
 
-kernels::Work product_work(const char* operation, const Array& a, const Array& b) {
-  const double multiplications = static_cast<double>(a.numel()) * static_cast<double>(b.shape()[1]);
-  return {multiplications / kernels::kMultiplicationsPerElement, operation};
-}
-
-/// Whether the sizes agree, for a matrix `b`, and `bias` is a whole row of the product.
-bool is_row_of(const Array& bias, const Array& a, const Array& b) {
-  return a.shape().back() == b.shape()[0] && bias.rank() == 1 && bias.shape()[0] == b.shape()[1];
-}
-
 bool adds_to_product(const Array& a, const Array& b, const Array& x, double alpha) {
   return alpha != 0 && a.shape()[1] == b.shape()[0] && broadcasts_to(x.shape(), {a.shape()[0], b.shape()[1]});
-}
-
-/// `a @ b + bias`, if a kernel takes it.
-std::optional<Array> biased_product(const char* operation, const Array& a, const Array& b, const Array& bias) {
-  if (!is_row_of(bias, a, b)) return {};
-  return kernels::ask(ir::BiasedProduct{}, {&a, &b, &bias})
-      .result({ending_in(a.shape(), {b.shape()[1]}), a.dtype()}, product_work(operation, a, b));
 }
 
 struct AddProduct {
@@ -167,7 +180,8 @@ struct AddProduct {
     const auto alpha = options.alpha.to<double>(), beta = options.beta.to<double>();
     const Array &left = array_of(a), &right = array_of(b), &addend = array_of(x);
     if (alpha == 1 && beta == 1)
-      if (auto found = biased_product("addmm", left, right, addend)) return wrap(std::move(*found));
+      if (auto found = biased_product("addmm", left, right, &addend, {true, is_inference(x, a, b)}))
+        return wrap(std::move(*found));
     if (!adds_to_product(left, right, addend, alpha)) return {};
     return wrap_found(
         kernels::ask(ir::AddedProduct{alpha, beta}, {&left, &right, &addend})
@@ -197,14 +211,17 @@ Tensor as_matrix(In x) { return x.ndim() == 1 ? x.unsqueeze(0) : x.flatten(0, -2
 /// A kernel adds the bias to its float32 sums, so half precision is rounded just once, as it always is on the CPU.
 struct AffineMap {
   std::optional<Tensor> kernel(In x, In weight, In bias) const {
-    if (!bias.defined()) return {};
+    if (!bias.defined() && x.dtype() != float32) return {};
     const Array& rows = array_of(weight);
     const Layout& layout = rows.layout;
     const Array columns =
         rows.with_layout({{layout.shape[1], layout.shape[0]}, {layout.strides[1], layout.strides[0]}, layout.offset});
-    const auto of = [&](In part) { return biased_product("linear", array_of(part), columns, array_of(bias)); };
-    if (x.numel() <= kSlabElements || !is_row_of(array_of(bias), array_of(x), columns) ||
-        !kernels::ask(ir::BiasedProduct{}, {&array_of(x), &columns, &array_of(bias)}))
+    const Array* const row = array_or_null(bias);
+    const auto of = [&, reuses_weight = is_inference(x, weight, bias)](In part) {
+      return biased_product("linear", array_of(part), columns, row, {true, reuses_weight});
+    };
+    if (x.numel() <= kSlabElements || !is_row_of(row, array_of(x), columns) ||
+        !kernels::ask(ir::BiasedProduct{}, {&array_of(x), &columns, row}))
       return wrap_found(of(x));
     return unrecorded([&] {
       return by_row_slabs(x, weight.size(0), [&](In part) { return wrap(kernels::granted("linear", of(part))); });
@@ -298,7 +315,7 @@ bool try_add_product_to(In x, In a, In b, const AddmmOptions& options) {
   if (!call) return false;
   fusion::begin_write(*target.buffer);
   call.run({}, nullptr, product_work("addmm_", left, right));
-  ++target.buffer->version;
+  target.buffer->count_write();
   return true;
 }
 

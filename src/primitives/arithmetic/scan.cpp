@@ -166,7 +166,7 @@ In scan_in_place(Reduce kind, In x, Dim dim) {
   const Array& array = array_of(x);
   fusion::begin_write(*array.buffer);
   RunningTotals{kind, d}.submit(array, array);
-  ++array.buffer->version;
+  array.buffer->count_write();
   return x;
 }
 

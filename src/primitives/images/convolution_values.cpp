@@ -6,6 +6,7 @@
 #include "primitives/arithmetic/product.hpp"
 #include "primitives/images/windows.hpp"
 #include "primitives/kernels/call.hpp"
+#include "primitives/support/inference.hpp"
 
 namespace plait {
 namespace {
@@ -14,18 +15,28 @@ kernels::Work filtering_work(In images, const Shape& weight, const Window& windo
   return {static_cast<double>(images.size(0)) * window.outputs() * numel(weight) / kernels::kMultiplicationsPerElement};
 }
 
+bool covers_input(const Window& window) {
+  const auto is_whole = [](const Slide& s) {
+    return s.output == 1 && s.padding == 0 && s.kernel == s.input && s.extent() == s.input;
+  };
+  return is_whole(window.rows) && is_whole(window.columns);
+}
+
+/// A single window of the whole input is a linear layer, where that is quicker.
+std::optional<Tensor> output_of_one_place(In x, In weight, In bias) {
+  if (!x.device().is_cpu() || x.dtype() != float32 || x.numel() == 0 || weight.numel() == 0) return {};
+  const Tensor y = unrecorded([&] { return affine_map(x.flatten(1), weight.flatten(1), bias); });
+  return wrap(array_of(y).with_layout(Layout::dense({x.size(0), weight.size(0), 1, 1})));
+}
+
 // The three maps, of operands that are whole and in the dtype to work in.
 
 struct WholeOutput : Filtering {
   Shape shape_for(In x, In weight) const { return output_shape({x.size(0), weight.size(0), 0, 0}, window); }
 
   std::optional<Tensor> kernel(In x, In weight, In bias) const {
-    const auto is_whole = [](const Slide& s) {
-      return s.output == 1 && s.padding == 0 && s.kernel == s.input && s.extent() == s.input;
-    };
-    const bool prefers_linear = x.device().is_cpu() && x.dtype() == float32 && x.numel() > 0 && weight.numel() > 0;
-    if (prefers_linear && groups == 1 && is_whole(window.rows) && is_whole(window.columns))
-      return affine_map(x.flatten(1), weight.flatten(1), bias).view(shape_for(x, weight));
+    if (groups == 1 && covers_input(window))
+      if (std::optional<Tensor> y = output_of_one_place(x, weight, bias)) return y;
     return wrap_found(
         kernels::ask(ir::Convolution{window, groups}, {&array_of(x), &array_of(weight), array_or_null(bias)})
             .result({shape_for(x, weight), x.dtype()}, filtering_work(x, weight.shape(), window)));
@@ -150,6 +161,20 @@ Tensor by_channels(const Blueprint& result, int64_t dim, int64_t weights, const 
 }
 
 }  // namespace
+
+std::optional<Tensor> find_output_by_pixels(In x, In weight, In bias, const Filtering& how) {
+  if (how.groups == 1 && covers_input(how.window)) return output_of_one_place(x, weight, bias);
+  const auto ask = [&](const Array& images) {
+    return kernels::ask(ir::PixelConvolution{how.window, how.groups, is_inference(x, weight, bias)}, {&images, &array_of(weight), array_or_null(bias)});
+  };
+  if (!ask(array_of(x))) return {};
+  const Shape shape = output_shape({x.size(0), weight.size(0), 0, 0}, how.window);
+  const Shape strides{how.window.outputs() * shape[1], 1, shape[3] * shape[1], shape[1]};
+  const kernels::Work work{filtering_work(x, weight.shape(), how.window).elements, "convolution"};
+  const Array images = fusion::in_any_order(array_of(x));
+  return wrap(fusion::in_private_order(kernels::granted(
+      work.operation, ask(images).pending_result({shape, x.dtype(), how.window.outputs() > 1 ? strides : Shape()}, work))));
+}
 
 Tensor find_output(In x, In weight, In bias, const Filtering& how) {
   const Blueprint y{output_shape({x.size(0), weight.size(0), 0, 0}, how.window), x.dtype(), x.device()};

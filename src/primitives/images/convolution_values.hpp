@@ -7,6 +7,8 @@
 namespace plait {
 
 // Of images.
+/// Pending, and in the private order. Nothing if the backend has no such kernel.
+std::optional<Tensor> find_output_by_pixels(In x, In weight, In bias, const Filtering& how);
 Tensor find_output(In x, In weight, In bias, const Filtering& how);
 Tensor find_input(In y, In weight, In bias, const Filtering& how);
 Tensor find_weight(In x, In y, const Filtering& how);

@@ -90,11 +90,13 @@ struct WholeMaxima {
 
   std::optional<ValuesAndIndices> kernel(In x) const {
     const Shape shape = output_shape(x.shape(), window);
+    const Array images = finds_taps ? array_of(x) : fusion::in_any_order(array_of(x));
     auto found =
-        kernels::ask(ir::WindowMaxima{window, finds_taps}, {&array_of(x)})
+        kernels::ask(ir::WindowMaxima{window, finds_taps}, {&images})
             .results<2>({{{shape, x.dtype()}, {shape, int32}}}, {static_cast<double>(numel(shape)) * window.taps()});
     if (!found) return {};
     auto& [values, taps] = *found;
+    if (images.buffer != array_of(x).buffer) values = fusion::in_private_order(values);
     return ValuesAndIndices{wrap(std::move(values)), finds_taps ? wrap(std::move(taps)) : Tensor()};
   }
 

@@ -31,16 +31,53 @@ class ArrayLaunch final : public ir::Launch {
   const char* operation_;
 };
 
+/// The memory of a pending result is there already.
+class GivenLaunch final : public ir::Launch {
+ public:
+  explicit GivenLaunch(void* out) : out_(out) {}
+  void* allocate(std::size_t) override { return out_; }
+
+ private:
+  void* out_;
+};
+
 }  // namespace
+
+ir::Operand operand_of(const Array& filled) {
+  Buffer& buffer = *filled.buffer;
+  return {&filled.layout, filled.dtype(), buffer.memory(), buffer.exports == 0 ? &buffer.packed : nullptr};
+}
+
+void run_with_epilogue(const ir::Kernel& kernel, const void* descriptor, void* out, ir::Epilogue* epilogue) {
+  GivenLaunch launch(out);
+  launch.context = kernel.context;
+  launch.epilogue = epilogue;
+  kernel.run(descriptor, launch);
+}
 
 ir::Operand Offer::prepare(std::size_t i, const Array& x, Array& copy) {
   const auto [form, needed] = kernel_.needs[i];
   const DType dtype = form == ir::Need::Form::converted ? needed : x.dtype();
-  const bool fits = form == ir::Need::Form::any || (dtype == x.dtype() && x.layout.is_contiguous());
-  if (!fits) copy = fusion::cast(x, dtype);
-  const Array& input = fits ? x : copy;
+  const auto fits = [&, form = form](const Array& input) {
+    return form == ir::Need::Form::any || (dtype == input.dtype() && input.layout.is_contiguous());
+  };
+  const bool fits_as_given = fits(x);
+  if (!fits_as_given) copy = fusion::in_any_order(x);
+  if (!fits_as_given && !fits(copy)) copy = fusion::cast(copy, dtype);
+  const Array& input = fits_as_given ? x : copy;
   fusion::evaluate(*input.buffer);
-  return {&input.layout, dtype, input.buffer->memory()};
+  return operand_of(input);
+}
+
+Array Offer::defer(const char* name, std::span<const Array* const> inputs, std::unique_ptr<fusion::Producer> producer,
+                   const ir::Result& planned, Work work) const {
+  std::optional<fusion::Observation> observation;
+  if (fusion::awaits_observation()) [[unlikely]]
+    observation.emplace(work.operation != nullptr ? work.operation : name, inputs);
+  producer->elements = std::max(work.elements, static_cast<double>(largest_input_));
+  Array result = fusion::produce(std::move(producer), inputs, planned);
+  if (observation) observation->finish({&result, 1});
+  return result;
 }
 
 bool Offer::launch(const char* name, std::span<const Array* const> inputs, const void* descriptor,

@@ -7,6 +7,7 @@
 #include "array/array.hpp"
 #include "backends/registry.hpp"
 #include "core/fail.hpp"
+#include "fusion/producer.hpp"
 #include "ir/kernel.hpp"
 
 namespace plait::kernels {
@@ -33,9 +34,30 @@ class Offer {
   bool launch(const char* name, std::span<const Array* const> inputs, const void* descriptor,
               std::span<ir::Result> planned, Array* made, Work work) const;
 
+  /// The result of `producer`, whose `inputs` have been prepared.
+  Array defer(const char* name, std::span<const Array* const> inputs, std::unique_ptr<fusion::Producer> producer,
+              const ir::Result& planned, Work work) const;
+
   ir::Kernel kernel_;
   Device device_;
   int64_t largest_input_ = 0;
+};
+
+ir::Operand operand_of(const Array& filled);
+void run_with_epilogue(const ir::Kernel& kernel, const void* descriptor, void* out, ir::Epilogue* epilogue);
+
+/// Its inputs are the first of the descriptor's.
+template <class Descriptor>
+struct PendingKernel final : fusion::Producer {
+  PendingKernel(const Descriptor& descriptor, const ir::Kernel& kernel) : descriptor(descriptor), kernel(kernel) {}
+
+  void run(std::span<const Array* const> inputs, void* out, ir::Epilogue* epilogue) override {
+    for (std::size_t i = 0; i < inputs.size(); ++i) descriptor.*Descriptor::kInputs[i] = operand_of(*inputs[i]);
+    run_with_epilogue(kernel, &descriptor, out, epilogue);
+  }
+
+  Descriptor descriptor;
+  ir::Kernel kernel;
 };
 
 /// A backend's answer to a descriptor; false if it declined.
@@ -72,6 +94,21 @@ class KernelCall : public Offer {
     std::optional<Array> made(std::in_place);
     if (!run({&planned, 1}, &*made, work)) made.reset();
     return made;
+  }
+
+  /// As `result`, but a large one is left pending if the kernel takes an epilogue. Only the last inputs may be null.
+  std::optional<Array> pending_result(ir::Result planned, Work work) {
+    if (work.operation != nullptr) check_shape(work.operation, planned.shape);
+    if (!kernel_.takes_epilogue || !fusion::may_defer(numel(planned.shape), device_))
+      return result(std::move(planned), work);
+    std::array<Array, kCount> copies;
+    InlineVector<const Array*, kCount> prepared;
+    for (std::size_t i = 0; i < kCount && inputs_[i] != nullptr; ++i) {
+      prepare(i, *inputs_[i], copies[i]);
+      prepared.push_back(copies[i].buffer ? &copies[i] : inputs_[i]);
+    }
+    return defer(Descriptor::kName, prepared, std::make_unique<PendingKernel<Descriptor>>(descriptor, kernel_), planned,
+                 work);
   }
 
   template <std::size_t N>

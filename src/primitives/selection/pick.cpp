@@ -69,7 +69,7 @@ void write_picked(const Array& table, const Picks& picks, const Array& values, c
   fusion::begin_write(*table.buffer);
   Selection selection = selection_of(table, safe, source);
   run(selection);
-  ++table.buffer->version;
+  table.buffer->count_write();
 }
 
 Array gather_picked(const Array& table, const Picks& picks) {

@@ -1,9 +1,9 @@
 // Pooling that needs no staging, and vectorises whatever the stride: along the rows of a plane, or along the channels.
 
 #include <algorithm>
-#include <cmath>
 
 #include "backends/cpu/convolution/convolution.hpp"
+#include "backends/cpu/convolution/kernels.hpp"
 #include "backends/cpu/convolution/tasks.hpp"
 
 namespace plait::cpu::conv {
@@ -14,24 +14,16 @@ void add_row(const T* __restrict from, int64_t count, T* __restrict to) {
   for (int64_t j = 0; j < count; ++j) to[j] += from[j];
 }
 
-template <class T>
-void raise_row(const T* __restrict from, int64_t count, T* __restrict to) {
-  for (int64_t j = 0; j < count; ++j) to[j] = ((from[j] > to[j]) | std::isnan(from[j])) ? from[j] : to[j];
-}
-
-template <class T, auto kFold>
-void fold_pixels(const Boxes& boxes, int64_t images, int64_t channels, const T* x, T* y) {
-  const int64_t height = std::ssize(boxes.rows);
+void fold_pixels(decltype(Kernels::sum_of_box) fold, const Boxes& boxes, int64_t images, int64_t channels, const float* x,
+                 float* y) {
+  const int64_t height = std::ssize(boxes.rows), row_step = boxes.width * channels;
   const int workers = workers_for(static_cast<double>(images * channels) * boxes.inputs(), kElementsPerWorker);
   parallel_tasks(workers, images * height, [&](int, int64_t row) {
-    const T* const image = x + row / height * boxes.inputs() * channels;
-    const auto pixel = [&](int64_t i, int64_t j) { return image + (i * boxes.width + j) * channels; };
     const auto [top, bottom] = boxes.rows[row % height];
-    T* out = y + row * std::ssize(boxes.columns) * channels;
+    const float* const line = x + (row / height * boxes.height + top) * row_step;
+    float* out = y + row * std::ssize(boxes.columns) * channels;
     for (const auto [left, right] : boxes.columns) {
-      std::copy_n(pixel(top, left), channels, out);
-      for (int64_t i = top; i < bottom; ++i)
-        for (int64_t j = i == top ? left + 1 : left; j < right; ++j) kFold(pixel(i, j), channels, out);
+      fold({line + left * channels, bottom - top, right - left, channels, row_step}, out);
       out += channels;
     }
   });
@@ -103,11 +95,11 @@ void spread_over_boxes(const Boxes& boxes, int64_t planes, const T* y, T* x) {
 }
 
 void pixel_maxima(const Boxes& boxes, int64_t images, int64_t channels, const float* x, float* y) {
-  fold_pixels<float, raise_row<float>>(boxes, images, channels, x, y);
+  fold_pixels(kernels().maximum_of_box, boxes, images, channels, x, y);
 }
 
 void pixel_sums(const Boxes& boxes, int64_t images, int64_t channels, const float* x, float* y) {
-  fold_pixels<float, add_row<float>>(boxes, images, channels, x, y);
+  fold_pixels(kernels().sum_of_box, boxes, images, channels, x, y);
 }
 
 template void box_sums(const Boxes&, int64_t, const float*, float*);

@@ -7,13 +7,14 @@
 
 #include "backends/cpu/convolution/kernels.hpp"
 #include "backends/cpu/convolution/special_cases.hpp"
+#include "backends/cpu/matmul/plan.hpp"
 #include "backends/cpu/partition.hpp"
 
 namespace plait::cpu::conv {
 namespace {
 
 // A packed block of 256 by 192, with its results, stays in an L2 of 512 KiB.
-constexpr int64_t kDepth = 256;
+constexpr int64_t kDepth = gemm::kTileDepth;
 constexpr int64_t kColumns = 192;
 constexpr int64_t kRows = 288;
 
@@ -46,12 +47,10 @@ void multiply_patches(const Convolution& c, const float* x, const float* weight,
   const Phases phases(c.window, false, c.depth);
   const Staged staged(phases, x, c.batch * c.groups * c.in);
 
-  // Only the split of the depth decides how sums are rounded.
   const int workers = workers_for(c.multiplications(), kMultiplicationsPerWorker);
-  const Split depths(depth, divide_up(depth, kDepth), 1);
   const Split columns = Split::among(workers, c.batch * places, kColumns, panel);
   const Split rows(c.out, std::max(divide_up(c.out, kRows), workers / (c.groups * columns.count)), gemm::kTileRows);
-  const int64_t panel_size = (depths.most + 1) * panel;
+  const int64_t panel_size = (std::min(depth, kDepth) + 1) * panel;
   const PerWorker<float> patches(workers, columns.most / panel * panel_size);
   const PerWorker<float> results(workers, rows.most * columns.most);
   const PerWorker<Piece> pieces(workers, columns.most);
@@ -68,12 +67,13 @@ void multiply_patches(const Convolution& c, const float* x, const float* weight,
     float* const sums = is_in_one_image ? output(across.first / places, across.first % places) : results[worker];
     const int64_t sums_row = is_in_one_image ? places : columns.most;
     const auto cut = cut_into_pieces(phases, c.groups * c.in * phases.size, across, panel_size, pieces[worker]);
-    for (int64_t i = 0; i < depths.count; ++i) {
-      const auto [first, size] = depths[i];
+    // Only the split of the depth decides how sums are rounded. It is that of the kernels for inference.
+    for (int64_t first = 0, size = 0; first < depth; first += size) {
+      size = gemm::next_depth(depth - first, kDepth);
       simd.read_patches({&phases, cut, first, size, panel}, staged.data() + group * c.in * phases.size,
                         patches[worker]);
       const gemm::Matrix<float> filters{weight + channel * depth + first, depth, 1};
-      gemm.tiles({down.size, across.size, size, filters, {patches[worker], panel, panel_size}, sums, sums_row, i > 0});
+      gemm.tiles({down.size, across.size, size, filters, {patches[worker], panel, panel_size}, sums, sums_row, first > 0});
     }
     if (is_in_one_image && bias == nullptr) return;
     for_each_image(places, across.first, across.size, [&](int64_t image, int64_t place, int64_t done, int64_t length) {

@@ -42,10 +42,10 @@ class Evenness {
   // The direct method for the strays of a weight that is even.
   void convolve_strays(const float* x, const float* weight, float* y);
   void correlate_strays(const float* x, const float* y, float* weight);
-
- private:
   /// The strays' row-major numbers in the weight, in ascending order.
   std::span<const int64_t> sorted_strays();
+
+ private:
   /// The number of the plane of `x`, or of `y`, that a filter meets in an image.
   int64_t input_plane(int64_t filter, int64_t image) const;
   int64_t output_plane(int64_t filter, int64_t image) const;

@@ -6,6 +6,7 @@
 #include <hwy/highway.h>
 
 #include "backends/cpu/convolution/halving-inl.hpp"
+#include "backends/cpu/convolution/pixels-inl.hpp"
 #include "backends/cpu/convolution/planes-inl.hpp"
 #include "backends/cpu/convolution/staging-inl.hpp"
 #include "backends/cpu/convolution/winograd-inl.hpp"
@@ -25,6 +26,8 @@ const Kernels* target_kernels() {
                                     maxima,
                                     halved_maxima,
                                     send_to_halved_taps,
+fold_box<true>,
+fold_box<false>,
                                     survey_filters,
                                     transform_filters,
                                     transform_tiles,

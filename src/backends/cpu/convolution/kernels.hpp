@@ -57,6 +57,12 @@ struct RowSurvey {
   bool is_uneven;
 };
 
+/// A box of pixels, each with its `channels` together. Those are at least kSlack.
+struct PixelBox {
+  const float* first;
+  int64_t height, width, channels, row_step;
+};
+
 /// The SIMD loops. They may overrun working memory by kSlack, but never a tensor.
 struct Kernels {
   /// Copies a plane over a staged one whose padding is `fill` already. Memory may be read up to `end`.
@@ -81,6 +87,9 @@ struct Kernels {
   // One plane in 2x2 windows at stride 2, and the gradient, which leaves alone an odd last row or column.
   void (*halved_maxima)(const Window& window, const float* x, float* y, std::int32_t* taps);
   void (*send_to_halved_taps)(const Window& window, const float* y, const std::int32_t* taps, float* x);
+  // For each channel, in row-major order.
+  void (*maximum_of_box)(const PixelBox& box, float* y);
+  void (*sum_of_box)(const PixelBox& box, float* y);
 
   // Winograd's F(2x2, 3x3). The points have a row for each filter or tile, and a column for each channel.
   /// Adds to `spreads`, and fills one of `rows` for each of `filters.count`.

@@ -51,7 +51,7 @@ inline void filter(const Phases& phases, const float* staged, const float* weigh
   for_each_band(grid, [&](const int64_t* rows, int64_t column) HWY_ATTR {
     Vector sums[kBand];
     PLAIT_UNROLLED
-    for (int r = 0; r < kBand; ++r) sums[r] = hn::Set(d, bias);
+    for (int r = 0; r < kBand; ++r) sums[r] = hn::Zero(d);
     for (std::size_t t = 0; t < taps.size(); ++t) {
       const Vector weight = hn::Set(d, weights[t]);
       const float* const from = staged + column + taps[t];
@@ -59,7 +59,7 @@ inline void filter(const Phases& phases, const float* staged, const float* weigh
       for (int r = 0; r < kBand; ++r) sums[r] = hn::MulAdd(hn::LoadU(d, from + rows[r] * pitch), weight, sums[r]);
     }
     PLAIT_UNROLLED
-    for (int r = 0; r < kBand; ++r) store_some(sums[r], d, y + rows[r] * width + column, end);
+    for (int r = 0; r < kBand; ++r) store_some(hn::Add(sums[r], hn::Set(d, bias)), d, y + rows[r] * width + column, end);
   });
 }
 

@@ -98,21 +98,38 @@ inline void transform_filters(const Filters& filters, Points<float> to) {
   }
 }
 
+/// `pixel(i)` gives each of the 4x4 inputs, in row-major order.
+template <class F>
+HWY_INLINE void transform_tile(const F& pixel, float* to, int64_t step) {
+  Four rows[4];
+  PLAIT_UNROLLED
+  for (int i = 0; i < 4; ++i) rows[i] = of_inputs(pixel(4 * i), pixel(4 * i + 1), pixel(4 * i + 2), pixel(4 * i + 3));
+  PLAIT_UNROLLED
+  for (int j = 0; j < 4; ++j, to += step)
+    store_points(of_inputs(rows[0].at[j], rows[1].at[j], rows[2].at[j], rows[3].at[j]), to, 4 * step);
+}
+
 inline void transform_tiles(Tiles tiles, const float* pixels, Points<float> to) {
   for (int64_t tile = 0; tile < tiles.count; ++tile) {
-    for (int64_t c = 0; c < tiles.channels; c += kWidth) {
-      const float* const x = pixels + c;
-      const std::int32_t* at = tiles.places + 16 * tile;
-      Four rows[4];
-      PLAIT_UNROLLED
-      for (int i = 0; i < 4; ++i, at += 4)
-        rows[i] = of_inputs(load(x + at[0]), load(x + at[1]), load(x + at[2]), load(x + at[3]));
-      float* target = to.data + tile * to.row + c;
-      PLAIT_UNROLLED
-      for (int j = 0; j < 4; ++j, target += to.step)
-        store_points(of_inputs(rows[0].at[j], rows[1].at[j], rows[2].at[j], rows[3].at[j]), target, 4 * to.step);
-    }
+    const std::int32_t* const at = tiles.places + 16 * tile;
+    for (int64_t c = 0; c < tiles.channels; c += kWidth)
+      transform_tile([&](int i) HWY_ATTR { return load(pixels + c + at[i]); }, to.data + tile * to.row + c, to.step);
   }
+}
+
+/// The 2x2 outputs, in row-major order, of 16 products that are `step` apart.
+HWY_INLINE Four outputs_of(const float* products, int64_t step) {
+  Four left;
+  Four right;
+  PLAIT_UNROLLED
+  for (int i = 0; i < 4; ++i) {
+    Four row;
+    PLAIT_UNROLLED
+    for (int j = 0; j < 4; ++j, products += step) row.at[j] = load(products);
+    left.at[i] = first_output(row);
+    right.at[i] = second_output(row);
+  }
+  return {first_output(left), first_output(right), second_output(left), second_output(right)};
 }
 
 inline bool transform_products(Tiles tiles, Points<const float> from, const float* biases, float* pixels) {
@@ -120,18 +137,7 @@ inline bool transform_products(Tiles tiles, Points<const float> from, const floa
   Vector flaws = hn::Zero(d);
   for (int64_t tile = 0; tile < tiles.count; ++tile) {
     for (int64_t c = 0; c < tiles.channels; c += kWidth) {
-      Four left;
-      Four right;
-      const float* source = from.data + tile * from.row + c;
-      PLAIT_UNROLLED
-      for (int i = 0; i < 4; ++i) {
-        Four row;
-        PLAIT_UNROLLED
-        for (int j = 0; j < 4; ++j, source += from.step) row.at[j] = load(source);
-        left.at[i] = first_output(row);
-        right.at[i] = second_output(row);
-      }
-      const Four y{first_output(left), first_output(right), second_output(left), second_output(right)};
+      const Four y = outputs_of(from.data + tile * from.row + c, from.step);
       const Vector bias = load(biases + c);
       float* targets[4];
       PLAIT_UNROLLED

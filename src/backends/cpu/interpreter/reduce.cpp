@@ -22,6 +22,36 @@ bool drop_squaring(Program& program) {
   return true;
 }
 
+/// Sums rows that are the columns of matrices in memory, as a mean over the pixels of a convolution's result does, with
+/// no transposition. Returns false, having done nothing, for any other Program.
+bool sum_transposed_rows(const Program& program, int64_t length) {
+  constexpr int64_t kLeastWidth = 16;
+  const Shape& shape = program.shape;
+  const Reduction& reduction = program.reductions[0];
+  if (program.steps.size() != 1 || program.steps[0].op != Op::load || program.steps[0].dtype != float32 ||
+      !program.outputs.empty() || program.reductions.size() > 1 || reduction.kind != Reduce::sum ||
+      reduction.dtype != float32 || !is_transposed(program.inputs[0]) || shape.size() > 3 || shape.back() != length ||
+      length > kLongestRow || shape[shape.size() - 2] < kLeastWidth)
+    return false;
+  const Access& x = program.inputs[0];
+  const int64_t width = shape[shape.size() - 2], matrices = numel(shape) / (width * length), pitch = x.strides.back();
+  const int64_t blocks = divide_up(length, kBlock);
+  const auto sum = kernels().folds->sum_columns_as_rows;
+  auto* const out = static_cast<float*>(reduction.memory);
+  const Scratch<float> partial(blocks > 1 ? matrices * blocks * width : 0);
+  share_work(matrices * blocks, numel(shape), 2, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t row = i % blocks * kBlock;
+      sum((blocks > 1 ? partial.data() : out) + i * width,
+          static_cast<const float*>(x.memory) + x.offset + i / blocks * x.strides[0] + row * pitch, pitch,
+          std::min(kBlock, length - row), width);
+    }
+  });
+  for (int64_t i = 0; blocks > 1 && i < matrices; ++i)
+    sum(out + i * width, partial.data() + i * blocks * width, width, blocks, width);
+  return true;
+}
+
 }  // namespace
 
 bool keeps_order(const Program& program) {
@@ -75,6 +105,7 @@ void reduce_in_one_pass(Program& program) {
   for (std::size_t d = split; d < rank; ++d)
     if (!is_reduced(d)) order[placed++] = d;
   rearrange(program, {order, rank});
+  if (inner == 1 && sum_transposed_rows(program, length)) return;
   const bool squares = drop_squaring(program);
 
   // A transposed input is gathered in panels, which have to be as narrow as the strips of columns that read them.

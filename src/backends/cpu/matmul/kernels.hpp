@@ -40,6 +40,8 @@ struct Block {
 
 /// The height of the usual tile.
 inline constexpr int64_t kTileRows = 6;
+/// A strip of a and a panel of b this deep share L1. It also bounds the chains of roundings.
+inline constexpr int64_t kTileDepth = 256;
 /// The lanes of the widest vector.
 inline constexpr int64_t kMostLanes = 16;
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backends/cpu/cpu.hpp"
+#include "backends/cpu/inference/epilogue.hpp"
 #include "backends/cpu/matmul/kernels.hpp"
 #include "backends/cpu/matmul/operand.hpp"
 #include "backends/cpu/matmul/plan.hpp"
@@ -84,12 +85,13 @@ template <class T>
 class Multiplication {
  public:
   Multiplication(const Product& product, const Problem& problem, const Kernels<T>& kernels, const T* bias,
-                 const Addend* addend = nullptr)
+                 const Addend* addend = nullptr, inference::Epilogue* epilogue = nullptr)
       : product_(product),
         p_(problem),
         kernels_(kernels),
         bias_(bias),
         addend_(addend),
+        epilogue_(epilogue),
         plan_(make_plan(problem, kernels.geometry)),
         down_(plan_.rows == p_.m ? 1 : divide_up(p_.m, plan_.rows)),
         across_(plan_.cols == p_.n ? 1 : divide_up(p_.n, plan_.cols)),
@@ -105,6 +107,7 @@ class Multiplication {
         run_task(task, on_stack ? stack : heap.data() + worker * plan_.scratch());
     });
     if (plan_.parts > 1) add_parts();
+    if (epilogue_ != nullptr) plan_.parts > 1 ? epilogue_->finish_whole() : epilogue_->end();
   }
 
  private:
@@ -125,7 +128,9 @@ class Multiplication {
 
     if (plan_.parts > 1 || !p_.stages_sums()) {
       T* out = plan_.parts > 1 ? partial_sums_.data() + part * results() : static_cast<T*>(product_.out);
-      return multiply(a, b, rows, cols, length, out + first, p_.n, bias, scratch);
+      multiply(a, b, rows, cols, length, out + first, p_.n, bias, scratch);
+      if (epilogue_ != nullptr && plan_.parts == 1) epilogue_->finish({row, rows}, {col, cols});
+      return;
     }
     T* sums = scratch + plan_.a_scratch + plan_.b_scratch;
     multiply(a, b, rows, cols, length, sums, cols, bias, scratch);
@@ -148,7 +153,7 @@ class Multiplication {
         plan_.dots ? Panels<T>{b_space, plan_.line(), panel} : Panels<T>{b_space, panel, (plan_.depth + 1) * panel};
     Block<T> block{0, n, 0, {}, {}, nullptr, c_row, false};
     for (int64_t done = 0; done < k; done += block.k, block.accumulate = true) {
-      block.k = plan_.next_depth(k - done);
+      block.k = next_depth(k - done, plan_.depth);
       if (done + block.k == k) block.bias = bias;
       const Operand b_block = plan_.dots ? b.from(done, 0).transposed() : b.from(done, 0);
       if (plan_.pack_b) {
@@ -202,6 +207,7 @@ class Multiplication {
   const Kernels<T>& kernels_;
   const T* const bias_;
   const Addend* const addend_;
+  inference::Epilogue* const epilogue_;
   const Plan plan_;
   const int64_t down_, across_;  // tasks per result
   const Scratch<T> partial_sums_;
@@ -318,6 +324,13 @@ void matmul(Product& product) {
 
 void matmul_and_add(Product& product, const float* bias) { gemm::multiply(product, bias); }
 void matmul_and_add(Product& product, const double* bias) { gemm::multiply(product, bias); }
+
+void matmul_and_finish(Product& product, const float* bias, inference::Epilogue& epilogue, bool is_as_packed) {
+  gemm::tame_strides(product);
+  gemm::Problem p = gemm::simplify(product);
+  p.is_as_packed = is_as_packed;
+  gemm::Multiplication(product, p, std::get<gemm::Kernels<float>>(gemm::kernel_table()), bias, nullptr, &epilogue).run();
+}
 
 void matmul_and_add(Product& product, const Addend& addend) {
   check_has_own_kernels("addmm", product.a.dtype);

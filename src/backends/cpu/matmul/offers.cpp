@@ -1,4 +1,5 @@
 #include "backends/cpu/offers.hpp"
+#include "backends/cpu/inference/linear.hpp"
 #include "backends/cpu/matmul/matmul.hpp"
 
 namespace plait::cpu {
@@ -26,11 +27,18 @@ ir::Kernel offer_biased_product(const ir::BiasedProduct& asked) {
   if (!is_floating_point(asked.a.dtype) || asked.b.size(1) == 1) return {};
   const ir::Needs needs{asked.a.rank() <= 2 || matrix_strides(asked.a) ? kAsItLies : kRowMajor, kAsItLies,
                         row_major_as(compute_type(asked.a.dtype))};
-  return make_kernel(asked, needs, [](const ir::BiasedProduct& p, ir::Launch& launch) {
+  ir::Kernel kernel = make_kernel(asked, needs, [](const ir::BiasedProduct& p, ir::Launch& launch) {
     Product product = product_of(p.a, p.b, launch.make());
     if (p.a.dtype == float64) return matmul_and_add(product, p.bias.data<const double>());
-    matmul_and_add(product, p.bias.data<const float>());
+    const float* const bias = p.bias.data<const float>();
+    const bool suits_packing = inference::suits_packed_weight(product, p.is_layer);
+    if (!suits_packing && launch.epilogue == nullptr) return matmul_and_add(product, bias);
+    inference::Epilogue epilogue(launch.epilogue, product.m, product.n);
+    if (!suits_packing || !p.reuses_weight || !inference::multiply_by_packed_weight(product, p.b.packed, bias, epilogue))
+      matmul_and_finish(product, bias, epilogue, suits_packing);
   });
+  kernel.takes_epilogue = asked.a.dtype == float32;
+  return kernel;
 }
 
 ir::Kernel offer_added_product(const ir::AddedProduct& asked) {

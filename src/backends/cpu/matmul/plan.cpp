@@ -14,8 +14,6 @@ namespace {
 constexpr int64_t kL1Bytes = 32 << 10;
 // Half of a small L2, leaving room for a and the results on their way through.
 constexpr int64_t kPackedBytes = 256 << 10;
-// A strip of a and a panel of b this deep share L1. It also bounds the chains of roundings.
-constexpr int64_t kTileDepth = 256;
 constexpr int64_t kLeastDepth = 4 * kMostLanes;
 // Enough rows that a transposed a is read in whole cache lines.
 constexpr int64_t kStripRows = 8 * kTileRows;
@@ -50,7 +48,7 @@ bool prefers_dots(const Problem& p, Geometry geometry) {
 int64_t dot_depth(int64_t vector_bytes) { return 64 * std::min<int64_t>(vector_bytes, 32); }
 
 void choose_method(const Problem& p, Geometry geometry, Plan& plan) {
-  plan.dots = prefers_dots(p, geometry);
+  plan.dots = !p.is_as_packed && prefers_dots(p, geometry);
   if (plan.dots) {
     plan.pack_a = p.widens() || p.a_col != 1;
     plan.pack_b = p.b_row != 1;
@@ -64,7 +62,7 @@ void choose_method(const Problem& p, Geometry geometry, Plan& plan) {
   plan.depth = kTileDepth;
   const bool far_rows = p.b_col == 1 && !fits_l1(p.b_row);
   // Few rows of a cannot repay a deep block. They take b from memory in as few streams as the prefetcher can follow.
-  const bool streams = far_rows && p.m <= 2 * kTileRows;
+  const bool streams = far_rows && p.m <= 2 * kTileRows && !p.is_as_packed;
   if (streams) plan.depth = p.m <= 4 ? 8 : 16;
   // Each row of a would widen b again.
   const bool widens_ahead = p.widens() && (p.m > 4 || p.n < geometry.lanes);
@@ -78,7 +76,7 @@ int64_t choose_parts(const Problem& p, const Plan& plan) {
   constexpr int64_t kMostParts = 256;
   constexpr int64_t kMostPartialSums = 1 << 20;
   const int64_t results = p.batch * p.m * p.n;
-  if (results > kFewResults || has_small_operands(p)) return 1;
+  if (results > kFewResults || has_small_operands(p) || p.is_as_packed) return 1;
   // A part must dwarf both the adding of its results and the cost of a task.
   const int64_t least_depth =
       std::max({plan.depth, kTileDepth, 16 * std::min(p.m, p.n), 2 * kSmallElements / std::max(p.m, p.n)});

@@ -14,6 +14,8 @@ struct Problem {
   int64_t a_row, a_col, b_row, b_col;
   int64_t element_size;
   bool has_addend = false;
+  /// Whether the sums must have the bits that they get once `b` has been packed and kept.
+  bool is_as_packed = false;
 
   int64_t sum_size() const { return widens() ? 4 : element_size; }
   bool widens() const { return element_size < 4; }
@@ -43,13 +45,13 @@ struct Plan {
 
   /// The stride of packed lines of k. The padding keeps them out of each other's cache sets.
   int64_t line() const { return depth + kMostLanes; }
-
-  /// How much of k to take when `left` remains. Evening out the last two steps keeps dots at kMostLanes or more.
-  int64_t next_depth(int64_t left) const {
-    if (left <= depth) return left;
-    return left >= 2 * depth ? depth : std::min(round_up(left / 2, kMostLanes), depth);
-  }
 };
+
+/// How much of k to take when `left` remains. Evening out the last two steps keeps dots at kMostLanes or more.
+inline int64_t next_depth(int64_t left, int64_t depth) {
+  if (left <= depth) return left;
+  return left >= 2 * depth ? depth : std::min(round_up(left / 2, kMostLanes), depth);
+}
 
 inline bool fits_stack(const Problem& problem, const Plan& plan) {
   return plan.scratch() * problem.sum_size() <= kStackBytes;

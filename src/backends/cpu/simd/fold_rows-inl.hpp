@@ -63,6 +63,42 @@ HWY_INLINE Read<In> fold_ordered(const In* in, int64_t count) {
   return fold_lanes<kKind>(d, total);
 }
 
+/// The additions of `fold_ordered`, with a vector of columns in place of each lane.
+inline void sum_columns_as_rows(float* out, const float* in, int64_t pitch, int64_t rows, int64_t width) {
+  constexpr int64_t kStep = kLanes<float>;
+  const hn::ScalableTag<float> d;
+  const int64_t step = rows < kStep ? 1 : kStep, in_fours = step == kStep ? rows / (4 * step) * 4 * step : 0;
+  const int64_t in_whole = rows / step * step;
+  for (int64_t next = 0; next < width; next += kStep) {
+    const int64_t column = std::min(next, width - kStep);
+    const auto row = [&](int64_t i) HWY_ATTR { return hn::LoadU(d, in + i * pitch + column); };
+    hn::Vec<decltype(d)> totals[kStep];
+    PLAIT_ROLLED
+    for (int64_t lane = 0; lane < step; ++lane) {
+      auto total = row(lane);
+      if (in_fours > 0) {
+        auto second = row(step + lane), third = row(2 * step + lane), fourth = row(3 * step + lane);
+        PLAIT_ROLLED
+        for (int64_t i = 4 * step + lane; i < in_fours; i += 4 * step) {
+          total = hn::Add(total, row(i));
+          second = hn::Add(second, row(i + step));
+          third = hn::Add(third, row(i + 2 * step));
+          fourth = hn::Add(fourth, row(i + 3 * step));
+        }
+        total = hn::Add(hn::Add(total, second), hn::Add(third, fourth));
+      }
+      PLAIT_ROLLED
+      for (int64_t i = std::max(in_fours, step) + lane; i < in_whole; i += step) total = hn::Add(total, row(i));
+      totals[lane] = rows - step + lane >= in_whole ? hn::Add(total, row(rows - step + lane)) : total;
+    }
+    for (int64_t half = step / 2; half > 0; half /= 2) {
+      PLAIT_ROLLED
+      for (int64_t lane = 0; lane < half; ++lane) totals[lane] = hn::Add(totals[lane], totals[lane + half]);
+    }
+    hn::StoreU(totals[0], d, out + column);
+  }
+}
+
 /// The extreme of a row of any length, for those that `find_extreme` cannot take.
 template <Reduce kKind, class In, class D>
 HWY_INLINE Read<In> careful_extreme(D d, const In* in, int64_t count) {

@@ -73,6 +73,7 @@ template <class T>
 
 Folds make_folds() {
   Folds folds{};
+  folds.sum_columns_as_rows = sum_columns_as_rows;
   install_wide<float>(folds);
   install_wide<double>(folds);
   install_wide<int64_t, std::uint64_t>(folds);

@@ -1,0 +1,254 @@
+// Tiles of registers with a channel in each lane, and their epilogues. Included once for each SIMD target.
+#if defined(PLAIT_INFERENCE_TILES_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef PLAIT_INFERENCE_TILES_INL
+#undef PLAIT_INFERENCE_TILES_INL
+#else
+#define PLAIT_INFERENCE_TILES_INL
+#endif
+
+#include <algorithm>
+
+#include <hwy/highway.h>
+
+#include "backends/cpu/inference/kernels.hpp"
+#include "backends/cpu/matmul/tiles-inl.hpp"
+#include "core/rounding.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace plait::cpu::inference::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using Vector = hn::Vec<Floats>;
+constexpr int64_t kWidth = cpu::HWY_NAMESPACE::kLanes<float>;
+constexpr int kMostVectors = gemm::HWY_NAMESPACE::kTileVectors;
+
+/// What padding reads.
+alignas(64) inline constexpr float kZeros[kDepth] = {};
+
+HWY_INLINE Vector load(const float* from) { return hn::LoadU(Floats(), from); }
+
+/// Hides where a pointer came from. GCC would otherwise work out every address of a tile ahead, and spill them all.
+template <class T>
+HWY_INLINE T* opaque(T* pointer) {
+  asm volatile("" : "+r"(pointer));
+  return pointer;
+}
+
+/// From the first column of a panel to that of vector `v` of V.
+template <int V>
+HWY_INLINE int64_t column_of(int v, int64_t last) {
+  return v == 0 ? 0 : v == V - 1 ? last : v * kWidth;
+}
+
+#define PLAIT_FOR_TILE(r, v) \
+  PLAIT_UNROLLED             \
+  for (int r = 0; r < R; ++r) PLAIT_UNROLLED for (int v = 0; v < V; ++v)
+
+/// Adds to a tile, or multiplies it by, its part of `matrix`. `place(r)` is where row `r` starts.
+template <bool kAdds, int R, int V, class Place>
+HWY_INLINE void combine_with(Vector (&sums)[R][V], const float* matrix, int64_t last, const Place& place) {
+  PLAIT_UNROLLED
+  for (int r = 0; r < R; ++r) {
+    const float* const row = opaque(matrix + place(r));
+    PLAIT_UNROLLED
+    for (int v = 0; v < V; ++v) {
+      const Vector other = load(row + column_of<V>(v, last));
+      sums[r][v] = kAdds ? hn::Add(sums[r][v], other) : hn::Mul(sums[r][v], other);
+    }
+  }
+}
+
+/// Takes a tile through `links` and stores it. Of rows that have one place, the first is stored last.
+template <int R, int V, class Place>
+HWY_INLINE void finish(Vector (&sums)[R][V], std::span<const Link> links, int64_t first, int64_t last,
+                       const Place& place, float* y) {
+  using Kind = Link::Kind;
+  const Floats d;
+  for (const Link& link : links) {
+    if (link.kind < Kind::minimum) {
+      Vector row[V];
+      if (link.operand != nullptr) {
+        const float* const from = opaque(link.operand + first);
+        PLAIT_UNROLLED
+        for (int v = 0; v < V; ++v) row[v] = load(from + column_of<V>(v, last));
+      } else {
+        PLAIT_UNROLLED
+        for (int v = 0; v < V; ++v) row[v] = hn::Set(d, link.splat);
+      }
+      if (link.kind == Kind::add) {
+        PLAIT_FOR_TILE(r, v) sums[r][v] = hn::Add(sums[r][v], row[v]);
+      } else if (link.kind == Kind::sub) {
+        PLAIT_FOR_TILE(r, v) sums[r][v] = hn::Sub(sums[r][v], row[v]);
+      } else {
+        PLAIT_FOR_TILE(r, v) sums[r][v] = hn::Mul(sums[r][v], row[v]);
+      }
+    } else if (link.kind == Kind::maximum) {
+      const Vector bound = hn::Set(d, link.splat);
+      PLAIT_FOR_TILE(r, v) sums[r][v] = hn::IfThenElse(hn::Le(sums[r][v], bound), bound, sums[r][v]);
+    } else if (link.kind == Kind::minimum) {
+      const Vector bound = hn::Set(d, link.splat);
+      PLAIT_FOR_TILE(r, v) sums[r][v] = hn::IfThenElse(hn::Ge(sums[r][v], bound), bound, sums[r][v]);
+    } else if (link.kind <= Kind::gate) {
+      HWY_ALIGN float given[R][V][kWidth], found[R][V][kWidth];
+      PLAIT_FOR_TILE(r, v) hn::Store(sums[r][v], d, given[r][v]);
+      link.function(found, given, given, R * V * kWidth);
+      PLAIT_FOR_TILE(r, v) sums[r][v] = hn::Load(d, found[r][v]);
+      if (link.kind == Kind::gate) PLAIT_FOR_TILE(r, v) sums[r][v] = hn::Mul(hn::Load(d, given[r][v]), sums[r][v]);
+    } else if (link.kind == Kind::add_matrix) {
+      combine_with<true>(sums, link.operand + first, last, place);
+    } else {
+      combine_with<false>(sums, link.operand + first, last, place);
+    }
+  }
+  PLAIT_UNROLLED
+  for (int r = R - 1; r >= 0; --r) {
+    float* const row = opaque(y + first + place(r));
+    PLAIT_UNROLLED
+    for (int v = 0; v < V; ++v) hn::StoreU(sums[r][v], d, row + column_of<V>(v, last));
+  }
+}
+
+/// Asks for the lines that a tile will end on, so that they arrive while it multiplies.
+template <int R, int V>
+HWY_INLINE void prefetch_tile(const Row* rows, const float* matrix) {
+  PLAIT_UNROLLED
+  for (int r = 0; r < R; ++r) {
+    const float* const row = opaque(matrix + rows[r].place);
+    PLAIT_UNROLLED
+    for (int64_t column = 0; column < V * kWidth; column += kMostLanes) __builtin_prefetch(row + column);
+  }
+}
+
+HWY_INLINE const float* matrix_among(std::span<const Link> links) {
+  for (const Link& link : links)
+    if (link.kind >= Link::Kind::add_matrix) return link.operand;
+  return nullptr;
+}
+
+/// Walks the next sweep's weights in two streams, a little for each term, so that memory is never idle.
+struct Lookahead {
+  HWY_INLINE explicit Lookahead(const Sweep& s)
+      : at(reinterpret_cast<std::uintptr_t>(s.next)),
+        gap(s.next_bytes / 2),
+        step(std::min<int64_t>(divide_up(gap, divide_up(s.count, kTileRows) * s.segments * s.length), 64)) {}
+
+  HWY_INLINE void advance() {
+    __builtin_prefetch(reinterpret_cast<const void*>(at), 0, 2);        // NOLINT(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(at + gap), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+    at += step;
+  }
+
+  std::uintptr_t at, gap, step;
+};
+
+template <int R, int V>
+HWY_INLINE void add_outer_product(Vector (&sums)[R][V], const float* (&inputs)[R], int64_t k, const float* weights) {
+  Vector row[V];
+  PLAIT_UNROLLED
+  for (int v = 0; v < V; ++v) row[v] = hn::Load(Floats(), weights + v * kWidth);
+  PLAIT_FOR_TILE(r, v) sums[r][v] = hn::MulAdd(hn::Set(Floats(), inputs[r][k]), row[v], sums[r][v]);
+}
+
+/// Each sum is one chain of multiply-adds in the order of its terms, whatever tile it falls in.
+template <int R, int V>
+HWY_NOINLINE void dense_tile(const Sweep& s, const Row* rows, const float* matrix, Lookahead& lookahead) {
+  prefetch_tile<R, V>(rows, s.sums + s.panel.first);
+  if (matrix != nullptr) prefetch_tile<R, V>(rows, matrix + s.panel.first);
+  Vector sums[R][V];
+  PLAIT_FOR_TILE(r, v) sums[r][v] = hn::Zero(Floats());
+  const float* weights = s.weights;
+  int64_t segment = s.first_segment;
+  do {
+    const float* inputs[R];
+    const float* const x = s.x + s.offsets[segment];
+    PLAIT_UNROLLED
+    for (int r = 0; r < R; ++r) inputs[r] = (rows[r].present >> (segment & 63) & 1) != 0 ? x + rows[r].start : kZeros;
+    const int64_t length = s.length;
+    int64_t k = 0;
+    if (lookahead.step == 0) {
+      do {
+        add_outer_product(sums, inputs, k, weights);
+        weights += V * kWidth;
+      } while (++k < length);
+    } else {
+      Lookahead ahead = lookahead;
+      do {
+        ahead.advance();
+        add_outer_product(sums, inputs, k, weights);
+        weights += V * kWidth;
+      } while (++k < length);
+      lookahead.at = ahead.at;
+    }
+  } while (++segment < s.first_segment + s.segments);
+  const int64_t first = s.panel.first, last = s.panel.last - first;
+  const auto place = [rows = opaque(rows)](int r) { return rows[r].place; };
+  if (s.accumulates) combine_with<true>(sums, s.sums + first, last, place);
+  finish(sums, s.links, first, last, place, s.sums);
+}
+
+template <int V>
+void sweep_dense(const Sweep& s) {
+  constexpr int kShortRows = 4;
+  const float* const matrix = matrix_among(s.links);
+  Lookahead ahead(s);
+  const Row* rows = s.rows;
+  int64_t left = s.count;
+  // Tiles of the two heights leave at most one row to be done twice.
+  for (; left > kShortRows && (left <= kTileRows || left > 2 * kShortRows); left -= kTileRows, rows += kTileRows)
+    dense_tile<kTileRows, V>(s, rows, matrix, ahead);
+  for (; left > 0; left -= kShortRows, rows += kShortRows) dense_tile<kShortRows, V>(s, rows, matrix, ahead);
+}
+
+template <int R, int V>
+HWY_NOINLINE void depthwise_tile(const Sweep& s, const Row* rows) {
+  const int64_t first = s.panel.first, last = s.panel.last - first;
+  prefetch_tile<R, V>(rows, s.sums + first);
+  Vector sums[R][V];
+  PLAIT_FOR_TILE(r, v) sums[r][v] = hn::Zero(Floats());
+  std::uint64_t present = ~std::uint64_t{0};
+  PLAIT_UNROLLED
+  for (int r = 0; r < R; ++r) present &= rows[r].present;
+  const float* weights = s.weights;
+  int64_t tap = 0;
+  do {
+    const float* const x = s.x + first + s.offsets[tap];
+    Vector filter[V];
+    PLAIT_UNROLLED
+    for (int v = 0; v < V; ++v) filter[v] = hn::Load(Floats(), weights + v * kWidth);
+    const auto add_row = [&](int r, const float* input) HWY_ATTR {
+      PLAIT_UNROLLED
+      for (int v = 0; v < V; ++v) sums[r][v] = hn::MulAdd(load(input + column_of<V>(v, last)), filter[v], sums[r][v]);
+    };
+    const std::uint64_t bit = std::uint64_t{1} << (tap & 63);
+    if ((present & bit) != 0) {
+      PLAIT_UNROLLED
+      for (int r = 0; r < R; ++r) add_row(r, opaque(x + rows[r].start));
+    } else {
+      PLAIT_UNROLLED
+      for (int r = 0; r < R; ++r) add_row(r, opaque((rows[r].present & bit) != 0 ? x + rows[r].start : kZeros));
+    }
+    weights += V * kWidth;
+  } while (++tap < s.segments);
+  finish(
+      sums, s.links, first, last, [rows = opaque(rows)](int r) { return rows[r].place; }, s.sums);
+}
+
+template <int V>
+void sweep_depthwise(const Sweep& s) {
+  for (int64_t row = 0; row < s.count; row += kTileRows) depthwise_tile<kTileRows, V>(s, s.rows + row);
+}
+
+inline void interleave_three(const float* from, int64_t plane, int64_t count, float* to) {
+  int64_t i = 0;
+  for (; i + kWidth <= count; i += kWidth)
+    hn::StoreInterleaved3(load(from + i), load(from + plane + i), load(from + 2 * plane + i), Floats(), to + 3 * i);
+  for (; i < count; ++i)
+    for (int c = 0; c < 3; ++c) to[3 * i + c] = from[c * plane + i];
+}
+
+}  // namespace plait::cpu::inference::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

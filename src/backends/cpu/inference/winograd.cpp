@@ -1,0 +1,192 @@
+// Winograd's F(2x2, 3x3) on pixels. convolution/README.md says which weights it takes.
+
+#include <atomic>
+#include <cstdlib>
+
+#include "backends/cpu/convolution/evenness.hpp"
+#include "backends/cpu/inference/layers.hpp"
+
+namespace plait::cpu::inference {
+inline int64_t knob(const char* name, int64_t usual) {
+  const char* s = std::getenv(name);
+  return s ? std::atoll(s) : usual;
+}
+namespace {
+
+using conv::Split;
+
+constexpr int64_t kPoints = 16;
+constexpr int64_t kMostTiles = 16 * kTileRows;
+
+/// From one of the 16 matrices to the next: an odd number of cache lines, so that they do not share a set.
+int64_t point_step(int64_t size) { return round_up(size, 2 * kMostLanes) + kMostLanes; }
+
+/// The column of the result that lane `lane` of vector `v` of `panel` holds.
+int64_t column_in(Panel panel, int64_t lanes, int64_t v, int64_t lane) {
+  return (v == panel.vectors - 1 ? panel.last : panel.first + v * lanes) + lane;
+}
+
+bool has_exact_sums(const Filters& filters, int64_t columns) {
+  for (int64_t column = 0; column < columns; ++column) {
+    const std::span<const float> filter(filters.data + column * filters.column_step, 9 * filters.channels);
+    if (conv::has_one_sign(filter) || conv::are_round_numbers(filter)) return true;
+  }
+  return false;
+}
+
+/// `numbers` count the filters by their lane among all the panels, and then by their channel.
+std::vector<Stray> strays_among(std::span<const int64_t> numbers, const Filters& filters, const Panels& panels) {
+  const int64_t lanes = panels.lanes();
+  std::vector<Stray> strays;
+  std::size_t vector_start = 0;
+  int64_t panel = 0;
+  for (const int64_t number : numbers) {
+    const int64_t channel = number % filters.channels, lane = number / filters.channels % lanes;
+    const int64_t vector = number / filters.channels / lanes;
+    if (strays.empty() || strays.back().vector != vector) vector_start = strays.size();
+    while (panels.first_vector(panel + 1) <= vector) ++panel;
+    auto stray = std::ranges::find(strays.begin() + static_cast<int64_t>(vector_start), strays.end(), channel, &Stray::channel);
+    if (stray == strays.end()) stray = strays.insert(stray, {vector, channel, {}});
+    const int64_t column = column_in(panels[panel], lanes, vector - panels.first_vector(panel), lane);
+    for (int64_t tap = 0; tap < 9; ++tap)
+      stray->taps[tap][lane] =
+          filters.data[column * filters.column_step + channel * filters.channel_step + tap * filters.tap_step];
+  }
+  return strays;
+}
+
+class Tiling {
+ public:
+  Tiling(const Pixels& x, int64_t pixels, int64_t columns)
+      : x_(x),
+        high_(divide_up(x.window.rows.output, 2)),
+        wide_(divide_up(x.window.columns.output, 2)),
+        count_(pixels / x.window.outputs() * high_ * wide_),
+        columns_(columns),
+        zeros_(x.channels) {
+    std::fill_n(zeros_.data(), x.channels, 0.F);
+  }
+
+  int64_t count() const { return count_; }
+
+  Tile operator[](int64_t number) const {
+    const auto& [rows, columns] = x_.window;
+    const int64_t image = number / wide_ / high_, top = number / wide_ % high_ * 2, left = number % wide_ * 2;
+    Tile tile;
+    for (int64_t i = 0; i < 16; ++i) {
+      const int64_t row = rows.place(top, i / 4), column = columns.place(left, i % 4);
+      const bool is_inside = row >= 0 && row < rows.input && column >= 0 && column < columns.input;
+      tile.inputs[i] = is_inside ? x_.data + x_.start_of(image, row, column) : zeros_.data();
+    }
+    const int64_t first = (image * rows.output + top) * columns.output + left;
+    for (int64_t i = 0; i < 4; ++i) {
+      const bool is_inside = top + i / 2 < rows.output && left + i % 2 < columns.output;
+      tile.places[i] = (first + (is_inside ? i / 2 * columns.output + i % 2 : 0)) * columns_;
+    }
+    return tile;
+  }
+
+ private:
+  const Pixels& x_;
+  int64_t high_, wide_, count_, columns_;
+  Scratch<float> zeros_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Packed> pack_for_winograd(const Filters& filters, const Panels& panels) {
+  // Input channels that are judged together, as in training.
+  constexpr int64_t kJudged = 128;
+  // A stray costs about three times what Winograd's method does for its vector, and the direct method twice.
+  constexpr int64_t kVectorsForEachStray = 4;
+  constexpr int64_t kGathered = conv::Evenness::kMostRows;
+  const int64_t channels = filters.channels, lanes = panels.lanes();
+  const auto uneven = [&] { return std::make_shared<Packed>(panels, 0); };
+  if (has_exact_sums(filters, panels.columns_of({0, panels.count()}).size)) return uneven();
+
+  auto result = std::make_shared<Packed>(panels, kPoints * channels);
+  const conv::Convolution shape{{}, 1, 1, channels, panels.width()};
+  conv::Evenness evenness(shape);
+  const Split depths(channels, divide_up(channels, kJudged), kGathered);
+  const int workers = workers_for(static_cast<double>(panels.width() * channels * 9), conv::kElementsPerWorker);
+  const conv::PerWorker<float> gathered(workers, 9 * kGathered * conv::Spreads::kChannels);
+  conv::parallel_tasks(workers, panels.count() * depths.count, [&](int worker, int64_t task) {
+    const int64_t i = task / depths.count, width = panels[i].vectors * lanes;
+    const auto [first, count] = depths[task % depths.count];
+    conv::Spreads spreads{};
+    for (int64_t c = first; c < first + count && evenness.is_even(); c += kGathered) {
+      const conv::Filters some{gathered[worker], width, std::min(kGathered, first + count - c), width};
+      filters.gather(panels[i], lanes, {c, some.count}, some.data);
+      evenness.survey(some, panels.first_vector(i) * lanes, c, spreads);
+      conv::kernels().transform_filters(some, {result->panel(panels, i) + c * width, channels * width, width});
+    }
+    evenness.judge(spreads, width);
+  });
+  if (!evenness.is_even()) return uneven();
+  result->strays = strays_among(evenness.sorted_strays(), filters, panels);
+  if (std::ssize(result->strays) * kVectorsForEachStray > panels.width() / lanes * channels) return uneven();
+  return result;
+}
+
+bool convolve_by_winograd(const Layer& layer, const Pixels& x) {
+  static const int64_t kBytes = knob("K_WINO", 384) << 10, kLeast = knob("K_WLEAST", 54);
+  const Panels& panels = layer.panels;
+  const int64_t channels = x.channels, lanes = panels.lanes(), panel_width = layer.simd.most_vectors * lanes;
+  const Tiling tiling(x, layer.rows, layer.columns);
+  const int workers = workers_for(static_cast<double>(layer.rows * layer.columns) * static_cast<double>(4 * channels),
+                                  conv::kMultiplicationsPerWorker);
+  // Weights that are too large for L2 are read again for each task, which therefore takes more tiles.
+  const bool streams = kPoints * channels * layer.columns * 4 > (512 << 10);
+  const int64_t most_tiles = std::clamp(kBytes / (kPoints * 4 * (channels + panel_width)) / kTileRows * kTileRows,
+                                        streams ? kLeast : 2 * kTileRows, kMostTiles);
+  const int64_t fewest = divide_up(tiling.count(), most_tiles);
+  const bool shares_panels = fewest < workers && panels.count() > 1;
+  const Split down(tiling.count(), shares_panels ? fewest : round_up(fewest, workers), 2);
+  const Split across(panels.count(), divide_up(workers, down.count), 1);
+  const Split depths(channels, divide_up(channels, kDepth), 1);
+
+  const int64_t input_row = point_step(channels);
+  const int64_t input_step = point_step(down.most * input_row), sum_step = point_step(down.most * panel_width);
+  const conv::PerWorker<float> inputs(workers, kPoints * input_step), sums(workers, kPoints * sum_step);
+  std::atomic<bool> is_finite = true;
+  conv::parallel_tasks(workers, down.count * across.count, [&](int worker, int64_t task) {
+    if (!is_finite.load(std::memory_order_relaxed)) return;
+    const auto [first, count] = down[task / across.count];
+    const Part some = across[task % across.count];
+    Tile described[kMostTiles];
+    Row rows[kMostTiles + kTileRows];
+    for (int64_t i = 0; i < count; ++i) {
+      described[i] = tiling[first + i];
+      rows[i] = {i * input_row, i * panel_width, 1};
+    }
+    std::fill_n(rows + count, kTileRows, rows[count - 1]);
+    const std::span<const Tile> tiles(described, count);
+    layer.simd.transform_inputs(tiles, channels, {inputs[worker], input_step, input_row});
+
+    for (int64_t i = some.first; i < some.first + some.size; ++i) {
+      const Panel panel = panels[i];
+      const int64_t width = panel.vectors * lanes, offset = 0, first_vector = panels.first_vector(i);
+      const float* weights = layer.weights.panel(panels, i);
+      for (int64_t point = 0; point < kPoints; ++point) {
+        for (int64_t j = 0; j < depths.count; ++j) {
+          const auto [shift, length] = depths[j];
+          const float* const next = weights + length * width;
+          layer.simd.dense[panel.vectors - 1]({rows, count, inputs[worker] + point * input_step + shift, &offset, 0, 1,
+                                               length, weights, {0, width - lanes, panel.vectors},
+                                               sums[worker] + point * sum_step, j > 0, {}, next, streams ? length * width * 4 : 0});
+          weights = next;
+        }
+      }
+      const std::vector<Stray>& all = layer.weights.strays;
+      const std::span strays(std::ranges::lower_bound(all, first_vector, {}, &Stray::vector), all.end());
+      if (!layer.simd.transform_products(tiles, {sums[worker], sum_step, panel_width}, panel, strays, first_vector,
+                                         layer.epilogue.links(), layer.y))
+        is_finite.store(false, std::memory_order_relaxed);
+    }
+  });
+  // The tiles of a task are no block of rows.
+  if (is_finite) layer.epilogue.finish_whole();
+  return is_finite;
+}
+
+}  // namespace plait::cpu::inference
