@@ -28,7 +28,7 @@ add_compile_definitions(PLAIT_BASIC_OPERATIONS_ONLY)
 # The layers that a small call passes through, a folder to a translation unit or two. -fno-builtin keeps their short
 # loops from becoming calls of memcpy.
 function(plait_add_front name)
-  plait_add_part(${name} UNITY 24 OPTIONS ${plait_scalar_code} -fno-builtin LIBRARIES dlpack::dlpack ${CMAKE_DL_LIBS}
+  plait_add_part(${name} UNITY 26 OPTIONS ${plait_scalar_code} -fno-builtin LIBRARIES dlpack::dlpack ${CMAKE_DL_LIBS}
                  SOURCES ${ARGN})
 endfunction()
 
@@ -40,8 +40,9 @@ endfunction()
 plait_add_front(plait_arrays
   runtime/blocks.cpp runtime/in_turn.cpp runtime/long_work.cpp runtime/plugins.cpp runtime/spin_lock.cpp
   backends/meta.cpp backends/registry.cpp backends/settings.cpp array/batch.cpp array/buffer.cpp array/result_order.cpp
-  fusion/defer.cpp fusion/direct.cpp fusion/emit.cpp fusion/graph.cpp fusion/map.cpp fusion/pass.cpp
-  fusion/pinned.cpp fusion/producer.cpp fusion/reduce.cpp fusion/replay.cpp fusion/transfer.cpp fusion/write.cpp)
+  fusion/defer.cpp fusion/direct.cpp fusion/emit.cpp fusion/emit_nodes.cpp fusion/graph.cpp fusion/map.cpp
+  fusion/pass.cpp fusion/product_pass.cpp fusion/pinned.cpp fusion/producer.cpp fusion/reduce.cpp
+  fusion/replay.cpp fusion/transfer.cpp fusion/write.cpp)
 # What the profiler and anomaly mode run within those layers.
 plait_add_part(plait_observers UNITY 0 OPTIONS ${plait_small_code} LIBRARIES ${CMAKE_DL_LIBS} SOURCES
   runtime/call_site.cpp runtime/timeline.cpp fusion/nans.cpp fusion/observation.cpp fusion/timed_pass.cpp

@@ -47,8 +47,9 @@ nn::Sequential resnet(const Sizes& sizes) {
 
 struct SqueezeExcitation : nn::Layer {
   SqueezeExcitation(int64_t channels, int64_t squeezed)
-      : gate(register_module("gate", nn::Sequential(nn::Conv2d(channels, squeezed, 1), nn::SiLU(),
-                                                    nn::Conv2d(squeezed, channels, 1)))) {}
+      : gate(register_module(
+            "gate", nn::Sequential(nn::Conv2d(channels, squeezed, 1), nn::SiLU(), nn::Conv2d(squeezed, channels, 1)))) {
+  }
   Tensor forward(const Tensor& x) const override { return x * gate(x.mean({2, 3}, true)).sigmoid(); }
 
   nn::Sequential gate;
@@ -102,8 +103,9 @@ struct Attention : nn::Layer {
     const auto heads = [&](const nn::Linear& project) {
       return project(x).view(x.size(0), x.size(1), -1, head_width).transpose(1, 2);
     };
-    return output(
-        nn::functional::scaled_dot_product_attention(heads(query), heads(key), heads(value)).transpose(1, 2).flatten(2));
+    return output(nn::functional::scaled_dot_product_attention(heads(query), heads(key), heads(value))
+                      .transpose(1, 2)
+                      .flatten(2));
   }
 
   int64_t head_width;
@@ -126,8 +128,8 @@ nn::Sequential encoder(const Sizes& tokens, int64_t width, int64_t depth, int64_
   for (int64_t block = 0; block < depth; ++block) {
     nn::Sequential attention;
     attention.append(Attention(width, head_width));
-    layers.append(nn::Sequential(Residual(attention), nn::LayerNorm(width), Residual(feed_forward(width)),
-                                 nn::LayerNorm(width)));
+    layers.append(
+        nn::Sequential(Residual(attention), nn::LayerNorm(width), Residual(feed_forward(width)), nn::LayerNorm(width)));
   }
   return layers;
 }

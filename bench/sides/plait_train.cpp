@@ -53,10 +53,10 @@ nn::Sequential transformer(std::int64_t length) {
   constexpr std::int64_t kWidth = 256, kLayers = 4;
   nn::Sequential model(Tokens(length, kWidth));
   for (std::int64_t block = 0; block < kLayers; ++block) {
-    model.append(Residual(nn::Sequential(nn::LayerNorm(kWidth), nn::Linear(kWidth, 3 * kWidth), nn::Lambda(causal_attention),
-                          nn::Linear(kWidth, kWidth))));
-    model.append(
-        Residual(nn::Sequential(nn::LayerNorm(kWidth), nn::Linear(kWidth, 4 * kWidth), nn::GELU(), nn::Linear(4 * kWidth, kWidth))));
+    model.append(Residual(nn::Sequential(nn::LayerNorm(kWidth), nn::Linear(kWidth, 3 * kWidth),
+                                         nn::Lambda(causal_attention), nn::Linear(kWidth, kWidth))));
+    model.append(Residual(nn::Sequential(nn::LayerNorm(kWidth), nn::Linear(kWidth, 4 * kWidth), nn::GELU(),
+                                         nn::Linear(4 * kWidth, kWidth))));
   }
   model.append(nn::Sequential(nn::LayerNorm(kWidth), nn::Linear(kWidth, kVocabulary), nn::Flatten(0, 1)));
   return model;

@@ -57,6 +57,13 @@ Array defer(std::unique_ptr<Pending> work, Device device) {
     work->flat &= work->producer ? work->strides.empty() : is_flat(input.array.layout, count);
     if (!operand->is_pending()) continue;
     const Pending& below = work_of(*operand);
+    if (work->producer) {
+      work->feeders = below.feeders + 1;
+      if (work->feeders >= kMostFeeders) work->feeds_as = 0;
+      continue;
+    }
+    work->feeds_as |= below.feeds_as;
+    work->feeders = std::max(work->feeders, below.feeders);
     work->flat &= below.flat;
     work->has_product |= below.has_product;
     work->prefers_channels_last |= below.prefers_channels_last && has_same_images(below.shape, work->shape);

@@ -67,7 +67,7 @@ struct Statistics {
   int64_t programs = 0;
   /// Steps of those Programs other than loads and constants.
   int64_t operations = 0;
-  /// Products and convolutions that were pending. Their epilogues are not among the Programs.
+  /// Kernels of pending products and convolutions. Their epilogues and feeders count neither here nor as Programs.
   int64_t products = 0;
   int64_t downloads = 0;
 };

@@ -108,7 +108,8 @@ Nodes nodes_under(Buffer& root) {
   while (!path.empty()) {
     Pending& work = work_of(*path.back());
     work.walk = walk;
-    if (const Input* next = std::find_if(work.inputs.begin(), work.inputs.end(), is_new); next != work.inputs.end()) {
+    const Input* next = std::find_if(work.inputs.begin(), work.inputs.end(), is_new);
+    if (next != work.inputs.end() && !work.producer) {
       path.push_back(next->array.buffer.get());
     } else {
       work.place = order.size();

@@ -38,7 +38,8 @@ struct Cost {
 };
 
 /// How to compute a Buffer, densely in `shape`. A `constant` has its value, and a `position` its layout, in a single
-/// Input without a buffer. A `load` is the result of a Producer, whose inputs are all filled.
+/// Input without a buffer. A `load` is the result of a Producer, whose inputs are filled, but for a first one that
+/// is left to a feeder.
 struct Pending : InBlock {
   Formula formula;
   Shape shape;
@@ -56,6 +57,8 @@ struct Pending : InBlock {
   bool computed = false;
   /// Whether a product was pending under it when it was made.
   bool has_product = false;
+  /// That of that product's kernel, unless it has too many `feeders` behind it to be one itself.
+  std::uint8_t feeds_as = 0, feeders = 0;
   /// Whether it is the row-major copy of a storage in the private order, and whether it is best computed in that order.
   bool is_private_copy = false, prefers_channels_last = false;
   /// Equals the graph's `era` while a pass is using this node.
@@ -74,6 +77,8 @@ struct Pending : InBlock {
 
   Layout layout() const { return strides.empty() ? Layout::dense(shape) : Layout(shape, strides, 0); }
 };
+
+using ir::kMostFeeders;
 
 /// What a pending node itself takes.
 inline constexpr int64_t kNodeBytes = sizeof(Buffer) + sizeof(Pending);
@@ -124,7 +129,8 @@ std::unique_ptr<Pending> retire(Buffer& node);
 
 using Nodes = InlineVector<Buffer*, 32>;
 
-/// `root` and the pending buffers under it, each after its operands, and each knowing its `place` in the list.
+/// `root` and the pending buffers under it, each after its operands, and each knowing its `place` in the list. What is
+/// under a Producer is left out.
 Nodes nodes_under(Buffer& root);
 
 /// The cost of one node, with each filled operand counted as if nothing else read it.

@@ -125,7 +125,7 @@ Array map_into(const Formula& formula, std::span<const Argument> arguments, cons
                const Shape& strides) {
   if (!device.is_cpu()) check_supported(device, formula.operands);
   return may_defer(numel(shape), device) ? map_later(formula, arguments, shape, device, strides)
-                                            : run_now(formula, arguments, shape, device, strides);
+                                         : run_now(formula, arguments, shape, device, strides);
 }
 
 [[gnu::cold, gnu::noinline]] Array observed_map(const char* operation, const Formula& formula,

@@ -4,29 +4,13 @@
 
 #include "fusion/direct.hpp"
 #include "fusion/emit.hpp"
+#include "fusion/emit_nodes.hpp"
 #include "fusion/pinned.hpp"
 #include "fusion/timed_pass.hpp"
 #include "runtime/long_work.hpp"
 
 namespace plait::fusion {
 namespace {
-
-/// The strides with which a pass over `shape` reads `layout`, an operand of a node of `node_shape`.
-Shape strides_in_pass(const Layout& layout, const Shape& node_shape, const Shape& shape) {
-  if (node_shape == shape) return layout.broadcast_strides(shape);
-  if (layout.numel() > 1 && is_flat(layout, numel(shape))) return dense_strides(shape);
-  Shape strides;
-  strides.resize(shape.size(), 0);
-  if (layout.numel() == 1) return strides;
-  // The two shapes differ only in dimensions of size 1.
-  const Shape own = layout.broadcast_strides(node_shape);
-  for (std::size_t d = 0, from = 0; d < shape.size(); ++d) {
-    if (shape[d] == 1) continue;
-    while (node_shape[from] == 1) ++from;
-    strides[d] = own[from++];
-  }
-  return strides;
-}
 
 /// Pending work that reads `buffer` and is not among `except`, or null.
 Ref<Buffer> find_reader(const Buffer& buffer, const Nodes& except) {
@@ -57,19 +41,6 @@ bool only_widens(const Buffer& node) {
   if (work.formula.op != Op::cast) return false;
   const Array& source = work.inputs[0].array;
   return !source.buffer->is_pending() && element_size(source.dtype()) < element_size(node.dtype());
-}
-
-/// Whether two results of as many elements have one dtype, and lie in the same order.
-bool lie_alike(const Pending& a, DType dtype, const Shape& shape, const Shape& strides) {
-  if (a.formula.result != dtype || a.strides.empty() != strides.empty()) return false;
-  return strides.empty() || used_strides(a.shape, a.strides) == used_strides(shape, strides);
-}
-bool lie_alike(const Pending& a, const Pending& b) { return lie_alike(a, b.formula.result, b.shape, b.strides); }
-bool lie_alike(const Pending& a, const Array& b) { return lie_alike(a, b.dtype(), b.shape(), b.layout.strides); }
-
-/// The strides with which a pass over `shape` reaches the result of `work`.
-Shape result_strides(const Pending& work, const Shape& shape) {
-  return work.strides.empty() ? dense_strides(shape) : strides_in_pass(work.layout(), work.shape, shape);
 }
 
 /// Fills `node` without a Pass, if it is one short loop over filled arrays. Leaves `lock` held only if it does not.
@@ -131,7 +102,7 @@ Pass::Pass(const Array& source, const Shape& shape, Purpose purpose, Targets tar
     const auto [first, takes_any_order] = plan(source, purpose, targets);
     if (!first && !nodes_.empty()) {
       overwrites_ = device_.is_cpu() && !targets.empty() && !stored_.empty();
-      emit_nodes();
+      emit();
       return;
     }
     lock_.unlock();
@@ -163,7 +134,7 @@ Pass::Obstacle Pass::plan(const Array& source, Purpose purpose, Targets targets)
   for (const Array* target : targets)
     if (Ref<Buffer> reader = find_reader(*target->buffer, nodes_)) return {reader};
   if (nodes_.empty()) return {};
-  if (Obstacle obstacle = choose_product(purpose); obstacle.node) return obstacle;
+  if (Obstacle obstacle = plan_product(purpose); obstacle.node) return obstacle;
 
   choose_stored(purpose, targets);
   // Nodes are bounded when they are made, but each one stored since may have become an input of its own.
@@ -173,32 +144,23 @@ Pass::Obstacle Pass::plan(const Array& source, Purpose purpose, Targets targets)
   return {Ref(nodes_[(nodes_.size() - 1) / 2])};
 }
 
-Pass::Obstacle Pass::choose_product(Purpose purpose) {
-  // For each node, the product that is under it. Where two meet, the first is finished with its own epilogue.
-  Nodes products;
-  for (Buffer* node : nodes_) {
-    const Pending& work = work_of(*node);
-    Buffer *product = work.producer ? node : nullptr, *way_to_it = nullptr;
-    for (const Input& input : work.inputs) {
-      Buffer* operand = input.array.buffer.get();
-      Buffer* other = operand != nullptr && operand->is_pending() ? products[work_of(*operand).place] : nullptr;
-      if (other == nullptr || other == product) continue;
-      if (product != nullptr) return {Ref(way_to_it), true};
-      product = other;
-      way_to_it = operand;
-    }
-    products.push_back(product);
+Pass::Obstacle Pass::plan_product(Purpose purpose) {
+  product_.reset();
+  const auto [product, rival] = product_under(nodes_);
+  if (rival != nullptr) return {Ref(rival), true};
+  if (product == nullptr) return {};
+  if (!stores_source(purpose)) {
+    // An activation that is reduced, as in squeeze-and-excitation, is usually needed again.
+    const bool keeps_source = purpose == Purpose::read && work_of(*nodes_.back()).prefers_channels_last;
+    return {Ref(keeps_source ? nodes_.back() : product), true};
   }
-  product_ = products.back();
-  if (product_ == nullptr || stores_source(purpose)) return {};
-  // An activation that is reduced, as in squeeze-and-excitation, is usually needed again.
-  const bool keeps_source = purpose == Purpose::read && work_of(*nodes_.back()).prefers_channels_last;
-  return {Ref(keeps_source ? nodes_.back() : product_), true};
+  if (Buffer* input = product_.emplace(*product).take_feeders()) return {Ref(input)};
+  if (product_->has_feeders()) nodes_ = nodes_under(*nodes_.back());  // their walks have renumbered any shared node
+  return {};
 }
 
 // A node outlives the pass unless all its references come from nodes that are stored or die. One that does is stored
-// if this is its second computation, or if it reads what is about to be overwritten. A product is never computed twice,
-// and is also stored if its sums have nowhere else to go.
+// if this is its second computation, or if it reads what is about to be overwritten. A product is never computed twice.
 void Pass::choose_stored(Purpose purpose, Targets targets) {
   stored_.clear();
   InlineVector<std::uint32_t, 32> dropped;
@@ -210,69 +172,24 @@ void Pass::choose_stored(Purpose purpose, Targets targets) {
     const Pending& work = work_of(*node);
     const bool outlives = node->references() > dropped[i];
     const bool is_goal = stores_source(purpose) && node == nodes_.back();
-    const bool is_cheap = only_widens(*node) || (work.is_private_copy && lie_alike(goal, work.inputs[0].array));
-    if (is_goal || (node == product_ && (outlives || !lie_alike(goal, work))) ||
-        (outlives && ((work.computed && !is_cheap) || reads(work, targets)))) {
+    const bool is_cheap = only_widens(*node) || (work.is_private_copy && lies_as(goal, work.inputs[0].array));
+    if (is_goal || (outlives && (work.producer || (work.computed && !is_cheap) || reads(work, targets)))) {
       stored_.push_back(node);
     } else if (outlives) {
       continue;
     }
     for (const Input& input : work.inputs)
-      if (input.array.buffer && input.array.buffer->is_pending()) ++dropped[work_of(*input.array.buffer).place];
+      if (!work.producer && input.array.buffer && input.array.buffer->is_pending())
+        ++dropped[work_of(*input.array.buffer).place];
   }
 }
 
-void Pass::emit_nodes() {
-  InlineVector<std::uint8_t, 32> steps;
-  for (const Buffer* node : nodes_) {
-    const Pending& work = work_of(*node);
-    const auto access = [&](const Layout& layout, void* memory, DType dtype) {
-      return Access{memory, dtype, layout.offset, strides_in_pass(layout, work.shape, program.shape)};
-    };
-    if (work.producer) {
-      product_input_ = program.inputs.size();
-      steps.push_back(program.load({nullptr, node->dtype(), 0, result_strides(work, program.shape)}));
-      continue;
-    }
-    if (work.formula.op == Op::position) {
-      steps.push_back(program.position(access(work.inputs[0].array.layout, nullptr, int64)));
-      continue;
-    }
-    std::array<std::uint8_t, 3> arguments{};
-    for (std::size_t i = 0; i < work.inputs.size(); ++i) {
-      const Array& input = work.inputs[i].array;
-      const Buffer* buffer = input.buffer.get();
-      if (buffer == nullptr) {
-        arguments[i] = emit_number(program, work.formula, i, work.inputs[i].number);
-        continue;
-      }
-      const std::uint8_t step = buffer->is_pending()
-                                    ? steps[work_of(*buffer).place]
-                                    : emit_load(program, access(input.layout, buffer->memory(), input.dtype()));
-      arguments[i] = emit_argument(program, work.formula, i, step);
-    }
-    steps.push_back(emit_formula(program, work.formula, arguments));
-  }
+void Pass::emit() {
+  const Steps steps = emit_nodes(nodes_, program);
   value = steps.back();
-  for (const Buffer* node : stored_) {
-    const Pending& work = work_of(*node);
-    program.outputs.push_back({{nullptr, node->dtype(), 0, result_strides(work, program.shape)}, steps[work.place]});
-  }
-}
-
-// The sums go to the product's own storage if that is among those stored, and else to the goal's.
-void Pass::run_product() {
-  const Pending& work = work_of(*product_);
-  const bool is_stored = std::ranges::find(stored_, product_) != stored_.end();
-  void* const sums = program.inputs[product_input_].memory = (is_stored ? product_ : stored_[0])->memory();
-  if (is_stored) program.outputs.erase_at(std::ranges::find(stored_, product_) - stored_.begin());
-  InlineVector<const Array*, 3> inputs;
-  for (const Input& input : work.inputs) inputs.push_back(&input.array);
-  ir::Epilogue epilogue{program, product_input_};
-  ++statistics().products;
-  statistics().operations += program.steps.size() - program.inputs.size() - program.constants.size();
-  backend_for(device_, work.producer->elements);
-  work.producer->run(inputs, sums, program.outputs.empty() ? nullptr : &epilogue);
+  for (const Buffer* node : stored_)
+    program.outputs.push_back({result_access(work_of(*node), program.shape), steps[work_of(*node).place]});
+  if (product_) product_->note_input(program, steps);
 }
 
 void Pass::run() {
@@ -280,6 +197,7 @@ void Pass::run() {
     if (!program.steps.empty()) launch(device_, program);
     return;
   }
+  if (product_) product_->add_feeders_to(nodes_);
   for (const Buffer* node : nodes_) work_of(*node).busy_in = graph().era;
   graph().overwriting_passes += overwrites_ ? 1 : 0;
   lock_.unlock();
@@ -291,7 +209,7 @@ void Pass::run() {
       if (stored_[i]->memory() == nullptr) give_memory(*stored_[i]);
       program.outputs[i].target.memory = stored_[i]->memory();
     }
-    product_ != nullptr ? run_product() : launch(device_, program);
+    product_ ? product_->run(program, stored_) : launch(device_, program);
   } catch (...) {
     finish(false);
     throw;

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
 
 #include "fusion/graph.hpp"
+#include "fusion/product_pass.hpp"
 
 namespace plait::fusion {
 
@@ -48,10 +50,9 @@ class Pass {
 
   /// Sets `nodes_`, `stored_` and `product_`, unless there is an obstacle.
   Obstacle plan(const Array& source, Purpose purpose, Targets targets);
-  Obstacle choose_product(Purpose purpose);
+  Obstacle plan_product(Purpose purpose);
   void choose_stored(Purpose purpose, Targets targets);
-  void emit_nodes();
-  void run_product();
+  void emit();
   void finish(bool succeeded) noexcept;
 
   Device device_;
@@ -59,9 +60,7 @@ class Pass {
   Nodes nodes_;
   /// The first outputs of `program`.
   InlineVector<Buffer*, 8> stored_;
-  /// The node whose kernel runs the pass as its epilogue, if any, and the input of `program` that it gives.
-  Buffer* product_ = nullptr;
-  std::uint8_t product_input_ = 0;
+  std::optional<ProductPass> product_;
   /// Whether this counts among the graph's `overwriting_passes` while it runs.
   bool overwrites_ = false;
 };

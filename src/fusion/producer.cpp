@@ -70,6 +70,7 @@ Ref<Buffer> hide(Buffer& node, const Shape& shape) {
   work.strides = hidden.layout.strides;
   copy->float_mode = work.float_mode;
   copy->event = work.event;
+  copy->has_product = work.has_product;
   copy->cost = {.steps = 2, .inputs = 1, .bytes = static_cast<int64_t>(node.bytes())};
   assign(*hidden.buffer, work);
   attach(node, std::move(copy), &work);
@@ -81,6 +82,7 @@ Ref<Buffer> hide(Buffer& node, const Shape& shape) {
 Array produce(std::unique_ptr<Producer> producer, std::span<const Array* const> inputs, const ir::Result& planned) {
   std::unique_ptr<Pending> work = new_work({Op::load, planned.dtype, planned.dtype}, planned.shape);
   work->strides = planned.strides;
+  work->feeds_as = producer->kernel.feeds_as;
   work->producer = std::move(producer);
   work->has_product = true;
   for (const Array* input : inputs) work->inputs.emplace_back(*input);
@@ -93,17 +95,24 @@ Array in_private_order(const Array& x) {
   return defer(private_copy_of(x), x.device());
 }
 
-Array in_any_order(const Array& x) {
+bool prefers_private_order(const Array& x) {
+  if (!x.buffer->is_pending()) return false;
+  const std::lock_guard lock(graph().mutex);
+  return private_shape(*x.buffer) == x.shape() && x.is_whole();
+}
+
+Array in_any_order(const Array& x, std::uint8_t fed_by) {
   Buffer& node = *x.buffer;
   if (!node.is_pending() || x.reinterprets()) return x;
   std::unique_lock lock(graph().mutex);
   const std::optional<Shape> shape = private_shape(node);
   Ref<Buffer> hidden = shape && work_of(node).is_private_copy ? work_of(node).inputs[0].array.buffer : Ref<Buffer>();
+  const bool is_fed = shape == x.shape() && x.is_whole() && (work_of(node).feeds_as & fed_by) != 0;
   lock.unlock();
   std::optional<Layout> layout = shape ? with_channels_last(x.layout, *shape) : std::nullopt;
   if (layout && !hidden) hidden = hide(node, *shape);
   if (!layout || !hidden) return x;
-  evaluate(*hidden);
+  if (!is_fed) evaluate(*hidden);
   return {std::move(hidden), std::move(*layout)};
 }
 

@@ -73,8 +73,8 @@ bool try_write(const Array& target, const Array& source) {
   return true;
 }
 
-/// Makes `source`, which only the caller holds, the pending work of `target`, if that is a whole storage and waits for a
-/// product or lies in the private order. So an activation that works in place can still be an epilogue.
+/// Makes `source`, which only the caller holds, the pending work of `target`, if that is a whole storage and waits for
+/// a product or lies in the private order. So an activation that works in place can still be an epilogue.
 bool try_write_later(const Array& target, const Array& source) {
   Buffer &before = *target.buffer, &after = *source.buffer;
   if (!before.is_pending() || !after.is_pending() || after.references() != 1 || &before == &after ||

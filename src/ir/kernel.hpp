@@ -61,9 +61,13 @@ struct Result {
 struct Epilogue {
   /// Its shape has as many elements as the result. An output may lie exactly on that.
   Program& program;
-  /// The input that is the result.
+  /// The input that is the result. If its memory is null, the result is not wanted, and the kernel finds room for it.
   std::uint8_t result;
 };
+
+struct Feeder;
+/// Behind one kernel: enough for a depthwise convolution and the pointwise ones around it.
+inline constexpr std::size_t kMostFeeders = 2;
 
 /// What a running kernel has besides its descriptor.
 class Launch {
@@ -80,6 +84,8 @@ class Launch {
   void* context = nullptr;
   /// Only for a Kernel that `takes_epilogue`, and even then it may be null.
   Epilogue* epilogue = nullptr;
+  /// Unless it is null, the first input has no memory, and this computes it.
+  const Feeder* feeder = nullptr;
 
  protected:
   ~Launch() = default;
@@ -107,6 +113,8 @@ struct Kernel {
   void* context = nullptr;
   /// Whether it can be run later, with an Epilogue. It then has one result, which it does not change.
   bool takes_epilogue = false;
+  /// Bits of the backend's own. A kernel may be given as a Feeder to one whose `fed_by` has a bit of its `feeds_as`.
+  std::uint8_t feeds_as = 0, fed_by = 0;
 
   explicit operator bool() const { return run != nullptr; }
 };
@@ -156,6 +164,14 @@ struct Request {
   std::uint64_t id;
   const char* name;
   const void* descriptor;
+};
+
+/// The work that gives a kernel its first input, which nothing else wants. So the two can run together, a piece at a
+/// time. The one output of the epilogue lies on the result, and neither has memory.
+struct Feeder {
+  Request request;
+  Epilogue epilogue;
+  const Feeder* feeder;
 };
 
 }  // namespace plait::ir

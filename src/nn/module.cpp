@@ -66,6 +66,13 @@ std::optional<autograd::BackwardHooks> backward_hooks_of(ModuleState& state) {
       [after](const List& input, const List& output) { return List{through_hooks(after, input[0], output[0])}; });
 }
 
+Tensor after_hooks(ModuleState& state, In input, Tensor output) {
+  // The hooks are copied, because one may remove itself.
+  for (const auto& [key, hook] : ModuleState::Hooks(state.hooks_of(HookKind::forward)))
+    if (Tensor replacement = (*hook)(input, output); replacement.defined()) output = std::move(replacement);
+  return output;
+}
+
 void print(std::string& out, const Module& module, std::size_t indent) {
   out += class_name(typeid(module)) + '(' + module.extra_repr();
   const Module::Named children = module.named_children();
@@ -215,6 +222,14 @@ void Module::zero_grad() const {
 
 Tensor Layer::operator()(In x) const {
   ModuleState& state = ModuleState::of(*this);
+  // A large model's modules are out of cache at each call, so the usual one reads as little as it can.
+  if (state.hooks_registered == 0 && !state.has_computed) {
+    state.check_parameters();
+    const Tensor input = x;  // NOLINT(performance-unnecessary-copy-initialization): `forward` may assign to `x`
+    Tensor output = forward(input);
+    if (state.hooks_registered == 0) return output;
+    return after_hooks(state, input, std::move(output));
+  }
   Tensor input = through_hooks(state.hooks_of(HookKind::forward_pre), x);
   const std::optional<autograd::BackwardHooks> backward = backward_hooks_of(state);
   if (backward) input = backward->watch_inputs({input})[0];
@@ -223,9 +238,7 @@ Tensor Layer::operator()(In x) const {
   if (state.has_computed) computed.emplace(state.are_computed_for_call, true);
   Tensor output = forward(input);
   computed.reset();
-  // The hooks are copied, because one may remove itself.
-  for (const auto& [key, hook] : ModuleState::Hooks(state.hooks_of(HookKind::forward)))
-    if (Tensor replacement = (*hook)(input, output); replacement.defined()) output = std::move(replacement);
+  output = after_hooks(state, input, std::move(output));
   return backward ? backward->watch_outputs({output})[0] : output;
 }
 

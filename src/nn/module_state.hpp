@@ -93,12 +93,12 @@ struct __attribute__((visibility("hidden"))) ModuleState {
   bool has_computed = false;
   /// Set while `operator()` runs `forward`, which then need not compute them again.
   bool are_computed_for_call = false;
-
-  [[nodiscard]] Hooks& hooks_of(HookKind kind) { return hooks[static_cast<std::size_t>(kind)]; }
-  std::array<Hooks, 4> hooks;
   std::int64_t hooks_registered = 0;
   /// Of a Lambda.
   std::shared_ptr<Closure> function;
+
+  [[nodiscard]] Hooks& hooks_of(HookKind kind) { return hooks[static_cast<std::size_t>(kind)]; }
+  std::array<Hooks, 4> hooks;
 
   ModuleCopies copies;
 };

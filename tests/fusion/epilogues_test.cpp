@@ -82,7 +82,11 @@ TEST_F(Epilogues, AResidualBlockIsOneKernelThatPacksOnlyOnce) {
   if (!has_pixel_kernels()) GTEST_SKIP();
   for (const int64_t kernel : {1, 3, 5}) {
     const Normed layer(48, 48, kernel);
-    const Tensor x = noise({2, 48, 20, 20}), skip = noise({2, 48, 20, 20});
+    // From planes to planes, a pointwise convolution needs no packing at all.
+    const Tensor x =
+        noise({2, 48, 20, 20}).to(kernel == 1 ? MemoryFormat::channels_last : MemoryFormat::preserve_format);
+    const Tensor skip = noise({2, 48, 20, 20});
+    eval(x);
     for (const int64_t packs : {1, 0}) {
       const int64_t before = weights_packed();
       Tensor y = relu(layer(x) + skip);
@@ -110,6 +114,55 @@ TEST_F(Epilogues, NothingRunsBetweenConvolutions) {
   });
   EXPECT_EQ(work.products, 5);
   EXPECT_EQ(work.programs, 0);
+}
+
+TEST_F(Epilogues, AnInvertedResidualRunsInBandsAsOneKernel) {
+  if (!has_pixel_kernels()) GTEST_SKIP();
+  const Normed expand(16, 96, 1), filter(96, 96, 3, 1, 96), project(96, 16, 1);
+  const Tensor x = noise({2, 16, 60, 50});
+  const fusion::Statistics work = count([&] {
+    Tensor y = relu6(expand(x));
+    y = hardswish(filter(y));
+    y = project(y) + x;
+    eval(y);
+  });
+  EXPECT_EQ(work.products, 1);
+  EXPECT_EQ(work.programs, 0);
+}
+
+TEST_F(Epilogues, BandsHaveTheBitsOfWholeLayers) {
+  std::mt19937 rng(5);
+  const auto pick = [&](std::initializer_list<int64_t> choices) { return choices.begin()[rng() % choices.size()]; };
+  for (int trial = 0; trial < 40 && !HasFailure(); ++trial) {
+    SCOPED_TRACE(trial);
+    const int64_t in = pick({3, 16, 24}), wide = pick({40, 96, 150}), images = pick({1, 3, 40});
+    const int64_t height = images > 3 ? pick({9, 14}) : pick({3, 61, 90});
+    const Tensor x = noise({images, in, height, 9000 / images / height + pick({0, 5})});
+    Normed expand(in, wide, pick({1, 1, 3}), pick({1, 1, 1, 2})),
+        filter(wide, wide, pick({2, 3, 5}), pick({1, 1, 2, 3}), wide);
+    filter.options.padding = pick({1, 2, 7});
+    filter.options.dilation = height > 3 ? pick({1, 1, 2}) : 1;
+    const Normed project(wide, pick({16, 24, 40}), 1, pick({1, 1, 2})), again(wide, wide, 3, 1, wide);
+    const Tensor noisy = noise(expand(x).shape()).to(MemoryFormat::channels_last), line = noise({noisy.size(3)});
+    const int64_t way = pick({0, 1, 2, 3, 4, 5, 6});
+    if (trial % 9 == 0) x.flatten()[77].fill_(INFINITY);
+    expect_as_unfused([&] {
+      std::vector<Tensor> kept;
+      Tensor y = expand(x);
+      if (way == 0) kept.push_back(y);
+      y = way == 1   ? y + noisy
+          : way == 2 ? y * line
+          : way == 3 ? (y * line + x.select(1, 0).mean({1, 2}).view({-1, 1, 1, 1}))
+                     : silu(y);
+      if (way == 4) y = y + again(y);
+      y = hardswish(filter(y));
+      y = project(y);
+      if (way == 5) y = y.to(MemoryFormat::channels_last);
+      kept.push_back(std::exchange(y, {}).nan_to_num());
+      if (way == 0) kept[0] = kept[0].nan_to_num();
+      return kept;
+    });
+  }
 }
 
 TEST_F(Epilogues, ALinearLayerTakesItsActivationAndItsResidual) {
@@ -167,10 +220,12 @@ TEST_F(Epilogues, AWriteThatWaitsStillSpoilsASavedValue) {
 
 TEST_F(Epilogues, SumsOverPixelsHaveTheBitsOfSumsOverPlanes) {
   const Normed layer(16, 40, 1);
-  for (const Shape& places : std::vector<Shape>{{3, 5}, {4, 4}, {7, 7}, {8, 8}, {9, 14}, {16, 17}, {56, 56}, {3, 150}, {127, 129}}) {
+  for (const Shape& places :
+       std::vector<Shape>{{3, 5}, {4, 4}, {7, 7}, {8, 8}, {9, 14}, {16, 17}, {56, 56}, {3, 150}, {127, 129}}) {
     const Tensor x = noise({15, 16, places[0], places[1]});
     expect_as_unfused([&] {
-      return std::vector{layer(x).mean({2, 3}), relu(layer(x)).sum(3), layer(x).sum(), layer(x).sum(1), layer(x).var({2, 3})};
+      return std::vector{layer(x).mean({2, 3}), relu(layer(x)).sum(3), layer(x).sum(), layer(x).sum(1),
+                         layer(x).var({2, 3})};
     });
   }
 }
@@ -188,6 +243,8 @@ TEST_F(Epilogues, SignedZerosAndNaNsPassAsInUnfusedCode) {
       eval(after(each));
       results.push_back(each.nan_to_num({.nan = 7}));
     }
+    results.push_back(avg_pool2d(y(), 3, {.stride = 1, .padding = 1}).nan_to_num({.nan = 7}));
+    results.push_back(avg_pool2d(y(), {1, 2}).nan_to_num({.nan = 7}));
     results.push_back(max_pool2d(y(), 3, {.stride = 2, .padding = 1}).nan_to_num({.nan = 7}));
     return results;
   });
@@ -298,6 +355,7 @@ class RandomNetwork {
     switch (between(0, 13)) {
       case 0: return x.size(2) < 8 || x.size(3) < 8 ? x : max_pool2d(x, 3, {.stride = 2, .padding = 1});
       case 1: return x.size(2) < 8 || x.size(3) < 8 ? x : avg_pool2d(x, 2);
+      case 9: return avg_pool2d(x, 3, {.stride = 1, .padding = 1}) + max_pool2d(x, 3, {.stride = 1, .padding = 1});
       case 2: return x * sigmoid(x.mean({2, 3}, true));
       case 3: return x.size(1) > 64 ? x.narrow(1, 8, 32) : cat({x, x * 2}, 1);
       case 4: return layer_norm(x.permute(0, 2, 3, 1), {x.size(1)}).permute(0, 3, 1, 2);
@@ -318,7 +376,8 @@ TEST_F(Epilogues, RandomNetworksHaveTheBitsOfUnfusedCode) {
   for (unsigned seed = 0; seed < 150 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     RandomNetwork network(seed);
-    expect_as_unfused([&] { return seed % 3 == 0 ? network.rewind(seed).on_tokens() : network.rewind(seed).on_images(); });
+    expect_as_unfused(
+        [&] { return seed % 3 == 0 ? network.rewind(seed).on_tokens() : network.rewind(seed).on_images(); });
   }
 }
 

@@ -30,7 +30,8 @@ class PackedWeights : public testing::Test {
   static Tensor sums_by_layer(const Tensor& weight) {
     const NoGrad guard;
     if (weight.ndim() == 2) return nn::functional::linear(filled({200, weight.size(1)}), weight)[7];
-    return nn::functional::conv2d(filled({1, weight.size(1), 16, 16}), weight).flatten(2).select(2, 7)[0];
+    const Tensor pixels = filled({1, 16, 16, weight.size(1)}).permute(0, 3, 1, 2);
+    return nn::functional::conv2d(pixels, weight).flatten(2).select(2, 7)[0];
   }
 
   static int64_t packs_to_use(const Tensor& weight) {
@@ -61,11 +62,15 @@ TEST_F(PackedWeights, NoWriteLeavesOneStale) {
       [](const Tensor& w) { w.flatten(1).t()[2].zero_(); },
       [](const Tensor& w) { w.detach().copy_(full_like(w, 4)); },
       [](const Tensor& w) { w.view(int32).zero_(); },
-      [](const Tensor& w) { w.index_fill_(0, tensor({1, 9}), 5); },
+      [](const Tensor& w) {
+        w.index_fill_(0, tensor({1, 9}), 5);
+      },
       [](const Tensor& w) { w.index_add_(0, tensor({2}), ones_like(w.narrow(0, 0, 1))); },
       [](const Tensor& w) { w.cumsum_(1); },
       [](const Tensor& w) { w.random_(9); },
-      [](const Tensor& w) { w.flatten(1).addmm_(ones({w.size(0), 4096}), ones({4096, w.size(1)})); },
+      [](const Tensor& w) {
+        w.flatten(1).addmm_(ones({w.size(0), 4096}), ones({4096, w.size(1)}));
+      },
       [](const Tensor& w) { w.shared_data<float>().get()[3] = 8; },
       [](const Tensor& w) { w.data<float>()[3] = 9; },
       [](const Tensor& w) {
@@ -105,7 +110,8 @@ TEST_F(PackedWeights, NoneIsKeptWhileOthersCanWrite) {
 TEST_F(PackedWeights, ViewsOfOneStorageEachHaveTheirOwn) {
   const Tensor all = floor(rand({3, 96, 96}) * 9);
   for (int use = 0; use < 3; ++use)
-    for (const Tensor& weight : std::vector<Tensor>{all[0], all[1], all[1].t(), all[2].narrow(0, 0, 64), all[2].narrow(1, 0, 64)})
+    for (const Tensor& weight :
+         std::vector<Tensor>{all[0], all[1], all[1].t(), all[2].narrow(0, 0, 64), all[2].narrow(1, 0, 64)})
       EXPECT_EQ(packs_to_use(weight), use == 1 ? 1 : 0);
 }
 

@@ -40,7 +40,8 @@ fusion::Statistics count(const F& work) {
   const fusion::Statistics before = fusion::statistics();
   work();
   const fusion::Statistics after = fusion::statistics();
-  return {after.programs - before.programs, after.operations - before.operations, after.products - before.products, after.downloads - before.downloads};
+  return {after.programs - before.programs, after.operations - before.operations, after.products - before.products,
+          after.downloads - before.downloads};
 }
 
 /// `f(0)`, `f(1)`, ... as float32.

@@ -18,7 +18,7 @@ def served(layer):
     x = wholes(200, 64) if is_linear else wholes(2, 64, 12, 12)
     for _ in range(3):
         with plait.no_grad():
-            y = layer(plait.tensor(x))
+            y = layer(plait.tensor(x) if is_linear else plait.tensor(x).to(memory_format=plait.channels_last))
         weight = np.array(layer.weight.tolist(), np.float32).reshape(64, 64)
         assert np.array_equal(y.numpy(), np.einsum("oc,nc...->no...", weight, x))
 

@@ -20,12 +20,11 @@ struct Convolution {
   static constexpr std::array kInputs{&Convolution::x, &Convolution::weight, &Convolution::bias};
 };
 
-/// Gives the `y` of images with its channels last in memory. A backend that declines only when `reuses_weight` is
-/// false must give the same bits as a Convolution, so that training and inference agree.
+/// Gives the `y` of images with its channels last in memory.
 struct PixelConvolution {
   Window window;
   int64_t groups;
-  /// Whether the weight is likely to be used again unchanged, as in inference.
+  /// Whether the weight is likely to be used again unchanged, as in inference. It changes no bit of the result.
   bool reuses_weight = false;
   Operand x = {}, weight = {}, bias = {};
 

@@ -179,10 +179,9 @@ Tensor measuring_batch_norm(In x, In running_mean, In running_var, const BatchNo
   check_batch_norm(x, running_mean, running_var, options);
   Shape column{x.size(1)};
   column.resize(x.ndim() - 1, 1);
-  const Tensor weight = viewed(options.weight, column);
   const Tensor bias = viewed(options.bias, column);
   if (!options.training) {
-    const Tensor factor = scale_and_shift(rsqrt(widened(running_var).view(column) + options.eps), weight, {});
+    const Tensor factor = scale_and_shift(rsqrt(widened(running_var) + options.eps), options.weight, {}).view(column);
     return Blueprint{x.shape(), x.dtype(), x.device(), has_channels_last(x)}.adopt(
         rescaled(x, running_mean.view(column), factor, bias));
   }
@@ -191,7 +190,7 @@ Tensor measuring_batch_norm(In x, In running_mean, In running_var, const BatchNo
       "batch_norm", -x.ndim(), {x.size(0), x.size(1), place_count(x), 0, true, options.eps}, has_channels_last(x)};
   for (int64_t d = 2 - x.ndim(); d < 0; ++d) settings.dims.push_back(d);
   Moments batch;
-  Tensor y = standardize(settings, x, weight, bias, &batch);
+  Tensor y = standardize(settings, x, viewed(options.weight, column), bias, &batch);
   if (running_mean.defined() && x.numel() > 0) {
     const double count = static_cast<double>(x.numel()) / static_cast<double>(x.size(1));
     blend_into(running_mean, batch.mean, options.momentum);

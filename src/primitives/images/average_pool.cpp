@@ -15,9 +15,12 @@ struct WindowSums {
     if (covers_image()) return {};
     const Tensor x = widened(given);
     const Shape outputs = output_shape(x.shape(), window);
-    return wrap_found(kernels::ask(ir::WindowSums{window, is_adjoint}, {&array_of(x)})
-                          .result({is_adjoint ? input_shape(outputs, window) : outputs, x.dtype()},
-                                  {static_cast<double>(numel(outputs)) * window.taps()}));
+    const Array images = fusion::in_any_order(array_of(x));
+    std::optional<Array> sums = kernels::ask(ir::WindowSums{window, is_adjoint}, {&images})
+                                    .result({is_adjoint ? input_shape(outputs, window) : outputs, x.dtype()},
+                                            {static_cast<double>(numel(outputs)) * window.taps()});
+    if (sums && images.buffer != array_of(x).buffer) sums = fusion::in_private_order(*sums);
+    return wrap_found(std::move(sums));
   }
 
   Tensor twin(In x) const {

@@ -165,15 +165,19 @@ Tensor by_channels(const Blueprint& result, int64_t dim, int64_t weights, const 
 std::optional<Tensor> find_output_by_pixels(In x, In weight, In bias, const Filtering& how) {
   if (how.groups == 1 && covers_input(how.window)) return output_of_one_place(x, weight, bias);
   const auto ask = [&](const Array& images) {
-    return kernels::ask(ir::PixelConvolution{how.window, how.groups, is_inference(x, weight, bias)}, {&images, &array_of(weight), array_or_null(bias)});
+    return kernels::ask(ir::PixelConvolution{how.window, how.groups, is_inference(x, weight, bias)},
+                        {&images, &array_of(weight), array_or_null(bias)});
   };
-  if (!ask(array_of(x))) return {};
+  const auto offer = ask(array_of(x));
+  if (!offer) return {};
   const Shape shape = output_shape({x.size(0), weight.size(0), 0, 0}, how.window);
-  const Shape strides{how.window.outputs() * shape[1], 1, shape[3] * shape[1], shape[1]};
+  ir::Result planned{shape, x.dtype()};
+  if (how.window.outputs() > 1) planned.strides = {how.window.outputs() * shape[1], 1, shape[3] * shape[1], shape[1]};
   const kernels::Work work{filtering_work(x, weight.shape(), how.window).elements, "convolution"};
-  const Array images = fusion::in_any_order(array_of(x));
-  return wrap(fusion::in_private_order(kernels::granted(
-      work.operation, ask(images).pending_result({shape, x.dtype(), how.window.outputs() > 1 ? strides : Shape()}, work))));
+  const Array images = fusion::in_any_order(array_of(x), offer.fed_by());
+  const bool is_private = images.buffer != array_of(x).buffer;
+  return wrap(fusion::in_private_order(
+      kernels::granted(work.operation, ask(images).pending_result(std::move(planned), work, is_private))));
 }
 
 Tensor find_output(In x, In weight, In bias, const Filtering& how) {

@@ -31,28 +31,11 @@ class ArrayLaunch final : public ir::Launch {
   const char* operation_;
 };
 
-/// The memory of a pending result is there already.
-class GivenLaunch final : public ir::Launch {
- public:
-  explicit GivenLaunch(void* out) : out_(out) {}
-  void* allocate(std::size_t) override { return out_; }
-
- private:
-  void* out_;
-};
-
 }  // namespace
 
-ir::Operand operand_of(const Array& filled) {
-  Buffer& buffer = *filled.buffer;
-  return {&filled.layout, filled.dtype(), buffer.memory(), buffer.exports == 0 ? &buffer.packed : nullptr};
-}
-
-void run_with_epilogue(const ir::Kernel& kernel, const void* descriptor, void* out, ir::Epilogue* epilogue) {
-  GivenLaunch launch(out);
-  launch.context = kernel.context;
-  launch.epilogue = epilogue;
-  kernel.run(descriptor, launch);
+ir::Operand operand_of(const Array& x) {
+  Buffer& buffer = *x.buffer;
+  return {&x.layout, x.dtype(), buffer.memory(), buffer.exports == 0 ? &buffer.packed : nullptr};
 }
 
 ir::Operand Offer::prepare(std::size_t i, const Array& x, Array& copy) {
@@ -74,6 +57,7 @@ Array Offer::defer(const char* name, std::span<const Array* const> inputs, std::
   std::optional<fusion::Observation> observation;
   if (fusion::awaits_observation()) [[unlikely]]
     observation.emplace(work.operation != nullptr ? work.operation : name, inputs);
+  producer->kernel = kernel_;
   producer->elements = std::max(work.elements, static_cast<double>(largest_input_));
   Array result = fusion::produce(std::move(producer), inputs, planned);
   if (observation) observation->finish({&result, 1});

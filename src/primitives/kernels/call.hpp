@@ -26,6 +26,7 @@ struct Work {
 class Offer {
  public:
   explicit operator bool() const { return static_cast<bool>(kernel_); }
+  std::uint8_t fed_by() const { return kernel_.fed_by; }
 
  protected:
   /// Fills `x`, or a `copy` of it if the kernel needs input `i` in another form.
@@ -43,21 +44,19 @@ class Offer {
   int64_t largest_input_ = 0;
 };
 
-ir::Operand operand_of(const Array& filled);
-void run_with_epilogue(const ir::Kernel& kernel, const void* descriptor, void* out, ir::Epilogue* epilogue);
+ir::Operand operand_of(const Array& x);
 
 /// Its inputs are the first of the descriptor's.
 template <class Descriptor>
 struct PendingKernel final : fusion::Producer {
-  PendingKernel(const Descriptor& descriptor, const ir::Kernel& kernel) : descriptor(descriptor), kernel(kernel) {}
+  explicit PendingKernel(const Descriptor& descriptor) : descriptor(descriptor) {}
 
-  void run(std::span<const Array* const> inputs, void* out, ir::Epilogue* epilogue) override {
+  ir::Request describe(std::span<const Array* const> inputs) override {
     for (std::size_t i = 0; i < inputs.size(); ++i) descriptor.*Descriptor::kInputs[i] = operand_of(*inputs[i]);
-    run_with_epilogue(kernel, &descriptor, out, epilogue);
+    return ir::Request(descriptor);
   }
 
   Descriptor descriptor;
-  ir::Kernel kernel;
 };
 
 /// A backend's answer to a descriptor; false if it declined.
@@ -97,18 +96,18 @@ class KernelCall : public Offer {
   }
 
   /// As `result`, but a large one is left pending if the kernel takes an epilogue. Only the last inputs may be null.
-  std::optional<Array> pending_result(ir::Result planned, Work work) {
+  /// If it `is_fed`, the first may stay pending too.
+  std::optional<Array> pending_result(ir::Result planned, Work work, bool is_fed = false) {
     if (work.operation != nullptr) check_shape(work.operation, planned.shape);
     if (!kernel_.takes_epilogue || !fusion::may_defer(numel(planned.shape), device_))
       return result(std::move(planned), work);
     std::array<Array, kCount> copies;
     InlineVector<const Array*, kCount> prepared;
     for (std::size_t i = 0; i < kCount && inputs_[i] != nullptr; ++i) {
-      prepare(i, *inputs_[i], copies[i]);
+      if (i > 0 || !is_fed) prepare(i, *inputs_[i], copies[i]);
       prepared.push_back(copies[i].buffer ? &copies[i] : inputs_[i]);
     }
-    return defer(Descriptor::kName, prepared, std::make_unique<PendingKernel<Descriptor>>(descriptor, kernel_), planned,
-                 work);
+    return defer(Descriptor::kName, prepared, std::make_unique<PendingKernel<Descriptor>>(descriptor), planned, work);
   }
 
   template <std::size_t N>

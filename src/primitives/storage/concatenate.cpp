@@ -1,6 +1,9 @@
 #include "primitives/storage/concatenate.hpp"
 
+#include <algorithm>
+
 #include "fusion/observation.hpp"
+#include "fusion/producer.hpp"
 #include "primitives/storage/view.hpp"
 
 namespace plait {
@@ -22,14 +25,17 @@ struct Concatenate {
       observation.finish({&array_of(joined), 1});
       return joined;
     }
-    Tensor joined = whole.make();
+    const bool is_private =
+        dim == 1 && !whole.has_channels_last && whole.shape.size() >= 3 &&
+        std::ranges::any_of(parts, [](In part) { return fusion::prefers_private_order(array_of(part)); });
+    Tensor joined = Blueprint{whole.shape, whole.dtype, whole.device, is_private || whole.has_channels_last}.make();
     for (int64_t start = 0; const Tensor& part : parts) {
       Array place = array_of(joined);
       take_range(place.layout, dim, start, part.shape()[dim]);
-      fusion::write(place, array_of(part));
+      fusion::write(place, is_private ? fusion::in_any_order(array_of(part)) : array_of(part));
       start += part.shape()[dim];
     }
-    return joined;
+    return is_private ? wrap(fusion::in_private_order(array_of(joined))) : joined;
   }
 
   Tensor batched(const Batcher& batch, Parts parts) const {

@@ -14,8 +14,8 @@ void add_row(const T* __restrict from, int64_t count, T* __restrict to) {
   for (int64_t j = 0; j < count; ++j) to[j] += from[j];
 }
 
-void fold_pixels(decltype(Kernels::sum_of_box) fold, const Boxes& boxes, int64_t images, int64_t channels, const float* x,
-                 float* y) {
+void fold_pixels(decltype(Kernels::sum_of_box) fold, const Boxes& boxes, int64_t images, int64_t channels,
+                 const float* x, float* y) {
   const int64_t height = std::ssize(boxes.rows), row_step = boxes.width * channels;
   const int workers = workers_for(static_cast<double>(images * channels) * boxes.inputs(), kElementsPerWorker);
   parallel_tasks(workers, images * height, [&](int, int64_t row) {

@@ -73,7 +73,8 @@ void multiply_patches(const Convolution& c, const float* x, const float* weight,
       simd.read_patches({&phases, cut, first, size, panel}, staged.data() + group * c.in * phases.size,
                         patches[worker]);
       const gemm::Matrix<float> filters{weight + channel * depth + first, depth, 1};
-      gemm.tiles({down.size, across.size, size, filters, {patches[worker], panel, panel_size}, sums, sums_row, first > 0});
+      gemm.tiles(
+          {down.size, across.size, size, filters, {patches[worker], panel, panel_size}, sums, sums_row, first > 0});
     }
     if (is_in_one_image && bias == nullptr) return;
     for_each_image(places, across.first, across.size, [&](int64_t image, int64_t place, int64_t done, int64_t length) {

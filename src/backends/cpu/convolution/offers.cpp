@@ -24,7 +24,7 @@ int64_t planes_of(const ir::Operand& x) { return x.numel() / (x.size(-2) * x.siz
 /// Whether `x` has many channels, which lie last in memory, and so is better pooled as it lies.
 bool pools_as_pixels(const ir::Operand& x, const Window& window) {
   constexpr int64_t kLeastChannels = 16;
-  if (x.rank() != 4 || x.size(1) < kLeastChannels || window.is_dilated() || window.has_unit_stride()) return false;
+  if (x.rank() != 4 || x.size(1) < kLeastChannels || window.is_dilated()) return false;
   const Shape& strides = x.layout->strides;
   const int64_t channels = x.size(1);
   return strides[1] == 1 && strides[3] == channels && strides[2] == window.columns.input * channels &&

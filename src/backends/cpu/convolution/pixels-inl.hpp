@@ -6,12 +6,14 @@
 #define PLAIT_CONVOLUTION_PIXELS_INL
 #endif
 
+#include <limits>
+
 #include "backends/cpu/convolution/staging-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace plait::cpu::conv::HWY_NAMESPACE {
 
-/// The maximum is the last NaN, or else the first of ties.
+/// With the bits of the kernels for planes: a sum starts at zero, and a maximum is the last NaN or the first of ties.
 template <bool kIsMaximum>
 void fold_box(const PixelBox& box, float* y) {
   constexpr int kVectors = 4;
@@ -23,10 +25,10 @@ void fold_box(const PixelBox& box, float* y) {
     PLAIT_UNROLLED
     for (int v = 0; v < kVectors; ++v) {
       at[v] = std::min(next + v * kWidth, channels - kWidth);
-      folded[v] = hn::LoadU(d, first + at[v]);
+      folded[v] = kIsMaximum ? hn::Set(d, -std::numeric_limits<float>::infinity()) : hn::Zero(d);
     }
     for (int64_t i = 0; i < height; ++i) {
-      for (int64_t j = i == 0 ? 1 : 0; j < width; ++j) {
+      for (int64_t j = 0; j < width; ++j) {
         PLAIT_UNROLLED
         for (int v = 0; v < kVectors; ++v) {
           const Vector x = hn::LoadU(d, first + i * row_step + j * channels + at[v]);

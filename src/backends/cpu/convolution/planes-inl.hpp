@@ -59,7 +59,8 @@ inline void filter(const Phases& phases, const float* staged, const float* weigh
       for (int r = 0; r < kBand; ++r) sums[r] = hn::MulAdd(hn::LoadU(d, from + rows[r] * pitch), weight, sums[r]);
     }
     PLAIT_UNROLLED
-    for (int r = 0; r < kBand; ++r) store_some(hn::Add(sums[r], hn::Set(d, bias)), d, y + rows[r] * width + column, end);
+    for (int r = 0; r < kBand; ++r)
+      store_some(hn::Add(sums[r], hn::Set(d, bias)), d, y + rows[r] * width + column, end);
   });
 }
 

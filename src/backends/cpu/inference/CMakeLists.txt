@@ -1,4 +1,5 @@
 # The kernels are vectorised by hand, and the rest only arranges their work.
-set(sources direct.cpp epilogue.cpp kernels.cpp offers.cpp pixels.cpp weights.cpp winograd.cpp)
-set_source_files_properties(${sources} TARGET_DIRECTORY plait_cpu PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
-target_sources(plait_cpu PRIVATE ${sources})
+target_sources(plait_cpu PRIVATE kernels.cpp)
+set_source_files_properties(kernels.cpp TARGET_DIRECTORY plait_cpu PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+plait_add_part(plait_cpu_inference UNITY 0 OPTIONS ${plait_scalar_code} SOURCES
+  bands.cpp direct.cpp epilogue.cpp linear.cpp offers.cpp pixels.cpp stage.cpp weights.cpp winograd.cpp)

@@ -1,22 +1,17 @@
 // Products, and convolution by the direct method, which is a product whose rows are read from several places.
 
-#include <cstdlib>
-#include <vector>
+#include <algorithm>
 
 #include "backends/cpu/inference/layers.hpp"
 #include "backends/cpu/matmul/plan.hpp"
 
 namespace plait::cpu::inference {
-inline int64_t knob(const char* name, int64_t usual) {
-  const char* s = std::getenv(name);
-  return s ? std::atoll(s) : usual;
-}
 namespace {
 
 using conv::Split;
 
 constexpr std::uint64_t kAllPresent = ~std::uint64_t{0};
-/// Of a task, whose inputs for one block of terms, and whose sums, stay in L2 while its panels pass.
+/// Of a task, whose inputs for one block of terms stay in L2 while its panels pass.
 constexpr int64_t kMostRows = 40 * kTileRows;
 
 /// Says where the input of each row lies.
@@ -107,57 +102,84 @@ InlineVector<Terms, 32> blocks_of(const Windows& windows) {
   return blocks;
 }
 
-/// A task is some rows by some panels. A thread gets neighbouring rows, which it probably wrote in the layer before,
-/// unless the weights outweigh the input. Then it gets neighbouring panels, and reads only those.
+/// Threads that each take some rows read all the weights. Those that each take some panels read all the input, much of
+/// it from the cache of the thread that wrote it.
+bool is_better_by_panels(const Share& share, int64_t panels, int64_t columns) {
+  // What reading a float costs, in multiplications.
+  constexpr double kWeight = 2, kInput = 8;
+  const auto rows = static_cast<double>(share.rows.size), width = static_cast<double>(columns);
+  const auto own_rows = static_cast<double>(round_up(divide_up(share.rows.size, share.workers), 2));
+  const double own_width = width * static_cast<double>(divide_up(panels, share.workers)) / static_cast<double>(panels);
+  const auto bands = static_cast<double>(divide_up(share.workers, panels));
+  return rows / bands * (own_width + kInput) + kWeight * own_width < own_rows * (width + kInput) + kWeight * width;
+}
+
+/// A task is some rows by some panels. A thread starts on neighbouring ones, of the kind that is shared out.
 class Tasks {
  public:
-  Tasks(const Layer& layer, int64_t most_rows, int64_t most_panels, bool shares_panels, int workers)
-      : shares_panels_(shares_panels),
-        down_(layer.rows, parts(layer.rows, most_rows, shares_panels ? across_short(layer, workers) : workers), kTileRows),
-        across_(layer.panels.count(), parts(layer.panels.count(), most_panels, shares_panels ? workers : 1), 1) {}
+  Tasks(const Share& share, int64_t panels, int64_t most_panels, bool shares_panels)
+      : shares_panels_(shares_panels), rows_(share.rows.size), panels_(panels) {
+    // Enough tasks that a thread which starts late, or runs slowly, can be helped.
+    constexpr int64_t kTasksEach = 4, kLeastRows = 24;
+    const int64_t rows = share.rows.size, workers = share.workers, wanted = workers == 1 ? 1 : workers * kTasksEach;
+    int64_t down = divide_up(rows, kMostRows), across = divide_up(panels, most_panels);
+    if (shares_panels) {
+      across = std::min(panels, round_up(std::max(across, divide_up(wanted, down)), workers));
+      down = std::max(down, divide_up(workers, across));
+    } else {
+      down = round_up(down, workers);
+      across = std::min(panels, std::max(across, divide_up(wanted, down)));
+      down = round_up(std::max(down, std::min(divide_up(wanted, across), rows / kLeastRows)), workers);
+    }
+    down_ = std::min(down, divide_up(rows, 2));
+    across_ = across;
+  }
 
-  int64_t count() const { return down_.count * across_.count; }
-  Part rows(int64_t task) const { return down_[shares_panels_ ? task % down_.count : task / across_.count]; }
-  Part panels(int64_t task) const { return across_[shares_panels_ ? task / down_.count : task % across_.count]; }
+  int64_t count() const { return down_ * across_; }
+  Part rows(int64_t task) const {
+    const Part pairs = part(shares_panels_ ? task % down_ : task / across_, down_, divide_up(rows_, 2));
+    return {2 * pairs.first, std::min(2 * pairs.size, rows_ - 2 * pairs.first)};
+  }
+  Part panels(int64_t task) const { return part(shares_panels_ ? task / down_ : task % across_, across_, panels_); }
 
  private:
-  static int64_t parts(int64_t total, int64_t most, int64_t workers) { return round_up(divide_up(total, most), workers); }
-  static int64_t across_short(const Layer& layer, int workers) { return divide_up(workers, layer.panels.count()); }
+  /// The larger parts are spread among the others, so that each thread's add up to as much.
+  static Part part(int64_t i, int64_t parts, int64_t total) {
+    const int64_t each = total / parts, extra = total % parts;
+    return {i * each + i * extra / parts, each + (i + 1) * extra / parts - i * extra / parts};
+  }
 
   bool shares_panels_;
-  Split down_, across_;
+  int64_t rows_, panels_, down_, across_;
 };
 
 /// Calls `f(rows, count, panels)` for each task, and finishes its epilogue.
 template <class F>
-void for_each_task(const Layer& layer, const Windows& windows, const Tasks& tasks, int workers, const F& f) {
-  conv::parallel_tasks(workers, tasks.count(), [&](int, int64_t task) {
+void for_each_task(const Layer& layer, const Share& share, const Windows& windows, const Tasks& tasks, const F& f) {
+  conv::parallel_tasks(share.workers, tasks.count(), [&](int, int64_t task) {
     const Part down = tasks.rows(task), across = tasks.panels(task);
     Row rows[kMostRows + kTileRows];
     windows.describe(down, layer.columns, rows);
     f(rows, down.size, across);
-    layer.epilogue.finish(down, layer.panels.columns_of(across));
+    layer.epilogue.finish({share.rows.first + down.first, down.size}, layer.panels.columns_of(across),
+                          share.y + down.first * layer.columns);
   });
-  layer.epilogue.end();
 }
 
-void multiply_windows(const Layer& layer, const Windows& windows) {
-  static const int64_t kRowsK = knob("K_ROWS", 240), kSumsK = knob("K_SUMS", 256) << 10, kNoPre = knob("K_NOPRE", 32) << 10, kShare = knob("K_SHARE", 100),
-                       kSmallW = knob("K_SMALLW", 128) << 10, kSmallSums = knob("K_SMALLSUMS", 64) << 10;
+void multiply_windows(const Layer& layer, const Share& share, const Windows& windows) {
+  // In floats: weights that stay in L1 need no prefetching, and the sums of a task stay in L2.
+  constexpr int64_t kLeastPrefetched = 8 << 10, kMostSums = 128 << 10;
   const Panels& panels = layer.panels;
   const auto blocks = blocks_of(windows);
   const int64_t lanes = panels.lanes(), terms = layer.weights.rows;
-  const int workers = workers_for(static_cast<double>(layer.rows * layer.columns) * static_cast<double>(terms + 8),
-                                  conv::kMultiplicationsPerWorker);
-  const int64_t weight_bytes = terms * panels.width() * sizeof(float);
-  const bool is_even = panels.count() % workers == 0 || panels.count() >= 8 * workers || layer.rows < 4 * kTileRows * workers;
-  const bool shares_panels = is_even && layer.columns * 100 > layer.rows * kShare;
-  const int64_t most_rows = weight_bytes > kSmallW ? kRowsK
-                                : std::clamp<int64_t>(kSmallSums / (4 * layer.columns) / kTileRows, 4, 40) * kTileRows;
-  const int64_t most_panels = kSumsK / (std::min(most_rows, layer.rows) * layer.simd.most_vectors * lanes * 4);
-  const Tasks tasks(layer, most_rows, most_panels, shares_panels, workers);
+  const int64_t height = share.rows.size;
+  const Links links = layer.epilogue.links(share.rows.first * layer.columns);
+  const bool prefetches = terms * panels.width() > kLeastPrefetched;
+  const bool shares_panels = is_better_by_panels(share, panels.count(), layer.columns);
+  const int64_t most_panels = kMostSums / (std::min(kMostRows, height) * layer.simd.most_vectors * lanes);
+  const Tasks tasks(share, panels.count(), most_panels, shares_panels);
 
-  for_each_task(layer, windows, tasks, workers, [&](const Row* rows, int64_t count, Part some) {
+  for_each_task(layer, share, windows, tasks, [&](const Row* rows, int64_t count, Part some) {
     const auto block_of = [&](int64_t i, const Terms& block) {
       const int64_t width = (panels.first_vector(i + 1) - panels.first_vector(i)) * lanes;
       return std::span(layer.weights.panel(panels, i) + block.first * width, block.segments * block.length * width);
@@ -169,13 +191,13 @@ void multiply_windows(const Layer& layer, const Windows& windows) {
       for (int64_t i = some.first; i < end; ++i) {
         const std::span next = i + 1 < end ? block_of(i + 1, block)
                                : !is_last  ? block_of(some.first, (&block)[1])
-                                           : block_of(end < panels.count() && shares_panels ? end : some.first, blocks[0]);
+                                           : block_of(end < panels.count() ? end : 0, blocks[0]);
         const Panel panel = panels[i];
         layer.simd.dense[panel.vectors - 1](
             {rows, count, windows.x + panels.group_of(i) * windows.group_step + block.shift, windows.offsets.data(),
-             block.first_segment, block.segments, block.length, weights.data(), panel, layer.y, block.first > 0,
-             is_last ? layer.epilogue.links() : std::span<const Link>(), next.data(),
-             weight_bytes > kNoPre ? static_cast<int64_t>(next.size_bytes()) : 0});
+             block.first_segment, block.segments, block.length, weights.data(), panel, share.y, block.first > 0,
+             is_last ? std::span<const Link>(links) : std::span<const Link>(), next.data(),
+             prefetches ? static_cast<int64_t>(next.size_bytes()) : 0});
         weights = next;
       }
     }
@@ -184,29 +206,26 @@ void multiply_windows(const Layer& layer, const Windows& windows) {
 
 }  // namespace
 
-void multiply(const Layer& layer, const float* x, int64_t row_step) {
-  multiply_windows(layer, Windows(x, row_step, layer.weights.rows));
+void multiply(const Layer& layer, const Share& share, const float* x, int64_t row_step) {
+  multiply_windows(layer, share, Windows(x, row_step, layer.weights.rows));
 }
 
-void convolve_directly(const Layer& layer, const Pixels& x, int64_t groups) {
-  multiply_windows(layer, Windows(x, groups, !x.window.meets_padding()));
+void convolve_directly(const Layer& layer, const Share& share, const Pixels& x, int64_t groups, bool joins_taps) {
+  multiply_windows(layer, share, Windows(x, groups, joins_taps));
 }
 
-void convolve_depthwise(const Layer& layer, const Pixels& x) {
-  static const int64_t kBytes = knob("K_DW", 64) << 10;
+void convolve_depthwise(const Layer& layer, const Share& share, const Pixels& x) {
   const Panels& panels = layer.panels;
   const Windows windows(x, x.channels, false);
   const int64_t taps = x.window.taps();
-  const int workers = workers_for(static_cast<double>(layer.rows * layer.columns), conv::kElementsPerWorker / 2);
-  const int64_t most_rows = std::clamp<int64_t>(kBytes / (4 * layer.columns) / kTileRows, 4, 40) * kTileRows;
-  const bool shares_panels = layer.columns > layer.rows;
-  const Tasks tasks(layer, shares_panels ? kMostRows : most_rows, panels.count(), shares_panels, workers);
-  for_each_task(layer, windows, tasks, workers, [&](const Row* rows, int64_t count, Part some) {
+  const Links links = layer.epilogue.links(share.rows.first * layer.columns);
+  const Tasks tasks(share, panels.count(), panels.count(), layer.columns > share.rows.size);
+  for_each_task(layer, share, windows, tasks, [&](const Row* rows, int64_t count, Part some) {
     for (int64_t i = some.first; i < some.first + some.size; ++i) {
       const Panel panel = panels[i];
       layer.simd.depthwise[panel.vectors - 1]({rows, count, windows.x, windows.offsets.data(), 0, taps, 1,
-                                               layer.weights.panel(panels, i), panel, layer.y, false,
-                                               layer.epilogue.links(), nullptr, 0});
+                                               layer.weights.panel(panels, i), panel, share.y, false, links, nullptr,
+                                               0});
     }
   });
 }

@@ -103,24 +103,33 @@ std::optional<Link> Epilogue::gate_for(std::span<const std::uint8_t> readers) co
 
 void Epilogue::take_links(const float* bias) {
   if (bias != nullptr) links_.push_back({Link::Kind::add, bias});
-  if (!runs_on_blocks()) return;
+  if (program_ == nullptr || !is_in_rows_) return;
   Program& program = *program_;
-  // Unless an output replaces the sums, they are wanted as they are.
-  const auto replaces_sums = [&](const Output& output) { return output.target.memory == program.inputs[result_].memory; };
-  if (std::ranges::none_of(program.outputs, replaces_sums)) return;
+  const void* const sums = program.inputs[result_].memory;
+  const auto replaces_sums = [&](const Output& output) { return output.target.memory == sums; };
+  const bool is_in_place = std::ranges::any_of(program.outputs, replaces_sums);
+  if (sums != nullptr && !is_in_place) return;  // they are wanted as they are
   const auto loads_sums = [&](const Step& step) { return step.op == Op::load && step.args[0] == result_; };
   std::uint8_t value = std::ranges::find_if(program.steps, loads_sums) - program.steps.begin();
   for (auto readers = readers_of(program, value); !readers.empty(); readers = readers_of(program, value)) {
-    const std::optional<Link> link = readers.size() == 1 ? link_for(program.steps[readers[0]], value) : gate_for(readers);
+    const std::optional<Link> link =
+        readers.size() == 1 ? link_for(program.steps[readers[0]], value) : gate_for(readers);
     if (!link) break;
     links_.push_back(*link);
     value = readers.back();
   }
-  if (program.outputs.size() == 1 && program.outputs[0].step == value) {
+  if (is_in_place && program.outputs.size() == 1 && program.outputs[0].step == value) {
     program_ = nullptr;
   } else {
     start_from(value);
   }
+}
+
+Links Epilogue::links(int64_t first) const {
+  Links links = links_;
+  for (Link& link : links)
+    if (link.kind >= Link::Kind::add_matrix) link.operand += first;
+  return links;
 }
 
 // Makes step `value` the load of the result, and drops what is then unused.
@@ -149,38 +158,38 @@ void Epilogue::start_from(std::uint8_t value) {
   for (Output& output : program.outputs) output.step = moved[output.step];
 }
 
-void Epilogue::run_on(const Shape& first, const Shape& sizes) const {
+// An Access with no memory lies as the result does, on `sums`, which is the block's first element.
+void Epilogue::run_on(const Shape& first, const Shape& sizes, float* sums) const {
   Program block = *program_;
   block.shape = sizes;
   for_each_access(block, [&](Access& access) {
-    for (std::size_t d = 0; d < first.size(); ++d) access.offset += first[d] * access.strides[d];
+    if (access.memory == nullptr && access.dtype == float32) {
+      access.memory = sums;
+    } else {
+      for (std::size_t d = 0; d < first.size(); ++d) access.offset += first[d] * access.strides[d];
+    }
   });
   run_elementwise(block);
 }
 
-void Epilogue::finish(Part rows, Part columns) noexcept {
-  if (!runs_on_blocks()) return;
-  const int64_t height = program_->shape[1];
+void Epilogue::finish(Part rows, Part columns, float* sums) noexcept {
+  if (program_ == nullptr || !is_in_rows_) return;
+  const int64_t height = program_->shape[1], width = program_->shape[2];
   try {
-    for (int64_t row = rows.first, left = rows.size; left > 0;) {
-      const int64_t top = row % height;
+    for (int64_t done = 0; done < rows.size;) {
+      const int64_t row = rows.first + done, left = rows.size - done, top = row % height;
       const int64_t images = top == 0 && left >= height ? left / height : 1, taken = std::min(left, height - top);
-      run_on({row / height, top, columns.first}, {images, taken, columns.size});
-      row += images * taken;
-      left -= images * taken;
+      run_on({row / height, top, columns.first}, {images, taken, columns.size}, sums + done * width + columns.first);
+      done += images * taken;
     }
   } catch (const std::bad_alloc&) {
     has_failed_ = true;
   }
 }
 
-void Epilogue::end() {
+void Epilogue::end(float* sums) {
   if (has_failed_) throw std::bad_alloc();
-  if (!is_in_rows_) finish_whole();
-}
-
-void Epilogue::finish_whole() {
-  if (program_ != nullptr) run_elementwise(*program_);
+  if (!takes_blocks()) run_on({}, program_->shape, sums);
 }
 
 }  // namespace plait::cpu::inference

@@ -13,8 +13,8 @@ namespace plait::cpu::inference::HWY_NAMESPACE {
 
 template <int... V>
 constexpr Kernels kernels_for(std::integer_sequence<int, V...>) {
-  return {kWidth, kMostVectors, {sweep_dense<V + 1>...}, {sweep_depthwise<V + 1>...}, interleave_three, transform_inputs,
-          transform_products};
+  return {kWidth,           kMostVectors,     {sweep_dense<V + 1>...}, {sweep_depthwise<V + 1>...},
+          interleave_three, transform_inputs, transform_products};
 }
 
 const Kernels* target_kernels() {

@@ -1,100 +1,84 @@
 #include "backends/cpu/offers.hpp"
-#include "backends/cpu/convolution/special_cases.hpp"
-#include "backends/cpu/inference/layers.hpp"
-#include "backends/cpu/inference/linear.hpp"
+
+#include <array>
+#include <optional>
+
+#include "backends/cpu/convolution/convolution.hpp"
+#include "backends/cpu/inference/stage.hpp"
+#include "backends/cpu/interpreter/passes.hpp"
 
 namespace plait::cpu {
 namespace inference {
 namespace {
 
-bool is_depthwise(const ir::PixelConvolution& p) {
-  return p.groups > 1 && p.weight.size(1) == 1 && p.weight.size(0) == p.groups;
-}
-
-/// Taps of a few channels are too short to be segments, and a Row has a bit for only so many.
-bool stores_padding(const ir::PixelConvolution& p) {
-  return p.window.meets_padding() && (p.window.taps() > 64 || p.x.size(1) < kMostLanes);
-}
+// A dense convolution may feed a depthwise one, and that a pointwise one.
+constexpr std::uint8_t kDense = 1, kDepthwise = 2;
 
 /// Whether each filter is one run of memory, with its channels first or last.
 bool has_dense_filters(const ir::Operand& weight) {
-  const Layout& layout = *weight.layout;
-  const Shape &shape = layout.shape, &strides = layout.strides;
+  const Shape &shape = weight.shape(), &strides = weight.layout->strides;
   return Layout({shape[1], shape[2], shape[3]}, {strides[1], strides[2], strides[3]}, 0).is_contiguous() ||
          Layout({shape[2], shape[3], shape[1]}, {strides[2], strides[3], strides[1]}, 0).is_contiguous();
 }
 
-Filters filters_of(const ir::Operand& weight, PackedForms* cache) {
-  const Shape& strides = weight.layout->strides;
-  return {weight.data<const float>(), weight.size(1), weight.size(2) * weight.size(3),      strides[0],
-          strides[1],                 strides[weight.size(3) > 1 ? 3 : 2], cache, weight.layout->offset};
-}
-
-void convolve(const ir::PixelConvolution& p, ir::Launch& launch) {
-  const Kernels& simd = *kernels();
-  const int64_t rows = p.x.size(0) * p.window.outputs(), columns = p.weight.size(0);
-  const int64_t groups = is_depthwise(p) ? 1 : p.groups;
-  const Panels panels(simd, groups, columns / groups);
-  const Filters filters = filters_of(p.weight, p.reuses_weight ? p.weight.packed : nullptr);
-  float* const y = launch.make<float>();
-  const Pixels x(p.x, p.window, stores_padding(p));
-  Epilogue epilogue(launch.epilogue, rows, columns);
-  epilogue.take_links(p.bias.data<const float>());
-  if (p.groups == 1 && conv::suits_winograd({p.window, 1, 1, x.channels, columns})) {
-    const auto weights = packed(filters, panels, Packing::winograd);
-    if (weights->rows > 0 && convolve_by_winograd({simd, panels, *weights, epilogue, rows, columns, y}, x)) return;
-  }
-  const auto weights = packed(filters, panels, Packing::direct);
-  const Layer layer{simd, panels, *weights, epilogue, rows, columns, y};
-  is_depthwise(p) ? convolve_depthwise(layer, x) : convolve_directly(layer, x, groups);
-}
-
-}  // namespace
-
-bool suits_packed_weight(const Product& product, bool is_layer) {
-  // Fewer rows are bound by reading the weight, which dot products do where it lies. Those stay ahead for longer if
-  // it is packed anew for each call.
-  const int64_t least_rows = is_layer ? 8 : 24;
-  return product.a.dtype == float32 && product.a.strides[1] == 1 && product.m >= least_rows &&
-         product.n >= 2 * kMostLanes && std::max(product.m, product.n) * product.k >= kSmallElements &&
-         kernels() != nullptr;
-}
-
-bool multiply_by_packed_weight(const Product& product, PackedForms* cache, const float* bias, Epilogue& epilogue) {
-  const Kernels& simd = *kernels();
-  const Access &a = product.a, &b = product.b;
-  const Panels panels(simd, 1, product.n);
-  const Filters filters{
-      static_cast<const float*>(b.memory) + b.offset, product.k, 1, b.strides[1], b.strides[0], 0, cache, b.offset};
-  const auto weights = packed(filters, panels, Packing::direct_if_kept);
-  if (!weights) return false;
-  epilogue.take_links(bias);
-  multiply({simd, panels, *weights, epilogue, product.m, product.n, static_cast<float*>(product.out)},
-           static_cast<const float*>(a.memory) + a.offset, a.strides[0]);
+/// Pointwise and depthwise convolutions round alike on planes. So where both their input and their result are planes,
+/// as in training, they are spared two transpositions.
+bool convolve_planes(const ir::PixelConvolution& p, ir::Epilogue& epilogue) {
+  Program& program = epilogue.program;
+  const Access& goal = program.outputs[0].target;
+  if ((p.window.taps() > 1 && !is_depthwise(p)) || !p.x.layout->is_contiguous() || !p.weight.layout->is_contiguous() ||
+      goal.dtype != float32 || goal.strides != dense_strides(program.shape))
+    return false;
+  conv::convolve({p.window, p.x.size(0), p.groups, p.weight.size(1), p.weight.size(0) / p.groups}, p.x.data<float>(),
+                 p.weight.data<float>(), p.bias.data<float>(), static_cast<float*>(goal.memory));
+  program.inputs[epilogue.result] = goal;
+  run_elementwise(program);
   return true;
 }
 
+void convolve(const ir::PixelConvolution& p, ir::Launch& launch) {
+  float* const y = launch.make<float>();
+  if (y == nullptr && launch.feeder == nullptr && convolve_planes(p, *launch.epilogue)) return;
+  std::array<std::optional<Stage>, ir::kMostFeeders + 1> room;
+  InlineVector<Stage*, ir::kMostFeeders + 1> stages{&room[0].emplace(p, launch.epilogue)};
+  for (const ir::Feeder* feeder = launch.feeder; feeder != nullptr; feeder = feeder->feeder) {
+    ir::Epilogue epilogue = feeder->epilogue;
+    stages.insert_at(0, &room[stages.size()].emplace(*feeder->request.as<ir::PixelConvolution>(), &epilogue));
+  }
+  run_in_bands(stages, y);
+}
+
+/// Layers run together if what lies between them would not stay in L2, and their weights do.
+void offer_to_feed(const ir::PixelConvolution& p, double results, ir::Kernel& kernel) {
+  constexpr double kLeastResults = 256 << 10;
+  constexpr int64_t kMostWeights = 64 << 10;
+  if (p.weight.numel() > kMostWeights || suits_winograd(p)) return;
+  if (results >= kLeastResults) kernel.feeds_as = is_depthwise(p) ? kDepthwise : kDense;
+  if (!stores_padding(p)) kernel.fed_by = is_depthwise(p) ? kDense : p.window.taps() == 1 ? kDepthwise : 0;
+}
+
+bool suits_pixels(const ir::PixelConvolution& p, double results) {
+  // Beyond this many times the input and the result, stored padding would be most of the work.
+  constexpr double kMostPadded = 4;
+  const auto& [rows, columns] = p.window;
+  const double padded = static_cast<double>(rows.span()) * static_cast<double>(columns.span());
+  const bool is_small = std::max(p.x.numel(), p.weight.numel()) < kSmallElements && results < kSmallElements;
+  return p.x.dtype == float32 && !is_small && rows.padding >= 0 && columns.padding >= 0 &&
+         p.weight.size(0) / (is_depthwise(p) ? 1 : p.groups) >= kMostLanes && kernels() != nullptr &&
+         !(stores_padding(p) && padded > kMostPadded * static_cast<double>(p.window.inputs() + p.window.outputs()));
+}
+
+}  // namespace
 }  // namespace inference
 
 ir::Kernel offer_pixel_convolution(const ir::PixelConvolution& asked) {
-  using namespace inference;
-  // Beyond this many times the input and the result, stored padding would be most of the work.
-  constexpr double kMostPadded = 4;
-  const Window& window = asked.window;
-  const int64_t columns = asked.weight.size(0);
-  const auto pixels = static_cast<double>(asked.x.size(0)) * static_cast<double>(window.outputs());
-  const bool is_small = std::max(asked.x.numel(), asked.weight.numel()) < kSmallElements &&
-                        pixels * static_cast<double>(columns) < kSmallElements;
-  // Training reads planes. Where the kernels for those round alike, it is spared two transpositions.
-  if (!asked.reuses_weight && (window.taps() == 1 || is_depthwise(asked))) return {};
-  if (asked.x.dtype != float32 || inference::kernels() == nullptr || is_small || window.rows.padding < 0 ||
-      window.columns.padding < 0 || columns / (is_depthwise(asked) ? 1 : asked.groups) < kMostLanes ||
-      (stores_padding(asked) &&
-       padded_pixels(window) > kMostPadded * static_cast<double>(window.inputs() + window.outputs())))
-    return {};
-  ir::Kernel kernel = make_kernel(asked, {kAsItLies, has_dense_filters(asked.weight) ? kAsItLies : kRowMajor, kRowMajor},
-                                  [](const ir::PixelConvolution& p, ir::Launch& launch) { convolve(p, launch); });
+  const double results = static_cast<double>(asked.x.size(0) * asked.weight.size(0)) * asked.window.outputs();
+  if (!inference::suits_pixels(asked, results)) return {};
+  const ir::Needs needs{kAsItLies, inference::has_dense_filters(asked.weight) ? kAsItLies : kRowMajor, kRowMajor};
+  ir::Kernel kernel = make_kernel(
+      asked, needs, [](const ir::PixelConvolution& p, ir::Launch& launch) { inference::convolve(p, launch); });
   kernel.takes_epilogue = true;
+  inference::offer_to_feed(asked, results, kernel);
   return kernel;
 }
 

@@ -89,7 +89,12 @@ HWY_INLINE void finish(Vector (&sums)[R][V], std::span<const Link> links, int64_
       PLAIT_FOR_TILE(r, v) sums[r][v] = hn::IfThenElse(hn::Le(sums[r][v], bound), bound, sums[r][v]);
     } else if (link.kind == Kind::minimum) {
       const Vector bound = hn::Set(d, link.splat);
-      PLAIT_FOR_TILE(r, v) sums[r][v] = hn::IfThenElse(hn::Ge(sums[r][v], bound), bound, sums[r][v]);
+      // x86's instruction keeps its second operand if that is NaN, but also if both are zeros.
+      if (HWY_ARCH_X86 && link.splat != 0) {
+        PLAIT_FOR_TILE(r, v) sums[r][v] = hn::Min(bound, sums[r][v]);
+      } else {
+        PLAIT_FOR_TILE(r, v) sums[r][v] = hn::IfThenElse(hn::Ge(sums[r][v], bound), bound, sums[r][v]);
+      }
     } else if (link.kind <= Kind::gate) {
       HWY_ALIGN float given[R][V][kWidth], found[R][V][kWidth];
       PLAIT_FOR_TILE(r, v) hn::Store(sums[r][v], d, given[r][v]);

@@ -46,8 +46,9 @@ void Filters::gather(Panel panel, int64_t lanes, Part some, float* to) const {
 
 std::shared_ptr<const Packed> packed(const Filters& filters, const Panels& panels, Packing packing) {
   const bool is_winograd = packing == Packing::winograd;
-  const PackedForms::Key key{filters.offset,       filters.channels,    filters.taps,
-                             filters.column_step,  filters.channel_step, filters.tap_step,
+  const PackedForms::Key key{filters.offset,       filters.channels,
+                             filters.taps,         filters.column_step,
+                             filters.channel_step, filters.tap_step,
                              panels.count(),       panels.columns_of({0, panels.count()}).size,
                              panels.width(),       is_winograd ? -panels.lanes() : panels.lanes()};
   const std::size_t bytes = panels.width() * filters.channels * (is_winograd ? 16 : filters.taps) * sizeof(float);

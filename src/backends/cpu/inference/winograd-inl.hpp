@@ -18,7 +18,8 @@ inline void transform_inputs(std::span<const Tile> tiles, int64_t channels, Poin
   for (const Tile& tile : tiles) {
     for (int64_t next = 0; next < channels; next += kWidth) {
       const int64_t c = std::min(next, channels - kWidth);
-      transforms::transform_tile([&](int pixel) HWY_ATTR { return load(tile.inputs[pixel] + c); }, to.data + c, to.step);
+      transforms::transform_tile([&](int pixel) HWY_ATTR { return load(tile.inputs[pixel] + c); }, to.data + c,
+                                 to.step);
     }
     to.data += to.row;
   }

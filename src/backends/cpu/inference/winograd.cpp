@@ -1,16 +1,11 @@
 // Winograd's F(2x2, 3x3) on pixels. convolution/README.md says which weights it takes.
 
 #include <atomic>
-#include <cstdlib>
 
 #include "backends/cpu/convolution/evenness.hpp"
 #include "backends/cpu/inference/layers.hpp"
 
 namespace plait::cpu::inference {
-inline int64_t knob(const char* name, int64_t usual) {
-  const char* s = std::getenv(name);
-  return s ? std::atoll(s) : usual;
-}
 namespace {
 
 using conv::Split;
@@ -45,7 +40,8 @@ std::vector<Stray> strays_among(std::span<const int64_t> numbers, const Filters&
     const int64_t vector = number / filters.channels / lanes;
     if (strays.empty() || strays.back().vector != vector) vector_start = strays.size();
     while (panels.first_vector(panel + 1) <= vector) ++panel;
-    auto stray = std::ranges::find(strays.begin() + static_cast<int64_t>(vector_start), strays.end(), channel, &Stray::channel);
+    auto stray =
+        std::ranges::find(strays.begin() + static_cast<int64_t>(vector_start), strays.end(), channel, &Stray::channel);
     if (stray == strays.end()) stray = strays.insert(stray, {vector, channel, {}});
     const int64_t column = column_in(panels[panel], lanes, vector - panels.first_vector(panel), lane);
     for (int64_t tap = 0; tap < 9; ++tap)
@@ -57,15 +53,13 @@ std::vector<Stray> strays_among(std::span<const int64_t> numbers, const Filters&
 
 class Tiling {
  public:
-  Tiling(const Pixels& x, int64_t pixels, int64_t columns)
+  Tiling(const Pixels& x, int64_t pixels, int64_t columns, const float* zeros)
       : x_(x),
         high_(divide_up(x.window.rows.output, 2)),
         wide_(divide_up(x.window.columns.output, 2)),
         count_(pixels / x.window.outputs() * high_ * wide_),
         columns_(columns),
-        zeros_(x.channels) {
-    std::fill_n(zeros_.data(), x.channels, 0.F);
-  }
+        zeros_(zeros) {}
 
   int64_t count() const { return count_; }
 
@@ -76,7 +70,7 @@ class Tiling {
     for (int64_t i = 0; i < 16; ++i) {
       const int64_t row = rows.place(top, i / 4), column = columns.place(left, i % 4);
       const bool is_inside = row >= 0 && row < rows.input && column >= 0 && column < columns.input;
-      tile.inputs[i] = is_inside ? x_.data + x_.start_of(image, row, column) : zeros_.data();
+      tile.inputs[i] = is_inside ? x_.data + x_.start_of(image, row, column) : zeros_;
     }
     const int64_t first = (image * rows.output + top) * columns.output + left;
     for (int64_t i = 0; i < 4; ++i) {
@@ -89,7 +83,7 @@ class Tiling {
  private:
   const Pixels& x_;
   int64_t high_, wide_, count_, columns_;
-  Scratch<float> zeros_;
+  const float* zeros_;
 };
 
 }  // namespace
@@ -128,31 +122,58 @@ std::shared_ptr<const Packed> pack_for_winograd(const Filters& filters, const Pa
   return result;
 }
 
-bool convolve_by_winograd(const Layer& layer, const Pixels& x) {
-  static const int64_t kBytes = knob("K_WINO", 384) << 10, kLeast = knob("K_WLEAST", 54);
+namespace {
+
+/// A worker's memory: the points of the input and of one panel of the output, and a pixel of zeros.
+struct Workspace {
+  explicit Workspace(const Layer& layer)
+      : channels(layer.weights.rows / kPoints),
+        panel_width(layer.simd.most_vectors * layer.simd.lanes),
+        input_row(point_step(channels)),
+        streams(layer.weights.rows * layer.columns * 4 > (512 << 10)) {
+    constexpr int64_t kBytes = 384 << 10, kLeast = 9 * kTileRows;
+    most_tiles = std::clamp(kBytes / (kPoints * 4 * (channels + panel_width)) / kTileRows * kTileRows,
+                            streams ? kLeast : 2 * kTileRows, kMostTiles);
+  }
+
+  int64_t input_step(int64_t tiles) const { return point_step(tiles * input_row); }
+  int64_t sum_step(int64_t tiles) const { return point_step(tiles * panel_width); }
+  int64_t size() const { return kPoints * (input_step(most_tiles) + sum_step(most_tiles)) + input_row; }
+
+  int64_t channels, panel_width, input_row;
+  /// Whether the weights are too large for L2. Each task then reads them again, and so takes more tiles.
+  bool streams;
+  int64_t most_tiles;
+};
+
+}  // namespace
+
+int64_t winograd_scratch(const Layer& layer) { return Workspace(layer).size(); }
+
+bool convolve_by_winograd(const Layer& layer, const Share& share, const Pixels& x, float* scratch) {
   const Panels& panels = layer.panels;
-  const int64_t channels = x.channels, lanes = panels.lanes(), panel_width = layer.simd.most_vectors * lanes;
-  const Tiling tiling(x, layer.rows, layer.columns);
-  const int workers = workers_for(static_cast<double>(layer.rows * layer.columns) * static_cast<double>(4 * channels),
-                                  conv::kMultiplicationsPerWorker);
-  // Weights that are too large for L2 are read again for each task, which therefore takes more tiles.
-  const bool streams = kPoints * channels * layer.columns * 4 > (512 << 10);
-  const int64_t most_tiles = std::clamp(kBytes / (kPoints * 4 * (channels + panel_width)) / kTileRows * kTileRows,
-                                        streams ? kLeast : 2 * kTileRows, kMostTiles);
-  const int64_t fewest = divide_up(tiling.count(), most_tiles);
+  const Workspace space(layer);
+  const int64_t channels = space.channels, input_row = space.input_row, panel_width = space.panel_width;
+  const int64_t lanes = panels.lanes();
+  const int workers = share.workers;
+  const Links links = layer.epilogue.links(share.rows.first * layer.columns);
+  float* const zeros = scratch + space.size() - input_row;
+  std::fill_n(zeros, channels, 0.F);
+  const Tiling tiling(x, share.rows.size, layer.columns, zeros);
+  const int64_t fewest = divide_up(tiling.count(), space.most_tiles);
   const bool shares_panels = fewest < workers && panels.count() > 1;
   const Split down(tiling.count(), shares_panels ? fewest : round_up(fewest, workers), 2);
   const Split across(panels.count(), divide_up(workers, down.count), 1);
   const Split depths(channels, divide_up(channels, kDepth), 1);
 
-  const int64_t input_row = point_step(channels);
-  const int64_t input_step = point_step(down.most * input_row), sum_step = point_step(down.most * panel_width);
-  const conv::PerWorker<float> inputs(workers, kPoints * input_step), sums(workers, kPoints * sum_step);
+  const int64_t input_step = space.input_step(down.most), sum_step = space.sum_step(down.most);
   std::atomic<bool> is_finite = true;
   conv::parallel_tasks(workers, down.count * across.count, [&](int worker, int64_t task) {
     if (!is_finite.load(std::memory_order_relaxed)) return;
     const auto [first, count] = down[task / across.count];
     const Part some = across[task % across.count];
+    float* const inputs = scratch + worker * space.size();
+    float* const sums = inputs + kPoints * input_step;
     Tile described[kMostTiles];
     Row rows[kMostTiles + kTileRows];
     for (int64_t i = 0; i < count; ++i) {
@@ -161,7 +182,7 @@ bool convolve_by_winograd(const Layer& layer, const Pixels& x) {
     }
     std::fill_n(rows + count, kTileRows, rows[count - 1]);
     const std::span<const Tile> tiles(described, count);
-    layer.simd.transform_inputs(tiles, channels, {inputs[worker], input_step, input_row});
+    layer.simd.transform_inputs(tiles, channels, {inputs, input_step, input_row});
 
     for (int64_t i = some.first; i < some.first + some.size; ++i) {
       const Panel panel = panels[i];
@@ -171,21 +192,32 @@ bool convolve_by_winograd(const Layer& layer, const Pixels& x) {
         for (int64_t j = 0; j < depths.count; ++j) {
           const auto [shift, length] = depths[j];
           const float* const next = weights + length * width;
-          layer.simd.dense[panel.vectors - 1]({rows, count, inputs[worker] + point * input_step + shift, &offset, 0, 1,
-                                               length, weights, {0, width - lanes, panel.vectors},
-                                               sums[worker] + point * sum_step, j > 0, {}, next, streams ? length * width * 4 : 0});
+          layer.simd.dense[panel.vectors - 1]({rows,
+                                               count,
+                                               inputs + point * input_step + shift,
+                                               &offset,
+                                               0,
+                                               1,
+                                               length,
+                                               weights,
+                                               {0, width - lanes, panel.vectors},
+                                               sums + point * sum_step,
+                                               j > 0,
+                                               {},
+                                               next,
+                                               space.streams ? length * width * 4 : 0});
           weights = next;
         }
       }
       const std::vector<Stray>& all = layer.weights.strays;
       const std::span strays(std::ranges::lower_bound(all, first_vector, {}, &Stray::vector), all.end());
-      if (!layer.simd.transform_products(tiles, {sums[worker], sum_step, panel_width}, panel, strays, first_vector,
-                                         layer.epilogue.links(), layer.y))
+      if (!layer.simd.transform_products(tiles, {sums, sum_step, panel_width}, panel, strays, first_vector, links,
+                                         share.y))
         is_finite.store(false, std::memory_order_relaxed);
     }
   });
   // The tiles of a task are no block of rows.
-  if (is_finite) layer.epilogue.finish_whole();
+  if (is_finite) layer.epilogue.finish(share.rows, {0, layer.columns}, share.y);
   return is_finite;
 }
 

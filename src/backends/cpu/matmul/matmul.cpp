@@ -107,7 +107,7 @@ class Multiplication {
         run_task(task, on_stack ? stack : heap.data() + worker * plan_.scratch());
     });
     if (plan_.parts > 1) add_parts();
-    if (epilogue_ != nullptr) plan_.parts > 1 ? epilogue_->finish_whole() : epilogue_->end();
+    if (plan_.parts > 1) finish({0, p_.m}, {0, p_.n});
   }
 
  private:
@@ -129,12 +129,16 @@ class Multiplication {
     if (plan_.parts > 1 || !p_.stages_sums()) {
       T* out = plan_.parts > 1 ? partial_sums_.data() + part * results() : static_cast<T*>(product_.out);
       multiply(a, b, rows, cols, length, out + first, p_.n, bias, scratch);
-      if (epilogue_ != nullptr && plan_.parts == 1) epilogue_->finish({row, rows}, {col, cols});
+      if (plan_.parts == 1) finish({row, rows}, {col, cols});
       return;
     }
     T* sums = scratch + plan_.a_scratch + plan_.b_scratch;
     multiply(a, b, rows, cols, length, sums, cols, bias, scratch);
     for (int64_t i = 0; i < rows; ++i) store(sums + i * cols, cols, first + i * p_.n);
+  }
+
+  void finish(conv::Part rows, conv::Part cols) const {
+    if (epilogue_ != nullptr) epilogue_->finish(rows, cols, static_cast<float*>(product_.out) + rows.first * p_.n);
   }
 
   auto kernel() const {
@@ -329,7 +333,8 @@ void matmul_and_finish(Product& product, const float* bias, inference::Epilogue&
   gemm::tame_strides(product);
   gemm::Problem p = gemm::simplify(product);
   p.is_as_packed = is_as_packed;
-  gemm::Multiplication(product, p, std::get<gemm::Kernels<float>>(gemm::kernel_table()), bias, nullptr, &epilogue).run();
+  gemm::Multiplication(product, p, std::get<gemm::Kernels<float>>(gemm::kernel_table()), bias, nullptr, &epilogue)
+      .run();
 }
 
 void matmul_and_add(Product& product, const Addend& addend) {

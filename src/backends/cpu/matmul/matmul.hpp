@@ -12,8 +12,8 @@ class Epilogue;
 void matmul_and_add(Product& product, const float* bias);
 void matmul_and_add(Product& product, const double* bias);
 
-/// The same for float32 matrices with no batch, and then finishes `epilogue`. `bias` may be null. With `is_as_packed`,
-/// the sums have the bits that they get from a packed weight.
+/// The same for float32 matrices with no batch, which also finishes the blocks of `epilogue`. `bias` may be null. With
+/// `is_as_packed`, the sums have the bits that they get from a packed weight.
 void matmul_and_finish(Product& product, const float* bias, inference::Epilogue& epilogue, bool is_as_packed);
 
 /// Makes a product `beta * x + alpha * (a @ b)`, in which a `beta` of 0 drops `x`, NaN and all.

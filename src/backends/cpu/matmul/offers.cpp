@@ -30,12 +30,8 @@ ir::Kernel offer_biased_product(const ir::BiasedProduct& asked) {
   ir::Kernel kernel = make_kernel(asked, needs, [](const ir::BiasedProduct& p, ir::Launch& launch) {
     Product product = product_of(p.a, p.b, launch.make());
     if (p.a.dtype == float64) return matmul_and_add(product, p.bias.data<const double>());
-    const float* const bias = p.bias.data<const float>();
-    const bool suits_packing = inference::suits_packed_weight(product, p.is_layer);
-    if (!suits_packing && launch.epilogue == nullptr) return matmul_and_add(product, bias);
-    inference::Epilogue epilogue(launch.epilogue, product.m, product.n);
-    if (!suits_packing || !p.reuses_weight || !inference::multiply_by_packed_weight(product, p.b.packed, bias, epilogue))
-      matmul_and_finish(product, bias, epilogue, suits_packing);
+    if (p.a.dtype != float32) return matmul_and_add(product, p.bias.data<const float>());
+    inference::multiply_layer(p, product, launch.epilogue);
   });
   kernel.takes_epilogue = asked.a.dtype == float32;
   return kernel;

@@ -36,8 +36,8 @@ struct FoldKernel {
 struct Folds : Table<Reduce, static_cast<std::size_t>(Reduce::argmax) + 1, ByDType<FoldKernel>> {
   /// Each square is rounded before it is added, as a step of a Program would round it.
   ByDType<FoldKernel> sum_of_squares;
-  /// Sums each column of `[rows, width]` in the order in which a row of as many is summed. `rows` is at most kBlock, and
-  /// `width` at least the lanes of a vector.
+  /// Sums each column of `[rows, width]` in the order in which a row of as many is summed. `rows` is at most kBlock,
+  /// and `width` at least the lanes of a vector.
   void (*sum_columns_as_rows)(float* out, const float* in, int64_t pitch, int64_t rows, int64_t width);
 };
 
