@@ -30,6 +30,7 @@ def side_commands(group: Group, options: Namespace, stock_peers: bool) -> dict[s
         "libtorch": [*tuning, options.bin / "bench_libtorch"],
         # The rows of "operations" are in a module that imports plait.
         "PyTorch": [*tuning, *python_with_plait(options), PYTHON_SIDE, "torch"],
+        "torch.compile": [*tuning, options.python, PYTHON_SIDE, "torch.compile"],
         "NumPy": [*tuning, options.python, PYTHON_SIDE, "numpy"],
         "ONNX Runtime": [*tuning, options.python, PYTHON_SIDE, "onnxruntime"],
         "OpenVINO": [*tuning, options.python, PYTHON_SIDE, "openvino"],

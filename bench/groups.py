@@ -270,6 +270,8 @@ NAMED = [
     for work, passes in {"attention": "", "attention_backward": ", with backward"}.items()
 ]
 
+LANGUAGES = {"cpp": "C++", "python": "Python"}
+
 GROUPS = {
     "small-cpp": Group("small, C++", ["libtorch"], 8, 4, SMALL, in_cpp=True),
     "small-python": Group("small, Python", ["PyTorch"], 3, 2, SMALL),
@@ -278,17 +280,21 @@ GROUPS = {
     "single": Group("single", ["PyTorch", "NumPy"], 1.3, 0.9, SINGLE, limits=(BANDWIDTH,)),
     "matmul": Group("matmul", ["PyTorch", "NumPy"], 1.1, 0.9, MATMUL, limits=(BANDWIDTH, FMA_PEAK)),
     # The loss after four updates depends on every gradient.
-    "train": Group(
-        "train",
-        ["PyTorch"],
-        1.5,
-        1,
-        CPU_TRAIN,
-        shows_memory=True,
-        limits=(FMA_PEAK,),
-        calls_before_check=4,
-        tolerance={"float32": 1e-3},
-    ),
+    **{
+        f"train-{name}": Group(
+            f"train, {language}",
+            ["PyTorch", "torch.compile"],
+            1.6,
+            1.25,
+            CPU_TRAIN,
+            in_cpp=name == "cpp",
+            shows_memory=name == "python",
+            limits=(FMA_PEAK,),
+            calls_before_check=4,
+            tolerance={"float32": 1e-3},
+        )
+        for name, language in LANGUAGES.items()
+    },
     "models": Group(
         "models",
         ["PyTorch"],
@@ -311,7 +317,7 @@ GROUPS = {
             calls_before_check=2,
             tolerance={"float32": 1e-4},
         )
-        for name, language in {"cpp": "C++", "python": "Python"}.items()
+        for name, language in LANGUAGES.items()
     },
     "sweeps": Group("sweeps", ["PyTorch", "NumPy"], None, 0.7, SWEEPS, pace=Pace(3, 0.025, 0.002)),
     "programs": Group("programs", ["PyTorch", "NumPy"], None, 0.7, PROGRAMS),

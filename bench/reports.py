@@ -66,7 +66,7 @@ def report_group(group: Group, options: Namespace) -> list[Figure]:
 
 def report_memory(group: Group, options: Namespace) -> None:
     """Each figure is from a process of its own, with glibc's usual malloc."""
-    commands, names = side_commands(group, options, stock_peers=True), ["plait", *group.peers]
+    commands, names = side_commands(group, options, stock_peers=True), ["plait", group.peers[0]]
     print_header("peak memory", *names)
     for row in group.rows:
         cells = []

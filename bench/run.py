@@ -32,7 +32,7 @@ def file_to_write(text: str) -> Path:
 def groups_named(text: str) -> list[str]:
     """Takes a group's name or its title."""
     choices = {name: [name] for name in NAMES} | {
-        name: [f"{name}-cpp", f"{name}-python"] for name in ("small", "inference")
+        name: [f"{name}-cpp", f"{name}-python"] for name in ("small", "train", "inference")
     }
     titles = {group.title: [name] for name, group in GROUPS.items()}
     if text not in choices | titles:

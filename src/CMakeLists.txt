@@ -14,8 +14,8 @@ plait_add_part(plait_base SOURCES core/dtypes.cpp core/layout.cpp core/names.cpp
                runtime/signals.cpp LIBRARIES ${CMAKE_DL_LIBS})
 
 plait_add_part(plait_host SOURCES runtime/control_groups.cpp runtime/memory.cpp runtime/own_thread.cpp
-                                  runtime/packed_weights.cpp runtime/processors.cpp runtime/ranges.cpp
-                                  runtime/threads.cpp)
+               runtime/packed_weights.cpp runtime/processors.cpp runtime/ranges.cpp runtime/threads.cpp)
+set_source_files_properties(runtime/control_groups.cpp PROPERTIES COMPILE_OPTIONS ${plait_small_code})
 
 add_subdirectory(backends/cpu)
 add_subdirectory(backends/gpu)
@@ -39,9 +39,9 @@ endfunction()
 
 plait_add_front(plait_arrays
   runtime/blocks.cpp runtime/in_turn.cpp runtime/long_work.cpp runtime/plugins.cpp runtime/spin_lock.cpp
-  backends/meta.cpp backends/registry.cpp backends/settings.cpp array/batch.cpp array/buffer.cpp array/result_order.cpp
-  fusion/defer.cpp fusion/direct.cpp fusion/emit.cpp fusion/emit_nodes.cpp fusion/graph.cpp fusion/map.cpp
-  fusion/pass.cpp fusion/product_pass.cpp fusion/pinned.cpp fusion/producer.cpp fusion/reduce.cpp
+  backends/meta.cpp backends/registry.cpp backends/settings.cpp array/batch.cpp array/buffer.cpp
+  array/result_order.cpp fusion/defer.cpp fusion/direct.cpp fusion/emit.cpp fusion/emit_nodes.cpp fusion/graph.cpp
+  fusion/map.cpp fusion/pass.cpp fusion/pinned.cpp fusion/producer.cpp fusion/product_pass.cpp fusion/reduce.cpp
   fusion/replay.cpp fusion/transfer.cpp fusion/write.cpp)
 # What the profiler and anomaly mode run within those layers.
 plait_add_part(plait_observers UNITY 0 OPTIONS ${plait_small_code} LIBRARIES ${CMAKE_DL_LIBS} SOURCES

@@ -9,6 +9,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from itertools import repeat
 from pathlib import Path
@@ -213,6 +214,19 @@ class PyTorch(Library):
         return counter.get_total_flops()
 
 
+class CompiledPyTorch(PyTorch):
+    """For the models that are trained. Its optimiser is the fused one, as in eager mode."""
+
+    def __init__(self, device: str, threads: int) -> None:
+        super().__init__(device, threads)
+        self.title = "torch.compile"
+
+    def prepare(self, work: str, _dtype: str, shapes: list[Shape]) -> Step:
+        self.mode = nullcontext
+        models = model_module(self.module, "models")
+        return models.training(models.TRAINED[work], shapes, self.device, partial(self.module.compile, dynamic=False))
+
+
 class NumPy(Library):
     def __init__(self, _device: str, _threads: int) -> None:
         self.title, self.version, self.formulas = "NumPy", np.__version__, numpy_formulas()
@@ -242,4 +256,4 @@ class Jax(Library):
         return lambda: compiled().block_until_ready()
 
 
-LIBRARIES = {"plait": Plait, "torch": PyTorch, "numpy": NumPy, "jax": Jax}
+LIBRARIES = {"plait": Plait, "torch": PyTorch, "torch.compile": CompiledPyTorch, "numpy": NumPy, "jax": Jax}

@@ -5,9 +5,7 @@ plait_add_front(plait_primitives
   arithmetic/elementwise.cpp
   arithmetic/product.cpp
   arithmetic/scan.cpp
-  host/dlpack.cpp
   host/elements.cpp
-  host/print.cpp
   kernels/call.cpp
   layers/attention.cpp
   layers/dropout.cpp
@@ -28,6 +26,7 @@ plait_add_front(plait_primitives
   support/arguments.cpp
   support/slabs.cpp)
 
+plait_add_rare(plait_host_primitives host/dlpack.cpp host/print.cpp)
 plait_add_rare(plait_indexed_writes selection/masked_scatter.cpp selection/scatter_reduce.cpp storage/metadata.cpp)
 
 plait_add_rare(plait_statistics_primitives
