@@ -21,7 +21,7 @@ struct MemoryStat {
 
 /// What `memory_stats` returns.
 struct MemoryStats {
-  /// In use by tensors and by running kernels.
+  /// In use by tensors, by their packed forms and by running kernels.
   MemoryStat allocated_bytes;
   /// That, and what is kept for reuse until `empty_cache`.
   MemoryStat reserved_bytes;

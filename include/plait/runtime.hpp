@@ -34,7 +34,7 @@ class PLAIT_API DefaultDevice {
 PLAIT_API void set_num_threads(int count);
 [[nodiscard]] PLAIT_API int get_num_threads();
 
-/// Returns the freed memory that plait keeps for reuse to the system, on every device in use.
+/// Returns packed weights, and the freed memory that plait keeps for reuse, to the system, on every device in use.
 PLAIT_API void empty_cache();
 
 }  // namespace plait

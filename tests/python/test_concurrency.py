@@ -44,7 +44,7 @@ def test_long_work_gives_up_the_gil_and_short_work_keeps_it():
         y = y + x
     plait.eval(large)
     for work in [
-        lambda: large @ large,
+        lambda: float((large @ large)[0, 0]),
         lambda: large.sort(),
         lambda: large.cumsum(0),
         lambda: large.mul_(1),

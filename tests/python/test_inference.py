@@ -6,6 +6,7 @@ import pytest
 import plait
 from plait import nn
 from plait.nn import functional as F
+from plait.utils.checkpoint import checkpoint
 
 
 def wholes(*shape, seed=0):
@@ -100,3 +101,17 @@ def test_users_see_row_major_results(activation):
     assert y.stride() == (24 * 400, 400, 20, 1)
     wanted = activation()(plait.tensor(np.einsum("oc,nchw->nohw", weight[..., 0, 0], x).copy()))
     assert np.array_equal(rows.numpy(), wanted.numpy().reshape(2, -1))
+
+
+@pytest.mark.parametrize("kernel", [1, 3, 5])
+def test_a_convolution_has_the_same_bits_wherever_it_is_called(kernel):
+    plait.manual_seed(0)
+    x, weight = plait.randn(2, 32, 24, 24), plait.randn(64, 32, kernel, kernel, requires_grad=True)
+
+    def layer(x, weight):
+        return F.conv2d(x, weight).tanh()
+
+    (plain,) = plait.autograd.grad(layer(x, weight).sum(), weight)
+    (replayed,) = plait.autograd.grad(checkpoint(layer, x, weight, use_reentrant=False).sum(), weight)
+    assert plait.equal(replayed, plain)
+    assert plait.equal(plait.vmap(layer, (0, None))(x, weight), layer(x, weight))

@@ -3,7 +3,6 @@
 
 #include "primitives/images/convolution_values.hpp"
 #include "primitives/images/windows.hpp"
-#include "primitives/support/inference.hpp"
 
 namespace plait {
 namespace {
@@ -25,7 +24,7 @@ struct Convolve {
 
   Tensor run(In x, In weight, In bias) const {
     if (how.depth) return (is_transposed ? find_input_volume : find_output_volume)(x, weight, bias, how);
-    if (!is_transposed && is_called_directly())
+    if (!is_transposed)
       if (std::optional<Tensor> y = find_output_by_pixels(x, weight, bias, how)) return std::move(*y);
     return (is_transposed ? find_input : find_output)(x, weight, bias, how);
   }

@@ -5,14 +5,11 @@
 
 namespace plait {
 
-/// Whether the program called an operation itself, and not a backward pass or another operation.
-inline bool is_called_directly() { return !detail::modes.is_within_operation && !autograd::is_in_pass(); }
-
 /// Whether a layer with these operands is being served and not trained, so that its weight will probably be used again
-/// as it is.
+/// as it is. That is not so within a backward pass, or within an operation that may itself be recorded.
 template <class... Operands>
 bool is_inference(const Operands&... operands) {
-  return is_called_directly() && !autograd::is_recorded(operands...);
+  return !detail::modes.is_within_operation && !autograd::is_in_pass() && !autograd::is_recorded(operands...);
 }
 
 }  // namespace plait
