@@ -10,7 +10,6 @@ namespace {
 
 using conv::Split;
 
-constexpr std::uint64_t kAllPresent = ~std::uint64_t{0};
 /// Of a task, whose inputs for one block of terms stay in L2 while its panels pass.
 constexpr int64_t kMostRows = 40 * kTileRows;
 
@@ -52,30 +51,34 @@ class Windows {
   InlineVector<int64_t, 49> offsets;
 
  private:
-  /// The taps of output `o` that are not padding, as bits that are `step` apart.
-  static std::uint64_t inside(const Slide& slide, int64_t o, int64_t step) {
+  /// The taps of output `o` that are padding, as bits that are `step` apart.
+  static std::uint64_t outside(const Slide& slide, int64_t o, int64_t step) {
     std::uint64_t bits = 0;
     for (int64_t tap = 0; tap < slide.kernel; ++tap)
-      if (const int64_t place = slide.place(o, tap); place >= 0 && place < slide.input)
+      if (const int64_t place = slide.place(o, tap); place < 0 || place >= slide.input)
         bits |= std::uint64_t{1} << tap * step;
     return bits;
   }
 
+  // A window that meets padding has at most 64 taps. Multiplying the bits of rows by those of columns gives both's.
   void describe_pixels(Part part, int64_t width, Row* rows) const {
-    const auto& [down, across] = pixels_->window;
+    const Slide down = pixels_->window.rows, across = pixels_->window.columns;
     const bool has_padding = pixels_->window.meets_padding();
-    for (int64_t pixel = part.first, end = part.first + part.size; pixel < end;) {
-      const int64_t line = pixel / across.output, row = line % down.output;
-      const int64_t start = pixels_->start_of(line / down.output, down.place(row, 0), 0);
-      const std::uint64_t lines = has_padding ? inside(down, row, across.kernel) : 0;
-      const std::uint64_t whole = has_padding ? lines * (kAllPresent >> (64 - across.kernel)) : kAllPresent;
-      const int64_t last_inside = across.input - across.extent();
-      for (int64_t column = pixel % across.output; column < across.output && pixel < end; ++column, ++pixel) {
-        const int64_t left = across.place(column, 0);
-        const bool is_inside = left >= 0 && left <= last_inside;
-        *rows++ = {start + left * pixels_->channels, pixel * width,
-                   is_inside ? whole : lines * inside(across, column, 1)};
+    std::uint64_t all_rows = 0;
+    for (int64_t tap = 0; has_padding && tap < down.kernel; ++tap) all_rows |= std::uint64_t{1} << tap * across.kernel;
+    const std::uint64_t all_columns = has_padding ? kAllPresent >> (64 - across.kernel) : 0;
+    const int64_t last_inside = across.input - across.extent(), step = across.stride * pixels_->channels;
+    int64_t column = part.first % across.output, row = part.first / across.output % down.output;
+    int64_t image = part.first / across.output / down.output, place = part.first * width;
+    for (const Row* const end = rows + part.size; rows < end; column = 0) {
+      const std::uint64_t present = has_padding ? ~(outside(down, row, across.kernel) * all_columns) : kAllPresent;
+      int64_t left = across.place(column, 0), start = pixels_->start_of(image, down.place(row, 0), left);
+      for (const int64_t stop = std::min(across.output, column + (end - rows)); column < stop; ++column) {
+        *rows = {start, place, present};
+        if (left < 0 || left > last_inside) rows->present &= ~(all_rows * outside(across, column, 1));
+        ++rows, start += step, place += width, left += across.stride;
       }
+      if (++row == down.output) row = 0, ++image;
     }
   }
 

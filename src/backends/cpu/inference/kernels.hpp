@@ -41,6 +41,7 @@ struct Row {
   /// Bit `s % 64` is clear if segment `s` of its input is padding.
   std::uint64_t present;
 };
+inline constexpr std::uint64_t kAllPresent = ~std::uint64_t{0};
 
 /// The most terms in one chain of roundings.
 inline constexpr int64_t kDepth = gemm::kTileDepth;

@@ -29,11 +29,12 @@ alignas(64) inline constexpr float kZeros[kDepth] = {};
 
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(Floats(), from); }
 
-/// Hides where a pointer came from. GCC would otherwise work out every address of a tile ahead, and spill them all.
+/// Hides where a pointer or an index came from. GCC would otherwise work out every address of a tile ahead, and spill
+/// them all.
 template <class T>
-HWY_INLINE T* opaque(T* pointer) {
-  asm volatile("" : "+r"(pointer));
-  return pointer;
+HWY_INLINE T opaque(T value) {
+  asm volatile("" : "+r"(value));
+  return value;
 }
 
 /// From the first column of a panel to that of vector `v` of V.
@@ -156,6 +157,35 @@ HWY_INLINE void add_outer_product(Vector (&sums)[R][V], const float* (&inputs)[R
   PLAIT_FOR_TILE(r, v) sums[r][v] = hn::MulAdd(hn::Set(Floats(), inputs[r][k]), row[v], sums[r][v]);
 }
 
+/// Where the rows of a tile read a segment. Away from padding only the index moves from one to the next.
+template <int R>
+struct Inputs {
+  HWY_INLINE Inputs(const float* x, const Row* rows) {
+    std::uint64_t present = kAllPresent;
+    PLAIT_UNROLLED
+    for (int r = 0; r < R; ++r) {
+      present &= rows[r].present;
+      // Beside padding this may lie outside the image, and is then replaced.
+      starts[r] = reinterpret_cast<const float*>(  // NOLINT(performance-no-int-to-ptr)
+          reinterpret_cast<std::uintptr_t>(x) + rows[r].start * sizeof(float));
+    }
+    meets_padding = present != kAllPresent;
+  }
+
+  /// Returns the index, from each of `starts`, of the segment's first float.
+  HWY_INLINE int64_t turn_to(int64_t segment, const float* x, const int64_t* offsets, const Row* rows) {
+    if (HWY_LIKELY(!meets_padding)) return offsets[segment];
+    rows = opaque(rows);
+    PLAIT_UNROLLED
+    for (int r = 0; r < R; ++r)
+      starts[r] = (rows[r].present >> (segment & 63) & 1) != 0 ? x + (rows[r].start + offsets[segment]) : kZeros;
+    return 0;
+  }
+
+  const float* starts[R];
+  bool meets_padding;
+};
+
 /// Each sum is one chain of multiply-adds in the order of its terms, whatever tile it falls in.
 template <int R, int V>
 HWY_NOINLINE void dense_tile(const Sweep& s, const Row* rows, const float* matrix, Lookahead& lookahead) {
@@ -163,27 +193,25 @@ HWY_NOINLINE void dense_tile(const Sweep& s, const Row* rows, const float* matri
   if (matrix != nullptr) prefetch_tile<R, V>(rows, matrix + s.panel.first);
   Vector sums[R][V];
   PLAIT_FOR_TILE(r, v) sums[r][v] = hn::Zero(Floats());
+  Inputs<R> inputs(s.x, opaque(rows));
   const float* weights = s.weights;
   int64_t segment = s.first_segment;
   do {
-    const float* inputs[R];
-    const float* const x = s.x + s.offsets[segment];
-    PLAIT_UNROLLED
-    for (int r = 0; r < R; ++r) inputs[r] = (rows[r].present >> (segment & 63) & 1) != 0 ? x + rows[r].start : kZeros;
-    const int64_t length = s.length;
-    int64_t k = 0;
-    if (lookahead.step == 0) {
+    const Sweep& again = *opaque(&s);
+    int64_t k = inputs.turn_to(segment, again.x, again.offsets, rows);
+    const int64_t end = k + again.length;
+    if (opaque(&lookahead)->step == 0) {
       do {
-        add_outer_product(sums, inputs, k, weights);
-        weights += V * kWidth;
-      } while (++k < length);
+        add_outer_product(sums, inputs.starts, k, weights);
+        weights = opaque(weights + V * kWidth);
+      } while (++k != end);
     } else {
       Lookahead ahead = lookahead;
       do {
         ahead.advance();
-        add_outer_product(sums, inputs, k, weights);
-        weights += V * kWidth;
-      } while (++k < length);
+        add_outer_product(sums, inputs.starts, k, weights);
+        weights = opaque(weights + V * kWidth);
+      } while (++k != end);
       lookahead.at = ahead.at;
     }
   } while (++segment < s.first_segment + s.segments);
@@ -212,27 +240,17 @@ HWY_NOINLINE void depthwise_tile(const Sweep& s, const Row* rows) {
   prefetch_tile<R, V>(rows, s.sums + first);
   Vector sums[R][V];
   PLAIT_FOR_TILE(r, v) sums[r][v] = hn::Zero(Floats());
-  std::uint64_t present = ~std::uint64_t{0};
-  PLAIT_UNROLLED
-  for (int r = 0; r < R; ++r) present &= rows[r].present;
+  Inputs<R> inputs(s.x + first, opaque(rows));
   const float* weights = s.weights;
   int64_t tap = 0;
   do {
-    const float* const x = s.x + first + s.offsets[tap];
-    Vector filter[V];
+    const int64_t at = inputs.turn_to(tap, s.x + first, s.offsets, rows);
     PLAIT_UNROLLED
-    for (int v = 0; v < V; ++v) filter[v] = hn::Load(Floats(), weights + v * kWidth);
-    const auto add_row = [&](int r, const float* input) HWY_ATTR {
+    for (int v = 0; v < V; ++v) {
+      const Vector filter = hn::Load(Floats(), weights + v * kWidth);
+      const int64_t index = opaque(at + column_of<V>(v, last));
       PLAIT_UNROLLED
-      for (int v = 0; v < V; ++v) sums[r][v] = hn::MulAdd(load(input + column_of<V>(v, last)), filter[v], sums[r][v]);
-    };
-    const std::uint64_t bit = std::uint64_t{1} << (tap & 63);
-    if ((present & bit) != 0) {
-      PLAIT_UNROLLED
-      for (int r = 0; r < R; ++r) add_row(r, opaque(x + rows[r].start));
-    } else {
-      PLAIT_UNROLLED
-      for (int r = 0; r < R; ++r) add_row(r, opaque((rows[r].present & bit) != 0 ? x + rows[r].start : kZeros));
+      for (int r = 0; r < R; ++r) sums[r][v] = hn::MulAdd(load(inputs.starts[r] + index), filter, sums[r][v]);
     }
     weights += V * kWidth;
   } while (++tap < s.segments);

@@ -178,7 +178,7 @@ bool convolve_by_winograd(const Layer& layer, const Share& share, const Pixels& 
     Row rows[kMostTiles + kTileRows];
     for (int64_t i = 0; i < count; ++i) {
       described[i] = tiling[first + i];
-      rows[i] = {i * input_row, i * panel_width, 1};
+      rows[i] = {i * input_row, i * panel_width, kAllPresent};
     }
     std::fill_n(rows + count, kTileRows, rows[count - 1]);
     const std::span<const Tile> tiles(described, count);
