@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <map>
 #include <mutex>
+#include <new>
 #include <utility>
 
 #include "runtime/memory.hpp"
@@ -60,8 +61,15 @@ Store& store() {
   return *instance;
 }
 
-void unlock_store() { store().mutex.unlock(); }
-[[maybe_unused]] const int guards_the_store = pthread_atfork([] { store().mutex.lock(); }, unlock_store, unlock_store);
+/// If the lock was held at the fork, the entries may be half changed and are given up. Holding it across the fork
+/// instead would have to be ordered against the graph's lock.
+void recover_in_child() {
+  if (store().mutex.try_lock()) return store().mutex.unlock();
+  new (&store()) Store;
+}
+
+// The store is made first, so that no fork can catch a thread making it.
+[[maybe_unused]] const int guards_the_store = (store(), pthread_atfork(nullptr, nullptr, recover_in_child));
 
 constinit std::atomic<std::size_t> limit_in_bytes = kUnset;
 

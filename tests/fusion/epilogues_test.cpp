@@ -140,8 +140,9 @@ TEST_F(Epilogues, BandsHaveTheBitsOfWholeLayers) {
     const Tensor x = noise({images, in, height, 9000 / images / height + pick({0, 5})});
     Normed expand(in, wide, pick({1, 1, 3}), pick({1, 1, 1, 2})),
         filter(wide, wide, pick({2, 3, 5}), pick({1, 1, 2, 3}), wide);
-    filter.options.padding = pick({1, 2, 7});
-    filter.options.dilation = height > 3 ? pick({1, 1, 2}) : 1;
+    const int64_t dilation = pick({1, 1, 2});
+    filter.options.dilation = dilation;
+    filter.options.padding = filter.weight.size(2) / 2 * dilation + pick({0, 0, 1, 6});
     const Normed project(wide, pick({16, 24, 40}), 1, pick({1, 1, 2})), again(wide, wide, 3, 1, wide);
     const Tensor noisy = noise(expand(x).shape()).to(MemoryFormat::channels_last), line = noise({noisy.size(3)});
     const int64_t way = pick({0, 1, 2, 3, 4, 5, 6});

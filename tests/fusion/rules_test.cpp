@@ -97,6 +97,22 @@ TEST_F(Deferral, Rule1RunningOutOfMemoryLeavesTheTensorFitToTryAgain) {
   EXPECT_EQ(x[-1].item<int64_t>(), 2 * (kSize - 1));
 }
 
+TEST_F(Deferral, Rule1RunningOutOfMemoryInAConvolutionLeavesItFitToTryAgain) {
+  if (!has_pixel_kernels() || !kKeepsFreedMemory) GTEST_SKIP();
+  // The first lacks room for its result, and the second for its packed weight.
+  for (const auto& [channels, side] : {std::pair{16, 1024}, std::pair{960, 5}}) {
+    const Tensor x = ones({1, channels, side, side}), weight = ones({channels, channels, 2, 2});
+    const Tensor y = relu(nn::functional::conv2d(x, weight)) + 1;
+    eval(wholes() + 1);
+    empty_cache();
+    {
+      const AddressLimit limit(8 << 20);
+      EXPECT_THROW(eval(y), StorageError);
+    }
+    EXPECT_TRUE((y == 4 * channels + 1).all().item<bool>());
+  }
+}
+
 TEST_F(Deferral, Rule2ASmallOperationRunsAtOnceWithOneAllocation) {
   if (!kCountsAllocations) GTEST_SKIP() << "ThreadSanitizer has its own operator new";
   const Tensor x = wholes(16).view({4, 4});

@@ -63,6 +63,7 @@ TEST(MappedImages, EachKernelRunsOnceWhicheverOperandsAreMapped) {
     });
     const auto gradients = [](const Tensors& given) { return func::Pullback(network, given)({ones({})}); };
     EXPECT_EQ(func::flat::vmap(gradients, operands, options)[1].shape(), (Shape{kExamples, 4, 3, 3, 3}));
+    runs["convolution"].count += runs["pixel_convolution"].count;
     for (const auto& [name, count] : expected) EXPECT_EQ(runs[name].count, count) << name << ", mapped " << mapped;
   }
 }

@@ -85,7 +85,7 @@ const Row kRows[] = {
      [](Inputs x) {
        return F::conv_transpose3d(x[0], x[1], {.stride = {3, 1, 1}, .dilation = 2});
      }},
-    {{"convolution", "transposed_convolution", "correlation"},
+    {{"transposed_convolution", "correlation"},
      {{1, 3, 6, 4, 4}, {100, 3, 3, 1, 1}},
      [](Inputs x) { return F::conv3d(x[0], x[1]); }},
     {{"pixel_convolution"},

@@ -13,10 +13,11 @@ namespace {
 
 using Kind = Resampling::Kind;
 
-Resampling nearest_places(Resizing resizing, bool is_exact) {
-  const auto [from, to, factor] = resizing;
-  if (!is_exact && (to == from || to == 2 * from)) resizing.factor.reset();
-  return {is_exact ? Kind::nearest_exact : Kind::nearest, from, to, resizing.step<float>()};
+Resampling nearest_places(const Resizing& resizing, bool is_exact) {
+  const int64_t from = resizing.from, to = resizing.to;
+  const bool ignores_factor = !is_exact && (to == from || to == 2 * from);
+  const float step = ignores_factor ? static_cast<float>(from) / static_cast<float>(to) : resizing.step<float>();
+  return {is_exact ? Kind::nearest_exact : Kind::nearest, from, to, step};
 }
 
 template <class T>
@@ -106,7 +107,8 @@ Tensor interpolate(In x, const InterpolateOptions& options) try {
   };
   if (mode.name == "area") return filter_places(x, for_each_dim(area_weights));
   if (!mode.filter)
-    return resize_places(x, for_each_dim([&](Resizing one) { return nearest_places(one, mode.name != "nearest"); }));
+    return resize_places(
+        x, for_each_dim([&](const Resizing& one) { return nearest_places(one, mode.name != "nearest"); }));
 
   const bool is_bytes = x.dtype() == uint8;
   const ResizeFilter filtering{*mode.filter, options.align_corners.value_or(false), options.antialias,
@@ -114,9 +116,9 @@ Tensor interpolate(In x, const InterpolateOptions& options) try {
   // Two neighbours in at most two dimensions are blended in one pass.
   if (filtering.kind == FilterKind::linear && mode.rank < 3 && !options.antialias && !is_bytes) {
     const auto places = filtering.is_double ? linear_places<double> : linear_places<float>;
-    return resize_places(x, for_each_dim([&](Resizing one) { return places(one, filtering.aligns_corners); }));
+    return resize_places(x, for_each_dim([&](const Resizing& one) { return places(one, filtering.aligns_corners); }));
   }
-  auto bands = for_each_dim([&](Resizing one) { return filter_weights(one, filtering); });
+  auto bands = for_each_dim([&](const Resizing& one) { return filter_weights(one, filtering); });
   return (is_bytes ? filter_bytes : filter_places)(x, std::move(bands));
 } catch (const std::bad_alloc&) {
   fail<StorageError>("interpolate: out of memory for the places that shape {} is resized to", x.shape());

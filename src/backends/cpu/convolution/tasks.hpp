@@ -18,6 +18,9 @@ inline constexpr double kElementsPerWorker = 1 << 14;
 /// The same, for the multiplications of a product.
 inline constexpr double kMultiplicationsPerWorker = 1 << 18;
 
+/// From one of Winograd's 16 matrices to the next: an odd number of cache lines, so that they do not share a set.
+inline int64_t point_step(int64_t size) { return round_up(size, 2 * kSlack) + kSlack; }
+
 struct Part {
   int64_t first;
   int64_t size;

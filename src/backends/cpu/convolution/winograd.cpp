@@ -16,9 +16,6 @@ constexpr int64_t kChannels = 128;
 /// Input channels whose filters are transposed at a time, in L1.
 constexpr int64_t kTransposed = Evenness::kMostRows;
 
-/// From one of the 16 matrices to the next: an odd number of cache lines, so that they do not share a set.
-int64_t point_step(int64_t size) { return round_up(size, 2 * kSlack) + kSlack; }
-
 /// Calls `f(part)` for each `step` of `whole`.
 template <class F>
 void for_each_part(Part whole, int64_t step, const F& f) {

@@ -88,7 +88,9 @@ struct Stray {
   float taps[9][kMostLanes];
 };
 
-/// The 16 matrices of a transform, with a row for each tile.
+inline constexpr int64_t kPoints = 16;
+
+/// The kPoints matrices of a transform, with a row for each tile.
 struct Points {
   float* data;
   int64_t step, row;

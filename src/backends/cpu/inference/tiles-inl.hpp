@@ -43,9 +43,11 @@ HWY_INLINE int64_t column_of(int v, int64_t last) {
   return v == 0 ? 0 : v == V - 1 ? last : v * kWidth;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names that it declares
 #define PLAIT_FOR_TILE(r, v) \
   PLAIT_UNROLLED             \
   for (int r = 0; r < R; ++r) PLAIT_UNROLLED for (int v = 0; v < V; ++v)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// Adds to a tile, or multiplies it by, its part of `matrix`. `place(r)` is where row `r` starts.
 template <bool kAdds, int R, int V, class Place>

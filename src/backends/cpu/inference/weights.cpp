@@ -51,7 +51,7 @@ std::shared_ptr<const Packed> packed(const Filters& filters, const Panels& panel
                              filters.channel_step, filters.tap_step,
                              panels.count(),       panels.columns_of({0, panels.count()}).size,
                              panels.width(),       is_winograd ? -panels.lanes() : panels.lanes()};
-  const std::size_t bytes = panels.width() * filters.channels * (is_winograd ? 16 : filters.taps) * sizeof(float);
+  const std::size_t bytes = panels.width() * filters.channels * (is_winograd ? kPoints : filters.taps) * sizeof(float);
   const PackedForms::Found found = filters.cache != nullptr ? filters.cache->find(key, bytes) : PackedForms::Found();
   if (found.packed) return std::static_pointer_cast<const Packed>(found.packed);
   if (packing == Packing::direct_if_kept && !(found.was_wanted && found.has_room)) return nullptr;
