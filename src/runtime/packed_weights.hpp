@@ -33,15 +33,31 @@ class PackedForms {
   /// Returns the form to use, which is another if a thread was quicker.
   std::shared_ptr<const PackedWeight> keep(const Key& key, std::shared_ptr<const PackedWeight> packed,
                                            std::size_t bytes);
+
+  /// Notes a use that has no need of a form, as that of a product with a few rows.
+  void count_plain_use() noexcept {
+    const std::uint8_t uses = plain_uses_.load(std::memory_order_relaxed);
+    if (uses < kManyPlainUses) plain_uses_.store(uses + 1, std::memory_order_relaxed);
+  }
+  /// Whether there have been many since this was last asked.
+  bool has_had_many_plain_uses() noexcept {
+    const std::uint8_t uses = plain_uses_.load(std::memory_order_relaxed);
+    if (uses > 0) plain_uses_.store(0, std::memory_order_relaxed);
+    return uses >= kManyPlainUses;
+  }
+
   void drop() noexcept {
     if (is_listed_.load(std::memory_order_relaxed)) [[unlikely]]
       drop_listed();
   }
 
  private:
+  static constexpr std::uint8_t kManyPlainUses = 8;
+
   void drop_listed() noexcept;
 
   std::atomic<bool> is_listed_ = false;
+  std::atomic<std::uint8_t> plain_uses_ = 0;
 };
 
 void drop_packed_weights() noexcept;

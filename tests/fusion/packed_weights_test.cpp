@@ -53,6 +53,16 @@ TEST_F(PackedWeights, AMatrixIsPackedWhenItIsUsedAgain) {
   EXPECT_GE(packed_weight_bytes(), 64 * 96 * sizeof(float));
 }
 
+TEST_F(PackedWeights, AWeightThatMostlyMeetsSingleRowsIsNotPacked) {
+  const Tensor weight = filled({64, 96});
+  for (int prompt = 0; prompt < 3; ++prompt) {
+    EXPECT_EQ(packs_to_use(weight), 0);
+    for (int token = 0; token < 8; ++token) eval(nn::functional::linear(filled({1, 96}), weight));
+  }
+  EXPECT_EQ(packs_to_use(weight), 0);
+  EXPECT_EQ(packs_to_use(weight), 1);
+}
+
 TEST_F(PackedWeights, NoWriteLeavesOneStale) {
   using Write = std::function<void(const Tensor&)>;
   const std::vector<Write> writes = {

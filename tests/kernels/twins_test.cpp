@@ -80,12 +80,13 @@ const Row kRows[] = {
     {{"convolution", "transposed_convolution", "correlation"},
      {{2, 4, 7, 5, 6}, {6, 2, 3, 2, 3}, {6}},
      [](Inputs x) { return F::conv3d(x[0], x[1], {.bias = x[2], .stride = 2, .padding = 1, .groups = 2}); }},
-    {{"convolution", "transposed_convolution", "correlation"},
+    // Which convolution gives the input's gradient depends on the processor.
+    {{"transposed_convolution", "correlation"},
      {{2, 90, 4, 3, 5}, {90, 5, 4, 1, 1}},
      [](Inputs x) {
        return F::conv_transpose3d(x[0], x[1], {.stride = {3, 1, 1}, .dilation = 2});
      }},
-    {{"transposed_convolution", "correlation"},
+    {{"convolution", "transposed_convolution", "correlation"},
      {{1, 3, 6, 4, 4}, {100, 3, 3, 1, 1}},
      [](Inputs x) { return F::conv3d(x[0], x[1]); }},
     {{"pixel_convolution"},

@@ -14,7 +14,7 @@ bool suits_packing(const Product& product, bool is_layer) {
          std::max(product.m, product.n) * product.k >= kSmallElements && kernels() != nullptr;
 }
 
-/// Returns false, having done nothing, the first time that it meets a weight, or if `cache` is null or has no room.
+/// Returns false, having done nothing, unless the weight is packed or now deserves to be.
 bool multiply_by_kept_weight(const Product& product, PackedForms* cache, const float* bias, Epilogue& epilogue) {
   const Kernels& simd = *kernels();
   const Access &a = product.a, &b = product.b;
@@ -35,6 +35,7 @@ bool multiply_by_kept_weight(const Product& product, PackedForms* cache, const f
 void multiply_layer(const ir::BiasedProduct& layer, Product& product, ir::Epilogue* given) {
   const float* const bias = layer.bias.data<const float>();
   const bool is_as_packed = suits_packing(product, layer.is_layer);
+  if (!is_as_packed && layer.b.packed != nullptr) layer.b.packed->count_plain_use();
   if (!is_as_packed && given == nullptr) return matmul_and_add(product, bias);
   const Scratch<float> sums(product.out == nullptr ? product.m * product.n : 0);
   if (product.out == nullptr) product.out = sums.data();

@@ -60,11 +60,14 @@ void offer_to_feed(const ir::PixelConvolution& p, double results, ir::Kernel& ke
 bool suits_pixels(const ir::PixelConvolution& p, double results) {
   // Beyond this many times the input and the result, stored padding would be most of the work.
   constexpr double kMostPadded = 4;
+  // A weight is packed whole, even for one call. The kernels for planes take larger ones a piece at a time.
+  constexpr int64_t kMostWeights = 4 << 20;
   const auto& [rows, columns] = p.window;
   const double padded = static_cast<double>(rows.span()) * static_cast<double>(columns.span());
   const bool is_small = std::max(p.x.numel(), p.weight.numel()) < kSmallElements && results < kSmallElements;
-  return p.x.dtype == float32 && !is_small && rows.padding >= 0 && columns.padding >= 0 &&
-         p.weight.size(0) / (is_depthwise(p) ? 1 : p.groups) >= kMostLanes && kernels() != nullptr &&
+  return p.x.dtype == float32 && !is_small && p.weight.numel() <= kMostWeights && rows.padding >= 0 &&
+         columns.padding >= 0 && p.weight.size(0) / (is_depthwise(p) ? 1 : p.groups) >= kMostLanes &&
+         kernels() != nullptr &&
          !(stores_padding(p) && padded > kMostPadded * static_cast<double>(p.window.inputs() + p.window.outputs()));
 }
 

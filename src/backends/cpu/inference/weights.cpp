@@ -54,7 +54,10 @@ std::shared_ptr<const Packed> packed(const Filters& filters, const Panels& panel
   const std::size_t bytes = panels.width() * filters.channels * (is_winograd ? kPoints : filters.taps) * sizeof(float);
   const PackedForms::Found found = filters.cache != nullptr ? filters.cache->find(key, bytes) : PackedForms::Found();
   if (found.packed) return std::static_pointer_cast<const Packed>(found.packed);
-  if (packing == Packing::direct_if_kept && !(found.was_wanted && found.has_room)) return nullptr;
+  // A language model spends its time on single tokens, so its prompts do not repay a second copy of its weights.
+  if (packing == Packing::direct_if_kept &&
+      (!found.has_room || filters.cache->has_had_many_plain_uses() || !found.was_wanted))
+    return nullptr;
   ++weights_packed();
   std::shared_ptr<const Packed> made = (is_winograd ? pack_for_winograd : pack_directly)(filters, panels);
   // Fresh pages for all of a model's weights would cost its first call more than the call itself.

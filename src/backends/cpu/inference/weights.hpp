@@ -79,7 +79,7 @@ struct Packed : PackedWeight {
 enum class Packing : std::uint8_t {
   /// A row for each channel of each tap.
   direct,
-  /// As `direct`, but null unless it has been wanted before and can be kept. The caller can do without.
+  /// As `direct`, but null unless it is often wanted and can be kept. The caller can do without.
   direct_if_kept,
   /// A row for each channel of each of the 16 points.
   winograd
