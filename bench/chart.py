@@ -29,7 +29,15 @@ def draw_lane(axes: plt.Axes, lane: int, figures: list[Figure]) -> None:
     axes.scatter(ratios, heights, s=18, c=colours, alpha=0.75, linewidths=0)
     mean = mean_ratio(figures)
     axes.vlines(mean, lane - 0.38, lane + 0.38, color=INK, linewidth=2.5)
-    axes.text(1.09, lane, f"{mean:.1f}×", transform=axes.get_yaxis_transform(), ha="right", va="center", weight="bold")
+    axes.text(
+        1.09,
+        lane,
+        f"{mean:.{1 if mean >= 1.5 else 2}f}×",
+        transform=axes.get_yaxis_transform(),
+        ha="right",
+        va="center",
+        weight="bold",
+    )
 
 
 @plt.rc_context(STYLE)

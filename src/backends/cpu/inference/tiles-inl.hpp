@@ -24,6 +24,10 @@ using Vector = hn::Vec<Floats>;
 constexpr int64_t kWidth = cpu::HWY_NAMESPACE::kLanes<float>;
 constexpr int kMostVectors = gemm::HWY_NAMESPACE::kTileVectors;
 
+/// A row of a panel that is one cache line needs only half the prefetches, and has too little work for a turn of a
+/// loop.
+constexpr int kTermsInTurn = kMostVectors * kWidth <= kMostLanes ? 2 : 1;
+
 /// What padding reads.
 alignas(64) inline constexpr float kZeros[kDepth] = {};
 
@@ -142,10 +146,10 @@ struct Lookahead {
         gap(s.next_bytes / 2),
         step(std::min<int64_t>(divide_up(gap, divide_up(s.count, kTileRows) * s.segments * s.length), 64)) {}
 
-  HWY_INLINE void advance() {
+  HWY_INLINE void advance(int terms = 1) {
     __builtin_prefetch(reinterpret_cast<const void*>(at), 0, 2);        // NOLINT(performance-no-int-to-ptr)
     __builtin_prefetch(reinterpret_cast<const void*>(at + gap), 0, 2);  // NOLINT(performance-no-int-to-ptr)
-    at += step;
+    at += terms * step;
   }
 
   std::uintptr_t at, gap, step;
@@ -209,6 +213,15 @@ HWY_NOINLINE void dense_tile(const Sweep& s, const Row* rows, const float* matri
       } while (++k != end);
     } else {
       Lookahead ahead = lookahead;
+      if constexpr (kTermsInTurn > 1) {
+        for (; k + kTermsInTurn < end; k += kTermsInTurn) {
+          ahead.advance(kTermsInTurn);
+          PLAIT_UNROLLED
+          for (int i = 0; i < kTermsInTurn; ++i)
+            add_outer_product(sums, inputs.starts, k + i, weights + i * V * kWidth);
+          weights = opaque(weights + kTermsInTurn * V * kWidth);
+        }
+      }
       do {
         ahead.advance();
         add_outer_product(sums, inputs.starts, k, weights);
