@@ -29,15 +29,8 @@ def draw_lane(axes: plt.Axes, lane: int, figures: list[Figure]) -> None:
     axes.scatter(ratios, heights, s=18, c=colours, alpha=0.75, linewidths=0)
     mean = mean_ratio(figures)
     axes.vlines(mean, lane - 0.38, lane + 0.38, color=INK, linewidth=2.5)
-    axes.text(
-        1.09,
-        lane,
-        f"{mean:.{1 if mean >= 1.5 else 2}f}×",
-        transform=axes.get_yaxis_transform(),
-        ha="right",
-        va="center",
-        weight="bold",
-    )
+    label = f"{mean:.1f}×" if mean >= 1.5 else f"{mean:.2f}×"
+    axes.text(1.09, lane, label, transform=axes.get_yaxis_transform(), ha="right", va="center", weight="bold")
 
 
 @plt.rc_context(STYLE)
@@ -59,7 +52,7 @@ def draw(figures: list[Figure], path: Path) -> None:
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}×")
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.set_xlabel("plait's speed over the fastest peer's: a dot for each row, a bar at the geometric mean")
+    axes.set_xlabel("plait's speed over the fastest peer's:\na dot for each row, a bar at the geometric mean")
     axes.set_yticks(range(len(lanes)), lanes, fontsize=9)
     axes.set_ylim(len(lanes) - 0.5, -0.5)
     axes.tick_params(length=0)
