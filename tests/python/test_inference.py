@@ -115,3 +115,13 @@ def test_a_convolution_has_the_same_bits_wherever_it_is_called(kernel):
     (replayed,) = plait.autograd.grad(checkpoint(layer, x, weight, use_reentrant=False).sum(), weight)
     assert plait.equal(replayed, plain)
     assert plait.equal(plait.vmap(layer, (0, None))(x, weight), layer(x, weight))
+
+
+def test_one_weight_may_serve_several_counts_of_groups():
+    weight = wholes(88, 8, 1, 1)
+    kept = plait.tensor(weight)
+    for groups in (1, 2, 1):
+        x = wholes(1, 8 * groups, 12, 12)
+        y = F.conv2d(plait.tensor(x).to(memory_format=plait.channels_last), kept, groups=groups)
+        wanted = np.einsum("goc,gcp->gop", weight.reshape(groups, -1, 8), x.reshape(groups, 8, -1))
+        assert np.array_equal(y.numpy(), wanted.reshape(y.shape))

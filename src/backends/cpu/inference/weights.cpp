@@ -46,11 +46,17 @@ void Filters::gather(Panel panel, int64_t lanes, Part some, float* to) const {
 
 std::shared_ptr<const Packed> packed(const Filters& filters, const Panels& panels, Packing packing) {
   const bool is_winograd = packing == Packing::winograd;
-  const PackedForms::Key key{filters.offset,       filters.channels,
-                             filters.taps,         filters.column_step,
-                             filters.channel_step, filters.tap_step,
-                             panels.count(),       panels.columns_of({0, panels.count()}).size,
-                             panels.width(),       is_winograd ? -panels.lanes() : panels.lanes()};
+  const int64_t groups = panels.group_of(panels.count()), columns = panels.columns_of({0, panels.count()}).size;
+  const PackedForms::Key key{filters.offset,
+                             filters.channels,
+                             filters.taps,
+                             filters.column_step,
+                             filters.channel_step,
+                             filters.tap_step,
+                             groups,
+                             columns,
+                             panels.count(),
+                             is_winograd ? -panels.lanes() : panels.lanes()};
   const std::size_t bytes = panels.width() * filters.channels * (is_winograd ? kPoints : filters.taps) * sizeof(float);
   const PackedForms::Found found = filters.cache != nullptr ? filters.cache->find(key, bytes) : PackedForms::Found();
   if (found.packed) return std::static_pointer_cast<const Packed>(found.packed);
