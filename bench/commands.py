@@ -34,6 +34,8 @@ def side_commands(group: Group, options: Namespace, stock_peers: bool) -> dict[s
         "NumPy": [*tuning, options.python, PYTHON_SIDE, "numpy"],
         "ONNX Runtime": [*tuning, options.python, PYTHON_SIDE, "onnxruntime"],
         "OpenVINO": [*tuning, options.python, PYTHON_SIDE, "openvino"],
+        "llama.cpp": [*tuning, options.python, PYTHON_SIDE, "llama.cpp"],
+        "with flash attention": [*tuning, options.python, PYTHON_SIDE, "llama.cpp-flash"],
         "jax.jit": [*tuning, options.jax_python, PYTHON_SIDE, "jax"],
         BANDWIDTH: [options.bin / "bench_limits"],
         FMA_PEAK: [options.bin / "bench_limits"],

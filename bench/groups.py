@@ -1,5 +1,6 @@
 """What is measured, and the targets. A new kind of work also needs a function of its name on each side."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 from rows import BANDWIDTH, FMA_PEAK, LONG_SUM_TOLERANCE, Group, Pace, Reads, Row, Shape
@@ -119,6 +120,30 @@ INFERENCE = [
         ("ViT-S/16, batch 1", "vit", [(1, 3, 224, 224), (384, 12, 64)]),
         *((f"MLP 784-512-256-10, batch {n}", "perceptron", [(n, 784), (512, 256, 10)]) for n in (1, 64)),
     ]
+]
+
+EIGHT_BITS = [replace(row, dtype="int8") for row in INFERENCE if row.work == "served_encoder"]
+
+# SmolLM2-360M's files: the megabytes of their weights, and the targets on a prompt and in generation.
+LANGUAGE_FILES = {"F16": (724, 1.3, 1.0), "Q8_0": (385, 2.0, 1.15), "Q4_0": (227, 1.7, 1.25), "Q4_K_M": (269, 2.0, 1.4)}
+LANGUAGE_MILLIONS, PROMPT, GENERATED = 360, 200, 32
+LANGUAGE = [
+    Row(
+        f"{kind}, {label}",
+        f"language_{work}",
+        [(LANGUAGE_MILLIONS,), (PROMPT, GENERATED)],
+        kind,
+        # Each side rounds the activations, and the layers magnify the differences. `report_accuracy` looks closer.
+        tolerance=0.1,
+        reads=Reads(megabytes * 10**6, passes),
+        target=target,
+    )
+    for kind, (megabytes, *targets) in LANGUAGE_FILES.items()
+    for (work, label, passes), target in zip(
+        [("prompt", f"a prompt of {PROMPT}", 1), ("generation", f"{GENERATED} tokens after it", GENERATED)],
+        targets,
+        strict=True,
+    )
 ]
 
 PROGRAMS = [
@@ -319,6 +344,29 @@ GROUPS = {
         )
         for name, language in LANGUAGES.items()
     },
+    **{
+        f"8-bit-{name}": Group(
+            f"8-bit inference, {language}",
+            ["ONNX Runtime"],
+            1.2,
+            1,
+            EIGHT_BITS,
+            in_cpp=name == "cpp",
+            calls_before_check=2,
+            tolerance={"int8": 0.2},
+        )
+        for name, language in LANGUAGES.items()
+    },
+    "language": Group(
+        "language models",
+        ["llama.cpp", "with flash attention"],
+        None,
+        None,
+        LANGUAGE,
+        limits=(BANDWIDTH,),
+        pace=Pace(7),
+        needs_files=True,
+    ),
     "sweeps": Group("sweeps", ["PyTorch", "NumPy"], None, 0.7, SWEEPS, pace=Pace(3, 0.025, 0.002)),
     "programs": Group("programs", ["PyTorch", "NumPy"], None, 0.7, PROGRAMS),
     "layers": Group("layers", ["PyTorch"], 2, 1, LAYERS, tolerance={"float32": 1e-4}),

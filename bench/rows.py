@@ -30,6 +30,8 @@ class Row:
     threads: int | None = None
     # Rows that have a family are summarised by it.
     family: str | None = None
+    # The ratio that this row alone is to reach.
+    target: float | None = None
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Group:
     title: str
     peers: list[str]
     mean_target: float | None
-    worst_target: float
+    worst_target: float | None
     rows: list[Row]
     # Whether plait is called from C++, and not through its Python module.
     in_cpp: bool = False
@@ -59,6 +61,8 @@ class Group:
     # Of rows that have families, only those below this ratio are printed.
     shows_below: float = 1
     is_checked: bool = True
+    # Whether its rows run published models, at their own size alone.
+    needs_files: bool = False
     # Results are compared after this many calls.
     calls_before_check: int = 1
     # The largest difference between two sides, as a share of the largest element. Other dtypes allow none.

@@ -12,6 +12,7 @@ from footprint import ROOT
 from groups import GROUPS
 from memory import USUAL_OPERAND_MEBIBYTES, report_peaks
 from operations import report_operations
+from quantized import AFTER_GROUP, make_language_files
 from reports import OTHER_REPORTS, report_group
 
 NAMES = [*GROUPS, *OTHER_REPORTS, "operations", "memory"]
@@ -32,7 +33,7 @@ def file_to_write(text: str) -> Path:
 def groups_named(text: str) -> list[str]:
     """Takes a group's name or its title."""
     choices = {name: [name] for name in NAMES} | {
-        name: [f"{name}-cpp", f"{name}-python"] for name in ("small", "train", "inference")
+        name: [f"{name}-cpp", f"{name}-python"] for name in ("small", "train", "inference", "8-bit")
     }
     titles = {group.title: [name] for name, group in GROUPS.items()}
     if text not in choices | titles:
@@ -86,7 +87,11 @@ def main() -> None:
             if not options.only:
                 OTHER_REPORTS[name](options)
         elif rows := [row for row in GROUPS[name].rows if options.only in row.label]:
+            if GROUPS[name].needs_files:
+                make_language_files(options)
             figures += report_group(replace(GROUPS[name], rows=rows), options)
+            if name in AFTER_GROUP and not options.only:
+                AFTER_GROUP[name](options)
     if options.only and not figures and not has_peaks:
         raise SystemExit(f"bench: no row of those groups has '{options.only}' in its label")
     if options.chart:

@@ -42,7 +42,7 @@ def tiny_rows(in_cpp: bool) -> list[Row]:
     return [
         replace(row, shapes=[tuple(min(size, 16) for size in shape) for shape in row.shapes])
         for group in GROUPS.values()
-        if group.in_cpp == in_cpp
+        if group.in_cpp == in_cpp and not group.needs_files
         for row in group.rows
     ]
 

@@ -54,5 +54,8 @@ def print_verdicts(group: Group, figures: list[Figure]) -> None:
     def against(ratio: float, target: float | None) -> str:
         return f"{ratio:.2f}×" + (f" (target {target}×: {verdict(ratio >= target)})" if target else "")
 
+    for row, figure in zip(group.rows, figures, strict=True):
+        if row.target:
+            print(f"{row.label}: {against(figure.ratio, row.target)}.")
     print(f"Geometric mean {against(mean_ratio(figures), group.mean_target)}.")
     print(f"Worst row {against(worst(figures).ratio, group.worst_target)}: {worst(figures).label}.")

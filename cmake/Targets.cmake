@@ -1,9 +1,9 @@
 # The kinds of target that plait is made of.
 
-# For code whose loops run over a handful of dimensions, which vectorising only slows. Padding before its many
-# branches, and a second unwind entry for each function's cold part, would cost more room than they save time.
-set(plait_scalar_code $<$<CONFIG:Release>:-O2> -fno-tree-vectorize
-    "$<$<CXX_COMPILER_ID:GNU>:-falign-jumps=1;-fno-reorder-blocks-and-partition>")
+# Padding before branches, and a second unwind entry for each function's cold part, cost more room than they save time.
+set(plait_dense_code "$<$<CXX_COMPILER_ID:GNU>:-falign-jumps=1;-fno-reorder-blocks-and-partition>")
+# For code whose loops run over a handful of dimensions, which vectorising only slows.
+set(plait_scalar_code $<$<CONFIG:Release>:-O2> -fno-tree-vectorize "${plait_dense_code}")
 # For loops that need vectorising, but not the copies that -O3 makes of them.
 set(plait_vector_code $<$<CONFIG:Release>:-O2> $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
 # For code whose own time is small beside that of the work it sets off.

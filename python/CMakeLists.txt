@@ -43,6 +43,7 @@ nanobind_add_module(plait_python NB_SUPPRESS_WARNINGS NOMINSIZE ${declared} ${di
   src/properties.cpp
   src/protocols.cpp
   src/pt_objects.cpp
+  src/quantization.cpp
   src/random.cpp
   src/reduction.cpp
   src/search.cpp

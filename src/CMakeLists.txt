@@ -13,8 +13,8 @@ add_library(plait_objects INTERFACE)
 plait_add_part(plait_base SOURCES core/dtypes.cpp core/layout.cpp core/names.cpp ir/backend.cpp ir/program.cpp
                runtime/signals.cpp LIBRARIES ${CMAKE_DL_LIBS})
 
-plait_add_part(plait_host SOURCES runtime/control_groups.cpp runtime/memory.cpp runtime/own_thread.cpp
-               runtime/packed_weights.cpp runtime/processors.cpp runtime/ranges.cpp runtime/threads.cpp)
+plait_add_part(plait_host SOURCES runtime/control_groups.cpp runtime/lasting_memory.cpp runtime/memory.cpp
+               runtime/own_thread.cpp runtime/packed_weights.cpp runtime/processors.cpp runtime/ranges.cpp runtime/threads.cpp)
 set_source_files_properties(runtime/control_groups.cpp PROPERTIES COMPILE_OPTIONS ${plait_small_code})
 
 add_subdirectory(backends/cpu)

@@ -12,13 +12,14 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from itertools import repeat
-from pathlib import Path
 from types import ModuleType
 
 import numpy as np
 
 from formulas import Array, Formulas, numpy_formulas, shared_formulas, tensor_formulas
 from inputs import DIFFERENTIATED, OPERATION, draw_inputs, draw_named_inputs, goes_backward
+from language import PREFIX as LANGUAGE
+from language import PlaitRunner, language_step
 from layers import PREFIX as LAYERS
 from layers import prepare_layer
 from noise import Shape
@@ -28,6 +29,8 @@ Step = Callable[[], Array]
 
 MODELS = {"mlp", "convnet", "transformer", "resnet18", "gpt2"}
 SERVED = "served_"
+# The dtype of a served model that is quantised.
+EIGHT_BITS = "int8"
 
 
 def is_model(work: str) -> bool:
@@ -37,14 +40,15 @@ def is_model(work: str) -> bool:
 def model_module(library: ModuleType, name: str) -> ModuleType:
     """Imports a module of models, to which `library` is plait."""
     sys.modules["plait"] = library
-    sys.path.append(str(Path(__file__).resolve().parents[2] / "examples"))
     return importlib.import_module(name)
 
 
-def model_step(library: ModuleType, work: str, shapes: list[Shape], device: str) -> Step:
+def model_step(library: ModuleType, work: str, shapes: list[Shape], device: str, is_quantized: bool = False) -> Step:
     if work in MODELS:
         return model_module(library, "models").model_step(work, shapes, device)
     model, x = model_module(library, "served").model_and_input(work.removeprefix(SERVED), shapes)
+    if is_quantized:
+        library.nn.quantize(model, bits=8)
     if library.__name__ == "torch" and x.ndim == 4:
         # Its convolutions are quickest so.
         model, x = (each.to(memory_format=library.channels_last) for each in (model, x))
@@ -123,9 +127,11 @@ class Plait(Library):
         self.module, self.device = plait, device
 
     def prepare(self, work: str, dtype: str, shapes: list[Shape]) -> Step:
+        if work.startswith(LANGUAGE):
+            return language_step(PlaitRunner, work, dtype, shapes)
         if not is_model(work):
             return super().prepare(work, dtype, shapes)
-        compute = model_step(self.module, work, shapes, self.device)
+        compute = model_step(self.module, work, shapes, self.device, is_quantized=dtype == EIGHT_BITS)
 
         def step() -> Array:
             self.module.eval(result := compute())
@@ -137,7 +143,7 @@ class Plait(Library):
         return self.module.tensor(values)
 
     def to_float64(self, x: Array) -> np.ndarray:
-        return np.asarray(x.detach().double())
+        return np.asarray(x if isinstance(x, np.ndarray) else x.detach().double(), np.float64)
 
     def step(self, formula: Callable[..., Array], inputs: list[Array]) -> Step:
         compute, finish = partial(formula, *inputs), self.module.eval

@@ -191,6 +191,7 @@ std::function<Tensor()> serving_step(const Row& row, Noise& noise) {
                                      : drawn * 0.25 + (name.ends_with("bias") ? 0 : 1));
   }
   model.eval();
+  if (row.is_quantized) nn::quantize(model, 8);
   return [=] {
     const NoGrad inference;
     return model(x);

@@ -1,18 +1,23 @@
-"""ONNX Runtime and OpenVINO, which run the models of served.py as PyTorch exports them, with fixed sizes."""
+"""llama.cpp, and ONNX Runtime and OpenVINO, which run the models of served.py as PyTorch exports them."""
 
 import io
+import logging
 import os
 import sys
+import tempfile
 import warnings
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
-from libraries import SERVED, Library, Step, model_module
+from language import LlamaCppRunner, language_step, quiet_llama_cpp
+from libraries import EIGHT_BITS, SERVED, Library, Step, model_module
 from noise import Shape
 
 
 def exported(work: str, shapes: list[Shape]) -> tuple[bytes, np.ndarray]:
-    """The model in ONNX, and its input. ONNX Runtime's fusions know the graphs of the TorchScript exporter best."""
+    """The model with fixed sizes, and its input. ONNX Runtime's fusions know the TorchScript exporter's graphs best."""
     import torch
 
     model, x = model_module(torch, "served").model_and_input(work.removeprefix(SERVED), shapes)
@@ -32,8 +37,24 @@ class OnnxRuntime(Library):
         self.options.intra_op_num_threads = threads
         self.options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
 
-    def prepare(self, work: str, _dtype: str, shapes: list[Shape]) -> Step:
+    @staticmethod
+    def quantized(model: bytes) -> bytes:
+        """After the fusions for transformers, as its manual advises, so that attention is one quantised operator."""
+        import onnx
+        from onnxruntime.quantization import quantize_dynamic
+        from onnxruntime.transformers.optimizer import optimize_model
+
+        logging.disable(logging.WARNING)
+        with tempfile.TemporaryDirectory() as folder:
+            plain, path = Path(folder, "plain.onnx"), Path(folder, "quantized.onnx")
+            plain.write_bytes(model)
+            fused = optimize_model(str(plain), "bert").model
+            quantize_dynamic(fused, path, extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT})
+            return path.read_bytes()
+
+    def prepare(self, work: str, dtype: str, shapes: list[Shape]) -> Step:
         model, x = exported(work, shapes)
+        model = self.quantized(model) if dtype == EIGHT_BITS else model
         session = self.module.InferenceSession(model, self.options, ["CPUExecutionProvider"])
         # With its input and output bound, a call converts and allocates nothing.
         (y,) = session.run(None, {"x": x})
@@ -72,4 +93,18 @@ class OpenVino(Library):
         return lambda: next(iter(infer({}, share_outputs=True, decode_strings=False).values()))
 
 
-RUNTIMES = {"onnxruntime": OnnxRuntime, "openvino": OpenVino}
+class LlamaCpp(Library):
+    def __init__(self, _device: str, threads: int, flash_attention: bool) -> None:
+        self.title, self.version = "llama-cpp-python", quiet_llama_cpp().__version__
+        self.make = partial(LlamaCppRunner, threads=threads, flash_attention=flash_attention)
+
+    def prepare(self, work: str, dtype: str, shapes: list[Shape]) -> Step:
+        return language_step(self.make, work, dtype, shapes)
+
+
+RUNTIMES = {
+    "onnxruntime": OnnxRuntime,
+    "openvino": OpenVino,
+    "llama.cpp": partial(LlamaCpp, flash_attention=False),
+    "llama.cpp-flash": partial(LlamaCpp, flash_attention=True),
+}

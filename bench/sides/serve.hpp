@@ -46,7 +46,8 @@ struct Row {
   explicit Row(std::istream& words) {
     std::string dtype;
     words >> work >> dtype;
-    if (dtype != "float32") throw std::invalid_argument("the C++ sides work in float32, not " + dtype);
+    is_quantized = dtype == "int8" && work.starts_with("served_");
+    if (dtype != "float32" && !is_quantized) throw std::invalid_argument("the C++ sides work in float32, not " + dtype);
     for (std::string word; words >> word;) {
       Sizes& shape = shapes.emplace_back();
       std::istringstream sizes(word);
@@ -55,6 +56,7 @@ struct Row {
   }
 
   std::string work;
+  bool is_quantized = false;
   std::vector<Sizes> shapes;
 };
 

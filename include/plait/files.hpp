@@ -1,8 +1,8 @@
 #pragma once
 
-// Tensors in files. `.npy` holds one tensor, `.npz` and `.safetensors` a dictionary of them, and PyTorch's `.pt`
-// either. The suffix, in any letter case, gives the format. With any other suffix, or a stream, `save` writes `.pt` and
-// `load` tells the format by the content. Loading runs no code.
+// Tensors in files. `.npy` holds one tensor, `.npz`, `.safetensors` and `.gguf` a dictionary of them, and PyTorch's
+// `.pt` either. The suffix, in any letter case, gives the format. With any other suffix, or a stream, `save` writes
+// `.pt` and `load` tells the format by the content. Loading runs no code.
 //
 // A file that cannot be read or written, or is cut off or inconsistent, is a FileError. Asking a format for something
 // that it does not hold is a ValueError, or for a dtype a TypeError.
@@ -11,12 +11,12 @@
 #include <filesystem>
 #include <functional>
 #include <iosfwd>
-#include <map>
 #include <optional>
 #include <string>
 #include <system_error>
 #include <vector>
 
+#include <plait/metadata.hpp>
 #include <plait/tensor_dict.hpp>
 
 namespace plait {
@@ -33,16 +33,13 @@ class PLAIT_API FileSystemError : public FileError {
 };
 
 /// The formats that can be read and written. More may be added at the end.
-enum class FileFormat : std::uint8_t { npy, npz, safetensors, pt };
+enum class FileFormat : std::uint8_t { npy, npz, safetensors, pt, gguf };
 
 /// The format that the suffix names, if it names one.
 [[nodiscard]] PLAIT_API std::optional<FileFormat> file_format(const std::filesystem::path& path);
 
-/// Text that a `.safetensors` file keeps beside its tensors.
-using Metadata = std::map<std::string, std::string>;
-
 struct SaveOptions {
-  /// For `.safetensors` only.
+  /// For `.gguf`, and if it is all text for `.safetensors`.
   Metadata metadata = {};
   /// For `.npz` only.
   bool compress = false;
@@ -57,7 +54,7 @@ struct LoadOptions {
   /// Loads only these names of the outermost dictionary, whatever else the file holds. Each must be there.
   std::optional<std::vector<std::string>> names = {};
   /// Leaves the elements in the file until they are used. Writes to the tensors are private, and the file may be
-  /// removed or replaced, as `save` does it, but must not be changed in place.
+  /// removed or replaced, as `save` does it, but must not be changed in place. A `.gguf` file is always mapped.
   bool mmap = false;
   /// Is given each storage, as a flat tensor on the CPU, and the device that it was saved from, such as "cuda:1".
   /// Returns it on the wanted device, or an undefined tensor to leave the choice to `device`.
@@ -68,7 +65,7 @@ struct LoadOptions {
 /// the disk, so a save that fails loses nothing. A stream is written from where it stands.
 PLAIT_API void save(const Tensor& tensor, const std::filesystem::path& path, const SaveOptions& options = {});
 PLAIT_API void save(const Tensor& tensor, std::ostream& stream, const SaveOptions& options = {});
-/// Writes a dictionary to a `.npz`, `.safetensors` or `.pt` file, in the same way. Names are UTF-8.
+/// Writes a dictionary to a `.npz`, `.safetensors`, `.gguf` or `.pt` file, in the same way. Names are UTF-8.
 PLAIT_API void save(const TensorDict& tensors, const std::filesystem::path& path, const SaveOptions& options = {});
 PLAIT_API void save(const TensorDict& tensors, std::ostream& stream, const SaveOptions& options = {});
 
@@ -76,11 +73,11 @@ PLAIT_API void save(const TensorDict& tensors, std::ostream& stream, const SaveO
 /// is read from where it stands.
 [[nodiscard]] PLAIT_API Tensor load(const std::filesystem::path& path, const LoadOptions& options = {});
 [[nodiscard]] PLAIT_API Tensor load(std::istream& stream, const LoadOptions& options = {});
-/// The tensors of a `.npz`, `.safetensors` or `.pt` file, in the order in which it lists them; or those of the shards
-/// that an index or a folder holds. `load_checkpoint` reads a `.pt` file with nested state.
+/// The tensors of a `.npz`, `.safetensors`, `.gguf` or `.pt` file, in the order in which it lists them; or those of the
+/// shards that an index or a folder holds. `load_checkpoint` reads a `.pt` file with nested state.
 [[nodiscard]] PLAIT_API TensorDict load_dict(const std::filesystem::path& path, const LoadOptions& options = {});
 [[nodiscard]] PLAIT_API TensorDict load_dict(std::istream& stream, const LoadOptions& options = {});
-/// The metadata of a `.safetensors` file. It reads no tensor.
+/// The metadata of a `.safetensors` or `.gguf` file. It reads no tensor.
 [[nodiscard]] PLAIT_API Metadata load_metadata(const std::filesystem::path& path);
 [[nodiscard]] PLAIT_API Metadata load_metadata(std::istream& stream);
 

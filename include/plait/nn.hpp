@@ -14,6 +14,7 @@
 #include <plait/nn/multihead_attention.hpp>
 #include <plait/nn/parallel.hpp>
 #include <plait/nn/parametrize.hpp>
+#include <plait/nn/quantize.hpp>
 #include <plait/nn/recurrent.hpp>
 #include <plait/nn/stateless.hpp>
 #include <plait/nn/transformer.hpp>

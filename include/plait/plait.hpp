@@ -22,6 +22,7 @@
 #include <plait/optim.hpp>
 #include <plait/printing.hpp>
 #include <plait/profiler.hpp>
+#include <plait/quantization.hpp>
 #include <plait/runtime.hpp>
 #include <plait/saved_tensors.hpp>
 #include <plait/tensor.hpp>

@@ -50,6 +50,7 @@ from ._guarantees import *
 from ._layer_functions import *
 from ._mapped import from_file as from_file
 from ._norm_steps import *
+from ._quantized import QuantizedTensor as QuantizedTensor
 from ._recurrent_functions import *
 from ._spellings import *
 from .amp import GradScaler as GradScaler

@@ -31,15 +31,17 @@ def save(
     _use_new_zipfile_serialization: bool = True,
     *,
     path: File | None = None,
-    metadata: Mapping[str, str] | None = None,
+    metadata: Mapping[str, Any] | None = None,
     compress: bool = False,
-    format: Literal["pt", "safetensors", "npz", "npy"] | None = None,
+    format: Literal["pt", "safetensors", "gguf", "npz", "npy"] | None = None,
 ) -> None:
-    """Writes `obj` to a path or a file object, `f`: a tensor to .npy, a dictionary of them to .npz or .safetensors, and
-    under any other suffix nested tensors and plain containers in PyTorch's format, unless `format` says otherwise.
+    """Writes `obj` to a path or a file object, `f`: a tensor to .npy, a dictionary of them to .npz, .safetensors or
+    .gguf, and under any other suffix nested tensors and plain containers in PyTorch's format, unless `format` says
+    otherwise.
 
-    `metadata` is for .safetensors and `compress` for .npz. A save that fails leaves the old file as it was. The three
-    arguments after `f` change nothing: a .pt file is always a zip archive with a pickle of protocol 2.
+    `metadata` is text for .safetensors, and for .gguf also numbers and lists. `compress` is for .npz. A save that fails
+    leaves the old file as it was. The three arguments after `f` change nothing: a .pt file is always a zip archive with
+    a pickle of protocol 2.
     """
     file = _given_file("save", f, path)
     if not _use_new_zipfile_serialization and isinstance(file, io.IOBase) and file.seekable() and file.tell() > 0:
@@ -59,12 +61,12 @@ def load(
     encoding: str = "utf-8",
     path: File | None = None,
 ) -> Any:
-    """What a .pt, .safetensors, .npz or .npy file holds, from a path or a file object; or the tensors of the shards
-    that an index or a folder holds. It runs no code, whatever `weights_only` and `pickle_module` are.
+    """What a .pt, .safetensors, .gguf, .npz or .npy file holds, from a path or a file object; or the tensors of the
+    shards that an index or a folder holds. It runs no code, whatever `weights_only` and `pickle_module` are.
 
     `map_location` is a device, a dictionary from saved devices to others, or a function of a storage and its saved
     device. `names` chooses entries of the outermost dictionary. With `mmap`, elements stay in the file until they are
-    used, and writes to them are private. `encoding` is that of strings from Python 2.
+    used, and writes to them are private. A .gguf file is always mapped. `encoding` is that of strings from Python 2.
     """
     if isinstance(names, str):
         raise _core.TypeError("load: `names` is a list of names, not one")
@@ -81,6 +83,6 @@ def load(
     return files.load(_given_file("load", f, path), device, chosen, bool(mmap), placer, encoding)
 
 
-def load_metadata(path: File) -> dict[str, str]:
-    """The metadata of a .safetensors file. It reads no tensor."""
+def load_metadata(path: File) -> dict[str, Any]:
+    """The metadata of a .safetensors file, which is text, or of a .gguf file, with its types. It reads no tensor."""
     return files.load_metadata(path)

@@ -88,8 +88,8 @@ void bind_maps(Operations& operations) {
 
 void bind_kinds(TensorClass& type, Operations& operations) {
   const char* doc = "False: plait has no such tensors.";
-  for (const char* name : {"is_sparse", "is_sparse_csr", "is_quantized", "is_nested", "is_mkldnn", "is_mps", "is_xpu",
-                           "is_xla", "is_ipu", "is_maia", "is_mtia", "is_vulkan"})
+  for (const char* name : {"is_sparse", "is_sparse_csr", "is_nested", "is_mkldnn", "is_mps", "is_xpu", "is_xla",
+                           "is_ipu", "is_maia", "is_mtia", "is_vulkan"})
     type.def_prop_ro(
         name, [](In) { return false; }, doc);
   for (const char* name : {"is_complex", "is_conj", "is_neg", "is_distributed"})

@@ -1,10 +1,9 @@
-#include <nanobind/stl/map.h>
-
 #include <plait/files.hpp>
 
 #include "conversions.hpp"
 #include "define.hpp"
 #include "file_objects.hpp"
+#include "io/gguf.hpp"
 #include "pt_objects.hpp"
 
 namespace plait::python {
@@ -36,13 +35,55 @@ TensorDict tensors_to_save(nb::handle mapping) {
   return tensors;
 }
 
+// A vocabulary's tokens need not be UTF-8, and Python keeps such bytes as lone surrogates.
+constexpr const char* kKeepBytes = "surrogateescape";
+
+MetadataValue value_to_save(const std::string& key, nb::handle value, int depth = 0) {
+  if (nb::isinstance<nb::str>(value)) {
+    const auto bytes = checked_result<nb::bytes>(PyUnicode_AsEncodedString(value.ptr(), "utf-8", kKeepBytes));
+    return std::string(bytes.c_str(), bytes.size());
+  }
+  if (PyBool_Check(value.ptr())) return value.is(Py_True);
+  if (PyFloat_Check(value.ptr())) return nb::cast<double>(value);
+  if (std::int64_t whole = 0; PyLong_Check(value.ptr()) && nb::try_cast(value, whole)) return whole;
+  if (std::uint64_t whole = 0; PyLong_Check(value.ptr()) && nb::try_cast(value, whole)) return whole;
+  if (depth <= io::kDeepestGgufList) {
+    if (PyList_Check(value.ptr()) || PyTuple_Check(value.ptr())) {
+      MetadataValue::List items;
+      for (const nb::handle item : value) items.push_back(value_to_save(key, item, depth + 1));
+      return items;
+    }
+    if (nb::hasattr(value, "tolist")) return value_to_save(key, value.attr("tolist")(), depth + 1);
+  }
+  fail<TypeError>(
+      "save: the value of '{}' in the metadata must be a str, a bool, a number of 64 bits or a list of those, not {}",
+      excerpt(key), nb::inst_name(value).c_str());
+}
+
+nb::object loaded_value(const MetadataValue& value) {
+  const auto convert = []<class T>(const T& x) -> nb::object {
+    if constexpr (std::is_same_v<T, MetadataValue::List>) {
+      nb::list items;
+      for (const MetadataValue& item : x) items.append(loaded_value(item));
+      return items;
+    } else if constexpr (std::is_same_v<T, std::string>) {
+      return checked_result(PyUnicode_DecodeUTF8(x.data(), std::ssize(x), kKeepBytes));
+    } else {
+      return nb::cast(x);
+    }
+  };
+  return std::visit(convert, value.variant());
+}
+
 Metadata metadata_to_save(nb::handle mapping) {
   Metadata metadata;
   if (mapping.is_none()) return metadata;
   if (!is_mapping(mapping))
     fail<TypeError>("save: the metadata must be a dictionary, not {}", nb::inst_name(mapping).c_str());
-  for (const nb::handle key : mapping)
-    metadata[read_utf8("a key of the metadata", key)] = read_utf8("a value of the metadata", nb::object(mapping[key]));
+  for (const nb::handle name : mapping) {
+    const std::string key = read_utf8("a key of the metadata", name);
+    metadata[key] = value_to_save(key, nb::object(mapping[name]));
+  }
   return metadata;
 }
 
@@ -50,7 +91,8 @@ std::optional<FileFormat> format_named(nb::handle name) {
   if (name.is_none()) return std::nullopt;
   const std::string text = read_utf8("the format", name);
   const std::optional<FileFormat> format = file_format("." + text);
-  if (!format) fail<ValueError>("save: the format is 'pt', 'safetensors', 'npz' or 'npy', not '{}'", excerpt(text));
+  if (!format)
+    fail<ValueError>("save: the format is 'pt', 'safetensors', 'gguf', 'npz' or 'npy', not '{}'", excerpt(text));
   return format;
 }
 
@@ -98,10 +140,14 @@ nb::object load_object(nb::handle source, Maybe<Device> device, nb::handle names
   return tensors;
 }
 
-Metadata load_metadata_of(nb::handle source) {
+nb::dict load_metadata_of(nb::handle source) {
   const FileArgument argument("load_metadata", source, "read");
   const io::File& file = argument.file();
-  return without_python([&] { return io::on_file("load_metadata", file, [&] { return io::read_metadata(file); }); });
+  const Metadata metadata =
+      without_python([&] { return io::on_file("load_metadata", file, [&] { return io::read_metadata(file); }); });
+  nb::dict values;
+  for (const auto& [key, value] : metadata) values[nb::str(key.data(), key.size())] = loaded_value(value);
+  return values;
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ using BindSubmodule = void(Operations operations);
 BindModule bind_errors, bind_dtypes, bind_size, bind_files, bind_checkpoint, bind_module_tools, bind_differentiation;
 BindClass bind_operators, bind_pickling;
 BindMethods bind_properties, bind_attributes, bind_storage, bind_formats, bind_protocols, bind_indexing, bind_numpy,
-    bind_dlpack, bind_autograd, bind_lists;
+    bind_dlpack, bind_autograd, bind_lists, bind_quantization;
 BindOperations bind_devices, bind_declared_basic, bind_declared_families, bind_creation, bind_random, bind_writes,
     bind_shape, bind_selection, bind_reduction, bind_statistics, bind_order, bind_product, bind_search, bind_modules,
     bind_functional, bind_pooling, bind_diagnostics, bind_amp;
@@ -68,6 +68,7 @@ NB_MODULE(_core, module) {
   bind_shape(operations);
   bind_formats(type, operations);
   bind_attributes(type, operations);
+  bind_quantization(type, operations);
   bind_selection(operations);
   bind_reduction(operations);
   bind_statistics(operations);

@@ -3,6 +3,8 @@
 
 #include <bit>
 
+#include <plait/quantization.hpp>
+
 #include "conversions.hpp"
 #include "core/dtypes.hpp"
 #include "define.hpp"
@@ -28,6 +30,12 @@ nb::bytes elements_of(In dense) {
 
 nb::object reduce(nb::handle self) {
   const auto x = nb::cast<Tensor>(self);
+  if (is_quantized(x)) {
+    const QuantizedTensor own = x;
+    const Tensor blocks = without_python([&] { return own.blocks(); });
+    return nb::make_tuple(quantized_class.attr("from_blocks"),
+                          nb::make_tuple(blocks, to_string(own.format()), x.shape(), x.dtype()));
+  }
   const Tensor dense = without_python([&] { return x.is_contiguous() ? x.detach() : x.detach().clone(); });
   nb::list state(nb::make_tuple(kFormat, elements_of(dense), x.dtype(), x.shape(), x.device(), x.requires_grad(),
                                 self.attr("__dict__")));
@@ -83,7 +91,8 @@ nb::object deep_copy(nb::handle self, const nb::dict& memo) {
   if (!x.is_leaf())
     fail<AutogradError>("deepcopy: only a leaf can be copied, and {} made this; call detach() first",
                         x.grad_fn().name());
-  nb::object copy = sibling(self, Tensor(copied_storage(x, memo), x.shape(), x.strides(), x.offset()));
+  nb::object copy =
+      sibling(self, is_quantized(x) ? x.detach() : Tensor(copied_storage(x, memo), x.shape(), x.strides(), x.offset()));
   memo[nb::steal(PyLong_FromVoidPtr(self.ptr()))] = copy;
   const nb::object deepcopy = nb::module_::import_("copy").attr("deepcopy");
   copy.attr("__dict__").attr("update")(deepcopy(self.attr("__dict__"), memo));

@@ -180,7 +180,9 @@ nb::object to_python(Tensor tensor) {
   if (auto* known = static_cast<PyObject*>(record_of(tensor).wrapper); known != nullptr && Py_REFCNT(known) > 0)
     return nb::borrow(known);
   if (shell_of(record_of(tensor)) != nullptr) return revive(std::move(tensor));
-  return new_wrapper(reinterpret_cast<PyObject*>(tensor_class), std::move(tensor));
+  const bool is_quantized = record_of(tensor).array.buffer->is_encoded();
+  return new_wrapper(is_quantized ? quantized_class.ptr() : reinterpret_cast<PyObject*>(tensor_class),
+                     std::move(tensor));
 }
 
 Tensor PythonHook::operator()(const Tensor& gradient) const {

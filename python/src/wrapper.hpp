@@ -32,6 +32,9 @@ TensorClass make_tensor_class(nb::module_& module);
 inline nb::handle extremes_class;
 inline bool is_extremes(nb::handle object) noexcept { return object.type().is(extremes_class); }
 
+/// The package's subclass for quantised tensors.
+inline nb::handle quantized_class;
+
 /// Null unless `object` is a tensor, or serves as one.
 const Tensor* tensor_in(nb::handle object) noexcept;
 /// None for an undefined tensor.

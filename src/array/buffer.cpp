@@ -9,6 +9,7 @@
 #include "core/limits.hpp"
 #include "runtime/blocks.hpp"
 #include "runtime/in_turn.hpp"
+#include "runtime/lasting_memory.hpp"
 #include "runtime/memory.hpp"
 #include "runtime/memory_meter.hpp"
 #include "runtime/observers.hpp"
@@ -62,11 +63,26 @@ inline Ref<Buffer> Buffer::make(DType dtype, std::int64_t size, Device device, O
   return buffer;
 }
 
+Ref<Buffer> Buffer::lasting(DType dtype, std::int64_t size) {
+  Ref<Buffer> buffer = make(dtype, size, Device(), Owner::lasting, 0);
+  buffer->memory_ = allocate_lasting(buffer->bytes());
+  return buffer;
+}
+
 Ref<Buffer> Buffer::foreign(DType dtype, std::int64_t size, Device device, void* memory, Deleter deleter) {
   Ref<Buffer> buffer = make(dtype, size, device, Owner::foreign, sizeof(Deleter));
   new (static_cast<void*>(buffer.get() + 1)) Deleter(std::move(deleter));
   buffer->memory_ = memory;
   buffer->exports = 1;
+  return buffer;
+}
+
+Ref<Buffer> Buffer::encoding(DType dtype, std::int64_t size, Device device, std::shared_ptr<Encoded> matrix) {
+  check_supported(device, dtype);
+  fusion::Pending& work = endless_work();
+  Ref<Buffer> buffer = make(dtype, size, device, Owner::encoded, sizeof matrix);
+  new (static_cast<void*>(buffer.get() + 1)) std::shared_ptr<Encoded>(std::move(matrix));
+  buffer->pending = &work;
   return buffer;
 }
 
@@ -86,6 +102,10 @@ bool Buffer::try_retain() noexcept {
 
 [[gnu::noinline]] void Buffer::destroy() noexcept {
   if (owner_ == Owner::block) return free_own_block();
+  if (is_encoded()) {
+    std::destroy_at(&encoded());
+    return free_own_block();
+  }
   is_pending() ? destroy_pending() : free();
 }
 
@@ -100,6 +120,7 @@ void Buffer::free() noexcept {
       buffer->free_own_block();
     });
   }
+  if (owner_ == Owner::lasting && memory_ != nullptr) release_lasting(memory_, bytes());
   if (owner_ == Owner::backend && memory_ != nullptr) {
     const bool lies_in_own_block = block_bytes_ > sizeof(Buffer);
     lies_in_own_block ? host_meter.remove(bytes()) : release_on(device_, memory_, bytes());

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 
 #include <plait/device.hpp>
 #include <plait/dtype.hpp>
@@ -12,6 +13,8 @@
 #include "runtime/packed_weights.hpp"
 
 namespace plait {
+class Encoded;
+
 namespace fusion {
 
 struct Input;
@@ -29,11 +32,16 @@ class Buffer {
 
   /// Filled, with unspecified elements.
   static Ref<Buffer> allocate(DType dtype, std::int64_t size, Device device);
+  /// The same on the CPU, in memory from `allocate_lasting`.
+  static Ref<Buffer> lasting(DType dtype, std::int64_t size);
   /// Has no memory until `fill` gives it some.
   static Ref<Buffer> unfilled(DType dtype, std::int64_t size, Device device);
   /// Over memory that its owner may write at any time, and that `deleter` gives back.
   static Ref<Buffer> foreign(DType dtype, std::int64_t size, Device device, void* memory,
                              std::function<void()> deleter);
+
+  /// Stands for the elements of `matrix`. It is pending for ever, and evaluating it throws TypeError.
+  static Ref<Buffer> encoding(DType dtype, std::int64_t size, Device device, std::shared_ptr<Encoded> matrix);
 
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
@@ -45,6 +53,11 @@ class Buffer {
   /// Valid once this is not pending.
   void* memory() const { return memory_; }
   bool is_pending() const { return pending.load(std::memory_order_acquire) != nullptr; }
+  bool is_encoded() const { return owner_ == Owner::encoded; }
+  /// Of one that is.
+  const std::shared_ptr<Encoded>& encoded() const {
+    return *std::launder(reinterpret_cast<const std::shared_ptr<Encoded>*>(this + 1));
+  }
   /// Throws TypeError if the device lacks `dtype`, and StorageError if borrowed memory is not aligned for it.
   void check_readable_as(DType dtype) const;
 
@@ -87,7 +100,7 @@ class Buffer {
   std::atomic<fusion::Input*> readers = nullptr;
 
  private:
-  enum class Owner : std::uint8_t { block, backend, foreign };
+  enum class Owner : std::uint8_t { block, backend, lasting, foreign, encoded };
 
   Buffer(DType dtype, std::int64_t size, Device device, Owner owner, std::uint32_t block_bytes)
       : dtype_(dtype), owner_(owner), device_(device), block_bytes_(block_bytes), bytes_(size * element_size(dtype)) {}
@@ -100,7 +113,8 @@ class Buffer {
     return (!is_pending() && references() == 1) || references_.fetch_sub(1, std::memory_order_acq_rel) == 1;
   }
   void destroy() noexcept;
-  // The fusion layer defines these two, since it knows what is pending.
+  // The fusion layer defines these three, since it knows what is pending.
+  static fusion::Pending& endless_work();
   void take_memory();
   void destroy_pending() noexcept;
   void free() noexcept;

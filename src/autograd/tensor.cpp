@@ -126,6 +126,9 @@ const Tensor& Tensor::requires_grad_(Flag requires_grad) const {
   }
   if (requires_grad && !is_floating_point())
     fail<TypeError>("requires_grad_: only a floating tensor can have a gradient, and this is {}", dtype());
+  if (requires_grad && impl.array.buffer->is_encoded())
+    fail<TypeError>(
+        "requires_grad_: a quantised tensor cannot be trained; dequantize() it, or train an adapter beside it");
   impl.requires_grad = requires_grad;
   if (requires_grad) {
     // From here on it is a root of its own, whatever it was a view of.
@@ -150,6 +153,8 @@ void Tensor::set_data(const Tensor& data) const {
                         impl.grad_fn->name());
   if (impl.requires_grad && !data.is_floating_point())
     fail<TypeError>("set_data: only a floating tensor can have a gradient, and the data is {}", data.dtype());
+  if (impl.requires_grad && array.buffer->is_encoded())
+    fail<TypeError>("set_data: a tensor that requires a gradient cannot take quantised data");
   if (impl.is_guest && !impl.extras().host) impl.extras().host = impl.array.buffer;
   impl.array = std::move(array);
   impl.tangents = {};
@@ -228,7 +233,9 @@ std::vector<autograd::GradFn> autograd::GradFn::next_functions() const {
   return next;
 }
 
-void eval(const Tensor& tensor) { fusion::evaluate(*example_of(tensor).buffer); }
+void eval(const Tensor& tensor) {
+  if (Buffer& buffer = *example_of(tensor).buffer; !buffer.is_encoded()) fusion::evaluate(buffer);
+}
 
 void eval(const std::vector<Tensor>& tensors) {
   for (const Tensor& tensor : tensors) eval(tensor);

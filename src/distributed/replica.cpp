@@ -5,6 +5,7 @@
 
 #include <plait/nn/parallel.hpp>
 #include <plait/ops/elementwise.hpp>
+#include <plait/quantization.hpp>
 
 #include "autograd/watch.hpp"
 #include "distributed/buckets.hpp"
@@ -23,7 +24,8 @@ bool has_company() { return is_initialized() ? get_world_size() > 1 : may_have_c
 void share_buffers(const std::vector<Tensor>& buffers) {
   const NoGrad guard;
   std::map<DType, std::vector<Tensor>> by_dtype;
-  for (const Tensor& buffer : buffers) by_dtype[buffer.dtype()].push_back(buffer);
+  for (const Tensor& buffer : buffers)
+    if (!is_quantized(buffer)) by_dtype[buffer.dtype()].push_back(buffer);
   for (const auto& [dtype, members] : by_dtype) {
     std::vector<Tensor> own;
     std::string shapes;
@@ -188,6 +190,16 @@ void Replica::start(const TensorDict& parameters, const std::vector<Tensor>& buf
   for (const Tensor& buffer : shared) all.run({kDataParallel, "a buffer of " + kind_of(buffer)});
   for (const auto& [name, parameter] : parameters) broadcast(parameter, 0);
   share_buffers(shared);
+  // A quantised one never changes, so this is the only time that it is sent.
+  for (const Tensor& buffer : shared) {
+    if (!is_quantized(buffer)) continue;
+    const QuantizedTensor own = buffer;
+    all.run({kDataParallel, "a buffer of " + to_string(own.format())});
+    const Tensor blocks = own.blocks();
+    broadcast(blocks, 0);
+    if (!equal(blocks, own.blocks()))
+      buffer.set_data(QuantizedTensor::from_blocks(blocks, own.format(), own.shape(), own.dtype()));
+  }
   state_->number = ++models;
 }
 

@@ -174,7 +174,7 @@ Shape used_strides(const Shape& shape, const Shape& strides) {
 
 bool can_inline(const Array& x, const Shape& shape) {
   const Pending& work = work_of(*x.buffer);
-  if (x.reinterprets() || work.float_mode != FloatMode::current()) return false;
+  if (x.buffer->is_encoded() || x.reinterprets() || work.float_mode != FloatMode::current()) return false;
   if (!work.strides.empty())
     return same_but_for_ones(x.shape(), work.shape) && same_but_for_ones(work.shape, shape) &&
            used_strides(x.shape(), x.layout.strides) == used_strides(work.shape, work.strides);
@@ -182,6 +182,16 @@ bool can_inline(const Array& x, const Shape& shape) {
 }
 
 }  // namespace plait::fusion
+
+// It is in no Backlog and no pass can take it in, so nothing ever reads from it.
+plait::fusion::Pending& plait::detail::Buffer::endless_work() {
+  static fusion::Pending* const work = [] {
+    auto* const made = new fusion::Pending;
+    made->formula = {Op::load, float32, float32};
+    return made;
+  }();
+  return *work;
+}
 
 [[gnu::noinline]] void plait::detail::Buffer::destroy_pending() noexcept {
   using namespace fusion;

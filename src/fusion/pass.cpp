@@ -82,6 +82,10 @@ bool evaluate_directly(Buffer& node, std::unique_lock<std::mutex>& lock) {
 }
 
 void fill_pending(Buffer& buffer, Pass::Purpose purpose) {
+  if (buffer.is_encoded())
+    fail<TypeError>(
+        "a quantised tensor can only be the weight of linear or embedding, and never changes; for any other use of its "
+        "elements, call dequantize()");
   std::unique_lock lock(graph().mutex);
   if (!buffer.is_pending()) return;
   const InFloatMode as_when_made(work_of(buffer).float_mode);

@@ -21,7 +21,7 @@ void check_suffix(const char* operation, const std::filesystem::path& path) {
 
 /// An archive has no metadata, and keeps the outline as a member.
 std::optional<std::string> take_outline(io::Contents& file) {
-  if (auto pair = file.metadata.extract(io::kOutlineName)) return std::move(pair.mapped());
+  if (auto pair = file.metadata.extract(io::kOutlineName)) return pair.mapped().text();
   if (file.format != FileFormat::npz || !file.tensors.contains(io::kOutlineName)) return std::nullopt;
   const Tensor bytes = file.tensors[io::kOutlineName];
   file.tensors.erase(io::kOutlineName);

@@ -25,7 +25,8 @@ Tensor only_tensor(const io::Contents& contents) {
 Tensor load_tensor(const File& file, const LoadOptions& options) {
   return on_file("load", file, [&] {
     const std::optional<FileFormat> named = file_format(file.path);
-    if (named == FileFormat::npz || named == FileFormat::safetensors) fail_other_contents("load", file, false, true);
+    if (named == FileFormat::npz || named == FileFormat::safetensors || named == FileFormat::gguf)
+      fail_other_contents("load", file, false, true);
     io::Contents contents = io::read_file(file, options);
     if (Tensor tensor = only_tensor(contents); tensor.defined()) return tensor;
     fail_other_contents("load", file, false, io::tensors_in(std::move(contents)).has_value());
@@ -60,6 +61,7 @@ std::optional<FileFormat> file_format(const Path& path) {
   if (name.ends_with(".npy")) return FileFormat::npy;
   if (name.ends_with(".npz")) return FileFormat::npz;
   if (name.ends_with(".safetensors")) return FileFormat::safetensors;
+  if (name.ends_with(".gguf")) return FileFormat::gguf;
   if (name.ends_with(".pt")) return FileFormat::pt;
   return std::nullopt;
 }

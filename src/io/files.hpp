@@ -65,8 +65,9 @@ struct Contents {
 
 /// Opens the file once, so that all is of one save.
 Contents read_file(const File& file, const LoadOptions& options);
-/// The content tells the format, unless the suffix has `named` one other than `.pt`.
-Contents read_contents(RandomInput& file, std::optional<FileFormat> named, const LoadOptions& options);
+/// The content tells the format, unless the suffix has `named` one other than `.pt`. A `path` leads to any other parts.
+Contents read_contents(RandomInput& file, std::optional<FileFormat> named, const LoadOptions& options,
+                       const std::filesystem::path* path = nullptr);
 Metadata read_metadata(const File& file);
 /// Nothing unless the contents are a dictionary from names to tensors.
 std::optional<TensorDict> tensors_in(Contents contents);

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "io/fault.hpp"
+#include "runtime/memory.hpp"
 #include "runtime/threads.hpp"
 
 namespace plait::io {
@@ -78,11 +79,16 @@ void InputText::fill(std::span<char> bytes, Decoder decode) {
 InputFile::InputFile(const std::filesystem::path& path, bool is_mapped)
     : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), "cannot open the file") {
   size_ = regular_size(descriptor_.get());
-  if (!is_mapped) return;
+  if (is_mapped) InputFile::map();
+}
+
+bool InputFile::map() {
+  if (mapping_) return true;
   // Without MAP_NORESERVE, a file that is larger than the memory would be refused.
   void* start = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor_.get(), 0);
   if (start == MAP_FAILED) fail_with_errno("cannot map the file");
   mapping_.reset(static_cast<char*>(start), [size = size_](char* mapped) { munmap(mapped, size); });
+  return true;
 }
 
 std::shared_ptr<char> InputFile::take_mapped(std::uint64_t count, std::size_t alignment) {
@@ -97,7 +103,6 @@ void InputFile::read_at(std::uint64_t position, std::span<char> bytes) const {
 // Most of the time goes into faulting in fresh memory and copying from the page cache, and threads share both.
 void InputFile::fill(std::span<char> bytes, Decoder decode) {
   // Two threads that fault in one huge page would both clear it.
-  constexpr std::size_t kHugePage = std::size_t{2} << 20;
   const std::size_t share = bytes.size() >= kHugePage ? kHugePage : kPiece;
   std::atomic<int> failure = 0;
   parallel_for((bytes.size() + share - 1) / share, [&](std::size_t task) {
@@ -120,6 +125,8 @@ void fail_as_foreign(std::string_view start, std::string_view expected, std::str
     cause = "it is a pickle; if torch.save wrote it, give it the suffix .pt";
   } else if (start.starts_with(kNpyMagic)) {
     cause = "it is a .npy file; give it that suffix";
+  } else if (start.starts_with("GGUF")) {
+    cause = "it is a .gguf file; give it that suffix";
   } else if (start.starts_with("PK\3\4")) {
     cause = "it is a zip archive; if it is a .npz or a .pt file, give it that suffix";
   } else if (start.starts_with("version ")) {

@@ -64,6 +64,8 @@ class RandomInput : public Input {
  public:
   /// Reads bytes that lie within the input, wherever reading in order has got to.
   virtual void read_at(std::uint64_t position, std::span<char> bytes) const = 0;
+  /// Has `take_mapped` give bytes from now on, and returns whether it will.
+  virtual bool map() { return false; }
   /// Has reading in order go on from a `position` within the input.
   void seek(std::uint64_t position) { position_ = position; }
 };
@@ -75,6 +77,7 @@ class InputFile final : public RandomInput {
   explicit InputFile(const std::filesystem::path& path, bool is_mapped = false);
 
   void read_at(std::uint64_t position, std::span<char> bytes) const override;
+  bool map() override;
   std::shared_ptr<char> take_mapped(std::uint64_t count, std::size_t alignment) override;
 
  private:

@@ -5,6 +5,7 @@
 
 #include "io/choice.hpp"
 #include "io/files.hpp"
+#include "io/gguf.hpp"
 #include "io/npz.hpp"
 #include "io/safetensors.hpp"
 #include "io/shards.hpp"
@@ -14,7 +15,7 @@
 namespace plait::io {
 namespace {
 
-enum class Content : std::uint8_t { npy, zip, safetensors, pickle, index, unknown };
+enum class Content : std::uint8_t { npy, zip, safetensors, gguf, pickle, index, unknown };
 
 std::string start_of(const RandomInput& file) {
   // Far enough for the mark of a tar archive.
@@ -29,6 +30,7 @@ Content content_of(std::string_view start) {
   if (start.size() > 8 && start.substr(4, 4) == std::string_view("\0\0\0\0", 4) && start[8] == '{')
     return Content::safetensors;
   if (start.starts_with(kNpyMagic)) return Content::npy;
+  if (start.starts_with(kGgufMagic)) return Content::gguf;
   if (start.starts_with("PK")) return Content::zip;
   if (start.starts_with('\x80')) return Content::pickle;
   const std::size_t first = start.find_first_not_of(" \t\r\n");
@@ -52,14 +54,19 @@ Contents read_archive(RandomInput& file, bool must_be_npz, const LoadOptions& op
 
 Contents read_with_header(RandomInput& file, const LoadOptions& options) {
   SafetensorsHeader header = read_safetensors_header(file);
-  TensorDict tensors = read_safetensors(file, header.entries, options);
+  TensorDict tensors = read_safetensors(file, header, options);
   Choice(options).check_all_in(tensors);
   return {.format = FileFormat::safetensors, .tensors = std::move(tensors), .metadata = std::move(header.metadata)};
 }
 
 }  // namespace
 
-Contents read_contents(RandomInput& file, std::optional<FileFormat> named, const LoadOptions& options) {
+Contents read_contents(RandomInput& file, std::optional<FileFormat> named, const LoadOptions& options,
+                       const std::filesystem::path* path) {
+  const auto read_model = [&] {
+    return Contents{.format = FileFormat::gguf, .tensors = read_gguf(file, path, options)};
+  };
+  if (named == FileFormat::gguf) return read_model();
   if (named == FileFormat::npy) return read_one_array(file, options);
   if (named == FileFormat::npz) return read_archive(file, true, options);
   if (named == FileFormat::safetensors) return read_with_header(file, options);
@@ -68,12 +75,14 @@ Contents read_contents(RandomInput& file, std::optional<FileFormat> named, const
     case Content::npy: return read_one_array(file, options);
     case Content::zip: return read_archive(file, false, options);
     case Content::safetensors: return read_with_header(file, options);
+    case Content::gguf: return read_model();
     case Content::pickle: return {.format = FileFormat::pt, .state = read_old_pt(file, options)};
     case Content::index: fail<Fault>("it is JSON; an index of shards is loaded by its own path");
     default:
       fail_as_foreign(start, "a file of tensors",
-                      start.ends_with("ustar") ? "it is a tar archive, as PyTorch wrote before 2017; save it again"
-                                               : "it does not start as a .pt, .safetensors, .npy or .npz file does");
+                      start.ends_with("ustar")
+                          ? "it is a tar archive, as PyTorch wrote before 2017; save it again"
+                          : "it does not start as a .pt, .safetensors, .gguf, .npy or .npz file does");
   }
 }
 
@@ -91,16 +100,18 @@ Contents read_file(const File& file, const LoadOptions& options) {
   InputFile input(file.path, options.mmap);
   if (!tells_format(named) && content_of(start_of(input)) == Content::index)
     return {.format = FileFormat::safetensors, .tensors = read_shards(input, file.path, options)};
-  return read_contents(input, named, options);
+  return read_contents(input, named, options, &file.path);
 }
 
 Metadata read_metadata(const File& file) {
   const auto fail_without = [&] {
-    fail<ValueError>("load_metadata: '{}' cannot hold metadata; only .safetensors can", file.path.native());
+    fail<ValueError>("load_metadata: '{}' cannot hold metadata; only .safetensors and .gguf can", file.path.native());
   };
   const std::optional<FileFormat> named = file_format(file.path);
-  if (tells_format(named) && named != FileFormat::safetensors) fail_without();
+  if (tells_format(named) && named != FileFormat::safetensors && named != FileFormat::gguf) fail_without();
   const auto read = [&](RandomInput&& input) {
+    if (tells_format(named) ? named == FileFormat::gguf : content_of(start_of(input)) == Content::gguf)
+      return read_gguf_metadata(input, file.stream != nullptr ? nullptr : &file.path);
     if (!tells_format(named) && content_of(start_of(input)) != Content::safetensors) fail_without();
     return read_safetensors_header(input).metadata;
   };

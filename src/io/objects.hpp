@@ -11,6 +11,7 @@
 #include <plait/tensor.hpp>
 
 #include "core/layout.hpp"
+#include "io/notes.hpp"
 
 namespace plait::io {
 
@@ -21,6 +22,8 @@ struct StoredView {
   DType dtype = uint8;
   Layout layout;
   bool requires_grad = false;
+  /// If these are the blocks of a quantised tensor.
+  std::optional<Quantization> quantization = {};
 };
 
 struct StoredElements {

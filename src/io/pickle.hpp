@@ -107,6 +107,7 @@ class Globals {
   Object* make_parameter(const Arguments& arguments);
   Object* make_with_attributes(const Arguments& arguments);
   Object* make_on_device(const Arguments& arguments);
+  Object* make_quantized(const Arguments& arguments);
   Object* add_view(Object::Kind kind, StoredView view);
 
   Graph& graph_;
@@ -127,8 +128,8 @@ struct Pickled {
   /// The elements, in row-major order, of the storages whose keys are 0, 1 and so on.
   std::vector<Tensor> storages;
 };
-/// In protocol 2, with only the instructions and globals that `torch.load(weights_only=True)` takes. Throws ValueError
-/// past a limit.
+/// In protocol 2, with only the instructions and globals that `torch.load(weights_only=True)` takes, unless a tensor is
+/// quantised. Throws ValueError past a limit.
 Pickled pickle(Object& root);
 
 /// Between decimal and the little-endian two's complement in which a pickle holds an integer.

@@ -11,7 +11,17 @@ namespace {
 
 using ObjectKind = Object::Kind;
 
-enum class Maker : std::uint8_t { container, bytes, device, tensor, parameter, with_attributes, on_device, nothing };
+enum class Maker : std::uint8_t {
+  container,
+  bytes,
+  device,
+  tensor,
+  parameter,
+  with_attributes,
+  on_device,
+  quantized,
+  nothing
+};
 
 struct KnownGlobal {
   std::string_view name;
@@ -36,6 +46,7 @@ constexpr KnownGlobal kKnownGlobals[] = {
     {"torch.nn.parameter.Parameter", Maker::parameter, ObjectKind::parameter},
     {"torch._tensor._rebuild_from_type_v2", Maker::with_attributes, ObjectKind::tensor},
     {"torch._utils._rebuild_device_tensor_from_cpu_tensor", Maker::on_device, ObjectKind::tensor},
+    {"plait._rebuild_quantized", Maker::quantized, ObjectKind::tensor},
     {"torch.Tensor", Maker::nothing, ObjectKind::tensor}};
 
 const KnownGlobal* known_global(std::string_view name) {
@@ -159,6 +170,7 @@ Object* Globals::call(Object& function, const Object& tuple) {
     case Maker::parameter: return make_parameter(arguments);
     case Maker::with_attributes: return make_with_attributes(arguments);
     case Maker::on_device: return make_on_device(arguments);
+    case Maker::quantized: return make_quantized(arguments);
     case Maker::device: {
       copied_ += arguments.text(0).size();
       const std::string index = arguments.size() > 1 ? fmt::format(":{}", arguments.count(1)) : "";
@@ -273,13 +285,22 @@ Object* Globals::make_parameter(const Arguments& arguments) {
 Object* Globals::make_with_attributes(const Arguments& arguments) {
   const KnownGlobal* function = known_global(arguments.of_kind(0, ObjectKind::global).text);
   const KnownGlobal* type = known_global(arguments.of_kind(1, ObjectKind::global).text);
-  arguments.require(function != nullptr && (function->maker == Maker::tensor || function->maker == Maker::on_device));
+  arguments.require(function != nullptr && (function->maker == Maker::tensor || function->maker == Maker::on_device ||
+                                            function->maker == Maker::quantized));
   arguments.require(type != nullptr && (type->name.ends_with(".Tensor") || type->name.ends_with(".Parameter")));
   Object* made = call(arguments[0], arguments[2]);
   if (made->kind == ObjectKind::foreign) return made;
   made->kind = type->makes;
   made->attributes = arguments.attributes(arguments[3]);
   return made;
+}
+
+// The arguments are the blocks, the name of their format, the length of a row and the dtype.
+Object* Globals::make_quantized(const Arguments& arguments) {
+  StoredView view = *arguments.of_kind(0, ObjectKind::tensor).view;
+  arguments.require(!view.quantization);
+  view.quantization = {block_format_in(arguments.text(1)), arguments.count(2), arguments.dtype(3)};
+  return add_view(ObjectKind::tensor, std::move(view));
 }
 
 // For a device that has no storages, as XLA: a copy on the CPU, its dtype, the device and `requires_grad`.

@@ -216,6 +216,7 @@ class Pickler {
 
   /// Writes a function and its arguments, with the class between them if that `is_named`.
   void write_rebuilding(const Tensor& tensor, bool requires_grad, bool is_named) {
+    if (is_quantized(tensor)) return write_quantized(tensor, is_named);
     const Array& array = array_of(tensor);
     const std::size_t key = key_of(tensor);
     const bool names_dtype = stored_dtype(key) != array.dtype();
@@ -230,6 +231,18 @@ class Pickler {
       write_number(requires_grad);
       write_ordered_dictionary({});  // hooks
       if (names_dtype) write_global("torch\n" + to_string(array.dtype()));
+    });
+  }
+
+  void write_quantized(const QuantizedTensor& tensor, bool is_named) {
+    write_global("plait\n_rebuild_quantized");
+    if (is_named) write_global("torch\nTensor");
+    write_tuple([&] {
+      write_rebuilding(blocks_to_save(tensor), false, false);
+      emit(Opcode::reduce);
+      write_text(to_string(tensor.format()));
+      write_number(tensor.size(-1));
+      write_global("torch\n" + to_string(tensor.dtype()));
     });
   }
 

@@ -66,6 +66,7 @@ struct Wanted {
     for (Object* object : tensors) {
       const StoredView& view = *object->view;
       object->tensor = wrap({buffer, view.dtype, view.layout});
+      if (view.quantization) object->tensor = view.quantization->of(object->tensor);
       if (view.requires_grad) object->tensor.requires_grad_();
     }
   }
@@ -80,6 +81,7 @@ void check_view(StoredView& view, const StoredElements& stored) {
   } catch (const Error& error) {
     throw Fault(error.what());
   }
+  if (view.quantization && !view.layout.is_contiguous()) fail<Fault>("the blocks of a quantised tensor are not dense");
   if (view.requires_grad && !is_floating_point(view.dtype))
     fail<Fault>("a tensor of {} cannot require a gradient", view.dtype);
 }

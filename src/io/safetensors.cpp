@@ -5,6 +5,7 @@
 
 #include "core/dtypes.hpp"
 #include "io/choice.hpp"
+#include "io/notes.hpp"
 
 namespace plait::io {
 namespace {
@@ -61,6 +62,26 @@ void check_coverage(const std::vector<Entry>& entries, const Input& elements) {
     fail<Fault>("the tensors take {} bytes, but {} follow the header", covered, elements.remaining());
 }
 
+/// A quantised tensor is stored as its blocks.
+Tensor with_notes(const std::string& name, const Tensor& tensor, Metadata& metadata) {
+  if (!is_quantized(tensor)) return tensor;
+  metadata[key_of(Note::format, name)] = to_string(QuantizedTensor(tensor).format());
+  metadata[key_of(Note::row_length, name)] = std::to_string(tensor.size(-1));
+  metadata[key_of(Note::dtype, name)] = to_string(tensor.dtype());
+  return blocks_to_save(tensor);
+}
+
+Tensor as_noted(const std::string& name, Tensor stored, const Metadata& metadata) try {
+  const MetadataValue* const format = find_note(metadata, Note::format, name);
+  if (format == nullptr) return stored;
+  const MetadataValue *length = find_note(metadata, Note::row_length, name),
+                      *dtype = find_note(metadata, Note::dtype, name);
+  if (length == nullptr || dtype == nullptr) fail<Fault>("the metadata gives only part of its quantisation");
+  return Quantization{block_format_in(*format), length_in(*length), dtype_in(*dtype)}.of(stored);
+} catch (const Fault& fault) {
+  fail<Fault>("tensor '{}': {}", excerpt(name), fault.what());
+}
+
 }  // namespace
 
 SafetensorsHeader read_safetensors_header(RandomInput& file) {
@@ -73,7 +94,8 @@ SafetensorsHeader read_safetensors_header(RandomInput& file) {
   return header;
 }
 
-TensorDict read_safetensors(RandomInput& file, const std::vector<Entry>& entries, const LoadOptions& options) {
+TensorDict read_safetensors(RandomInput& file, const SafetensorsHeader& header, const LoadOptions& options) {
+  const std::vector<Entry>& entries = header.entries;
   const Choice choice(options);
   TensorDict tensors;
   for (const Entry& entry : entries) {
@@ -85,7 +107,7 @@ TensorDict read_safetensors(RandomInput& file, const std::vector<Entry>& entries
   for (const std::size_t i : order_in_file(entries)) {
     const Entry& entry = entries[i];
     if (choice.takes(entry.name)) {
-      tensors.set(entry.name, read_elements(file, encoding_of(entry), options));
+      tensors.set(entry.name, as_noted(entry.name, read_elements(file, encoding_of(entry), options), header.metadata));
     } else {
       file.seek(file.position() + entry.end - entry.begin);
     }
@@ -93,7 +115,15 @@ TensorDict read_safetensors(RandomInput& file, const std::vector<Entry>& entries
   return tensors;
 }
 
-void write_safetensors(Output& file, const TensorDict& tensors, const Metadata& metadata) {
+void write_safetensors(Output& file, const TensorDict& given, const Metadata& given_metadata) {
+  Metadata metadata = given_metadata;
+  std::erase_if(metadata, [](const auto& item) { return is_note(item.first); });
+  for (const auto& [key, value] : metadata)
+    if (!std::holds_alternative<std::string>(value.variant()))
+      fail<TypeError>("save: the value of '{}' in the metadata must be text; only .gguf holds numbers and lists",
+                      excerpt(key));
+  TensorDict tensors;
+  for (const auto& [name, tensor] : given) tensors.set(name, with_notes(name, tensor, metadata));
   const auto items = tensors.begin();
   // With the widest elements first, every tensor is aligned for readers that map the file.
   const std::vector<std::size_t> order =

@@ -33,8 +33,7 @@ std::string format_safetensors_header(const SafetensorsHeader& header);
 /// Also checks that the entries cover the rest of the file exactly.
 SafetensorsHeader read_safetensors_header(RandomInput& file);
 /// Reads what follows the header. A chosen name may be missing, since it may be in another shard.
-TensorDict read_safetensors(RandomInput& file, const std::vector<SafetensorsHeader::Entry>& entries,
-                            const LoadOptions& options);
+TensorDict read_safetensors(RandomInput& file, const SafetensorsHeader& header, const LoadOptions& options);
 void write_safetensors(Output& file, const TensorDict& tensors, const Metadata& metadata);
 
 }  // namespace plait::io

@@ -1,4 +1,7 @@
+#include <plait/quantization.hpp>
+
 #include "io/files.hpp"
+#include "io/gguf.hpp"
 #include "io/npz.hpp"
 #include "io/pickle.hpp"
 #include "io/replacement.hpp"
@@ -12,11 +15,16 @@ namespace {
 /// Also checks that the format takes the options.
 FileFormat checked_format(const File& file, const SaveOptions& options) {
   const FileFormat format = format_to_save(file, options);
-  if (!options.metadata.empty() && format != FileFormat::safetensors)
-    fail<ValueError>("save: '{}' cannot hold metadata; use .safetensors", file.path.native());
+  if (!options.metadata.empty() && format != FileFormat::safetensors && format != FileFormat::gguf)
+    fail<ValueError>("save: '{}' cannot hold metadata; use .safetensors or .gguf", file.path.native());
   if (options.compress && format != FileFormat::npz)
     fail<ValueError>("save: '{}' cannot be compressed; use .npz", file.path.native());
   return format;
+}
+
+void check_not_quantized(const Tensor& tensor) {
+  if (is_quantized(tensor))
+    fail<TypeError>("save: NumPy's formats hold no quantised tensor; use .gguf, .safetensors or .pt");
 }
 
 template <class F>
@@ -61,6 +69,7 @@ void save_tensor(const Tensor& tensor, const File& file, const SaveOptions& opti
       fail<ValueError>("save: '{}' holds a dictionary; give the tensor a name in one, or use .npy", file.path.native());
     if (!tensor.defined()) fail<ValueError>("save: the tensor is undefined");
     if (format == FileFormat::pt) return write_graph(graph_of(tensor), file);
+    check_not_quantized(tensor);
     const NpyContents contents(tensor);
     write_file(file, [&](Output& output) {
       output.write(contents.preamble);
@@ -74,11 +83,14 @@ void save_tensors(const TensorDict& tensors, const File& file, const SaveOptions
     const FileFormat format = checked_format(file, options);
     if (format == FileFormat::npy)
       fail<ValueError>("save: '{}' holds one tensor; for a dictionary use .npz or .safetensors", file.path.native());
-    for (const auto& [name, tensor] : tensors)
+    for (const auto& [name, tensor] : tensors) {
       if (!tensor.defined()) fail<ValueError>("save: the tensor '{}' is undefined", excerpt(name));
+      if (format == FileFormat::npz) check_not_quantized(tensor);
+    }
     if (format == FileFormat::pt) return write_graph(graph_of_tensors(tensors), file);
     write_file(file, [&](Output& output) {
       if (format == FileFormat::npz) return write_npz(output, tensors, options.compress);
+      if (format == FileFormat::gguf) return write_gguf(output, tensors, options.metadata);
       write_safetensors(output, tensors, options.metadata);
     });
   });

@@ -14,18 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Returns `work()`, and puts the shard's name before any cause that it throws.
-template <class F>
-auto on_shard(const std::string& name, const F& work) {
-  try {
-    return work();
-  } catch (const Fault& fault) {
-    fail<Fault>("shard '{}': {}", excerpt(name), fault.what());
-  } catch (const std::system_error& error) {
-    throw std::system_error(error.code(), fmt::format("shard '{}'", excerpt(name)));
-  }
-}
-
 /// From each name to its shard, in the order of the names.
 std::map<std::string, std::string> parse_index(Input& input) {
   constexpr std::uint64_t kLongestIndex = 100'000'000;
@@ -81,7 +69,7 @@ TensorDict read_unindexed(const std::vector<fs::path>& shards, const LoadOptions
     on_shard(shard.filename(), [&] {
       check_shard_count(shard.filename(), shards.size());
       InputFile file(shard, options.mmap);
-      for (const auto& [name, tensor] : read_safetensors(file, read_safetensors_header(file).entries, options)) {
+      for (const auto& [name, tensor] : read_safetensors(file, read_safetensors_header(file), options)) {
         if (tensors.contains(name)) fail<Fault>("the name '{}' is in another shard too", excerpt(name));
         tensors.set(name, tensor);
       }

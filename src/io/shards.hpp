@@ -5,9 +5,22 @@
 
 #include <plait/files.hpp>
 
+#include "io/fault.hpp"
 #include "io/input.hpp"
 
 namespace plait::io {
+
+/// Returns `work()`, and puts the shard's name before any cause that it throws.
+template <class F>
+auto on_shard(const std::string& name, const F& work) {
+  try {
+    return work();
+  } catch (const Fault& fault) {
+    fail<Fault>("shard '{}': {}", excerpt(name), fault.what());
+  } catch (const std::system_error& error) {
+    throw std::system_error(error.code(), fmt::format("shard '{}'", excerpt(name)));
+  }
+}
 
 /// `index` is the contents of the file at `path`.
 TensorDict read_shards(Input& index, const std::filesystem::path& path, const LoadOptions& options);

@@ -55,6 +55,8 @@ struct Result {
   DType dtype;
   /// Empty for row-major order.
   Shape strides = {};
+  /// Whether it is a weight that will be read whole, many times.
+  bool is_lasting = false;
 };
 
 /// Elementwise work on the result of a kernel, which may do it a tile at a time while that is in cache.

@@ -6,6 +6,8 @@
 #include <set>
 #include <unordered_set>
 
+#include <plait/quantization.hpp>
+
 #include "nn/captures.hpp"
 #include "nn/module_state.hpp"
 #include "primitives/common.hpp"
@@ -94,7 +96,7 @@ void Cloning::Work::clone_tensors(const std::vector<const Slot*>& slots) {
   }
   for (const auto& [storage, sharers] : by_storage) {
     Tensor whole;
-    if (sharers.size() > 1) {
+    if (sharers.size() > 1 && !is_quantized(sharers[0]->tensor)) {
       const Storage shared = sharers[0]->tensor.storage().view(uint8);
       whole = Tensor(shared, {shared.size()}, {1}).clone();
     }
@@ -133,6 +135,7 @@ void Cloning::Work::add_tree(ModuleState& top) {
     clone.hooks_registered = source.hooks_registered;
     for (const Slot& slot : source.slots) {
       Slot& twin = clone.slots.emplace_back(slot.name, slot.role);
+      twin.takes_quantized = slot.takes_quantized;
       if (slot.tensor.defined()) twin.tensor = twins.at(identity_of(slot.tensor)).tensor;
       if (!frozen_unawares.contains(&slot)) twin.accept();
       anchors[address_of(&slot.tensor)] = {address_of(&slot.tensor), address_of(&twin.tensor), sizeof(Tensor)};

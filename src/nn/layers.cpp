@@ -5,6 +5,7 @@
 #include <plait/nn/normalization.hpp>
 #include <plait/ops/random.hpp>
 
+#include "nn/quantized_weights.hpp"
 #include "nn/shared.hpp"
 #include "nn/text.hpp"
 #include "ops/functional/places.hpp"
@@ -54,7 +55,9 @@ Shape as_shape(const Dims& sizes) { return {sizes.begin(), sizes.end()}; }
 
 Linear::Linear(int64_t in_features, int64_t out_features, const LinearOptions& options)
     : weight(register_parameter("weight", drawn_weight({out_features, in_features}, placement(options)))),
-      bias(register_parameter("bias", drawn_bias(options.bias, out_features, weight))) {}
+      bias(register_parameter("bias", drawn_bias(options.bias, out_features, weight))) {
+  detail::allow_quantized(*this, weight);
+}
 
 Tensor Linear::forward(In x) const {
   check_parameters();
@@ -84,6 +87,7 @@ std::string Bilinear::extra_repr() const {
 Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options)
     : weight(register_parameter("weight", randn({num_embeddings, embedding_dim}, {options.dtype, options.device}))),
       options_{options.padding_idx, options.max_norm, options.norm_type, options.scale_grad_by_freq} {
+  if (!options.max_norm) detail::allow_quantized(*this, weight);
   if (!options.padding_idx) return;
   if (*options.padding_idx < -num_embeddings || *options.padding_idx >= num_embeddings)
     fail<ValueError>("Embedding: padding_idx {} is out of range for {} rows", *options.padding_idx, num_embeddings);

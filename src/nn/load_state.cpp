@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "nn/module_state.hpp"
+#include <plait/quantization.hpp>
+
+#include "nn/quantized_weights.hpp"
 #include "primitives/common.hpp"
 #include "primitives/support/handles.hpp"
 
@@ -43,14 +45,21 @@ IncompatibleKeys Module::load_state_dict(const TensorDict& state, LoadStateOptio
                      fmt::format("{}", fmt::join(faults, "\n  ")));
 
   const NoGrad guard;
+  const detail::QuantizableWeights weights(*state_);
   for (const auto& [name, source] : state) {
     if (!targets.contains(name)) continue;
     const Tensor target = targets[name];
-    if (options.assign) {
-      target.set_data(source);
+    if ((is_quantized(source) || is_quantized(target)) && weights.has(target)) {
+      weights.replace(target, options.assign ? source : source.to(target.device(), target.dtype()).clone());
+      continue;
+    }
+    // Any other layer gets the decoded values, unless it holds a quantised tensor of its own.
+    const Tensor values = is_quantized(source) && !is_quantized(target) ? dequantize(source) : source;
+    if (options.assign || is_quantized(target)) {
+      target.set_data(options.assign ? values : values.to(target.device(), target.dtype()).clone());
       target.zero_grad();
     } else {
-      target.copy_(source);
+      target.copy_(values);
     }
   }
   return keys;

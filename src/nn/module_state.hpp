@@ -34,6 +34,8 @@ class Slot {
   alignas(kAnchorAlignment) Tensor tensor;
   const std::string name;
   Role role;
+  /// Whether its layer can do with a quantised tensor.
+  bool takes_quantized = false;
   /// The calls of `functional_call` that have replaced `tensor` for now.
   int substitutions = 0;
 

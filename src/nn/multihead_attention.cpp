@@ -6,7 +6,7 @@
 #include <plait/nn/multihead_attention.hpp>
 #include <plait/nn/padding.hpp>
 
-#include "nn/module_state.hpp"
+#include "nn/quantized_weights.hpp"
 #include "nn/shared.hpp"
 #include "primitives/common.hpp"
 #include "primitives/layers/softmax.hpp"
@@ -180,6 +180,8 @@ MultiheadAttention::MultiheadAttention(int64_t width, int64_t num_heads, const M
       heads_(num_heads),
       options_(options) {
   if (options.bias) init::zeros_(out_proj.bias);
+  for (const Tensor* weight : {&in_proj_weight, &q_proj_weight, &k_proj_weight, &v_proj_weight})
+    detail::allow_quantized(*this, *weight);
 }
 
 Attended MultiheadAttention::forward(In query, In key, In value, const AttendOptions& options) const {

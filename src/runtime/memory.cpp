@@ -28,7 +28,6 @@ namespace {
 
 // Below this malloc recycles memory well. Above it, it keeps handing pages back and faulting them in again.
 constexpr std::size_t kSmallestCached = std::size_t{64} << 10;
-constexpr std::size_t kHugePage = std::size_t{2} << 20;
 // More than any machine has, and little enough that sums of sizes cannot overflow.
 constexpr std::size_t kLargestRequest = SIZE_MAX / 4;
 
@@ -65,20 +64,6 @@ void heap_free(void* memory) {
   unsigned char* marker = static_cast<unsigned char*>(memory) - 1;
   allow_access(marker, 1);
   std::free(marker - *marker);
-}
-
-/// Only an aligned range can become a huge page, so this maps one page more and trims both ends.
-void* map_huge_pages(std::size_t bytes) {
-  void* mapped = mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapped == MAP_FAILED) return nullptr;  // NOLINT(performance-no-int-to-ptr)
-  const std::size_t gap = gap_to_alignment(mapped, kHugePage);
-  char* start = static_cast<char*>(mapped) + gap;
-  if (gap != 0) munmap(mapped, gap);
-  munmap(start + bytes, kHugePage - gap);
-#ifdef MADV_HUGEPAGE
-  madvise(start, bytes, MADV_HUGEPAGE);
-#endif
-  return start;
 }
 
 void* system_allocate(std::size_t bytes) {
@@ -237,13 +222,29 @@ void* try_allocate(std::size_t bytes) {
 
 }  // namespace
 
-void* allocate_host(std::size_t bytes) {
-  if (void* memory = try_allocate(bytes)) return memory;
+// Only an aligned range can become a huge page, so this maps one page more and trims both ends.
+void* map_huge_pages(std::size_t bytes) {
+  void* mapped = mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;  // NOLINT(performance-no-int-to-ptr)
+  const std::size_t gap = gap_to_alignment(mapped, kHugePage);
+  char* start = static_cast<char*>(mapped) + gap;
+  if (gap != 0) munmap(mapped, gap);
+  munmap(start + bytes, kHugePage - gap);
+#ifdef MADV_HUGEPAGE
+  madvise(start, bytes, MADV_HUGEPAGE);
+#endif
+  return start;
+}
+
+void* allocate_host(std::size_t bytes) { return allocate_insistently(try_allocate, bytes); }
+
+void* allocate_insistently(void* (*attempt)(std::size_t), std::size_t bytes) {
+  if (void* memory = attempt(bytes)) return memory;
   empty_host_cache();
-  if (void* memory = try_allocate(bytes)) return memory;
+  if (void* memory = attempt(bytes)) return memory;
   if (settle_pending_work(DeviceType::cpu)) {
     empty_host_cache();
-    if (void* memory = try_allocate(bytes)) return memory;
+    if (void* memory = attempt(bytes)) return memory;
   }
   fail<StorageError>("allocate: out of memory on the CPU: cannot get {} bytes ({:.2f} GiB)", bytes, bytes * 0x1p-30);
 }

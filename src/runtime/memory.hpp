@@ -6,12 +6,18 @@ namespace plait {
 
 /// A vector that straddles two cache lines costs two loads.
 inline constexpr std::size_t kAlignment = 64;
+inline constexpr std::size_t kHugePage = std::size_t{2} << 20;
 
 /// Memory aligned to kAlignment. Throws StorageError if there is none, even after emptying the cache and
 /// settling pending work.
 void* allocate_host(std::size_t bytes);
 /// `bytes` is what was asked of `allocate_host`.
 void release_host(void* memory, std::size_t bytes) noexcept;
+
+/// What `attempt(bytes)` gives, which is null if memory has run out. It makes room and throws as `allocate_host` does.
+void* allocate_insistently(void* (*attempt)(std::size_t), std::size_t bytes);
+/// Whole pages from the system, which start at a huge one. Null if there are none.
+void* map_huge_pages(std::size_t bytes);
 
 /// Packed weights go too.
 void empty_host_cache() noexcept;

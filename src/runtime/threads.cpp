@@ -28,6 +28,37 @@ void spin_until(const F& done) {
     if (polls % 256 == 0) std::this_thread::yield();
 }
 
+struct alignas(64) Guess {
+  std::atomic<const char*> start = nullptr;
+  std::atomic<std::size_t> bytes = 0;
+} guess;
+
+/// One worker's part of the prefetching. The workers take pieces in turn.
+class Prefetcher {
+ public:
+  Prefetcher(std::size_t worker, std::size_t workers) : first_(worker * kPiece), step_(workers * kPiece) {}
+
+  /// Returns false if nothing is left.
+  bool fetch_piece() {
+    if (const char* start = guess.start.load(std::memory_order_relaxed); start != start_) {
+      start_ = start;
+      done_ = first_;
+    }
+    if (done_ >= guess.bytes.load(std::memory_order_relaxed)) return false;
+    for (std::size_t line = 0; line < kPiece; line += 64) __builtin_prefetch(start_ + done_ + line, 0, 2);
+    done_ += step_;
+    return true;
+  }
+
+ private:
+  /// Short enough that a job is not kept waiting.
+  static constexpr std::size_t kPiece = 2048;
+
+  const std::size_t first_, step_;
+  const char* start_ = nullptr;
+  std::size_t done_ = 0;
+};
+
 /// Workers that help a caller if they get a processor in time. The caller never waits for one that has not started a
 /// task, so on a crowded machine the pool is no slower than one thread.
 class Pool {
@@ -90,9 +121,10 @@ class Pool {
     announced_.notify_all();
   }
 
-  void await_job_after(std::uint64_t seen) {
+  void await_job_after(std::uint64_t seen, Prefetcher& prefetcher) {
     const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-    spin_until([&] { return jobs_ != seen || std::chrono::steady_clock::now() > deadline; });
+    spin_until(
+        [&] { return jobs_ != seen || (!prefetcher.fetch_piece() && std::chrono::steady_clock::now() > deadline); });
     if (jobs_ != seen) return;
     std::unique_lock lock(mutex_);
     ++sleepers_;
@@ -101,8 +133,9 @@ class Pool {
   }
 
   void serve(std::size_t own) {
+    Prefetcher prefetcher(own - 1, threads() - 1);
     for (std::uint64_t seen = 0;;) {
-      await_job_after(seen);
+      await_job_after(seen, prefetcher);
       seen = jobs_;
       if (stopping_) return;
       unsigned gate = gate_;
@@ -155,6 +188,11 @@ bool claim_pool(std::size_t threads) {
 }
 
 }  // namespace
+
+void prefetch_when_idle(const void* memory, std::size_t bytes) noexcept {
+  guess.bytes.store(bytes, std::memory_order_relaxed);
+  guess.start.store(static_cast<const char*>(memory), std::memory_order_relaxed);
+}
 
 void parallel_for(std::size_t tasks, Call call, const void* context) {
   const std::size_t threads = thread_count();

@@ -20,6 +20,10 @@ void parallel_for(std::size_t tasks, const F& f) {
       tasks, [](const void* context, std::size_t task) { (*static_cast<const F*>(context))(task); }, &f);
 }
 
+/// Has workers bring this memory into the caches while they have nothing else to do, until they are told of other. It
+/// is a guess at what will be read next, and need not even be mapped.
+void prefetch_when_idle(const void* memory, std::size_t bytes) noexcept;
+
 /// Covers [0, count) with calls on `workers` threads. Those that have the same `worker` never overlap in time.
 using RangeCall = void (*)(const void* context, int worker, std::int64_t begin, std::int64_t end);
 void share_ranges(int workers, std::int64_t count, RangeCall call, const void* context);

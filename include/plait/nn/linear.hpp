@@ -9,7 +9,8 @@
 
 namespace plait::nn::functional {
 
-/// `input @ weight.t() + bias`, for `input` of shape `[..., in]` and a weight of shape `[out, in]` or `[in]`.
+/// `input @ weight.t() + bias`, for `input` of shape `[..., in]` and a weight of shape `[out, in]` or `[in]`. The
+/// weight may be quantised, or beside float32 in half precision.
 [[nodiscard]] PLAIT_API Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias = {});
 
 /// For each output `o`, `input1 @ weight[o] @ input2 + bias[o]`, for inputs of shapes `[..., in1]` and `[..., in2]` and
@@ -37,7 +38,7 @@ struct EmbeddingOptions {
   /// Divides each row's gradient by the number of times that it was chosen.
   bool scale_grad_by_freq = false;
 };
-/// The row of the matrix `weight` for each of `indices`, as a new last dimension. @unbound
+/// The row of the matrix `weight` for each of `indices`, as a new last dimension. It may be quantised. @unbound
 [[nodiscard]] PLAIT_API Tensor embedding(const Tensor& indices, const Tensor& weight,
                                          const EmbeddingOptions& options = {});
 

@@ -128,6 +128,7 @@ class PLAIT_API Module {
   /// Copies values in, converting their dtype and device. It first checks them all, and if any is misshapen, or when
   /// strict is missing or unexpected, lists those in a ValueError and changes nothing. A tied tensor needs only one of
   /// its names, and a batch norm's count of batches may be left out. A tensor on the meta device needs `assign`.
+  /// The weight of a layer that `nn::quantize` would quantise is quantised afterwards just if the state's is.
   IncompatibleKeys load_state_dict(const TensorDict& state, LoadStateOptions options = {}) const;
 
   /// Whether the module is in training mode, as it is at the start.

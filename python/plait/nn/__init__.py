@@ -15,6 +15,7 @@ from ._linear_loss import LinearCrossEntropyOptions as LinearCrossEntropyOptions
 from ._pooling_layers import MaxUnpool1d as MaxUnpool1d
 from ._pooling_layers import MaxUnpool2d as MaxUnpool2d
 from ._pooling_layers import MaxUnpool3d as MaxUnpool3d
+from ._quantize import quantize as quantize
 from .activation import PReLU as PReLU
 from .activation import RReLU as RReLU
 from .classifiers import AdaptiveLogSoftmaxWithLoss as AdaptiveLogSoftmaxWithLoss

@@ -3,7 +3,7 @@
 import functools
 import warnings
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .. import _core
@@ -12,9 +12,11 @@ from .._grad_mode import no_grad
 from .._pairs import as_argument
 from ._hooks import Hook, HooksOfKind, RemovableHandle, listed
 from ._members import MembersOfKind
+from ._quantize import QuantizableWeights, as_weight, put_weight
 from .parameter import Parameter, is_lazy
 
 _EXTRA_STATE = "_extra_state"
+_WEIGHTS = "quantizable_weights"
 _BATCH_COUNT = "num_batches_tracked"
 
 
@@ -46,6 +48,10 @@ class _Stateful:
     def _own_stored_tensors(self) -> dict[str, Tensor]:
         buffers = (item for item in self._buffers.items() if item[0] not in self._non_persistent_buffers_set)
         return {name: x for name, x in (*self._parameters.items(), *buffers) if x is not None}
+
+    def _quantizable_names(self) -> tuple[str, ...]:
+        """Of the tensors that only `linear` or `embedding` reads."""
+        return ()
 
     # Saving
 
@@ -119,7 +125,7 @@ class _Stateful:
         """Notes what does not fit, and returns the steps that load the rest."""
         steps: list[Callable[[], object]] = []
         own = self._own_stored_tensors()
-        load = _assign if metadata.get("assign_to_params_buffers") else _copy
+        assign = bool(metadata.get("assign_to_params_buffers"))
         for name, target in own.items():
             if (key := prefix + name) not in state:
                 # A state without versions may be older than this counter.
@@ -127,6 +133,9 @@ class _Stateful:
                     keys.missing_keys.append(key)
                 continue
             source = _as_tensor(key, as_argument(state[key]))
+            load: Callable[..., None] = _assign if assign else _copy
+            if source.is_quantized or target.is_quantized:
+                load = functools.partial(_load_quantized, metadata.get(_WEIGHTS) or QuantizableWeights(self), assign)
             if is_lazy(source):
                 if not is_lazy(target):
                     errors.append(f"{key} has no shape yet in the state")
@@ -179,7 +188,8 @@ class _Stateful:
 
         One error lists whatever is misshapen, or when `strict` is missing or unexpected. Nothing has then changed,
         unless a hook or an override takes part in loading. Even when `strict`, a tied tensor needs only one of its
-        names, and a batch norm's count of batches may be left out.
+        names, and a batch norm's count of batches may be left out. The weight of a layer that `nn.quantize` would
+        quantise is quantised afterwards just if the state's is.
         """
         if not isinstance(state_dict, Mapping):
             raise _core.TypeError(f"load_state_dict: expected a dictionary, not {type(state_dict).__name__}")
@@ -213,16 +223,24 @@ class _Loading:
         self.steps: list[Callable[[], object]] = []
         self.targets: dict[str, Tensor] = {}
         self.given = Counter[int]()
+        tensors = (*state.values(), *_all_buffers(root))
+        self.weights = (
+            QuantizableWeights(root) if any(isinstance(x, Tensor) and x.is_quantized for x in tensors) else None
+        )
 
     def visit(self, module: _Stateful, state: dict[str, Any], prefix: str) -> None:
         metadata = dict((self.metadata or {}).get(prefix[:-1], {}))
         if self.assign:
             metadata["assign_to_params_buffers"] = True
+        if self.weights:
+            metadata[_WEIGHTS] = self.weights
+        before = module._own_stored_tensors()
         if self.defers:
             self.steps += module._match_own_state(state, prefix, metadata, self.keys, self.errors)
         else:
             module._load_from_state_dict(state, prefix, metadata, True, *self.keys, self.errors)
-        for name, target in module._own_stored_tensors().items():
+        # Loading may have replaced a tensor that is tied to an earlier one.
+        for name, target in (*before.items(), *module._own_stored_tensors().items()):
             self.targets[prefix + name] = target
             self.given[id(target)] += prefix + name in state
 
@@ -265,6 +283,13 @@ def _loads_plainly(module: _Stateful) -> bool:
     ) and all(_loads_plainly(child) for child in module._modules.values() if child is not None)
 
 
+def _all_buffers(module: _Stateful) -> Iterator[Tensor | None]:
+    yield from module._buffers.values()
+    for child in module._modules.values():
+        if child is not None:
+            yield from _all_buffers(child)
+
+
 def _as_tensor(key: str, value: Any) -> Tensor:
     if isinstance(value, Tensor):
         return value
@@ -292,3 +317,17 @@ def _assign(module: _Stateful, name: str, target: Tensor, source: Tensor) -> Non
         source = source if isinstance(source, Parameter) else Parameter(source, False)
         source.requires_grad = target.requires_grad
     setattr(module, name, source)
+
+
+def _load_quantized(
+    weights: QuantizableWeights, assign: bool, module: _Stateful, name: str, target: Tensor, source: Tensor
+) -> None:
+    if target in weights and assign:
+        put_weight(module, name, as_weight(source))
+    elif target in weights and not target.is_meta:
+        weights.replace(target, source.to(target.device, target.dtype).clone())
+    elif target.is_quantized and not assign:
+        target.data = source.to(target.device, target.dtype).clone()
+    else:
+        # Any other layer gets the decoded values, unless it holds a quantised tensor of its own.
+        (_assign if assign else _copy)(module, name, target, source if target.is_quantized else source.dequantize())

@@ -29,6 +29,9 @@ class Linear(_Projection):
     def forward(self, input: Tensor) -> Tensor:
         return F.linear(input, self.weight, self.bias)
 
+    def _quantizable_names(self) -> tuple[str, ...]:
+        return ("weight",)
+
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, bias={self.bias is not None}"
 
@@ -95,6 +98,8 @@ class _Table(_Weighted):
             raise _core.ShapeError(f"{name}: _weight is {_weight.shape}, not {(num_embeddings, embedding_dim)}")
         elif padding_idx is not None and not 0 <= padding_idx < num_embeddings:
             raise _core.ValueError(f"{name}: padding_idx {padding_idx} is out of range for {num_embeddings} rows")
+        elif _weight.is_quantized and _freeze:
+            self.register_buffer("weight", _weight.detach())
         else:
             self.weight = Parameter(_weight, not _freeze)
         if _freeze:
@@ -148,3 +153,6 @@ class Embedding(_Table):
 
     def forward(self, input: Tensor) -> Tensor:
         return F.embedding(input, self.weight, self.padding_idx, self.max_norm, self.norm_type, self.scale_grad_by_freq)
+
+    def _quantizable_names(self) -> tuple[str, ...]:
+        return ("weight",) if self.max_norm is None else ()

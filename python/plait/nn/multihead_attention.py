@@ -58,6 +58,9 @@ class MultiheadAttention(_Weighted):
         self.out_proj.in_features = self.out_proj.out_features = self.embed_dim
         self.out_proj._register_tensors({name.removeprefix("out_proj."): x for name, x in tensors.items()})
 
+    def _quantizable_names(self) -> tuple[str, ...]:
+        return self._parameter_names[:4]
+
     def _reset_parameters(self) -> None:
         separate = (self.q_proj_weight, self.k_proj_weight, self.v_proj_weight)
         for weight in (self.in_proj_weight,) if self._qkv_same_embed_dim else separate:

@@ -1,4 +1,4 @@
-plait_add_part(plait_cpu LIBRARIES Sleef::sleef SOURCES backend.cpp)
+plait_add_part(plait_cpu OPTIONS "${plait_dense_code}" LIBRARIES Sleef::sleef SOURCES backend.cpp)
 target_link_libraries(plait_cpu PUBLIC hwy::hwy)
 # Every SIMD target costs a compilation of every kernel. Naming those to keep also holds for Highway versions that
 # know more of them. The kernels need vectors of a known size, so where flags make SVE the baseline, NEON serves.
@@ -15,6 +15,7 @@ add_subdirectory(matmul)
 add_subdirectory(normalize)
 add_subdirectory(pairs)
 add_subdirectory(plain)
+add_subdirectory(quantized)
 add_subdirectory(random)
 add_subdirectory(sampling)
 add_subdirectory(scan)

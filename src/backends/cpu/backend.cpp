@@ -36,15 +36,16 @@ class CpuBackend final : public Backend {
   ir::Kernel kernel_for(const ir::Request& request) override {
     return request.put_to(
         offer_softmax, offer_softmax_gradient, offer_norm, offer_norm_gradient, offer_biased_product,
-        offer_added_product, offer_attention, offer_attention_gradient, offer_convolution, offer_pixel_convolution,
-        offer_transposed_convolution, offer_correlation, offer_window_maxima, offer_window_maxima_gradient,
-        offer_window_sums, offer_box_sums, offer_resize, offer_count_values, offer_repeat_places, offer_search_sorted,
-        offer_distances, offer_weighted_gaps, offer_mask_places, offer_mask_elements, offer_mask_spread, offer_scatter,
-        offer_sort_first, offer_select_rank, offer_product_gradient, offer_running_extremes, offer_running_log_sums,
-        offer_draws, offer_log_gamma_slope, offer_box_argmax, offer_recurrence, offer_recurrence_gradient,
-        offer_alignment, offer_routed_sums, offer_routed_winners, offer_filter, offer_grid_sample,
-        offer_grid_sample_gradient, offer_gamma_share, offer_common_divisor, offer_class_terms, offer_extension,
-        offer_plain_pool, offer_margin_losses, offer_pair_distances);
+        offer_quantized_product, offer_rotation, offer_added_product, offer_attention, offer_attention_gradient,
+        offer_convolution, offer_pixel_convolution, offer_transposed_convolution, offer_correlation,
+        offer_window_maxima, offer_window_maxima_gradient, offer_window_sums, offer_box_sums, offer_resize,
+        offer_count_values, offer_repeat_places, offer_search_sorted, offer_distances, offer_weighted_gaps,
+        offer_mask_places, offer_mask_elements, offer_mask_spread, offer_scatter, offer_sort_first, offer_select_rank,
+        offer_product_gradient, offer_running_extremes, offer_running_log_sums, offer_draws, offer_log_gamma_slope,
+        offer_box_argmax, offer_recurrence, offer_recurrence_gradient, offer_alignment, offer_routed_sums,
+        offer_routed_winners, offer_filter, offer_grid_sample, offer_grid_sample_gradient, offer_gamma_share,
+        offer_common_divisor, offer_class_terms, offer_extension, offer_plain_pool, offer_margin_losses,
+        offer_pair_distances, offer_decode_blocks, offer_interleave, offer_deinterleave);
   }
   void synchronize() override {}
 };

@@ -15,8 +15,10 @@
 #include "ir/descriptors/plain.hpp"
 #include "ir/descriptors/pool.hpp"
 #include "ir/descriptors/product.hpp"
+#include "ir/descriptors/quantized.hpp"
 #include "ir/descriptors/recurrence.hpp"
 #include "ir/descriptors/resize.hpp"
+#include "ir/descriptors/rotary.hpp"
 #include "ir/descriptors/routing.hpp"
 #include "ir/descriptors/sampling.hpp"
 #include "ir/descriptors/scan.hpp"
@@ -37,6 +39,12 @@ ir::Kernel offer_norm_gradient(const ir::NormGradient& asked);
 ir::Kernel offer_biased_product(const ir::BiasedProduct& asked);
 ir::Kernel offer_added_product(const ir::AddedProduct& asked);
 
+ir::Kernel offer_quantized_product(const ir::QuantizedProduct& asked);
+ir::Kernel offer_decode_blocks(const ir::DecodeBlocks& asked);
+ir::Kernel offer_interleave(const ir::Interleave& asked);
+ir::Kernel offer_deinterleave(const ir::Deinterleave& asked);
+
+ir::Kernel offer_rotation(const ir::Rotation& asked);
 ir::Kernel offer_attention(const ir::Attention& asked);
 ir::Kernel offer_attention_gradient(const ir::AttentionGradient& asked);
 

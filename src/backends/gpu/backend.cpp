@@ -3,12 +3,21 @@
 
 #include "backends/gpu/algorithms.hpp"
 #include "backends/gpu/traffic.hpp"
+#include "ir/descriptors/product.hpp"
 
 namespace plait::gpu {
 namespace {
 
 Region bytes_at(std::size_t offset, std::size_t bytes) {
   return {static_cast<int64_t>(offset), static_cast<int64_t>(offset + bytes)};
+}
+
+EncodedMatrix matrix_of(const ir::BlockRows& rows, const ir::Operand& blocks) {
+  const int64_t line = rows.row_bytes();
+  return {rows.format,
+          {blocks.memory, uint8, blocks.layout->offset + rows.first * line, {line, 1}},
+          rows.count,
+          rows.columns};
 }
 
 /// One lock puts all calls in order, and lets everything beneath it assume a single thread.
@@ -77,6 +86,12 @@ class GpuBackend final : public Backend {
     note(writes);
   }
 
+  ir::Kernel kernel_for(const ir::Request& request) override {
+    ir::Kernel kernel = request.put_to(offer_quantized_product, offer_mixed_product, offer_decode_blocks);
+    kernel.context = this;
+    return kernel;
+  }
+
   void synchronize() override {
     const std::lock_guard lock(mutex_);
     launcher_.driver().synchronize();
@@ -115,6 +130,36 @@ class GpuBackend final : public Backend {
     Sharing first;
     int64_t count = 0;
   };
+
+  static constexpr ir::Need kFloats = ir::row_major_as(float32);
+
+  static void multiply(const EncodedMatrix& weight, const ir::Operand& x, const ir::Operand& bias, ir::Launch& launch) {
+    const EncodedProduct product{weight, x.numel() / weight.columns, x.access(),
+                                 bias ? bias.access() : Access{nullptr, float32, 0, {}}, launch.make()};
+    static_cast<GpuBackend*>(launch.context)->compute(product, multiply_encoded);
+  }
+
+  static ir::Kernel offer_quantized_product(const ir::QuantizedProduct& asked) {
+    return make_kernel(asked, {kFloats, ir::kRowMajor, kFloats}, [](const ir::QuantizedProduct& p, ir::Launch& launch) {
+      multiply(matrix_of(p.rows, p.blocks), p.a, p.bias, launch);
+    });
+  }
+
+  static ir::Kernel offer_mixed_product(const ir::BiasedProduct& asked) {
+    if (asked.a.dtype == asked.b.dtype) return {};
+    return make_kernel(asked, {kFloats, ir::kAsItLies, kFloats}, [](const ir::BiasedProduct& p, ir::Launch& launch) {
+      Access rows = p.b.access();
+      std::swap(rows.strides[0], rows.strides[1]);
+      multiply({{}, rows, p.b.size(1), p.b.size(0)}, p.a, p.bias, launch);
+    });
+  }
+
+  static ir::Kernel offer_decode_blocks(const ir::DecodeBlocks& asked) {
+    return make_kernel(asked, {ir::kRowMajor}, [](const ir::DecodeBlocks& d, ir::Launch& launch) {
+      const Decoding decoding{matrix_of(d.rows, d.blocks), launch.make()};
+      static_cast<GpuBackend*>(launch.context)->compute(decoding, decode_blocks);
+    });
+  }
 
   template <class Work, class Algorithm>
   void compute(Work& work, Algorithm* algorithm) {

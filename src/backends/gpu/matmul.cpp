@@ -4,6 +4,7 @@
 #include "backends/gpu/algorithms.hpp"
 #include "backends/gpu/expressions.hpp"
 #include "backends/gpu/text.hpp"
+#include "backends/gpu/tiles.hpp"
 
 namespace plait::gpu {
 namespace {
@@ -11,8 +12,6 @@ namespace {
 constexpr int64_t kMostInt = std::numeric_limits<std::int32_t>::max();
 constexpr int64_t kTile = 64;
 
-// The operands are the three matrices, and the row and column at which a tile begins.
-constexpr int kOperands = 5;
 constexpr std::size_t kA = 0;
 constexpr std::size_t kB = 1;
 
@@ -45,8 +44,7 @@ constexpr const char* kKernel = R"(
     for (Size k = 0; k < a.k; k += DEPTH) {
       stage(rows, left + a.left_offset + (Offset)(at[A] + k * a.left_depth), a.m - at[ROW], a.k - k,
             a.left_line, a.left_depth);
-      stage(columns, right + a.right_offset + (Offset)(at[B] + k * a.right_depth), a.n - at[COLUMN], a.k - k,
-            a.right_line, a.right_depth);
+      $right
       BARRIER;
       $T panel[EACH * EACH] = {0};
       UNROLL for (int d = 0; d < DEPTH; ++d) {
@@ -64,19 +62,9 @@ constexpr const char* kKernel = R"(
   }
 )";
 
-Code write_kernel(DType dtype) {
-  const std::string type = value_type(dtype);
-  const std::string fma =
-      is_floating_point(dtype) ? "fma(x, y, z)" : apply(Op::add, dtype, apply(Op::mul, dtype, "x", "y"), "z");
-  return {fill(kKernel, {{"T", type},
-                         {"sum", apply(Op::add, dtype, "total[i]", "panel[i]")},
-                         {"result", encode(dtype, "total[i]")}}),
-          fill(kFunctions, {{"tile", std::to_string(kTile)},
-                            {"T", type},
-                            {"B", bits_type(dtype)},
-                            {"fma", fma},
-                            {"element", decode(dtype, "bits")}})};
-}
+constexpr const char* kStageMatrix =
+    R"(stage(columns, right + a.right_offset + (Offset)(at[B] + k * a.right_depth), a.n - at[COLUMN], a.k - k,
+            a.right_line, a.right_depth);)";
 
 int64_t row_stride(const Access& matrix) { return matrix.strides[matrix.strides.size() - 2]; }
 int64_t column_stride(const Access& matrix) { return matrix.strides.back(); }
@@ -95,10 +83,9 @@ Axes batch_axes(const Product& product) {
 void multiply_in_tiles(Launcher& launcher, const Product& product) {
   const DType dtype = product.a.dtype;
   Axes axes = batch_axes(product);
-  axes.emplace_back(divide_up(product.m, kTile),
-                    PerOperand{kTile * row_stride(product.a), 0, kTile * product.n, kTile, 0});
-  axes.emplace_back(divide_up(product.n, kTile), PerOperand{0, kTile * column_stride(product.b), kTile, 0, kTile});
-  Variant variant("plait_matmul", {.rank = rank_class(product.batch.size() + 2, axes.size()), .operands = kOperands});
+  add_tile_axes(axes, product.m, product.n, row_stride(product.a), column_stride(product.b));
+  Variant variant("plait_matmul",
+                  {.rank = rank_class(product.batch.size() + 2, axes.size()), .operands = kTileOperands});
   variant.add(dtype);
   const auto bind = [&](Arguments& arguments) {
     arguments.access("left", product.a);
@@ -113,7 +100,7 @@ void multiply_in_tiles(Launcher& launcher, const Product& product) {
     arguments.size("right_depth", row_stride(product.b));
     arguments.space("space", axes);
   };
-  launcher.launch_blocks(variant, count(axes), bind, [&] { return write_kernel(dtype); });
+  launcher.launch_blocks(variant, count(axes), bind, [&] { return write_tiles(dtype, kStageMatrix, "total[i]"); });
 }
 
 /// `operand` as a BLAS takes it, if it can: rows or columns dense and apart, and one stride through the whole batch.
@@ -183,6 +170,26 @@ bool multiply_with_blas(Launcher& launcher, const Product& product) {
 }
 
 }  // namespace
+
+void add_tile_axes(Axes& axes, int64_t m, int64_t n, int64_t left_line, int64_t right_line) {
+  axes.emplace_back(divide_up(m, kTile), PerOperand{kTile * left_line, 0, kTile * n, kTile, 0});
+  axes.emplace_back(divide_up(n, kTile), PerOperand{0, kTile * right_line, kTile, 0, kTile});
+}
+
+Code write_tiles(DType dtype, const std::string& stage_right, const std::string& result) {
+  const std::string type = value_type(dtype);
+  const std::string fma =
+      is_floating_point(dtype) ? "fma(x, y, z)" : apply(Op::add, dtype, apply(Op::mul, dtype, "x", "y"), "z");
+  return {fill(kKernel, {{"T", type},
+                         {"sum", apply(Op::add, dtype, "total[i]", "panel[i]")},
+                         {"right", stage_right},
+                         {"result", encode(dtype, result)}}),
+          fill(kFunctions, {{"tile", std::to_string(kTile)},
+                            {"T", type},
+                            {"B", bits_type(dtype)},
+                            {"fma", fma},
+                            {"element", decode(dtype, "bits")}})};
+}
 
 void matmul(Launcher& launcher, Product& product) {
   stack_rows(product);

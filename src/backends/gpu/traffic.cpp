@@ -69,6 +69,21 @@ Writes writes_of(const Product& product, const Spoilage& spoilage) {
   return {{product.out, dense(product.a.dtype, numel(product.batch) * product.m * product.n), doubt}};
 }
 
+Writes writes_of(const EncodedProduct& product, const Spoilage& spoilage) {
+  const EncodedMatrix& weight = product.weight;
+  Doubt doubt = doubt_of(weight.access, weight.stored_shape(), spoilage);
+  doubt |= spoilage.of(product.x.memory, dense(float32, product.rows * weight.columns, product.x.offset));
+  if (product.bias.memory != nullptr)
+    doubt |= spoilage.of(product.bias.memory, dense(float32, weight.rows, product.bias.offset));
+  return {{product.out, dense(float32, product.rows * weight.rows), doubt}};
+}
+
+Writes writes_of(const Decoding& decoding, const Spoilage& spoilage) {
+  const EncodedMatrix& weight = decoding.weight;
+  return {{decoding.out, dense(float32, weight.rows * weight.columns),
+           doubt_of(weight.access, weight.stored_shape(), spoilage)}};
+}
+
 Writes writes_of(const Scan& scan, const Spoilage& spoilage) {
   const Access& in = scan.in;
   const int64_t count = scan.outer * scan.length * scan.inner;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/gpu/encoded.hpp"
 #include "backends/gpu/spoilage.hpp"
 #include "ir/backend.hpp"
 
@@ -16,6 +17,8 @@ using Writes = InlineVector<Write, 2>;
 /// Each result takes only from the inputs that lead to it, since a pass may hold unrelated chains.
 Writes writes_of(const Program& program, const Spoilage& spoilage);
 Writes writes_of(const Product& product, const Spoilage& spoilage);
+Writes writes_of(const EncodedProduct& product, const Spoilage& spoilage);
+Writes writes_of(const Decoding& decoding, const Spoilage& spoilage);
 Writes writes_of(const Scan& scan, const Spoilage& spoilage);
 Writes writes_of(const Sort& sort, const Spoilage& spoilage);
 

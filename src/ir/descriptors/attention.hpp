@@ -15,9 +15,10 @@ struct Scoring {
   bool is_causal;
 };
 
-/// Of operands with one floating dtype, and an optional mask that is bool, float32 or of that dtype. The first result
-/// is `[batch..., queries, value width]`. If it `keeps_normalizers`, the second is `[batch..., queries, 2]` in the
-/// compute type: a peak and a share, which make `exp(score - peak) * share` the weight of each key.
+/// Of operands with one floating dtype, or a float32 query and the others in half precision, and an optional mask that
+/// is bool, float32 or of the query's dtype. The first result is `[batch..., queries, value width]`. If it
+/// `keeps_normalizers`, the second is `[batch..., queries, 2]` in the compute type: a peak and a share, which make
+/// `exp(score - peak) * share` the weight of each key.
 struct Attention {
   Scoring scoring;
   bool keeps_normalizers;

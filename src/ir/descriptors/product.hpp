@@ -7,7 +7,8 @@
 
 namespace plait::ir {
 
-/// `a @ b + bias`, for `a[..., k]` of one dimension or more, `b[k, n]` and `bias[n]`, which may be left out.
+/// `a @ b + bias`, for `a[..., k]` of one dimension or more, `b[k, n]` and `bias[n]`, which may be left out. Beside an
+/// `a` of float32, the other two may be in half precision.
 struct BiasedProduct {
   /// Whether `b` is a layer's weight, and whether it is likely to be used again unchanged, as in inference. The second
   /// changes no bit of the result.

@@ -10,8 +10,10 @@ namespace {
 
 void check_inputs(In query, In key, In value, const AttentionOptions& options) {
   check_floating(kAttention, query.dtype());
+  if (query.dtype() != float32 || !is_half(key.dtype())) check_same_dtype(kAttention, query, key);
+  check_same_dtype(kAttention, key, value);
   for (const Tensor* x : {&query, &key, &value}) {
-    check_alike(kAttention, query, *x);
+    check_same_device(kAttention, query, *x);
     if (const int least = options.enable_gqa ? 3 : 2; x->ndim() < least)
       fail<DimensionError>("{}: needs at least {} dimensions, not shape {}", kAttention, least, x->shape());
   }

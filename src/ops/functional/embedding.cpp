@@ -2,6 +2,7 @@
 
 #include <plait/nn/linear.hpp>
 
+#include "primitives/quantized/layers.hpp"
 #include "primitives/selection/lookup.hpp"
 #include "primitives/selection/pick.hpp"
 
@@ -13,7 +14,10 @@ Tensor embedding(In indices, In weight, const EmbeddingOptions& options) {
   const std::optional<int64_t> padding = options.padding_idx;
   if (padding && (*padding < -rows || *padding >= rows))
     fail<IndexError>("embedding: padding_idx {} is out of range for {} rows", *padding, rows);
-  return look_up_rows(weight, as_indices("embedding", weight, indices), options);
+  const Tensor places = as_indices("embedding", weight, indices);
+  if (!is_encoded(weight)) return look_up_rows(weight, places, options);
+  if (options.max_norm) fail<TypeError>("embedding: max_norm changes the weight, which is quantised");
+  return look_up_quantized_rows(weight, places);
 }
 
 Tensor one_hot(In classes, int64_t num_classes) {

@@ -1,12 +1,17 @@
 #include <plait/nn/linear.hpp>
 
 #include "primitives/arithmetic/product.hpp"
+#include "primitives/quantized/layers.hpp"
 
 namespace plait::nn::functional {
 namespace {
 
 void check_linear(In x, In weight, In bias) {
-  check_alike("linear", x, weight);
+  const bool is_quantized = is_encoded(weight);
+  const bool is_mixed = x.dtype() == float32 && is_half(weight.dtype());
+  check_same_device("linear", x, weight);
+  if (is_quantized) check_floating("linear", x.dtype());
+  if (!is_quantized && !is_mixed) check_same_dtype("linear", x, weight);
   check_not_bool("linear", x.dtype());
   if (x.ndim() == 0 || weight.ndim() == 0 || weight.ndim() > 2)
     fail<DimensionError>("linear: input {} and weight {} are not [..., in] and [out, in]", x.shape(), weight.shape());
@@ -14,7 +19,8 @@ void check_linear(In x, In weight, In bias) {
     fail<ShapeError>("linear: input {} has {} features, but weight {} is [out, in] and takes {}", x.shape(), x.size(-1),
                      weight.shape(), weight.size(-1));
   if (!bias.defined()) return;
-  check_alike("linear", x, bias);
+  check_same_device("linear", x, bias);
+  if (bias.dtype() != weight.dtype()) check_same_dtype("linear", x, bias);
   Shape shape = ending_in(x.shape(), {weight.size(0)});
   if (weight.ndim() == 1) shape.erase_at(shape.size() - 1);
   if (!broadcasts_to(bias.shape(), shape))
@@ -44,7 +50,7 @@ Tensor linear(In x, In weight, In bias) {
     const Tensor column = linear(x, weight.unsqueeze(0), bias.defined() ? bias.unsqueeze(-1) : bias);
     return standalone(column.squeeze(-1));
   }
-  return affine_map(x, weight, bias);
+  return is_encoded(weight) ? quantized_affine_map(x, weight, bias) : affine_map(x, weight, bias);
 }
 
 Tensor bilinear(In a, In b, In weight, In bias) {

@@ -7,6 +7,7 @@
 #include "fusion/pinned.hpp"
 #include "ir/descriptors/product.hpp"
 #include "primitives/kernels/call.hpp"
+#include "primitives/quantized/layers.hpp"
 #include "primitives/storage/view.hpp"
 #include "primitives/support/inference.hpp"
 
@@ -208,6 +209,11 @@ struct AddProduct {
 
 Tensor as_matrix(In x) { return x.ndim() == 1 ? x.unsqueeze(0) : x.flatten(0, -2); }
 
+/// `x @ weight`, where that may be in half precision beside float32.
+Tensor times_weight(In x, In weight) {
+  return x.dtype() == weight.dtype() ? matmul(x, weight) : affine_map(x, weight.t(), {});
+}
+
 /// A kernel adds the bias to its float32 sums, so half precision is rounded just once, as it always is on the CPU.
 struct AffineMap {
   std::optional<Tensor> kernel(In x, In weight, In bias) const {
@@ -229,6 +235,7 @@ struct AffineMap {
   }
 
   Tensor twin(In x, In weight, In bias) const {
+    if (weight.dtype() != x.dtype()) return twin(x, weight.to(x.dtype()), bias.defined() ? bias.to(x.dtype()) : bias);
     if (!bias.defined()) return matmul(x, weight.t());
     if (!x.device().is_cpu() || !is_narrow_float(x.dtype())) return matmul(x, weight.t()) + bias;
     const Shape shape = ending_in(x.shape(), {weight.size(0)});
@@ -241,15 +248,15 @@ struct AffineMap {
   }
 
   void derive(In y, In x, In weight, In bias) const {
-    const auto for_input = [](In g, In weight) { return matmul(g, weight); };
     const auto for_weight = [shared = autograd::SharedOperand(weight)](In g, In x) {
       Tensor outputs = as_matrix(g), inputs = as_matrix(x);
       shared.join(outputs, inputs, 0);
       return matmul(outputs.t(), inputs);
     };
     record("linear", y,
-           tangents([&](In t) { return matmul(t, weight.t()); }, [&](In t) { return matmul(x, t.t()); }, pass_through),
-           wrt(x, for_input, weight), wrt(weight, for_weight, x), wrt(bias, pass_through));
+           tangents([&](In t) { return times_weight(t, weight.t()); }, [&](In t) { return times_weight(x, t.t()); },
+                    pass_through),
+           wrt(x, &times_weight, weight), wrt(weight, for_weight, x), wrt(bias, pass_through));
   }
 };
 
@@ -274,6 +281,7 @@ Tensor product(const char* name, In a, In b) {
         "it",
         name, left, right, left.back(), inner);
 
+  if (right.size() == 2 && is_encoded(b)) return quantized_affine_map(a, b.t(), {});
   if (right.size() == 1) return standalone(product(name, a, b.unsqueeze(1)).squeeze(-1));
   if (left.size() == 1) return standalone(product(name, a.unsqueeze(0), b).squeeze(-2));
   // Too few columns to fill a tile are worth copying into the rows of one product.

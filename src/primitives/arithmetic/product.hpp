@@ -17,7 +17,8 @@ Tensor add_product(In x, In a, In b, const AddmmOptions& options);
 /// The same into `x`, if a kernel can. Otherwise it does nothing and returns false.
 bool try_add_product_to(In x, In a, In b, const AddmmOptions& options);
 
-/// `x @ weight.T + bias`, for a matrix `weight`. The bias may be undefined, and the operands have been checked.
+/// `x @ weight.T + bias`, for a matrix `weight`, which may be in half precision beside float32. The bias may be
+/// undefined, and the operands have been checked.
 Tensor affine_map(In x, In weight, In bias);
 
 }  // namespace plait

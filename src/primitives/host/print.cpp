@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <plait/printing.hpp>
+#include <plait/quantization.hpp>
 
 #include "core/excerpt.hpp"
 #include "primitives/common.hpp"
@@ -145,8 +146,9 @@ class Printer {
 };
 
 std::string describe(In x) {
-  return fmt::format("shape={}, dtype={}, device={}", to_string(x.shape()), to_string(x.dtype()),
-                     to_string(x.device()));
+  const std::string format = is_quantized(x) ? ", format=" + to_string(QuantizedTensor(x).format()) : "";
+  return fmt::format("shape={}, dtype={}, device={}{}", to_string(x.shape()), to_string(x.dtype()),
+                     to_string(x.device()), format);
 }
 
 }  // namespace
@@ -168,6 +170,7 @@ void set_printoptions(const PrintOptions& options) {
 std::string to_string(In x) {
   std::string out(kOpening);
   if (!x.defined()) return out + "undefined)";
+  if (is_quantized(x)) return "QuantizedTensor(" + describe(x) + ")";
   const Array all = example_of(x).whole();
   if (all.numel() == 0) {
     out += "[]";

@@ -16,11 +16,13 @@ class ArrayLaunch final : public ir::Launch {
       : device_(device), made_(made), operation_(operation) {}
 
   void* allocate(std::size_t i) override {
-    const auto& [shape, dtype, strides] = results[i];
+    const auto& [shape, dtype, strides, is_lasting] = results[i];
     if (operation_ != nullptr) check_shape(operation_, shape);
     const int64_t count = numel(shape);
     if (count >= kSmallElements) backend_for(device_, static_cast<double>(count));
-    Array& array = made_[i] = Array(Buffer::allocate(dtype, count, device_), shape);
+    Array& array = made_[i] =
+        Array(is_lasting && device_.is_cpu() ? Buffer::lasting(dtype, count) : Buffer::allocate(dtype, count, device_),
+              shape);
     if (!strides.empty()) array.layout.strides = strides;
     return array.buffer->memory();
   }

@@ -2,6 +2,7 @@
 
 #include "array/result_order.hpp"
 #include "primitives/common.hpp"
+#include "primitives/quantized/storage.hpp"
 #include "primitives/storage/view.hpp"
 
 namespace plait {
@@ -44,7 +45,10 @@ Tensor with_same_values(const char* name, In x, Tensor y) {
 
 Tensor copy_with_strides(In x, const Shape& strides) { return compute(Copy{strides}, x); }
 
-Tensor clone(In x) { return with_same_values("clone", x, compute(Copy{permuted_strides(example_of(x))}, x)); }
+Tensor clone(In x) {
+  if (is_encoded(x)) return detach(x);  // it can never change
+  return with_same_values("clone", x, compute(Copy{permuted_strides(example_of(x))}, x));
+}
 
 Tensor ordered_as(const Operands& operands, Tensor y) {
   const Array& array = example_of(y);
@@ -74,11 +78,14 @@ Tensor flip(In x, const Dims& dims) {
 
 Tensor Tensor::to(DType dtype) const {
   const DType own = example_of(*this).dtype();
+  if (dtype != own && is_encoded(*this)) return encoded_as(*this, dtype);
   return dtype == own ? *this : with_same_values("to", *this, elementwise("to", {Op::cast, own, dtype}, {*this}));
 }
 
 Tensor Tensor::to(Device device) const {
-  return device == example_of(*this).device() ? *this : with_same_values("to", *this, compute(Transfer{device}, *this));
+  if (device == example_of(*this).device()) return *this;
+  return is_encoded(*this) ? encoded_on(*this, device)
+                           : with_same_values("to", *this, compute(Transfer{device}, *this));
 }
 
 // The conversion runs on the CPU if either end is there, since the other device may lack one of the dtypes.

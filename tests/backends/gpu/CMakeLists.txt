@@ -28,7 +28,7 @@ plait_add_test(
   gpu_backend_test
   SOURCES device_test.cpp map_test.cpp matmul_test.cpp memory_test.cpp ops_test.cpp order_test.cpp reduce_test.cpp
           selection_test.cpp spoilage_test.cpp
-  LIBRARIES plait_cpu plait_cpu_inference plait_host plait_base ${CMAKE_DL_LIBS})
+  LIBRARIES plait_cpu plait_cpu_inference plait_cpu_quantized plait_host plait_base ${CMAKE_DL_LIBS})
 plait_collect_kernels(gpu_backend_test)
 foreach(plugin IN ITEMS cuda opencl)
   if(TARGET plait_${plugin})

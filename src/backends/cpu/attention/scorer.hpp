@@ -66,8 +66,8 @@ class Scorer {
   /// How many threads `products` matrix products for each head deserve.
   int workers(int products) const;
 
-  /// The elements that `read` needs for an operand of the query's dtype.
-  int64_t widened_size(int64_t rows, int64_t cols) const { return is_narrow ? rows * cols : 0; }
+  /// The elements that `read` needs for any operand but the mask.
+  int64_t widened_size(int64_t rows, int64_t cols) const { return is_half(p.key.access.dtype) ? rows * cols : 0; }
   /// A block of `from`: in place, or if that is in half precision widened into `space`.
   Matrix<T> read(const Stored& from, Range rows, Range cols, T* space) const;
 

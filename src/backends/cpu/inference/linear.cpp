@@ -10,8 +10,9 @@ bool suits_packing(const Product& product, bool is_layer) {
   // Fewer rows are bound by reading the weight, which dot products do where it lies. Those stay ahead for longer if
   // it is packed anew for each call.
   const int64_t least_rows = is_layer ? 8 : 24;
-  return product.m >= least_rows && product.n >= 2 * kMostLanes && product.a.strides[1] == 1 &&
-         std::max(product.m, product.n) * product.k >= kSmallElements && kernels() != nullptr;
+  return product.b.dtype == float32 && product.m >= least_rows && product.n >= 2 * kMostLanes &&
+         product.a.strides[1] == 1 && std::max(product.m, product.n) * product.k >= kSmallElements &&
+         kernels() != nullptr;
 }
 
 /// Returns false, having done nothing, unless the weight is packed or now deserves to be.

@@ -53,6 +53,11 @@ HWY_NOINLINE void dot_tile(const Block<T>& block, int64_t row, int64_t col) {
   const auto whole = [](V v) HWY_ATTR { return v; };
   int64_t p = 0;
   for (; p + kChains * N <= k; p += kChains * N) {
+    // One row is bound by reading b, whose rows are too short for the processor's own prefetcher.
+    if (C > kDotCols && p % (64 / sizeof(Stored)) == 0) {
+      PLAIT_UNROLLED
+      for (int c = 0; c < C; ++c) hwy::Prefetch(b + (C + c) * b_row + p);
+    }
     PLAIT_UNROLLED
     for (int chain = 0; chain < kChains; ++chain)
       add_products(a + p + chain * N, a_row, b + p + chain * N, b_row, sums[chain], whole);

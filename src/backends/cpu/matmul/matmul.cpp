@@ -37,7 +37,7 @@ Operand left_of(const Product& product, const Problem& p, int64_t item) {
 }
 
 Operand right_of(const Product& product, const Problem& p, int64_t item) {
-  return {start_of(product.b, product.batch, item, p.element_size), p.b_row, p.b_col, p.element_size};
+  return {start_of(product.b, product.batch, item, p.b_size), p.b_row, p.b_col, p.b_size};
 }
 
 /// Merges the batch dimensions and brings the product to the form that the kernels do best.
@@ -47,7 +47,16 @@ Problem simplify(Product& product) {
     operand.strides.pop_back();
     return stride;
   };
-  Problem p{1, product.m, product.n, product.k, 0, 0, 0, 0, static_cast<int64_t>(element_size(product.a.dtype))};
+  Problem p{1,
+            product.m,
+            product.n,
+            product.k,
+            0,
+            0,
+            0,
+            0,
+            static_cast<int64_t>(element_size(product.a.dtype)),
+            static_cast<int64_t>(element_size(product.b.dtype))};
   p.a_col = pop(product.a);
   p.a_row = pop(product.a);
   p.b_col = pop(product.b);
@@ -142,8 +151,8 @@ class Multiplication {
   }
 
   auto kernel() const {
-    if (!p_.widens() || plan_.pack_b) return plan_.dots ? kernels_.dots : kernels_.tiles;
-    const DType dtype = product_.a.dtype;
+    if (!p_.widens_b() || plan_.pack_b) return plan_.dots ? kernels_.dots : kernels_.tiles;
+    const DType dtype = product_.b.dtype;
     const NarrowKernels<T>& narrow = kernels_.narrow[dtype == float16 || p_.element_size == 1 ? 0 : 1];
     return plan_.dots ? narrow.dots : narrow.rows;
   }
@@ -161,7 +170,7 @@ class Multiplication {
       if (done + block.k == k) block.bias = bias;
       const Operand b_block = plan_.dots ? b.from(done, 0).transposed() : b.from(done, 0);
       if (plan_.pack_b) {
-        pack(b_block, plan_.dots ? n : block.k, plan_.dots ? block.k : n, packed_b);
+        pack(product_.b.dtype, b_block, plan_.dots ? n : block.k, plan_.dots ? block.k : n, packed_b);
         block.b = {packed_b.data, packed_b.row, packed_b.panel};
       } else {
         block.b = {b_block.as<T>().data, b_block.row, panel};
@@ -170,7 +179,7 @@ class Multiplication {
         block.m = std::min(plan_.strip_rows, m - row);
         block.c = c + row * c_row;
         if (plan_.pack_a) {
-          pack(a.from(row, done), block.m, block.k, packed_a);
+          pack(product_.a.dtype, a.from(row, done), block.m, block.k, packed_a);
           block.a = {packed_a.data, packed_a.row, 1};
         } else {
           block.a = a.from(row, done).as<T>();
@@ -180,9 +189,9 @@ class Multiplication {
     }
   }
 
-  void pack(Operand from, int64_t rows, int64_t cols, Panels<T> to) const {
+  void pack(DType dtype, Operand from, int64_t rows, int64_t cols, Panels<T> to) const {
     if constexpr (sizeof(T) == 4) {
-      if (p_.widens()) return widen_and_pack(kernels_, product_.a.dtype, from, rows, cols, to);
+      if (from.size < 4) return widen_and_pack(kernels_, dtype, from, rows, cols, to);
     }
     kernels_.pack(from.as<T>(), rows, cols, to);
   }
@@ -278,7 +287,7 @@ void multiply_tiny_batch(const Product& product, const Problem& p, const Kernels
 template <class T>
 [[gnu::noinline]] void multiply_in_general(Product& product, const Kernels<T>& kernels, const T* bias) {
   const Problem p = simplify(product);
-  if (std::max({p.m, p.n, p.k}) > kTiny || p.widens()) return Multiplication<T>(product, p, kernels, bias).run();
+  if (std::max({p.m, p.n, p.k}) > kTiny || p.widens_b()) return Multiplication<T>(product, p, kernels, bias).run();
   parallel_ranges(workers_for(p), p.batch,
                   [&](int, int64_t begin, int64_t end) { multiply_tiny_batch(product, p, kernels, bias, begin, end); });
 }
@@ -303,7 +312,7 @@ void multiply(Product& product, const T* bias = nullptr) {
   const auto& kernels = std::get<Kernels<T>>(kernel_table());
   tame_strides(product);
   if (!product.batch.empty() || std::max({product.m, product.n, product.k}) > kTiny ||
-      element_size(product.a.dtype) != sizeof(T))
+      element_size(product.b.dtype) != sizeof(T))
     return multiply_in_general(product, kernels, bias);
   const auto matrix = [](const Access& access) {
     return Matrix<T>{static_cast<const T*>(access.memory) + access.offset, access.strides[0], access.strides[1]};

@@ -8,7 +8,7 @@ class Epilogue;
 }
 
 /// As `Backend::matmul`, and adds `bias` to each finished row of sums. It has `n` elements of their type, and `n` is
-/// above 1.
+/// above 1. Beside an `a` of float32, `b` may be in half precision.
 void matmul_and_add(Product& product, const float* bias);
 void matmul_and_add(Product& product, const double* bias);
 

@@ -23,7 +23,12 @@ void widen(DType dtype, Operand from, int64_t rows, int64_t cols, T* to, int64_t
     from = {reinterpret_cast<const char*>(gathered), kPatch, 1, from.size};
   }
   const DenseLoop convert = loops.convert[dtype][compute_type(dtype)];
-  for (int64_t i = 0; i < rows; ++i) convert(to + i * to_row, from.from(i, 0).data, nullptr, cols);
+  for (int64_t i = 0; i < rows; ++i) {
+    // A patch's rows are too short for the processor's own prefetcher.
+    for (int64_t line = 0; cols == kPatch && line < kPatch * from.size; line += 64)
+      __builtin_prefetch(from.from(i, 2 * kPatch).data + line);
+    convert(to + i * to_row, from.from(i, 0).data, nullptr, cols);
+  }
 }
 
 }  // namespace

@@ -65,7 +65,7 @@ void choose_method(const Problem& p, Geometry geometry, Plan& plan) {
   const bool streams = far_rows && p.m <= 2 * kTileRows && !p.is_as_packed;
   if (streams) plan.depth = p.m <= 4 ? 8 : 16;
   // Each row of a would widen b again.
-  const bool widens_ahead = p.widens() && (p.m > 4 || p.n < geometry.lanes);
+  const bool widens_ahead = p.widens_b() && (p.m > 4 || p.n < geometry.lanes);
   plan.pack_b = widens_ahead || p.b_col != 1 || (far_rows && !streams);
   plan.pack_a = p.widens() || (p.a_col != 1 && !fits_l1(p.a_col));
 }

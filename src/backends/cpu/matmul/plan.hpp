@@ -12,13 +12,15 @@ namespace plait::cpu::gemm {
 struct Problem {
   int64_t batch, m, n, k;
   int64_t a_row, a_col, b_row, b_col;
-  int64_t element_size;
+  /// Of `a` and the result, and of `b`, which may be half precision beside float32.
+  int64_t element_size, b_size;
   bool has_addend = false;
   /// Whether the sums must have the bits that they get once `b` has been packed and kept.
   bool is_as_packed = false;
 
   int64_t sum_size() const { return widens() ? 4 : element_size; }
   bool widens() const { return element_size < 4; }
+  bool widens_b() const { return b_size < 4; }
   /// Whether finished sums wait in working memory, instead of being summed where they are to lie.
   bool stages_sums() const { return widens() || has_addend; }
 };
