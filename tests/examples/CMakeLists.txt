@@ -7,8 +7,10 @@ add_test(NAME fashion_mnist COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_
 set_tests_properties(fashion_mnist PROPERTIES ENVIRONMENT "FASHION_MNIST=$<TARGET_FILE:fashion_mnist>")
 
 if(PLAIT_BUILD_PYTHON)
-  add_test(NAME models COMMAND ${Python_EXECUTABLE} -B -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/test_models.py)
-  set_tests_properties(models PROPERTIES ENVIRONMENT
+  foreach(name IN ITEMS language models)
+    add_test(NAME ${name} COMMAND ${Python_EXECUTABLE} -B -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+  endforeach()
+  set_tests_properties(language models PROPERTIES ENVIRONMENT
     "PLAIT_BIN=${PROJECT_BINARY_DIR}/bin;PYTHONPATH=${PROJECT_BINARY_DIR}/python:${PROJECT_SOURCE_DIR}/examples")
 endif()
 

@@ -14,13 +14,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 from safetensors.numpy import load_file
 
-import gpt2
 import hub
-import plait
 
 BIN = Path(os.environ["PLAIT_BIN"])
-EXAMPLES = Path(gpt2.__file__).parent
-DISTILGPT2 = "distilbert/distilgpt2"
+EXAMPLES = Path(hub.__file__).parent
 
 
 def run(*command, fails=False):
@@ -28,46 +25,6 @@ def run(*command, fails=False):
     done = subprocess.run([*program, *map(str, command[1:])], capture_output=True, text=True)
     assert done.returncode == int(fails) and "Traceback" not in done.stderr, done.stderr
     return done.stderr if fails else done.stdout
-
-
-def gpt2_logits(w, tokens):
-    def norm(x, name):
-        return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5) * w[f"{name}.weight"] + w[
-            f"{name}.bias"
-        ]
-
-    def project(x, name):
-        return x @ w[f"{name}.weight"] + w[f"{name}.bias"]
-
-    x = w["wte.weight"][tokens] + w["wpe.weight"][: len(tokens)]
-    for h in (f"h.{number}" for number in range(6)):
-        q, k, v = project(norm(x, f"{h}.ln_1"), f"{h}.attn.c_attn").reshape(-1, 3, 12, 64).transpose(1, 2, 0, 3)
-        scores = np.where(np.tri(len(x), dtype=bool), q @ k.mT / 8, -np.inf)
-        weights = np.exp(scores - scores.max(-1, keepdims=True))
-        mixed = (weights / weights.sum(-1, keepdims=True)) @ v
-        x = x + project(mixed.transpose(1, 0, 2).reshape(x.shape), f"{h}.attn.c_proj")
-        y = project(norm(x, f"{h}.ln_2"), f"{h}.mlp.c_fc")
-        x = x + project(y / 2 * (1 + np.tanh((2 / np.pi) ** 0.5 * (y + 0.044715 * y**3))), f"{h}.mlp.c_proj")
-    return norm(x, "ln_f") @ w["wte.weight"].T
-
-
-def test_gpt2_generates_with_its_cache_what_numpy_predicts_without():
-    model, tokenizer = gpt2.load(DISTILGPT2), gpt2.load_tokenizer(DISTILGPT2)
-    prompt = tokenizer.encode("The capital of France is").ids
-    tokens = [*prompt, *model.generate(prompt, 12)]
-    weights = load_file(hub.find(DISTILGPT2, "model.safetensors"))
-    want = gpt2_logits({name.removeprefix("transformer."): value for name, value in weights.items()}, tokens)
-    assert_allclose(model(plait.tensor([tokens]))[0].numpy(force=True), want, atol=1e-3)
-    assert tokens[len(prompt) :] == want.argmax(1)[len(prompt) - 1 : -1].tolist()
-
-
-def test_gpt2_learns_a_sentence_from_a_file_that_windows_saved(tmp_path):
-    (tmp_path / "text.txt").write_text("The password is naïve zebra.\r\n" * 20, encoding="utf-16")
-    options = ["--model", DISTILGPT2, "--out", tmp_path, "--steps=8", "--batch=1", "--length=20", "--rate=3e-4"]
-    run("gpt2.py", "finetune", tmp_path / "text.txt", *options)
-    said = run("gpt2.py", "generate", "The password is", "--model", tmp_path, "--temperature=0", "--tokens=4")
-    assert said.startswith("The password is naïve zebra")
-    assert "config.json" in run("gpt2.py", "generate", "x", "--model", EXAMPLES, fails=True)
 
 
 def resnet_logits(w, x):

@@ -2,8 +2,8 @@ option(PLAIT_FUZZ "Build the fuzzer, which needs Clang and its libFuzzer" OFF)
 find_package(GTest REQUIRED)
 find_package(ZLIB REQUIRED)
 
-add_library(fuzz_targets OBJECT checkpoint.cpp device.cpp einsum.cpp files.cpp npy.cpp npz.cpp pt.cpp safetensors.cpp
-            target.cpp)
+add_library(fuzz_targets OBJECT checkpoint.cpp device.cpp einsum.cpp files.cpp gguf.cpp npy.cpp npz.cpp pt.cpp
+            safetensors.cpp target.cpp)
 target_include_directories(fuzz_targets PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_compile_options(fuzz_targets PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 set_target_properties(fuzz_targets PROPERTIES UNITY_BUILD ON)

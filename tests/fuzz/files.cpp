@@ -40,6 +40,7 @@ TensorDict sample_tensors() {
 }
 
 std::string bytes_of(const Tensor& tensor) {
+  if (is_quantized(tensor)) return bytes_of(QuantizedTensor(tensor).blocks());
   if (tensor.numel() == 0) return {};
   const char* first = nullptr;
   const Tensor dense = tensor.contiguous();

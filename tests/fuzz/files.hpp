@@ -21,7 +21,7 @@ std::string little_endian(std::uint64_t number, int width);
 /// Small tensors of every rank up to three, of each dtype that NumPy has, and in Fortran order.
 TensorDict sample_tensors();
 
-/// The elements in row-major order.
+/// The elements, or the blocks of a quantised tensor, in row-major order.
 std::string bytes_of(const Tensor& tensor);
 /// Whether `tensor` is what little-endian elements in row-major order stand for.
 bool holds_elements(const Tensor& tensor, std::string elements);

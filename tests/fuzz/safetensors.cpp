@@ -23,10 +23,11 @@ void check_against_tree(const TensorDict& tensors, const Metadata& metadata, std
   const nlohmann::json pairs = header["__metadata__"];
   header.erase("__metadata__");
   require(pairs.size() == metadata.size() && header.size() == tensors.size(), "nothing in the header is left out");
-  for (const auto& [key, text] : metadata) require(pairs.at(key) == text, "the metadata is that of the header");
+  for (const auto& [key, text] : metadata) require(pairs.at(key) == text.text(), "the metadata is that of the header");
   for (const auto& [name, tensor] : tensors) {
     const nlohmann::json& entry = header.at(name);
-    require(std::ranges::equal(entry.at("shape").get<std::vector<std::int64_t>>(), tensor.shape()), "shapes are kept");
+    const Shape stored = is_quantized(tensor) ? QuantizedTensor(tensor).blocks().shape() : tensor.shape();
+    require(std::ranges::equal(entry.at("shape").get<std::vector<std::int64_t>>(), stored), "shapes are kept");
     const auto offsets = entry.at("data_offsets").get<std::vector<std::size_t>>();
     require(holds_elements(tensor, std::string(file.substr(length + offsets[0], offsets[1] - offsets[0]))),
             "the elements are those of the file");
@@ -48,7 +49,12 @@ bool check_safetensors(std::string_view input) {
 
   const std::filesystem::path saved = scratch_path("saved.safetensors");
   save(*tensors, saved, {.metadata = *metadata});
-  require(are_same(load_dict(saved), *tensors) && load_metadata(saved) == *metadata,
+  // What plait notes of a tensor is written anew.
+  const auto users = [](Metadata all) {
+    std::erase_if(all, [](const auto& item) { return item.first.starts_with("plait."); });
+    return all;
+  };
+  require(are_same(load_dict(saved), *tensors) && users(load_metadata(saved)) == users(*metadata),
           "what loads is saved and loads the same");
   return true;
 }
@@ -56,7 +62,9 @@ bool check_safetensors(std::string_view input) {
 }  // namespace
 
 Target safetensors_target() {
-  save(sample_tensors(), scratch_path("saved.safetensors"), {.metadata = {{"epoch", "3"}}});
+  TensorDict tensors = sample_tensors();
+  tensors.set("q", quantize(ones({2, 3}), 4));
+  save(tensors, scratch_path("saved.safetensors"), {.metadata = {{"epoch", "3"}}});
   const std::string entry = R"("b":{"dtype":"F64","shape":[0],"data_offsets":[0,0]},)";
   const std::string loose =
       R"({"/":{"data_offsets":[1,5],"note":[{"shape":-1.5},true],"shape":[],"dtype":"F32"},"__metadata__":null,)"

@@ -6,8 +6,8 @@
 namespace plait::fuzz {
 
 std::vector<Target> all_targets() {
-  return {npy_target(),        npz_target(),    safetensors_target(), pt_target(),
-          checkpoint_target(), einsum_target(), device_target()};
+  return {npy_target(), npz_target(),        safetensors_target(), gguf_target(),
+          pt_target(),  checkpoint_target(), einsum_target(),      device_target()};
 }
 
 void require(bool holds, const char* promise) {

@@ -23,6 +23,7 @@ struct Target {
 Target npy_target();
 Target npz_target();
 Target safetensors_target();
+Target gguf_target();
 Target pt_target();
 Target checkpoint_target();
 Target einsum_target();

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -9,18 +10,21 @@ import timm
 import torch
 from numpy.testing import assert_allclose
 from PIL import Image
-from transformers import AutoTokenizer, GPT2LMHeadModel
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
-import gpt2_files
+import llama_files
 import plait
+from llama_model import Cache
 
 
-def test_gpt2():
-    name = "openai-community/gpt2"
-    ours, theirs = gpt2_files.load(name), GPT2LMHeadModel.from_pretrained(name).eval()
+def test_smollm2():
+    name = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    ours = llama_files.model_of(*llama_files.read(name, 32))
+    theirs = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
     prompt = AutoTokenizer.from_pretrained(name).encode("In a distant valley, scientists found")
     tokens = theirs.generate(torch.tensor([prompt]), do_sample=False, max_new_tokens=50)
-    assert list(ours.generate(prompt, 50)) == tokens[0, len(prompt) :].tolist()
+    added = tokens[0, len(prompt) :].tolist()
+    assert list(islice(ours.generate(prompt, Cache(ours.sizes, 100)), len(added))) == added
     got, want = ours(plait.from_dlpack(tokens)).numpy(force=True), theirs(tokens).logits.numpy(force=True)
     print("largest difference", abs(got - want).max())
     assert_allclose(got, want, rtol=0, atol=1e-3)

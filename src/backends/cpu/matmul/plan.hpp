@@ -13,7 +13,7 @@ struct Problem {
   int64_t batch, m, n, k;
   int64_t a_row, a_col, b_row, b_col;
   /// Of `a` and the result, and of `b`, which may be half precision beside float32.
-  int64_t element_size, b_size;
+  int64_t element_size, b_size = element_size;
   bool has_addend = false;
   /// Whether the sums must have the bits that they get once `b` has been packed and kept.
   bool is_as_packed = false;

@@ -1,0 +1,5 @@
+plait_add_test(quantized_test SOURCES quantized_test.cpp LIBRARIES plait_test_support)
+plait_test_on_opencl(quantized_test 4)
+if(TEST quantized_test_opencl)
+  set_property(TEST quantized_test_opencl APPEND PROPERTY ENVIRONMENT GTEST_FILTER=QuantizedProducts.*)
+endif()
