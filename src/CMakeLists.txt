@@ -13,8 +13,8 @@ add_library(plait_objects INTERFACE)
 plait_add_part(plait_base SOURCES core/dtypes.cpp core/layout.cpp core/names.cpp ir/backend.cpp ir/program.cpp
                runtime/signals.cpp LIBRARIES ${CMAKE_DL_LIBS})
 
-plait_add_part(plait_host SOURCES runtime/control_groups.cpp runtime/lasting_memory.cpp runtime/memory.cpp
-               runtime/own_thread.cpp runtime/packed_weights.cpp runtime/processors.cpp runtime/ranges.cpp
+plait_add_part(plait_host SOURCES runtime/control_groups.cpp runtime/lasting_memory.cpp runtime/long_work.cpp
+               runtime/memory.cpp runtime/own_thread.cpp runtime/packed_weights.cpp runtime/processors.cpp runtime/ranges.cpp
                runtime/spin_lock.cpp runtime/threads.cpp)
 set_source_files_properties(runtime/control_groups.cpp PROPERTIES COMPILE_OPTIONS ${plait_small_code})
 
@@ -39,7 +39,7 @@ function(plait_add_rare name)
 endfunction()
 
 plait_add_front(plait_arrays
-  runtime/blocks.cpp runtime/in_turn.cpp runtime/long_work.cpp runtime/plugins.cpp
+  runtime/blocks.cpp runtime/in_turn.cpp runtime/plugins.cpp
   backends/meta.cpp backends/registry.cpp backends/settings.cpp array/batch.cpp array/buffer.cpp
   array/result_order.cpp fusion/defer.cpp fusion/direct.cpp fusion/emit.cpp fusion/emit_nodes.cpp fusion/graph.cpp
   fusion/map.cpp fusion/pass.cpp fusion/pinned.cpp fusion/producer.cpp fusion/product_pass.cpp fusion/reduce.cpp

@@ -5,7 +5,7 @@
 #include <iosfwd>
 #include <map>
 #include <string>
-#include <utility>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -21,6 +21,7 @@ class PLAIT_API MetadataValue {
   using Variant = std::variant<std::string, bool, std::int64_t, std::uint64_t, double, List>;
 
   MetadataValue(std::string text = {});
+  MetadataValue(std::string_view text);
   MetadataValue(const char* text);
   MetadataValue(List values);
   template <std::integral T>

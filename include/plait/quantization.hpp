@@ -3,17 +3,11 @@
 // Weights in a few bits each, in the block formats of GGUF files. docs/quantization.md describes them.
 
 #include <cstdint>
-#include <string>
 
+#include <plait/block_format.hpp>
 #include <plait/tensor.hpp>
 
 namespace plait {
-
-/// How the rows of a quantised tensor are stored. More may be added at the end.
-enum class BlockFormat : std::uint8_t { q4_0, q4_1, q5_0, q5_1, q8_0, q2_k, q3_k, q4_k, q5_k, q6_k, iq4_nl };
-
-/// GGUF's name for it, such as "Q4_0".
-[[nodiscard]] PLAIT_API std::string to_string(BlockFormat format);
 
 /// A floating tensor whose elements are encoded, and never change. As a Tensor it can lie in a TensorDict or a module,
 /// be moved, converted, cut into whole rows and saved, and be the weight of `linear` and `embedding`. Whatever else

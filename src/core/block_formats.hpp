@@ -9,7 +9,7 @@
 #include <array>
 #include <string_view>
 
-#include <plait/quantization.hpp>
+#include <plait/block_format.hpp>
 
 #include "core/rounding.hpp"
 

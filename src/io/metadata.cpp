@@ -32,6 +32,7 @@ std::string shown(const MetadataValue& value) {
 }  // namespace
 
 MetadataValue::MetadataValue(std::string text) : value_(std::move(text)) {}
+MetadataValue::MetadataValue(std::string_view text) : value_(std::string(text)) {}
 MetadataValue::MetadataValue(const char* text) : value_(std::string(text)) {}
 MetadataValue::MetadataValue(List values) : value_(std::move(values)) {}
 MetadataValue::MetadataValue(double number) : value_(number) {}

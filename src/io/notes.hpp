@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include <plait/metadata.hpp>
+#include <plait/quantization.hpp>
 
 #include "core/block_formats.hpp"
 

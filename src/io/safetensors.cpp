@@ -120,8 +120,9 @@ void write_safetensors(Output& file, const TensorDict& given, const Metadata& gi
   std::erase_if(metadata, [](const auto& item) { return is_note(item.first); });
   for (const auto& [key, value] : metadata)
     if (!std::holds_alternative<std::string>(value.variant()))
-      fail<TypeError>("save: the value of '{}' in the metadata must be text; only .gguf holds numbers and lists",
-                      excerpt(key));
+      fail<TypeError>(
+          "save: the value of '{}' in the metadata must be a string; only .gguf holds integers, floats and lists",
+          excerpt(key));
   TensorDict tensors;
   for (const auto& [name, tensor] : given) tensors.set(name, with_notes(name, tensor, metadata));
   const auto items = tensors.begin();

@@ -4,8 +4,9 @@
 // each input, their list `kInputs`, and a `kName` that no other has. No list of all descriptors exists, so a new one
 // concerns only those who serve it.
 //
-// No input of a descriptor is empty unless it has `kTakesEmpty`, and no result shares memory with an input. Each kernel
-// has a twin that is composed of other operations, and runs wherever the backend declines.
+// No input of a descriptor is empty unless it has `kTakesEmpty`, and no result shares memory with an input. Unless its
+// descriptor says that it must be taken, a kernel has a twin that is composed of other operations, and runs wherever
+// the backend declines.
 
 #include <array>
 #include <span>

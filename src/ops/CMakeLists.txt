@@ -61,7 +61,7 @@ plait_add_rare(plait_statistics
   moments.cpp
   order_statistics.cpp
   running.cpp)
-plait_add_rare(plait_segments functional/grouped_product.cpp hash.cpp quantize.cpp segments.cpp windows.cpp)
+plait_add_rare(plait_segments functional/grouped_product.cpp hash.cpp segments.cpp windows.cpp)
 plait_add_rare(plait_sequence_functional functional/ctc.cpp functional/embedding_bag.cpp)
 
 plait_add_front(plait_functional

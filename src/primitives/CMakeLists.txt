@@ -26,7 +26,8 @@ plait_add_front(plait_primitives
   support/arguments.cpp
   support/slabs.cpp)
 
-plait_add_rare(plait_quantized_primitives layers/rotary.cpp quantized/layers.cpp quantized/storage.cpp)
+plait_add_rare(plait_quantized_primitives layers/rotary.cpp quantized/layers.cpp quantized/quantize.cpp
+               quantized/storage.cpp)
 plait_add_rare(plait_host_primitives host/dlpack.cpp host/print.cpp)
 plait_add_rare(plait_indexed_writes selection/masked_scatter.cpp selection/scatter_reduce.cpp storage/metadata.cpp)
 

@@ -11,6 +11,7 @@
 #include <plait/plait.hpp>
 
 #include "backends/cpu/inference/kernels.hpp"
+#include "backends/cpu/quantized/kernels.hpp"
 #include "kernels/wrapped_backend.hpp"
 
 namespace plait::test {
@@ -35,6 +36,13 @@ const Row kRows[] = {
     {{"biased_product"},
      {{5, 2, 7}, {6, 7}, {6}},
      [](Inputs x) { return F::linear(x[0].transpose(0, 1), x[1], x[2]); }},
+    // Signs are as exact in 8 bits as they are in the twin.
+    {{"quantized_product", "interleave_blocks"},
+     {{5, 40}, {20, 40}, {20}},
+     [](Inputs x) { return F::linear(sign(x[0].detach()), quantize(x[1]), x[2]); }},
+    {{"rotary_embedding"},
+     {{2, 3, 8}, {3, 4}, {3, 4}},
+     [](Inputs x) { return F::rotary_embedding(x[0].detach(), x[1].detach(), x[2].detach()); }},
     {{"added_product"},
      {{730, 730}, {730, 2}, {2, 730}},
      [](Inputs x) { return addmm(x[0], x[1], x[2], {.beta = 0.5, .alpha = 2}); }},
@@ -285,14 +293,20 @@ struct Watched {
   }
 };
 
+/// These are held against the gguf package, in the Python tests.
+const std::set<std::string> kWithoutTwins{"dequantize", "deinterleave_blocks"};
+
 TEST(Twins, EachKernelAgreesWithItsTwin) {
   for (const Row& row : kRows) {
     SCOPED_TRACE("row " + std::to_string(&row - kRows) + ", " + row.kernels[0]);
     if (row.kernels[0] == std::string_view("pixel_convolution") && cpu::inference::kernels() == nullptr) continue;
+    if (row.kernels[0] == std::string_view("quantized_product") && cpu::quantized::kernel_sets()[0] == nullptr)
+      continue;
     std::list<Watched> offered;
     bool declines = false;
     const WrappedBackend backend(Device(), [&](const ir::Request& request, Backend& inner) {
-      const ir::Kernel kernel = declines ? ir::Kernel() : inner.kernel_for(request);
+      const ir::Kernel kernel =
+          declines && !kWithoutTwins.contains(request.name) ? ir::Kernel() : inner.kernel_for(request);
       if (!kernel) return kernel;
       offered.push_back({request.name, kernel});
       return ir::Kernel{Watched::run, kernel.needs, &offered.back()};
@@ -321,7 +335,7 @@ TEST(Twins, EachDescriptorHasARow) {
       if (mark != std::string::npos) declared.insert(line.substr(0, line.rfind('"')).substr(mark + kMark.size()));
     }
   }
-  std::set<std::string> tested;
+  std::set<std::string> tested = kWithoutTwins;
   for (const Row& row : kRows) tested.insert(row.kernels.begin(), row.kernels.end());
   EXPECT_EQ(declared, std::multiset(tested.begin(), tested.end()));
 }

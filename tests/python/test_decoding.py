@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 import plait
 
 F = plait.nn.functional
+FUNCTIONS = "rotary_embedding"
 rng = np.random.default_rng(0)
 
 

@@ -24,8 +24,6 @@ constexpr FormatSizes kFormats[] = {{q4_0, 32, 18},   {q4_1, 32, 20},   {q5_0, 3
                                     {q8_0, 32, 34},   {q2_k, 256, 84},  {q3_k, 256, 110}, {q4_k, 256, 144},
                                     {q5_k, 256, 176}, {q6_k, 256, 210}, {iq4_nl, 32, 18}};
 
-const TensorOptions kOnCpu{.device = Device()};
-
 /// On the CPU. Wherever a block has a float16, its high byte keeps that finite.
 QuantizedTensor random_blocks(const FormatSizes& sizes, int64_t rows, int64_t columns) {
   const int64_t count = (columns + sizes.length - 1) / sizes.length;
@@ -35,7 +33,7 @@ QuantizedTensor random_blocks(const FormatSizes& sizes, int64_t rows, int64_t co
   return QuantizedTensor::from_blocks(bytes.flatten(1), sizes.format, {rows, columns});
 }
 
-Tensor drawn(const Shape& shape) { return randn(shape, kOnCpu); }
+Tensor drawn(const Shape& shape) { return randn(shape, {.device = Device()}); }
 Tensor there(const Tensor& x) { return x.to(test_device()); }
 Tensor exactly(const Tensor& x) { return x.detach().cpu().to(float64); }
 
@@ -86,8 +84,7 @@ TEST(Quantized, GivesTheGradientsOfTheDecodedWeight) {
 
 TEST(Quantized, LooksUpRowsBeforeAndAfterAProduct) {
   const QuantizedTensor table = quantize(there(drawn({40, 50})));
-  const Tensor places = there(tensor({39, 0, 17, 17}, kOnCpu)).view({2, 2}),
-               want = F::embedding(places, table.dequantize());
+  const Tensor places = tensor({39, 0, 17, 17}).view({2, 2}), want = F::embedding(places, table.dequantize());
   for (int products = 0; products < 2; ++products) {
     expect(equal(F::embedding(places, table), want));
     EXPECT_ERROR(IndexError, F::embedding(places + 1, table).cpu(), "embedding", "40");
@@ -169,7 +166,7 @@ TEST(Quantized, MetadataKeepsItsTypes) {
   EXPECT_EQ((std::ostringstream() << loaded.at("text") << loaded.at("lists")).str(), R"(é[[1, 2], ["a"]])");
   EXPECT_ERROR(TypeError, loaded.at("real").integer(), "a float");
   EXPECT_ERROR(TypeError, save(TensorDict{}, file, {.metadata = metadata, .format = FileFormat::safetensors}),
-               "must be text");
+               "must be a string");
 }
 
 }  // namespace

@@ -5,6 +5,8 @@
 
 #include <memory>
 
+#include <plait/quantization.hpp>
+
 #include "array/encoded.hpp"
 #include "ir/descriptors/quantized.hpp"
 #include "primitives/common.hpp"
