@@ -63,7 +63,7 @@ void set_anomaly_mode(bool on, bool check_nan) {
 }
 
 bool has_nan(const Array& x) {
-  if (!is_floating_point(x.dtype()) || x.numel() == 0 || x.device().is_meta()) return false;
+  if (!is_floating_point(x.dtype()) || x.numel() == 0 || x.device().is_meta() || x.buffer->is_encoded()) return false;
   evaluate(*x.buffer);
   const Argument twice[] = {{&x, {}}, {&x, {}}};
   const Array marks = map("isnan", {Op::ne, x.dtype(), bool_}, twice);

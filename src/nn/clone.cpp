@@ -136,6 +136,7 @@ void Cloning::Work::add_tree(ModuleState& top) {
     for (const Slot& slot : source.slots) {
       Slot& twin = clone.slots.emplace_back(slot.name, slot.role);
       twin.takes_quantized = slot.takes_quantized;
+      twin.trains = slot.trains;
       if (slot.tensor.defined()) twin.tensor = twins.at(identity_of(slot.tensor)).tensor;
       if (!frozen_unawares.contains(&slot)) twin.accept();
       anchors[address_of(&slot.tensor)] = {address_of(&slot.tensor), address_of(&twin.tensor), sizeof(Tensor)};

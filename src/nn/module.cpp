@@ -214,6 +214,8 @@ void Module::requires_grad_(Flag requires_grad) const {
     slot.tensor.requires_grad_(requires_grad);
     slot.accept();
   });
+  for (ModuleState* state : state_->tree())
+    for (Slot& slot : state->slots) slot.trains = requires_grad;
 }
 
 void Module::zero_grad() const {

@@ -36,6 +36,8 @@ class Slot {
   Role role;
   /// Whether its layer can do with a quantised tensor.
   bool takes_quantized = false;
+  /// While it has one, whether a floating tensor in its place would require a gradient.
+  bool trains = false;
   /// The calls of `functional_call` that have replaced `tensor` for now.
   int substitutions = 0;
 

@@ -26,9 +26,13 @@ QuantizableWeights::QuantizableWeights(ModuleState& model) {
 bool QuantizableWeights::has(In weight) const { return holders_.contains(identity_of(weight)); }
 
 void QuantizableWeights::replace(In weight, In data) const {
+  const std::vector<Slot*>& holders = holders_.at(identity_of(weight));
+  const bool trains = is_quantized(weight) ? holders[0]->trains : weight.requires_grad();
   weight.requires_grad_(false).zero_grad();
   weight.set_data(data);
-  for (Slot* slot : holders_.at(identity_of(weight))) {
+  weight.requires_grad_(trains && !is_quantized(data));
+  for (Slot* slot : holders) {
+    slot->trains = trains;
     slot->role = is_quantized(data) ? Slot::Role::buffer : Slot::Role::parameter;
     slot->accept();
   }

@@ -15,7 +15,7 @@ class QuantizableWeights {
   explicit QuantizableWeights(ModuleState& model);
 
   bool has(const Tensor& weight) const;
-  /// Gives one of them other `data`. It is then a buffer if that is quantised, and otherwise a frozen parameter.
+  /// Gives one of them other `data`. It is then a buffer if that is quantised, and otherwise a parameter.
   void replace(const Tensor& weight, const Tensor& data) const;
 
  private:

@@ -79,9 +79,9 @@ def test_eight_bits_change_the_predictions_little(tokens, logits):
 
 
 def test_a_sentencepiece_vocabulary_joins_by_score_and_falls_back_to_bytes():
-    pieces = ["<unk>", "<s>", "</s>", "<0xC3>", "<0xA9>", "▁", "a", "b", "c", "ab", "bc", "▁a"]
-    own = {"model": "llama", "tokens": pieces, "token_type": [2, 3, 3, 6, 6] + [1] * 7, "bos_token_id": 1}
-    own |= {"eos_token_id": 2, "scores": [0.0] * 9 + [-2.0, -1.0, -3.0]}
+    pieces = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256)), "▁", "a", "b", "c", "ab", "bc", "▁a"]
+    own = {"model": "llama", "tokens": pieces, "token_type": [2, 3, 3] + [6] * 256 + [1] * 7, "bos_token_id": 1}
+    own |= {"eos_token_id": 2, "scores": [0.0] * 263 + [-2.0, -1.0, -3.0]}
     text = Text({f"tokenizer.ggml.{key}": value for key, value in own.items()})
     got = text.encode("abc é</s>")
     assert [pieces[i] for i in got] == ["<s>", "▁a", "bc", "▁", "<0xC3>", "<0xA9>", "</s>"]

@@ -39,7 +39,7 @@ const Row kRows[] = {
     // Signs are as exact in 8 bits as they are in the twin.
     {{"quantized_product", "interleave_blocks"},
      {{5, 40}, {20, 40}, {20}},
-     [](Inputs x) { return F::linear(sign(x[0].detach()), quantize(x[1]), x[2]); }},
+     [](Inputs x) { return F::linear(sign(x[0].detach()), quantize(x[1]), x[2].detach()); }},
     {{"rotary_embedding"},
      {{2, 3, 8}, {3, 4}, {3, 4}},
      [](Inputs x) { return F::rotary_embedding(x[0].detach(), x[1].detach(), x[2].detach()); }},

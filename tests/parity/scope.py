@@ -37,9 +37,9 @@ REASONS = SUBJECTS | {
         compile compiler export fx jit onnx package nativert cond while_loop fork wait futures sym_* Sym[BFI]* parse_*
         import_ir_module* merge_type_from_type_comment unify_type_list JITException
     """,
-    "There are no quantised tensors, and no integers or floats of under a byte.": """
-        ao quantization quantize* dequantize fake_quantize_* q_* qint* quint* qscheme Q*Storage per_channel_*
-        per_tensor_* int_repr is_quantized empty_quantized choose_qparams_optimized fused_moving_avg_obs_fake_quant
+    "plait has [quantised weights](quantization.md) of its own, and no dtypes of under a byte.": """
+        ao quantization quantize_* quantized_* fake_quantize_* q_* qint* quint* qscheme Q*Storage per_channel_*
+        per_tensor_* int_repr empty_quantized choose_qparams_optimized fused_moving_avg_obs_fake_quant
         fbgemm_* bit bits* int[1-7] uint[1-7] float4_* float8_e8m0fnu nn.intrinsic nn.qat nn.quantizable nn.quantized
         nn.functional.scaled_*mm nn.functional.ScalingType nn.functional.SwizzleType
     """,

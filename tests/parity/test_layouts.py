@@ -109,6 +109,7 @@ CODES = """
     x[1].data_ptr() - x.data_ptr(), x[1].untyped_storage().data_ptr() == x.const_data_ptr(), x[:0].data_ptr()
     x.is_sparse, x.is_sparse_csr, x.is_quantized, x.is_nested, x.is_mkldnn, x.is_meta, x.is_mps, x.is_xpu, x.is_xla
     x.is_ipu, x.is_maia, x.is_mtia, x.is_vulkan, x.is_complex(), x.is_conj(), x.is_neg(), x.is_distributed()
+    x.dequantize(), xp.dequantize(x.half())
     x.is_pinned(), hasattr(x, "pin_memory"), complex(x[0, 0, 2])
     m.t().apply_(lambda a: a * a), m.map_(m[0].clone(), max), m.map2_(m + 1, m + 2, lambda a, b, c: a + b * c)
     type(m.as_subclass(type("Sub", (xp.Tensor,), {}))).__name__

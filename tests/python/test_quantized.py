@@ -63,6 +63,7 @@ def test_zeros_and_tiny_weights_give_no_nan_and_what_cannot_be_rounded_is_refuse
         for wrong in (plait.nan, plait.inf, -1e7):
             with pytest.raises(plait.ValueError, match="finite"):
                 plait.quantize(plait.tensor([1.0, wrong]), bits)
+        assert plait.quantize(plait.tensor([65504.0, -65504.0]).half(), bits).dequantize().isfinite().all()
     with pytest.raises(plait.TypeError, match="int64"):
         plait.quantize(plait.arange(3))
 
@@ -77,7 +78,7 @@ def test_activations_of_any_size_stay_in_their_own_rows(rows):
         x = normal(rows + 1, 256)
         x[0, 77] = flaw
         y = F.linear(plait.tensor(x), weight)
-        assert not y[0].isfinite().any()
+        assert y[0].isnan().all()
         assert_product(y[1:], x[1:], w)
 
 
@@ -228,10 +229,27 @@ def test_a_layer_is_quantised_after_loading_just_if_the_state_is(is_hooked, lack
         model.load_state_dict({name: x for name, x in state.items() if name != lacking})
         assert model.head.weight is model.table.weight and model.head.weight.is_quantized == (state is not floats)
         assert plait.allclose(model(TOKENS), want, atol=1e-4)
+    assert all(x.requires_grad for x in model.parameters())
+    nn.quantize(model).requires_grad_(False).load_state_dict(floats)
+    assert not any(x.requires_grad for x in model.parameters())
+    model.load_state_dict(floats | {"table.weight": plait.quantize(plait.zeros(30, 40))})
+    assert plait.equal(model.table.weight, floats["head.weight"])  # the last name wins
     with plait.device("meta"):
         empty = Tied()
     empty.load_state_dict(original.state_dict(), assign=True)
     assert plait.equal(empty(TOKENS), original(TOKENS))
+
+
+def test_anomaly_mode_and_averaging_pass_over_quantised_weights():
+    with plait.autograd.detect_anomaly():
+        model = nn.quantize(nn.Linear(40, 3)).half()
+        assert model(plait.full((40,), plait.nan).half()).isnan().all()
+    for use_buffers in (False, True):
+        average = plait.optim.swa_utils.AveragedModel(model, use_buffers=use_buffers)
+        for value in (1, 3):
+            nn.init.constant_(model.bias, value)
+            average.update_parameters(model)
+        assert average.module.bias.tolist() == [2, 2, 2] and average.module.weight.is_quantized
 
 
 def test_adapters_train_over_a_quantised_base():
@@ -260,6 +278,21 @@ def test_float32_activations_take_a_half_precision_weight(dtype):
     _, tangent = plait.func.jvp(F.linear, (x, weight), (x, weight))
     assert_allclose(read(tangent), 2 * read(x) @ read(weight).T, atol=1e-4)
     assert_allclose(read(plait.vmap(F.linear, (0, None))(x, weight)), read(x) @ read(weight).T, atol=1e-4)
+
+
+def test_a_mixed_product_takes_any_strides():
+    rng = np.random.default_rng(0)
+
+    def laid_out(rows, columns):
+        x = plait.tensor(rng.integers(-3, 4, (2 * rows, 2 * columns)), dtype=plait.float32)
+        part = np.s_[::2, ::2] if rng.random() < 0.3 else np.s_[:rows, :columns]
+        return x if rng.random() < 0.5 else x.t().contiguous().t(), part
+
+    for _ in range(300):
+        m, n, k = (int(rng.choice(sizes)) for sizes in ([1, 2, 3, 4, 5, 13, 70], [1, 2, 30, 150], [1, 7, 31, 64, 600]))
+        (x, rows), (w, part) = laid_out(m, k), laid_out(n, k)
+        weight = w.to(plait.half if rng.random() < 0.5 else plait.bfloat16)[part]
+        assert_array_equal(read(F.linear(x[rows], weight)), read(x[rows]) @ read(weight).T)
 
 
 @pytest.mark.parametrize("rows", [1, 64])

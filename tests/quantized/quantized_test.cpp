@@ -63,7 +63,7 @@ TEST(QuantizedProducts, DecodeAndMultiplyInEveryFormat) {
 
 TEST(QuantizedProducts, TakeHalfPrecisionWeightsAsTheyLie) {
   for (const DType dtype : {float16, bfloat16}) {
-    if (on_gpu() && !is_sampled("weights of " + to_string(dtype))) continue;
+    if (dtype == bfloat16 && !is_sampled("weights of bfloat16")) continue;
     for (const Shape& sizes : {Shape{1, 70, 130}, {3, 2, 5}, {5, 33, 2100}, {67, 130, 300}, {40, 1, 64}}) {
       const Tensor x = drawn({sizes[0], sizes[2]}), weight = drawn({sizes[1], sizes[2]}).to(dtype),
                    bias = drawn({sizes[1]});
@@ -145,7 +145,7 @@ TEST(Quantized, ModelsKeepTheirTiesAndSaveAndLoadWhole) {
     expect(is_quantized(other.head.weight) && equal(other(tokens), after));
   }
   model.load_state_dict(floats);
-  expect(!is_quantized(model.head.weight) && model.buffers().empty() &&
+  expect(!is_quantized(model.head.weight) && model.head.weight.requires_grad() && model.buffers().empty() &&
          allclose(model(tokens), before, {.atol = 1e-4}));
 }
 

@@ -41,6 +41,11 @@ def as_weight(data: Tensor) -> Tensor:
 
 def put_weight(module: Any, name: str, weight: Tensor) -> None:
     """A quantised weight is a buffer, so that code which goes through a model's parameters never meets it."""
+    requires_grad = vars(module).setdefault("_requires_grad_unless_quantized", {})
+    if isinstance(old := getattr(module, name), Parameter):
+        requires_grad[name] = old.requires_grad
+    if isinstance(weight, Parameter):
+        weight.requires_grad = requires_grad.pop(name, False)
     delattr(module, name)
     (module.register_parameter if isinstance(weight, Parameter) else module.register_buffer)(name, weight)
 

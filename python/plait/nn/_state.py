@@ -134,7 +134,7 @@ class _Stateful:
                 continue
             source = _as_tensor(key, as_argument(state[key]))
             load: Callable[..., None] = _assign if assign else _copy
-            if source.is_quantized or target.is_quantized:
+            if _WEIGHTS in metadata or source.is_quantized or target.is_quantized:
                 load = functools.partial(_load_quantized, metadata.get(_WEIGHTS) or QuantizableWeights(self), assign)
             if is_lazy(source):
                 if not is_lazy(target):
@@ -322,7 +322,11 @@ def _assign(module: _Stateful, name: str, target: Tensor, source: Tensor) -> Non
 def _load_quantized(
     weights: QuantizableWeights, assign: bool, module: _Stateful, name: str, target: Tensor, source: Tensor
 ) -> None:
-    if target in weights and assign:
+    if target in weights:
+        target = module._own_stored_tensors()[name]  # it may have been replaced under a tied name
+    if not (source.is_quantized or target.is_quantized):
+        (_assign if assign else _copy)(module, name, target, source)
+    elif target in weights and assign:
         put_weight(module, name, as_weight(source))
     elif target in weights and not target.is_meta:
         weights.replace(target, source.to(target.device, target.dtype).clone())

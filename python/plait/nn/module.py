@@ -330,6 +330,9 @@ class Module(_Stateful):
         """Unfreezes every parameter, or with False freezes it."""
         for parameter in self.parameters():
             parameter.requires_grad_(requires_grad)
+        for module in Module.modules(self):
+            noted = vars(module).get("_requires_grad_unless_quantized", {})
+            noted.update(dict.fromkeys(noted, requires_grad))
         return self
 
     def zero_grad(self, set_to_none: bool = True) -> None:

@@ -87,9 +87,11 @@ class AveragedModel(Module):
 
     def update_parameters(self, model: Module) -> None:
         """Takes `model` as it is now into the average."""
+        # A quantised weight never changes.
+        own_buffers, buffers = ([x for x in m.buffers() if not x.is_quantized] for m in (self.module, model))
         averaged, current = (
-            [x.detach() for x in (*m.parameters(), *(m.buffers() if self.use_buffers else ()))]
-            for m in (self.module, model)
+            [x.detach() for x in (*m.parameters(), *(others if self.use_buffers else ()))]
+            for m, others in ((self.module, own_buffers), (model, buffers))
         )
         count = int(self.n_averaged)
         if count and self.avg_fn is not None:
@@ -103,7 +105,7 @@ class AveragedModel(Module):
         else:
             rules.update_mean(averaged, current, count)
         if not self.use_buffers:
-            rules.update_mean(list(self.module.buffers()), list(model.buffers()), 0)
+            rules.update_mean(own_buffers, buffers, 0)
         self.n_averaged.add_(1)
 
 

@@ -28,10 +28,7 @@ constexpr const char* kReadBlocks = R"(
 FUNCTION void read_run(f32* w, GLOBAL const u8* row, Size k, Size columns) {
   GLOBAL const u8* block = row + k / $length * $bytes;
   const u32 first = k % $length;
-  i32 times_scale = 1, times_minimum = -1;
-  switch (first / $group) {
-$cases    default: break;
-  }
+  $factors
   const f32 scale = HALF($scale) * times_scale, minimum = $minimum;
   $levels
   UNROLL for (u32 i = 0; i < 16; ++i) {
@@ -42,9 +39,22 @@ $cases    default: break;
 #define READ_RUN(w, row, k) read_run(w, right + a.right_offset + (Offset)((row) * a.right_line), k, a.k);
 )";
 
-std::string source_of(const SplitField& field) {
-  const auto bits = [](BitField f) { return fmt::format("(block[{}] >> {} & {})", f.byte, f.shift, f.mask); };
-  return field.high.mask == 0 ? bits(field.low) : fmt::format("({} | {} << 4)", bits(field.low), bits(field.high));
+// A table, since threads that read different groups would diverge at a branch.
+constexpr const char* kFactors = R"(const u8 fields[] = {$fields};
+  const u32 own = first / $group * 12;
+#define FIELD(i) (block[fields[own + i]] >> fields[own + i + 1] & fields[own + i + 2])
+  const i32 times_scale = ((FIELD(0) | FIELD(3) << 4) ^ $flip) - $zero, times_minimum = FIELD(6) | FIELD(9) << 4;)";
+
+std::string factors_of(const BlockTraits& format) {
+  if (format.factors == GroupFactors::none) return "const i32 times_scale = 1, times_minimum = -1;";
+  std::string fields;
+  for (const auto& [scale, minimum] : group_fields(format))
+    for (const BitField& field : {scale.low, scale.high, minimum.low, minimum.high})
+      fields += fmt::format("{}, {}, {}, ", field.byte, field.shift, field.mask);
+  return fill(kFactors, {{"fields", fields},
+                         {"group", std::to_string(format.group)},
+                         {"flip", std::to_string(format.scale_flip())},
+                         {"zero", std::to_string(format.scale_zero())}});
 }
 
 std::string reader_of(const EncodedMatrix& weight) {
@@ -53,18 +63,11 @@ std::string reader_of(const EncodedMatrix& weight) {
   const auto plane = [](const BitPlane& p) {
     return fmt::format("PLANE(first + i, {}, {}, {})", p.offset, p.bits, p.span);
   };
-  std::string cases;
-  const auto fields = group_fields(format);
-  for (int group = 0; format.factors != GroupFactors::none && group < format.length / format.group; ++group)
-    cases += fmt::format("    case {}: times_scale = ({} ^ {}) - {}; times_minimum = {}; break;\n", group,
-                         source_of(fields[group].scale), format.scale_flip(), format.scale_zero(),
-                         source_of(fields[group].minimum));
   return fill(
       kReadBlocks,
       {{"length", std::to_string(format.length)},
        {"bytes", std::to_string(format.bytes)},
-       {"group", std::to_string(format.group)},
-       {"cases", cases},
+       {"factors", factors_of(format)},
        {"scale", std::to_string(format.scale_offset)},
        {"minimum", format.has_minimum ? fmt::format("HALF({}) * times_minimum", format.scale_offset + 2) : "0"},
        {"levels",
@@ -92,7 +95,7 @@ constexpr const char* kByTeams = R"(
         if (top + r >= a.m) continue;
         f32 sum = 0;
         UNROLL for (int i = 0; i < 16; ++i)
-          sum = fma(k + i < a.k ? left[a.left_offset + (Offset)((top + r) * a.k + k + i)] : 0, w[i], sum);
+          if (k + i < a.k) sum = fma(f32_from_bits(left[a.left_offset + (Offset)((top + r) * a.k + k + i)]), w[i], sum);
         total[r] += sum;
       }
     }

@@ -10,12 +10,15 @@ namespace plait {
 namespace {
 
 constexpr int64_t kBlock = 32;
+/// The largest scale of which 127 times is still a finite float16.
+constexpr double kMostForFloat16 = 515.5;
 
 /// `[rows, blocks, bytes]` from float32 `[rows, blocks, 32]`.
-Tensor encode(In blocks, int64_t bits) {
+Tensor encode(In blocks, int64_t bits, bool is_float16) {
   // Four bits run from -8 to 7, so the element of the greatest size is made -8.
   const Tensor peak = blocks.abs().amax(-1, true);
-  const Tensor exact = bits == 8 ? peak / 127 : where(blocks.amax(-1, true) == peak, -peak, peak) / 8;
+  const Tensor exact = bits == 8 ? where(isfinite(peak) & is_float16, minimum(peak / 127, kMostForFloat16), peak / 127)
+                                 : where(blocks.amax(-1, true) == peak, -peak, peak) / 8;
   // Among float16's subnormal numbers the nearest could be far too small, and would clip the largest elements.
   constexpr double kLeastNormal = 0x1p-14, kLeastStep = 0x1p-24;
   const Tensor scale =
@@ -46,7 +49,8 @@ QuantizedTensor quantize(In input, int64_t bits) {
   if (bytes.numel() > 0) {
     slabs_of(matrix, dim_bit(1)).for_each([&](const Slab& slab) {
       const Tensor rows = nn::functional::pad(dequantize(slab.of(matrix)).to(float32), {0, count * kBlock - columns});
-      bytes.narrow(0, slab.first[0], slab.sizes[0]).copy_(encode(rows.unflatten(1, {count, kBlock}), bits));
+      bytes.narrow(0, slab.first[0], slab.sizes[0])
+          .copy_(encode(rows.unflatten(1, {count, kBlock}), bits, input.dtype() == float16));
     });
   }
   return on_blocks(array_of(bytes), Encoded::Order::plain, format, input.shape(),

@@ -67,7 +67,8 @@ void choose_method(const Problem& p, Geometry geometry, Plan& plan) {
   // Each row of a would widen b again.
   const bool widens_ahead = p.widens_b() && (p.m > 4 || p.n < geometry.lanes);
   plan.pack_b = widens_ahead || p.b_col != 1 || (far_rows && !streams);
-  plan.pack_a = p.widens() || (p.a_col != 1 && !fits_l1(p.a_col));
+  // The kernel that widens b in registers takes only dense rows of a.
+  plan.pack_a = p.widens() || (p.a_col != 1 && (p.widens_b() || !fits_l1(p.a_col)));
 }
 
 /// A few results of long sums are shared out along k, which also makes them more accurate.

@@ -28,7 +28,7 @@ HWY_INLINE Ints fold_each(const Ints* vectors) {
   }
 }
 
-// Sizes are compared as integers, so a NaN or an infinity becomes the scale and reaches every result of its row.
+// Sizes are compared as integers, so a NaN or an infinity is the peak. The scale is then NaN, as is the row's result.
 inline void round_steps(const float* x, std::int64_t count, const BlockTraits& format, int zero, Step* to,
                         std::int64_t stride) {
   constexpr int kVectors = kStepLength / kLanes;
@@ -40,13 +40,14 @@ inline void round_steps(const float* x, std::int64_t count, const BlockTraits& f
   for (; count > 0; count -= kLanes, x += kLanes * kStepLength, to += kLanes * stride) {
     const int taken = static_cast<int>(std::min<std::int64_t>(count, kLanes));
     for (int i = 0; i < taken; ++i) {
-      Ints peak = hn::Zero(kInts);
+      Ints greatest = hn::Zero(kInts);
       PLAIT_UNROLLED
       for (int v = 0; v < kVectors; ++v)
-        peak = hn::Max(peak, hn::BitCast(kInts, hn::Abs(hn::LoadU(kFloats, x + i * kStepLength + v * kLanes))));
-      peaks[i] = peak;
+        greatest = hn::Max(greatest, hn::BitCast(kInts, hn::Abs(hn::LoadU(kFloats, x + i * kStepLength + v * kLanes))));
+      peaks[i] = greatest;
     }
-    const Floats scale = hn::Mul(hn::BitCast(kFloats, fold_each<false>(peaks)), hn::Set(kFloats, 1.0F / 127));
+    const Floats peak = hn::BitCast(kFloats, fold_each<false>(peaks));
+    const Floats scale = hn::MulAdd(peak, hn::Set(kFloats, 1.0F / 127), hn::Sub(peak, peak));
     HWY_ALIGN float scales[kLanes], inverses[kLanes], terms[kLanes];
     hn::Store(scale, kFloats, scales);
     hn::Store(hn::Div(hn::Set(kFloats, 1), hn::Max(scale, hn::Set(kFloats, 0x1p-126F))), kFloats, inverses);
