@@ -76,6 +76,8 @@ Target pt_target() {
       "ctorch._utils\n_rebuild_tensor_v3\n(" + bytes + "K\1K\3\x85K\1\x85\x89" + hooks + "ctorch\nuint16\ntR",
       "ctorch._utils\n_rebuild_parameter_with_state\n(" + tensor + "\x88" + hooks + item + "tR",
       "ctorch._tensor\n_rebuild_from_type_v2\n(" + function + "ctorch\nTensor\n" + arguments + item + "tR",
+      "cplait\n_rebuild_quantized\n(" + function + "(" + bytes + "K\1K\x12\x85K\1\x85\x89" + hooks + "tR" +
+          pickled("Q4_0") + "K\7ctorch\nfloat32\ntR",
       "ctorch\nFloatTensor\n)R(" + floats + "K\1))tb",
       hooks + pickled("w") + bytes + "s}" + pickled("_metadata") + item + "sb",
       "ccollections\nCounter\n" + item + "\x85R",

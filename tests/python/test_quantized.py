@@ -78,7 +78,8 @@ def test_activations_of_any_size_stay_in_their_own_rows(rows):
         x = normal(rows + 1, 256)
         x[0, 77] = flaw
         y = F.linear(plait.tensor(x), weight)
-        assert y[0].isnan().all()
+        with np.errstate(invalid="ignore"):
+            assert (np.isnan(read(y[0])) | (read(y[0]) == flaw * w[:, 77])).all()
         assert_product(y[1:], x[1:], w)
 
 

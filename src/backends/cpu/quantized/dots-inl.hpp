@@ -75,9 +75,13 @@ struct DotProduct {
 
   template <int Bits>
   static HWY_INLINE Ints add(Ints sums, Ints codes, Ints x) {
+#ifdef __ARM_FEATURE_DOTPROD
+    return Ints(vdotq_s32(sums.raw, vreinterpretq_s8_s32(codes.raw), vreinterpretq_s8_s32(x.raw)));
+#else
     auto raw = sums.raw;
-    asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(raw) : "w"(codes.raw), "w"(x.raw));
+    asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(raw) : "w"(codes.raw), "w"(x.raw));
     return Ints(raw);
+#endif
   }
 };
 
