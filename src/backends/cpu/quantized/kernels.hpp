@@ -31,8 +31,9 @@ constexpr std::int64_t unpacked_bytes(int group, bool has_minimum) {
 
 /// Adds the products of some rows of activations and of weights to `from`, and stores those sums.
 struct Tile {
-  /// Group by group, and within that panel by panel.
-  const std::byte* unpacked;
+  /// If unpacked, group by group and within that panel by panel. Otherwise panels, that are `next_panel` bytes apart.
+  const std::byte* weights;
+  std::int64_t next_panel;
   /// Step by step, and within that `Kernels::tile_rows` rows.
   const Step* steps;
   std::int64_t step_count;
@@ -51,7 +52,7 @@ struct FormatKernels {
   int zero;
   /// The 16 sums of one row of activations and a panel, which is read where it lies.
   void (*dot)(const std::byte* panel, std::int64_t blocks, const Step* steps, const float* from, float* out);
-  /// The groups go `stride` bytes apart.
+  /// The groups go `stride` bytes apart. Null if the tiles read the panels where they lie.
   void (*unpack)(const std::byte* panel, std::int64_t blocks, std::byte* to, std::int64_t stride);
   /// For `tile_rows` rows, and for half as many.
   void (*tiles[2])(const Tile& tile);

@@ -47,20 +47,23 @@ class Multiplier {
     return {first, std::min(column_of(end), p_.weight.count) - first};
   }
 
-  /// A row past the last is zeros.
-  void round_row(int64_t row, Step* to, int64_t stride) const {
-    if (row >= p_.rows) {
-      for (int64_t step = 0; step < steps_; ++step) to[step * stride] = {};
-      return;
-    }
+  /// Rounds rows into tiles that are `height` high. A row past the last is zeros.
+  void round_rows(Part rows, int64_t height, Step* tiles) const {
     const InFloatMode within_127(FloatMode::current().to_nearest());
     const int64_t columns = p_.weight.columns, whole = columns / kStepLength;
-    const float* const x = p_.x + row * columns;
-    kernels_.round(x, whole, format_, own_.zero, to, stride);
-    for (int64_t step = whole; step < steps_; ++step) {
-      float padded[kStepLength] = {};
-      if (step == whole) std::copy(x + whole * kStepLength, x + columns, padded);
-      kernels_.round(padded, 1, format_, own_.zero, to + step * stride, stride);
+    for (int64_t row = 0; row < rows.size; ++row) {
+      Step* const to = tiles + row / height * height * steps_ + row % height;
+      int64_t done = 0;
+      if (rows.first + row < p_.rows) {
+        const float* const x = p_.x + (rows.first + row) * columns;
+        kernels_.round(x, done = whole, format_, own_.zero, to, height);
+        if (whole * kStepLength < columns) {
+          float padded[kStepLength] = {};
+          std::copy(x + whole * kStepLength, x + columns, padded);
+          kernels_.round(padded, 1, format_, own_.zero, to + done++ * height, height);
+        }
+      }
+      for (; done < steps_; ++done) to[done * height] = {};
     }
   }
 
@@ -87,7 +90,7 @@ class Multiplier {
     // About 2 us of reading.
     constexpr double kLeastBytesEach = 48 << 10;
     const Scratch<Step> steps(p_.rows * steps_);
-    for (int64_t row = 0; row < p_.rows; ++row) round_row(row, steps.data() + row * steps_, 1);
+    round_rows({0, p_.rows}, 1, steps.data());
     const int workers = workers_for(static_cast<double>(panels_ * panel_bytes_), kLeastBytesEach);
     // The next layer's weight probably follows this one. About so much can be read while the caller gets to it.
     constexpr std::size_t kNextBytes = 512 << 10;
@@ -128,8 +131,7 @@ class Multiplier {
 
   void round_tiles(int64_t begin, int64_t end, Step* to) const {
     const int64_t height = kernels_.tile_rows;
-    for (int64_t row = 0; row < (end - begin) * height; ++row)
-      round_row(begin * height + row, to + row / height * height * steps_ + row % height, height);
+    round_rows({begin * height, (end - begin) * height}, height, to);
   }
 
   void by_tiles() const {
@@ -168,22 +170,25 @@ class Multiplier {
     const int64_t height = kernels_.tile_rows, width = kernels_.tile_panels;
     const int64_t group_bytes = unpacked_bytes(format_.group, format_.has_minimum);
     const int64_t chunks = divide_up(steps_, kChunkSteps);
+    // A last panel with no partner is taken twice.
+    const int64_t next_panel = number + 1 < panels_ ? panel_bytes_ : 0;
     const std::byte* ahead = panel(std::min(number + width, panels_));
     int64_t lines_left = (panel(std::min(number + 2 * width, panels_)) - ahead) / 64;
     const int64_t lines = divide_up(lines_left, tiles.size * steps_);
     for (int64_t part = 0, each = divide_up(blocks_, chunks), block = 0; block < blocks_; ++part, block += each) {
       const int64_t count = std::min(each, blocks_ - block);
-      for (int64_t i = 0; i < width; ++i)
-        own_.unpack(panel(std::min(number + i, panels_ - 1)) + block * format_.bytes * kPanelRows, count,
-                    chunk + i * group_bytes, width * group_bytes);
+      const std::byte* const blocks = panel(number) + block * format_.bytes * kPanelRows;
+      for (int64_t i = 0; own_.unpack != nullptr && i < width; ++i)
+        own_.unpack(blocks + i * next_panel, count, chunk + i * group_bytes, width * group_bytes);
       for (int64_t tile = tiles.first; tile < tiles.first + tiles.size; ++tile) {
         const int64_t rows = p_.rows - tile * height <= height / 2 ? height / 2 : height;
         const auto kernel = own_.tiles[rows < height ? 1 : 0];
         const int64_t fetched = lines_left > 0 ? lines : 0;
         add_at(tile * height, rows, column_of(number), width * kPanelRows, part == 0,
                [&](const float* from, int64_t from_row, float* out, int64_t out_row) {
-                 kernel({chunk, steps + ((tile - tiles.first) * steps_ + block * block_steps_) * height,
-                         count * block_steps_, from, from_row, out, out_row, ahead, fetched});
+                 kernel({own_.unpack != nullptr ? chunk : blocks, next_panel,
+                         steps + ((tile - tiles.first) * steps_ + block * block_steps_) * height, count * block_steps_,
+                         from, from_row, out, out_row, ahead, fetched});
                });
         ahead += fetched * count * block_steps_ * 64;
         lines_left -= fetched * count * block_steps_;

@@ -111,9 +111,15 @@ void dot(const std::byte* panel, std::int64_t blocks, const Step* steps, const f
   for (int part = 0; part < kParts; ++part) hn::StoreU(totals[part][0][0], kFloats, out + part * kLanes);
 }
 
+// Each sum takes two registers, an integer and a float. AVX2's floats wait on the stack.
+inline constexpr int kTileRows = HWY_TARGET == HWY_AVX3 ? 6 : 4, kTilePanels = HWY_TARGET == HWY_AVX3 ? 2 : 1;
+
 template <Arithmetic A>
 struct UnpackedGroup {
   static constexpr std::int64_t kBytes = unpacked_bytes(A.group, A.has_minimum);
+
+  HWY_INLINE explicit UnpackedGroup(const Tile& tile) : start(tile.weights) {}
+  HWY_INLINE void advance() { start += kTilePanels * kBytes; }
 
   HWY_INLINE Floats line(int v, int number) const {
     return hn::Load(kFloats, reinterpret_cast<const float*>(start + v / kParts * kBytes) + number * kPanelRows +
@@ -126,17 +132,30 @@ struct UnpackedGroup {
   const std::byte* start;
 };
 
-// Each sum takes two registers, an integer and a float. AVX2's floats wait on the stack.
-inline constexpr int kTileRows = HWY_TARGET == HWY_AVX3 ? 6 : 4, kTilePanels = HWY_TARGET == HWY_AVX3 ? 2 : 1;
+/// Q8_0 has a byte for each code as it is.
+template <class Dot>
+struct GroupInPlace {
+  static constexpr BlockFormat kFormat = BlockFormat::q8_0;
 
-template <class Dot, Arithmetic A, int R>
+  HWY_INLINE explicit GroupInPlace(const Tile& tile) : start(tile.weights), apart(tile.next_panel) {}
+  HWY_INLINE void advance() { start += traits(kFormat).bytes * kPanelRows; }
+
+  HWY_INLINE Lanes<kFormat> lanes(int v) const { return {start + v / kParts * apart, v % kParts}; }
+  HWY_INLINE Ints codes(int v, int quad) const { return lanes(v).template codes<Dot>(0, quad); }
+  HWY_INLINE Floats scale(int v) const { return lanes(v).block_factors().scale; }
+
+  const std::byte* start;
+  std::int64_t apart;
+};
+
+template <class Dot, Arithmetic A, class Group, int R>
 void multiply_tile(const Tile& tile) {
   constexpr int V = kTilePanels * kParts, kHalves = kStepLength / A.group;
   Floats totals[R][V];
   PLAIT_UNROLLED
   for (int i = 0; i < R * V; ++i)
     totals[i / V][i % V] = hn::LoadU(kFloats, tile.from + i / V * tile.from_row + i % V * kLanes);
-  UnpackedGroup<A> group{tile.unpacked};
+  Group group(tile);
   const std::byte* ahead = tile.ahead;
   const std::int64_t lines = tile.lines;
   for (const Step *steps = tile.steps, *end = steps + tile.step_count * kTileRows; steps != end; steps += kTileRows) {
@@ -146,8 +165,7 @@ void multiply_tile(const Tile& tile) {
       asm volatile("");  // GCC drops a loop that only prefetches
     }
     PLAIT_ROLLED
-    for (int half = 0; half < kHalves; ++half, group.start += kTilePanels * group.kBytes)
-      add_group<Dot, A>(group, steps, half, totals);
+    for (int half = 0; half < kHalves; ++half, group.advance()) add_group<Dot, A>(group, steps, half, totals);
   }
   PLAIT_UNROLLED
   for (int i = 0; i < R * V; ++i)
@@ -158,10 +176,12 @@ template <class Dot, BlockFormat Format>
 constexpr FormatKernels format_kernels() {
   constexpr BlockTraits kFormat = traits(Format);
   constexpr Arithmetic kArithmetic = arithmetic_of<Dot>(kFormat);
+  constexpr bool kIsInPlace = Format == GroupInPlace<Dot>::kFormat;
+  using Group = std::conditional_t<kIsInPlace, GroupInPlace<Dot>, UnpackedGroup<kArithmetic>>;
   return {kFormat.is_signed() && !Dot::kTakesSigned ? 128 : kFormat.zero,
           dot<Dot, Format>,
-          unpack<Dot, Format>,
-          {multiply_tile<Dot, kArithmetic, kTileRows>, multiply_tile<Dot, kArithmetic, kTileRows / 2>}};
+          kIsInPlace ? nullptr : unpack<Dot, Format>,
+          {multiply_tile<Dot, kArithmetic, Group, kTileRows>, multiply_tile<Dot, kArithmetic, Group, kTileRows / 2>}};
 }
 
 template <class Dot, std::size_t... Formats>
