@@ -62,7 +62,7 @@ class LlamaCppRunner:
         self.api = api = quiet_llama_cpp()
         self.model = api.llama_model_load_from_file(bytes(path), api.llama_model_default_params())
         settings = api.llama_context_default_params()
-        settings.n_ctx = settings.n_batch = settings.n_ubatch = CONTEXT
+        settings.n_ctx = settings.n_batch = CONTEXT
         settings.n_threads = settings.n_threads_batch = threads
         settings.flash_attn_type = int(flash_attention)
         self.context = api.llama_init_from_model(self.model, settings)

@@ -187,6 +187,9 @@ void float16_loop(void* out, const void* in, const void*, size_t count) {
   size_t i = 0;
   for (; i + kLanes<float> <= count; i += kLanes<float>) {
     if constexpr (std::is_same_v<To, float>) {
+      // A key-value cache is widened a few pages at a time, and the processor's prefetcher stops at each page.
+      constexpr size_t kAhead = 2048;
+      if (count > kAhead) __builtin_prefetch(from + i + kAhead);
       hn::StoreU(hn::PromoteTo(wide, hn::BitCast(narrow, hn::LoadU(bits, from + i))), wide, to + i);
     } else {
       hn::StoreU(hn::BitCast(bits, hn::DemoteTo(narrow, hn::LoadU(wide, from + i))), bits, to + i);
