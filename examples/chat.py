@@ -19,6 +19,7 @@ class Chat:
         self.model, self.text, self.cache = model, text, Cache(model.sizes, context)
         self.messages: list[dict[str, str]] = []
         self.tokens: list[int] = []
+        plait.eval(model.next_logits([0], self.cache))  # the first call lays the weights out, and would spoil the pace
 
     def reply(self, message: str, most_tokens: int, temperature: float) -> None:
         self.messages.append({"role": "user", "content": message})

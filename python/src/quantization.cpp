@@ -18,6 +18,15 @@ void bind_quantization(TensorClass& type, Operations& operations) {
       "dequantize",
       "The decoded elements of a quantised tensor, in its dtype. Any other tensor is converted to float32.",
       +[](In x) { return dequantize(x); }, "input"_a);
+  operations.both(
+      "dequantize", "The same for each of several.",
+      +[](const std::vector<Tensor>& tensors) {
+        std::vector<Tensor> decoded;
+        decoded.reserve(tensors.size());
+        for (In x : tensors) decoded.push_back(dequantize(x));
+        return decoded;
+      },
+      "tensors"_a);
 
   Operations own = operations.submodule("quantization", "plait._core.quantization");
   own.module().def("set_class", [](nb::handle type) { quantized_class = type.inc_ref(); });

@@ -7,6 +7,7 @@ from pathlib import Path
 import ml_dtypes  # noqa: F401  safetensors then reads bfloat16
 import numpy as np
 import pytest
+from huggingface_hub.errors import HfHubHTTPError
 from numpy.testing import assert_allclose
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
@@ -29,7 +30,18 @@ def run(program, *arguments, fails=False, typed=None):
 
 
 @pytest.fixture(scope="module")
-def tokens():
+def published():
+    try:
+        hub.find(NAME, "model.safetensors")
+    except OSError as error:
+        refusal = error.__cause__ if isinstance(error.__cause__, HfHubHTTPError) else error.__cause__.__cause__
+        if isinstance(refusal, HfHubHTTPError) and refusal.response.status_code in (403, 404):
+            pytest.skip(f"this mirror of Hugging Face lacks {NAME}")
+        raise
+
+
+@pytest.fixture(scope="module")
+def tokens(published):
     return Tokenizer.from_file(str(hub.find(NAME, "tokenizer.json"))).compile().encode(PASSAGE).ids
 
 
@@ -88,7 +100,7 @@ def test_a_sentencepiece_vocabulary_joins_by_score_and_falls_back_to_bytes():
     assert text.tokenizer.decode(got) == " abc é"
 
 
-def test_chat_answers_from_a_file_and_remembers_its_turns(tmp_path):
+def test_chat_answers_from_a_file_and_remembers_its_turns(tmp_path, published):
     run("chat.py", "--model", NAME, "--save", tmp_path / "model.gguf")
     typed = "What is the capital of France?\nAnd of Italy?\n"
     done = run("chat.py", "--model", tmp_path / "model.gguf", "--temperature=0", "--tokens=12", typed=typed)
@@ -99,7 +111,7 @@ def test_chat_answers_from_a_file_and_remembers_its_turns(tmp_path):
     assert "config.json" in run("chat.py", "x", "--model", tmp_path, fails=True).stderr
 
 
-def test_lora_learns_an_answer_from_a_file_that_windows_saved(tmp_path):
+def test_lora_learns_an_answer_from_a_file_that_windows_saved(tmp_path, published):
     lesson = "<|im_start|>user\r\nPassword?<|im_end|>\r\n<|im_start|>assistant\r\nnaïve zebra<|im_end|>\r\n"
     (tmp_path / "text.txt").write_bytes((lesson * 8).encode("utf-16"))
     shared, adapter = ["--model", NAME, "--bits=4"], tmp_path / "new/adapter.safetensors"

@@ -51,6 +51,7 @@ void decode_blocks(const std::byte* blocks, int64_t count, float* __restrict to)
           code |= (block.start[kHigh.byte(first) + i] >> kHigh.shift(first) & kHigh.mask()) << kLow.bits;
         }
         if constexpr (kFormat.is_signed())
+          // NOLINTNEXTLINE(bugprone-signed-char-misuse): these bytes are numbers
           code = kFormat.has_levels() ? kUnevenLevels[code] : static_cast<std::int8_t>(code);
         to[i] = scale * static_cast<float>(code - kFormat.zero) - minimum;
       }
