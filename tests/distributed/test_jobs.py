@@ -145,6 +145,19 @@ def test_a_model_may_be_copied_on_one_rank_and_return_anything():
     succeeds(run_python(2, body))
 
 
+def test_ranks_share_the_quantised_weights_of_the_first():
+    body = """
+        layer = plait.nn.Linear(32, 2)
+        plait.nn.init.constant_(layer.weight, rank + 1)
+        model = plait.nn.parallel.DistributedDataParallel(plait.nn.quantize(layer, bits=4))
+        assert layer.weight.is_quantized and (layer.weight.dequantize() == 1).all()
+        for step in (1, 2):
+            (model(plait.ones(32)).sum() * rank).backward()
+            assert layer.bias.grad.tolist() == [step / 2] * 2
+    """
+    succeeds(run_python(2, body))
+
+
 @pytest.mark.parametrize("ranks", [0, 3])
 def test_collectives_take_pytorchs_arguments(ranks):
     body = """
