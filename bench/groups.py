@@ -133,7 +133,7 @@ LANGUAGE = [
         f"language_{work}",
         [(LANGUAGE_MILLIONS,), (PROMPT, GENERATED)],
         kind,
-        # Each side rounds the activations, and the layers magnify the differences. `report_accuracy` looks closer.
+        # Each side rounds the activations, and the layers magnify the differences. `report_language` looks closer.
         tolerance=0.1,
         reads=Reads(megabytes * 10**6, passes),
         target=target,

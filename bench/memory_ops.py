@@ -233,6 +233,6 @@ NOT_OPERATIONS = """
     max_memory_allocated max_memory_reserved memory_allocated memory_reserved memory_stats memory_summary
     reset_accumulated_memory_stats reset_peak_memory_stats set_printoptions
 """
-# PyTorch has no such operation, or no such operand. The language group measures their memory.
+# PyTorch has no such operation, or no such operand.
 WITHOUT_PEER = "dequantize quantize rotary_embedding"
 NEED_NO_ROW = {*WITHOUT_PEER.split(), *VIEWS.split(), *ALIASES.split(), *NOT_OPERATIONS.split()}

@@ -34,7 +34,7 @@ SETTINGS = {
     "num_attention_heads": "attention.head_count",
     "num_key_value_heads": "attention.head_count_kv",
 }
-NORMAL_TOKEN, CONTROL_TOKEN = 1, 3
+NORMAL_TOKEN, UNKNOWN_TOKEN, CONTROL_TOKEN, USER_TOKEN = 1, 2, 3, 4
 
 
 def converted_metadata(name: str) -> Metadata:

@@ -7,9 +7,8 @@ from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from tokenizers import CompiledTokenizer, Tokenizer
 
-from llama_files import NORMAL_TOKEN, Metadata
+from llama_files import CONTROL_TOKEN, NORMAL_TOKEN, UNKNOWN_TOKEN, USER_TOKEN, Metadata
 
-UNKNOWN_TOKEN, CONTROL_TOKEN, USER_TOKEN = 2, 3, 4
 # Some files give only the end of a text, though their model ends its turn by one of these.
 ENDS_OF_TURNS = ("<|eot_id|>", "<|im_end|>", "<|end|>")
 SPACE = "▁"

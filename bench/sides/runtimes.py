@@ -39,7 +39,7 @@ class OnnxRuntime(Library):
 
     @staticmethod
     def quantized(model: bytes) -> bytes:
-        """After the fusions for transformers, as its manual advises, so that attention is one quantised operator."""
+        """Dynamic quantisation to 8 bits, after ONNX Runtime's own fusions for transformers."""
         import onnx
         from onnxruntime.quantization import quantize_dynamic
         from onnxruntime.transformers.optimizer import optimize_model

@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <stdexcept>
+#include <string_view>
 #include <system_error>
 
 #include "core/excerpt.hpp"
@@ -15,6 +16,14 @@ namespace plait::io {
 struct Fault : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
+
+/// Names the tensor in any fault of `work`.
+template <class F>
+auto on_tensor(std::string_view name, const F& work) try {
+  return work();
+} catch (const Fault& fault) {
+  fail<Fault>("tensor '{}': {}", excerpt(name), fault.what());
+}
 
 [[noreturn]] inline void fail_with_errno(const char* step, int number = errno) {
   throw std::system_error(number, std::generic_category(), step);

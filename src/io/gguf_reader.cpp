@@ -48,13 +48,6 @@ GgufTensor describe_entry(const GgufHeader::Entry& entry, const Metadata& metada
                        dtype != nullptr ? dtype_in(*dtype) : float32}};
 }
 
-template <class F>
-void on_tensor(const GgufHeader::Entry& entry, const F& work) try {
-  work();
-} catch (const Fault& fault) {
-  fail<Fault>("tensor '{}': {}", excerpt(entry.name), fault.what());
-}
-
 /// Adds the chosen tensors of one part. The `metadata` is that of the first.
 void read_gguf_part(RandomInput& file, const GgufHeader& header, const Metadata& metadata, const LoadOptions& options,
                     TensorDict& tensors) {
@@ -64,14 +57,14 @@ void read_gguf_part(RandomInput& file, const GgufHeader& header, const Metadata&
     if (!choice.takes(entry.name)) continue;
     if (tensors.contains(entry.name)) fail<Fault>("the name '{}' appears twice", excerpt(entry.name));
     tensors.set(entry.name, {});
-    on_tensor(entry, [&] { wanted.push_back(describe_entry(entry, metadata)); });
+    on_tensor(entry.name, [&] { wanted.push_back(describe_entry(entry, metadata)); });
   }
   std::ranges::sort(wanted, {}, [](const GgufTensor& x) { return x.entry->offset; });
   const bool is_mapped = file.map();
   const std::uint64_t start = std::min(header.start, file.size()), alignment = gguf_alignment(header.metadata);
   std::uint64_t end = 0;
   for (const GgufTensor& x : wanted) {
-    on_tensor(*x.entry, [&] {
+    on_tensor(x.entry->name, [&] {
       const std::uint64_t offset = x.entry->offset, bytes = x.encoding.bytes();
       if (offset % alignment != 0) fail<Fault>("its offset, {}, is not a multiple of {}", offset, alignment);
       if (bytes > 0 && offset < end) fail<Fault>("it overlaps another");

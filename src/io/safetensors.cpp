@@ -23,14 +23,12 @@ Encoding encoding_of(const Entry& entry) {
 }
 
 void check_size(const Entry& entry) {
-  try {
+  on_tensor(entry.name, [&] {
     const Encoding encoding = encoding_of(entry);
     if (encoding.bytes() != entry.end - entry.begin)
       fail<Fault>("{} of shape {} takes {} bytes, but its offsets span {}", encoding.dtype, encoding.shape,
                   encoding.bytes(), entry.end - entry.begin);
-  } catch (const Fault& fault) {
-    fail<Fault>("tensor '{}': {}", excerpt(entry.name), fault.what());
-  }
+  });
 }
 
 /// The places of `count` items when they are sorted by `key`, ties staying as they are.
@@ -71,15 +69,15 @@ Tensor with_notes(const std::string& name, const Tensor& tensor, Metadata& metad
   return blocks_to_save(tensor);
 }
 
-Tensor as_noted(const std::string& name, Tensor stored, const Metadata& metadata) try {
+Tensor as_noted(const std::string& name, Tensor stored, const Metadata& metadata) {
   const MetadataValue* const format = find_note(metadata, Note::format, name);
   if (format == nullptr) return stored;
   const MetadataValue *length = find_note(metadata, Note::row_length, name),
                       *dtype = find_note(metadata, Note::dtype, name);
-  if (length == nullptr || dtype == nullptr) fail<Fault>("the metadata gives only part of its quantisation");
-  return Quantization{block_format_in(*format), length_in(*length), dtype_in(*dtype)}.of(stored);
-} catch (const Fault& fault) {
-  fail<Fault>("tensor '{}': {}", excerpt(name), fault.what());
+  return on_tensor(name, [&] {
+    if (length == nullptr || dtype == nullptr) fail<Fault>("the metadata gives only part of its quantisation");
+    return Quantization{block_format_in(*format), length_in(*length), dtype_in(*dtype)}.of(stored);
+  });
 }
 
 }  // namespace

@@ -81,13 +81,6 @@ void system_free(void* memory, std::size_t bytes) {
   }
 }
 
-/// glibc holds on to up to 64 MiB of freed memory for each thread, which even malloc_trim leaves resident.
-void drop_pages(void* memory, std::size_t bytes) {
-  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  const std::size_t gap = gap_to_alignment(memory, page);
-  madvise(static_cast<char*>(memory) + gap, (bytes - gap) / page * page, MADV_DONTNEED);
-}
-
 /// Released buffers, oldest first. Every size is a size class.
 class Cache {
  public:
@@ -128,6 +121,7 @@ class Cache {
 
   void clear() {
     const std::lock_guard lock(mutex_);
+    // glibc holds on to up to 64 MiB of freed memory for each thread, which even malloc_trim leaves resident.
     // Only here: what is trimmed while work goes on is what malloc hands out next, and would be faulted in again.
     for (const auto [memory, bytes] : std::span(buffers_).first(count_))
       if (bytes < kHugePage) drop_pages(memory, bytes);
@@ -221,6 +215,12 @@ void* try_allocate(std::size_t bytes) {
 }
 
 }  // namespace
+
+void drop_pages(void* memory, std::size_t bytes) {
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const std::size_t gap = gap_to_alignment(memory, page);
+  if (bytes >= gap + page) madvise(static_cast<char*>(memory) + gap, (bytes - gap) / page * page, MADV_DONTNEED);
+}
 
 // Only an aligned range can become a huge page, so this maps one page more and trims both ends.
 void* map_huge_pages(std::size_t bytes) {

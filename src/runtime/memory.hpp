@@ -18,6 +18,8 @@ void release_host(void* memory, std::size_t bytes) noexcept;
 void* allocate_insistently(void* (*attempt)(std::size_t), std::size_t bytes);
 /// Whole pages from the system, which start at a huge one. Null if there are none.
 void* map_huge_pages(std::size_t bytes);
+/// Hands back the pages that lie wholly within the range. Those of a mapped file are read from it again when needed.
+void drop_pages(void* memory, std::size_t bytes);
 
 /// Packed weights go too.
 void empty_host_cache() noexcept;

@@ -1,14 +1,12 @@
 // In a panel, the field at byte `o` of a block starts at byte `16 * o`, and has that field of 16 rows in turn. A field
 // is a float16 or four other bytes.
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <cstring>
 
 #include "backends/cpu/partition.hpp"
 #include "backends/cpu/quantized/blocks.hpp"
 #include "backends/cpu/quantized/kernels.hpp"
+#include "runtime/memory.hpp"
 
 namespace plait::cpu::quantized {
 namespace {
@@ -60,14 +58,6 @@ void move_row(const BlockTraits& format, int64_t count, Plain* blocks, Panel* pa
   }
 }
 
-/// Of those that lie wholly within the range. They are read from the file again if anyone else wants them.
-void give_up_pages(const std::byte* begin, const std::byte* end) {
-  const auto page = static_cast<std::uintptr_t>(sysconf(_SC_PAGESIZE));
-  begin += -reinterpret_cast<std::uintptr_t>(begin) % page;
-  end -= reinterpret_cast<std::uintptr_t>(end) % page;
-  if (begin < end) madvise(const_cast<std::byte*>(begin), end - begin, MADV_DONTNEED);
-}
-
 }  // namespace
 
 int64_t interleaved_bytes(const ir::BlockRows& rows) { return round_up(rows.count, kPanelRows) * rows.row_bytes(); }
@@ -89,7 +79,8 @@ void interleave(const ir::BlockRows& rows, const std::byte* blocks, bool is_mapp
       }
     });
     // A fault maps its neighbours too, so the last piece goes again.
-    if (is_mapped) give_up_pages(blocks + std::max<int64_t>(first - piece, 0) * row_bytes, blocks + end * row_bytes);
+    const int64_t since = std::max<int64_t>(first - piece, 0);
+    if (is_mapped) drop_pages(const_cast<std::byte*>(blocks) + since * row_bytes, (end - since) * row_bytes);
   }
 }
 
